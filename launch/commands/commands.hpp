@@ -1,0 +1,25 @@
+/// The program's commands. Each takes the arguments after its name and returns the exit status.
+#pragma once
+
+#include "launch/options/command_line.hpp"
+
+namespace heddle {
+
+class World;
+
+namespace exit_status {
+constexpr int done = 0;
+constexpr int failed = 1;
+constexpr int bad_input = 2;
+constexpr int stopped_and_saved = 75;
+}  // namespace exit_status
+
+int prepare_command(Arguments arguments);
+int train_command(Arguments arguments, const World& world);
+int translate_command(Arguments arguments);
+int score_command(Arguments arguments);
+int bleu_command(Arguments arguments);
+int inspect_command(Arguments arguments);
+int average_command(Arguments arguments);
+
+}  // namespace heddle

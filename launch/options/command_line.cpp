@@ -1,0 +1,115 @@
+#include "launch/options/command_line.hpp"
+
+#include <boost/program_options.hpp>
+#include <sstream>
+
+namespace heddle {
+
+namespace po = boost::program_options;
+
+namespace {
+
+constexpr unsigned help_width = 110;
+
+/// What is done with one flag, or with the positional arguments.
+struct Receiver {
+  std::string key;    ///< as Boost reports it: empty for positional arguments
+  std::string label;  ///< as the user knows it
+  CommandLine::Handler handler;
+  CommandLine::Times times;
+
+  void receive(const std::vector<po::option>& given) const {
+    using Times = CommandLine::Times;
+    int count = 0;
+    for (const po::option& option : given) {
+      if (option.string_key != key) continue;
+      const std::string text = option.value.empty() ? "" : option.value.front();
+      if (++count > 1 && (times == Times::optional || times == Times::required)) {
+        throw InputError("{} is given more than once (again as '{}')", label, text);
+      }
+      if (text.starts_with("--")) throw InputError("{} needs a value, but is followed by {}", label, text);
+      if (text.empty() && !option.value.empty()) throw InputError("{} is empty", label);
+      try {
+        handler(text);
+      } catch (const InputError& error) {
+        throw InputError("{}: {}", label, error.what());
+      }
+    }
+    if (count == 0 && (times == Times::required || times == Times::at_least_once)) {
+      throw InputError("{} is required; see --help", label);
+    }
+  }
+};
+
+}  // namespace
+
+struct CommandLine::Description {
+  std::string usage;
+  std::string about;
+  std::string example;
+  po::options_description options{"Options", help_width};
+  std::vector<Receiver> receivers;
+
+  std::string help() const {
+    std::ostringstream table;
+    table << options;
+    return fmt::format("Usage: {}\n\n{}\n\n{}\nExample:\n  {}\n", usage, about, table.str(), example);
+  }
+
+  std::vector<po::option> tokenize(Arguments arguments) const {
+    // Without guessing, a shortened flag cannot change its meaning when another flag is added.
+    const int style = po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
+    try {
+      return po::command_line_parser({arguments.begin(), arguments.end()})
+          .options(options)
+          .style(style)
+          .allow_unregistered()
+          .run()
+          .options;
+    } catch (const po::error& error) {
+      throw InputError("{}", error.what());
+    }
+  }
+
+  void refuse_unknown(const po::option& option) const {
+    if (std::ranges::count(receivers, option.string_key, &Receiver::key) > 0) return;
+    if (option.string_key.empty()) throw InputError("unexpected argument '{}'; see --help", option.value.front());
+    std::vector<std::string> names;
+    for (const auto& known : options.options()) names.push_back(known->long_name());
+    throw InputError("unknown option {}; the nearest is --{}", option.original_tokens.front(),
+                     nearest(option.string_key, names));
+  }
+};
+
+CommandLine::CommandLine(std::string usage, std::string about, std::string example)
+    : description_(new Description{std::move(usage), std::move(about), std::move(example)}) {
+  description_->options.add_options()("help,h", "show this help");
+}
+
+CommandLine::~CommandLine() = default;
+
+void CommandLine::option(const std::string& name, const std::string& placeholder, const std::string& help,
+                         Handler handler, Times times) {
+  description_->options.add_options()(name.c_str(), po::value<std::string>()->value_name(placeholder),
+                                      help.c_str());
+  description_->receivers.push_back({name, "--" + name, std::move(handler), times});
+}
+
+void CommandLine::flag(const std::string& name, const std::string& help, bool& target) {
+  description_->options.add_options()(name.c_str(), help.c_str());
+  description_->receivers.push_back(
+      {name, "--" + name, [&target](const std::string&) { target = true; }, Times::any});
+}
+
+void CommandLine::positional(const std::string& placeholder, Handler handler, Times times) {
+  description_->receivers.push_back({"", placeholder, std::move(handler), times});
+}
+
+void CommandLine::parse(Arguments arguments) const {
+  const std::vector<po::option> given = description_->tokenize(arguments);
+  if (std::ranges::count(given, "help", &po::option::string_key) > 0) throw HelpRequested{description_->help()};
+  for (const po::option& option : given) description_->refuse_unknown(option);
+  for (const Receiver& receiver : description_->receivers) receiver.receive(given);
+}
+
+}  // namespace heddle

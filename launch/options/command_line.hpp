@@ -1,0 +1,63 @@
+/// One command's flags: parsing, --help, and errors that name the nearest flag or the allowed range.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "launch/options/values.hpp"
+
+namespace heddle {
+
+using Arguments = std::span<const std::string>;
+
+/// Thrown by CommandLine::parse in answer to --help. main prints the text and exits with 0.
+struct HelpRequested {
+  std::string text;
+};
+
+class CommandLine {
+ public:
+  /// Gets a flag's text. An InputError from it is reported with the flag's name in front.
+  using Handler = std::function<void(const std::string&)>;
+
+  enum class Times { optional, required, any, at_least_once };
+
+  CommandLine(std::string usage, std::string about, std::string example);
+  ~CommandLine();
+
+  /// `--name PLACEHOLDER`.
+  void option(const std::string& name, const std::string& placeholder, const std::string& help, Handler handler,
+              Times times = Times::optional);
+  /// `--name`, with no value.
+  void flag(const std::string& name, const std::string& help, bool& target);
+  /// The arguments that follow no flag.
+  void positional(const std::string& placeholder, Handler handler, Times times = Times::required);
+
+  void parse(Arguments arguments) const;
+
+ private:
+  struct Description;
+  std::unique_ptr<Description> description_;
+};
+
+/// Handlers that store a flag's value. The target must outlive the parse.
+template <class T>
+CommandLine::Handler into(T& target) {
+  return [&target](const std::string& text) { target = text; };
+}
+
+template <class T>
+CommandLine::Handler into(std::vector<T>& targets) {
+  return [&targets](const std::string& text) { targets.emplace_back(text); };
+}
+
+template <class T, class Values>
+CommandLine::Handler into(T& target, Values values) {
+  return [&target, values](const std::string& text) { target = values.parse(text); };
+}
+
+}  // namespace heddle

@@ -1,0 +1,65 @@
+/// The values that an option may take. Each kind reads text, writes it back, and describes itself for --help.
+#pragma once
+
+#include <algorithm>
+#include <charconv>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "parallel/core/messages.hpp"
+
+namespace heddle {
+
+/// The candidate that a user who typed `name` most likely meant.
+std::string nearest(const std::string& name, std::span<const std::string> candidates);
+
+/// Numbers from `least` to `most`, both included.
+template <class T>
+struct Between {
+  T least;
+  T most;
+
+  T parse(const std::string& text) const {
+    T value{};
+    const char* end = text.data() + text.size();
+    const auto [stop, error] = std::from_chars(text.data(), end, value);
+    if (error != std::errc{} || stop != end || !(value >= least && value <= most)) {
+      throw InputError("'{}' is not a {} from {} to {}", text, std::is_integral_v<T> ? "whole number" : "number",
+                       least, most);
+    }
+    return value;
+  }
+
+  std::string show(T value) const { return fmt::format("{}", value); }
+  std::string placeholder() const { return std::is_integral_v<T> ? "N" : "X"; }
+};
+
+template <class T>
+Between(T, T) -> Between<T>;
+
+/// One of a few named values.
+template <class T>
+struct OneOf {
+  std::vector<std::pair<std::string, T>> choices;
+
+  T parse(const std::string& text) const {
+    for (const auto& [name, value] : choices) {
+      if (name == text) return value;
+    }
+    throw InputError("'{}' is not one of {}", text, placeholder());
+  }
+
+  std::string show(T value) const {
+    return std::ranges::find(choices, value, &std::pair<std::string, T>::second)->first;
+  }
+
+  std::string placeholder() const {
+    std::string names;
+    for (const auto& choice : choices) names += (names.empty() ? "" : "|") + choice.first;
+    return names;
+  }
+};
+
+}  // namespace heddle

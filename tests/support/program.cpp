@@ -1,0 +1,67 @@
+#include "tests/support/program.hpp"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "parallel/core/messages.hpp"
+
+namespace heddle {
+
+Words operator+(Words left, const Words& right) {
+  left.insert(left.end(), right.begin(), right.end());
+  return left;
+}
+
+std::ostream& operator<<(std::ostream& stream, const Outcome& outcome) {
+  return stream << "status " << outcome.status << "\nout: " << outcome.out << "\nerr: " << outcome.err;
+}
+
+Process::Process(const Words& command, const std::string& input) {
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, streams_.write("in", input).c_str(), O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, streams_.write("out", "").c_str(), O_WRONLY, 0);
+  posix_spawn_file_actions_addopen(&files, STDERR_FILENO, streams_.write("err", "").c_str(), O_WRONLY, 0);
+  std::vector<char*> words;
+  for (const std::string& word : command) words.push_back(const_cast<char*>(word.c_str()));
+  words.push_back(nullptr);
+  const int error = posix_spawnp(&id_, command.front().c_str(), &files, nullptr, words.data(), environ);
+  posix_spawn_file_actions_destroy(&files);
+  if (error != 0) throw Error("cannot start {}", command.front());
+}
+
+Process::~Process() {
+  if (id_ == 0) return;
+  signal(SIGKILL);
+  waitpid(id_, nullptr, 0);
+}
+
+void Process::signal(int number) const { kill(id_, number); }
+
+Outcome Process::wait() {
+  int status = 0;
+  waitpid(std::exchange(id_, 0), &status, 0);
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), contents(streams_ / "out"),
+          contents(streams_ / "err")};
+}
+
+Words launcher(int ranks) {
+  if (ranks == 1) return {};
+  return {"mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-np", std::to_string(ranks)};
+}
+
+Words program(int ranks) { return launcher(ranks) + Words{HEDDLE_PROGRAM}; }
+
+Outcome run(const Words& command, const std::string& input) { return Process(command, input).wait(); }
+
+std::string output_of(const Words& arguments, const std::string& input, int ranks) {
+  Outcome outcome = run(program(ranks) + arguments, input);
+  if (outcome.status != 0) throw Error("heddle {} exited with {}:\n{}", arguments.front(), outcome.status, outcome.err);
+  return std::move(outcome.out);
+}
+
+}  // namespace heddle

@@ -1,0 +1,60 @@
+/// Runs the built program as a user would, alone or under mpirun.
+#pragma once
+
+#include <sys/types.h>
+
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "tests/support/scratch.hpp"
+
+namespace heddle {
+
+using Words = std::vector<std::string>;
+
+Words operator+(Words left, const Words& right);
+
+struct Outcome {
+  int status;  ///< the exit status, or 128 + the signal that ended the process
+  std::string out;
+  std::string err;
+};
+
+std::ostream& operator<<(std::ostream& stream, const Outcome& outcome);
+
+/// A command that is running. It is killed if nobody waits for it.
+class Process {
+ public:
+  explicit Process(const Words& command, const std::string& input = "");
+  ~Process();
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+
+  void signal(int number) const;
+  Outcome wait();
+
+ private:
+  Scratch streams_;
+  pid_t id_ = 0;
+};
+
+/// The words that start `ranks` processes of whatever follows them; none for one.
+Words launcher(int ranks);
+
+/// The words that start heddle.
+Words program(int ranks = 1);
+
+Outcome run(const Words& command, const std::string& input = "");
+
+/// Runs heddle and returns its standard output. Throws unless it succeeds.
+std::string output_of(const Words& arguments, const std::string& input = "", int ranks = 1);
+
+/// Matches an Outcome with this status whose standard error holds every one of `parts`.
+template <class... Parts>
+auto Exits(int status, const Parts&... parts) {
+  return testing::AllOf(testing::Field("status", &Outcome::status, status),
+                        testing::Field("err", &Outcome::err, testing::HasSubstr(std::string(parts)))...);
+}
+
+}  // namespace heddle
