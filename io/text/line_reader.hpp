@@ -1,0 +1,48 @@
+/// The one reader of text: a file or a pipe, plain or gzip, in any encoding, as lines of UTF-8.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace heddle {
+
+class TextFile;
+
+/// Only LF ends a line, and CRs just before it go with it. A byte-order mark overrides `encoding` and is
+/// dropped. Text is read ahead in blocks, so a line from a pipe arrives once its block is full or the pipe is
+/// closed. Bad text is an InputError with the file and the line, thrown after the lines before it.
+class LineReader {
+ public:
+  /// In UTF-16 code units. It bounds the memory that a file without line ends can take.
+  static constexpr std::size_t longest_line = std::size_t{1} << 24;
+
+  /// The path "-" is standard input.
+  explicit LineReader(const std::filesystem::path& path, const std::string& encoding = "utf-8");
+  ~LineReader();
+  LineReader(LineReader&&) noexcept;
+  LineReader& operator=(LineReader&&) noexcept;
+
+  /// Gives the next line, without its end and not normalised. False at the end of the text.
+  bool next(std::string& line);
+
+  /// The file, as messages call it.
+  const std::string& name() const { return name_; }
+  /// Of the line last given, from 1.
+  std::int64_t line_number() const { return line_number_; }
+
+ private:
+  std::size_t find_line_end();
+
+  std::string name_;
+  std::unique_ptr<TextFile> file_;
+  std::u16string text_;    ///< decoded so far
+  std::size_t start_ = 0;  ///< of the next line in text_
+  std::int64_t line_number_ = 0;
+};
+
+std::vector<std::string> read_lines(const std::filesystem::path& path, const std::string& encoding = "utf-8");
+
+}  // namespace heddle

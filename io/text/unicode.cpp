@@ -1,0 +1,72 @@
+#include "io/text/unicode.hpp"
+
+#include <unicode/locid.h>
+#include <unicode/normalizer2.h>
+#include <unicode/uchar.h>
+#include <unicode/unistr.h>
+
+#include <algorithm>
+
+#include "parallel/core/messages.hpp"
+
+namespace heddle {
+
+namespace {
+
+icu::UnicodeString to_icu(std::string_view text) { return icu::UnicodeString::fromUTF8(text); }
+
+std::string from_icu(const icu::UnicodeString& text) {
+  std::string bytes;
+  text.toUTF8String(bytes);
+  return bytes;
+}
+
+void check(UErrorCode status) {
+  if (U_FAILURE(status)) throw Error("ICU failed with {}", u_errorName(status));
+}
+
+}  // namespace
+
+std::u32string code_points(std::string_view text) {
+  const icu::UnicodeString units = to_icu(text);
+  std::u32string letters;
+  letters.reserve(units.length());
+  for (int32_t i = 0; i < units.length(); i += U16_LENGTH(letters.back())) letters += units.char32At(i);
+  return letters;
+}
+
+std::string utf8(std::u32string_view text) {
+  icu::UnicodeString units;
+  for (const char32_t letter : text) units.append(static_cast<UChar32>(letter));
+  return from_icu(units);
+}
+
+std::string composed(std::string_view text) {
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::Normalizer2* nfc = icu::Normalizer2::getNFCInstance(status);
+  check(status);
+  const icu::UnicodeString result = nfc->normalize(to_icu(text), status);
+  check(status);
+  return from_icu(result);
+}
+
+std::string lower_case(std::string_view text) {
+  return from_icu(to_icu(text).toLower(icu::Locale::getRoot()));
+}
+
+bool is_space(char32_t letter) { return u_isspace(static_cast<UChar32>(letter)) != 0; }
+
+bool is_blank_line(std::string_view text) { return std::ranges::all_of(code_points(text), is_space); }
+
+std::vector<std::u32string_view> words_of(std::u32string_view text) {
+  std::vector<std::u32string_view> words;
+  size_t begin = 0;
+  for (size_t end = 0; end <= text.size(); ++end) {
+    if (end < text.size() && !is_space(text[end])) continue;
+    if (end > begin) words.push_back(text.substr(begin, end - begin));
+    begin = end + 1;
+  }
+  return words;
+}
+
+}  // namespace heddle

@@ -1,0 +1,29 @@
+/// The few facts of Unicode that the rest of heddle needs, from ICU. A std::string is UTF-8.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace heddle {
+
+/// Bytes that are not UTF-8 become U+FFFD, here and in the functions below.
+std::u32string code_points(std::string_view text);
+std::string utf8(std::u32string_view text);
+
+/// Normalisation form C, in which a letter and its accents are one character where they can be.
+std::string composed(std::string_view text);
+
+/// As Python's str.lower.
+std::string lower_case(std::string_view text);
+
+/// As Python's str.isspace.
+bool is_space(char32_t letter);
+
+/// Whether the text holds nothing but white space.
+bool is_blank_line(std::string_view text);
+
+/// The runs between white space, as Python's str.split.
+std::vector<std::u32string_view> words_of(std::u32string_view text);
+
+}  // namespace heddle

@@ -1,0 +1,122 @@
+#include "io/text/vocabulary.hpp"
+
+#include <sentencepiece_processor.h>
+
+#include <algorithm>
+#include <array>
+
+#include "io/text/unicode.hpp"
+#include "parallel/core/messages.hpp"
+
+namespace heddle {
+
+namespace {
+
+using sentencepiece::SentencePieceProcessor;
+
+/// SentencePiece writes a space as U+2581, and lets no piece hold U+2585. They differ in their last byte.
+constexpr std::string_view space_mark = "\u2581";
+constexpr std::string_view unknown_mark = "\u2585";
+
+void check(const sentencepiece::util::Status& status) {
+  if (!status.ok()) throw Error("SentencePiece failed: {}", status.message());
+}
+
+int32_t byte_piece(const SentencePieceProcessor& pieces, char byte) {
+  return pieces.PieceToId(fmt::format("<0x{:02X}>", static_cast<unsigned char>(byte)));
+}
+
+std::vector<int32_t> encode_plainly(const SentencePieceProcessor& pieces, std::string_view text) {
+  std::vector<int32_t> ids;
+  check(pieces.Encode(text, &ids));
+  return ids;
+}
+
+/// A typed U+2581 would come back as a space, unless it is spelled in byte pieces. U+2585 always is, so it
+/// stands in, and its last byte piece is then put right.
+std::vector<int32_t> encode_keeping_space_marks(const SentencePieceProcessor& pieces, std::string text) {
+  std::string last_bytes;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const std::string_view letter = std::string_view(text).substr(i, 3);
+    if (letter == space_mark || letter == unknown_mark)
+      last_bytes += std::exchange(text[i + 2], unknown_mark[2]);
+  }
+  std::vector<int32_t> ids = encode_plainly(pieces, text);
+  std::array<int32_t, 3> stand_in{};
+  std::ranges::transform(unknown_mark, stand_in.begin(), [&](char byte) { return byte_piece(pieces, byte); });
+  std::span rest(ids);
+  for (const char last_byte : last_bytes) {
+    const auto found = std::ranges::search(rest, stand_in);
+    if (found.empty()) break;
+    found.back() = byte_piece(pieces, last_byte);
+    rest = {found.end(), rest.end()};
+  }
+  return ids;
+}
+
+}  // namespace
+
+struct Vocabulary::Model {
+  std::string bytes;
+  SentencePieceProcessor pieces;
+};
+
+Vocabulary::Vocabulary(std::string model_bytes, const std::string& origin) {
+  auto model = std::make_shared<Model>();
+  model->bytes = std::move(model_bytes);
+  if (!model->pieces.LoadFromSerializedProto(model->bytes).ok()) {
+    throw InputError("{} is not a SentencePiece model; give the .model file, and not a list of pieces",
+                     origin);
+  }
+  if (model->pieces.eos_id() < 0) {
+    throw InputError("{} has no end-of-sentence piece; train it again without --eos_id=-1", origin);
+  }
+  model_ = std::move(model);
+}
+
+const std::string& Vocabulary::bytes() const { return model_->bytes; }
+int32_t Vocabulary::size() const { return model_->pieces.GetPieceSize(); }
+int32_t Vocabulary::eos() const { return model_->pieces.eos_id(); }
+
+std::vector<int32_t> Vocabulary::encode(std::string_view line) const {
+  if (is_blank_line(line)) return {};
+  const SentencePieceProcessor& pieces = model_->pieces;
+  const std::string text = canonical(line);
+  const bool keep_marks = text.find(space_mark) != std::string::npos && pieces.IsByte(byte_piece(pieces, 0));
+  return keep_marks ? encode_keeping_space_marks(pieces, text) : encode_plainly(pieces, text);
+}
+
+std::string Vocabulary::decode(std::span<const int32_t> ids) const {
+  for (const int32_t id : ids) {
+    if (id < 0 || id >= size()) throw Error("there is no piece {} in a vocabulary of {}", id, size());
+  }
+  std::string text;
+  check(model_->pieces.Decode(std::vector(ids.begin(), ids.end()), &text));
+  std::ranges::replace_if(
+      text, [](char byte) { return byte == '\n' || byte == '\r'; }, ' ');
+  return utf8(code_points(text));
+}
+
+bool Vocabulary::is_text(int32_t id) const {
+  return !model_->pieces.IsUnknown(id) && !model_->pieces.IsControl(id);
+}
+bool Vocabulary::is_blank(int32_t id) const { return is_blank_line(decode({&id, 1})); }
+bool Vocabulary::starts_word(int32_t id) const {
+  return model_->pieces.IdToPiece(id).starts_with(space_mark);
+}
+
+bool Vocabulary::same_pieces(const Vocabulary& other) const {
+  if (size() != other.size() || eos() != other.eos()) return false;
+  for (int32_t id = 0; id < size(); ++id) {
+    if (model_->pieces.IdToPiece(id) != other.model_->pieces.IdToPiece(id)) return false;
+  }
+  return true;
+}
+
+std::string canonical(std::string_view line) {
+  std::string text = composed(line);
+  std::ranges::replace(text, '\t', ' ');
+  return text;
+}
+
+}  // namespace heddle

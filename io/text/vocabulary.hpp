@@ -1,0 +1,52 @@
+/// Text to piece ids and back, through a SentencePiece model that both languages share.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace heddle {
+
+/// Cheap to copy, and safe to use from several threads.
+class Vocabulary {
+ public:
+  /// From the bytes of a SentencePiece file, which errors call `origin`.
+  Vocabulary(std::string model_bytes, const std::string& origin);
+
+  const std::string& bytes() const;
+  std::int32_t size() const;
+  std::int32_t eos() const;
+
+  /// The pieces of `canonical(line)`, without EOS. A line of white space has none.
+  std::vector<std::int32_t> encode(std::string_view line) const;
+  /// One line of valid UTF-8, with no LF or CR, whichever pieces are given.
+  std::string decode(std::span<const std::int32_t> ids) const;
+
+  /// False for the unknown piece and for control pieces, EOS among them.
+  bool is_text(std::int32_t id) const;
+  /// Whether the piece, alone, decodes to nothing but white space.
+  bool is_blank(std::int32_t id) const;
+  bool starts_word(std::int32_t id) const;
+
+  /// Whether every id means the same in both.
+  bool same_pieces(const Vocabulary& other) const;
+
+ private:
+  struct Model;
+  std::shared_ptr<const Model> model_;
+};
+
+/// A line as a vocabulary sees it: in NFC, with spaces for tabs.
+std::string canonical(std::string_view line);
+
+/// Learns BPE with byte fallback from the sentences that `next_sentence` gives until it returns false. Memory
+/// grows with the distinct words alone. If they cannot fill `size`, a note gives the size that they can.
+/// Each reserved tag, such as <2ko>, is one piece.
+Vocabulary learn_vocabulary(const std::function<bool(std::string&)>& next_sentence, std::int32_t size,
+                            std::span<const std::string> reserved_tags);
+
+}  // namespace heddle
