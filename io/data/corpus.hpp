@@ -1,0 +1,61 @@
+/// Sentence pairs as token ids, in memory.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "parallel/core/range.hpp"
+
+namespace heddle {
+
+/// Both sides end in EOS. A pair views its corpus, and lasts until that grows or goes.
+struct Pair {
+  std::span<const int32_t> source;
+  std::span<const int32_t> target;
+};
+
+/// One language's sentences, end to end.
+struct Sentences {
+  std::vector<int32_t> tokens;
+  std::vector<int64_t> offsets = {0};  ///< sentence i is tokens [offsets[i], offsets[i + 1])
+  int64_t longest = 0;
+
+  int64_t size() const { return std::ssize(offsets) - 1; }
+
+  std::span<const int32_t> operator[](int64_t i) const {
+    return {tokens.begin() + offsets[i], tokens.begin() + offsets[i + 1]};
+  }
+
+  void add(std::span<const int32_t> sentence) {
+    tokens.insert(tokens.end(), sentence.begin(), sentence.end());
+    offsets.push_back(std::ssize(tokens));
+    longest = std::max<int64_t>(longest, std::ssize(sentence));
+  }
+};
+
+/// Every count and length includes EOS.
+class Corpus {
+ public:
+  /// Both sides must already end in EOS.
+  void add(std::span<const int32_t> source, std::span<const int32_t> target) {
+    sources_.add(source);
+    targets_.add(target);
+  }
+
+  int64_t size() const { return sources_.size(); }
+  Pair operator[](int64_t i) const { return {sources_[i], targets_[i]}; }
+
+  int64_t source_tokens() const { return std::ssize(sources_.tokens); }
+  int64_t target_tokens() const { return std::ssize(targets_.tokens); }
+  int64_t longest_source() const { return sources_.longest; }
+  int64_t longest_target() const { return targets_.longest; }
+
+  const Sentences& sources() const { return sources_; }
+  const Sentences& targets() const { return targets_; }
+
+ private:
+  Sentences sources_;
+  Sentences targets_;
+};
+
+}  // namespace heddle

@@ -1,0 +1,32 @@
+/// Writes a checkpoint: each rank a file of the pieces that it owns, then one rank the index.
+#pragma once
+
+#include <optional>
+
+#include "io/models/model_header.hpp"
+
+namespace heddle {
+
+class ShardWriter {
+ public:
+  ShardWriter(const fs::path& folder, int rank);
+
+  /// Skips an empty shard, and throws an Error for a value that is not finite. Weights go by their names in
+  /// model.h5, and the optimizer's state by names that begin with `adam/`.
+  void write(const Shard& shard, std::span<const float> values);
+
+  /// Puts the file on the disk, and returns a receipt for write_index. A rank that wrote nothing leaves no
+  /// file, and its receipt is empty.
+  std::string finish();
+
+ private:
+  fs::path path_;
+  std::optional<Hdf5Writer> file_;
+  std::vector<Shard> written_;
+};
+
+/// `state` is whatever else resuming needs, as JSON text. Throws unless the pieces tile each tensor exactly.
+void write_index(const fs::path& folder, const ModelHeader& header, int64_t step, const std::string& state,
+                 std::span<const std::string> receipts);
+
+}  // namespace heddle

@@ -1,0 +1,37 @@
+/// What the writers and the reader of models and checkpoints agree on. docs/formats.md describes the files.
+#pragma once
+
+#include <map>
+
+#include "io/storage/checksum.hpp"
+#include "io/storage/hdf5.hpp"
+
+namespace heddle {
+
+constexpr Format model_format{"model", 1, Format::Guard::chunks};
+constexpr Format checkpoint_index_format{"checkpoint index", 1, Format::Guard::seal};
+constexpr Format checkpoint_shard_format{"checkpoint shard", 1, Format::Guard::stamp};
+
+constexpr const char* checkpoint_index_file = "index.h5";
+
+/// A rank's account of its file, as JSON text. An index holds the list of them.
+std::string receipt_of(const Stamp& file, std::span<const Shard> pieces);
+
+/// A piece as a tensor of its own, which is how its file holds it.
+Shard stored_piece(const Shard& piece);
+
+/// Which file holds which piece of which tensor.
+struct Manifest {
+  struct Tiling {
+    Shard tensor;
+    std::vector<Hdf5Writer::Source> pieces;
+  };
+
+  std::vector<Stamp> files;
+  std::map<std::string, Tiling> tensors;
+
+  /// From a JSON list of receipts. Throws unless the pieces tile each tensor exactly.
+  static Manifest parse(const std::string& receipts);
+};
+
+}  // namespace heddle

@@ -1,0 +1,24 @@
+/// What a model.h5 and a checkpoint both hold beside their tensors.
+#pragma once
+
+#include "io/storage/hdf5.hpp"
+
+namespace heddle {
+
+struct ModelHeader {
+  static constexpr const char* vocabulary_dataset = "vocabulary";
+
+  std::string settings;    ///< the model's settings, as JSON text
+  std::string vocabulary;  ///< the SentencePiece file
+};
+
+inline void write_header(Hdf5Writer& file, const ModelHeader& header) {
+  file.set("settings", header.settings);
+  file.write<char>(ModelHeader::vocabulary_dataset, header.vocabulary);
+}
+
+inline ModelHeader read_header(const Hdf5Reader& file) {
+  return {file.text("settings"), file.read<std::string>(ModelHeader::vocabulary_dataset)};
+}
+
+}  // namespace heddle

@@ -1,0 +1,49 @@
+/// Reads a model.h5 or a checkpoint, on any layout. Whatever is wrong is an InputError that names the file.
+#pragma once
+
+#include <memory>
+
+#include "io/models/model_files.hpp"
+#include "io/models/model_header.hpp"
+
+namespace heddle {
+
+class StoredModel {
+ public:
+  /// `path` is a model.h5 or a checkpoint's folder. A checkpoint's index is checked at once, and its shards
+  /// only by verify().
+  explicit StoredModel(fs::path path);
+
+  const fs::path& path() const { return path_; }
+  bool is_checkpoint() const { return model_file_ == nullptr; }
+  const ModelHeader& header() const { return header_; }
+
+  /// A checkpoint's step, or the steps that a model.h5 is the mean of.
+  const std::vector<int64_t>& steps() const { return steps_; }
+  /// The latest of them.
+  int64_t step() const;
+  /// What write_index was given. Empty for a model.h5.
+  const std::string& state() const { return state_; }
+
+  /// The whole tensors in the order of their names, without the optimizer's.
+  std::vector<Shard> weights() const;
+  /// Any rectangle of a tensor, which must exist with this shape.
+  void read(const Shard& shard, std::span<float> values) const;
+
+  /// Checks every `parts`-th file, so that ranks can share the work.
+  void verify(int part = 0, int parts = 1) const;
+
+ private:
+  void open_model_file();
+  void open_checkpoint();
+
+  fs::path path_;
+  ModelHeader header_;
+  std::vector<int64_t> steps_;
+  std::string state_;
+  Manifest manifest_;
+  /// Stays open, so that it may be replaced meanwhile. A checkpoint's many files are opened for each read.
+  std::shared_ptr<const Hdf5Reader> model_file_;
+};
+
+}  // namespace heddle

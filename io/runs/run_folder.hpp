@@ -1,0 +1,59 @@
+/// The files of a training run, and the moves that keep them whole whenever the job is killed.
+#pragma once
+
+#include <vector>
+
+#include "io/storage/files.hpp"
+
+namespace heddle {
+
+/// Holds only a path, so every rank can have one. One rank, with the RunLock, makes the changes.
+class RunFolder {
+ public:
+  explicit RunFolder(fs::path path) : path_(std::move(path)) {}
+
+  const fs::path& path() const { return path_; }
+  fs::path config_file() const { return path_ / "config.ini"; }
+  fs::path metrics_file() const { return path_ / "metrics.jsonl"; }
+  fs::path model_file() const { return path_ / "model.h5"; }
+  fs::path checkpoints() const { return path_ / "checkpoints"; }
+  fs::path checkpoint(int64_t step) const;
+  /// Where a checkpoint is written, between begin and commit.
+  fs::path unfinished(int64_t step) const;
+
+  /// Whether a run has been started here.
+  bool exists() const;
+  /// The steps of the finished checkpoints, ascending.
+  std::vector<int64_t> steps() const;
+
+  /// Makes unfinished(step), empty.
+  void begin(int64_t step) const;
+  /// Renames it to checkpoint(step). Its files must be on the disk already.
+  void commit(int64_t step) const;
+  /// Removes it if it can, and never throws.
+  void abandon(int64_t step) const;
+
+  /// Deletes a checkpoint, which loses its name first.
+  void remove(int64_t step) const;
+  /// Keeps a damaged checkpoint under another name, which it returns.
+  fs::path set_aside(int64_t step) const;
+  /// Deletes what killed saves and removals left.
+  void sweep() const;
+
+  void write_config(std::string_view text) const { write_atomically(config_file(), text); }
+
+ private:
+  fs::path path_;
+};
+
+/// One job's claim on a run's folder, which ends with the job however that ends.
+class RunLock {
+ public:
+  /// Makes the folder. An InputError if it cannot be written to, or if a living job holds it.
+  explicit RunLock(const fs::path& folder);
+
+ private:
+  File file_;
+};
+
+}  // namespace heddle

@@ -1,0 +1,47 @@
+/// Checksums that find a missing, short or corrupt file: kept by an index, or by the file itself.
+#pragma once
+
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+
+#include "io/storage/files.hpp"
+
+struct XXH3_state_s;
+
+namespace heddle {
+
+/// XXH128 of the bytes added so far, as `xxh128sum` prints it.
+class Checksum {
+ public:
+  Checksum();
+
+  void add(std::span<const std::byte> bytes);
+  std::string hex() const;
+
+ private:
+  std::unique_ptr<XXH3_state_s, void (*)(XXH3_state_s*)> state_;
+};
+
+/// What an index records of another file in its folder.
+struct Stamp {
+  std::string file;
+  int64_t bytes = 0;
+  std::string checksum;
+
+  static Stamp of(const fs::path& path);
+  /// Throws an InputError that names the file unless it is as it was.
+  void verify(const fs::path& folder) const;
+};
+
+void to_json(nlohmann::json& json, const Stamp& stamp);
+void from_json(const nlohmann::json& json, Stamp& stamp);
+
+/// A sealed file opens with a block of this size that holds the checksum of the rest.
+constexpr int64_t seal_bytes = 512;
+
+void seal(const fs::path& file);
+/// Whether the file was sealed, whatever has happened to it since.
+bool has_seal(const fs::path& file);
+bool seal_is_intact(const fs::path& file);
+
+}  // namespace heddle

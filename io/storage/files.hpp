@@ -1,0 +1,74 @@
+/// Files that survive a crash, and errors that name the file and the system's cause.
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "parallel/core/range.hpp"
+
+namespace heddle {
+
+namespace fs = std::filesystem;
+
+/// An open file. What goes wrong in reading is an InputError, and in writing an Error.
+class File {
+ public:
+  enum class Mode { read, create, update, append };  ///< all but `read` make the file; `create` empties it
+  enum class Lock { taken, held_by_another, unsupported };
+
+  File(fs::path path, Mode mode);
+  ~File();
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+
+  /// Fills `buffer` unless the file ends first, and returns what was read.
+  std::string_view read(std::span<char> buffer);
+  void write(std::string_view bytes);
+  void truncate(int64_t bytes);
+  void sync();
+  /// Does not wait. The lock lasts until the file is closed or the process dies.
+  Lock try_lock();
+
+ private:
+  void check(int64_t status) const;
+
+  fs::path path_;
+  Mode mode_;
+  int descriptor_;
+};
+
+/// All of a file or a pipe, which is refused if it holds more than `most_bytes`.
+std::string read_file(const fs::path& file, int64_t most_bytes);
+
+/// Makes an output folder and its parents. One that cannot be made or written to is an InputError.
+void make_writable_folder(const fs::path& folder);
+
+/// Waits until a file's bytes, or a folder's list of names, are on the disk.
+void sync_to_disk(const fs::path& path);
+
+/// Renames a file or a folder, so that after a crash the new name is either absent or complete.
+void rename_durably(const fs::path& from, const fs::path& to);
+
+/// A file written under another name, which takes the place of `target` at once or not at all.
+class Draft {
+ public:
+  static constexpr std::string_view extension = ".unfinished";
+
+  explicit Draft(const fs::path& target);
+  ~Draft();
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+
+  const fs::path& path() const { return path_; }
+  void publish() const { rename_durably(path_, target_); }
+
+ private:
+  fs::path target_;
+  fs::path path_;
+};
+
+void write_atomically(const fs::path& file, std::string_view bytes);
+
+}  // namespace heddle

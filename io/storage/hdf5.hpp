@@ -1,0 +1,120 @@
+/// heddle's HDF5 files: vectors and matrices under paths, and attributes on the root. Use from one thread.
+#pragma once
+
+#include <vector>
+
+#include "io/storage/files.hpp"
+#include "io/storage/hdf5_handle.hpp"
+#include "parallel/core/shard.hpp"
+
+namespace heddle {
+
+/// A kind of file. Its metadata always has HDF5's own checksums; `guard` says what covers the rest.
+struct Format {
+  enum class Guard {
+    stamp,   ///< nothing inside it: an index holds its checksum
+    chunks,  ///< Fletcher-32 on each chunk, so that any part can be checked and other tools can edit it
+    seal,    ///< a checksum of every byte, checked on opening
+  };
+
+  std::string_view kind;
+  int64_t version;
+  Guard guard;
+};
+
+/// The elements of a dataset are float, int64_t, int32_t or, for bytes, char.
+template <class T>
+Hdf5Id hdf5_type();
+
+/// Equal calls give equal bytes. Every failure is an Error, after which the file is of no use.
+class Hdf5Writer {
+ public:
+  /// Where a rectangle of a virtual dataset lies: all of `dataset` in `file`, a path from this file's folder.
+  struct Source {
+    Shard shard;
+    std::string file;
+    std::string dataset;
+  };
+
+  Hdf5Writer(const fs::path& path, const Format& format);
+
+  void set(const std::string& attribute, std::string_view text);
+  void set(const std::string& attribute, int64_t number);
+  void set(const std::string& attribute, std::span<const int64_t> numbers);
+
+  template <class T>
+  void write(const Shard& tensor, std::span<const T> values) {
+    write_rows(create(tensor, hdf5_type<T>()), tensor, hdf5_type<T>(), values.data());
+  }
+
+  template <class T>
+  void write(const std::string& name, std::span<const T> values) {
+    write(whole(name, {std::ssize(values)}), values);
+  }
+
+  /// Asks `source` for the tensor a few rows at a time.
+  void stream(const Shard& tensor, const ShardSource& source);
+  /// A dataset of floats that shows other files' datasets, and NaN where one is missing.
+  void write_virtual(const Shard& tensor, std::span<const Source> sources);
+
+  /// Leaves the file complete and on the disk.
+  void close();
+
+ private:
+  Hdf5Handle creation_list(Hdf5Id list_class) const;
+  Hdf5Handle create(const Shard& tensor, Hdf5Id type);
+  Hdf5Handle create(const Shard& tensor, Hdf5Id type, const Hdf5Handle& properties);
+  void write_rows(Hdf5Handle dataset, const Shard& rows, Hdf5Id type, const void* values);
+  void set(const std::string& attribute, Hdf5Id type, const Hdf5Handle& space, const void* values);
+
+  Hdf5Calls calls_;
+  Format::Guard guard_;
+  Hdf5Handle file_;
+};
+
+/// Every failure is an InputError that names the file, and nothing read is larger than the file.
+class Hdf5Reader {
+ public:
+  /// Refuses a file of another kind or of a newer version.
+  Hdf5Reader(const fs::path& path, const Format& format);
+
+  std::string text(const std::string& attribute) const;
+  int64_t number(const std::string& attribute) const;
+  std::vector<int64_t> numbers(const std::string& attribute) const;
+
+  /// The paths of all datasets.
+  std::vector<std::string> names() const;
+  Shard tensor(const std::string& name) const;
+
+  /// Reads a rectangle into rows that begin `stride` elements apart.
+  template <class T>
+  void read(const Shard& shard, std::span<T> values, int64_t stride) const {
+    read(shard, hdf5_type<T>(), values.data(), stride);
+  }
+
+  /// All of a dataset, as a vector or a string.
+  template <class Container>
+  Container read(const std::string& name) const {
+    const Shard all = tensor(name);
+    Container values(all.size(), {});
+    read(all, std::span(values), all.cols.size());
+    return values;
+  }
+
+ private:
+  void check_format(const Format& format) const;
+  int64_t plausible(uint64_t count) const;
+  void read(const Shard& shard, Hdf5Id type, void* values, int64_t stride) const;
+
+  Hdf5Calls calls_;
+  Hdf5Handle file_;
+  uint64_t file_bytes_ = 0;
+};
+
+/// Whether this is a regular file in HDF5's format, of any kind.
+bool is_hdf5(const fs::path& path);
+
+/// A tensor as runs of whole rows of about a megabyte, which are its chunks in a file.
+std::vector<Shard> row_blocks(const Shard& tensor);
+
+}  // namespace heddle
