@@ -54,8 +54,6 @@ void rename_durably(const fs::path& from, const fs::path& to);
 /// A file written under another name, which takes the place of `target` at once or not at all.
 class Draft {
  public:
-  static constexpr std::string_view extension = ".unfinished";
-
   explicit Draft(const fs::path& target);
   ~Draft();
   Draft(const Draft&) = delete;
@@ -63,6 +61,9 @@ class Draft {
 
   const fs::path& path() const { return path_; }
   void publish() const { rename_durably(path_, target_); }
+
+  /// Deletes the drafts of `target` that killed processes left.
+  static void sweep(const fs::path& target);
 
  private:
   fs::path target_;

@@ -5,6 +5,7 @@
 
 #include "io/storage/files.hpp"
 #include "io/storage/hdf5_handle.hpp"
+#include "parallel/core/messages.hpp"
 #include "parallel/core/shard.hpp"
 
 namespace heddle {
@@ -21,10 +22,6 @@ struct Format {
   int64_t version;
   Guard guard;
 };
-
-/// The elements of a dataset are float, int64_t, int32_t or, for bytes, char.
-template <class T>
-Hdf5Id hdf5_type();
 
 /// Equal calls give equal bytes. Every failure is an Error, after which the file is of no use.
 class Hdf5Writer {
@@ -44,7 +41,7 @@ class Hdf5Writer {
 
   template <class T>
   void write(const Shard& tensor, std::span<const T> values) {
-    write_rows(create(tensor, hdf5_type<T>()), tensor, hdf5_type<T>(), values.data());
+    write(tensor, hdf5_type(T{}), values.data());
   }
 
   template <class T>
@@ -64,7 +61,8 @@ class Hdf5Writer {
   Hdf5Handle creation_list(Hdf5Id list_class) const;
   Hdf5Handle create(const Shard& tensor, Hdf5Id type);
   Hdf5Handle create(const Shard& tensor, Hdf5Id type, const Hdf5Handle& properties);
-  void write_rows(Hdf5Handle dataset, const Shard& rows, Hdf5Id type, const void* values);
+  void write(const Shard& tensor, Hdf5Id type, const void* values);
+  void write_rows(const Hdf5Handle& dataset, const Shard& rows, Hdf5Id type, const void* values) const;
   void set(const std::string& attribute, Hdf5Id type, const Hdf5Handle& space, const void* values);
 
   Hdf5Calls calls_;
@@ -82,6 +80,18 @@ class Hdf5Reader {
   int64_t number(const std::string& attribute) const;
   std::vector<int64_t> numbers(const std::string& attribute) const;
 
+  /// Gives an attribute's text to `parser`, and blames the file for whatever that throws.
+  template <class Parser>
+  auto parse(const std::string& attribute, Parser parser) const {
+    const std::string found = text(attribute);
+    try {
+      return parser(found);
+    } catch (const std::exception& error) {
+      throw InputError("{}: the attribute {} is damaged: {}", calls_.file().string(), attribute,
+                       error.what());
+    }
+  }
+
   /// The paths of all datasets.
   std::vector<std::string> names() const;
   Shard tensor(const std::string& name) const;
@@ -89,7 +99,7 @@ class Hdf5Reader {
   /// Reads a rectangle into rows that begin `stride` elements apart.
   template <class T>
   void read(const Shard& shard, std::span<T> values, int64_t stride) const {
-    read(shard, hdf5_type<T>(), values.data(), stride);
+    read(shard, hdf5_type(T{}), values.data(), stride);
   }
 
   /// All of a dataset, as a vector or a string.
@@ -103,16 +113,30 @@ class Hdf5Reader {
 
  private:
   void check_format(const Format& format) const;
-  int64_t plausible(uint64_t count) const;
+  Hdf5Handle open(const std::string& path) const;
+  Hdf5Handle open_attribute(const std::string& name) const;
+  Shard describe(const Hdf5Handle& dataset, const std::string& name) const;
+  /// Refuses more than the file could hold.
+  int64_t count_elements(const Hdf5Handle& space, const std::string& name) const;
   void read(const Shard& shard, Hdf5Id type, void* values, int64_t stride) const;
 
   Hdf5Calls calls_;
   Hdf5Handle file_;
-  uint64_t file_bytes_ = 0;
+  int64_t file_bytes_ = 0;
 };
 
 /// Whether this is a regular file in HDF5's format, of any kind.
 bool is_hdf5(const fs::path& path);
+
+/// Throws an InputError that names the file unless the shard is of a tensor with the stored one's shape.
+void require_same_shape(const fs::path& file, const Shard& stored, const Shard& wanted);
+
+/// A shard as a whole tensor of its own.
+inline Shard alone(const Shard& shard) {
+  std::vector<int64_t> shape{shard.rows.size(), shard.cols.size()};
+  shape.resize(shard.shape.size());
+  return whole(shard.name, shape);
+}
 
 /// A tensor as runs of whole rows of about a megabyte, which are its chunks in a file.
 std::vector<Shard> row_blocks(const Shard& tensor);

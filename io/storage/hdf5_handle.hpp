@@ -10,6 +10,12 @@ namespace heddle {
 
 using Hdf5Id = int64_t;  ///< hid_t
 
+/// The elements of a dataset are float, int64_t, int32_t or, for bytes, char.
+Hdf5Id hdf5_type(float element);
+Hdf5Id hdf5_type(int64_t element);
+Hdf5Id hdf5_type(int32_t element);
+Hdf5Id hdf5_type(char element);
+
 class Hdf5Handle {
  public:
   Hdf5Handle() = default;

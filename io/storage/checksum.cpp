@@ -1,0 +1,89 @@
+#include "io/storage/checksum.hpp"
+
+#include <xxhash.h>
+
+#include <nlohmann/json.hpp>
+
+#include "parallel/core/messages.hpp"
+
+namespace heddle {
+
+namespace {
+
+constexpr std::string_view seal_opening = "heddle xxh128 ";
+
+/// Of the bytes from where the file stands to its end.
+std::string checksum_of_rest(File& file) {
+  Checksum checksum;
+  std::vector<char> buffer(1 << 20);
+  for (std::string_view block; !(block = file.read(buffer)).empty();)
+    checksum.add(std::as_bytes(std::span(block)));
+  return checksum.hex();
+}
+
+struct Seals {
+  std::string found;
+  std::string due;
+};
+
+Seals seals_of(const fs::path& path) {
+  File file(path, File::Mode::read);
+  std::array<char, seal_bytes> block{};
+  Seals seals{std::string(file.read(block))};
+  seals.due = fmt::format("{}{}\n", seal_opening, checksum_of_rest(file));
+  seals.due.resize(seal_bytes, '\0');
+  return seals;
+}
+
+}  // namespace
+
+Checksum::Checksum() : state_(XXH3_createState(), [](XXH3_state_t* state) { XXH3_freeState(state); }) {
+  if (state_ == nullptr) throw std::bad_alloc();
+  XXH3_128bits_reset(state_.get());
+}
+
+void Checksum::add(std::span<const std::byte> bytes) {
+  XXH3_128bits_update(state_.get(), bytes.data(), bytes.size());
+}
+
+std::string Checksum::hex() const {
+  const XXH128_hash_t hash = XXH3_128bits_digest(state_.get());
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
+
+Stamp Stamp::of(const fs::path& path) {
+  File input(path, File::Mode::read);
+  return {path.filename(), static_cast<int64_t>(fs::file_size(path)), checksum_of_rest(input)};
+}
+
+void Stamp::verify(const fs::path& folder) const {
+  const fs::path path = folder / file;
+  if (!fs::is_regular_file(path)) throw InputError("{} is missing", path.string());
+  const Stamp found = of(path);
+  if (found.bytes < bytes)
+    throw InputError("{} is cut short: {} of {} bytes", path.string(), found.bytes, bytes);
+  if (found.checksum != checksum)
+    throw InputError("{} is corrupt: its checksum does not match", path.string());
+}
+
+void to_json(nlohmann::json& json, const Stamp& stamp) {
+  json = {{"file", stamp.file}, {"bytes", stamp.bytes}, {"xxh128", stamp.checksum}};
+}
+
+void from_json(const nlohmann::json& json, Stamp& stamp) {
+  stamp = {json.at("file"), json.at("bytes"), json.at("xxh128")};
+}
+
+void seal(const fs::path& file) { File(file, File::Mode::update).write(seals_of(file).due); }
+
+bool has_seal(const fs::path& file) {
+  std::array<char, seal_opening.size()> opening{};
+  return fs::is_regular_file(file) && File(file, File::Mode::read).read(opening) == seal_opening;
+}
+
+bool seal_is_intact(const fs::path& file) {
+  const Seals seals = seals_of(file);
+  return seals.found == seals.due;
+}
+
+}  // namespace heddle

@@ -1,0 +1,132 @@
+#include <fmt/format.h>
+#include <hdf5.h>
+
+#include "io/storage/checksum.hpp"
+#include "io/storage/hdf5.hpp"
+#include "parallel/core/messages.hpp"
+
+namespace heddle {
+
+bool is_hdf5(const fs::path& path) {
+  const Hdf5Calls calls(path, Hdf5Calls::Purpose::reading);
+  return fs::is_regular_file(path) && calls.check(H5Fis_hdf5(path.c_str())) != 0;
+}
+
+void require_same_shape(const fs::path& file, const Shard& stored, const Shard& wanted) {
+  if (stored.shape == wanted.shape) return;
+  throw InputError("{}: {} has the shape [{}], not [{}]", file.string(), wanted.name,
+                   fmt::join(stored.shape, ", "), fmt::join(wanted.shape, ", "));
+}
+
+Hdf5Reader::Hdf5Reader(const fs::path& path, const Format& format)
+    : calls_(path, Hdf5Calls::Purpose::reading) {
+  if (!fs::exists(path)) throw InputError("{} is missing", path.string());
+  // The seal comes first, so that HDF5 never parses a sealed file's damage.
+  const bool sealed = format.guard == Format::Guard::seal && has_seal(path);
+  if (sealed && !seal_is_intact(path)) {
+    throw InputError("{} is corrupt or cut short: its checksum does not match", path.string());
+  }
+  if (!is_hdf5(path))
+    throw InputError("{} is not a heddle {}: it is not an HDF5 file", path.string(), format.kind);
+  file_ = calls_.own(H5Fopen(path.c_str(), H5F_ACC_RDONLY, calls_.access_list()));
+  file_bytes_ = static_cast<int64_t>(fs::file_size(path));
+  check_format(format);
+  if (format.guard == Format::Guard::seal && !sealed) {
+    throw InputError("{} is corrupt: its checksum is gone", path.string());
+  }
+}
+
+void Hdf5Reader::check_format(const Format& format) const {
+  const std::string file = calls_.file();
+  const std::string due = fmt::format("heddle {}", format.kind);
+  if (calls_.check(H5Aexists(file_, "format")) == 0) {
+    throw InputError("{} is not a {}: another program wrote it", file, due);
+  }
+  if (const std::string found = text("format"); found != due)
+    throw InputError("{} is a {}, not a {}", file, found, due);
+  if (const int64_t version = number("format_version"); version > format.version) {
+    throw InputError("{} has format version {}, and this heddle reads up to {}; use a newer heddle", file,
+                     version, format.version);
+  }
+}
+
+std::string Hdf5Reader::text(const std::string& attribute) const {
+  const Hdf5Handle handle = open_attribute(attribute);
+  const Hdf5Handle type = calls_.own(H5Aget_type(handle));
+  const size_t bytes = H5Tget_size(type);
+  if (H5Tget_class(type) != H5T_STRING || H5Tis_variable_str(type) != 0 ||
+      std::cmp_greater(bytes, file_bytes_) ||
+      H5Sget_simple_extent_npoints(calls_.own(H5Aget_space(handle))) != 1) {
+    throw InputError("{}: the attribute {} is not one fixed-length string", calls_.file().string(),
+                     attribute);
+  }
+  std::string text(bytes, '\0');
+  calls_.check(H5Aread(handle, type, text.data()));
+  return text.substr(0, text.find('\0'));
+}
+
+int64_t Hdf5Reader::number(const std::string& attribute) const {
+  const std::vector<int64_t> all = numbers(attribute);
+  if (all.size() != 1)
+    throw InputError("{}: the attribute {} is not one number", calls_.file().string(), attribute);
+  return all.front();
+}
+
+std::vector<int64_t> Hdf5Reader::numbers(const std::string& attribute) const {
+  const Hdf5Handle handle = open_attribute(attribute);
+  std::vector<int64_t> all(count_elements(calls_.own(H5Aget_space(handle)), attribute));
+  if (!all.empty()) calls_.check(H5Aread(handle, hdf5_type(int64_t{}), all.data()));
+  return all;
+}
+
+std::vector<std::string> Hdf5Reader::names() const {
+  std::vector<std::string> paths;
+  const H5L_iterate_t collect = [](hid_t, const char* path, const H5L_info_t* link, void* list) {
+    if (link->type == H5L_TYPE_HARD) static_cast<std::vector<std::string>*>(list)->emplace_back(path);
+    return 0;
+  };
+  calls_.check(H5Lvisit(file_, H5_INDEX_NAME, H5_ITER_INC, collect, &paths));
+  std::erase_if(paths, [&](const std::string& path) { return H5Iget_type(open(path)) != H5I_DATASET; });
+  return paths;
+}
+
+Shard Hdf5Reader::tensor(const std::string& name) const { return describe(open(name), name); }
+
+void Hdf5Reader::read(const Shard& shard, Hdf5Id type, void* values, int64_t stride) const {
+  const Hdf5Handle dataset = open(shard.name);
+  require_same_shape(calls_.file(), describe(dataset, shard.name), shard);
+  if (shard.size() == 0) return;
+  Shard memory = alone(shard);
+  if (memory.shape.size() == 2) memory.shape.back() = stride;
+  calls_.check(H5Dread(dataset, type, calls_.space(memory), calls_.space(shard), H5P_DEFAULT, values));
+}
+
+Hdf5Handle Hdf5Reader::open(const std::string& path) const {
+  return calls_.own(H5Oopen(file_, path.c_str(), H5P_DEFAULT));
+}
+
+Hdf5Handle Hdf5Reader::open_attribute(const std::string& name) const {
+  return calls_.own(H5Aopen(file_, name.c_str(), H5P_DEFAULT));
+}
+
+Shard Hdf5Reader::describe(const Hdf5Handle& dataset, const std::string& name) const {
+  const Hdf5Handle space = calls_.own(H5Dget_space(dataset));
+  count_elements(space, name);
+  std::vector<hsize_t> shape(calls_.check(H5Sget_simple_extent_ndims(space)));
+  if (shape.empty() || shape.size() > 2) {
+    throw InputError("{}: {} is neither a vector nor a matrix", calls_.file().string(), name);
+  }
+  calls_.check(H5Sget_simple_extent_dims(space, shape.data(), nullptr));
+  return whole(name, {shape.begin(), shape.end()});
+}
+
+int64_t Hdf5Reader::count_elements(const Hdf5Handle& space, const std::string& name) const {
+  const int64_t count = calls_.check(H5Sget_simple_extent_npoints(space));
+  if (count > file_bytes_) {
+    throw InputError("{} is damaged: {} claims {} values, in a file of {} bytes", calls_.file().string(),
+                     name, count, file_bytes_);
+  }
+  return count;
+}
+
+}  // namespace heddle
