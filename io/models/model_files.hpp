@@ -17,8 +17,16 @@ constexpr const char* checkpoint_index_file = "index.h5";
 /// A rank's account of its file, as JSON text. An index holds the list of them.
 std::string receipt_of(const Stamp& file, std::span<const Shard> pieces);
 
-/// A piece as a tensor of its own, which is how its file holds it.
+/// A piece as its file holds it: a tensor of its own, named as `embedding/0:500,0:128`.
 Shard stored_piece(const Shard& piece);
+
+/// Throws unless there is a value for each element of the shard.
+void require_size(const Shard& shard, std::span<const float> values);
+
+/// The part of `a` that `b` covers too.
+inline Shard overlap(const Shard& a, const Shard& b) {
+  return {a.name, a.shape, intersect(a.rows, b.rows), intersect(a.cols, b.cols)};
+}
 
 /// Which file holds which piece of which tensor.
 struct Manifest {

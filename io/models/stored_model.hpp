@@ -36,6 +36,7 @@ class StoredModel {
  private:
   void open_model_file();
   void open_checkpoint();
+  void read_piece(const Hdf5Writer::Source& piece, const Shard& shard, std::span<float> values) const;
 
   fs::path path_;
   ModelHeader header_;

@@ -1,0 +1,64 @@
+#include "io/models/average.hpp"
+
+#include "parallel/core/messages.hpp"
+
+namespace heddle {
+
+namespace {
+
+void require_weights_in(const StoredModel& model, const StoredModel& other) {
+  const std::vector<Shard> theirs = other.weights();
+  for (const Shard& weight : model.weights()) {
+    const auto found = std::ranges::find(theirs, weight.name, &Shard::name);
+    if (found == theirs.end()) {
+      throw InputError("{} has no tensor {}, which {} has", other.path().string(), weight.name,
+                       model.path().string());
+    }
+    require_same_shape(other.path(), *found, weight);
+  }
+}
+
+void require_alike(const StoredModel& model, const StoredModel& other) {
+  if (model.header().vocabulary != other.header().vocabulary) {
+    throw InputError("{} and {} have different vocabularies", other.path().string(), model.path().string());
+  }
+  require_weights_in(model, other);
+  require_weights_in(other, model);
+  if (model.header().settings != other.header().settings) {
+    warn("the settings differ, and the mean takes the first of these:\n  {}: {}\n  {}: {}",
+         model.path().string(), model.header().settings, other.path().string(), other.header().settings);
+  }
+}
+
+void read_mean(std::span<const StoredModel> models, const Shard& block, std::span<float> values) {
+  std::vector<double> sums(values.size(), -0.0);  // the one zero that changes no sign when added
+  for (const StoredModel& model : models) {
+    model.read(block, values);
+    std::ranges::transform(sums, values, sums.begin(), std::plus());
+  }
+  const auto count = static_cast<double>(models.size());
+  std::ranges::transform(sums, values.begin(),
+                         [count](double sum) { return static_cast<float>(sum / count); });
+}
+
+}  // namespace
+
+void write_average(std::span<const StoredModel> models, const fs::path& out) {
+  if (models.empty()) throw Error("there is no checkpoint to write {} from", out.string());
+  const StoredModel& last = models.back();
+  std::vector<int64_t> steps;
+  for (const StoredModel& model : models) {
+    require_alike(last, model);
+    steps.insert(steps.end(), model.steps().begin(), model.steps().end());
+  }
+
+  const Draft draft(out);
+  Hdf5Writer file(draft.path(), model_format);
+  write_header(file, last.header());
+  file.set("steps", steps);
+  for (const Shard& weight : last.weights()) file.stream(weight, std::bind_front(read_mean, models));
+  file.close();
+  draft.publish();
+}
+
+}  // namespace heddle

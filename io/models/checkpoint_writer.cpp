@@ -1,0 +1,48 @@
+#include "io/models/checkpoint_writer.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "io/models/model_files.hpp"
+#include "parallel/core/messages.hpp"
+
+namespace heddle {
+
+ShardWriter::ShardWriter(const fs::path& folder, int rank)
+    : path_(folder / fmt::format("rank-{:05}.h5", rank)) {}
+
+void ShardWriter::write(const Shard& shard, std::span<const float> values) {
+  require_size(shard, values);
+  if (values.empty()) return;
+  if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
+    throw Error("{} holds a value that is not finite, and is not saved", shard.name);
+  }
+  if (!file_) file_.emplace(path_, checkpoint_shard_format);
+  file_->write(stored_piece(shard), values);
+  written_.push_back(shard);
+}
+
+std::string ShardWriter::finish() {
+  if (!file_) return "";
+  file_->close();
+  return receipt_of(Stamp::of(path_), written_);
+}
+
+void write_index(const fs::path& folder, const ModelHeader& header, int64_t step, const std::string& state,
+                 std::span<const std::string> receipts) {
+  std::vector<std::string_view> given(receipts.begin(), receipts.end());
+  std::erase(given, "");
+  const std::string shards = fmt::format("[{}]", fmt::join(given, ","));
+  const Manifest manifest = Manifest::parse(shards);
+
+  Hdf5Writer index(folder / checkpoint_index_file, checkpoint_index_format);
+  write_header(index, header);
+  index.set("step", step);
+  index.set("state", state);
+  index.set("shards", shards);
+  for (const auto& [name, tiling] : manifest.tensors) index.write_virtual(tiling.tensor, tiling.pieces);
+  index.close();
+}
+
+}  // namespace heddle

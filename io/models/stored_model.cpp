@@ -1,0 +1,80 @@
+#include "io/models/stored_model.hpp"
+
+#include "parallel/core/messages.hpp"
+
+namespace heddle {
+
+StoredModel::StoredModel(fs::path path) : path_(std::move(path)) {
+  if (fs::is_directory(path_)) {
+    open_checkpoint();
+  } else {
+    open_model_file();
+  }
+}
+
+void StoredModel::open_model_file() {
+  model_file_ = std::make_shared<Hdf5Reader>(path_, model_format);
+  header_ = read_header(*model_file_);
+  steps_ = model_file_->numbers("steps");
+  for (const std::string& name : model_file_->names()) {
+    if (name != ModelHeader::vocabulary_dataset) manifest_.tensors[name].tensor = model_file_->tensor(name);
+  }
+}
+
+void StoredModel::open_checkpoint() {
+  const fs::path file = path_ / checkpoint_index_file;
+  const Hdf5Reader index(file, checkpoint_index_format);
+  header_ = read_header(index);
+  steps_ = {index.number("step")};
+  state_ = index.text("state");
+  manifest_ = index.parse("shards", Manifest::parse);
+}
+
+int64_t StoredModel::step() const { return steps_.empty() ? 0 : std::ranges::max(steps_); }
+
+std::vector<Shard> StoredModel::weights() const {
+  std::vector<Shard> weights;
+  for (const auto& [name, tiling] : manifest_.tensors) {
+    if (!name.starts_with("adam/")) weights.push_back(tiling.tensor);
+  }
+  return weights;
+}
+
+void StoredModel::read(const Shard& shard, std::span<float> values) const {
+  const auto found = manifest_.tensors.find(shard.name);
+  if (found == manifest_.tensors.end()) throw InputError("{} has no tensor {}", path_.string(), shard.name);
+  const auto& [tensor, pieces] = found->second;
+  require_same_shape(path_, tensor, shard);
+  require_size(shard, values);
+  if (overlap(shard, tensor).size() != shard.size()) throw Error("a piece of {} reaches past it", shard.name);
+
+  if (model_file_) model_file_->read(shard, values, shard.cols.size());
+  for (const auto& piece : pieces) read_piece(piece, shard, values);
+}
+
+void StoredModel::read_piece(const Hdf5Writer::Source& piece, const Shard& shard,
+                             std::span<float> values) const {
+  const Shard both = overlap(shard, piece.shard);
+  if (both.size() == 0) return;
+  Shard stored = stored_piece(piece.shard);
+  stored.rows = both.rows.shifted(-piece.shard.rows.begin);
+  stored.cols = both.cols.shifted(-piece.shard.cols.begin);
+  const int64_t stride = shard.cols.size();
+  const int64_t first = (both.rows.begin - shard.rows.begin) * stride + both.cols.begin - shard.cols.begin;
+  Hdf5Reader(path_ / piece.file, checkpoint_shard_format).read(stored, values.subspan(first), stride);
+}
+
+void StoredModel::verify(int part, int parts) const {
+  for (size_t i = part; i < manifest_.files.size(); i += parts) manifest_.files[i].verify(path_);
+  if (is_checkpoint() || part != 0) return;
+  // A model.h5 has its checksums in its chunks, which HDF5 checks as it reads them.
+  std::vector<float> values;
+  for (const Shard& tensor : weights()) {
+    for (const Shard& block : row_blocks(tensor)) {
+      values.resize(block.size());
+      read(block, values);
+    }
+  }
+}
+
+}  // namespace heddle
