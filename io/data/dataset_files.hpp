@@ -3,6 +3,7 @@
 
 #include "io/data/corpus.hpp"
 #include "io/storage/checksum.hpp"
+#include "io/text/vocabulary.hpp"
 
 namespace heddle {
 
@@ -54,10 +55,7 @@ struct DatasetIndex {
 };
 
 /// Adds a shard's pairs to `corpus`.
-void read_pairs(const fs::path& shard, int64_t vocabulary_size, int32_t eos, Corpus& corpus);
+void read_pairs(const fs::path& shard, const Vocabulary& vocabulary, Corpus& corpus);
 void read_text(const fs::path& shard, std::vector<TextPair>& text);
-
-/// Whether a dataset could hold a shard of this name.
-bool is_shard_name(const std::string& name);
 
 }  // namespace heddle

@@ -1,0 +1,79 @@
+#include "io/data/dataset_draft.hpp"
+
+#include <set>
+
+#include "parallel/core/messages.hpp"
+
+namespace heddle {
+
+namespace {
+
+constexpr const char* draft_name = ".unfinished";
+
+std::set<std::string> names_in(const fs::path& folder) {
+  std::set<std::string> names;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder))
+    names.insert(entry.path().filename());
+  return names;
+}
+
+void require_dataset_or_nothing(const fs::path& out) {
+  if (has_seal(out / DatasetIndex::file)) return;
+  for (const std::string& name : names_in(out)) {
+    if (name == draft_name) continue;
+    throw InputError("{} holds {} and is not a heddle dataset; give --out a new or empty folder",
+                     out.string(), name);
+  }
+}
+
+/// The files that the dataset in this folder names; none if it has no index that can be read.
+std::vector<Stamp> files_of_dataset(const fs::path& folder) {
+  try {
+    return DatasetIndex::read(folder).files();
+  } catch (const InputError&) {
+    return {};
+  }
+}
+
+}  // namespace
+
+DatasetDraft::DatasetDraft(const fs::path& out)
+    : out_(out), folder_(out / draft_name), out_is_new_(!fs::exists(out)) {
+  make_writable_folder(out_);
+  require_dataset_or_nothing(out_);
+  make_writable_folder(folder_);
+  // A killed process's draft is simply written over.
+  if (lock_.emplace(folder_ / "lock", File::Mode::update).try_lock() == File::Lock::held_by_another) {
+    throw InputError("another process is preparing {}", out_.string());
+  }
+}
+
+DatasetDraft::~DatasetDraft() {
+  lock_.reset();  // NFS keeps a folder that holds an open file
+  std::error_code ignored;
+  fs::remove_all(folder_, ignored);
+  if (out_is_new_) fs::remove(out_, ignored);  // only if it is empty
+}
+
+void DatasetDraft::publish(const DatasetIndex& index, bool replace) const {
+  index.write(folder_);
+  const fs::path draft_index = folder_ / DatasetIndex::file;
+  const fs::path out_index = out_ / DatasetIndex::file;
+  if (fs::exists(out_index)) {
+    // An index holds the checksums of all other files, so equal indexes mean equal datasets.
+    if (Stamp::of(out_index).checksum == Stamp::of(draft_index).checksum) {
+      note("{} already holds this same dataset", out_.string());
+    } else if (replace) {
+      for (const Stamp& old : files_of_dataset(out_)) fs::remove(out_ / fs::path(old.file).filename());
+    } else {
+      throw InputError("{} already holds a different dataset; give another --out, or --force to replace it",
+                       out_.string());
+    }
+  }
+  // The index goes first: a kill among these renames leaves a dataset that names what it lacks, and that the
+  // same command mends.
+  rename_durably(draft_index, out_index);
+  for (const Stamp& stamp : index.files()) rename_durably(folder_ / stamp.file, out_ / stamp.file);
+}
+
+}  // namespace heddle

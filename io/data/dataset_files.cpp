@@ -1,0 +1,114 @@
+#include "io/data/dataset_files.hpp"
+
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "io/storage/hdf5.hpp"
+
+namespace heddle {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Totals, pairs, source_tokens, target_tokens, longest_source,
+                                   longest_target)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DataShard, stamp, pairs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Split, totals, shards)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DatasetIndex, fingerprint, vocabulary, training, validation)
+
+namespace {
+
+constexpr Format index_format{"dataset index", 1, Format::Guard::seal};
+constexpr Format shard_format{"dataset shard", 1, Format::Guard::chunks};
+
+void write_side(Hdf5Writer& file, const std::string& side, const Sentences& sentences) {
+  file.write<int32_t>(side + "/tokens", sentences.tokens);
+  file.write<int64_t>(side + "/offsets", sentences.offsets);
+}
+
+Sentences read_side(const Hdf5Reader& file, const std::string& side) {
+  return {file.read<std::vector<int32_t>>(side + "/tokens"),
+          file.read<std::vector<int64_t>>(side + "/offsets")};
+}
+
+/// Whether the offsets cut the tokens into sentences that end in EOS.
+bool is_well_cut(const Sentences& sentences, int32_t eos) {
+  const auto& [tokens, offsets, longest] = sentences;
+  return !offsets.empty() && offsets.front() == 0 && offsets.back() == std::ssize(tokens) &&
+         std::ranges::adjacent_find(offsets, std::greater_equal()) == offsets.end() &&
+         std::all_of(offsets.begin() + 1, offsets.end(),
+                     [&](int64_t end) { return sentences.tokens[end - 1] == eos; });
+}
+
+std::string join_lines(std::span<const TextPair> text, std::string TextPair::*side) {
+  std::string lines;
+  for (const TextPair& pair : text) lines.append(pair.*side).push_back('\n');
+  return lines;
+}
+
+}  // namespace
+
+void Split::add_shard(const fs::path& folder, std::string_view name, const Corpus& pairs,
+                      std::span<const TextPair> text) {
+  const fs::path path = folder / fmt::format("{}-{:05}.h5", name, shards.size());
+  Hdf5Writer file(path, shard_format);
+  write_side(file, "source", pairs.sources());
+  write_side(file, "target", pairs.targets());
+  if (!text.empty()) {
+    file.write<char>("source/text", join_lines(text, &TextPair::source));
+    file.write<char>("target/text", join_lines(text, &TextPair::target));
+  }
+  file.close();
+
+  shards.push_back({Stamp::of(path), pairs.size()});
+  totals.pairs += pairs.size();
+  totals.source_tokens += pairs.source_tokens();
+  totals.target_tokens += pairs.target_tokens();
+  totals.longest_source = std::max(totals.longest_source, pairs.longest_source());
+  totals.longest_target = std::max(totals.longest_target, pairs.longest_target());
+}
+
+void read_pairs(const fs::path& shard, const Vocabulary& vocabulary, Corpus& corpus) {
+  const Hdf5Reader file(shard, shard_format);
+  const Sentences sources = read_side(file, "source");
+  const Sentences targets = read_side(file, "target");
+  const Range ids{0, vocabulary.size()};
+  for (const Sentences* side : {&sources, &targets}) {
+    const auto stranger = std::ranges::find_if(side->tokens, [ids](int32_t id) { return !ids.contains(id); });
+    if (stranger != side->tokens.end()) {
+      throw InputError("{} holds the id {}, but the vocabulary has {} pieces", shard.string(), *stranger,
+                       ids.size());
+    }
+    if (!is_well_cut(*side, vocabulary.eos()) || sources.size() != targets.size()) {
+      throw InputError("{} is damaged: its offsets do not mark pairs that end in EOS", shard.string());
+    }
+  }
+  for (int64_t i = 0; i < sources.size(); ++i) corpus.add(sources[i], targets[i]);
+}
+
+void read_text(const fs::path& shard, std::vector<TextPair>& text) {
+  const Hdf5Reader file(shard, shard_format);
+  std::istringstream sources(file.read<std::string>("source/text"));
+  std::istringstream targets(file.read<std::string>("target/text"));
+  for (TextPair pair; std::getline(sources, pair.source) && std::getline(targets, pair.target);)
+    text.push_back(pair);
+}
+
+void DatasetIndex::write(const fs::path& folder) const {
+  Hdf5Writer index(folder / file, index_format);
+  index.set("contents", nlohmann::json(*this).dump());
+  index.close();
+}
+
+DatasetIndex DatasetIndex::read(const fs::path& folder) {
+  return Hdf5Reader(folder / file, index_format).parse("contents", [](const std::string& text) {
+    return nlohmann::json::parse(text).get<DatasetIndex>();
+  });
+}
+
+std::vector<Stamp> DatasetIndex::files() const {
+  std::vector<Stamp> stamps{vocabulary};
+  for (const Split* split : {&training, &validation}) {
+    for (const DataShard& shard : split->shards) stamps.push_back(shard.stamp);
+  }
+  return stamps;
+}
+
+}  // namespace heddle

@@ -1,0 +1,40 @@
+/// Two texts whose lines are translations of each other, read once and in step.
+#pragma once
+
+#include <deque>
+
+#include "io/data/dataset_files.hpp"
+#include "io/text/line_reader.hpp"
+
+namespace heddle {
+
+class ParallelText {
+ public:
+  ParallelText(LineReader source, LineReader target)
+      : source_{std::move(source)}, target_{std::move(target)} {}
+
+  /// The next pair as it was typed, or false at the end. The blank lines that end a text make no pairs.
+  /// Throws an InputError with both counts if the sides differ in length, both with those lines and without
+  /// them.
+  bool next(TextPair& pair);
+
+  /// "SOURCE and TARGET", for messages.
+  std::string name() const { return source_.reader.name() + " and " + target_.reader.name(); }
+
+ private:
+  struct Side {
+    LineReader reader;
+    int64_t last_text = 0;  ///< the number of the latest line that is not blank
+
+    bool next(std::string& line);
+  };
+
+  bool read_ahead();
+  void finish();
+
+  Side source_;
+  Side target_;
+  std::deque<TextPair> ahead_;  ///< blank pairs, and the pair that shows them not to be the end
+};
+
+}  // namespace heddle

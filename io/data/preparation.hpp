@@ -1,0 +1,29 @@
+/// Turns parallel text into a dataset, holding one shard of it at a time.
+#pragma once
+
+#include <optional>
+
+#include "io/data/parallel_text.hpp"
+
+namespace heddle {
+
+struct Preparation {
+  std::optional<Vocabulary> vocabulary;  ///< if there is none, one is learned
+  int32_t vocabulary_size = 0;           ///< of the one to learn
+  std::vector<std::string> reserved_tags;
+  int64_t max_length = 256;  ///< of a training pair's side, in pieces without EOS
+  int64_t shard_pairs = 100'000;
+  bool replace = false;  ///< a different dataset at the destination
+};
+
+/// The training pairs that were left out, by cause.
+struct Drops {
+  int64_t empty = 0;
+  int64_t too_long = 0;
+};
+
+/// Reads each text once. After a failure, `out` is as it was.
+Drops prepare_dataset(ParallelText training, std::optional<ParallelText> validation,
+                      const Preparation& preparation, const fs::path& out);
+
+}  // namespace heddle
