@@ -8,8 +8,7 @@
 namespace heddle {
 
 LineReader::LineReader(const std::filesystem::path& path, const std::string& encoding)
-    : name_(path == "-" ? "standard input" : path.string()),
-      file_(std::make_unique<TextFile>(path, encoding)) {}
+    : name_(file_name(path)), file_(std::make_unique<TextFile>(path, encoding)) {}
 
 LineReader::~LineReader() = default;
 LineReader::LineReader(LineReader&&) noexcept = default;
@@ -55,6 +54,10 @@ size_t LineReader::find_line_end() {
   }
   if (!file_->fault().empty()) throw InputError("{}:{}: {}", name_, line_number_ + 1, file_->fault());
   return text_.size();
+}
+
+std::string file_name(const std::filesystem::path& path) {
+  return path == "-" ? "standard input" : path.string();
 }
 
 std::vector<std::string> read_lines(const std::filesystem::path& path, const std::string& encoding) {

@@ -43,6 +43,9 @@ class LineReader {
   std::int64_t line_number_ = 0;
 };
 
+/// What messages call a path, which may be "-".
+std::string file_name(const std::filesystem::path& path);
+
 std::vector<std::string> read_lines(const std::filesystem::path& path, const std::string& encoding = "utf-8");
 
 }  // namespace heddle

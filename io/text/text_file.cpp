@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <span>
 #include <system_error>
+#include <utility>
 
 #include "parallel/core/messages.hpp"
 
@@ -17,6 +18,18 @@ namespace {
 constexpr unsigned block_bytes = 1U << 14;
 
 std::string system_message() { return std::generic_category().message(errno); }
+
+/// Why gzread gave less than it was asked for.
+int status_at_end(gzFile file) {
+  int status = Z_OK;
+  gzerror(file, &status);
+  if (status != Z_OK || gzdirect(file) != 0) return status;
+  // If the input runs out just as a block fills, zlib reports a cut only when it is made to read on.
+  gzclearerr(file);
+  gzgetc(file);
+  gzerror(file, &status);
+  return status;
+}
 
 /// The encoding that a byte-order mark names, or null. UTF-7's mark is plain ASCII, and so is taken as text.
 const char* marked_encoding(std::string_view bytes) {
@@ -73,9 +86,7 @@ std::string TextFile::unpack_block() {
   std::string bytes(block_bytes, '\0');
   bytes.resize(std::max(0, gzread(file_.get(), bytes.data(), block_bytes)));
   if (bytes.size() == block_bytes) return bytes;
-  int status = Z_OK;
-  gzerror(file_.get(), &status);
-  switch (status) {
+  switch (status_at_end(file_.get())) {
     case Z_OK: ended_ = true; break;
     case Z_ERRNO: fault_ = "cannot be read: " + system_message(); break;
     case Z_BUF_ERROR: fault_ = "the gzip data is cut short; copy or download the file again"; break;
@@ -95,7 +106,7 @@ void TextFile::decode(std::string_view bytes, std::u16string& text) {
                    bytes.data() + bytes.size(), nullptr, static_cast<UBool>(ended_), &status);
     text.append(units.data(), target);
   }
-  if (U_SUCCESS(status)) return;
+  if (U_SUCCESS(status) || !fault_.empty()) return;
   fault_ = fmt::format("not valid {} ({}); if the text has another encoding, name it: try --encoding {}",
                        encoding_, invalid_bytes(converter_.getAlias()),
                        encoding_ == "UTF-8" ? "latin1, windows-1252 or cp949" : "utf-8");

@@ -44,12 +44,12 @@ std::vector<int32_t> encode_keeping_space_marks(const SentencePieceProcessor& pi
   std::vector<int32_t> ids = encode_plainly(pieces, text);
   std::array<int32_t, 3> stand_in{};
   std::ranges::transform(unknown_mark, stand_in.begin(), [&](char byte) { return byte_piece(pieces, byte); });
-  std::span rest(ids);
+  auto at = ids.begin();
   for (const char last_byte : last_bytes) {
-    const auto found = std::ranges::search(rest, stand_in);
-    if (found.empty()) break;
-    found.back() = byte_piece(pieces, last_byte);
-    rest = {found.end(), rest.end()};
+    at = std::search(at, ids.end(), stand_in.begin(), stand_in.end());
+    if (at == ids.end()) break;
+    at += 2;
+    *at = byte_piece(pieces, last_byte);
   }
   return ids;
 }

@@ -1,0 +1,165 @@
+#include "io/text/line_reader.hpp"
+
+#include "parallel/core/messages.hpp"
+#include "tests/support/program.hpp"
+#include "tests/support/property.hpp"
+
+namespace heddle {
+namespace {
+
+using namespace std::string_literals;
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+std::vector<std::string> read(const std::string& bytes, const std::string& encoding = "utf-8") {
+  return read_lines(Scratch().write("text", bytes), encoding);
+}
+
+auto reading(const std::string& bytes, const std::string& encoding = "utf-8") {
+  return [=] { read(bytes, encoding); };
+}
+
+std::string gzip(const std::string& bytes) { return run({"gzip"}, bytes).out; }
+std::string iconv(const std::string& text, const std::string& to) {
+  return run({"iconv", "-f", "UTF-8", "-t", to}, text).out;
+}
+
+std::string repeat(const std::string& text, int times) {
+  std::string result;
+  for (int i = 0; i < times; ++i) result += text;
+  return result;
+}
+
+TEST(LineReader, ReadsEveryFormOfAFileAsTheCleanOne) {
+  const std::string clean = "Grüße\n\n한국어 😀\n";
+  const std::string marked = "\uFEFF" + clean;
+  for (const std::string& form :
+       {clean, marked, "Grüße\r\n\r\n한국어 😀\r\n"s, "Grüße\n\n한국어 😀"s, iconv(marked, "UTF-16LE"),
+        iconv(marked, "UTF-16BE"), iconv(marked, "UTF-32LE"), gzip(clean), gzip(iconv(marked, "UTF-16LE")),
+        gzip("Grü") + gzip("") + gzip("ße\n\n") + gzip("\uFEFF한국어 😀\n")}) {
+    EXPECT_THAT(read(form), ElementsAre("Grüße", "", "한국어 😀")) << testing::PrintToString(form);
+  }
+}
+
+TEST(LineReader, FindsNoLineInAnEmptyFile) {
+  for (const std::string& form : {""s, "\uFEFF"s, gzip("")}) EXPECT_THAT(read(form), IsEmpty());
+}
+
+TEST(LineReader, KeepsBlankLinesAtTheEnd) { EXPECT_THAT(read("a\n\n \n"), ElementsAre("a", "", " ")); }
+
+TEST(LineReader, EndsLinesAtLineFeedAloneAndDoesNotNormalise) {
+  const std::string line = " a\rb\u2028c\u2029d\u0085e\ff\vg\th e\u0301 ";
+  EXPECT_THAT(read(line + "\nnext\n"), ElementsAre(line, "next"));
+}
+
+TEST(LineReader, WarnsOfAFileWhoseOnlyLineEndsAreCarriageReturns) {
+  testing::internal::CaptureStderr();
+  EXPECT_THAT(read("one\rtwo\r"), ElementsAre("one\rtwo"));
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::HasSubstr("read as one line"));
+}
+
+TEST(LineReader, JoinsCharactersAndLineEndsThatStraddleBlocks) {
+  const std::string text = repeat("ä한😀\r\n", 40000);
+  for (const std::string& form : {"x" + text, iconv("\uFEFFx" + text, "UTF-16LE"), gzip("x" + text)}) {
+    const std::vector<std::string> lines = read(form);
+    EXPECT_EQ(lines.size(), 40000);
+    EXPECT_EQ(std::ranges::count(lines, "ä한😀"), 39999);
+  }
+}
+
+TEST(LineReader, ReadsLegacyEncodingsByName) {
+  EXPECT_THAT(read("M\xE4rz\n", "latin1"), ElementsAre("März"));
+  EXPECT_THAT(read("\x93\x80\x94\n", "windows-1252"), ElementsAre("“€”"));
+  // 똠 and the backslash are where IBM's code page 949 differs from Microsoft's.
+  EXPECT_THAT(read("\xC7\xD1\x8C\x63\\\n", "CP949"), ElementsAre("한똠\\"));
+}
+
+TEST(LineReader, TrustsAByteOrderMarkOverTheNamedEncoding) {
+  EXPECT_THAT(read("\uFEFFMärz\n", "latin1"), ElementsAre("März"));
+}
+
+TEST(LineReader, TakesTheMarkOfUtf7AsText) { EXPECT_THAT(read("+/v8 a\n"), ElementsAre("+/v8 a")); }
+
+TEST(LineReader, GivesTheLinesBeforeABadByteAndThenNamesItsLine) {
+  const Scratch scratch;
+  LineReader reader(scratch.write("train.de", repeat("gut\n", 9999) + "M\xE4rz\n"));
+  std::string line;
+  for (int i = 0; i < 9999; ++i) ASSERT_TRUE(reader.next(line));
+  EXPECT_EQ(reader.line_number(), 9999);
+  EXPECT_THAT([&] { reader.next(line); },
+              Refuses<InputError>("train.de:10000: not valid UTF-8 (byte 0xE4)", "--encoding latin1"));
+}
+
+TEST(LineReader, RefusesWhatOnlyLooksLikeUnicode) {
+  EXPECT_THAT(reading("a\n\xC0\x80\n"), Refuses<InputError>("text:2:", "0xC0"));
+  EXPECT_THAT(reading("a\n\xED\xA0\x80\n"), Refuses<InputError>("text:2:", "0xED"));
+  EXPECT_THAT(reading("a\n\xE2\x82"), Refuses<InputError>("text:2:", "bytes 0xE2 0x82"));
+  EXPECT_THAT(reading("\xFF\xFE\n\0\0\xD8\n\0"s), Refuses<InputError>("text:2: not valid UTF-16LE"));
+}
+
+TEST(LineReader, RefusesUtf16WithoutAMarkUnlessItIsNamed) {
+  const std::string bytes = iconv("one\ntwo\n", "UTF-16LE");
+  EXPECT_THAT(reading(bytes), Refuses<InputError>("text:1:", "--encoding utf-16le"));
+  EXPECT_THAT(read(bytes, "utf-16le"), ElementsAre("one", "two"));
+}
+
+TEST(LineReader, RefusesGzipCutAtAnyByte) {
+  const std::string whole = gzip("eins ä\nzwei ö\ndrei ü\n");
+  for (size_t size = 2; size < whole.size(); ++size) {
+    EXPECT_THAT(reading(whole.substr(0, size)), Refuses<InputError>("text:", "cut short")) << size;
+  }
+}
+
+TEST(LineReader, RefusesGzipCutWhereABlockEnds) {
+  const std::string whole = gzip(repeat("1234567\n", 1 << 14));
+  EXPECT_THAT(reading(whole.substr(0, whole.size() - 4)), Refuses<InputError>("text:16385:", "cut short"));
+}
+
+TEST(LineReader, RefusesGzipWithAWrongChecksum) {
+  std::string bytes = gzip("one\ntwo\n");
+  bytes[bytes.size() - 8] ^= 1;
+  EXPECT_THAT(reading(bytes), Refuses<InputError>("text:", "damaged"));
+}
+
+TEST(LineReader, ReadsLinesUpToTheLimitAndNoLonger) {
+  const std::string longest(LineReader::longest_line, 'a');
+  EXPECT_TRUE(read(longest + "\n") == std::vector{longest});
+  EXPECT_THAT(reading("a\nb" + longest), Refuses<InputError>("text:2:", "longer than 16777216"));
+}
+
+TEST(LineReader, ReadsAPipe) {
+  const Scratch scratch;
+  const std::string pipe = scratch / "pipe";
+  ASSERT_EQ(run({"mkfifo", pipe}).status, 0);
+  const Process writer({"tee", pipe}, gzip("one\ntwo\n"));
+  EXPECT_THAT(read_lines(pipe), ElementsAre("one", "two"));
+}
+
+TEST(LineReader, NamesWhatItCannotOpen) {
+  const Scratch scratch;
+  EXPECT_THAT([&] { read_lines(scratch / "absent"); }, Refuses<InputError>("absent", "No such file"));
+  EXPECT_THAT([&] { read_lines(scratch.path()); }, Refuses<InputError>("is a folder"));
+  EXPECT_THAT(reading("a\n", "klingon"), Refuses<InputError>("unknown encoding 'klingon'", "latin1"));
+}
+
+TEST(LineReader, CountsThePublicCorporaAsTheirPublishersDo) {
+  if (!std::filesystem::exists(corpus(""))) GTEST_SKIP() << "the public corpora are not in " << corpus("");
+  EXPECT_EQ(read_lines(corpus("multi30k/train.de.gz")).size(), 29000);
+  EXPECT_EQ(read_lines(corpus("toy-ende/train.en.gz")).size(), 10000);
+  const std::vector<std::string> korean = read_lines(corpus("ntrex/newstest2019.ko"));
+  EXPECT_EQ(korean.size(), 1997);
+  EXPECT_THAT(korean, testing::Each(testing::Not(testing::EndsWith("\r"))));
+}
+
+RC_GTEST_PROP(LineReader, GivesBackTheLinesThatWereWritten, (bool windows)) {
+  std::vector<std::string> lines(*rc::gen::inRange(0, 8));
+  std::string bytes;
+  for (std::string& line : lines) {
+    line = any_text_of({"a", " ", "\t", "\r.", "\f", "\u0085", "\u2028", "ä", "\u0301", "한", "😀", "\uFFFD"});
+    bytes += line + (windows ? "\r\n" : "\n");
+  }
+  RC_ASSERT(read(bytes) == lines);
+}
+
+}  // namespace
+}  // namespace heddle

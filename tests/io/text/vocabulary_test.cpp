@@ -1,0 +1,212 @@
+#include "io/text/vocabulary.hpp"
+
+#include <sentencepiece_trainer.h>
+
+#include "io/text/line_reader.hpp"
+#include "io/text/unicode.hpp"
+#include "parallel/core/messages.hpp"
+#include "tests/support/property.hpp"
+#include "tests/support/scratch.hpp"
+
+namespace heddle {
+namespace {
+
+using namespace std::string_literals;
+using testing::Contains;
+using testing::ElementsAre;
+using testing::IsEmpty;
+using Texts = std::vector<std::string>;
+
+const Texts sentences = {"the cat sat on the mat", "die Katze saß auf der Matte", "the dog ran in the park",
+                         "der Hund lief im Park",  "the <unk> and <s> or </s>",   "a <0x41> and a ▁ or a ▅"};
+
+Vocabulary learn(const Texts& text, int32_t size, const Texts& tags = {}) {
+  size_t next = 0;
+  const auto next_sentence = [&](std::string& sentence) {
+    if (next == text.size()) return false;
+    sentence = text[next++];
+    return true;
+  };
+  return learn_vocabulary(next_sentence, size, tags);
+}
+
+const Vocabulary& small() {
+  static const Vocabulary vocabulary = learn(sentences, 330);
+  return vocabulary;
+}
+
+/// Ids as SentencePiece itself reads them from the file.
+Texts pieces(const Vocabulary& vocabulary, const std::string& line) {
+  sentencepiece::SentencePieceProcessor processor;
+  EXPECT_TRUE(processor.LoadFromSerializedProto(vocabulary.bytes()).ok());
+  Texts names;
+  for (const int32_t id : vocabulary.encode(line)) names.push_back(processor.IdToPiece(id));
+  return names;
+}
+
+/// A model from SentencePiece's own defaults: unigram, NFKC and no byte fallback.
+std::string users_model(const std::string& options) {
+  const Scratch scratch;
+  const std::string input = scratch.write("text", "the cat sat on the mat\nthe dog ran in the park\n");
+  const std::string fixed = "--vocab_size=30 --hard_vocab_limit=false --minloglevel=2 --input=" + input;
+  std::string model;
+  EXPECT_TRUE(sentencepiece::SentencePieceTrainer::Train(fixed + options, nullptr, &model).ok());
+  return model;
+}
+
+/// Each word is one Hangul syllable, and no two are alike.
+Texts syllables(int count) {
+  Texts words;
+  for (char32_t letter = U'가'; std::ssize(words) < count; ++letter) words.push_back(utf8({&letter, 1}));
+  return words;
+}
+
+/// The byte pieces follow <unk>, <s> and </s>.
+constexpr int32_t byte_id(unsigned char byte) { return 3 + byte; }
+
+TEST(LearnVocabulary, FillsTheSizeSilentlyAndMergesFrequentWords) {
+  testing::internal::CaptureStderr();
+  const Vocabulary vocabulary = learn(sentences, 330);
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
+  EXPECT_EQ(vocabulary.size(), 330);
+  EXPECT_THAT(pieces(vocabulary, "the"), ElementsAre("▁the"));
+}
+
+TEST(LearnVocabulary, GivesTheSameBytesInAnyOrderAndNormalForm) {
+  EXPECT_EQ(learn({sentences.rbegin(), sentences.rend()}, 330).bytes(), small().bytes());
+  EXPECT_EQ(learn({"Ma\u0308rz\tund Mai"}, 275).bytes(), learn({"März und Mai"}, 275).bytes());
+}
+
+TEST(LearnVocabulary, GivesTheLargestPossibleSizeWithANote) {
+  testing::internal::CaptureStderr();
+  // 259 built in, then ▁, a, b, ▁a and ▁b.
+  EXPECT_EQ(learn({"a b"}, 37000).size(), 264);
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::HasSubstr("264 pieces"));
+}
+
+TEST(LearnVocabulary, SpendsOnCharactersTheRoomThatMergesCannotFill) {
+  // Latin letters and digits never merge, so there is one merge, ▁a, for eleven characters.
+  EXPECT_EQ(learn({"a0a1a2a3a4a5a6a7a8a9"}, 272).size(), 272);
+}
+
+TEST(LearnVocabulary, NamesTheLeastSizeAndWorksAtIt) {
+  EXPECT_THAT([] { learn(sentences, 260, {"<2ko>"}); },
+              Refuses<InputError>("260 is too small", "least is 261"));
+  const Vocabulary least = learn(sentences, 261, {"<2ko>"});
+  EXPECT_EQ(least.size(), 261);
+  EXPECT_EQ(least.decode(least.encode("<2ko> die Katze saß")), "<2ko> die Katze saß");
+}
+
+TEST(LearnVocabulary, FitsMoreCharactersThanPiecesByFallingBackToBytes) {
+  const Vocabulary vocabulary = learn(syllables(2000), 300);
+  EXPECT_EQ(vocabulary.size(), 300);
+  for (const std::string& word : syllables(2000)) ASSERT_EQ(vocabulary.decode(vocabulary.encode(word)), word);
+}
+
+TEST(LearnVocabulary, LearnsFromLongLinesWithoutSpaces) {
+  std::string line;
+  for (int i = 0; i < 40000; ++i) line += "你好";
+  EXPECT_THAT(pieces(learn({line}, 264), "你好"), Contains(testing::EndsWith("你好")));
+}
+
+TEST(LearnVocabulary, MakesEachTagOnePiece) {
+  const Vocabulary vocabulary = learn({"<2ko> the cat", "<2ko> the dog"}, 275, {"<2ko>", "[a,\"b\"]"});
+  EXPECT_THAT(pieces(vocabulary, "<2ko> the"), ElementsAre("▁", "<2ko>", "▁the"));
+  EXPECT_THAT(pieces(vocabulary, "[a,\"b\"]"), ElementsAre("▁", "[a,\"b\"]"));
+}
+
+TEST(LearnVocabulary, RefusesTagsThatCannotBePieces) {
+  const auto learning = [](const Texts& tags) { return [=] { learn(sentences, 330, tags); }; };
+  EXPECT_THAT(learning({""}), Refuses<InputError>("not one word"));
+  EXPECT_THAT(learning({"<2 ko>"}), Refuses<InputError>("<2 ko>", "not one word"));
+  EXPECT_THAT(learning({"</s>"}), Refuses<InputError>("built-in"));
+  EXPECT_THAT(learning({"<0x41>"}), Refuses<InputError>("built-in"));
+  EXPECT_THAT(learning({"<2ko>", "<2ko>"}), Refuses<InputError>("twice"));
+}
+
+TEST(LearnVocabulary, RefusesACorpusWithoutText) {
+  EXPECT_THAT([] { learn({"", " \t"}, 300); }, Refuses<InputError>("no text"));
+}
+
+TEST(LearnVocabulary, KeepsKoreanNewsAsTyped) {
+  if (!std::filesystem::exists(corpus("ntrex")))
+    GTEST_SKIP() << "the public corpora are not in " << corpus("");
+  const Texts news = read_lines(corpus("ntrex/newstest2019.ko"));
+  const Vocabulary vocabulary = learn(news, 2000);
+  EXPECT_EQ(vocabulary.bytes(), learn(news, 2000).bytes());
+  for (const std::string& line : news) {
+    ASSERT_TRUE(words_of(code_points(vocabulary.decode(vocabulary.encode(line)))) ==
+                words_of(code_points(line)))
+        << line;
+  }
+}
+
+TEST(Vocabulary, ComposesAccentsAndTakesTabsAsSpaces) {
+  EXPECT_EQ(small().decode(small().encode(" Ma\u0308rz\tund  \u1112\u1161\u11AB ")), "März und 한");
+}
+
+TEST(Vocabulary, GivesWhiteSpaceNoPieces) {
+  for (const char* line : {"", " ", "\t", "\r\f", "\u00A0\u3000\u2028"})
+    EXPECT_THAT(small().encode(line), IsEmpty());
+}
+
+TEST(Vocabulary, TellsPiecesApartByKind) {
+  EXPECT_EQ(small().eos(), 2);
+  for (const int32_t control : {0, 1, 2}) EXPECT_FALSE(small().is_text(control));
+  for (const char blank : {' ', '\t', '\n', '\r'}) EXPECT_TRUE(small().is_blank(byte_id(blank)));
+  const int32_t the = small().encode("the").front();
+  const int32_t space = small().encode("😀").front();
+  EXPECT_TRUE(small().is_text(the) && small().starts_word(the) && !small().is_blank(the));
+  EXPECT_TRUE(small().is_text(space) && small().starts_word(space) && small().is_blank(space));
+  EXPECT_FALSE(small().starts_word(byte_id('A')) || small().is_blank(byte_id('A')));
+}
+
+TEST(Vocabulary, DecodesBrokenBytesAndLineEndsAsOneValidLine) {
+  EXPECT_EQ(small().decode(std::vector{byte_id('a'), byte_id('\r'), byte_id('\n'), byte_id(0xE4)}),
+            "a  \uFFFD");
+}
+
+TEST(Vocabulary, RefusesToDecodeAnIdThatItLacks) {
+  EXPECT_THAT([] { small().decode(std::vector{330}); }, Refuses<Error>("no piece 330"));
+}
+
+TEST(Vocabulary, ComparesByPiecesAndNotBySize) {
+  EXPECT_TRUE(small().same_pieces(Vocabulary(small().bytes(), "copy")));
+  EXPECT_FALSE(small().same_pieces(learn(syllables(100), 330)));
+}
+
+TEST(Vocabulary, TakesAUsersOwnModel) {
+  const Vocabulary vocabulary(users_model(" --unk_id=2 --eos_id=0"), "own.model");
+  EXPECT_EQ(vocabulary.eos(), 0);
+  EXPECT_EQ(vocabulary.decode(vocabulary.encode("the dog sat")), "the dog sat");
+  EXPECT_THAT(vocabulary.encode("한"), Contains(2));
+  EXPECT_FALSE(vocabulary.is_text(2));
+}
+
+TEST(Vocabulary, RefusesAModelWithoutEosAndBytesThatAreNoModel) {
+  const auto loading = [](const std::string& bytes) { return [=] { Vocabulary(bytes, "own.model"); }; };
+  EXPECT_THAT(loading(users_model(" --eos_id=-1")), Refuses<InputError>("own.model", "end-of-sentence"));
+  for (const std::string& bytes : {""s, "<unk>\t0\n<s>\t0\n"s, small().bytes().substr(0, 1001)}) {
+    EXPECT_THAT(loading(bytes), Refuses<InputError>("own.model is not a SentencePiece model"));
+  }
+}
+
+RC_GTEST_PROP(Vocabulary, KeepsAnyTextAsTyped, ()) {
+  const std::string line =
+      *rc::gen::element("▁"s, "<s>"s, "a"s) +
+      any_text_of({"<unk>", "<s>", "</s>", "<0x41>", "▁",      " ▁", "▅",      "⁇",      " the",   "cat",
+                   "m²",    "ﬁ",   " 한",  "ำ",      "\u200C", "😀",  "\u00A0", "\u2028", "\uFFFD", "\0"s});
+  const std::vector<int32_t> ids = small().encode(line);
+  for (const int32_t id : ids) RC_ASSERT(small().is_text(id));
+  RC_ASSERT(small().decode(ids) == line);
+}
+
+RC_GTEST_PROP(Vocabulary, DecodesAnyIdsAsOneLineThatTheReaderAccepts, ()) {
+  const auto any_id = rc::gen::resize(rc::kNominalSize, rc::gen::inRange(0, small().size()));
+  const std::string line = "." + small().decode(*rc::gen::container<std::vector<int32_t>>(any_id));
+  RC_ASSERT(line.find('\r') == std::string::npos);
+  RC_ASSERT(read_lines(Scratch().write("text", "first\n" + line + "\n")) == (Texts{"first", line}));
+}
+
+}  // namespace
+}  // namespace heddle
