@@ -25,7 +25,9 @@ Vocabulary read_vocabulary(const fs::path& folder, const Stamp& stamp) {
 Dataset::Dataset(fs::path folder)
     : folder_(std::move(folder)),
       index_(read_index(folder_)),
-      vocabulary_(read_vocabulary(folder_, index_.vocabulary)) {}
+      vocabulary_(read_vocabulary(folder_, index_.vocabulary)) {
+  for (const Stamp& stamp : index_.files()) stamp.verify_size(folder_);
+}
 
 bool Dataset::is_at(const fs::path& folder) { return fs::exists(folder / DatasetIndex::file); }
 

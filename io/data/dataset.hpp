@@ -9,7 +9,7 @@ namespace heddle {
 
 class Dataset {
  public:
-  /// Reads the index and the vocabulary, and no tokens.
+  /// Reads the index and the vocabulary, and sees that the shards are there, but reads no tokens.
   explicit Dataset(fs::path folder);
 
   /// Whether the folder is meant as a dataset, whole or not.

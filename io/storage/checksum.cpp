@@ -57,13 +57,18 @@ Stamp Stamp::of(const fs::path& path) {
 }
 
 void Stamp::verify(const fs::path& folder) const {
+  verify_size(folder);
+  const fs::path path = folder / file;
+  if (of(path).checksum != checksum)
+    throw InputError("{} is corrupt: its checksum does not match", path.string());
+}
+
+void Stamp::verify_size(const fs::path& folder) const {
   const fs::path path = folder / file;
   if (!fs::is_regular_file(path)) throw InputError("{} is missing", path.string());
-  const Stamp found = of(path);
-  if (found.bytes < bytes)
-    throw InputError("{} is cut short: {} of {} bytes", path.string(), found.bytes, bytes);
-  if (found.checksum != checksum)
-    throw InputError("{} is corrupt: its checksum does not match", path.string());
+  if (const auto found = fs::file_size(path); std::cmp_less(found, bytes)) {
+    throw InputError("{} is cut short: {} of {} bytes", path.string(), found, bytes);
+  }
 }
 
 void to_json(nlohmann::json& json, const Stamp& stamp) {

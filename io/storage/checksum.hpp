@@ -31,6 +31,8 @@ struct Stamp {
   static Stamp of(const fs::path& path);
   /// Throws an InputError that names the file unless it is as it was.
   void verify(const fs::path& folder) const;
+  /// The part of that check which reads nothing.
+  void verify_size(const fs::path& folder) const;
 };
 
 void to_json(nlohmann::json& json, const Stamp& stamp);

@@ -1,0 +1,154 @@
+#include "io/data/dataset.hpp"
+
+#include <xxhash.h>
+
+#include "io/data/dataset_draft.hpp"
+#include "io/data/preparation.hpp"
+#include "parallel/core/messages.hpp"
+#include "tests/support/folder_listing.hpp"
+#include "tests/support/full_disk.hpp"
+
+namespace heddle {
+namespace {
+
+using testing::ElementsAre;
+using testing::ElementsAreArray;
+
+class Datasets : public testing::Test {
+ protected:
+  ParallelText text(const std::string& sources, const std::string& targets) const {
+    return {LineReader(scratch_.write("src", sources)), LineReader(scratch_.write("tgt", targets))};
+  }
+
+  std::vector<TextPair> pairs_of(const std::string& sources, const std::string& targets) const {
+    std::vector<TextPair> pairs;
+    ParallelText both = text(sources, targets);
+    for (TextPair pair; both.next(pair);) pairs.push_back(pair);
+    return pairs;
+  }
+
+  Dataset prepare(int64_t shard_pairs = 2) const {
+    std::string sources;
+    std::string targets;
+    for (const TextPair& pair : pairs_) {
+      sources += pair.source + '\n';
+      targets += pair.target + '\n';
+    }
+    prepare_dataset(text(sources, targets), {},
+                    {.vocabulary_size = 300, .shard_pairs = shard_pairs, .replace = true}, out_);
+    return Dataset(out_);
+  }
+
+  static std::vector<int32_t> ids(const Vocabulary& vocabulary, const std::string& line) {
+    std::vector<int32_t> ids = vocabulary.encode(line);
+    ids.push_back(vocabulary.eos());
+    return ids;
+  }
+
+  std::vector<TextPair> pairs_ = {{"one dog", "ein Hund"},
+                                  {"two dogs run", "zwei Hunde laufen"},
+                                  {"a cat", "eine Katze"},
+                                  {"no", "nein"},
+                                  {"the cat and the dog", "die Katze und der Hund"}};
+  Scratch scratch_;
+  fs::path out_ = scratch_ / "data";
+};
+
+TEST_F(Datasets, HoldEachPairsPiecesAndEosInOrder) {
+  const Dataset dataset = prepare();
+  const Corpus corpus = dataset.training();
+  ASSERT_EQ(corpus.size(), 5);
+  int64_t source_tokens = 0;
+  int64_t longest_target = 0;
+  for (int i = 0; i < 5; ++i) {
+    const std::vector<int32_t> source = ids(dataset.vocabulary(), pairs_[i].source);
+    const std::vector<int32_t> target = ids(dataset.vocabulary(), pairs_[i].target);
+    EXPECT_THAT(source, ElementsAreArray(corpus[i].source.begin(), corpus[i].source.end()));
+    EXPECT_THAT(target, ElementsAreArray(corpus[i].target.begin(), corpus[i].target.end()));
+    source_tokens += std::ssize(source);
+    longest_target = std::max(longest_target, std::ssize(target));
+  }
+  EXPECT_EQ(corpus.source_tokens(), source_tokens);
+  EXPECT_EQ(dataset.training_totals().source_tokens, source_tokens);
+  EXPECT_EQ(corpus.longest_target(), longest_target);
+  EXPECT_EQ(dataset.training_totals().longest_target, longest_target);
+  EXPECT_EQ(dataset.validation().size(), 0);
+}
+
+TEST_F(Datasets, HaveTheHashOfTheirIdsAsFingerprintWhateverTheShardSize) {
+  const Vocabulary vocabulary = prepare().vocabulary();
+  std::vector<int32_t> all;
+  for (const TextPair& pair : pairs_) {
+    for (const std::string& side : {pair.source, pair.target})
+      std::ranges::copy(ids(vocabulary, side), std::back_inserter(all));
+  }
+  const XXH128_hash_t hash = XXH3_128bits(all.data(), all.size() * sizeof(int32_t));
+  for (const int64_t shard_pairs : {1, 2, 5, 100}) {
+    EXPECT_EQ(prepare(shard_pairs).fingerprint(), fmt::format("{:016x}{:016x}", hash.high64, hash.low64));
+  }
+  EXPECT_THAT(names_in(out_), ElementsAre("dataset.h5", "train-00000.h5", "vocabulary.model"));
+}
+
+TEST_F(Datasets, NameWhicheverFileIsCorruptShortOrMissing) {
+  for (const char* name : {"train-00001.h5", "vocabulary.model", "dataset.h5"}) {
+    prepare();
+    const fs::path file = out_ / name;
+    const auto read = [&] { Dataset(out_).training(); };
+    flip_bit(file, fs::file_size(file) / 2);
+    EXPECT_THAT(read, Refuses<InputError>(file, "corrupt"));
+    fs::resize_file(file, fs::file_size(file) - 1);
+    EXPECT_THAT(read, Refuses<InputError>(file, "cut short"));
+    fs::remove(file);
+    EXPECT_THAT(read, Refuses<InputError>(out_, name));
+  }
+}
+
+TEST_F(Datasets, RefuseIdsOutsideTheVocabularyAndSentencesWithoutEos) {
+  const Vocabulary vocabulary = prepare().vocabulary();
+  const auto reading = [&](const std::vector<int32_t>& target) {
+    Corpus corpus;
+    corpus.add(std::vector{vocabulary.eos()}, target);
+    DatasetIndex index = DatasetIndex::read(out_);
+    index.training = {};
+    index.training.add_shard(out_, "train", corpus);
+    index.write(out_);
+    return [&] { Dataset(out_).training(); };
+  };
+  EXPECT_THAT(reading({vocabulary.size(), vocabulary.eos()}),
+              Refuses<InputError>("train-00000.h5", "the vocabulary has"));
+  EXPECT_THAT(reading({-1, vocabulary.eos()}), Refuses<InputError>("train-00000.h5", "id -1"));
+  EXPECT_THAT(reading({vocabulary.eos() + 1}), Refuses<InputError>("train-00000.h5", "EOS"));
+  EXPECT_THAT(reading({}), Refuses<InputError>("train-00000.h5", "EOS"));
+}
+
+TEST_F(Datasets, StayAsTheyWereWhenTheDiskFillsUnderTheirReplacement) {
+  prepare();
+  const auto before = listing(out_);
+  const auto replace = [&] {
+    const FullDisk full(1000);
+    prepare(1);
+  };
+  EXPECT_THAT(replace, Refuses<Error>(out_, FullDisk::cause));
+  EXPECT_TRUE(listing(out_) == before);
+}
+
+TEST_F(Datasets, AreNotPreparedTwiceAtOnce) {
+  const DatasetDraft first(out_);
+  EXPECT_THAT([&] { prepare(); }, Refuses<InputError>("another process", out_));
+  EXPECT_TRUE(fs::exists(first.folder()));
+}
+
+TEST_F(Datasets, LoseOnlyTheBlankLinesAtTheEndOfTheirText) {
+  const std::vector<TextPair> three{{"a", "x"}, {"", " "}, {"b", "y"}};
+  EXPECT_EQ(pairs_of("a\n\nb", "x\n \ny\n\n \n"), three);
+  EXPECT_EQ(pairs_of("a\n\nb\n\n\n", "x\n \ny\n\n"), three);
+  EXPECT_EQ(pairs_of("a\n\n", "x\ny\n"), (std::vector<TextPair>{{"a", "x"}, {"", "y"}}));
+}
+
+TEST_F(Datasets, DoNotLetBlankLinesAtTheEndHideAMissingLine) {
+  EXPECT_THAT([&] { pairs_of("a\n\n\n\n", "x\ny\n"); }, Refuses<InputError>("src has 1 lines", "tgt has 2"));
+  EXPECT_THAT([&] { pairs_of("a\nb\nc\nd\n", "x\n"); }, Refuses<InputError>("src has 4 lines", "tgt has 1"));
+}
+
+}  // namespace
+}  // namespace heddle
