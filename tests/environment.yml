@@ -1,0 +1,13 @@
+# What the oracle tests and the Python linters need. `launch/setup --oracles` installs it at build/oracles.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pytorch-cpu
+  - sacrebleu
+  - h5py
+  - sentencepiece
+  - pytest
+  - ruff
+  - mypy
