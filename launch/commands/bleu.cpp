@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "io/text/line_reader.hpp"
+#include "io/text/unicode.hpp"
 #include "launch/commands/commands.hpp"
 #include "trainer/scoring/chrf.hpp"
 
@@ -44,20 +45,31 @@ BleuOptions parse_options(Arguments arguments) {
   return options;
 }
 
+bool all_composed(const Lines& lines) {
+  return std::ranges::all_of(lines, [](const std::string& line) { return composed(line) == line; });
+}
+
+Lines read_reference(const std::string& path, const Lines& hypotheses, const BleuOptions& options) {
+  Lines reference = read_lines(path, options.encoding);
+  if (reference.size() != hypotheses.size()) {
+    throw InputError("{} has {} lines and {} has {}; they must match line by line, blank lines included",
+                     file_name(options.hypotheses), hypotheses.size(), file_name(path), reference.size());
+  }
+  if (const bool nfc = all_composed(reference); nfc != all_composed(hypotheses)) {
+    warn("{} is not all in Unicode's NFC, so letters that look alike may not match; uconv -x nfc converts it",
+         file_name(nfc ? options.hypotheses : path));
+  }
+  return reference;
+}
+
 }  // namespace
 
 int bleu_command(Arguments arguments) {
   const BleuOptions options = parse_options(arguments);
   const Lines hypotheses = read_lines(options.hypotheses, options.encoding);
   std::vector<Lines> references;
-  for (const std::string& path : options.references) {
-    references.push_back(read_lines(path, options.encoding));
-    if (references.back().size() != hypotheses.size()) {
-      throw InputError("{} has {} lines and {} has {}; they must match line by line, blank lines included",
-                       file_name(options.hypotheses), hypotheses.size(), file_name(path),
-                       references.back().size());
-    }
-  }
+  for (const std::string& path : options.references)
+    references.push_back(read_reference(path, hypotheses, options));
   if (hypotheses.empty())
     throw InputError("{} is empty: there is nothing to score", file_name(options.hypotheses));
 

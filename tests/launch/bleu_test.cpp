@@ -47,7 +47,11 @@ TEST_F(BleuCommand, AppliesEveryOption) {
   EXPECT_EQ(result["signature"], "nrefs:2|case:lc|eff:no|tok:char|smooth:exp");
 }
 
-TEST_F(BleuCommand, DoesNotNormalise) { EXPECT_EQ(scores("a\u0308\n", ref("ref", "ä\n"))["chrf"], 0); }
+TEST_F(BleuCommand, DoesNotNormaliseButWarnsIfTheFormsDiffer) {
+  const Outcome outcome = bleu("ä\n", ref("test.de", "a\u0308\n"));
+  EXPECT_THAT(outcome, Exits(0, "test.de is not all in Unicode's NFC"));
+  EXPECT_THAT(outcome.out, HasSubstr("chrF 0.00"));
+}
 
 TEST_F(BleuCommand, RefusesFilesOfDifferentLengthsWithBothCounts) {
   EXPECT_THAT(bleu("a\nb\n", ref("test.de", "a\nb\n\n")),
