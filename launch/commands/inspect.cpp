@@ -1,0 +1,124 @@
+#include <nlohmann/json.hpp>
+
+#include "io/data/dataset.hpp"
+#include "io/runs/open_model.hpp"
+#include "io/runs/run_folder.hpp"
+#include "launch/commands/commands.hpp"
+
+namespace heddle {
+
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json describe(const Totals& totals) {
+  return {{"pairs", totals.pairs},
+          {"src_tokens", totals.source_tokens},
+          {"tgt_tokens", totals.target_tokens},
+          {"longest_src", totals.longest_source},
+          {"longest_tgt", totals.longest_target}};
+}
+
+Json inspect_dataset(const fs::path& path, bool verify) {
+  const Dataset dataset(path);
+  if (verify) dataset.verify();
+  Json facts = {{"kind", "dataset"}};
+  facts.update(describe(dataset.training_totals()));
+  facts["fingerprint"] = dataset.fingerprint();
+  facts["vocabulary_size"] = dataset.vocabulary().size();
+  facts["validation"] = describe(dataset.validation_totals());
+  return facts;
+}
+
+Json inspect_model(const fs::path& path, bool verify) {
+  const StoredModel model(path);
+  if (verify) model.verify();
+  int64_t parameters = 0;
+  for (const Shard& weight : model.weights()) parameters += weight.size();
+  Json facts = {{"kind", model.is_checkpoint() ? "checkpoint" : "model"},
+                {"step", model.step()},
+                {"parameters", parameters},
+                {"vocabulary_size", Vocabulary(model.header().vocabulary, path).size()},
+                {"settings", Json::parse(model.header().settings, nullptr, /*allow_exceptions=*/false)}};
+  if (facts["settings"].is_discarded()) throw InputError("{}: the settings are not JSON", path.string());
+  if (!model.is_checkpoint()) facts["averaged_steps"] = model.steps();
+  return facts;
+}
+
+/// The facts of the newest whole model in the run. The damaged ones are listed, and each is explained.
+Json inspect_run(const RunFolder& run, bool verify) {
+  const std::vector<int64_t> steps = run.steps();
+  std::vector<fs::path> models;
+  for (const int64_t step : steps) models.push_back(run.checkpoint(step));
+  if (fs::exists(run.model_file())) models.push_back(run.model_file());
+
+  Json facts = {{"kind", "run"}, {"step", 0}};
+  std::vector<std::string> damaged;
+  for (const fs::path& path : models) {
+    try {
+      Json model = inspect_model(path, verify);
+      model.erase("kind");
+      if (model["step"] < facts["step"]) continue;
+      facts.update(model);
+      facts["model"] = path.string();
+    } catch (const InputError& error) {
+      warn("{}", error.what());
+      damaged.push_back(path);
+    }
+  }
+  if (verify && !damaged.empty()) {
+    throw InputError("{}: {} of its {} checkpoints and models failed the check", run.path().string(),
+                     damaged.size(), models.size());
+  }
+  facts["checkpoints"] = steps;
+  if (!damaged.empty()) facts["damaged"] = damaged;
+  return facts;
+}
+
+Json inspect(const fs::path& path, bool verify) {
+  if (Dataset::is_at(path)) return inspect_dataset(path, verify);
+  if (const RunFolder run(path); run.exists()) return inspect_run(run, verify);
+  if (fs::is_directory(path) && !fs::exists(path / checkpoint_index_file)) {
+    throw InputError("{} is not a dataset, a checkpoint or a run: it holds no {}, {} or checkpoints",
+                     path.string(), DatasetIndex::file, checkpoint_index_file);
+  }
+  return inspect_model(path, verify);
+}
+
+/// A path need not be UTF-8.
+std::string dump(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+void print_table(const Json& facts, const std::string& prefix = "") {
+  for (const auto& [key, value] : facts.items()) {
+    if (value.is_object()) {
+      print_table(value, prefix + key + '.');
+    } else {
+      fmt::print("{:<28} {}\n", prefix + key, value.is_string() ? value.get<std::string>() : dump(value));
+    }
+  }
+}
+
+}  // namespace
+
+int inspect_command(Arguments arguments) {
+  fs::path path;
+  bool json = false;
+  bool verify = false;
+  CommandLine line("heddle inspect PATH [--json] [--verify]",
+                   "Describes a dataset, a model.h5, a checkpoint or a run.", "heddle inspect run --verify");
+  line.positional("PATH", into(path));
+  line.flag("json", "print one JSON object", json);
+  line.flag("verify", "read every file and check its checksums", verify);
+  line.parse(arguments);
+
+  Json facts = inspect(path, verify);
+  if (verify) facts["verified"] = true;
+  if (json) {
+    fmt::print("{}\n", dump(facts));
+  } else {
+    print_table(facts);
+  }
+  return exit_status::done;
+}
+
+}  // namespace heddle
