@@ -1,0 +1,40 @@
+#include <sys/file.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "io/runs/run_folder.hpp"
+#include "tests/support/sample_checkpoint.hpp"
+#include "tests/support/scratch.hpp"
+
+namespace {
+bool locks_fail = false;
+}
+
+/// Takes the place of the C library's, for HDF5 too.
+extern "C" int flock(int fd, int operation) noexcept {
+  if (!locks_fail) return static_cast<int>(syscall(SYS_flock, fd, operation));
+  errno = ENOLCK;
+  return -1;
+}
+
+namespace heddle {
+namespace {
+
+class WithoutLocks : public testing::Test {
+ protected:
+  WithoutLocks() { locks_fail = true; }
+  ~WithoutLocks() override { locks_fail = false; }
+
+  Scratch scratch_;
+};
+
+TEST_F(WithoutLocks, ARunWarnsAndStillSavesAndLoads) {
+  testing::internal::CaptureStderr();
+  const RunLock lock(scratch_.path());
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::HasSubstr("has no locks"));
+  const Shard bias = whole("layer/bias", {7});
+  EXPECT_EQ(values_in(StoredModel(SampleCheckpoint().write(scratch_ / "saved")), bias), sample_values(bias));
+}
+
+}  // namespace
+}  // namespace heddle
