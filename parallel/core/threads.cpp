@@ -1,0 +1,30 @@
+#include "parallel/core/threads.hpp"
+
+#include <omp.h>
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+namespace heddle {
+
+void start_threads(int count) {
+  omp_set_dynamic(0);
+  omp_set_num_threads(count);
+#ifdef __x86_64__
+  constexpr unsigned flush_to_zero = 0x8000;
+  constexpr unsigned denormals_are_zero = 0x0040;
+#pragma omp parallel
+  _mm_setcsr(_mm_getcsr() | flush_to_zero | denormals_are_zero);
+#endif
+}
+
+int thread_count() { return omp_get_max_threads(); }
+
+void in_parallel(int64_t count, const std::function<void(Range, int)>& body) {
+  const int threads = thread_count();
+#pragma omp parallel for schedule(static, 1)
+  for (int thread = 0; thread < threads; ++thread) body(split(count, threads, thread), thread);
+}
+
+}  // namespace heddle

@@ -1,0 +1,19 @@
+/// Work shared out over this rank's threads, the same way every time.
+#pragma once
+
+#include <functional>
+
+#include "parallel/core/range.hpp"
+
+namespace heddle {
+
+/// Sets the number of threads, and has each of them treat denormal numbers as zero: they are very slow.
+void start_threads(int count);
+
+int thread_count();
+
+/// Calls `body(part, thread)` once on every thread, with that thread's part of [0, count), which may be
+/// empty.
+void in_parallel(int64_t count, const std::function<void(Range, int)>& body);
+
+}  // namespace heddle

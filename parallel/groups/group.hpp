@@ -1,0 +1,67 @@
+/// A few ranks that move tensors among themselves: one axis of the grid. One process is a group of one.
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "parallel/core/tensor.hpp"
+
+namespace heddle {
+
+/// A call under way. Its tensors must be left alone until `wait`, after which the device's later work sees
+/// it.
+class [[nodiscard]] Pending {
+ public:
+  Pending() = default;
+  explicit Pending(std::function<void()> finish) : finish_(std::move(finish)) {}
+
+  void wait() const {
+    if (finish_) finish_();
+  }
+
+ private:
+  std::function<void()> finish_;
+};
+
+/// A dense tensor whose rows are dealt out in equal runs, by rank. `own` is this rank's run: a view into
+/// `whole`, or memory apart from it.
+struct SplitTensor {
+  Tensor whole;
+  Tensor own;
+};
+
+struct Transfer {
+  enum class Direction { send, receive };
+
+  Direction direction;
+  int peer;
+  Tensor tensor;  ///< dense
+};
+
+/// All members make the same collective calls in the same order. A call comes after the device's earlier
+/// work. Sums have the same bits on every member and in every run. Tensors may be empty.
+class Group {
+ public:
+  virtual ~Group() = default;
+
+  virtual int rank() const = 0;
+  virtual int size() const = 0;
+
+  /// Fills each `whole` with every member's `own`.
+  virtual Pending all_gather(std::span<const SplitTensor> tensors) = 0;
+
+  /// Sets each `own` to its run of the sum of every member's `whole`.
+  virtual Pending reduce_scatter(std::span<const SplitTensor> tensors) = 0;
+
+  /// Sums a dense tensor in place.
+  virtual Pending all_reduce(Tensor tensor) = 0;
+
+  /// Starts all of these at once. Transfers have no tags: between two ranks they match in order, and a send
+  /// does not end before its receive has started.
+  virtual Pending exchange(std::span<const Transfer> transfers) = 0;
+
+  /// This rank's run of [0, count).
+  Range share(int64_t count) const { return split(count, size(), rank()); }
+};
+
+}  // namespace heddle

@@ -1,0 +1,27 @@
+/// The grid of ranks. Tensor neighbours are adjacent, since they talk most; then replicas; then stages.
+#pragma once
+
+namespace heddle {
+
+/// A rank's coordinates.
+struct Place {
+  int replica = 0;
+  int stage = 0;
+  int shard = 0;
+};
+
+struct Layout {
+  int data = 1;
+  int pipeline = 1;
+  int tensor = 1;
+
+  constexpr Place place(int rank) const {
+    return {.replica = rank / tensor % data, .stage = rank / tensor / data, .shard = rank % tensor};
+  }
+
+  constexpr int rank(Place place) const {
+    return (place.stage * data + place.replica) * tensor + place.shard;
+  }
+};
+
+}  // namespace heddle

@@ -1,0 +1,38 @@
+/// A group over host memory. Its collectives are direct exchanges, summed in fp32 in the order of the ranks.
+#pragma once
+
+#include "parallel/groups/communicator.hpp"
+
+namespace heddle {
+
+/// Each call has finished when it returns.
+class MpiGroup final : public Group {
+ public:
+  explicit MpiGroup(Communicator communicator = {});
+
+  int rank() const override { return communicator_.rank(); }
+  int size() const override { return communicator_.size(); }
+
+  Pending all_gather(std::span<const SplitTensor> tensors) override;
+  Pending reduce_scatter(std::span<const SplitTensor> tensors) override;
+  Pending all_reduce(Tensor tensor) override;
+  Pending exchange(std::span<const Transfer> transfers) override;
+
+ private:
+  /// The same range of elements in every member's run of one tensor.
+  struct Piece {
+    SplitTensor tensor;
+    Range elements;
+    int64_t inbox_offset;  ///< in bytes
+  };
+
+  Tensor run_of(Tensor whole, int member) const;
+  Tensor contribution(const Piece& piece, int member);
+  void reduce(std::span<const Piece> pieces);
+
+  Communicator communicator_;
+  int64_t inbox_bytes_;             ///< for each member
+  std::vector<std::byte> inboxes_;  ///< where the others' terms of a sum arrive
+};
+
+}  // namespace heddle

@@ -1,0 +1,14 @@
+/// Where to cut a chain of blocks into stages.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "parallel/core/range.hpp"
+
+namespace heddle {
+
+/// `stages` runs of blocks, none empty, such that the dearest is as cheap as it can be.
+std::vector<Range> cut_by_cost(std::span<const double> costs, int stages);
+
+}  // namespace heddle
