@@ -1,0 +1,39 @@
+/// A batch on the host: its sentences' tokens end to end, with no padding between them.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "model/kernels/tokens.hpp"
+
+namespace heddle {
+
+enum class Side { source, target };
+
+struct Batch {
+  std::vector<Token> source;
+  std::vector<Token> target;
+  std::vector<Span> source_spans;  ///< source to source
+  std::vector<Span> target_spans;  ///< target to earlier target
+  std::vector<Span> cross_spans;   ///< target to source
+  std::vector<int32_t> key_rows;   ///< when decoding, where the keys of target_spans lie in the cache
+
+  const std::vector<Token>& tokens(Side side) const { return side == Side::source ? source : target; }
+
+  /// Returns the rows that the sentence takes.
+  Range add_source(std::span<const int32_t> ids, int64_t sentence);
+
+  /// The decoder reads the target shifted right behind a zero vector, and predicts it.
+  void add_pair(std::span<const int32_t> source_ids, std::span<const int32_t> target_ids, int64_t sentence);
+
+  /// Rounds both sides up to whole tiles that divide among the tensor group. The added rows attend to
+  /// nothing, nothing attends to them, and they have no label.
+  void pad(int tensor_ranks);
+
+  /// A batch that needs as much memory as any with up to so many tokens on each side.
+  static Batch largest(int64_t tokens, int tensor_ranks);
+};
+
+Span span_of(Range queries, Range keys);
+
+}  // namespace heddle

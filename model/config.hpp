@@ -1,0 +1,34 @@
+/// The shape of a Transformer. The defaults are the paper's base model.
+#pragma once
+
+#include <string>
+
+#include "model/kernels/kernels.hpp"
+
+namespace heddle {
+
+enum class Positions { sinusoidal, learned };
+enum class NormPlace { post, pre };
+
+struct ModelConfig {
+  int64_t vocabulary = 37000;
+  int64_t encoder_layers = 6;
+  int64_t decoder_layers = 6;
+  int64_t d_model = 512;
+  int64_t heads = 8;
+  int64_t d_k = 64;
+  int64_t d_v = 64;
+  int64_t d_ff = 2048;
+  double dropout = 0.1;
+  double attention_dropout = 0;
+  Positions positions = Positions::sinusoidal;
+  int64_t max_positions = 512;  ///< of learned ones; later tokens share the last
+  NormPlace norm = NormPlace::post;
+  Activation activation = Activation::relu;
+};
+
+/// As model.h5 and checkpoints hold it.
+std::string to_json_text(const ModelConfig& config);
+ModelConfig config_from_json_text(const std::string& text, const std::string& origin);
+
+}  // namespace heddle

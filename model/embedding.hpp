@@ -1,0 +1,34 @@
+/// From tokens to the first states, with the vocabulary split over the tensor group.
+#pragma once
+
+#include "model/config.hpp"
+#include "model/parameters.hpp"
+#include "model/pass.hpp"
+
+namespace heddle {
+
+/// This rank's rows of the one table that serves both embeddings and the output.
+const Parameter& declare_table(Parameters& parameters, const ModelConfig& config);
+
+class Embedding {
+ public:
+  Embedding(Parameters& parameters, const ModelConfig& config, const Parameter& table, Side side);
+
+  /// Must be called before a sentence of more tokens than any earlier call named.
+  void cover(int64_t longest, Device& device);
+
+  /// This rank's slice of the tokens, kept.
+  Tensor forward(Pass& pass) const;
+  void backward(Tensor d, Pass& pass) const;
+
+ private:
+  Side side_;
+  const Parameter& table_;
+  float scale_;
+  DropoutSite dropout_;
+  const Parameter* learned_positions_ = nullptr;
+  Buffer sinusoid_memory_;
+  Tensor sinusoids_;
+};
+
+}  // namespace heddle

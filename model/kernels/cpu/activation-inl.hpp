@@ -1,0 +1,58 @@
+/// GELU, and the activations' backward fused with the gradient of the bias before them.
+
+namespace heddle::HWY_NAMESPACE {
+
+struct Gaussian {
+  Floats density;
+  Floats below;  ///< Φ
+};
+
+/// By Abramowitz and Stegun's formula 26.2.17, which is within 7.5e-8.
+HWY_INLINE Gaussian gaussian(Floats x) {
+  const Floats density = hn::Mul(all(0.3989422804F), hn::Exp(floats, hn::Mul(all(-0.5F), hn::Mul(x, x))));
+  const Floats t = hn::Div(all(1), hn::MulAdd(all(0.2316419F), hn::Abs(x), all(1)));
+  Floats series = all(1.330274429F);
+  for (const float term : {-1.821255978F, 1.781477937F, -0.356563782F, 0.319381530F}) {
+    series = hn::MulAdd(series, t, all(term));
+  }
+  const Floats tail = hn::Mul(density, hn::Mul(series, t));
+  return {density, hn::IfThenElse(hn::Lt(x, all(0)), tail, hn::Sub(all(1), tail))};
+}
+
+template <class T>
+void gelu(const Gelu& op) {
+  in_parallel(op.x.rows, [&](Range rows, int) HWY_ATTR {
+    for (int64_t r = rows.begin; r < rows.end; ++r) {
+      const Row<T> x(op.x, r);
+      const Row<T> out(op.out, r);
+      for (int64_t i = 0; i < op.x.cols; i += lanes) out.set(i, hn::Mul(x[i], gaussian(x[i]).below));
+    }
+  });
+}
+
+HWY_INLINE Floats through(Activation activation, Floats input, Floats gradient) {
+  if (activation == Activation::relu) return hn::IfThenElseZero(hn::Gt(input, all(0)), gradient);
+  const Gaussian at = gaussian(input);
+  return hn::Mul(gradient, hn::MulAdd(input, at.density, at.below));
+}
+
+template <class T>
+void column_sums(const ColumnSums& op, ThreadMemory& memory) {
+  const Tensor sums = memory.zeroed_rows(op.x.cols);
+  in_parallel(op.x.rows, [&](Range rows, int thread) HWY_ATTR {
+    const int64_t width = op.x.cols;
+    const Activation activation = op.activation;
+    const Row<float> sum(sums, thread);
+    for (int64_t r = rows.begin; r < rows.end; ++r) {
+      const Row<T> x(op.x, r);
+      if (activation != Activation::none) {
+        const Row<T> input(op.input, r);
+        for (int64_t i = 0; i < width; i += lanes) x.set(i, through(activation, input[i], x[i]));
+      }
+      for (int64_t i = 0; i < width; i += lanes) sum.add(i, x[i]);
+    }
+  });
+  add_rows(sums, op.sums);
+}
+
+}  // namespace heddle::HWY_NAMESPACE

@@ -1,0 +1,214 @@
+/// Attention, one sentence and head at a time, in the first-level cache.
+///
+/// The scores are kept transposed, a vector of queries for each key, so that the softmax needs no sums across
+/// lanes. The backward computes the weights again: for sentences that is cheaper than fetching them.
+
+namespace heddle::HWY_NAMESPACE {
+
+/// Rows of the result that a small product keeps in registers.
+constexpr int64_t tile_rows = 8;
+
+/// An fp32 matrix with room for whole tiles and vectors. What lies in that room never reaches a result.
+struct Panel {
+  float* data;
+  int64_t row_step;
+  int64_t col_step = 1;
+
+  HWY_INLINE float* row(int64_t index) const { return data + index * row_step; }
+  HWY_INLINE Panel transposed() const { return {data, col_step, row_step}; }
+};
+
+/// out[rows, cols] = a[rows, depth] b[depth, cols], or += with `accumulate`. Only `a` may be transposed.
+inline void multiply(Panel a, Panel b, Panel out, int64_t rows, int64_t depth, int64_t cols,
+                     bool accumulate = false) {
+  for (int64_t top = 0; top < rows; top += tile_rows) {
+    for (int64_t left = 0; left < cols; left += lanes) {
+      Floats sums[tile_rows];
+      HWY_UNROLL(8)
+      for (int64_t i = 0; i < tile_rows; ++i) sums[i] = accumulate ? load(out.row(top + i) + left) : all(0);
+      for (int64_t k = 0; k < depth; ++k) {
+        const Floats factor = load(b.row(k) + left);
+        const float* column = a.row(top) + k * a.col_step;
+        HWY_UNROLL(8)
+        for (int64_t i = 0; i < tile_rows; ++i)
+          sums[i] = hn::MulAdd(all(column[i * a.row_step]), factor, sums[i]);
+      }
+      HWY_UNROLL(8)
+      for (int64_t i = 0; i < tile_rows; ++i) store(sums[i], out.row(top + i) + left);
+    }
+  }
+}
+
+/// One thread's attention, for a head of a span at a time.
+template <class T>
+class HeadAttention {
+ public:
+  static int64_t floats_needed(const Attention& op) {
+    return 4 * (key_room(op) + query_room) * pitch(op) + 2 * (key_room(op) + pitch(op)) * query_room;
+  }
+
+  HeadAttention(const Attention& op, float* memory)
+      : op_(op), d_k_(op.d_k()), d_v_(op.d_v()), scale_(1 / std::sqrt(static_cast<float>(d_k_))) {
+    const auto lay_out = [&](std::initializer_list<Panel*> panels, int64_t rows, int64_t cols) {
+      for (Panel* panel : panels) *panel = {std::exchange(memory, memory + rows * cols), cols};
+    };
+    lay_out({&keys_, &values_, &d_keys_, &d_values_}, key_room(op), pitch(op));
+    lay_out({&queries_, &out_, &d_queries_, &d_out_}, query_room, pitch(op));
+    lay_out({&weights_, &d_weights_}, key_room(op), query_room);
+    lay_out({&queries_across_, &d_out_across_}, pitch(op), query_room);
+  }
+
+  void forward(const Span& span, int64_t head) {
+    begin(span, head);
+    for (int64_t first = 0; first < span.queries; first += lanes) {
+      const Tile tile = weigh(first);
+      if (op_.dropout.threshold != 0) drop(tile, weights_);
+      multiply(weights_.transposed(), values_, out_, tile.rows.size(), tile.keys, d_v_);
+      put(out_, op_.out, tile.rows, d_v_);
+    }
+  }
+
+  void backward(const AttentionGradient& gradient, const Span& span, int64_t head) {
+    begin(span, head);
+    std::fill(d_keys_.data, d_keys_.row(span.keys), 0.0F);
+    std::fill(d_values_.data, d_values_.row(span.keys), 0.0F);
+    for (int64_t first = 0; first < span.queries; first += lanes) {
+      const Tile tile = weigh(first);
+      const int64_t queries = tile.rows.size();
+      take_both_ways(gradient.d_out, tile.rows, d_v_, d_out_, d_out_across_);
+      multiply(values_, d_out_across_, d_weights_, tile.keys, d_v_, lanes);
+      if (op_.dropout.threshold != 0) drop(tile, d_weights_);
+      softmax_gradient(tile);
+      if (op_.dropout.threshold != 0) drop(tile, weights_);
+      multiply(weights_, d_out_, d_values_, tile.keys, queries, d_v_, true);
+      multiply(d_weights_, queries_, d_keys_, tile.keys, queries, d_k_, true);
+      multiply(d_weights_.transposed(), keys_, d_queries_, queries, tile.keys, d_k_);
+      put(d_queries_, gradient.d_queries, tile.rows, d_k_);
+    }
+    const Range key_rows = Range{0, span.keys}.shifted(span.first_key);
+    put(d_keys_, gradient.d_keys, key_rows, d_k_);
+    put(d_values_, gradient.d_values, key_rows, d_v_);
+  }
+
+ private:
+  /// Up to a vector of queries, and the number of keys that any of them sees.
+  struct Tile {
+    Range rows;
+    int64_t keys;
+  };
+
+  static constexpr int64_t query_room = std::max(lanes, tile_rows);
+  static int64_t key_room(const Attention& op) { return round_up(op.pattern.most_keys, tile_rows); }
+  static int64_t pitch(const Attention& op) { return round_up(std::max(op.d_k(), op.d_v()), lanes); }
+
+  HWY_INLINE Row<T> head_of(const Tensor& matrix, int64_t row, int64_t width) const {
+    return {matrix.row<T>(row) + head_ * width, width};
+  }
+
+  HWY_INLINE void take(const Tensor& matrix, int64_t row, int64_t width, float* to) const {
+    const Row<T> from = head_of(matrix, row, width);
+    for (int64_t i = 0; i < width; i += lanes) store(from[i], to + i);
+  }
+
+  void take_both_ways(const Tensor& matrix, Range rows, int64_t width, Panel plain, Panel across) const {
+    for (int64_t r = 0; r < rows.size(); ++r) take(matrix, rows.begin + r, width, plain.row(r));
+    for (int64_t i = 0; i < width; ++i) {
+      HWY_UNROLL(16)
+      for (int64_t r = 0; r < lanes; ++r) across.row(i)[r] = plain.row(r)[i];
+    }
+  }
+
+  void put(Panel from, const Tensor& matrix, Range rows, int64_t width) const {
+    for (int64_t r = 0; r < rows.size(); ++r) {
+      const Row<T> to = head_of(matrix, rows.begin + r, width);
+      for (int64_t i = 0; i < width; i += lanes) to.set(i, load(from.row(r) + i));
+    }
+  }
+
+  void begin(const Span& span, int64_t head) {
+    span_ = span;
+    head_ = head;
+    const std::span<const int32_t> index = op_.pattern.key_rows;
+    for (int64_t j = 0; j < span.keys; ++j) {
+      const int64_t row = index.empty() ? span.first_key + j : index[span.first_key + j];
+      take(op_.keys, row, d_k_, keys_.row(j));
+      take(op_.values, row, d_v_, values_.row(j));
+    }
+  }
+
+  /// weights = softmax(k qᵀ / √d_k) over the keys, for the span's queries from `first` on.
+  Tile weigh(int64_t first) {
+    const int64_t count = std::min(lanes, span_.queries - first);
+    const int64_t seen_by_all = op_.pattern.causal ? first + span_.keys - span_.queries + 1 : span_.keys;
+    const Tile tile{Range{0, count}.shifted(span_.first_query + first),
+                    std::clamp<int64_t>(seen_by_all + count - 1, 0, span_.keys)};
+    take_both_ways(op_.queries, tile.rows, d_k_, queries_, queries_across_);
+    const Panel weights = weights_;
+    multiply(keys_, queries_across_, weights, tile.keys, d_k_, lanes);
+
+    Floats most = all(lowest);
+    for (int64_t j = 0; j < tile.keys; ++j) {
+      Floats score = hn::Mul(load(weights.row(j)), all(scale_));
+      if (j >= seen_by_all)
+        score = hn::IfThenElse(hn::FirstN(floats, j - seen_by_all + 1), all(lowest), score);
+      store(score, weights.row(j));
+      most = hn::Max(most, score);
+    }
+    Floats total = all(0);
+    for (int64_t j = 0; j < tile.keys; ++j) {
+      const Floats weight = hn::Exp(floats, hn::Sub(load(weights.row(j)), most));
+      store(weight, weights.row(j));
+      total = hn::Add(total, weight);
+    }
+    const Floats inverse = hn::Div(all(1), total);
+    for (int64_t j = 0; j < tile.keys; ++j) store(hn::Mul(load(weights.row(j)), inverse), weights.row(j));
+    return tile;
+  }
+
+  /// Turns the weights' gradient into that of the unscaled scores.
+  void softmax_gradient(const Tile& tile) const {
+    Floats along = all(0);
+    for (int64_t j = 0; j < tile.keys; ++j)
+      along = hn::MulAdd(load(weights_.row(j)), load(d_weights_.row(j)), along);
+    for (int64_t j = 0; j < tile.keys; ++j) {
+      const Floats scaled = hn::Mul(load(weights_.row(j)), all(scale_));
+      store(hn::Mul(scaled, hn::Sub(load(d_weights_.row(j)), along)), d_weights_.row(j));
+    }
+  }
+
+  void drop(const Tile& tile, Panel panel) const {
+    const Mask dropout =
+        Mask::along_tokens(op_.dropout, op_.tokens.subspan(tile.rows.begin, tile.rows.size()));
+    for (int64_t j = 0; j < tile.keys; ++j) {
+      store(dropout(j * op_.all_heads + op_.heads.begin + head_, load(panel.row(j))), panel.row(j));
+    }
+  }
+
+  const Attention& op_;
+  int64_t d_k_;
+  int64_t d_v_;
+  float scale_;
+  Span span_{};
+  int64_t head_ = 0;
+  Panel keys_, values_, d_keys_, d_values_;  ///< [keys, features]
+  Panel queries_, out_, d_queries_, d_out_;  ///< [queries, features]
+  Panel weights_, d_weights_;                ///< [keys, queries]
+  Panel queries_across_, d_out_across_;      ///< [features, queries]
+};
+
+/// The backward if there is a `gradient`, else the forward.
+template <class T>
+void attention(const Attention& op, const AttentionGradient* gradient, ThreadMemory& memory) {
+  const Tensor own = memory.rows(HeadAttention<T>::floats_needed(op));
+  const int64_t heads = op.heads.size();
+  in_parallel(std::ssize(op.pattern.spans) * heads, [&](Range tasks, int thread) HWY_ATTR {
+    HeadAttention<T> worker(op, own.row<float>(thread));
+    for (int64_t task = tasks.begin; task < tasks.end; ++task) {
+      const Span& span = op.pattern.spans[task / heads];
+      gradient != nullptr ? worker.backward(*gradient, span, task % heads)
+                          : worker.forward(span, task % heads);
+    }
+  });
+}
+
+}  // namespace heddle::HWY_NAMESPACE

@@ -1,0 +1,47 @@
+/// Embedding, positions and dropout in one pass, and its backward.
+
+namespace heddle::HWY_NAMESPACE {
+
+inline bool owns(Range ids, const Token& token) { return ids.contains(std::max(token.id, 0)); }
+
+template <class T>
+void embed(const Embed& op) {
+  in_parallel(op.out.rows, [&](Range rows, int) HWY_ATTR {
+    for (int64_t r = rows.begin; r < rows.end; ++r) {
+      const Token& token = op.tokens[r];
+      if (!owns(op.ids, token)) {
+        std::fill_n(op.out.row<T>(r), op.out.cols, T{});
+        continue;
+      }
+      const Row<T> out(op.out, r);
+      const Row<T> word(op.table, std::max(token.id, 0) - op.ids.begin);
+      const Row<float> position(op.positions, std::min<int64_t>(token.position, op.positions.rows - 1));
+      const Floats scale = all(token.id == no_token ? 0 : op.scale);
+      const Mask dropout = Mask::along_features(op.dropout, op.tokens, r);
+      for (int64_t i = 0; i < op.out.cols; i += lanes)
+        out.set(i, dropout(i, hn::MulAdd(word[i], scale, position[i])));
+    }
+  });
+}
+
+template <class T>
+void embed_gradient(const EmbedGradient& op) {
+  // Every thread reads all the tokens, and adds to rows of its own.
+  const int threads = thread_count();
+  in_parallel(threads, [&](Range, int thread) HWY_ATTR {
+    for (const int32_t r : op.order) {
+      const Token& token = op.tokens[r];
+      const int64_t row = op.key == EmbedGradient::Key::id
+                              ? token.id - op.ids.begin
+                              : std::min<int64_t>(token.position, op.d_table.rows - 1);
+      if (!owns(op.ids, token) || row < 0 || row % threads != thread) continue;
+      const Row<T> d_out(op.d_out, r);
+      const Row<float> d_table(op.d_table, row);
+      const Mask dropout = Mask::along_features(op.dropout, op.tokens, r);
+      for (int64_t i = 0; i < op.d_out.cols; i += lanes)
+        d_table.add(i, dropout(i, hn::Mul(d_out[i], all(op.scale))));
+    }
+  });
+}
+
+}  // namespace heddle::HWY_NAMESPACE

@@ -1,0 +1,87 @@
+/// What is made of a chunk of logits: the loss and its gradient, or the best candidates.
+
+namespace heddle::HWY_NAMESPACE {
+
+/// Leaves exp(logit - max) in place of the logits, so that the gradient needs no second exponential.
+template <class T>
+void summarize_logits(const SummarizeLogits& op) {
+  in_parallel(op.logits.rows, [&](Range rows, int) HWY_ATTR {
+    const int64_t width = op.logits.cols;
+    for (int64_t r = rows.begin; r < rows.end; ++r) {
+      const Row<T> logits(op.logits, r);
+      const int32_t label = op.tokens[r].label;
+      const float label_logit =
+          op.ids.contains(label) ? static_cast<float>(op.logits.row<T>(r)[label - op.ids.begin]) : 0;
+      Floats most = all(lowest);
+      Floats sum = all(0);
+      for (int64_t i = 0; i < width; i += lanes) {
+        const Floats v = logits[i];
+        most = hn::Max(most, logits.trim(i, v, lowest));
+        sum = hn::Add(sum, v);
+      }
+      const float max = max_of(most);
+      Floats sum_exp = all(0);
+      for (int64_t i = 0; i < width; i += lanes) {
+        const Floats power = logits.trim(i, hn::Exp(floats, hn::Sub(logits[i], all(max))));
+        logits.set(i, power);
+        sum_exp = hn::Add(sum_exp, power);
+      }
+      op.summaries.row<LogitSummary>(0)[r] = {max, sum_of(sum_exp), sum_of(sum), label_logit};
+    }
+  });
+}
+
+template <class T>
+void cross_entropy(const CrossEntropy& op) {
+  const SummarizeLogits& share = op.share;
+  const float even_mass = op.smoothing / static_cast<float>(op.vocabulary);
+  in_parallel(share.logits.rows, [&](Range rows, int) HWY_ATTR {
+    const int64_t width = share.logits.cols;
+    for (int64_t r = rows.begin; r < rows.end; ++r) {
+      const int32_t label = share.tokens[r].label;
+      const LogitSummary whole = LogitSummary::merge(
+          op.summaries.row<LogitSummary>(0) + r, op.summaries.rows / share.logits.rows, share.logits.rows);
+      const float nll = whole.log_sum_exp() - whole.label;
+      const float smoothed =
+          (1 - op.smoothing) * nll + op.smoothing * whole.log_sum_exp() - even_mass * whole.sum;
+      op.losses.row<float>(r)[0] = label == no_token ? 0 : smoothed;
+      op.losses.row<float>(r)[1] = label == no_token ? 0 : nll;
+      if (op.weight == 0) continue;
+
+      const float weight = label == no_token ? 0 : op.weight;
+      const float scale =
+          weight * std::exp(share.summaries.row<LogitSummary>(0)[r].max - whole.max) / whole.sum_exp;
+      const Row<T> powers(share.logits, r);
+      for (int64_t i = 0; i < width; i += lanes)
+        powers.set(i, hn::MulAdd(powers[i], all(scale), all(-weight * even_mass)));
+      if (share.ids.contains(label)) {
+        share.logits.row<T>(r)[label - share.ids.begin] =
+            T(weight * (std::exp(-nll) - even_mass - (1 - op.smoothing)));
+      }
+    }
+  });
+}
+
+template <class T>
+void top_logits(const TopLogits& op) {
+  in_parallel(op.logits.rows, [&](Range rows, int) HWY_ATTR {
+    for (int64_t r = rows.begin; r < rows.end; ++r) {
+      const Row<T> logits(op.logits, r);
+      const std::span<Candidate> best = op.best.subspan(r * op.count, op.count);
+      std::ranges::fill(
+          best, Candidate{-std::numeric_limits<float>::infinity(), static_cast<int32_t>(op.ids.begin)});
+      for (int64_t start = 0; start < op.logits.cols; start += lanes) {
+        if (hn::AllFalse(floats, hn::Gt(logits[start], all(best.back().logit)))) continue;
+        for (int64_t i = start; i < std::min(start + lanes, op.logits.cols); ++i) {
+          const auto logit = static_cast<float>(op.logits.row<T>(r)[i]);
+          if (!(logit > best.back().logit)) continue;
+          const auto place = std::ranges::upper_bound(best, logit, std::greater(), &Candidate::logit);
+          std::shift_right(place, best.end(), 1);
+          *place = {logit, static_cast<int32_t>(op.ids.begin + i)};
+        }
+      }
+    }
+  });
+}
+
+}  // namespace heddle::HWY_NAMESPACE

@@ -1,0 +1,99 @@
+/// Vectors of floats over rows of either type and any length. Like every -inl file here, this is part of
+/// cpu_kernels.cpp, which compiles it once for each instruction set.
+
+namespace heddle::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr hn::ScalableTag<float> floats;
+constexpr hn::RebindToUnsigned<decltype(floats)> words;
+constexpr hn::Rebind<uint16_t, decltype(floats)> halves;
+constexpr int64_t lanes = hn::MaxLanes(floats);
+constexpr float lowest = std::numeric_limits<float>::lowest();
+
+using Floats = hn::Vec<decltype(floats)>;
+using Words = hn::Vec<decltype(words)>;
+
+HWY_INLINE Floats all(float value) { return hn::Set(floats, value); }
+HWY_INLINE float sum_of(Floats v) { return hn::GetLane(hn::SumOfLanes(floats, v)); }
+HWY_INLINE float max_of(Floats v) { return hn::GetLane(hn::MaxOfLanes(floats, v)); }
+
+HWY_INLINE Floats load(const float* from) { return hn::LoadU(floats, from); }
+HWY_INLINE void store(Floats v, float* to) { hn::StoreU(v, floats, to); }
+
+HWY_INLINE Floats load(const BFloat16* from) {
+  return hn::BitCast(floats, hn::ShiftLeft<16>(hn::PromoteTo(words, hn::LoadU(halves, &from->bits))));
+}
+
+/// Rounds to the nearest, ties to even. The NaNs that arithmetic makes stay NaNs.
+HWY_INLINE void store(Floats v, BFloat16* to) {
+  const Words bits = hn::BitCast(words, v);
+  const Words odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(words, 1));
+  const Words rounded = hn::ShiftRight<16>(hn::Add(bits, hn::Add(odd, hn::Set(words, 0x7FFF))));
+  hn::StoreU(hn::TruncateTo(halves, rounded), halves, &to->bits);
+}
+
+/// A row, read and written a vector at a time. Past its end it reads zeros and writes nothing, so that every
+/// element takes the same arithmetic wherever it lies.
+template <class T>
+class Row {
+ public:
+  HWY_INLINE Row(T* data, int64_t size) : data_(data), size_(size) {}
+  HWY_INLINE Row(const Tensor& matrix, int64_t index) : Row(matrix.row<T>(index), matrix.cols) {}
+  HWY_INLINE explicit Row(const Tensor& vector) : Row(vector.row<T>(0), vector.size()) {}
+
+  HWY_INLINE Floats operator[](int64_t i) const {
+    return HWY_LIKELY(i + lanes <= size_) ? load(data_ + i) : load_end(data_ + i, size_ - i);
+  }
+
+  HWY_INLINE void set(int64_t i, Floats v) const {
+    HWY_LIKELY(i + lanes <= size_) ? store(v, data_ + i) : store_end(v, data_ + i, size_ - i);
+  }
+
+  HWY_INLINE void add(int64_t i, Floats v) const { set(i, hn::Add((*this)[i], v)); }
+
+  /// `v`, with `outside` in the lanes that lie past the row's end when it stands at `i`.
+  HWY_INLINE Floats trim(int64_t i, Floats v, float outside = 0) const {
+    return HWY_LIKELY(i + lanes <= size_) ? v
+                                          : hn::IfThenElse(hn::FirstN(floats, size_ - i), v, all(outside));
+  }
+
+  template <class U>
+  HWY_INLINE void copy_to(const Row<U>& other) const {
+    for (int64_t i = 0; i < size_; i += lanes) other.set(i, (*this)[i]);
+  }
+
+ private:
+  HWY_NOINLINE static Floats load_end(const T* from, int64_t count) {
+    std::remove_const_t<T> padded[lanes] = {};
+    std::copy_n(from, count, padded);
+    return load(padded);
+  }
+
+  HWY_NOINLINE static void store_end(Floats v, T* to, int64_t count) {
+    T padded[lanes];
+    store(v, padded);
+    std::copy_n(padded, count, to);
+  }
+
+  T* data_;
+  int64_t size_;
+};
+
+/// Adds the threads' partial sums to a vector, in the threads' order.
+inline void add_rows(const Tensor& partial_sums, const Tensor& vector) {
+  const Row<float> total(vector);
+  for (int64_t thread = 0; thread < partial_sums.rows; ++thread) {
+    const Row<float> part(partial_sums, thread);
+    for (int64_t i = 0; i < partial_sums.cols; i += lanes) total.add(i, part[i]);
+  }
+}
+
+template <class From, class To>
+void convert(const Tensor& from, const Tensor& to) {
+  in_parallel(from.rows, [&](Range rows, int) HWY_ATTR {
+    for (int64_t r = rows.begin; r < rows.end; ++r) Row<From>(from, r).copy_to(Row<To>(to, r));
+  });
+}
+
+}  // namespace heddle::HWY_NAMESPACE

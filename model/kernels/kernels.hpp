@@ -1,0 +1,259 @@
+/// All the arithmetic that heddle asks of a device. Each struct is one call: its arguments and its formula.
+///
+/// Every tensor and span is in the device's memory. Activations and their gradients share one type, fp32 or
+/// bf16, with the weight matrices. Vectors, and the gradients of all parameters, are fp32, as is every sum.
+/// Any tensor may be a strided view and may have no rows. A `d_` parameter gradient is added to, not
+/// replaced. The same call on the same hardware and threads gives the same bits.
+#pragma once
+
+#include <cmath>
+#include <span>
+
+#include "model/kernels/tokens.hpp"
+#include "parallel/core/tensor.hpp"
+
+namespace heddle {
+
+enum class Activation { none, relu, gelu };
+
+constexpr float norm_epsilon = 1e-5F;
+
+/// out = relu(a b + bias) or, with `accumulate`, out += a b. At most one side is transposed.
+struct Product {
+  Tensor a;
+  Tensor b;
+  Tensor out;  ///< fp32 even from bf16 factors, if it is a weight's gradient
+  bool transpose_a = false;
+  bool transpose_b = false;
+  bool accumulate = false;
+  Tensor bias;  ///< optional
+  bool relu = false;
+};
+
+/// out = dropout(scale · table[id] + positions[position]) for the tokens whose id is in `ids`, and 0 for the
+/// rest. `no_token` has a zero vector and goes with id 0. A position past the last row takes that row.
+struct Embed {
+  std::span<const Token> tokens;
+  Range ids;  ///< of the table's rows
+  Tensor table;
+  float scale;
+  Tensor positions;  ///< fp32
+  Dropout dropout;
+  Tensor out;
+};
+
+/// Embed's backward for one of its two tables: d_table[row] += scale · dropout(d_out), for the same tokens.
+struct EmbedGradient {
+  enum class Key { id, position };
+
+  std::span<const Token> tokens;
+  Key key;                         ///< which field of a token picks the row
+  std::span<const int32_t> order;  ///< all indices into `tokens`, sorted by that field and then by index
+  Range ids;
+  float scale;
+  Dropout dropout;
+  Tensor d_out;
+  Tensor d_table;
+};
+
+/// A layer norm's parameters, and what its forward leaves for its backward.
+struct Normalization {
+  Tensor gain;
+  Tensor shift;
+  Tensor normalized;   ///< (x - mean) · inverse_std
+  Tensor inverse_std;  ///< fp32, [rows, 1]
+};
+
+/// out = norm(x + dropout(branch + bias)). Without a `branch` there is no sum, and without a gain no norm.
+struct AddNorm {
+  Tensor x;
+  Tensor branch;
+  Tensor bias;
+  std::span<const Token> tokens;
+  Dropout dropout;
+  Normalization norm;
+  Tensor out;
+};
+
+/// With g the gradient of AddNorm's sum: d_x = g (+= with `accumulate`) and d_branch = dropout(g).
+/// `d_x` may be `d_out` itself. Without a `d_branch` there was no sum, and without a gain no norm.
+struct AddNormGradient {
+  Tensor d_out;
+  Normalization norm;
+  Tensor d_gain;
+  Tensor d_shift;
+  std::span<const Token> tokens;
+  Dropout dropout;
+  Tensor d_branch;
+  Tensor d_bias;
+  Tensor d_x;
+  bool accumulate = false;
+};
+
+/// Which keys each query sees.
+struct Pattern {
+  std::span<const Span> spans;  ///< every row of the queries is in exactly one; in training, of the keys too
+  std::span<const int32_t> key_rows;  ///< if there are any, key j is in row key_rows[j]; forward only
+  int32_t most_queries = 0;           ///< in any one span
+  int32_t most_keys = 0;
+  bool causal = false;  ///< query i of a span sees its keys up to i + (keys - queries)
+};
+
+/// out = dropout(softmax(q kᵀ / √d_k)) v, for each span and head. A query with no keys gives zeros.
+/// The mask of a weight is draw number `key's index in its span · all_heads + head` of its query's token.
+struct Attention {
+  Tensor queries;  ///< [rows, heads · d_k]
+  Tensor keys;     ///< [key rows, heads · d_k]
+  Tensor values;   ///< [key rows, heads · d_v]
+  Range heads;     ///< among all the model's
+  int64_t all_heads;
+  Pattern pattern;
+  std::span<const Token> tokens;  ///< of the queries
+  Dropout dropout;
+  Tensor out;    ///< [rows, heads · d_v]
+  Tensor notes;  ///< fp32, [rows, 2 · heads]: the kernels' own, from the forward to the end of the backward
+
+  int64_t d_k() const { return queries.cols / heads.size(); }
+  int64_t d_v() const { return values.cols / heads.size(); }
+};
+
+/// Writes all of the three gradients. Keys that no query sees get zeros.
+struct AttentionGradient {
+  Attention forward;
+  Tensor d_out;
+  Tensor d_queries;
+  Tensor d_keys;
+  Tensor d_values;
+};
+
+/// out = x Φ(x).
+struct Gelu {
+  Tensor x;
+  Tensor out;
+};
+
+/// First x *= activation′(input), in place, unless there is no activation. Then sums[j] += Σᵢ x[i, j].
+struct ColumnSums {
+  Tensor x;
+  Tensor sums;
+  Activation activation = Activation::none;
+  Tensor input;  ///< of the activation; for ReLU its output does as well
+};
+
+/// What the softmax needs to know of one rank's share of one token's logits.
+struct LogitSummary {
+  float max;
+  float sum_exp;  ///< Σ exp(logit - max)
+  float sum;
+  float label;  ///< the label's logit, or 0 if it is not in this share
+
+  HEDDLE_PORTABLE float log_sum_exp() const { return max + logf(sum_exp); }
+
+  /// The summary of all of a token's logits, from those of `count` shares that lie `stride` apart.
+  HEDDLE_PORTABLE static LogitSummary merge(const LogitSummary* shares, int64_t count, int64_t stride) {
+    LogitSummary whole = shares[0];
+    for (int64_t i = 1; i < count; ++i) {
+      const LogitSummary share = shares[i * stride];
+      const float most = fmaxf(whole.max, share.max);
+      whole = {most, whole.sum_exp * expf(whole.max - most) + share.sum_exp * expf(share.max - most),
+               whole.sum + share.sum, whole.label + share.label};
+    }
+    return whole;
+  }
+};
+
+/// Summarises each row. It may overwrite the logits with whatever suits the same device's CrossEntropy.
+struct SummarizeLogits {
+  Tensor logits;
+  Range ids;  ///< of its columns
+  std::span<const Token> tokens;
+  Tensor summaries;  ///< fp32, a dense row of LogitSummary per token
+};
+
+/// With p the softmax over all shares and q the label smoothed over the vocabulary:
+/// losses[i] = (-Σ q ln p, -ln p[label]) and, unless `weight` is 0, logits = weight · (p - q).
+/// Both are zero for a token with no label.
+struct CrossEntropy {
+  SummarizeLogits share;  ///< as it was run
+  Tensor summaries;       ///< those of every rank, one rank after another
+  int64_t vocabulary;
+  float smoothing;
+  float weight;
+  Tensor losses;  ///< fp32, [rows, 2]
+};
+
+struct Candidate {
+  float logit;
+  int32_t id;
+};
+
+/// The `count` ≤ ids.size() largest logits of each row, best first; of equal ones, the lower id first.
+struct TopLogits {
+  Tensor logits;
+  Range ids;
+  int64_t count;
+  std::span<Candidate> best;  ///< [rows, count]
+};
+
+/// A run of weights that this rank updates, short enough to be one thread's or one block's work.
+struct WeightRun {
+  static constexpr int64_t longest = 16384;
+
+  float* master;
+  float* first_moment;
+  float* second_moment;
+  const float* gradient;
+  BFloat16* rounded;  ///< the copy that products read, or null if they read the master
+  int32_t size;
+  bool counted;  ///< false if another rank counts its own copy of these weights
+};
+
+/// sum[0] += Σ gradient², over the counted runs.
+struct SquaredNorm {
+  std::span<const WeightRun> runs;
+  Tensor sum;
+};
+
+/// With g = gradient_scale · gradient: m = β₁ m + (1 - β₁) g, v = β₂ v + (1 - β₂) g², and
+/// master -= step_size · m / (√v · second_correction + ε), which `rounded` then follows.
+struct Adam {
+  std::span<const WeightRun> runs;
+  float gradient_scale;
+  float beta1;
+  float beta2;
+  float epsilon;
+  float step_size;          ///< rate / (1 - β₁ᵗ)
+  float second_correction;  ///< 1 / √(1 - β₂ᵗ)
+};
+
+/// What suits a device. It depends on the hardware alone, never on a timing.
+struct Preferences {
+  DType precision;
+  int64_t micro_batch_tokens;
+  int64_t logit_rows;  ///< tokens whose logits exist at a time
+};
+
+/// Calls take effect in order, after the device's earlier copies, but may return before they have.
+class Kernels {
+ public:
+  virtual ~Kernels() = default;
+
+  virtual Preferences preferences() const = 0;
+
+  virtual void run(const Product&) = 0;
+  virtual void run(const Embed&) = 0;
+  virtual void run(const EmbedGradient&) = 0;
+  virtual void run(const AddNorm&) = 0;
+  virtual void run(const AddNormGradient&) = 0;
+  virtual void run(const Attention&) = 0;
+  virtual void run(const AttentionGradient&) = 0;
+  virtual void run(const Gelu&) = 0;
+  virtual void run(const ColumnSums&) = 0;
+  virtual void run(const SummarizeLogits&) = 0;
+  virtual void run(const CrossEntropy&) = 0;
+  virtual void run(const TopLogits&) = 0;
+  virtual void run(const SquaredNorm&) = 0;
+  virtual void run(const Adam&) = 0;
+};
+
+}  // namespace heddle

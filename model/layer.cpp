@@ -1,0 +1,95 @@
+#include "model/layer.hpp"
+
+#include "model/attention.hpp"
+#include "model/feed_forward.hpp"
+
+namespace heddle {
+
+Norm::Norm(Parameters& parameters, const ModelConfig& config, const std::string& name)
+    : gain_(parameters.declare_copied(name + "/norm/weight", {config.d_model}, {.mean = 1})),
+      shift_(parameters.declare_copied(name + "/norm/bias", {config.d_model}, {})) {}
+
+Tensor Norm::forward(AddNorm call, Pass& pass) const {
+  const Tensor& x = call.x;
+  call.norm = {gain_.value, shift_.value, pass.keep(x.rows, x.cols), pass.keep(x.rows, 1, DType::fp32)};
+  call.out = pass.keep(x.rows, x.cols);
+  pass.run(call);
+  pass.save(call.norm);
+  return call.out;
+}
+
+void Norm::backward(AddNormGradient call, Pass& pass) const {
+  call.norm = pass.restore<Normalization>();
+  call.d_gain = gain_.gradient;
+  call.d_shift = shift_.gradient;
+  pass.run(call);
+}
+
+Residual::Residual(Parameters& parameters, const ModelConfig& config, const std::string& name, Side side,
+                   std::unique_ptr<Sublayer> f)
+    : place_(config.norm),
+      side_(side),
+      dropout_(name, config.dropout),
+      f_(std::move(f)),
+      norm_(parameters, config, name) {}
+
+Tensor Residual::forward(Tensor x, Pass& pass) const {
+  const Arena::Scope scope = pass.scope();
+  AddNorm add{.x = x,
+              .branch = f_->forward(place_ == NormPlace::pre ? norm_.forward({x}, pass) : x, pass),
+              .bias = f_->last_bias().value,
+              .tokens = pass.own_tokens(side_),
+              .dropout = pass.dropout(dropout_)};
+  if (place_ == NormPlace::post) return norm_.forward(add, pass);
+  add.out = pass.keep(x.rows, x.cols);
+  pass.run(add);
+  return add.out;
+}
+
+void Residual::backward(Tensor d, Pass& pass) const {
+  const Arena::Scope scope = pass.scope();
+  const AddNormGradient add{.d_out = d,
+                            .tokens = pass.own_tokens(side_),
+                            .dropout = pass.dropout(dropout_),
+                            .d_branch = pass.scratch(d.rows, d.cols),
+                            .d_bias = f_->last_bias().gradient,
+                            .d_x = d};
+  if (place_ == NormPlace::post) {
+    norm_.backward(add, pass);
+    f_->backward(add.d_branch, d, pass);
+  } else {
+    pass.run(add);
+    const Tensor d_normed = pass.zeroed(pass.scratch(d.rows, d.cols));
+    f_->backward(add.d_branch, d_normed, pass);
+    norm_.backward({.d_out = d_normed, .d_x = d, .accumulate = true}, pass);
+  }
+}
+
+Layer::Layer(Parameters& parameters, const ModelConfig& config, Side side, int64_t index) {
+  const bool decoder = side == Side::target;
+  const std::string stack = decoder ? "decoder" : "encoder";
+  const auto add = [&]<class F>(std::type_identity<F>, const std::string& kind, auto... more) {
+    const std::string name = stack + '/' + std::to_string(index) + '/' + kind;
+    sublayers_.emplace_back(parameters, config, name, side,
+                            std::make_unique<F>(parameters, config, name, more...));
+  };
+  add(std::type_identity<SelfAttention>(), "self_attention", side);
+  if (decoder) add(std::type_identity<CrossAttention>(), "cross_attention");
+  add(std::type_identity<FeedForward>(), "feed_forward");
+
+  const bool last = index == (decoder ? config.decoder_layers : config.encoder_layers) - 1;
+  if (last && config.norm == NormPlace::pre) final_norm_.emplace(parameters, config, stack);
+}
+
+Tensor Layer::forward(Tensor x, Pass& pass) const {
+  for (const Residual& sublayer : sublayers_) x = sublayer.forward(x, pass);
+  return final_norm_ ? final_norm_->forward({x}, pass) : x;
+}
+
+void Layer::backward(Tensor d, Pass& pass) const {
+  if (final_norm_) final_norm_->backward({.d_out = d, .d_x = d}, pass);
+  for (auto sublayer = sublayers_.rbegin(); sublayer != sublayers_.rend(); ++sublayer)
+    sublayer->backward(d, pass);
+}
+
+}  // namespace heddle

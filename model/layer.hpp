@@ -1,0 +1,56 @@
+/// A layer of the encoder or the decoder: sub-layers, each inside its Add & Norm.
+#pragma once
+
+#include <memory>
+
+#include "model/config.hpp"
+#include "model/sublayer.hpp"
+
+namespace heddle {
+
+/// Its two methods fill in the norm's part of a call, and run it.
+class Norm {
+ public:
+  Norm(Parameters& parameters, const ModelConfig& config, const std::string& name);
+
+  Tensor forward(AddNorm call, Pass& pass) const;
+  void backward(AddNormGradient call, Pass& pass) const;
+
+ private:
+  const Parameter& gain_;
+  const Parameter& shift_;
+};
+
+/// norm(x + dropout(f(x))) or, pre-norm, x + dropout(f(norm(x))).
+class Residual {
+ public:
+  Residual(Parameters& parameters, const ModelConfig& config, const std::string& name, Side side,
+           std::unique_ptr<Sublayer> f);
+
+  Tensor forward(Tensor x, Pass& pass) const;
+  void backward(Tensor d, Pass& pass) const;
+
+ private:
+  NormPlace place_;
+  Side side_;
+  DropoutSite dropout_;
+  std::unique_ptr<Sublayer> f_;
+  Norm norm_;
+};
+
+/// Takes and gives this rank's slice of the tokens. Its input must be kept.
+class Layer {
+ public:
+  Layer(Parameters& parameters, const ModelConfig& config, Side side, int64_t index);
+
+  Tensor forward(Tensor x, Pass& pass) const;
+
+  /// Turns the output's gradient into the input's, in place.
+  void backward(Tensor d, Pass& pass) const;
+
+ private:
+  std::vector<Residual> sublayers_;
+  std::optional<Norm> final_norm_;  ///< ends a pre-norm stack
+};
+
+}  // namespace heddle

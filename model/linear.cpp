@@ -1,0 +1,73 @@
+#include "model/linear.hpp"
+
+namespace heddle {
+
+namespace {
+
+Initial glorot(int64_t outputs, int64_t inputs, double gain = 1) {
+  return {0, gain * std::sqrt(2 / static_cast<double>(outputs + inputs))};
+}
+
+Parameter stacked_weights(std::span<const ColumnLinear::Part> parts, int64_t inputs, double gain,
+                          DType type) {
+  Parameter weight{.initial = glorot(parts.front().outputs.all, inputs, gain), .type = type};
+  for (const auto& [name, outputs] : parts) {
+    weight.shards.push_back({name + "/weight", {outputs.all, inputs}, outputs.own, {0, inputs}});
+  }
+  return weight;
+}
+
+Parameter stacked_biases(std::span<const ColumnLinear::Part> parts) {
+  Parameter bias;
+  for (const auto& [name, outputs] : parts)
+    bias.shards.push_back({name + "/bias", {outputs.all}, outputs.own});
+  return bias;
+}
+
+}  // namespace
+
+void product_backward(const Parameter& weight, Tensor x, Tensor d_y, Tensor d_x, bool accumulate,
+                      Pass& pass) {
+  pass.run(Product{.a = d_y, .b = weight.value, .out = d_x, .accumulate = accumulate});
+  pass.run_weight_gradient(
+      {.a = d_y, .b = x, .out = weight.gradient, .transpose_a = true, .accumulate = true});
+}
+
+ColumnLinear::ColumnLinear(Parameters& parameters, const std::vector<Part>& parts, int64_t inputs,
+                           double gain)
+    : weight_(parameters.declare(stacked_weights(parts, inputs, gain, parameters.matrix_type()))),
+      bias_(parameters.declare(stacked_biases(parts))) {}
+
+Tensor ColumnLinear::forward(Tensor x, Pass& pass, bool relu) const {
+  const Tensor y = pass.keep(x.rows, weight_.value.rows);
+  pass.run(
+      Product{.a = x, .b = weight_.value, .out = y, .transpose_b = true, .bias = bias_.value, .relu = relu});
+  return y;
+}
+
+void ColumnLinear::backward(Tensor x, Tensor d_y, Tensor d_x, Pass& pass, Activation activation,
+                            Tensor y) const {
+  pass.run(ColumnSums{.x = d_y, .sums = bias_.gradient, .activation = activation, .input = y});
+  product_backward(weight_, x, d_y, d_x, true, pass);
+}
+
+RowLinear::RowLinear(Parameters& parameters, const std::string& name, int64_t outputs, Features inputs)
+    : weight_(
+          parameters.declare({.shards = {{name + "/weight", {outputs, inputs.all}, {0, outputs}, inputs.own}},
+                              .initial = glorot(outputs, inputs.all),
+                              .type = parameters.matrix_type()})),
+      bias_(parameters.declare_copied(name + "/bias", {outputs}, {})) {}
+
+Tensor RowLinear::multiply(Tensor x, Pass& pass) const {
+  const Tensor y = pass.scratch(x.rows, weight_.value.rows);
+  pass.run(Product{.a = x, .b = weight_.value, .out = y, .transpose_b = true});
+  return y;
+}
+
+Tensor RowLinear::backward(Tensor x, Tensor d_y, Pass& pass) const {
+  const Tensor d_x = pass.scratch(x.rows, x.cols);
+  product_backward(weight_, x, d_y, d_x, false, pass);
+  return d_x;
+}
+
+}  // namespace heddle

@@ -1,0 +1,44 @@
+/// From the decoder's states to the loss, or to the likeliest next pieces. The vocabulary is split over the
+/// tensor group and the tokens go in chunks, so that whole logits never exist.
+#pragma once
+
+#include "model/config.hpp"
+#include "model/parameters.hpp"
+#include "model/pass.hpp"
+
+namespace heddle {
+
+struct Objective {
+  float smoothing = 0;
+  float weight = 0;  ///< of each label in the gradient
+};
+
+class Output {
+ public:
+  struct Loss {
+    Tensor per_token;  ///< fp32, [all tokens, 2]: with and without smoothing
+    Tensor gradient;   ///< of this rank's slice of the states, in training
+  };
+
+  /// Over this rank's share of the vocabulary.
+  struct Prediction {
+    std::span<const Candidate> best;          ///< [all tokens, count]
+    std::span<const LogitSummary> summaries;  ///< [all tokens]
+  };
+
+  Output(const ModelConfig& config, const Parameter& table) : vocabulary_(config.vocabulary), table_(table) {}
+
+  /// The forward and, in training, the backward too: a chunk's logits are used while they exist.
+  Loss loss(Tensor states, Objective objective, Pass& pass) const;
+
+  Prediction predict(Tensor states, int64_t count, Pass& pass) const;
+
+ private:
+  /// Calls `use` with each chunk's rows, and a call that would summarize its logits.
+  void for_logits(Tensor x, Pass& pass, const std::function<void(Range, SummarizeLogits)>& use) const;
+
+  int64_t vocabulary_;
+  const Parameter& table_;
+};
+
+}  // namespace heddle

@@ -1,0 +1,91 @@
+#include "model/pass.hpp"
+
+namespace heddle {
+
+Pass::Pass(const Engine& engine, Arena& kept, Arena& scratch, const Batch& batch, Mode mode)
+    : engine_(engine), kept_(kept), scratch_(scratch), batch_(batch), mode_(mode) {
+  kept_.clear();
+  source_ = upload(batch.source);
+  target_ = upload(batch.target);
+  source_pattern_ = pattern(batch.source_spans);
+  cross_pattern_ = pattern(batch.cross_spans);
+  target_pattern_ = pattern(batch.target_spans);
+  target_pattern_.key_rows = upload(batch.key_rows);
+  target_pattern_.causal = true;
+}
+
+Pattern Pass::pattern(const std::vector<Span>& spans) {
+  Pattern result{upload(spans)};
+  for (const Span& span : spans) {
+    result.most_queries = std::max(result.most_queries, span.queries);
+    result.most_keys = std::max(result.most_keys, span.keys);
+  }
+  return result;
+}
+
+std::span<const Token> Pass::own_tokens(Side side) const {
+  const Range rows = engine_.tensor.share(std::ssize(tokens(side)));
+  return tokens(side).subspan(rows.begin, rows.size());
+}
+
+Dropout Pass::dropout(const DropoutSite& site) const {
+  return mode_.noise ? Dropout::with_rate(site.rate, mode_.noise->at(site.key)) : Dropout{};
+}
+
+Tensor Pass::keep(int64_t rows, int64_t cols, std::optional<DType> type) {
+  return kept_.tensor(rows, cols, type.value_or(engine_.type));
+}
+
+Tensor Pass::scratch(int64_t rows, int64_t cols, std::optional<DType> type) {
+  return scratch_.tensor(rows, cols, type.value_or(engine_.type));
+}
+
+Tensor Pass::zeroed(Tensor tensor) {
+  if (real()) engine_.device.zero(tensor);
+  return tensor;
+}
+
+Tensor Pass::with_cached(const void* layer, Tensor fresh) {
+  return mode_.cache != nullptr ? mode_.cache->extend(layer, fresh) : fresh;
+}
+
+void Pass::all_gather(const SplitTensor& tensor) {
+  if (real() && !alone()) engine_.tensor.all_gather({&tensor, 1}).wait();
+}
+
+Tensor Pass::gather(Tensor own, Arena& arena) {
+  const Tensor all = alone() ? own : arena.tensor(own.rows * engine_.tensor.size(), own.cols, own.type);
+  all_gather({all, own});
+  return all;
+}
+
+Tensor Pass::gather_tokens(Tensor own) { return gather(own, kept_); }
+Tensor Pass::gather_gradient(Tensor own) { return gather(own, scratch_); }
+void Pass::gather_rows(Tensor all) { all_gather({all, own_rows(all)}); }
+
+Tensor Pass::sum_and_scatter_tokens(Tensor all) {
+  collect(all, own_rows(all));
+  return own_rows(all);
+}
+
+Tensor Pass::spread(Tensor own) {
+  if (alone()) return own;
+  const Tensor all = zeroed(scratch(own.rows * engine_.tensor.size(), own.cols));
+  if (real()) engine_.device.copy(own, own_rows(all));
+  return all;
+}
+
+void Pass::collect(Tensor all, Tensor own) {
+  if (real() && !alone()) engine_.tensor.reduce_scatter(std::array{SplitTensor{all, own}}).wait();
+}
+
+Footprint rehearse(const Engine& engine, const Batch& batch, bool training,
+                   const std::function<void(Pass&)>& work) {
+  Arena kept;
+  Arena scratch;
+  Pass pass(engine, kept, scratch, batch, {training ? std::optional(Random()) : std::nullopt});
+  work(pass);
+  return {kept.peak(), scratch.peak()};
+}
+
+}  // namespace heddle

@@ -1,0 +1,149 @@
+/// One micro-batch's way through the layers and back: its tokens, its memory, and the ranks that share it.
+///
+/// Between sub-layers each member of the tensor group holds a slice of the tokens. Inside one, it holds all
+/// the tokens and a slice of the features. The calls that go from one to the other are all the talk a layer
+/// needs.
+#pragma once
+
+#include <any>
+#include <array>
+#include <optional>
+
+#include "model/batch.hpp"
+#include "model/cache.hpp"
+#include "model/kernels/kernels.hpp"
+#include "parallel/devices/arena.hpp"
+#include "parallel/groups/group.hpp"
+
+namespace heddle {
+
+/// What the layers run on.
+struct Engine {
+  Device& device;
+  Kernels& kernels;
+  Group& tensor;
+  DType type;  ///< of activations and weight matrices
+};
+
+/// A place in the model where dropout is applied. Its name keys the masks.
+struct DropoutSite {
+  DropoutSite(std::string_view name, double drop_rate) : key(Random().at(name).key()), rate(drop_rate) {}
+
+  uint64_t key;
+  double rate;
+};
+
+class Pass {
+ public:
+  struct Mode {
+    std::optional<Random> noise;  ///< given in training: it turns dropout on, and a backward will follow
+    Cache* cache = nullptr;       ///< given in decoding
+  };
+
+  /// Clears `kept`, and puts the batch there. With arenas that have no memory this is a rehearsal: nothing is
+  /// computed or sent, and their peaks tell what the real pass needs.
+  Pass(const Engine& engine, Arena& kept, Arena& scratch, const Batch& batch, Mode mode);
+
+  bool training() const { return mode_.noise.has_value(); }
+  const Batch& batch() const { return batch_; }
+  const Group& tensor_group() const { return engine_.tensor; }
+  Preferences preferences() const { return engine_.kernels.preferences(); }
+
+  std::span<const Token> tokens(Side side) const { return side == Side::source ? source_ : target_; }
+  std::span<const Token> own_tokens(Side side) const;
+  const Pattern& self_pattern(Side side) const {
+    return side == Side::source ? source_pattern_ : target_pattern_;
+  }
+  const Pattern& cross_pattern() const { return cross_pattern_; }
+  Dropout dropout(const DropoutSite& site) const;
+
+  template <class Call>
+  void run(const Call& call) {
+    if (real()) engine_.kernels.run(call);
+  }
+
+  /// A weight's gradient is needed by no layer, so when to compute it is the pass's choice.
+  void run_weight_gradient(const Product& product) { run(product); }
+
+  /// Memory that lasts until the backward has ended, by default of the activations' type.
+  Tensor keep(int64_t rows, int64_t cols, std::optional<DType> type = {});
+  /// Memory that lasts until the innermost scope ends.
+  Tensor scratch(int64_t rows, int64_t cols, std::optional<DType> type = {});
+  Arena::Scope scope() { return Arena::Scope(scratch_); }
+  Tensor zeroed(Tensor tensor);
+
+  template <class T>
+  std::span<T> keep_array(size_t count) {
+    return kept_.array<T>(count);
+  }
+
+  template <class T>
+  std::span<const T> upload(const std::vector<T>& values) {
+    const std::span<T> copy = keep_array<T>(values.size());
+    if (real()) engine_.device.upload(std::as_bytes(std::span(values)), std::as_writable_bytes(copy).data());
+    return copy;
+  }
+
+  /// A forward saves what its backward needs. Backwards run in reverse, so each restores the latest.
+  void save(std::any saved) {
+    if (training()) tape_.push_back(std::move(saved));
+  }
+
+  template <class Saved>
+  Saved restore() {
+    auto saved = std::any_cast<Saved>(tape_.back());
+    tape_.pop_back();
+    return saved;
+  }
+
+  /// All keys and values of the layer so far: when decoding, those of earlier steps come before `fresh`.
+  Tensor with_cached(const void* layer, Tensor fresh);
+
+  /// From each rank's tokens to all of them, kept. `own` must be kept too.
+  Tensor gather_tokens(Tensor own);
+  /// The same, in scratch memory.
+  Tensor gather_gradient(Tensor own);
+  /// Fills `all`, in which this rank has written its own run of rows.
+  void gather_rows(Tensor all);
+  /// From each rank's term for all tokens to the sum for its own, which overwrites its rows of `all`.
+  Tensor sum_and_scatter_tokens(Tensor all);
+
+  /// To add such terms to a gradient: accumulate them onto `spread(own)`, then `collect` that into `own`.
+  /// The spread tensor is in scratch memory.
+  Tensor spread(Tensor own);
+  void collect(Tensor all, Tensor own);
+
+  Tensor memory;    ///< the encoder's output for all tokens, while the decoder's layers run
+  Tensor d_memory;  ///< where they accumulate this rank's term of its gradient
+
+ private:
+  bool real() const { return kept_.real(); }
+  bool alone() const { return engine_.tensor.size() == 1; }
+  Tensor own_rows(Tensor all) const { return all.slice_rows(engine_.tensor.share(all.rows)); }
+  Pattern pattern(const std::vector<Span>& spans);
+  Tensor gather(Tensor own, Arena& arena);
+  void all_gather(const SplitTensor& tensor);
+
+  Engine engine_;
+  Arena& kept_;
+  Arena& scratch_;
+  const Batch& batch_;
+  Mode mode_;
+  std::span<const Token> source_;
+  std::span<const Token> target_;
+  Pattern source_pattern_;
+  Pattern target_pattern_;
+  Pattern cross_pattern_;
+  std::vector<std::any> tape_;
+};
+
+/// The bytes that a pass takes from each of its arenas.
+struct Footprint {
+  int64_t kept = 0;
+  int64_t scratch = 0;
+};
+
+Footprint rehearse(const Engine& engine, const Batch& batch, bool training,
+                   const std::function<void(Pass&)>& work);
+
+}  // namespace heddle

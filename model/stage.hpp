@@ -1,0 +1,58 @@
+/// The model is one chain of blocks: both embeddings, the encoder's layers, the decoder's layers, the output.
+/// A stage is any run of that chain. One process runs the stage that is all of it.
+#pragma once
+
+#include "model/embedding.hpp"
+#include "model/layer.hpp"
+#include "model/output.hpp"
+
+namespace heddle {
+
+/// What crosses every cut of the chain, for this rank's slice of the tokens. Gradients ride back in the same
+/// shape.
+struct States {
+  Tensor source;
+  Tensor target;
+};
+
+int64_t block_count(const ModelConfig& config);
+
+/// Each block's multiplications for one target token and `source_share` source tokens.
+std::vector<double> block_costs(const ModelConfig& config, double source_share);
+
+/// Such as "embedding, encoder 0-3".
+std::string describe_blocks(const ModelConfig& config, Range blocks);
+
+/// In the whole model.
+int64_t parameter_count(const ModelConfig& config);
+
+class Stage {
+ public:
+  /// Declares the blocks' parameters.
+  Stage(Parameters& parameters, const ModelConfig& config, Range blocks);
+
+  bool last() const { return output_.has_value(); }
+  const Output& output() const { return output_.value(); }
+
+  /// Must be called before a sentence of more tokens than any earlier call named.
+  void cover(int64_t longest, Device& device);
+
+  /// Kept memory for states or gradients that another stage sends.
+  States empty_states(Pass& pass) const;
+
+  /// Through every block but the output. The first stage takes no states.
+  States forward(States states, Pass& pass) const;
+
+  /// Turns the gradients of what `forward` gave into those of what it took, in place.
+  void backward(States gradients, Pass& pass) const;
+
+ private:
+  int64_t d_model_;
+  std::optional<Embedding> source_embedding_;
+  std::optional<Embedding> target_embedding_;
+  std::vector<Layer> encoder_;
+  std::vector<Layer> decoder_;
+  std::optional<Output> output_;
+};
+
+}  // namespace heddle
