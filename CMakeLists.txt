@@ -20,13 +20,13 @@ include(launch/cmake/dependencies.cmake)
 include(launch/cmake/subject.cmake)
 
 # Each subject is a folder, and may include only the subjects that it USES.
-subject(parallel/core     LINKS fmt::fmt)
+subject(parallel/core     LINKS fmt::fmt OpenMP::OpenMP_CXX)
 subject(parallel/devices  USES parallel/core)
 subject(parallel/groups   USES parallel/devices LINKS MPI::MPI_C)
 subject(parallel/pipeline USES parallel/core)
 
 subject(model/kernels     USES parallel/core)
-subject(model/kernels/cpu USES model/kernels LINKS dnnl PkgConfig::hwy OpenMP::OpenMP_CXX)
+subject(model/kernels/cpu USES model/kernels LINKS dnnl PkgConfig::hwy)
 subject(model             USES model/kernels parallel/groups LINKS nlohmann_json::nlohmann_json)
 
 subject(io/text    USES parallel/core LINKS ZLIB::ZLIB ICU::uc PkgConfig::sentencepiece sentencepiece_train)
@@ -37,20 +37,18 @@ subject(io/runs    USES io/models)
 
 subject(trainer/scoring  USES io/text)
 subject(trainer/backend  USES model model/kernels/cpu)
-subject(trainer/decoding USES trainer/backend io/models io/text)
+subject(trainer/decoding USES trainer/backend io/models io/data)
 subject(trainer/training USES trainer/backend parallel/pipeline io/data io/runs)
 
 subject(launch/options  USES io/text LINKS Boost::program_options)
 subject(launch/settings USES launch/options trainer/training)
 subject(launch/commands USES launch/settings trainer/decoding trainer/scoring)
 
-include(launch/cmake/configs.cmake OPTIONAL)
+include(launch/cmake/configs.cmake)
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/launch/main.cpp)
 add_executable(heddle launch/main.cpp)
 target_link_libraries(heddle PRIVATE launch_commands)
 target_compile_definitions(heddle PRIVATE HEDDLE_VERSION="${PROJECT_VERSION}")
-endif()
 
 if(HEDDLE_TESTS)
   enable_testing()

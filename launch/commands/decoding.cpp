@@ -1,0 +1,61 @@
+#include "launch/commands/decoding.hpp"
+
+#include <cstring>
+#include <iostream>
+
+#include "io/runs/open_model.hpp"
+#include "launch/settings/machine.hpp"
+#include "parallel/core/threads.hpp"
+#include "parallel/groups/cores.hpp"
+
+namespace heddle {
+
+namespace {
+
+Backend start_backend(const DecodingOptions& options) {
+  start_threads(options.threads.value_or(survey_cores({}).threads));
+  return open_backend(options.device, {});
+}
+
+}  // namespace
+
+void DecodingOptions::add_to(CommandLine& line) {
+  line.positional("MODEL", into(model));
+  line.option("output", "FILE", "where the results go (standard output)", into(output));
+  line.option("encoding", "NAME", "of the text that is read (utf-8)", into(encoding));
+  line.option("batch-tokens", "N", fmt::format("tokens in a batch ({})", batch_tokens),
+              into(batch_tokens, Between<int64_t>{1, 1 << 20}));
+  line.option("precision", "fp32|bf16|auto", "auto: bf16 where the hardware has it (fp32)",
+              into(precision, OrAuto{precisions()}));
+  line.option("device", "cpu|cuda|auto", "auto: a GPU if there is one (auto)",
+              into(device, OrAuto{device_kinds()}));
+  line.option("threads", "N|auto", "auto: one for each core (auto)", into(threads, OrAuto{thread_counts}));
+}
+
+Decoder::Decoder(const DecodingOptions& options)
+    : backend(start_backend(options)),
+      model(open_model(options.model), backend,
+            options.precision.value_or(backend.kernels->preferences().precision)) {}
+
+Results::Results(fs::path path, std::span<const fs::path> inputs) : path_(std::move(path)) {
+  for (const fs::path& input : inputs) {
+    std::error_code absent;
+    if (fs::is_regular_file(path_) && fs::equivalent(path_, input == "-" ? "/dev/stdin" : input, absent)) {
+      throw InputError("--output {} would overwrite an input", path_.string());
+    }
+  }
+}
+
+void Results::write(const std::string& lines) {
+  if (path_ != "-" && !file_.is_open()) {
+    file_.open(path_, std::ios::binary);
+    if (!file_) throw InputError("--output {}: {}", path_.string(), std::strerror(errno));
+  }
+  std::ostream& stream = path_ == "-" ? std::cout : file_;
+  if (!(stream << lines << std::flush)) {
+    throw Error("cannot write {}: {}", path_ == "-" ? "standard output" : path_.string(),
+                std::strerror(errno));
+  }
+}
+
+}  // namespace heddle

@@ -1,0 +1,85 @@
+#include "io/text/line_reader.hpp"
+#include "launch/commands/commands.hpp"
+#include "launch/commands/decoding.hpp"
+#include "trainer/decoding/translator.hpp"
+
+namespace heddle {
+
+namespace {
+
+/// Lines are read, and answered, so many at a time.
+constexpr size_t window_lines = 4096;
+
+struct Request {
+  DecodingOptions decoding;
+  fs::path input = "-";
+  Translator::Settings translator;
+  int64_t n_best = 0;
+};
+
+Request read_request(Arguments arguments) {
+  Request request;
+  SearchSettings& search = request.translator.search;
+  std::optional<int64_t> beam;
+  constexpr Between<int64_t> widths{1, 256};
+  CommandLine line("heddle translate MODEL [--input FILE] [--output FILE] [--beam N]",
+                   "Translates by beam search: one line out for each line in.\n"
+                   "MODEL is a model.h5, a checkpoint or a run.",
+                   "heddle translate run --input test.en --output test.out.de --beam 4");
+  line.option("input", "FILE", "the text to translate (standard input)", into(request.input));
+  line.option("beam", "N", "hypotheses kept at each step; 1 is greedy (4, or --n-best)", into(beam, widths));
+  line.option("length-penalty", "X", "scores are ln P / ((5 + length) / 6)^X (0.6)",
+              into(search.length_penalty, Between{0.0, 10.0}));
+  line.option("n-best", "N", "print the N best of each line as: line number, tab, score, tab, text",
+              into(request.n_best, widths));
+  line.option("max-length", "N", "a source of more pieces is translated in parts (256)",
+              into(request.translator.max_length, Between<int64_t>{1, 1 << 16}));
+  line.option("extra-length", "N", "pieces that a translation may have beyond its source's (50)",
+              into(search.extra_length, Between<int64_t>{0, 1 << 16}));
+  request.decoding.add_to(line);
+  line.parse(arguments);
+
+  search.beam = beam.value_or(std::max(search.beam, request.n_best));
+  if (request.n_best > search.beam)
+    throw InputError("--n-best {} needs a --beam at least as wide, not {}", request.n_best, search.beam);
+  request.translator.batch_tokens = request.decoding.batch_tokens;
+  return request;
+}
+
+std::string lines_for(const TranslatedLine& line, int64_t number, int64_t n_best) {
+  if (n_best == 0) return line.best.front().text + '\n';
+  std::string lines;
+  for (const auto& [text, score] : std::span(line.best).first(std::min<size_t>(n_best, line.best.size()))) {
+    lines += fmt::format("{}\t{:#.7g}\t{}\n", number, score, text);
+  }
+  return lines;
+}
+
+}  // namespace
+
+int translate_command(Arguments arguments) {
+  const Request request = read_request(arguments);
+  Results results(request.decoding.output, std::array{request.input, request.decoding.model});
+  LineReader reader(request.input, request.decoding.encoding);
+  Decoder decoder(request.decoding);
+  Translator translator(decoder.model, request.translator);
+
+  int64_t number = 0;
+  for (bool more = true; more;) {
+    std::vector<std::string> window;
+    for (std::string line; window.size() < window_lines && (more = reader.next(line));)
+      window.push_back(line);
+    std::string text;
+    for (const TranslatedLine& line : translator.translate(window)) {
+      text += lines_for(line, ++number, request.n_best);
+      if (line.parts > 1) {
+        warn("{}:{}: longer than --max-length, {} pieces, so it is translated in {} parts", reader.name(),
+             number, request.translator.max_length, line.parts);
+      }
+    }
+    results.write(text);
+  }
+  return exit_status::done;
+}
+
+}  // namespace heddle

@@ -1,0 +1,103 @@
+/// Picks the command, and turns how it ended into one message and an exit status.
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <iostream>
+
+#include "launch/commands/commands.hpp"
+#include "parallel/groups/world.hpp"
+
+namespace heddle {
+
+namespace {
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::function<int(Arguments, const World&)> run;
+};
+
+/// Under mpirun, a command that is not parallel is done once, and not by every rank.
+auto on_leader(int (*command)(Arguments)) {
+  return [command](Arguments arguments, const World& world) {
+    return world.leads() ? command(arguments) : exit_status::done;
+  };
+}
+
+std::vector<Command> commands() {
+  return {
+      {"prepare", "learn a vocabulary, and turn two text files into a dataset", on_leader(prepare_command)},
+      {"train", "train a model, or resume its training", train_command},
+      {"translate", "translate lines of text", on_leader(translate_command)},
+      {"score", "print how likely a model finds given translations", on_leader(score_command)},
+      {"bleu", "score translations against references, as sacreBLEU does", on_leader(bleu_command)},
+      {"average", "write the mean of several checkpoints", on_leader(average_command)},
+      {"inspect", "describe a dataset, a model, a checkpoint or a run", on_leader(inspect_command)},
+  };
+}
+
+std::string overview() {
+  std::string text =
+      "Usage: heddle COMMAND [OPTION]...\n\nTrains the Transformer of \"Attention Is All You "
+      "Need\".\n\nCommands:\n";
+  for (const Command& command : commands())
+    text += fmt::format("  {:<11}{}\n", command.name, command.summary);
+  return text +
+         "\nEach has its own --help. heddle --version prints the version.\n\nExample:\n"
+         "  heddle prepare --train-src train.en --train-tgt train.de --vocab-size 10000 --out data\n"
+         "  mpirun -np 2 heddle train --config tiny --data data --out run\n"
+         "  heddle translate run < test.en > test.out.de\n";
+}
+
+int dispatch(Arguments arguments, const World& world) {
+  if (arguments.empty()) throw SharedError("a command is needed\n\n" + overview(), true);
+  const std::string& name = arguments.front();
+  if (name == "--help" || name == "-h" || name == "help") throw HelpRequested{overview()};
+  if (name == "--version") throw HelpRequested{"heddle " HEDDLE_VERSION "\n"};
+  std::vector<std::string> names;
+  for (const Command& command : commands()) {
+    if (command.name == name) return command.run(arguments.subspan(1), world);
+    names.push_back(command.name);
+  }
+  throw SharedError(fmt::format("unknown command '{}'; the nearest is {}", name, nearest(name, names)), true);
+}
+
+/// For an error that only this rank knows of.
+int report(const std::exception& error, const std::string& where) {
+  const bool memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+  note("heddle: {}{}", where, memory ? "out of memory" : error.what());
+  return dynamic_cast<const InputError*>(&error) != nullptr ? exit_status::bad_input : exit_status::failed;
+}
+
+int run(Arguments arguments) {
+  const World world;
+  try {
+    const int status = dispatch(arguments, world);
+    if (!std::cout.flush()) throw Error("cannot write standard output: {}", std::strerror(errno));
+    return status;
+  } catch (const HelpRequested& help) {
+    if (world.leads()) std::cout << help.text;
+    return exit_status::done;
+  } catch (const SharedError& error) {
+    if (world.leads()) note("heddle: {}", error.what());
+    return error.bad_input() ? exit_status::bad_input : exit_status::failed;
+  } catch (const std::exception& error) {
+    if (world.size() == 1) throw;
+    // The others may be waiting for this rank.
+    world.everyone().abort(report(error, fmt::format("rank {}: ", world.everyone().rank())));
+  }
+}
+
+}  // namespace
+
+}  // namespace heddle
+
+int main(int count, char** words) {
+  // A write past a limit on file sizes then fails as on a full disk, and can be reported.
+  (void)std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    return heddle::run(std::vector<std::string>(words + 1, words + count));
+  } catch (const std::exception& error) {
+    return heddle::report(error, "");
+  }
+}

@@ -1,0 +1,33 @@
+/// Settings as text: what flags and INI files say, and what config.ini records.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "launch/options/command_line.hpp"
+#include "launch/settings/table.hpp"
+
+namespace heddle {
+
+/// From keys to values that are known to be valid. A value may be "auto".
+using Choices = std::map<std::string, std::string>;
+
+/// Every setting as resolved, and which of them heddle chose.
+struct Record {
+  Choices values;
+  std::set<std::string> chosen;
+
+  /// What the user said, with "auto" for the rest.
+  Choices requested() const;
+};
+
+/// Adds a flag for every setting.
+void add_setting_flags(CommandLine& line, Choices& choices);
+
+/// Reads the file at this path or, if there is none, the shipped configuration of this name.
+Choices read_config(const std::string& name);
+
+std::string to_ini(const Record& record);
+Record from_ini(const std::string& text, const std::string& origin);
+
+}  // namespace heddle

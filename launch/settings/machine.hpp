@@ -1,0 +1,29 @@
+/// The options that say what a command runs on, which training and decoding share.
+#pragma once
+
+#include "launch/options/values.hpp"
+#include "trainer/backend/backend.hpp"
+
+namespace heddle {
+
+inline OneOf<DeviceKind> device_kinds() { return {{{"cpu", DeviceKind::cpu}, {"cuda", DeviceKind::cuda}}}; }
+inline OneOf<DType> precisions() { return {{{"fp32", DType::fp32}, {"bf16", DType::bf16}}}; }
+inline constexpr Between<int> thread_counts{1, 1024};
+
+/// The word that leaves a setting to heddle.
+constexpr std::string_view automatic = "auto";
+
+/// `values`, or nothing for "auto".
+template <class Values>
+struct OrAuto {
+  Values values;
+
+  auto parse(const std::string& text) const {
+    return text == automatic ? std::nullopt : std::optional(values.parse(text));
+  }
+};
+
+template <class Values>
+OrAuto(Values) -> OrAuto<Values>;
+
+}  // namespace heddle

@@ -1,0 +1,129 @@
+#include "launch/settings/table.hpp"
+
+#include <limits>
+
+#include "launch/settings/machine.hpp"
+
+namespace heddle {
+
+namespace {
+
+using enum Setting::Role;
+
+template <class Field, class Values>
+Setting entry(std::string key, Setting::Role role, Field field, Values values, std::string help) {
+  return {std::move(key),
+          role,
+          std::move(help),
+          values.placeholder(),
+          false,
+          [=](Settings& settings, const std::string& text) { field(settings) = values.parse(text); },
+          [=](Settings settings) { return values.show(field(settings)); }};
+}
+
+Setting or_auto(Setting setting) {
+  setting.may_be_automatic = true;
+  return setting;
+}
+
+constexpr Between<int64_t> depths{1, 1000};
+constexpr Between<int64_t> widths{1, 1 << 20};
+constexpr Between<int64_t> counts{1, 1'000'000'000};
+constexpr Between<int64_t> intervals{0, 1'000'000'000};
+constexpr Between ranks{1, 1 << 20};
+constexpr Between rates{0.0, 0.99};
+constexpr Between decays{0.0, 0.999999};
+
+#define FIELD(member) \
+  [](Settings & settings) -> auto& { return settings.member; }
+
+// clang-format off
+std::vector<Setting> make_table() {
+  return {
+    entry("model.layers", harmless, FIELD(layers), depths, "layers in the encoder, and in the decoder"),
+    or_auto(entry("model.encoder-layers", shape, FIELD(run.model.encoder_layers), depths, "auto: model.layers")),
+    or_auto(entry("model.decoder-layers", shape, FIELD(run.model.decoder_layers), depths, "auto: model.layers")),
+    entry("model.d-model", shape, FIELD(run.model.d_model), widths, "features of a token"),
+    entry("model.heads", shape, FIELD(run.model.heads), widths, "attention heads"),
+    or_auto(entry("model.d-k", shape, FIELD(run.model.d_k), widths,
+                  "features of a head's queries and keys; auto: d-model / heads")),
+    or_auto(entry("model.d-v", shape, FIELD(run.model.d_v), widths,
+                  "features of a head's values; auto: d-model / heads")),
+    entry("model.d-ff", shape, FIELD(run.model.d_ff), widths, "hidden features of the feed-forward layers"),
+    entry("model.dropout", result, FIELD(run.model.dropout), rates, "on the embeddings and on each sub-layer"),
+    entry("model.attention-dropout", result, FIELD(run.model.attention_dropout), rates, "on attention weights"),
+    entry("model.positions", shape, FIELD(run.model.positions),
+          OneOf<Positions>{{{"sinusoidal", Positions::sinusoidal}, {"learned", Positions::learned}}},
+          "how positions are encoded"),
+    entry("model.max-positions", shape, FIELD(run.model.max_positions), widths,
+          "learned positions; later tokens share the last"),
+    entry("model.norm", shape, FIELD(run.model.norm),
+          OneOf<NormPlace>{{{"post", NormPlace::post}, {"pre", NormPlace::pre}}},
+          "the layer norm after each sub-layer, or before it"),
+    entry("model.activation", shape, FIELD(run.model.activation),
+          OneOf<Activation>{{{"relu", Activation::relu}, {"gelu", Activation::gelu}}},
+          "of the feed-forward layers"),
+
+    entry("train.steps", harmless, FIELD(run.train.steps), counts, "the step to end at"),
+    entry("train.batch-tokens", result, FIELD(run.train.batch_tokens), counts,
+          "most target tokens in a step, over all ranks"),
+    or_auto(entry("train.micro-batch-tokens", placement, FIELD(run.train.micro_batch_tokens),
+                  Between<int64_t>{1, 1 << 24}, "most tokens on each side that a rank takes at a time")),
+    or_auto(entry("train.precision", result, FIELD(run.train.precision), precisions(),
+                  "auto: bf16 where the hardware has it")),
+    entry("train.seed", result, FIELD(run.train.seed), Between<uint64_t>{0, std::numeric_limits<uint64_t>::max()},
+          "for the initial weights, the batches and dropout"),
+    entry("train.warmup", result, FIELD(run.train.warmup), counts, "steps until the learning rate peaks"),
+    or_auto(entry("train.learning-rate", result, FIELD(run.train.learning_rate), Between{0.0, 1e30},
+                  "at its peak; auto: (d-model * warmup)^-0.5")),
+    entry("train.label-smoothing", result, FIELD(run.train.label_smoothing), rates,
+          "mass spread over the vocabulary"),
+    entry("train.clip-norm", result, FIELD(run.train.clip_norm), Between{0.0, 1e30},
+          "largest norm of the gradient; 0 for no clipping"),
+    entry("train.adam-beta1", result, FIELD(run.train.adam.beta1), decays, "decay of the first moment"),
+    entry("train.adam-beta2", result, FIELD(run.train.adam.beta2), decays, "decay of the second moment"),
+    entry("train.adam-epsilon", result, FIELD(run.train.adam.epsilon), Between{1e-30, 1.0},
+          "added to the second moment's root"),
+    entry("train.log-every", harmless, FIELD(run.log_every), counts, "steps between lines in the log"),
+
+    entry("valid.every", harmless, FIELD(run.valid_every), intervals,
+          "steps between validations; 0 for the last step only"),
+
+    entry("checkpoint.every", harmless, FIELD(run.checkpoint.every), intervals,
+          "steps between checkpoints; 0 for the last step only"),
+    entry("checkpoint.keep", harmless, FIELD(run.checkpoint.keep), counts,
+          "newest checkpoints to keep, beside those that averaging needs"),
+    entry("checkpoint.average", harmless, FIELD(run.checkpoint.average), counts,
+          "checkpoints whose mean is model.h5"),
+
+    or_auto(entry("parallel.data", placement, FIELD(run.layout.data), ranks,
+                  "replicas that share each batch; auto: the ranks left over")),
+    entry("parallel.tensor", placement, FIELD(run.layout.tensor), ranks, "ranks that share each layer"),
+    entry("parallel.pipeline", placement, FIELD(run.layout.pipeline), ranks, "stages that share the layers"),
+    entry("parallel.schedule", harmless, FIELD(run.schedule),
+          OneOf<ScheduleKind>{{{"1f1b", ScheduleKind::one_forward_one_backward}}}, "of the pipeline"),
+
+    or_auto(entry("machine.device", placement, FIELD(device), device_kinds(), "auto: a GPU if there is one")),
+    or_auto(entry("machine.threads", placement, FIELD(threads), thread_counts,
+                  "in each rank; auto: its share of the cores")),
+  };
+}
+// clang-format on
+
+}  // namespace
+
+const std::vector<Setting>& setting_table() {
+  static const std::vector<Setting> table = make_table();
+  return table;
+}
+
+const Setting& find_setting(const std::string& key) {
+  std::vector<std::string> keys;
+  for (const Setting& setting : setting_table()) {
+    if (setting.key == key) return setting;
+    keys.push_back(setting.key);
+  }
+  throw InputError("unknown setting {}; the nearest is {}", key, nearest(key, keys));
+}
+
+}  // namespace heddle

@@ -1,0 +1,44 @@
+/// Every setting of a training run, once. Flags, INI keys, --help, config.ini and the checks on resuming all
+/// come from this table.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "trainer/backend/backend.hpp"
+#include "trainer/training/settings.hpp"
+
+namespace heddle {
+
+struct Settings {
+  RunSettings run;
+  int64_t layers = 6;  ///< of each stack whose own depth is not set
+  DeviceKind device = DeviceKind::cpu;
+  int threads = 1;
+};
+
+struct Setting {
+  /// What a change means to a run that is resumed.
+  enum class Role {
+    shape,      ///< another model: refused
+    result,     ///< another result: refused unless allowed
+    placement,  ///< other ranks or hardware: free, and inherited only by as many ranks
+    harmless,   ///< free
+  };
+
+  std::string key;  ///< section.name
+  Role role;
+  std::string help;
+  std::string placeholder;
+  bool may_be_automatic;
+  std::function<void(Settings&, const std::string&)> parse;
+  std::function<std::string(Settings)> show;
+};
+
+const std::vector<Setting>& setting_table();
+
+/// Refuses an unknown key, naming the nearest.
+const Setting& find_setting(const std::string& key);
+
+}  // namespace heddle

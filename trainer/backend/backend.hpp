@@ -1,0 +1,24 @@
+/// A device with its kernels and its way of making groups: all that differs between a CPU and a GPU.
+#pragma once
+
+#include <optional>
+
+#include "model/kernels/kernels.hpp"
+#include "parallel/devices/device.hpp"
+#include "parallel/groups/grid.hpp"
+
+namespace heddle {
+
+enum class DeviceKind { cpu, cuda };
+
+struct Backend {
+  DeviceKind kind;
+  std::unique_ptr<Device> device;
+  std::unique_ptr<Kernels> kernels;
+  GroupMaker make_group;
+};
+
+/// The best that there is, if no kind is wanted. `host` is the ranks of this host; nothing is sent to them.
+Backend open_backend(std::optional<DeviceKind> wanted, const Communicator& host);
+
+}  // namespace heddle

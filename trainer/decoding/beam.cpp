@@ -1,0 +1,50 @@
+#include "trainer/decoding/beam.hpp"
+
+#include <cmath>
+
+namespace heddle {
+
+using enum Continuation::Kind;
+
+bool Beam::allowed(const Continuation& continuation) const {
+  const Hypothesis& parent = live_[continuation.parent];
+  const int64_t room = longest_ - std::ssize(parent.pieces);
+  if (continuation.kind == end) return parent.visible;
+  return room > (parent.visible || continuation.kind == visible ? 0 : 1);
+}
+
+Hypothesis Beam::extend(const Continuation& continuation) const {
+  Hypothesis child = live_[continuation.parent];
+  const auto length = static_cast<double>(child.pieces.size() + 1);
+  if (continuation.kind != end) child.pieces.push_back(continuation.piece);
+  child.visible |= continuation.kind == visible;
+  child.log_probability += continuation.log_probability;
+  child.score = child.log_probability / std::pow((5 + length) / 6, alpha_);
+  return child;
+}
+
+void Beam::advance(std::vector<Continuation> continuations) {
+  std::erase_if(continuations, [&](const Continuation& c) { return !allowed(c); });
+  std::ranges::stable_sort(continuations, std::greater(), [&](const Continuation& c) {
+    return live_[c.parent].log_probability + c.log_probability;
+  });
+
+  // An end counts only if it is among the `width` best, which makes a width of one greedy.
+  std::vector<Hypothesis> next;
+  for (int64_t rank = 0; rank < std::ssize(continuations) && std::ssize(next) < width_; ++rank) {
+    const Continuation& continuation = continuations[rank];
+    if (continuation.kind != end) {
+      next.push_back(extend(continuation));
+    } else if (rank < width_) {
+      finished_.push_back(extend(continuation));
+    }
+  }
+  live_ = std::move(next);
+
+  std::ranges::stable_sort(finished_, std::greater(), &Hypothesis::score);
+  if (std::ssize(finished_) < width_) return;
+  finished_.resize(width_);
+  if (!live_.empty() && live_.front().score <= finished_.back().score) live_.clear();
+}
+
+}  // namespace heddle

@@ -1,0 +1,54 @@
+/// The beam search for one sentence. It knows no model: each step, it is told what may follow each
+/// hypothesis.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "parallel/core/range.hpp"
+
+namespace heddle {
+
+struct Hypothesis {
+  std::vector<int32_t> pieces;  ///< without EOS
+  double log_probability = 0;
+  double score = 0;                 ///< divided by the length penalty
+  bool visible = false;             ///< whether its text is more than white space
+  std::vector<int32_t> cache_rows;  ///< where its tokens' keys and values lie
+};
+
+struct Continuation {
+  enum class Kind { visible, blank, end };
+
+  int64_t parent;  ///< among the live hypotheses
+  Kind kind;
+  int32_t piece;
+  double log_probability;  ///< of this piece alone
+};
+
+class Beam {
+ public:
+  /// Scores are ln P / ((5 + length) / 6)^alpha, with EOS counted. A hypothesis has at most `longest` pieces.
+  Beam(int64_t width, double alpha, int64_t longest) : width_(width), alpha_(alpha), longest_(longest) {}
+
+  /// None once the search has ended.
+  std::span<Hypothesis> live() { return live_; }
+
+  /// The best first. None is blank.
+  const std::vector<Hypothesis>& finished() const { return finished_; }
+
+  /// Takes each live hypothesis's end, and at least its `width` likeliest pieces of either kind.
+  void advance(std::vector<Continuation> continuations);
+
+ private:
+  bool allowed(const Continuation& continuation) const;
+  Hypothesis extend(const Continuation& continuation) const;
+
+  int64_t width_;
+  double alpha_;
+  int64_t longest_;
+  std::vector<Hypothesis> live_{Hypothesis{}};
+  std::vector<Hypothesis> finished_;
+};
+
+}  // namespace heddle

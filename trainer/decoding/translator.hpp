@@ -1,0 +1,41 @@
+/// From lines of text to their translations.
+#pragma once
+
+#include "trainer/decoding/search.hpp"
+
+namespace heddle {
+
+struct Translation {
+  std::string text;
+  double score = 0;
+};
+
+struct TranslatedLine {
+  std::vector<Translation> best;  ///< never none: a blank line has one empty translation
+  int64_t parts = 0;              ///< more than one if the line was too long to translate at once
+};
+
+class Translator {
+ public:
+  struct Settings {
+    SearchSettings search;
+    int64_t max_length = 256;     ///< pieces of source that are translated at once
+    int64_t batch_tokens = 2048;  ///< of source
+  };
+
+  Translator(LoadedModel& model, Settings settings)
+      : vocabulary_(model.vocabulary()), settings_(settings), search_(model, settings.search) {}
+
+  std::vector<TranslatedLine> translate(std::span<const std::string> lines);
+
+ private:
+  std::vector<std::vector<int32_t>> parts_of(const std::string& line) const;
+  std::vector<std::vector<Hypothesis>> search_in_batches(const std::vector<std::vector<int32_t>>& sources);
+  TranslatedLine join(std::span<const std::vector<Hypothesis>> parts) const;
+
+  Vocabulary vocabulary_;
+  Settings settings_;
+  Search search_;
+};
+
+}  // namespace heddle

@@ -1,0 +1,129 @@
+#include "trainer/training/optimizer.hpp"
+
+namespace heddle {
+
+namespace {
+
+constexpr const char* first_moments = "adam/first/";
+constexpr const char* second_moments = "adam/second/";
+
+SplitTensor among(const Group& replicas, Tensor tensor) {
+  tensor.rows = round_up(tensor.rows, replicas.size());
+  return {tensor, tensor.slice_rows(replicas.share(tensor.rows))};
+}
+
+bool answers_for(const Parameter& parameter, const Grid& grid) {
+  switch (parameter.copies) {
+    case Copies::tensor_group: return grid.tensor->rank() == 0;
+    case Copies::pipeline_ends: return grid.ends->rank() == 0;
+    default: return true;
+  }
+}
+
+std::vector<Shard> with_prefix(const std::string& prefix, std::vector<Shard> shards) {
+  for (Shard& shard : shards) shard.name.insert(0, prefix);
+  return shards;
+}
+
+}  // namespace
+
+Optimizer::Optimizer(const Engine& engine, const Grid& grid, const Parameters& parameters,
+                     AdamSettings settings)
+    : engine_(engine), grid_(grid), parameters_(parameters), settings_(settings) {
+  for (const Parameter& parameter : parameters.all()) {
+    values_.push_back(among(*grid.data, parameter.value));
+    gradients_.push_back(among(*grid.data, parameter.gradient));
+    const Range rows = intersect(grid.data->share(values_.back().whole.rows), {0, parameter.value.rows});
+    slices_.push_back({&parameter, rows, answers_for(parameter, grid)});
+  }
+  memory_ = fitted_arena(engine.device, {"the optimizer", "use more ranks"}, [&](Arena& arena) {
+    for (Slice& slice : slices_) {
+      const Tensor value = slice.parameter->value.slice_rows(slice.rows);
+      slice.master = value.type == DType::fp32 ? value : arena.tensor(value.rows, value.cols, DType::fp32);
+      slice.first_moment = arena.tensor(value.rows, value.cols, DType::fp32);
+      slice.second_moment = arena.tensor(value.rows, value.cols, DType::fp32);
+    }
+    runs_ = arena.array<WeightRun>(weight_runs().size());
+  });
+  const std::vector<WeightRun> runs = weight_runs();
+  engine.device.upload(std::as_bytes(std::span(runs)), std::as_writable_bytes(runs_).data());
+}
+
+std::vector<WeightRun> Optimizer::weight_runs() const {
+  std::vector<WeightRun> runs;
+  for (const Slice& slice : slices_) {
+    const Parameter& parameter = *slice.parameter;
+    for (int64_t at = 0; at < slice.master.size(); at += WeightRun::longest) {
+      runs.push_back({.master = slice.master.row<float>(0) + at,
+                      .first_moment = slice.first_moment.row<float>(0) + at,
+                      .second_moment = slice.second_moment.row<float>(0) + at,
+                      .gradient = parameter.gradient.row<float>(slice.rows.begin) + at,
+                      .rounded = parameter.type == DType::bf16
+                                     ? parameter.value.row<BFloat16>(slice.rows.begin) + at
+                                     : nullptr,
+                      .size = static_cast<int32_t>(std::min(WeightRun::longest, slice.master.size() - at)),
+                      .counted = slice.counted});
+    }
+  }
+  return runs;
+}
+
+void Optimizer::load_weights(const ShardSource& source) {
+  for (const Slice& slice : slices_) {
+    const Parameter& parameter = *slice.parameter;
+    const std::vector<float> values = values_of(parameter.shards_in(slice.rows), source);
+    write(engine_.device, values, slice.master);
+    if (parameter.type != DType::fp32) write(engine_.device, values, parameter.value.slice_rows(slice.rows));
+  }
+}
+
+void Optimizer::load_moments(const ShardSource& source) {
+  for (const Slice& slice : slices_) {
+    const std::vector<Shard> shards = slice.parameter->shards_in(slice.rows);
+    write(engine_.device, values_of(with_prefix(first_moments, shards), source), slice.first_moment);
+    write(engine_.device, values_of(with_prefix(second_moments, shards), source), slice.second_moment);
+  }
+}
+
+void Optimizer::save(const ShardSink& sink) const {
+  for (const Slice& slice : slices_) {
+    if (!slice.counted) continue;
+    const auto give = [&](const std::string& prefix, Tensor tensor) {
+      Range rows;
+      for (const Shard& shard : with_prefix(prefix, slice.parameter->shards_in(slice.rows))) {
+        rows = {rows.end, rows.end + shard.rows.size()};
+        sink(shard, read(engine_.device, tensor.slice_rows(rows)));
+      }
+    };
+    give("", slice.master);
+    give(first_moments, slice.first_moment);
+    give(second_moments, slice.second_moment);
+  }
+}
+
+void Optimizer::reduce_gradients(Tensor squared_norm) {
+  grid_.data->reduce_scatter(gradients_).wait();
+  // Copies get the same sums, and so stay identical.
+  grid_.tensor->all_reduce(parameters_.copied_gradients()).wait();
+  for (const Slice& slice : slices_) {
+    if (slice.parameter->copies != Copies::pipeline_ends) continue;
+    grid_.ends->all_reduce(slice.parameter->gradient.slice_rows(slice.rows)).wait();
+  }
+  engine_.kernels.run(SquaredNorm{runs_, squared_norm});
+}
+
+void Optimizer::update(int64_t update, double rate, double gradient_scale) {
+  const auto t = static_cast<double>(update);
+  engine_.kernels.run(
+      Adam{.runs = runs_,
+           .gradient_scale = static_cast<float>(gradient_scale),
+           .beta1 = static_cast<float>(settings_.beta1),
+           .beta2 = static_cast<float>(settings_.beta2),
+           .epsilon = static_cast<float>(settings_.epsilon),
+           .step_size = static_cast<float>(rate / (1 - std::pow(settings_.beta1, t))),
+           .second_correction = static_cast<float>(1 / std::sqrt(1 - std::pow(settings_.beta2, t)))});
+}
+
+void Optimizer::share_weights() { grid_.data->all_gather(values_).wait(); }
+
+}  // namespace heddle

@@ -1,0 +1,60 @@
+/// Adam, sharded over the replicas: each updates its own rows of every parameter, and alone holds their fp32
+/// master weights and moments.
+#pragma once
+
+#include "model/parameters.hpp"
+#include "model/pass.hpp"
+#include "parallel/groups/grid.hpp"
+#include "trainer/training/settings.hpp"
+
+namespace heddle {
+
+using ShardSink = std::function<void(const Shard&, std::span<const float>)>;
+
+class Optimizer {
+ public:
+  /// The parameters must have been allocated for the grid's replicas.
+  Optimizer(const Engine& engine, const Grid& grid, const Parameters& parameters, AdamSettings settings);
+
+  /// Sets this rank's own rows of the weights. `share_weights` must follow.
+  void load_weights(const ShardSource& source);
+  void load_moments(const ShardSource& source);
+
+  /// Gives own rows and their moments to `sink`. Over all ranks, every weight is given once.
+  void save(const ShardSink& sink) const;
+
+  /// Sums the gradient of each own row over every rank that has a term of it. Then adds to `squared_norm` so
+  /// that, over all ranks, every weight counts once.
+  void reduce_gradients(Tensor squared_norm);
+
+  /// Update number `update`, from 1, of own rows. `share_weights` must follow.
+  void update(int64_t update, double rate, double gradient_scale);
+
+  /// Gives every replica the others' rows.
+  void share_weights();
+
+ private:
+  /// This rank's own rows of a parameter.
+  struct Slice {
+    const Parameter* parameter;
+    Range rows;
+    bool counted;  ///< false if it is a copy that another rank answers for
+    Tensor master;
+    Tensor first_moment;
+    Tensor second_moment;
+  };
+
+  std::vector<WeightRun> weight_runs() const;
+
+  Engine engine_;
+  const Grid& grid_;
+  const Parameters& parameters_;
+  AdamSettings settings_;
+  std::vector<Slice> slices_;
+  std::vector<SplitTensor> values_;
+  std::vector<SplitTensor> gradients_;
+  Arena memory_;
+  std::span<WeightRun> runs_;
+};
+
+}  // namespace heddle

@@ -1,0 +1,43 @@
+/// What a user sees of training: one line that keeps changing on a terminal, and plain lines in a log.
+#pragma once
+
+#include <string>
+
+#include "io/runs/metrics.hpp"
+
+namespace heddle {
+
+class ProgressLine {
+ public:
+  ProgressLine(int64_t last_step, int64_t log_every, bool terminal)
+      : last_step_(last_step), log_every_(log_every), terminal_(terminal) {}
+  ~ProgressLine() { clear(); }
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+
+  void show(const StepMetrics& metrics);
+
+  /// Makes way for another message.
+  void clear();
+
+ private:
+  /// Sums over the steps since the last line that stayed.
+  struct Window {
+    double steps = 0;
+    double seconds = 0;
+    double tokens = 0;
+    double labels = 0;
+    double loss = 0;
+  };
+
+  std::string describe(const StepMetrics& metrics) const;
+
+  int64_t last_step_;
+  int64_t log_every_;
+  bool terminal_;
+  bool first_ = true;
+  bool showing_ = false;
+  Window window_;
+};
+
+}  // namespace heddle

@@ -1,0 +1,26 @@
+/// A training run from its start, or from a checkpoint, to model.h5.
+#pragma once
+
+#include "io/data/dataset.hpp"
+#include "trainer/training/checkpoints.hpp"
+
+namespace heddle {
+
+struct Run {
+  const World& world;
+  const Backend& backend;
+  const Dataset& dataset;
+  const Checkpoints& checkpoints;
+  RunSettings settings;
+  std::string settings_text;  ///< for config.ini
+};
+
+enum class Ending { done, stopped_and_saved };
+
+/// Refuses a checkpoint that was trained on another vocabulary or dataset.
+void check_same_data(const Checkpoint& checkpoint, const Dataset& dataset);
+
+/// All ranks call it together.
+Ending train(const Run& run, const std::optional<Checkpoint>& resumed);
+
+}  // namespace heddle

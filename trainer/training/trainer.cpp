@@ -1,0 +1,139 @@
+#include "trainer/training/trainer.hpp"
+
+#include <chrono>
+
+#include "parallel/pipeline/cuts.hpp"
+#include "trainer/training/micro_batches.hpp"
+
+namespace heddle {
+
+namespace {
+
+constexpr Range loss_rows{0, 2};
+constexpr Range norm_rows{2, 3};
+
+const Parameters& allocated(Parameters& parameters, Device& device, int replicas) {
+  parameters.allocate_values(device, replicas);
+  parameters.allocate_gradients(device, replicas);
+  return parameters;
+}
+
+int64_t longest_sentence(const Corpus& training, const Corpus& validation) {
+  return std::max({training.longest_source(), training.longest_target(), validation.longest_source(),
+                   validation.longest_target()});
+}
+
+/// The most tokens that a side of a micro-batch can have.
+int64_t most_tokens(const TrainSettings& train, const Corpus& training, const Corpus& validation) {
+  const int64_t largest_side = std::max({training.source_tokens(), training.target_tokens(),
+                                         validation.source_tokens(), validation.target_tokens()});
+  return std::max(std::min(train.micro_batch_tokens, largest_side), longest_sentence(training, validation));
+}
+
+int64_t slots_needed(const Group& pipeline) {
+  const int64_t many = 2 * int64_t{pipeline.size()};
+  return std::max(most_in_flight(one_forward_one_backward(pipeline.size(), pipeline.rank(), many)),
+                  most_in_flight(forward_only(pipeline.size(), pipeline.rank(), many)));
+}
+
+}  // namespace
+
+std::vector<Range> stage_cuts(const RunSettings& settings, const Corpus& training) {
+  const double source_share =
+      static_cast<double>(training.source_tokens()) / static_cast<double>(training.target_tokens());
+  return cut_by_cost(block_costs(settings.model, source_share), settings.layout.pipeline);
+}
+
+Trainer::Trainer(const World& world, const Backend& backend, const Grid& grid, const RunSettings& settings,
+                 const Corpus& training, const Corpus& validation)
+    : world_(world),
+      grid_(grid),
+      settings_(settings),
+      training_(training),
+      validation_(validation),
+      engine_{*backend.device, *backend.kernels, *grid.tensor, settings.train.precision},
+      parameters_(grid.tensor->size(), grid.tensor->rank(), engine_.type),
+      stage_(parameters_, settings.model, stage_cuts(settings, training)[grid.pipeline->rank()]),
+      optimizer_(engine_, grid, allocated(parameters_, engine_.device, grid.data->size()),
+                 settings.train.adam),
+      runner_(engine_, stage_, *grid.pipeline, most_tokens(settings.train, training, validation),
+              slots_needed(*grid.pipeline)),
+      sums_memory_(engine_.device, alignment, {"the loss", split_the_model}),
+      sums_(sums_memory_.tensor(norm_rows.end, 1, DType::fp32)) {
+  stage_.cover(longest_sentence(training, validation), engine_.device);
+}
+
+void Trainer::start_afresh() {
+  optimizer_.load_weights(parameters_.initial_values(settings_.train.seed));
+  optimizer_.share_weights();
+}
+
+void Trainer::resume(const ShardSource& checkpoint, Progress progress) {
+  world_.together([&] {
+    optimizer_.load_weights(checkpoint);
+    optimizer_.load_moments(checkpoint);
+  });
+  optimizer_.share_weights();
+  progress_ = progress;
+}
+
+Trainer::Step Trainer::step(const std::function<bool()>& wants_to_stop) {
+  const auto began = std::chrono::steady_clock::now();
+  const TrainSettings& train = settings_.train;
+  const Draw draw = draw_batch(training_, progress_.cursor, train.batch_tokens, train.seed);
+  progress_.cursor = draw.next;
+  StepMetrics metrics{.step = ++progress_.step, .lr = learning_rate(train, progress_.step)};
+  for (const Pair& pair : draw.pairs) {
+    metrics.src_tokens += std::ssize(pair.source);
+    metrics.tgt_tokens += std::ssize(pair.target);
+  }
+  const auto labels = static_cast<double>(metrics.tgt_tokens);
+
+  engine_.device.zero(parameters_.gradients());
+  run(draw.pairs, one_forward_one_backward, {.noise = Random(train.seed).at("dropout").at(metrics.step)},
+      {static_cast<float>(train.label_smoothing), static_cast<float>(1 / labels)});
+  optimizer_.reduce_gradients(sums_.slice_rows(norm_rows));
+
+  const Totals totals = sum_over_ranks(wants_to_stop);
+  metrics.loss = totals.loss / labels;
+  metrics.nll = totals.nll / labels;
+  metrics.grad_norm = std::sqrt(totals.squared_norm);
+  metrics.skipped = !std::isfinite(metrics.grad_norm) || !std::isfinite(metrics.loss);
+  progress_.skipped_in_a_row = metrics.skipped ? progress_.skipped_in_a_row + 1 : 0;
+  if (!metrics.skipped) {
+    const bool clips = train.clip_norm > 0 && metrics.grad_norm > train.clip_norm;
+    optimizer_.update(++progress_.updates, metrics.lr, clips ? train.clip_norm / metrics.grad_norm : 1);
+    optimizer_.share_weights();
+  }
+  metrics.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
+  return {metrics, totals.stop};
+}
+
+double Trainer::validate() {
+  std::vector<Pair> pairs(validation_.size());
+  for (int64_t i = 0; i < validation_.size(); ++i) pairs[i] = validation_[i];
+  run(pairs, forward_only, {}, {});
+  return sum_over_ranks([] { return false; }).nll / static_cast<double>(validation_.target_tokens());
+}
+
+void Trainer::run(std::span<const Pair> pairs, MakeSchedule make_schedule, Pass::Mode mode,
+                  Objective objective) {
+  const std::vector<Batch> batches =
+      micro_batches(pairs, settings_.layout, grid_.data->rank(), settings_.train.micro_batch_tokens);
+  engine_.device.zero(sums_);
+  runner_.run(make_schedule(grid_.pipeline->size(), grid_.pipeline->rank(), std::ssize(batches)),
+              {batches, mode, objective, sums_.slice_rows(loss_rows)});
+}
+
+/// The one place in a step where the host waits for the device.
+Trainer::Totals Trainer::sum_over_ranks(const std::function<bool()>& wants_to_stop) {
+  const std::vector<float> own = read(engine_.device, sums_);
+  // Every member of a tensor group has all of its tokens' losses.
+  const bool counts_loss = grid_.tensor->rank() == 0;
+  std::array<double, 4> sums{counts_loss ? own[0] : 0, counts_loss ? own[1] : 0, own[2],
+                             wants_to_stop() ? 1.0 : 0.0};
+  world_.everyone().sum(sums);
+  return {sums[0], sums[1], sums[2], sums[3] > 0};
+}
+
+}  // namespace heddle
