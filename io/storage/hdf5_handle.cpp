@@ -20,6 +20,8 @@ std::string last_cause() {
     return 0;
   };
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_first, &cause);
+  // HDF5 1.14 does not say which filter, and Fletcher-32 is the only one in heddle's files.
+  if (cause == "filter returned failure during read") return "a checksum does not match";
 
   constexpr std::string_view quote = "error message = '";
   const size_t found = cause.rfind(quote);
