@@ -3,6 +3,7 @@ project(heddle VERSION 0.1.0 LANGUAGES C CXX)
 
 option(HEDDLE_WERROR "Treat warnings as errors" OFF)
 option(HEDDLE_TESTS "Build the tests and benchmarks" ON)
+set(HEDDLE_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO if its toolkit and NCCL are found")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -18,6 +19,7 @@ add_compile_options(
 
 include(launch/cmake/dependencies.cmake)
 include(launch/cmake/subject.cmake)
+include(launch/cmake/cuda.cmake)
 
 # Each subject is a folder, and may include only the subjects that it USES.
 subject(parallel/core     LINKS fmt::fmt OpenMP::OpenMP_CXX)
@@ -46,9 +48,33 @@ subject(launch/commands USES launch/settings trainer/decoding trainer/scoring)
 
 include(launch/cmake/configs.cmake)
 
-add_executable(heddle launch/main.cpp)
-target_link_libraries(heddle PRIVATE launch_commands)
-target_compile_definitions(heddle PRIVATE HEDDLE_VERSION="${PROJECT_VERSION}")
+# The CUDA back end, on a `toolkit` that offers the runtime, cuBLASLt and NCCL: NVIDIA's, or the tests' emulator.
+function(cuda_subjects variant toolkit)
+  subject(parallel/devices/cuda VARIANT ${variant} USES parallel/devices LINKS ${toolkit})
+  subject(parallel/groups/cuda  VARIANT ${variant} USES parallel/devices/cuda parallel/groups)
+  subject(model/kernels/cuda    VARIANT ${variant} USES parallel/devices/cuda model/kernels)
+  subject(trainer/backend/cuda  VARIANT ${variant} OBJECTS USES trainer/backend parallel/groups/cuda model/kernels/cuda)
+endfunction()
+
+# A program links one of the two definitions of trainer/backend/gpus.hpp.
+subject(trainer/backend/no_cuda OBJECTS USES trainer/backend)
+set(backend trainer_backend_no_cuda)
+if(TARGET nvidia)
+  subject(model/kernels/cuda/loader VARIANT nvidia USES parallel/core LINKS nvidia ${CMAKE_DL_LIBS})
+  cuda_subjects(nvidia model_kernels_cuda_loader_nvidia)
+  set(backend trainer_backend_cuda_nvidia)
+endif()
+
+subject(launch OBJECTS USES launch/commands)
+target_compile_definitions(launch PRIVATE HEDDLE_VERSION="${PROJECT_VERSION}")
+
+function(program name backend)
+  add_executable(${name})
+  target_link_libraries(${name} PRIVATE launch ${backend})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endfunction()
+
+program(heddle ${backend})
 
 if(HEDDLE_TESTS)
   enable_testing()

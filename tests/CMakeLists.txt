@@ -29,3 +29,5 @@ tests_of(io/data)
 tests_of(io/models)
 tests_of(io/runs)
 tests_of(trainer/scoring)
+
+add_subdirectory(emulator)

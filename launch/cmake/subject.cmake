@@ -1,25 +1,49 @@
-# subject(FOLDER [USES folder...] [LINKS library...])
+# subject(FOLDER [VARIANT name] [OBJECTS] [USES folder...] [LINKS library...])
 #
 # Makes the sources in FOLDER a library, named as the folder with _ for /. The repository's root is on no
 # include path: each library offers a tree with one link, to its own folder, so an include that points up or
 # sideways does not compile.
+#
+# A folder may be built in several VARIANTs. The library's name then ends in the variant's, and it uses the same
+# variant of other folders where there is one. Only the variant `nvidia` gives its *.cu files to nvcc.
+# A program that links OBJECTS gets all of them, wherever they stand in its list.
 function(subject folder)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LINKS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "OBJECTS" "VARIANT" "USES;LINKS")
   string(REPLACE / _ name ${folder})
-  string(REPLACE / _ uses "${arg_USES}")
+  string(REPLACE / _ used_folders "${arg_USES}")
 
   set(tree ${PROJECT_BINARY_DIR}/include/${name})
   cmake_path(GET folder PARENT_PATH parent)
   file(MAKE_DIRECTORY ${tree}/${parent})
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${tree}/${folder} SYMBOLIC)
 
-  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cpp)
-  if(sources)
-    add_library(${name} STATIC ${sources})
-    set(scope PUBLIC)
-  else()
+  if(arg_VARIANT)
+    string(APPEND name _${arg_VARIANT})
+  endif()
+  set(uses "")
+  foreach(used IN LISTS used_folders)
+    if(TARGET ${used}_${arg_VARIANT})
+      string(APPEND used _${arg_VARIANT})
+    endif()
+    list(APPEND uses ${used})
+  endforeach()
+
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cpp ${PROJECT_SOURCE_DIR}/${folder}/*.cu)
+  if(arg_VARIANT STREQUAL nvidia)
+    # clang-tidy cannot read NVIDIA's headers, so it is shown only the emulator's variant.
+    set(CMAKE_EXPORT_COMPILE_COMMANDS OFF)
+  elseif(arg_VARIANT)
+    set_source_files_properties(${sources} PROPERTIES LANGUAGE CXX)
+  endif()
+
+  set(scope PUBLIC)
+  if(NOT sources)
     add_library(${name} INTERFACE)
     set(scope INTERFACE)
+  elseif(arg_OBJECTS)
+    add_library(${name} OBJECT ${sources})
+  else()
+    add_library(${name} STATIC ${sources})
   endif()
   target_include_directories(${name} ${scope} ${tree})
   target_link_libraries(${name} ${scope} ${uses} ${arg_LINKS})

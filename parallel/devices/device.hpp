@@ -40,6 +40,22 @@ class Device {
   /// Between views of one shape and type that do not overlap.
   virtual void copy(Tensor from, Tensor to) = 0;
   virtual void zero(Tensor tensor) = 0;
+
+  /// For Phase.
+  virtual void begin_phase(const char* /*name*/) {}
+  virtual void end_phase() {}
+};
+
+/// Names, for a profiler, the work that the device is given while this lives.
+class [[nodiscard]] Phase {
+ public:
+  Phase(Device& device, const char* name) : device_(device) { device_.begin_phase(name); }
+  ~Phase() { device_.end_phase(); }
+  Phase(const Phase&) = delete;
+  Phase& operator=(const Phase&) = delete;
+
+ private:
+  Device& device_;
 };
 
 /// Fills a dense tensor from the host, rounding if it is bf16.

@@ -1,0 +1,61 @@
+# Looks for the CUDA toolkit and NCCL, as HEDDLE_CUDA says. If both are there, the target `nvidia` offers them.
+if(NOT HEDDLE_CUDA)
+  return()
+endif()
+
+# Ends this file.
+macro(do_without_cuda level reason)
+  if(NOT HEDDLE_CUDA STREQUAL AUTO)
+    message(FATAL_ERROR "HEDDLE_CUDA is ${HEDDLE_CUDA}, but ${reason}")
+  endif()
+  message(${level} "Building without the CUDA back end, since ${reason}")
+  return()
+endmacro()
+
+find_package(CUDAToolkit QUIET)
+if(NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE)
+  do_without_cuda(STATUS "there is no nvcc; put it on the PATH, or set CUDAToolkit_ROOT")
+elseif(CUDAToolkit_VERSION VERSION_LESS 12 OR NOT TARGET CUDA::cublasLt)
+  do_without_cuda(WARNING "CUDA 12 or later is needed, with cuBLAS; found ${CUDAToolkit_VERSION} in ${CUDAToolkit_BIN_DIR}")
+endif()
+
+set(nccl_hints ${NCCL_ROOT} $ENV{NCCL_ROOT} $ENV{NCCL_HOME} ${CUDAToolkit_BIN_DIR}/..)
+find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${nccl_hints} PATH_SUFFIXES include)
+find_library(NCCL_LIBRARY NAMES nccl libnccl.so.2 HINTS ${nccl_hints} PATH_SUFFIXES lib lib64)
+if(NOT NCCL_INCLUDE_DIR OR NOT NCCL_LIBRARY)
+  do_without_cuda(WARNING "NCCL was not found; install 2.26 or later (libnccl-dev), or set NCCL_ROOT")
+endif()
+
+if(NOT CMAKE_CUDA_COMPILER)
+  unset(CMAKE_CUDA_COMPILER CACHE)
+  set(ENV{CUDACXX} ${CUDAToolkit_NVCC_EXECUTABLE})
+  include(CheckLanguage)
+  check_language(CUDA)
+endif()
+if(NOT CMAKE_CUDA_COMPILER)
+  do_without_cuda(WARNING "${CUDAToolkit_NVCC_EXECUTABLE} does not work with this host compiler; set CUDAHOSTCXX")
+endif()
+
+# Machine code for A100, L40 and H100, and PTX for whatever comes later.
+if(NOT DEFINED ENV{CUDAARCHS})
+  set(CMAKE_CUDA_ARCHITECTURES 80-real 89-real 90 CACHE STRING "The GPUs to build for")
+endif()
+set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
+enable_language(CUDA)
+
+# CMake 3.25.1 knows no flag for C++20. Kernels call constexpr functions of the host's, such as std::span's.
+set(nvcc_flags -std=c++20 --expt-relaxed-constexpr -lineinfo -Xptxas=--warn-on-spills)
+if(HEDDLE_WERROR)
+  list(APPEND nvcc_flags --Werror=all-warnings -Xptxas=--warning-as-error)
+endif()
+
+# The static runtime looks for the driver only when it is called, so the program starts without one.
+# cuBLASLt is not linked: model/kernels/cuda/loader finds it through the run-time path.
+get_target_property(cublaslt_file CUDA::cublasLt IMPORTED_LOCATION)
+cmake_path(GET cublaslt_file PARENT_PATH cublaslt_folder)
+add_library(nvidia INTERFACE IMPORTED)
+target_include_directories(nvidia INTERFACE ${NCCL_INCLUDE_DIR}
+  $<TARGET_PROPERTY:CUDA::cublasLt,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_options(nvidia INTERFACE "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc_flags}>")
+target_link_libraries(nvidia INTERFACE CUDA::cudart_static ${NCCL_LIBRARY})
+target_link_options(nvidia INTERFACE LINKER:-rpath,${cublaslt_folder})

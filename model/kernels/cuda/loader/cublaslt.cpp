@@ -1,0 +1,89 @@
+/// Stands for cuBLASLt at link time, and loads it at the first call. Loading it takes a third of a second and
+/// 200 MB, which commands that never touch a GPU should not pay.
+#include <cublasLt.h>
+#include <dlfcn.h>
+
+#include "parallel/core/messages.hpp"
+
+namespace {
+
+void* find(const char* name) {
+  // Never closed: it is needed to the end.
+  void* library = dlopen(fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR).c_str(), RTLD_LAZY);
+  void* function = library != nullptr ? dlsym(library, name) : nullptr;
+  if (function == nullptr)
+    throw heddle::Error("cannot load cuBLASLt: {}; add its folder to LD_LIBRARY_PATH", dlerror());
+  return function;
+}
+
+}  // namespace
+
+#define FORWARD(name, ...)                                                   \
+  static const auto real = reinterpret_cast<decltype(&(name))>(find(#name)); \
+  return real(__VA_ARGS__)
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+
+const char* cublasLtGetStatusString(cublasStatus_t status) { FORWARD(cublasLtGetStatusString, status); }
+
+cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) { FORWARD(cublasLtCreate, handle); }
+
+cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) { FORWARD(cublasLtDestroy, handle); }
+
+cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* layout, cudaDataType type, uint64_t rows,
+                                          uint64_t cols, int64_t stride) {
+  FORWARD(cublasLtMatrixLayoutCreate, layout, type, rows, cols, stride);
+}
+
+cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t layout) {
+  FORWARD(cublasLtMatrixLayoutDestroy, layout);
+}
+
+cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* operation, cublasComputeType_t compute,
+                                        cudaDataType_t scale) {
+  FORWARD(cublasLtMatmulDescCreate, operation, compute, scale);
+}
+
+cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t operation,
+                                              cublasLtMatmulDescAttributes_t attribute, const void* value,
+                                              size_t bytes) {
+  FORWARD(cublasLtMatmulDescSetAttribute, operation, attribute, value, bytes);
+}
+
+cublasStatus_t cublasLtMatmulDescDestroy(cublasLtMatmulDesc_t operation) {
+  FORWARD(cublasLtMatmulDescDestroy, operation);
+}
+
+cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t* preference) {
+  FORWARD(cublasLtMatmulPreferenceCreate, preference);
+}
+
+cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t preference,
+                                                    cublasLtMatmulPreferenceAttributes_t attribute,
+                                                    const void* value, size_t bytes) {
+  FORWARD(cublasLtMatmulPreferenceSetAttribute, preference, attribute, value, bytes);
+}
+
+cublasStatus_t cublasLtMatmulPreferenceDestroy(cublasLtMatmulPreference_t preference) {
+  FORWARD(cublasLtMatmulPreferenceDestroy, preference);
+}
+
+cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation,
+                                              cublasLtMatrixLayout_t a, cublasLtMatrixLayout_t b,
+                                              cublasLtMatrixLayout_t c, cublasLtMatrixLayout_t d,
+                                              cublasLtMatmulPreference_t preference, int wanted,
+                                              cublasLtMatmulHeuristicResult_t results[], int* found) {
+  FORWARD(cublasLtMatmulAlgoGetHeuristic, handle, operation, a, b, c, d, preference, wanted, results, found);
+}
+
+cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation, const void* alpha,
+                              const void* a, cublasLtMatrixLayout_t a_layout, const void* b,
+                              cublasLtMatrixLayout_t b_layout, const void* beta, const void* c,
+                              cublasLtMatrixLayout_t c_layout, void* d, cublasLtMatrixLayout_t d_layout,
+                              const cublasLtMatmulAlgo_t* algorithm, void* workspace, size_t workspace_bytes,
+                              cudaStream_t stream) {
+  FORWARD(cublasLtMatmul, handle, operation, alpha, a, a_layout, b, b_layout, beta, c, c_layout, d, d_layout,
+          algorithm, workspace, workspace_bytes, stream);
+}
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

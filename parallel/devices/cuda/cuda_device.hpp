@@ -1,0 +1,64 @@
+/// One GPU, with one stream for all its kernels and copies.
+#pragma once
+
+#include <array>
+
+#include "parallel/devices/cuda/handles.hpp"
+#include "parallel/devices/device.hpp"
+
+namespace heddle {
+
+/// Something that can fail while the GPU works and so keep it waiting for ever, such as a link to a peer.
+class Watched {
+ public:
+  /// Throws if it has failed.
+  virtual void check_health() const = 0;
+
+ protected:
+  ~Watched() = default;
+};
+
+class CudaDevice final : public Device {
+ public:
+  /// Makes this GPU the calling thread's. All later calls must come from that thread.
+  explicit CudaDevice(int ordinal = 0);
+
+  cudaStream_t stream() const { return stream_.get(); }
+  const cudaDeviceProp& properties() const { return properties_; }
+
+  std::string name() const override { return properties_.name; }
+  Buffer allocate(int64_t bytes, Purpose purpose) override;
+  void upload(std::span<const std::byte> from, std::byte* to) override;
+  void download(const std::byte* from, std::span<std::byte> to) override;
+  void copy(Tensor from, Tensor to) override;
+  void zero(Tensor tensor) override;
+  void begin_phase(const char* name) override;
+  void end_phase() override;
+
+  /// Waits for all the work so far.
+  void finish();
+
+  /// Every wait checks what is watched.
+  void watch(const Watched& watched) { watched_.push_back(&watched); }
+  void forget(const Watched& watched) { std::erase(watched_, &watched); }
+
+ private:
+  /// Copies go through a ring of pinned memory. The host waits for room only when it is a whole ring ahead
+  /// of the GPU, and a step of 25,000 tokens uploads about one megabyte.
+  static constexpr size_t segment_bytes = size_t{1} << 21;
+  static constexpr size_t segments = 8;
+
+  std::span<std::byte> take_from_ring(size_t most_bytes);
+  void wait_for(const Event& event) const;
+
+  cudaDeviceProp properties_;
+  Stream stream_;
+  Event finished_;
+  std::vector<const Watched*> watched_;
+  Pinned ring_;
+  std::array<Event, segments> vacated_;  ///< recorded after a segment's last copy
+  size_t segment_ = 0;
+  size_t segment_used_ = 0;
+};
+
+}  // namespace heddle

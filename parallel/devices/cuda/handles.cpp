@@ -1,0 +1,35 @@
+#include "parallel/devices/cuda/handles.hpp"
+
+#include "parallel/core/messages.hpp"
+
+namespace heddle {
+
+Stream make_stream(Priority priority) {
+  int least = 0;
+  int greatest = 0;
+  check(cudaDeviceGetStreamPriorityRange(&least, &greatest));
+  cudaStream_t stream{};
+  check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking,
+                                     priority == Priority::urgent ? greatest : least));
+  return Stream(stream);
+}
+
+Event make_event() {
+  cudaEvent_t event{};
+  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+  return Event(event);
+}
+
+Pinned make_pinned(std::int64_t bytes) {
+  void* memory = nullptr;
+  const cudaError_t status = cudaMallocHost(&memory, bytes);
+  if (status == cudaErrorMemoryAllocation) {
+    throw Error(
+        "out of memory: {:.2f} GB of the host's cannot be pinned for the GPU; start fewer ranks on it",
+        static_cast<double>(bytes) * 1e-9);
+  }
+  check(status);
+  return Pinned(static_cast<std::byte*>(memory));
+}
+
+}  // namespace heddle

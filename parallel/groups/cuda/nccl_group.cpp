@@ -1,0 +1,101 @@
+#include "parallel/groups/cuda/nccl_group.hpp"
+
+#include "parallel/devices/arena.hpp"
+
+namespace heddle {
+
+namespace {
+
+using enum Transfer::Direction;
+
+ncclDataType_t type_of(const Tensor& tensor) {
+  return tensor.type == DType::fp32 ? ncclFloat32 : ncclBfloat16;
+}
+
+}  // namespace
+
+NcclGroup::NcclGroup(CudaDevice& device, const Communicator& ranks, int job_rank)
+    : device_(device),
+      rank_(ranks.rank()),
+      size_(ranks.size()),
+      stream_(make_stream(Priority::urgent)),
+      ready_(make_event()),
+      link_(device, ranks, job_rank) {
+  for (Event& event : done_) event = make_event();
+  open_connections();
+}
+
+void NcclGroup::open_connections() {
+  const Sentinel deadline = link_.start_deadline();
+  Tensor whole;
+  Tensor inbox;
+  const Arena memory = fitted_arena(device_, {"NCCL's first messages", "free the GPU"}, [&](Arena& arena) {
+    whole = arena.tensor(size_, 1, DType::fp32);
+    inbox = arena.tensor(1, 1, DType::fp32);
+  });
+  const Tensor own = whole.slice_rows(share(size_));
+  all_gather(std::array{SplitTensor{whole, own}}).wait();
+  reduce_scatter(std::array{SplitTensor{whole, own}}).wait();
+  all_reduce(whole).wait();
+  for (const int step : {1, size_ - 1}) {
+    exchange(std::array{Transfer{send, (rank_ + step) % size_, own},
+                        Transfer{receive, (rank_ + size_ - step) % size_, inbox}})
+        .wait();
+  }
+  device_.finish();
+}
+
+template <class Calls>
+Pending NcclGroup::start(const Calls& calls) {
+  check(cudaEventRecord(ready_.get(), device_.stream()));
+  check(cudaStreamWaitEvent(stream_.get(), ready_.get(), 0));
+  check(ncclGroupStart());
+  try {
+    calls(link_.get(), stream_.get());
+  } catch (...) {
+    // An abort inside an open group would be put off until its end.
+    (void)ncclGroupEnd();
+    throw;
+  }
+  // Only now is anything in the stream.
+  check(ncclGroupEnd());
+  cudaEvent_t done = done_[calls_++ % done_.size()].get();
+  check(cudaEventRecord(done, stream_.get()));
+  return Pending([compute = device_.stream(), done] { check(cudaStreamWaitEvent(compute, done, 0)); });
+}
+
+Pending NcclGroup::all_gather(std::span<const SplitTensor> tensors) {
+  return start([&](ncclComm_t link, cudaStream_t stream) {
+    for (const auto& [whole, own] : tensors) {
+      if (own.size() > 0) check(ncclAllGather(own.data, whole.data, own.size(), type_of(own), link, stream));
+    }
+  });
+}
+
+Pending NcclGroup::reduce_scatter(std::span<const SplitTensor> tensors) {
+  return start([&](ncclComm_t link, cudaStream_t stream) {
+    for (const auto& [whole, own] : tensors) {
+      if (own.size() == 0) continue;
+      check(ncclReduceScatter(whole.data, own.data, own.size(), type_of(own), ncclSum, link, stream));
+    }
+  });
+}
+
+Pending NcclGroup::all_reduce(Tensor tensor) {
+  if (tensor.size() == 0) return {};
+  return start([&](ncclComm_t link, cudaStream_t stream) {
+    check(ncclAllReduce(tensor.data, tensor.data, tensor.size(), type_of(tensor), ncclSum, link, stream));
+  });
+}
+
+Pending NcclGroup::exchange(std::span<const Transfer> transfers) {
+  return start([&](ncclComm_t link, cudaStream_t stream) {
+    for (const auto& [direction, peer, tensor] : transfers) {
+      if (tensor.size() == 0) continue;
+      check(direction == send ? ncclSend(tensor.data, tensor.size(), type_of(tensor), peer, link, stream)
+                              : ncclRecv(tensor.data, tensor.size(), type_of(tensor), peer, link, stream));
+    }
+  });
+}
+
+}  // namespace heddle

@@ -1,0 +1,110 @@
+#include "parallel/groups/cuda/nccl_link.hpp"
+
+#include <charconv>
+#include <cstdlib>
+#include <cstring>
+
+#include "parallel/core/messages.hpp"
+
+namespace heddle {
+
+namespace {
+
+/// The first that can keep several communicators' kernels in the order of their calls.
+constexpr int least_version = 22600;
+
+constexpr Sentinel::Patience longest_start{300};
+constexpr Sentinel::Patience longest_abort{10};
+
+constexpr const char* ask_nccl = "NCCL_DEBUG=INFO tells more";
+
+std::string describe(ncclResult_t status) {
+  const std::string_view detail = ncclGetLastError(nullptr);
+  return fmt::format("NCCL failed: {}; {}", ncclGetErrorString(status), detail.empty() ? ask_nccl : detail);
+}
+
+Sentinel::Patience time_to_start() {
+  const char* text = std::getenv("HEDDLE_NCCL_TIMEOUT");
+  if (text == nullptr) return longest_start;
+  int seconds = 0;
+  if (*std::from_chars(text, text + std::strlen(text), seconds).ptr != '\0' || seconds < 1)
+    throw InputError("HEDDLE_NCCL_TIMEOUT is '{}', but must be a number of seconds, from 1", text);
+  return Sentinel::Patience(seconds);
+}
+
+/// What the user has set stands.
+void configure_nccl() {
+  setenv("NCCL_LAUNCH_ORDER_IMPLICIT", "1", 0);
+  setenv("NCCL_ALGO", "Ring", 0);          // sums in a fixed order
+  setenv("NCCL_RUNTIME_CONNECT", "0", 0);  // connects at the start, and not inside a step
+  int version = 0;
+  check(ncclGetVersion(&version));
+  if (version < least_version) {
+    throw Error("NCCL is at version {}.{}, and heddle needs {}.{} or later", version / 10000,
+                version / 100 % 100, least_version / 10000, least_version / 100 % 100);
+  }
+}
+
+ncclUniqueId id_from_first(const Communicator& ranks) {
+  ncclUniqueId id{};
+  if (ranks.rank() == 0) check(ncclGetUniqueId(&id));
+  const std::string own(id.internal, ranks.rank() == 0 ? sizeof id.internal : 0);
+  std::memcpy(id.internal, ranks.all_gather(own).front().data(), sizeof id.internal);
+  return id;
+}
+
+}  // namespace
+
+void check(ncclResult_t status) {
+  if (status != ncclSuccess) throw Error("{}", describe(status));
+}
+
+NcclLink::NcclLink(CudaDevice& device, const Communicator& ranks, int job_rank)
+    : device_(device),
+      job_rank_(job_rank),
+      to_start_(time_to_start()),
+      to_abort_(std::min(to_start_, longest_abort)) {
+  configure_nccl();
+  const Sentinel deadline = start_deadline();
+  check(ncclCommInitRank(&handle_, ranks.size(), id_from_first(ranks), ranks.rank()));
+  device_.watch(*this);
+  // The device's waits throw at a failure. But a host that has filled the GPU's queue is stuck in a launch.
+  sentinel_.emplace(to_abort_, [this] {
+    const std::string cause = failure();
+    return cause.empty() ? cause : fmt::format("rank {}: {}", job_rank_, cause);
+  });
+}
+
+NcclLink::~NcclLink() {
+  sentinel_.reset();
+  device_.forget(*this);
+  const std::string cause = failure();
+  // Parting in good order takes all the members, and a rank that is unwinding cannot count on them.
+  const bool orderly = cause.empty() && std::uncaught_exceptions() == 0;
+  const Sentinel::Patience patience = orderly ? to_start_ : to_abort_;
+  const Sentinel deadline(patience, fmt::format("rank {}: NCCL did not {} within {} s{}{}", job_rank_,
+                                                orderly ? "close" : "abort", patience.count(),
+                                                cause.empty() ? "" : ", after ", cause));
+  (void)(orderly ? ncclCommDestroy(handle_) : ncclCommAbort(handle_));
+}
+
+Sentinel NcclLink::start_deadline() const {
+  return {
+      to_start_,
+      fmt::format("rank {}: NCCL did not connect within {} s; NCCL_SOCKET_IFNAME must name a network that "
+                  "all hosts share, and {}",
+                  job_rank_, to_start_.count(), ask_nccl)};
+}
+
+std::string NcclLink::failure() const {
+  ncclResult_t state = ncclSuccess;
+  const ncclResult_t asked = ncclCommGetAsyncError(handle_, &state);
+  if (asked != ncclSuccess) return describe(asked);
+  return state == ncclSuccess || state == ncclInProgress ? "" : describe(state);
+}
+
+void NcclLink::check_health() const {
+  if (const std::string cause = failure(); !cause.empty()) throw Error("{}", cause);
+}
+
+}  // namespace heddle

@@ -1,0 +1,24 @@
+/// What a build knows of GPUs. A program links one definition of this: that in cuda/, or that in no_cuda/.
+#pragma once
+
+#include "trainer/backend/backend.hpp"
+
+namespace heddle {
+
+struct Gpu {
+  int ordinal;     ///< among those that this process sees
+  std::string id;  ///< the same for every process that has this GPU, and unlike any other's
+};
+
+/// The GPUs that this process can use or, if there are none, the reason.
+struct Gpus {
+  std::vector<Gpu> usable;
+  std::string obstacle;
+};
+
+Gpus find_gpus();
+
+/// `shared` says whether any two ranks of the job have the same GPU. `rank` is for messages.
+Backend open_gpu(int ordinal, bool shared, int rank);
+
+}  // namespace heddle

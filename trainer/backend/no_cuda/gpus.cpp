@@ -1,0 +1,13 @@
+#include "trainer/backend/gpus.hpp"
+
+#include "parallel/core/messages.hpp"
+
+namespace heddle {
+
+Gpus find_gpus() { return {.obstacle = "this build of heddle has no CUDA back end"}; }
+
+Backend open_gpu(int /*ordinal*/, bool /*shared*/, int /*rank*/) {
+  throw Error("internal error: {}", find_gpus().obstacle);
+}
+
+}  // namespace heddle
