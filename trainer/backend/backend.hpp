@@ -18,7 +18,7 @@ struct Backend {
   GroupMaker make_group;
 };
 
-/// The best that there is, if no kind is wanted. `host` is the ranks of this host; nothing is sent to them.
-Backend open_backend(std::optional<DeviceKind> wanted, const Communicator& host);
+/// GPUs if all ranks have one, unless a kind is wanted. All of `everyone` call it together.
+Backend open_backend(std::optional<DeviceKind> wanted, const Communicator& everyone);
 
 }  // namespace heddle

@@ -1,0 +1,24 @@
+/// Which device each rank takes: a pure function of what all ranks have found, so that all agree.
+#pragma once
+
+#include "trainer/backend/gpus.hpp"
+
+namespace heddle {
+
+/// What one rank was asked for, and what it has.
+struct Finding {
+  std::optional<DeviceKind> wanted;
+  Gpus gpus;
+  std::string allocation;  ///< the setting by which the rank was given GPUs, if there is one
+};
+
+struct Choice {
+  std::vector<int> ordinals;  ///< of each rank's GPU; none if the job runs on CPUs
+  bool shared = false;        ///< whether two ranks have the same GPU
+  std::string remark;         ///< for the user, if there is anything to say
+};
+
+/// Throws SharedError where CPUs would not do.
+Choice choose_devices(std::span<const Finding> ranks);
+
+}  // namespace heddle
