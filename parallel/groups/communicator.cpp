@@ -76,6 +76,13 @@ void Communicator::exchange(std::span<const Transfer> transfers) const {
   finish(requests);
 }
 
+void Communicator::barrier() const {
+  if (size_ == 1) return;
+  MPI_Request request{};
+  check(MPI_Ibarrier(*handle_, &request));
+  finish({&request, 1});
+}
+
 template <class T>
 std::vector<T> Communicator::gather_equal(std::span<const T> own) const {
   if (size_ == 1) return {own.begin(), own.end()};

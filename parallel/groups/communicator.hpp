@@ -32,6 +32,8 @@ class Communicator {
   /// As Group::exchange, for tensors of any size on the host.
   void exchange(std::span<const Transfer> transfers) const;
 
+  void barrier() const;
+
   std::vector<std::string> all_gather(const std::string& text) const;
 
   /// Sums in the order of the ranks, so that all get the same bits.

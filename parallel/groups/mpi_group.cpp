@@ -63,7 +63,15 @@ Pending MpiGroup::all_gather(std::span<const SplitTensor> tensors) {
       }
     }
   }
-  return exchange(transfers);
+  communicator_.exchange(transfers);
+  return settle(tensors);
+}
+
+/// After a burst of messages, Open MPI may still hold acknowledgements that go out only inside its calls. A rank
+/// that went back to computing then would keep its peers waiting for as long as it computes.
+Pending MpiGroup::settle(std::span<const SplitTensor> tensors) const {
+  if (tensors.size() > 1) communicator_.barrier();
+  return {};
 }
 
 Pending MpiGroup::reduce_scatter(std::span<const SplitTensor> tensors) {
@@ -85,7 +93,7 @@ Pending MpiGroup::reduce_scatter(std::span<const SplitTensor> tensors) {
     }
   }
   reduce(pieces);
-  return {};
+  return settle(tensors);
 }
 
 /// Where `member`'s term of this rank's sum lies, or will once it has arrived.

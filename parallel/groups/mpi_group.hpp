@@ -29,6 +29,7 @@ class MpiGroup final : public Group {
   Tensor run_of(Tensor whole, int member) const;
   Tensor contribution(const Piece& piece, int member);
   void reduce(std::span<const Piece> pieces);
+  Pending settle(std::span<const SplitTensor> tensors) const;
 
   Communicator communicator_;
   int64_t inbox_bytes_;             ///< for each member
