@@ -37,8 +37,8 @@ class CpuKernels final : public Kernels {
 
   Preferences preferences() const override {
     return {.precision = cpu_has_bf16() ? DType::bf16 : DType::fp32,
-            .micro_batch_tokens = 1024,
-            .logit_rows = 256};
+            .micro_batch_tokens = 2048,
+            .logit_rows = 512};
   }
 
   void run(const Product& op) override { half(op.a) && widen_bf16_ ? run_widened(op) : products_.run(op); }
