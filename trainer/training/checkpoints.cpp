@@ -117,10 +117,10 @@ void Checkpoints::prune(const Retention& retention) const {
   });
 }
 
-void Checkpoints::write_model(const Retention& retention) const {
+void Checkpoints::write_model(const Retention& retention, bool unchanged) const {
   world_.on_leader([&] {
     const std::vector<int64_t> steps = averaged_steps(folder_.steps(), retention);
-    if (is_mean_of(folder_.model_file(), steps)) return;
+    if (unchanged && is_mean_of(folder_.model_file(), steps)) return;
     const std::vector<StoredModel> models = open_whole(folder_, steps);
     write_average(models, folder_.model_file());
     note("wrote {}: {}", folder_.model_file().string(),

@@ -38,8 +38,8 @@ class Checkpoints {
 
   void prune(const Retention& retention) const;
 
-  /// Brings model.h5 up to date with the checkpoints.
-  void write_model(const Retention& retention) const;
+  /// Writes model.h5, unless the checkpoints are `unchanged` and it is their mean already.
+  void write_model(const Retention& retention, bool unchanged) const;
 
  private:
   const World& world_;

@@ -111,9 +111,10 @@ Ending train(const Run& run, const std::optional<Checkpoint>& resumed) {
   });
   if (world.leads()) introduce(run, training);
 
+  const bool finished = resumed && resumed->state.progress.step == run.settings.train.steps;
   if (resumed) {
     const Progress& progress = resumed->state.progress;
-    if (world.leads() && progress.step == run.settings.train.steps) {
+    if (world.leads() && finished) {
       note("nothing left to do: the run is at step {}; raise --train.steps to go on", progress.step);
     } else if (world.leads()) {
       note("resuming from {}", resumed->model.path().string());
@@ -124,7 +125,7 @@ Ending train(const Run& run, const std::optional<Checkpoint>& resumed) {
   }
 
   const Ending ending = take_steps(run, *trainer, validation.size() > 0);
-  if (ending == Ending::done) run.checkpoints.write_model(run.settings.checkpoint);
+  if (ending == Ending::done) run.checkpoints.write_model(run.settings.checkpoint, finished);
   return ending;
 }
 
