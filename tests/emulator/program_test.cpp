@@ -1,0 +1,237 @@
+/// The whole program on emulated GPUs, held against itself on the CPU.
+#include <fstream>
+
+#include "tests/support/small_run.hpp"
+
+namespace heddle {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+/// `settings` are environment variables, as NAME=VALUE.
+Words emulated(const Words& settings = {}, int ranks = 1) {
+  return Words{"env", "-u", "CUDA_VISIBLE_DEVICES", "-u", "SLURM_JOB_GPUS", "-u", "SLURM_STEP_GPUS"} +
+         settings + launcher(ranks) + Words{HEDDLE_EMULATED};
+}
+
+Words gpus(int count) { return {"HEDDLE_EMULATED_GPUS=" + std::to_string(count)}; }
+Words steps(int count) { return {"--train.steps", std::to_string(count)}; }
+
+const Words on_gpu = {"--device", "cuda"};
+const Words brief = steps(3) + Words{"--model.encoder-layers", "1",  "--model.decoder-layers",     "2",
+                                     "--train.batch-tokens",   "60", "--train.micro-batch-tokens", "24"};
+const Words two_by_two = {"--parallel.tensor", "2", "--parallel.pipeline", "2"};
+const Words options = {"--model.norm",      "pre",     "--model.activation",    "gelu",
+                       "--model.positions", "learned", "--model.max-positions", "7",
+                       "--train.clip-norm", "0.5"};
+
+/// The small run's own sizes divide by nothing. These suit tensor cores and accesses of 16 bytes.
+const Words even = {"--model.d-model", "32", "--model.heads", "2", "--model.d-k", "32",
+                    "--model.d-v",     "32", "--model.d-ff",  "64"};
+const Words bf16 = {"--train.precision", "bf16"};
+
+class EmulatedRun : public testing::Test {
+ protected:
+  Outcome attempt(const Words& start, const Words& more = {}, const std::string& name = "gpu") const {
+    return run(start + small.training(name) + brief + on_gpu + more);
+  }
+
+  Metrics train(const Words& start, const Words& more = {}, const std::string& name = "gpu") const {
+    EXPECT_THAT(attempt(start, more, name), Exits(0, "on an emulated GPU"));
+    return small.metrics(name);
+  }
+
+  /// What each process of a training run counted, by the GPU that it chose.
+  using Counts = std::map<std::string, int64_t>;
+  std::multimap<std::string, Counts> counts_of(const Words& settings, int ranks, const Words& more) const {
+    const Scratch folder;
+    train(emulated(settings + Words{"HEDDLE_EMULATED_COUNTS=" + folder.path().string()}, ranks), more,
+          folder.path().filename());
+    std::multimap<std::string, Counts> processes;
+    for (const auto& entry : std::filesystem::directory_iterator(folder.path())) {
+      std::ifstream file(entry.path());
+      Counts counts;
+      std::string what;
+      for (int64_t times = 0; std::getline(file >> times >> std::ws, what);) counts[what] = times;
+      processes.emplace(counts.lower_bound("GPU ")->first, counts);
+    }
+    return processes;
+  }
+
+  Words gpus_chosen(const Words& settings, int ranks) const {
+    Words chosen;
+    for (const auto& [gpu, counts] : counts_of(settings, ranks, steps(1))) chosen.push_back(gpu);
+    return chosen;
+  }
+
+  SmallRun small;
+};
+
+struct Variant {
+  std::string name;
+  int ranks;
+  int gpus;
+  Words layout = {};
+  Words model = {};
+
+  bool exact() const { return std::ranges::count(model, "bf16") == 0; }
+};
+
+std::ostream& operator<<(std::ostream& stream, const Variant& variant) { return stream << variant.name; }
+
+class EmulatedLayouts : public EmulatedRun, public testing::WithParamInterface<Variant> {};
+
+TEST_P(EmulatedLayouts, GiveTheLossesAndGradientsOfTheCpu) {
+  const Variant& variant = GetParam();
+  const Words both = variant.model + Words{"--checkpoint.every", "1", "--checkpoint.keep", "3"};
+  const Metrics cpu = small.train("cpu", brief + both);
+  ASSERT_TRUE(cpu.back().contains("valid_nll"));
+  const Outcome outcome = attempt(emulated(gpus(variant.gpus), variant.ranks), both + variant.layout);
+  ASSERT_THAT(outcome, Exits(0, "on an emulated GPU"));
+  EXPECT_EQ(outcome.err.find("through the host's memory") != std::string::npos, variant.gpus < variant.ranks);
+  if (variant.exact()) {
+    EXPECT_TRUE(same_curve(small.metrics("gpu"), cpu));
+    EXPECT_TRUE(same_tensors(small.first_gradients("gpu"), small.first_gradients("cpu"), 1e-4, 1e-7));
+  } else {
+    EXPECT_TRUE(same_curve(small.metrics("gpu"), cpu, 2e-3, 2e-2));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    All, EmulatedLayouts,
+    testing::Values(Variant{"alone", 1, 1}, Variant{"alone_with_every_option", 1, 1, {}, even + options},
+                    Variant{"alone_in_bf16", 1, 1, {}, bf16},
+                    Variant{"alone_on_tensor_cores", 1, 1, {}, even + bf16}, Variant{"data2_over_nccl", 2, 2},
+                    Variant{"data2_on_one_gpu", 2, 1},
+                    Variant{"data3_over_nccl_in_bf16", 3, 3, {}, even + bf16},
+                    Variant{"tensor2_pipeline2_over_nccl", 4, 4, two_by_two},
+                    Variant{"tensor2_pipeline2_over_nccl_in_bf16", 4, 4, two_by_two, even + bf16},
+                    Variant{"tensor2_pipeline2_on_one_gpu", 4, 1, two_by_two},
+                    Variant{"tensor2_pipeline2_on_two_gpus_in_bf16", 4, 2, two_by_two, even + bf16},
+                    Variant{"all_three_over_nccl_with_every_option", 8, 8, two_by_two, options}),
+    testing::PrintToStringParamName());
+
+TEST_F(EmulatedRun, ScoresAndTranslatesAsTheCpuDoes) {
+  small.train("run", brief + even);
+  const auto [sources, targets] = mirrored_text(4, 3);
+  const Words score = {"score", small.path("run"),
+                       "--src", small.folder().write("src", sources),
+                       "--tgt", small.folder().write("tgt", targets)};
+  const Words expected = lines_of(output_of(score + Words{"--device", "cpu"}));
+  for (const auto& [precision, tolerance] : {std::pair("fp32", 1e-5), std::pair("bf16", 1e-2)}) {
+    const Outcome scored = run(emulated() + score + on_gpu + Words{"--precision", precision});
+    ASSERT_THAT(scored, Exits(0));
+    const Words found = lines_of(scored.out);
+    ASSERT_EQ(found.size(), 4);
+    for (size_t i = 0; i < found.size(); ++i)
+      EXPECT_NEAR(std::stod(found[i]) / std::stod(expected[i]), 1, tolerance) << precision;
+  }
+
+  const Words translate = {"translate", small.path("run"), "--beam", "3", "--extra-length", "2"};
+  const Outcome translated = run(emulated() + translate + on_gpu, sources);
+  EXPECT_THAT(translated, Exits(0));
+  EXPECT_EQ(translated.out, output_of(translate + Words{"--device", "cpu"}, sources));
+  const Outcome rounded = run(emulated() + translate + on_gpu + Words{"--precision", "bf16"}, sources);
+  EXPECT_THAT(rounded, Exits(0));
+  EXPECT_THAT(lines_of(rounded.out), testing::AllOf(testing::SizeIs(4), testing::Each(Not(""))));
+}
+
+TEST_F(EmulatedRun, ResumesToTheSameBits) {
+  const Words start = emulated(gpus(2), 2);
+  const Metrics straight = train(start, even + bf16, "straight");
+  train(start, even + bf16 + steps(1), "stopped");
+  EXPECT_TRUE(same_curve(train(start, even + bf16, "stopped"), straight, 0, 0));
+  EXPECT_TRUE(same_tensors(tensors_of(small.path("stopped/model.h5")),
+                           tensors_of(small.path("straight/model.h5")), 0, 0));
+}
+
+TEST_F(EmulatedRun, GoesFromTheCpuToAGpuAndBack) {
+  small.train("moved", brief + steps(1));
+  train(emulated(), steps(3), "moved");
+  EXPECT_TRUE(same_curve(small.train("moved", brief + steps(5)), small.train("cpu", brief + steps(5))));
+}
+
+TEST_F(EmulatedRun, AllocatesNothingInAStepAndWaitsOnce) {
+  for (const auto& [ranks, layout] :
+       {std::pair(1, Words{}), std::pair(2, Words{}), std::pair(4, two_by_two)}) {
+    auto one = counts_of(gpus(ranks), ranks, even + layout + steps(1));
+    auto three = counts_of(gpus(ranks), ranks, even + layout + steps(3));
+    ASSERT_EQ(three.size(), ranks);
+    for (auto& [gpu, later] : three) {
+      Counts& earlier = one.find(gpu)->second;
+      EXPECT_GT(later["launches"], earlier["launches"]);
+      EXPECT_EQ(later["allocations"], earlier["allocations"]) << gpu << " of " << ranks;
+      EXPECT_EQ(later["waits"], earlier["waits"] + 2) << gpu << " of " << ranks;
+      EXPECT_EQ(later["range step"], 3);
+    }
+  }
+}
+
+TEST_F(EmulatedRun, GivesEachLocalRankAGpuOfItsOwn) {
+  EXPECT_THAT(gpus_chosen(gpus(4), 3), ElementsAre("GPU 0", "GPU 1", "GPU 2"));
+  EXPECT_THAT(gpus_chosen(gpus(4) + Words{"CUDA_VISIBLE_DEVICES=3,1"}, 2), ElementsAre("GPU 1", "GPU 3"));
+}
+
+TEST_F(EmulatedRun, UsesNcclWhereEachRankIsShownOneGpu) {
+  const Words show_one = {"sh", "-c", R"(CUDA_VISIBLE_DEVICES=$OMPI_COMM_WORLD_LOCAL_RANK exec "$@")", "sh"};
+  const Outcome outcome =
+      attempt(Words{"env"} + gpus(2) + launcher(2) + show_one + Words{HEDDLE_EMULATED}, steps(1));
+  EXPECT_THAT(outcome, Exits(0, "on an emulated GPU"));
+  EXPECT_THAT(outcome.err, Not(HasSubstr("share")));
+}
+
+TEST_F(EmulatedRun, SaysWhyItHasNoGpu) {
+  const Words no_driver = {"HEDDLE_EMULATED_DRIVER=0"};
+  const Words automatic = {"--device", "auto"};
+  EXPECT_THAT(attempt(emulated(no_driver)), Exits(2, "--device cuda: no NVIDIA driver"));
+  EXPECT_THAT(attempt(emulated(gpus(0))), Exits(2, "--device cuda", "no GPU"));
+  EXPECT_THAT(attempt(emulated({"HEDDLE_EMULATED_CAPABILITY=75"})), Exits(2, "compute capability 7.5"));
+  EXPECT_THAT(attempt(emulated(no_driver + Words{"SLURM_JOB_GPUS=0"}), automatic),
+              Exits(2, "the job was given GPUs", "no NVIDIA driver"));
+  EXPECT_THAT(attempt(emulated(no_driver), automatic),
+              Exits(0, "using the CPU, since no NVIDIA driver", "on the CPU"));
+  train(emulated(), automatic + steps(1), "chosen");
+}
+
+TEST_F(EmulatedRun, SaysHowMuchGpuMemoryIsMissingAndWhatToLower) {
+  const Words large = {"--model.d-ff", "8192", "--train.micro-batch-tokens", "1000"};
+  const Outcome outcome = attempt(emulated({"HEDDLE_EMULATED_MEMORY=130000000"}), large);
+  EXPECT_THAT(outcome,
+              Exits(1, "out of GPU memory", "of 0.13 GB are free", "lower --train.micro-batch-tokens"));
+  EXPECT_THAT(outcome.err, testing::ContainsRegex("0\\.[0-9]*[1-9][0-9]* GB are needed"));
+}
+
+struct NcclFault {
+  std::string name;
+  std::string fault;
+  int sound_calls;
+  std::string message;
+};
+
+std::ostream& operator<<(std::ostream& stream, const NcclFault& fault) { return stream << fault.name; }
+
+class EmulatedNcclFaults : public EmulatedRun, public testing::WithParamInterface<NcclFault> {};
+
+TEST_P(EmulatedNcclFaults, EndTheJobAndNameTheCause) {
+  const NcclFault& fault = GetParam();
+  const Words settings = {"HEDDLE_NCCL_TIMEOUT=3", "HEDDLE_EMULATED_FAULTY_GPU=1",
+                          "HEDDLE_EMULATED_NCCL_FAULT=" + fault.fault,
+                          "HEDDLE_EMULATED_NCCL_SOUND_CALLS=" + std::to_string(fault.sound_calls)};
+  EXPECT_THAT(attempt(Words{"timeout", "60"} + emulated(gpus(2) + settings, 2)), Exits(1, fault.message));
+}
+
+// A group makes five calls as it starts, so the ninth is in a step.
+INSTANTIATE_TEST_SUITE_P(
+    All, EmulatedNcclFaults,
+    testing::Values(NcclFault{"failed_start", "start-fails", 0, "rank 1: NCCL failed: system error"},
+                    NcclFault{"hung_start", "start-hangs", 0, "NCCL did not connect within 3 s"},
+                    NcclFault{"hung_first_call", "call-hangs", 0, "NCCL did not connect within 3 s"},
+                    NcclFault{"failure_in_a_step", "call-fails", 8, "rank 1: NCCL failed: system error"},
+                    NcclFault{"hung_abort", "call-fails,abort-hangs", 8,
+                              "rank 1: NCCL did not abort within 3 s"}),
+    testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace heddle
