@@ -19,8 +19,9 @@ Pending LoneGroup::reduce_scatter(std::span<const SplitTensor> tensors) {
 Pending LoneGroup::exchange(std::span<const Transfer> transfers) {
   std::vector<Tensor> sent;
   std::vector<Tensor> received;
-  for (const Transfer& transfer : transfers)
+  for (const Transfer& transfer : transfers) {
     (transfer.direction == Transfer::Direction::send ? sent : received).push_back(transfer.tensor);
+  }
   for (size_t i = 0; i < sent.size(); ++i) copy(sent[i], received.at(i));
   return {};
 }

@@ -48,8 +48,9 @@ std::vector<Finding> gather_findings(std::optional<DeviceKind> wanted, const Com
 Backend open_backend(std::optional<DeviceKind> wanted, const Communicator& everyone) {
   const Choice choice = choose_devices(gather_findings(wanted, everyone));
   if (everyone.rank() == 0 && !choice.remark.empty()) note("{}", choice.remark);
-  if (!choice.ordinals.empty())
+  if (!choice.ordinals.empty()) {
     return open_gpu(choice.ordinals[everyone.rank()], choice.shared, everyone.rank());
+  }
   return {DeviceKind::cpu, std::make_unique<CpuDevice>(), make_cpu_kernels(),
           [](Communicator ranks) { return std::make_unique<MpiGroup>(std::move(ranks)); }};
 }

@@ -133,8 +133,9 @@ struct CudaProducts::Library {
     const Tensor& bias = product.bias;
     if (bias.type == product.out.type && bias.dense() && alignment_of(bias) == alignment) return bias;
     const Tensor converted{bias_memory.get(), product.out.type, product.out.cols, 1};
-    if (converted.rows > longest_bias)
+    if (converted.rows > longest_bias) {
       throw Error("a layer has {} outputs on one GPU, and at most {} fit", converted.rows, longest_bias);
+    }
     convert_bias(device, bias, converted);
     return converted;
   }

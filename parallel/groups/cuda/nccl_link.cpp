@@ -27,8 +27,9 @@ Sentinel::Patience time_to_start() {
   const char* text = std::getenv("HEDDLE_NCCL_TIMEOUT");
   if (text == nullptr) return longest_start;
   int seconds = 0;
-  if (*std::from_chars(text, text + std::strlen(text), seconds).ptr != '\0' || seconds < 1)
+  if (*std::from_chars(text, text + std::strlen(text), seconds).ptr != '\0' || seconds < 1) {
     throw InputError("HEDDLE_NCCL_TIMEOUT is '{}', but must be a number of seconds, from 1", text);
+  }
   return Sentinel::Patience(seconds);
 }
 

@@ -11,8 +11,9 @@ void* find(const char* name) {
   // Never closed: it is needed to the end.
   void* library = dlopen(fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR).c_str(), RTLD_LAZY);
   void* function = library != nullptr ? dlsym(library, name) : nullptr;
-  if (function == nullptr)
+  if (function == nullptr) {
     throw heddle::Error("cannot load cuBLASLt: {}; add its folder to LD_LIBRARY_PATH", dlerror());
+  }
   return function;
 }
 
