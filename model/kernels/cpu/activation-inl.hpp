@@ -9,7 +9,7 @@ struct Gaussian {
 
 /// By Abramowitz and Stegun's formula 26.2.17, which is within 7.5e-8.
 HWY_INLINE Gaussian gaussian(Floats x) {
-  const Floats density = hn::Mul(all(0.3989422804F), hn::Exp(floats, hn::Mul(all(-0.5F), hn::Mul(x, x))));
+  const Floats density = hn::Mul(all(0.3989422804F), decay(hn::Mul(all(-0.5F), hn::Mul(x, x))));
   const Floats t = hn::Div(all(1), hn::MulAdd(all(0.2316419F), hn::Abs(x), all(1)));
   Floats series = all(1.330274429F);
   for (const float term : {-1.821255978F, 1.781477937F, -0.356563782F, 0.319381530F}) {

@@ -30,8 +30,9 @@ inline void multiply(Panel a, Panel b, Panel out, int64_t rows, int64_t depth, i
         const Floats factor = load(b.row(k) + left);
         const float* column = a.row(top) + k * a.col_step;
         HWY_UNROLL(8)
-        for (int64_t i = 0; i < tile_rows; ++i)
+        for (int64_t i = 0; i < tile_rows; ++i) {
           sums[i] = hn::MulAdd(all(column[i * a.row_step]), factor, sums[i]);
+        }
       }
       HWY_UNROLL(8)
       for (int64_t i = 0; i < tile_rows; ++i) store(sums[i], out.row(top + i) + left);
@@ -149,14 +150,15 @@ class HeadAttention {
     Floats most = all(lowest);
     for (int64_t j = 0; j < tile.keys; ++j) {
       Floats score = hn::Mul(load(weights.row(j)), all(scale_));
-      if (j >= seen_by_all)
+      if (j >= seen_by_all) {
         score = hn::IfThenElse(hn::FirstN(floats, j - seen_by_all + 1), all(lowest), score);
+      }
       store(score, weights.row(j));
       most = hn::Max(most, score);
     }
     Floats total = all(0);
     for (int64_t j = 0; j < tile.keys; ++j) {
-      const Floats weight = hn::Exp(floats, hn::Sub(load(weights.row(j)), most));
+      const Floats weight = decay(hn::Sub(load(weights.row(j)), most));
       store(weight, weights.row(j));
       total = hn::Add(total, weight);
     }
@@ -168,8 +170,9 @@ class HeadAttention {
   /// Turns the weights' gradient into that of the unscaled scores.
   void softmax_gradient(const Tile& tile) const {
     Floats along = all(0);
-    for (int64_t j = 0; j < tile.keys; ++j)
+    for (int64_t j = 0; j < tile.keys; ++j) {
       along = hn::MulAdd(load(weights_.row(j)), load(d_weights_.row(j)), along);
+    }
     for (int64_t j = 0; j < tile.keys; ++j) {
       const Floats scaled = hn::Mul(load(weights_.row(j)), all(scale_));
       store(hn::Mul(scaled, hn::Sub(load(d_weights_.row(j)), along)), d_weights_.row(j));

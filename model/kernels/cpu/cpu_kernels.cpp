@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <limits>
+#include <numbers>
 #include <utility>
 
 #include "model/kernels/cpu/products.hpp"
@@ -13,7 +14,6 @@
 #define HWY_TARGET_INCLUDE "model/kernels/cpu/cpu_kernels.cpp"
 #include <hwy/foreach_target.h>
 
-#include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();

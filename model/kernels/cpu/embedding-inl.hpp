@@ -18,8 +18,9 @@ void embed(const Embed& op) {
       const Row<float> position(op.positions, std::min<int64_t>(token.position, op.positions.rows - 1));
       const Floats scale = all(token.id == no_token ? 0 : op.scale);
       const Mask dropout = Mask::along_features(op.dropout, op.tokens, r);
-      for (int64_t i = 0; i < op.out.cols; i += lanes)
+      for (int64_t i = 0; i < op.out.cols; i += lanes) {
         out.set(i, dropout(i, hn::MulAdd(word[i], scale, position[i])));
+      }
     }
   });
 }
@@ -38,8 +39,9 @@ void embed_gradient(const EmbedGradient& op) {
       const Row<T> d_out(op.d_out, r);
       const Row<float> d_table(op.d_table, row);
       const Mask dropout = Mask::along_features(op.dropout, op.tokens, r);
-      for (int64_t i = 0; i < op.d_out.cols; i += lanes)
+      for (int64_t i = 0; i < op.d_out.cols; i += lanes) {
         d_table.add(i, dropout(i, hn::Mul(d_out[i], all(op.scale))));
+      }
     }
   });
 }

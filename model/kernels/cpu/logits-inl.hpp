@@ -22,7 +22,7 @@ void summarize_logits(const SummarizeLogits& op) {
       const float max = max_of(most);
       Floats sum_exp = all(0);
       for (int64_t i = 0; i < width; i += lanes) {
-        const Floats power = logits.trim(i, hn::Exp(floats, hn::Sub(logits[i], all(max))));
+        const Floats power = logits.trim(i, decay(hn::Sub(logits[i], all(max))));
         logits.set(i, power);
         sum_exp = hn::Add(sum_exp, power);
       }
@@ -52,8 +52,9 @@ void cross_entropy(const CrossEntropy& op) {
       const float scale =
           weight * std::exp(share.summaries.row<LogitSummary>(0)[r].max - whole.max) / whole.sum_exp;
       const Row<T> powers(share.logits, r);
-      for (int64_t i = 0; i < width; i += lanes)
+      for (int64_t i = 0; i < width; i += lanes) {
         powers.set(i, hn::MulAdd(powers[i], all(scale), all(-weight * even_mass)));
+      }
       if (share.ids.contains(label)) {
         share.logits.row<T>(r)[label - share.ids.begin] =
             T(weight * (std::exp(-nll) - even_mass - (1 - op.smoothing)));

@@ -18,6 +18,23 @@ HWY_INLINE Floats all(float value) { return hn::Set(floats, value); }
 HWY_INLINE float sum_of(Floats v) { return hn::GetLane(hn::SumOfLanes(floats, v)); }
 HWY_INLINE float max_of(Floats v) { return hn::GetLane(hn::MaxOfLanes(floats, v)); }
 
+/// exp(x) for x ≤ 0, within 3e-7 of it, and 0 below -88. Highway's Exp, which takes any x, is twice the work.
+HWY_INLINE Floats decay(Floats x) {
+  // Adding this rounds to a whole number n, and leaves the biased exponent of 2ⁿ in the lowest bits.
+  const Floats magic = all(0x1.8p23F + 127);
+  x = hn::Max(all(-88), x);
+  const Floats shifted = hn::MulAdd(x, all(std::numbers::log2e_v<float>), magic);
+  const Floats n = hn::Sub(shifted, magic);
+  // x - n ln 2, with ln 2 in two parts so that the first product is exact.
+  const Floats rest = hn::NegMulAdd(n, all(-2.12194440e-4F), hn::NegMulAdd(n, all(0.693359375F), x));
+  Floats series = all(1.0F / 720);
+  HWY_UNROLL(6)
+  for (const float term : {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F}) {
+    series = hn::MulAdd(series, rest, all(term));
+  }
+  return hn::Mul(series, hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(words, shifted))));
+}
+
 HWY_INLINE Floats load(const float* from) { return hn::LoadU(floats, from); }
 HWY_INLINE void store(Floats v, float* to) { hn::StoreU(v, floats, to); }
 
