@@ -12,8 +12,9 @@ constexpr const char* draft_name = ".unfinished";
 
 std::set<std::string> names_in(const fs::path& folder) {
   std::set<std::string> names;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder))
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     names.insert(entry.path().filename());
+  }
   return names;
 }
 

@@ -87,8 +87,9 @@ void read_text(const fs::path& shard, std::vector<TextPair>& text) {
   const Hdf5Reader file(shard, shard_format);
   std::istringstream sources(file.read<std::string>("source/text"));
   std::istringstream targets(file.read<std::string>("target/text"));
-  for (TextPair pair; std::getline(sources, pair.source) && std::getline(targets, pair.target);)
+  for (TextPair pair; std::getline(sources, pair.source) && std::getline(targets, pair.target);) {
     text.push_back(pair);
+  }
 }
 
 void DatasetIndex::write(const fs::path& folder) const {

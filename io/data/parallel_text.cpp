@@ -32,8 +32,10 @@ void ParallelText::finish() {
   for (Side* side : {&source_, &target_}) {
     for (std::string line; side->next(line);) continue;
   }
-  if (source_.last_text == target_.last_text || source_.reader.line_number() == target_.reader.line_number())
+  if (source_.last_text == target_.last_text ||
+      source_.reader.line_number() == target_.reader.line_number()) {
     return;
+  }
   throw InputError(
       "{} has {} lines and {} has {}, without any blank ones at the end; each line needs its translation on "
       "the same line of the other file",

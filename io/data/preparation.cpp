@@ -62,10 +62,10 @@ class ShardedEncoder {
   DatasetIndex index_;
 };
 
-std::vector<TextPair> read_all(ParallelText& text) {
+std::vector<TextPair> read_all(const PairSource& source, const std::string& name) {
   std::vector<TextPair> pairs;
-  for (TextPair pair; text.next(pair);) pairs.push_back(pair);
-  if (pairs.empty()) throw InputError("{} hold no sentence pair", text.name());
+  for (TextPair pair; source(pair);) pairs.push_back(pair);
+  if (pairs.empty()) throw InputError("{} hold no sentence pair for validation", name);
   return pairs;
 }
 
@@ -79,6 +79,30 @@ PairSource without_empty_sides(ParallelText& text, Drops& drops) {
     return false;
   };
 }
+
+/// Copies the pairs to a file, and so learns how many there are.
+class CountedPairs {
+ public:
+  CountedPairs(const fs::path& file, const PairSource& pairs, int64_t hold_out)
+      : spool_(file, [&](TextPair& pair) { return pairs(pair) && ++count_ > 0; }),
+        held_out_(std::min(hold_out, divide_up(count_ - 1, 10))) {}
+
+  /// Either the held-out pairs, which are evenly spaced and about a tenth at most, or all the others.
+  PairSource replay(bool held_out) const {
+    return [pairs = spool_.replay(), held_out, count = count_, wanted = held_out_,
+            seen = int64_t{0}](TextPair& pair) mutable {
+      while (pairs(pair)) {
+        if ((++seen * wanted % count < wanted) == held_out) return true;
+      }
+      return false;
+    };
+  }
+
+ private:
+  int64_t count_ = 0;
+  Spool spool_;
+  int64_t held_out_;
+};
 
 Vocabulary learn_from(const PairSource& pairs, const Preparation& preparation) {
   TextPair pair;
@@ -98,15 +122,19 @@ Drops prepare_dataset(ParallelText training, std::optional<ParallelText> validat
                       const Preparation& preparation, const fs::path& out) {
   const DatasetDraft draft(out);
   // The small text comes first, so that a fault in it is found at once.
-  const std::vector<TextPair> validation_text = validation ? read_all(*validation) : std::vector<TextPair>();
+  std::vector<TextPair> validation_text;
+  if (validation) {
+    validation_text = read_all(std::bind_front(&ParallelText::next, &*validation), validation->name());
+  }
 
   Drops drops;
   PairSource pairs = without_empty_sides(training, drops);
   std::optional<Vocabulary> vocabulary = preparation.vocabulary;
-  if (!vocabulary) {
-    const Spool spool(draft.folder() / "training-text", pairs);
-    vocabulary = learn_from(spool.replay(), preparation);
-    pairs = spool.replay();
+  if (!vocabulary || preparation.hold_out > 0) {
+    const CountedPairs spooled(draft.folder() / "training-text", pairs, preparation.hold_out);
+    if (preparation.hold_out > 0) validation_text = read_all(spooled.replay(true), training.name());
+    if (!vocabulary) vocabulary = learn_from(spooled.replay(false), preparation);
+    pairs = spooled.replay(false);
   }
 
   ShardedEncoder encoder(draft.folder(), *vocabulary);
@@ -116,7 +144,7 @@ Drops prepare_dataset(ParallelText training, std::optional<ParallelText> validat
         "{} hold no usable pair: {} have an empty side, and {} a side of more than {} pieces (--max-length)",
         training.name(), drops.empty, drops.too_long, preparation.max_length);
   }
-  if (validation) encoder.write_validation(validation_text);
+  if (!validation_text.empty()) encoder.write_validation(validation_text);
   draft.publish(encoder.index(), preparation.replace);
   return drops;
 }

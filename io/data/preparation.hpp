@@ -12,6 +12,7 @@ struct Preparation {
   int32_t vocabulary_size = 0;           ///< of the one to learn
   std::vector<std::string> reserved_tags;
   int64_t max_length = 256;  ///< of a training pair's side, in pieces without EOS
+  int64_t hold_out = 0;      ///< training pairs to make the validation set of, if there is no other
   int64_t shard_pairs = 100'000;
   bool replace = false;  ///< a different dataset at the destination
 };

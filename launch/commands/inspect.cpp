@@ -104,12 +104,21 @@ int inspect_command(Arguments arguments) {
   fs::path path;
   bool json = false;
   bool verify = false;
+  std::string TextPair::*side = nullptr;
   CommandLine line("heddle inspect PATH [--json] [--verify]",
                    "Describes a dataset, a model.h5, a checkpoint or a run.", "heddle inspect run --verify");
   line.positional("PATH", into(path));
   line.flag("json", "print one JSON object", json);
   line.flag("verify", "read every file and check its checksums", verify);
+  line.option("validation", "source|target", "print that side of a dataset's validation text instead",
+              into(side, OneOf<std::string TextPair::*>{
+                             {{"source", &TextPair::source}, {"target", &TextPair::target}}}));
   line.parse(arguments);
+
+  if (side != nullptr) {
+    for (const TextPair& pair : Dataset(path).validation_text()) fmt::print("{}\n", pair.*side);
+    return exit_status::done;
+  }
 
   Json facts = inspect(path, verify);
   if (verify) facts["verified"] = true;

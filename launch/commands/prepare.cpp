@@ -36,6 +36,9 @@ void check_combination(const PrepareOptions& options) {
   if (options.valid_source.empty() != options.valid_target.empty()) {
     throw InputError("--valid-src and --valid-tgt go together");
   }
+  if (!options.valid_source.empty() && options.preparation.hold_out > 0) {
+    throw InputError("give either --valid-src and --valid-tgt, or --hold-out");
+  }
   const std::vector texts{options.train_source, options.train_target, options.valid_source,
                           options.valid_target};
   if (std::ranges::count(texts, "-") > 1) throw InputError("only one of the texts can be standard input");
@@ -55,6 +58,8 @@ PrepareOptions parse_options(Arguments arguments) {
   line.option("train-tgt", "FILE", "their translations", into(options.train_target), required);
   line.option("valid-src", "FILE", "validation sentences", into(options.valid_source));
   line.option("valid-tgt", "FILE", "their translations", into(options.valid_target));
+  line.option("hold-out", "N", "or take so many training pairs, and at most about a tenth, for validation",
+              into(preparation.hold_out, Between<int64_t>{1, 1'000'000}));
   line.option("out", "DATA", "the folder to write the dataset in", into(options.out), required);
   line.option("vocab-size", "N", "learn a vocabulary of so many pieces, shared by both languages",
               into(preparation.vocabulary_size, Between<int32_t>{1, 10'000'000}));

@@ -45,8 +45,9 @@ class PrepareCommand : public testing::Test {
     const Corpus corpus = dataset.training();
     const auto decode = [&](auto ids) { return dataset.vocabulary().decode(ids.first(ids.size() - 1)); };
     std::vector<TextPair> pairs;
-    for (int64_t i = 0; i < corpus.size(); ++i)
+    for (int64_t i = 0; i < corpus.size(); ++i) {
       pairs.push_back({decode(corpus[i].source), decode(corpus[i].target)});
+    }
     return pairs;
   }
 
@@ -66,6 +67,20 @@ class PrepareCommand : public testing::Test {
   Scratch scratch_;
   fs::path out_ = scratch_ / "data";
 };
+
+TEST_F(PrepareCommand, HoldsOutEvenlySpacedPairsThatTrainingNeverSees) {
+  std::string numbers;
+  for (int i = 1; i <= 30; ++i) numbers += std::to_string(i) + '\n';
+  for (const auto& [wanted, held] : {std::pair("2", "15\n30\n"), {"200", "10\n20\n30\n"}}) {
+    ASSERT_THAT(prepare(numbers, numbers, learn + Words{"--hold-out", wanted, "--force"}), Exits(0));
+    EXPECT_EQ(output_of({"inspect", out_, "--validation", "target"}), held);
+    Words seen = lines_of(held);
+    for (const TextPair& pair : decoded_training()) seen.push_back(pair.source);
+    EXPECT_THAT(seen, testing::UnorderedElementsAreArray(lines_of(numbers)));
+  }
+  EXPECT_THAT(prepare("a\n", "b\n", learn + Words{"--hold-out", "1"}),
+              Exits(2, "no sentence pair for validation"));
+}
 
 TEST_F(PrepareCommand, GivesTheSameDatasetHoweverTheTextWasSaved) {
   const auto clean = files_from(german);
@@ -179,8 +194,9 @@ TEST_F(PrepareCommand, LearnsTheLargestVocabularyThatTheTextFills) {
 TEST_F(PrepareCommand, MakesEachReservedTagOnePiece) {
   ASSERT_THAT(prepare(english, german, learn + Words{"--reserve", "<2ko>", "--reserve", "<2de>"}), Exits(0));
   const Vocabulary vocabulary = Dataset(out_).vocabulary();
-  for (const char* tag : {"<2ko>", "<2de>"})
+  for (const char* tag : {"<2ko>", "<2de>"}) {
     EXPECT_EQ(vocabulary.decode(std::vector{vocabulary.encode(tag).back()}), tag);
+  }
 }
 
 TEST_F(PrepareCommand, TakesTheVocabularyOfAFileADatasetOrAnyModel) {
