@@ -1,5 +1,6 @@
 /// Picks the command, and turns how it ended into one message and an exit status.
-#include <array>
+#include <fmt/ranges.h>
+
 #include <csignal>
 #include <cstring>
 #include <iostream>
@@ -17,22 +18,25 @@ struct Command {
   std::function<int(Arguments, const World&)> run;
 };
 
-/// Under mpirun, a command that is not parallel is done once, and not by every rank.
-auto on_leader(int (*command)(Arguments)) {
+/// Under mpirun, a command that is not parallel is done by the first of the ranks that were given it.
+auto once(int (*command)(Arguments)) {
   return [command](Arguments arguments, const World& world) {
-    return world.leads() ? command(arguments) : exit_status::done;
+    const std::string own = fmt::format("{}", arguments);
+    const std::vector<std::string> all = world.everyone().all_gather(own);
+    const bool first = std::ranges::find(all, own) - all.begin() == world.everyone().rank();
+    return first ? command(arguments) : exit_status::done;
   };
 }
 
 std::vector<Command> commands() {
   return {
-      {"prepare", "learn a vocabulary, and turn two text files into a dataset", on_leader(prepare_command)},
+      {"prepare", "learn a vocabulary, and turn two text files into a dataset", once(prepare_command)},
       {"train", "train a model, or resume its training", train_command},
-      {"translate", "translate lines of text", on_leader(translate_command)},
-      {"score", "print how likely a model finds given translations", on_leader(score_command)},
-      {"bleu", "score translations against references, as sacreBLEU does", on_leader(bleu_command)},
-      {"average", "write the mean of several checkpoints", on_leader(average_command)},
-      {"inspect", "describe a dataset, a model, a checkpoint or a run", on_leader(inspect_command)},
+      {"translate", "translate lines of text", once(translate_command)},
+      {"score", "print how likely a model finds given translations", once(score_command)},
+      {"bleu", "score translations against references, as sacreBLEU does", once(bleu_command)},
+      {"average", "write the mean of several checkpoints", once(average_command)},
+      {"inspect", "describe a dataset, a model, a checkpoint or a run", once(inspect_command)},
   };
 }
 
@@ -40,12 +44,13 @@ std::string overview() {
   std::string text =
       "Usage: heddle COMMAND [OPTION]...\n\nTrains the Transformer of \"Attention Is All You "
       "Need\".\n\nCommands:\n";
-  for (const Command& command : commands())
+  for (const Command& command : commands()) {
     text += fmt::format("  {:<11}{}\n", command.name, command.summary);
+  }
   return text +
          "\nEach has its own --help. heddle --version prints the version.\n\nExample:\n"
          "  heddle prepare --train-src train.en --train-tgt train.de --vocab-size 10000 --out data\n"
-         "  mpirun -np 2 heddle train --config tiny --data data --out run\n"
+         "  mpirun -np 2 --bind-to none heddle train --config tiny --data data --out run\n"
          "  heddle translate run < test.en > test.out.de\n";
 }
 

@@ -30,8 +30,9 @@ Span span_of(Range queries, Range keys) {
 
 Range Batch::add_source(std::span<const int32_t> ids, int64_t sentence) {
   const Range rows = Range{0, std::ssize(ids)}.shifted(std::ssize(source));
-  for (int32_t i = 0; i < rows.size(); ++i)
+  for (int32_t i = 0; i < rows.size(); ++i) {
     source.push_back({ids[i], no_token, static_cast<int32_t>(sentence), i});
+  }
   source_spans.push_back(span_of(rows, rows));
   return rows;
 }

@@ -88,8 +88,9 @@ Tensor Layer::forward(Tensor x, Pass& pass) const {
 
 void Layer::backward(Tensor d, Pass& pass) const {
   if (final_norm_) final_norm_->backward({.d_out = d, .d_x = d}, pass);
-  for (auto sublayer = sublayers_.rbegin(); sublayer != sublayers_.rend(); ++sublayer)
+  for (auto sublayer = sublayers_.rbegin(); sublayer != sublayers_.rend(); ++sublayer) {
     sublayer->backward(d, pass);
+  }
 }
 
 }  // namespace heddle

@@ -19,8 +19,9 @@ Parameter stacked_weights(std::span<const ColumnLinear::Part> parts, int64_t inp
 
 Parameter stacked_biases(std::span<const ColumnLinear::Part> parts) {
   Parameter bias;
-  for (const auto& [name, outputs] : parts)
+  for (const auto& [name, outputs] : parts) {
     bias.shards.push_back({name + "/bias", {outputs.all}, outputs.own});
+  }
   return bias;
 }
 

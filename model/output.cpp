@@ -38,8 +38,9 @@ Output::Loss Output::loss(Tensor states, Objective objective, Pass& pass) const 
     pass.gather_rows(summaries);
     pass.run(CrossEntropy{share, summaries, vocabulary_, objective.smoothing, objective.weight,
                           losses.slice_rows(rows)});
-    if (pass.training())
+    if (pass.training()) {
       product_backward(table_, x.slice_rows(rows), share.logits, d_x.slice_rows(rows), false, pass);
+    }
   });
   return {losses, pass.sum_and_scatter_tokens(d_x)};
 }

@@ -1,6 +1,6 @@
 #include "io/models/checkpoint_writer.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 

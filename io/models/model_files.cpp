@@ -17,8 +17,9 @@ json json_of(const Shard& piece) {
 Shard piece_from(const json& fields) {
   const auto range = [](const json& ends) { return Range{ends.at(0), ends.at(1)}; };
   Shard piece{fields.at(0), fields.at(1), range(fields.at(2)), range(fields.at(3))};
-  if (piece.shape.empty() || piece.shape.size() > 2)
+  if (piece.shape.empty() || piece.shape.size() > 2) {
     throw Error("{} is neither a vector nor a matrix", piece.name);
+  }
   return piece;
 }
 

@@ -11,6 +11,8 @@ namespace heddle {
 
 namespace {
 
+constexpr const char* lock_file = ".lock";
+
 // The names in checkpoints/ are one of these and a step.
 constexpr std::string_view finished = "step-";
 constexpr std::string_view being_written = "unfinished-";
@@ -45,7 +47,7 @@ File open_lock(const fs::path& folder) {
   make_writable_folder(folder);
   make_writable_folder(RunFolder(folder).checkpoints());
   try {
-    return {folder / ".lock", File::Mode::update};
+    return {folder / lock_file, File::Mode::update};
   } catch (const Error& error) {
     throw InputError("{}", error.what());
   }
@@ -102,6 +104,13 @@ void RunFolder::sweep() const {
   }
   Draft::sweep(model_file());
   Draft::sweep(config_file());
+}
+
+void RunFolder::remove_if_unused() const {
+  std::error_code error;
+  if (fs::exists(config_file(), error) || !fs::remove(checkpoints(), error)) return;
+  fs::remove(path_ / lock_file, error);
+  fs::remove(path_, error);
 }
 
 RunLock::RunLock(const fs::path& folder) : file_(open_lock(folder)) {

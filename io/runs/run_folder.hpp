@@ -39,6 +39,8 @@ class RunFolder {
   fs::path set_aside(int64_t step) const;
   /// Deletes what killed saves and removals left.
   void sweep() const;
+  /// Removes the folder if it holds no more than RunLock put there. It never throws.
+  void remove_if_unused() const;
 
   void write_config(std::string_view text) const { write_atomically(config_file(), text); }
 

@@ -16,8 +16,9 @@ constexpr std::string_view seal_opening = "heddle xxh128 ";
 std::string checksum_of_rest(File& file) {
   Checksum checksum;
   std::vector<char> buffer(1 << 20);
-  for (std::string_view block; !(block = file.read(buffer)).empty();)
+  for (std::string_view block; !(block = file.read(buffer)).empty();) {
     checksum.add(std::as_bytes(std::span(block)));
+  }
   return checksum.hex();
 }
 
@@ -59,8 +60,9 @@ Stamp Stamp::of(const fs::path& path) {
 void Stamp::verify(const fs::path& folder) const {
   verify_size(folder);
   const fs::path path = folder / file;
-  if (of(path).checksum != checksum)
+  if (of(path).checksum != checksum) {
     throw InputError("{} is corrupt: its checksum does not match", path.string());
+  }
 }
 
 void Stamp::verify_size(const fs::path& folder) const {

@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <hdf5.h>
 
 #include "io/storage/checksum.hpp"
@@ -26,8 +26,9 @@ Hdf5Reader::Hdf5Reader(const fs::path& path, const Format& format)
   if (sealed && !seal_is_intact(path)) {
     throw InputError("{} is corrupt or cut short: its checksum does not match", path.string());
   }
-  if (!is_hdf5(path))
+  if (!is_hdf5(path)) {
     throw InputError("{} is not a heddle {}: it is not an HDF5 file", path.string(), format.kind);
+  }
   file_ = calls_.own(H5Fopen(path.c_str(), H5F_ACC_RDONLY, calls_.access_list()));
   file_bytes_ = static_cast<int64_t>(fs::file_size(path));
   check_format(format);
@@ -42,8 +43,9 @@ void Hdf5Reader::check_format(const Format& format) const {
   if (calls_.check(H5Aexists(file_, "format")) == 0) {
     throw InputError("{} is not a {}: another program wrote it", file, due);
   }
-  if (const std::string found = text("format"); found != due)
+  if (const std::string found = text("format"); found != due) {
     throw InputError("{} is a {}, not a {}", file, found, due);
+  }
   if (const int64_t version = number("format_version"); version > format.version) {
     throw InputError("{} has format version {}, and this heddle reads up to {}; use a newer heddle", file,
                      version, format.version);
@@ -67,8 +69,9 @@ std::string Hdf5Reader::text(const std::string& attribute) const {
 
 int64_t Hdf5Reader::number(const std::string& attribute) const {
   const std::vector<int64_t> all = numbers(attribute);
-  if (all.size() != 1)
+  if (all.size() != 1) {
     throw InputError("{}: the attribute {} is not one number", calls_.file().string(), attribute);
+  }
   return all.front();
 }
 

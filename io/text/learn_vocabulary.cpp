@@ -54,8 +54,9 @@ WordCounts count_words(const std::function<bool(std::string&)>& next_sentence,
     if (is_blank_line(sentence)) continue;
     std::string text = canonical(sentence);
     for (const std::string& tag : tags) {
-      for (size_t at = 0; (at = text.find(tag, at)) != std::string::npos;)
+      for (size_t at = 0; (at = text.find(tag, at)) != std::string::npos;) {
         text.replace(at, tag.size(), 1, gap);
+      }
     }
     std::istringstream words(text);
     for (std::string word; std::getline(words, word, ' ');) {

@@ -1,6 +1,6 @@
 #include "io/text/text_file.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <array>

@@ -31,8 +31,9 @@ std::u32string code_points(std::string_view text) {
   const icu::UnicodeString units = to_icu(text);
   std::u32string letters;
   letters.reserve(units.length());
-  for (int32_t i = 0; i < units.length(); i += U16_LENGTH(letters.back()))
+  for (int32_t i = 0; i < units.length(); i += U16_LENGTH(letters.back())) {
     letters.push_back(units.char32At(i));
+  }
   return letters;
 }
 

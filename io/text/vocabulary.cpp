@@ -38,8 +38,9 @@ std::vector<int32_t> encode_keeping_space_marks(const SentencePieceProcessor& pi
   std::string last_bytes;
   for (size_t i = 0; i < text.size(); ++i) {
     const std::string_view letter = std::string_view(text).substr(i, 3);
-    if (letter == space_mark || letter == unknown_mark)
+    if (letter == space_mark || letter == unknown_mark) {
       last_bytes += std::exchange(text[i + 2], unknown_mark[2]);
+    }
   }
   std::vector<int32_t> ids = encode_plainly(pieces, text);
   std::array<int32_t, 3> stand_in{};

@@ -1,6 +1,6 @@
 #include "trainer/scoring/bleu.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
 
@@ -68,10 +68,12 @@ int bleu_command(Arguments arguments) {
   const BleuOptions options = parse_options(arguments);
   const Lines hypotheses = read_lines(options.hypotheses, options.encoding);
   std::vector<Lines> references;
-  for (const std::string& path : options.references)
+  for (const std::string& path : options.references) {
     references.push_back(read_reference(path, hypotheses, options));
-  if (hypotheses.empty())
+  }
+  if (hypotheses.empty()) {
     throw InputError("{} is empty: there is nothing to score", file_name(options.hypotheses));
+  }
 
   const Bleu bleu = corpus_bleu(hypotheses, references, options.settings);
   const double chrf = corpus_chrf(hypotheses, references, options.settings.lowercase);

@@ -1,5 +1,7 @@
 #include "launch/commands/decoding.hpp"
 
+#include <unistd.h>
+
 #include <cstring>
 #include <iostream>
 
@@ -38,18 +40,28 @@ Decoder::Decoder(const DecodingOptions& options)
             options.precision.value_or(backend.kernels->preferences().precision)) {}
 
 Results::Results(fs::path path, std::span<const fs::path> inputs) : path_(std::move(path)) {
-  for (const fs::path& input : inputs) {
-    std::error_code absent;
-    if (fs::is_regular_file(path_) && fs::equivalent(path_, input == "-" ? "/dev/stdin" : input, absent)) {
-      throw InputError("--output {} would overwrite an input", path_.string());
-    }
+  if (path_ == "-") return;
+  if (access((fs::exists(path_) ? path_ : fs::absolute(path_).parent_path()).c_str(), W_OK) != 0) {
+    throw refusal();
   }
+  if (!fs::is_regular_file(path_)) return;
+  const auto is_output = [&](const fs::path& input) {
+    std::error_code absent;
+    return fs::equivalent(path_, input == "-" ? "/dev/stdin" : input, absent);
+  };
+  if (is_hdf5(path_) || std::ranges::any_of(inputs, is_output)) {
+    throw InputError("--output {} would overwrite an input or a model", path_.string());
+  }
+}
+
+InputError Results::refusal() const {
+  return InputError("--output {}: {}", path_.string(), std::strerror(errno));
 }
 
 void Results::write(const std::string& lines) {
   if (path_ != "-" && !file_.is_open()) {
     file_.open(path_, std::ios::binary);
-    if (!file_) throw InputError("--output {}: {}", path_.string(), std::strerror(errno));
+    if (!file_) throw refusal();
   }
   std::ostream& stream = path_ == "-" ? std::cout : file_;
   if (!(stream << lines << std::flush)) {

@@ -30,12 +30,14 @@ struct Decoder {
 /// A file, or standard output for "-". An old file stays as it is until there is something to write.
 class Results {
  public:
-  /// Refuses to write over one of the inputs.
+  /// Refuses to write over one of the inputs, or over a model.
   Results(fs::path path, std::span<const fs::path> inputs);
 
   void write(const std::string& lines);
 
  private:
+  InputError refusal() const;
+
   fs::path path_;
   std::ofstream file_;
 };

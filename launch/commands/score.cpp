@@ -34,7 +34,7 @@ int score_command(Arguments arguments) {
   options.add_to(line);
   line.parse(arguments);
 
-  Results results(options.output, std::array{source_file, target_file, options.model});
+  Results results(options.output, std::array{source_file, target_file});
   LineReader source_reader(source_file, options.encoding);
   LineReader target_reader(target_file, options.encoding);
   Decoder decoder(options);
@@ -46,8 +46,9 @@ int score_command(Arguments arguments) {
   }
 
   std::string text;
-  for (const double value : score(decoder.model, sources, targets, options.batch_tokens))
+  for (const double value : score(decoder.model, sources, targets, options.batch_tokens)) {
     text += fmt::format("{:#.7g}\n", value);
+  }
   results.write(text);
   return exit_status::done;
 }

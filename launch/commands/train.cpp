@@ -32,8 +32,9 @@ Request read_request(Arguments arguments) {
   line.flag("allow-changes", "resume even with settings that change the result", request.allow_changes);
   add_setting_flags(line, request.choices);
   line.parse(arguments);
-  for (auto config = configs.rbegin(); config != configs.rend(); ++config)
+  for (auto config = configs.rbegin(); config != configs.rend(); ++config) {
     request.choices.merge(read_config(*config));
+  }
   return request;
 }
 
@@ -52,6 +53,16 @@ void check_ranks_agree(const World& world, const Dataset& dataset, const std::st
   });
 }
 
+/// A new run may replace the files of an attempt that saved nothing, and nobody else's.
+void check_no_foreign_files(const RunFolder& folder) {
+  const bool has_config = fs::exists(folder.config_file());
+  if (has_config ? is_record(read_file(folder.config_file(), 1 << 20)) : !fs::exists(folder.metrics_file())) {
+    return;
+  }
+  throw InputError("{} was not written by heddle, and training would replace it; choose another --out",
+                   (has_config ? folder.config_file() : folder.metrics_file()).string());
+}
+
 /// Refuses what the checkpoint cannot go on with, and logs the changes that it can.
 void check_resume(Checkpoint& checkpoint, const Record& earlier, const Resolved& now, const Request& request,
                   bool logs) {
@@ -66,8 +77,9 @@ void check_resume(Checkpoint& checkpoint, const Record& earlier, const Resolved&
     if (logs) note("changed after step {}: {}", progress.step, change);
   }
   // Another seed is another order of the pairs, in which a place part-way through a pass means nothing.
-  if (earlier.values.at("train.seed") != now.record.values.at("train.seed"))
+  if (earlier.values.at("train.seed") != now.record.values.at("train.seed")) {
     progress.cursor = {progress.cursor.pass + 1};
+  }
 }
 
 }  // namespace
@@ -82,7 +94,8 @@ int train_command(Arguments arguments, const World& world) {
   });
 
   const Cores cores = survey_cores(world.host());
-  const Checkpoints checkpoints(world, RunFolder(request.out));
+  const RunFolder folder(request.out);
+  const Checkpoints checkpoints(world, folder);
   std::optional<Checkpoint> resumed = checkpoints.newest();
   Backend backend{};
   Resolved resolved;
@@ -91,7 +104,11 @@ int train_command(Arguments arguments, const World& world) {
     if (resumed) {
       check_same_data(*resumed, *dataset);
       earlier = from_ini(resumed->state.settings, resumed->model.path().string());
-      request.choices = inherit(request.choices, earlier, world.size());
+      const Choices from_run =
+          fs::exists(folder.config_file()) ? read_config(folder.config_file()) : Choices();
+      request.choices = inherit(request.choices, from_run, earlier, world.size());
+    } else {
+      check_no_foreign_files(folder);
     }
     backend = open_backend(wanted_device(request.choices), world.host());
     resolved = resolve(request.choices, {dataset->vocabulary().size(), world.size(), cores.threads,

@@ -40,8 +40,9 @@ Request read_request(Arguments arguments) {
   line.parse(arguments);
 
   search.beam = beam.value_or(std::max(search.beam, request.n_best));
-  if (request.n_best > search.beam)
+  if (request.n_best > search.beam) {
     throw InputError("--n-best {} needs a --beam at least as wide, not {}", request.n_best, search.beam);
+  }
   request.translator.batch_tokens = request.decoding.batch_tokens;
   return request;
 }
@@ -59,7 +60,7 @@ std::string lines_for(const TranslatedLine& line, int64_t number, int64_t n_best
 
 int translate_command(Arguments arguments) {
   const Request request = read_request(arguments);
-  Results results(request.decoding.output, std::array{request.input, request.decoding.model});
+  Results results(request.decoding.output, std::array{request.input});
   LineReader reader(request.input, request.decoding.encoding);
   Decoder decoder(request.decoding);
   Translator translator(decoder.model, request.translator);
@@ -67,8 +68,9 @@ int translate_command(Arguments arguments) {
   int64_t number = 0;
   for (bool more = true; more;) {
     std::vector<std::string> window;
-    for (std::string line; window.size() < window_lines && (more = reader.next(line));)
+    for (std::string line; window.size() < window_lines && (more = reader.next(line));) {
       window.push_back(line);
+    }
     std::string text;
     for (const TranslatedLine& line : translator.translate(window)) {
       text += lines_for(line, ++number, request.n_best);

@@ -73,7 +73,9 @@ struct CommandLine::Description {
 
   void refuse_unknown(const po::option& option) const {
     if (std::ranges::count(receivers, option.string_key, &Receiver::key) > 0) return;
-    if (option.string_key.empty()) throw InputError("unexpected argument '{}'; see --help", option.value.front());
+    if (option.string_key.empty()) {
+      throw InputError("unexpected argument '{}'; see --help", option.value.front());
+    }
     std::vector<std::string> names;
     for (const auto& known : options.options()) names.push_back(known->long_name());
     throw InputError("unknown option {}; the nearest is --{}", option.original_tokens.front(),
@@ -107,7 +109,9 @@ void CommandLine::positional(const std::string& placeholder, Handler handler, Ti
 
 void CommandLine::parse(Arguments arguments) const {
   const std::vector<po::option> given = description_->tokenize(arguments);
-  if (std::ranges::count(given, "help", &po::option::string_key) > 0) throw HelpRequested{description_->help()};
+  if (std::ranges::count(given, "help", &po::option::string_key) > 0) {
+    throw HelpRequested{description_->help()};
+  }
   for (const po::option& option : given) description_->refuse_unknown(option);
   for (const Receiver& receiver : description_->receivers) receiver.receive(given);
 }

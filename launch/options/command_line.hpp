@@ -30,8 +30,8 @@ class CommandLine {
   ~CommandLine();
 
   /// `--name PLACEHOLDER`.
-  void option(const std::string& name, const std::string& placeholder, const std::string& help, Handler handler,
-              Times times = Times::optional);
+  void option(const std::string& name, const std::string& placeholder, const std::string& help,
+              Handler handler, Times times = Times::optional);
   /// `--name`, with no value.
   void flag(const std::string& name, const std::string& help, bool& target);
   /// The arguments that follow no flag.

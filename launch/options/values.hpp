@@ -26,8 +26,8 @@ struct Between {
     const char* end = text.data() + text.size();
     const auto [stop, error] = std::from_chars(text.data(), end, value);
     if (error != std::errc{} || stop != end || !(value >= least && value <= most)) {
-      throw InputError("'{}' is not a {} from {} to {}", text, std::is_integral_v<T> ? "whole number" : "number",
-                       least, most);
+      throw InputError("'{}' is not a {} from {} to {}", text,
+                       std::is_integral_v<T> ? "whole number" : "number", least, most);
     }
     return value;
   }

@@ -19,6 +19,9 @@ namespace {
 /// user's.
 constexpr const char* chosen_key = "automatic.chosen";
 
+constexpr const char* record_heading =
+    "# Every setting of the run, as resolved. --config accepts this file.\n";
+
 const std::string& checked(const Setting& setting, const std::string& value) {
   Settings unused;
   if (!setting.may_be_automatic || value != automatic) setting.parse(unused, value);
@@ -54,6 +57,7 @@ Record parse_record(const std::string& text) {
       throw InputError("{}: {}", key, error.what());
     }
   }
+  if (record.values.empty()) throw InputError("it sets nothing");
   for (std::string key, value; std::getline(chosen >> std::ws, key, '=') >> value;) {
     if (record.values.contains(key) && record.values[key] == value) record.chosen.insert(key);
   }
@@ -109,12 +113,13 @@ void add_setting_flags(CommandLine& line, Choices& choices) {
 Choices read_config(const std::string& name) { return from_ini(config_text(name), name).requested(); }
 
 std::string to_ini(const Record& record) {
-  std::string text = "# Every setting of the run, as resolved. --config accepts this file.\n";
+  std::string text = record_heading;
   std::string section;
   for (const Setting& setting : setting_table()) {
     const size_t dot = setting.key.find('.');
-    if (setting.key.substr(0, dot) != section)
+    if (setting.key.substr(0, dot) != section) {
       text += fmt::format("\n[{}]\n", section = setting.key.substr(0, dot));
+    }
     text += fmt::format("{} = {}\n", setting.key.substr(dot + 1), record.values.at(setting.key));
   }
   text +=
@@ -124,6 +129,8 @@ std::string to_ini(const Record& record) {
   for (const std::string& key : record.chosen) text += fmt::format(" {}={}", key, record.values.at(key));
   return text + '\n';
 }
+
+bool is_record(const std::string& text) { return text.starts_with(record_heading); }
 
 Record from_ini(const std::string& text, const std::string& origin) {
   try {

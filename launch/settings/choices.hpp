@@ -28,6 +28,8 @@ void add_setting_flags(CommandLine& line, Choices& choices);
 Choices read_config(const std::string& name);
 
 std::string to_ini(const Record& record);
+/// Whether `to_ini` wrote this, edited since or not.
+bool is_record(const std::string& text);
 Record from_ini(const std::string& text, const std::string& origin);
 
 }  // namespace heddle

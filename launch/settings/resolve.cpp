@@ -45,9 +45,10 @@ void check_layout(const RunSettings& run, int ranks) {
   for (const auto& [count, what] :
        {std::pair(model.heads, "model.heads"), std::pair(model.d_ff, "model.d-ff"),
         std::pair(model.vocabulary, "the vocabulary")}) {
-    if (tensor > count)
+    if (tensor > count) {
       throw InputError("parallel.tensor is {}, but {} is {}, and each rank needs at least one", tensor, what,
                        count);
+    }
   }
   if (pipeline > block_count(model)) {
     throw InputError(
@@ -58,7 +59,8 @@ void check_layout(const RunSettings& run, int ranks) {
 
 }  // namespace
 
-Choices inherit(Choices given, const Record& earlier, int ranks) {
+Choices inherit(Choices given, Choices from_run, const Record& earlier, int ranks) {
+  from_run.merge(earlier.requested());
   const Layout layout = parse(earlier.values).run.layout;
   const bool same_ranks = layout.data * layout.pipeline * layout.tensor == ranks;
   const auto is_axis = [](const std::string& key) {
@@ -68,7 +70,7 @@ Choices inherit(Choices given, const Record& earlier, int ranks) {
   const bool new_layout = std::ranges::any_of(given, [&](const auto& choice) {
     return is_axis(choice.first) && choice.second != earlier.values.at(choice.first);
   });
-  for (const auto& [key, value] : earlier.requested()) {
+  for (const auto& [key, value] : from_run) {
     const bool stale =
         find_setting(key).role == Setting::Role::placement && (!same_ranks || (new_layout && is_axis(key)));
     if (!stale) given.try_emplace(key, value);

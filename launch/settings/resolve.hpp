@@ -20,8 +20,8 @@ struct Resolved {
   Record record;
 };
 
-/// Fills in what `given` leaves out from the run's earlier settings.
-Choices inherit(Choices given, const Record& earlier, int ranks);
+/// Fills in what `given` leaves out from the run's config.ini, or else from its checkpoint's record.
+Choices inherit(Choices given, Choices from_run, const Record& earlier, int ranks);
 
 std::optional<DeviceKind> wanted_device(const Choices& choices);
 

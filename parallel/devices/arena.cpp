@@ -14,8 +14,9 @@ Arena::Arena(Device& device, int64_t bytes, Purpose purpose)
 std::byte* Arena::take(int64_t bytes) {
   const int64_t start = used_;
   used_ += round_up(bytes, alignment);
-  if (used_ > capacity_)
+  if (used_ > capacity_) {
     throw Error("internal error: an arena of {} bytes was asked for {}", capacity_, used_);
+  }
   peak_ = std::max(peak_, used_);
   // A made-up address is not null, which would stand for a tensor that is left out.
   return real() ? buffer_.get() + start

@@ -1,7 +1,11 @@
 #include "parallel/groups/cores.hpp"
 
+#include <omp.h>
 #include <sched.h>
 #include <unistd.h>
+
+#include <cmath>
+#include <fstream>
 
 namespace heddle {
 
@@ -17,10 +21,28 @@ std::string allowed_cores(pid_t process) {
   return cores;
 }
 
+/// Where OpenMP binds threads, it has already narrowed this thread's cores to the first of its places.
+std::string own_cores() {
+  std::string cores = allowed_cores(0);
+  for (int place = 0; place < omp_get_num_places(); ++place) {
+    std::vector<int> ids(omp_get_place_num_procs(place));
+    omp_get_place_proc_ids(place, ids.data());
+    for (const int id : ids) cores.at(id) = '1';
+  }
+  return cores;
+}
+
+/// The cores' worth of time that a container may use.
+double quota() {
+  double allowed = 0;
+  double period = 0;
+  return std::ifstream("/sys/fs/cgroup/cpu.max") >> allowed >> period ? allowed / period : INFINITY;
+}
+
 }  // namespace
 
 Cores survey_cores(const Communicator& host) {
-  const std::string own = allowed_cores(0);
+  const std::string own = own_cores();
   const std::string launcher = allowed_cores(getppid());
   const std::vector<std::string> all = host.all_gather(own);
   double share = 0;
@@ -31,6 +53,8 @@ Cores survey_cores(const Communicator& host) {
     if (own[core] == '1') share += 1.0 / static_cast<double>(users);
     if (users == 0 && launcher[core] == '1') ++idle;
   }
+  // OpenMP's own default is OMP_NUM_THREADS, where that is set.
+  share = std::min({share, quota() / host.size(), static_cast<double>(omp_get_max_threads())});
   constexpr double rounding = 1e-6;
   return {std::max(1, static_cast<int>(share + rounding)), idle};
 }

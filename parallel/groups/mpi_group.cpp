@@ -67,8 +67,8 @@ Pending MpiGroup::all_gather(std::span<const SplitTensor> tensors) {
   return settle(tensors);
 }
 
-/// After a burst of messages, Open MPI may still hold acknowledgements that go out only inside its calls. A rank
-/// that went back to computing then would keep its peers waiting for as long as it computes.
+/// After a burst of messages, Open MPI may still hold acknowledgements that go out only inside its calls. A
+/// rank that went back to computing then would keep its peers waiting for as long as it computes.
 Pending MpiGroup::settle(std::span<const SplitTensor> tensors) const {
   if (tensors.size() > 1) communicator_.barrier();
   return {};

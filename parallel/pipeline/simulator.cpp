@@ -55,8 +55,9 @@ double simulate(std::span<const Schedule> schedules, const std::function<double(
         }
         moved = true;
       }
-      if (stage > 0 && (deliver(players, stage - 1, stage) || deliver(players, stage, stage - 1)))
+      if (stage > 0 && (deliver(players, stage - 1, stage) || deliver(players, stage, stage - 1))) {
         moved = true;
+      }
     }
   }
 

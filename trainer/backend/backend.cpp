@@ -8,8 +8,9 @@
 namespace heddle {
 
 Backend open_backend(std::optional<DeviceKind> wanted, const Communicator& /*host*/) {
-  if (wanted == DeviceKind::cuda)
+  if (wanted == DeviceKind::cuda) {
     throw InputError("--device cuda: this build of heddle has no CUDA back end");
+  }
   return {DeviceKind::cpu, std::make_unique<CpuDevice>(), make_cpu_kernels(),
           [](Communicator ranks) { return std::make_unique<MpiGroup>(std::move(ranks)); }};
 }

@@ -17,8 +17,9 @@ std::vector<double> score(LoadedModel& model, const Sentences& sources, const Se
       per_token = output.loss(states, {}, pass).per_token;
     });
     const std::vector<float> losses = read(model.device(), per_token);
-    for (size_t row = 0; row < batch.target.size(); ++row)
+    for (size_t row = 0; row < batch.target.size(); ++row) {
       scores[batch.target[row].sentence] -= losses[2 * row + 1];
+    }
   }
   return scores;
 }

@@ -8,8 +8,9 @@ namespace {
 
 int64_t count_invisible(const Vocabulary& vocabulary) {
   int64_t count = 0;
-  for (int32_t id = 0; id < vocabulary.size(); ++id)
+  for (int32_t id = 0; id < vocabulary.size(); ++id) {
     count += !vocabulary.is_text(id) || vocabulary.is_blank(id) ? 1 : 0;
+  }
   return count;
 }
 
@@ -78,12 +79,14 @@ void Search::advance(std::span<Sentence> sentences, const Output::Prediction& pr
     std::vector<Continuation> continuations;
     for (int64_t parent = 0; parent < std::ssize(sentence.beam.live()); ++parent, ++row) {
       const double log_sum = summaries[row].log_sum_exp();
-      if (!std::isfinite(log_sum + summaries[row].sum))
+      if (!std::isfinite(log_sum + summaries[row].sum)) {
         throw Error("the model's output is not finite: its training had diverged");
+      }
       continuations.push_back({parent, end, vocabulary.eos(), summaries[row].label - log_sum});
       for (const auto [logit, id] : std::span(best).subspan(row * candidates_, candidates_)) {
-        if (vocabulary.is_text(id))
+        if (vocabulary.is_text(id)) {
           continuations.push_back({parent, vocabulary.is_blank(id) ? blank : visible, id, logit - log_sum});
+        }
       }
     }
     sentence.beam.advance(std::move(continuations));

@@ -49,8 +49,9 @@ std::vector<std::vector<Hypothesis>> Translator::search_in_batches(
     for (int64_t tokens = 0; tokens < settings_.batch_tokens && done + batch.size() < order.size();) {
       tokens += std::ssize(batch.emplace_back(sources[order[done + batch.size()]]));
     }
-    for (std::vector<Hypothesis>& hypotheses : search_.run(batch))
+    for (std::vector<Hypothesis>& hypotheses : search_.run(batch)) {
       found[order[done++]] = std::move(hypotheses);
+    }
   }
   return found;
 }

@@ -16,8 +16,9 @@ bool is_symbol(char32_t letter) {
 }
 
 void replace_all(Text& text, View from, View to) {
-  for (size_t at = 0; (at = text.find(from, at)) != Text::npos; at += to.size())
+  for (size_t at = 0; (at = text.find(from, at)) != Text::npos; at += to.size()) {
     text.replace(at, from.size(), to);
+  }
 }
 
 Text set_apart(View text, bool (*chosen)(char32_t)) {

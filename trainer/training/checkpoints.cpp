@@ -8,7 +8,7 @@
 namespace heddle {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cursor, pass, pairs, tokens)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, step, updates, skipped_in_a_row, cursor)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, step, updates, cursor)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunState, progress, settings, fingerprint)
 
 namespace {
@@ -43,9 +43,20 @@ std::vector<StoredModel> open_whole(const RunFolder& folder, std::span<const int
 
 Checkpoints::Checkpoints(const World& world, RunFolder folder) : world_(world), folder_(std::move(folder)) {
   world_.on_leader([&] {
+    const bool existed = fs::exists(folder_.path());
     lock_.emplace(folder_.path());
+    made_folder_ = !existed;
     folder_.sweep();
   });
+  world_.together([&] {
+    if (fs::is_directory(folder_.checkpoints())) return;
+    throw InputError("{} is not to be seen from here; --out must be on a file system that all ranks share",
+                     folder_.path().string());
+  });
+}
+
+Checkpoints::~Checkpoints() {
+  if (made_folder_) folder_.remove_if_unused();
 }
 
 std::optional<Checkpoint> Checkpoints::newest() const {
@@ -70,8 +81,10 @@ std::optional<Checkpoint> Checkpoints::newest() const {
       });
       return found;
     } catch (const SharedError& error) {
-      if (world_.leads())
+      if (!error.bad_input()) throw;
+      if (world_.leads()) {
         warn("checkpoint step-{} is damaged, so falling back to the one before: {}", *step, error.what());
+      }
     }
   }
   throw SharedError(
@@ -122,6 +135,9 @@ void Checkpoints::write_model(const Retention& retention, bool unchanged) const 
     const std::vector<int64_t> steps = averaged_steps(folder_.steps(), retention);
     if (unchanged && is_mean_of(folder_.model_file(), steps)) return;
     const std::vector<StoredModel> models = open_whole(folder_, steps);
+    if (std::ssize(models) < retention.average) {
+      warn("checkpoint.average is {}, but only {} such checkpoints exist", retention.average, models.size());
+    }
     write_average(models, folder_.model_file());
     note("wrote {}: {}", folder_.model_file().string(),
          models.size() == 1 ? fmt::format("step {}", steps.back())

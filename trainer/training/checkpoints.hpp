@@ -24,6 +24,8 @@ class Checkpoints {
  public:
   /// Claims the folder for this job.
   Checkpoints(const World& world, RunFolder folder);
+  /// A job that was refused before it began leaves no folder of its making.
+  ~Checkpoints();
 
   const RunFolder& folder() const { return folder_; }
 
@@ -44,6 +46,7 @@ class Checkpoints {
  private:
   const World& world_;
   RunFolder folder_;
+  bool made_folder_ = false;
   std::optional<RunLock> lock_;  ///< the leader's
 };
 

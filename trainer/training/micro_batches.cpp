@@ -57,8 +57,9 @@ std::vector<Batch> micro_batches(std::span<const Pair> pairs, Layout layout, int
   std::vector<Batch> batches;
   for (const Range run : cut_by_tokens(pairs.subspan(share.begin, share.size()), tokens)) {
     Batch& batch = batches.emplace_back();
-    for (int64_t i = share.begin + run.begin; i < share.begin + run.end; ++i)
+    for (int64_t i = share.begin + run.begin; i < share.begin + run.end; ++i) {
       batch.add_pair(pairs[i].source, pairs[i].target, i);
+    }
     batch.pad(layout.tensor);
   }
   return batches;

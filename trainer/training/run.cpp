@@ -21,8 +21,9 @@ void introduce(const Run& run, const Corpus& training) {
        layout.tensor, thread_count());
   if (layout.pipeline > 1) {
     std::vector<std::string> stages;
-    for (const Range blocks : stage_cuts(settings, training))
+    for (const Range blocks : stage_cuts(settings, training)) {
       stages.push_back(describe_blocks(settings.model, blocks));
+    }
     note("stages: {}", fmt::join(stages, " | "));
   }
   if (training.longest_target() > settings.train.batch_tokens) {
@@ -38,6 +39,15 @@ void introduce(const Run& run, const Corpus& training) {
 
 bool due(int64_t step, int64_t every) { return every > 0 && step % every == 0; }
 
+SharedError diverged(const std::string& sign) {
+  return {fmt::format(
+              "training has diverged: {}. Nothing since the last checkpoint is saved; go on from there with "
+              "--allow-changes and a lower --train.learning-rate, or start afresh with a longer "
+              "--train.warmup or --model.norm pre",
+              sign),
+          false};
+}
+
 Ending take_steps(const Run& run, Trainer& trainer, bool validates) {
   const RunSettings& settings = run.settings;
   const Progress& progress = trainer.progress();
@@ -49,33 +59,33 @@ Ending take_steps(const Run& run, Trainer& trainer, bool validates) {
     log = std::make_unique<MetricsLog>(run.checkpoints.folder().metrics_file(), progress.step);
   });
 
-  while (progress.step < settings.train.steps) {
+  for (int64_t skipped_in_a_row = 0; progress.step < settings.train.steps;) {
     auto [metrics, stop] = trainer.step(stop_signalled);
     const bool last = progress.step == settings.train.steps;
-    if (validates && (last || due(progress.step, settings.valid_every)))
+    if (validates && (last || due(progress.step, settings.valid_every))) {
       metrics.valid_nll = trainer.validate();
+    }
     if (log) {
       log->append(metrics);
       line.show(metrics);
     }
-    // A run that ends on a skipped step after skipping another has no model worth the name.
-    if (progress.skipped_in_a_row >= (last ? 2 : most_skipped_in_a_row)) {
-      throw SharedError(
-          fmt::format("training has diverged: {} steps in a row had no finite gradient; try a lower "
-                      "train.learning-rate, a longer train.warmup or --model.norm pre",
-                      progress.skipped_in_a_row),
-          false);
+    skipped_in_a_row = metrics.skipped ? skipped_in_a_row + 1 : 0;
+    if (skipped_in_a_row == most_skipped_in_a_row) {
+      throw diverged(fmt::format("{} steps in a row had no finite gradient", skipped_in_a_row));
     }
-    if (!last && !stop && !due(progress.step, settings.checkpoint.every)) continue;
+    if (metrics.skipped && last) throw diverged("the last step had no finite gradient");
+    if (!std::isfinite(metrics.valid_nll.value_or(0))) throw diverged("the validation loss is not finite");
+    // Weights that gave no finite gradient are never saved, so a stop waits for a sound step.
+    if (metrics.skipped || !(last || stop || due(progress.step, settings.checkpoint.every))) continue;
 
     line.clear();
     run.world.on_leader([&] { log->sync(); });
     run.checkpoints.save(trainer, header, {progress, run.settings_text, run.dataset.fingerprint()});
-    // While steps are being skipped, the older checkpoints may be the only sound ones.
-    if (!metrics.skipped) run.checkpoints.prune(settings.checkpoint);
+    run.checkpoints.prune(settings.checkpoint);
     if (stop && !last) {
-      if (run.world.leads())
+      if (run.world.leads()) {
         note("stopped and saved at step {}; the same command goes on from there", progress.step);
+      }
       return Ending::stopped_and_saved;
     }
   }

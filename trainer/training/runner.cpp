@@ -58,8 +58,9 @@ void Runner::transfer(std::span<const Action> actions, const Job& job) {
     States& pair = onward ? slot.flight.states : slot.flight.gradients;
     if (!action.sends()) pair = stage_.empty_states(*slot.pass);
     const auto direction = action.sends() ? Transfer::Direction::send : Transfer::Direction::receive;
-    for (const Tensor& tensor : {pair.source, pair.target})
+    for (const Tensor& tensor : {pair.source, pair.target}) {
       transfers.push_back({direction, action.peer(pipeline_.rank()), tensor});
+    }
   }
   pipeline_.exchange(transfers).wait();
 }

@@ -17,6 +17,8 @@ void catch_stop_signals() {
   action.sa_handler = [](int) { signalled = true; };
   action.sa_flags = SA_RESTART;
   for (const int number : {SIGINT, SIGTERM, SIGUSR1}) sigaction(number, &action, nullptr);
+  // Ctrl-C also ends a `tee` that reads the log, and the run must live on to save.
+  (void)std::signal(SIGPIPE, SIG_IGN);
 }
 
 bool stop_signalled() { return signalled; }

@@ -23,11 +23,10 @@ int64_t longest_sentence(const Corpus& training, const Corpus& validation) {
                    validation.longest_target()});
 }
 
-/// The most tokens that a side of a micro-batch can have.
-int64_t most_tokens(const TrainSettings& train, const Corpus& training, const Corpus& validation) {
-  const int64_t largest_side = std::max({training.source_tokens(), training.target_tokens(),
-                                         validation.source_tokens(), validation.target_tokens()});
-  return std::max(std::min(train.micro_batch_tokens, largest_side), longest_sentence(training, validation));
+/// A bound far above the batch's size would only reserve memory. Twice leaves room for sources that are
+/// longer.
+int64_t micro_batch_bound(const TrainSettings& train) {
+  return std::min(train.micro_batch_tokens, 2 * train.batch_tokens);
 }
 
 int64_t slots_needed(const Group& pipeline) {
@@ -56,7 +55,8 @@ Trainer::Trainer(const World& world, const Backend& backend, const Grid& grid, c
       stage_(parameters_, settings.model, stage_cuts(settings, training)[grid.pipeline->rank()]),
       optimizer_(engine_, grid, allocated(parameters_, engine_.device, grid.data->size()),
                  settings.train.adam),
-      runner_(engine_, stage_, *grid.pipeline, most_tokens(settings.train, training, validation),
+      runner_(engine_, stage_, *grid.pipeline,
+              std::max(micro_batch_bound(settings.train), longest_sentence(training, validation)),
               slots_needed(*grid.pipeline)),
       sums_memory_(engine_.device, alignment, {"the loss", split_the_model}),
       sums_(sums_memory_.tensor(norm_rows.end, 1, DType::fp32)) {
@@ -99,7 +99,7 @@ Trainer::Step Trainer::step(const std::function<bool()>& wants_to_stop) {
   metrics.nll = totals.nll / labels;
   metrics.grad_norm = std::sqrt(totals.squared_norm);
   metrics.skipped = !std::isfinite(metrics.grad_norm) || !std::isfinite(metrics.loss);
-  progress_.skipped_in_a_row = metrics.skipped ? progress_.skipped_in_a_row + 1 : 0;
+
   if (!metrics.skipped) {
     const bool clips = train.clip_norm > 0 && metrics.grad_norm > train.clip_norm;
     optimizer_.update(++progress_.updates, metrics.lr, clips ? train.clip_norm / metrics.grad_norm : 1);
@@ -119,7 +119,7 @@ double Trainer::validate() {
 void Trainer::run(std::span<const Pair> pairs, MakeSchedule make_schedule, Pass::Mode mode,
                   Objective objective) {
   const std::vector<Batch> batches =
-      micro_batches(pairs, settings_.layout, grid_.data->rank(), settings_.train.micro_batch_tokens);
+      micro_batches(pairs, settings_.layout, grid_.data->rank(), micro_batch_bound(settings_.train));
   engine_.device.zero(sums_);
   runner_.run(make_schedule(grid_.pipeline->size(), grid_.pipeline->rank(), std::ssize(batches)),
               {batches, mode, objective, sums_.slice_rows(loss_rows)});

@@ -14,7 +14,6 @@ namespace heddle {
 struct Progress {
   int64_t step = 0;
   int64_t updates = 0;  ///< the steps that were not skipped
-  int64_t skipped_in_a_row = 0;
   Cursor cursor;
 };
 
