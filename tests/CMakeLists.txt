@@ -2,30 +2,79 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
-subject(tests/support USES parallel/core LINKS GTest::gmock_main rapidcheck)
+# Tests compile much faster unoptimised, and spend their time in the code that they test.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
+
+subject(tests/support USES io/models LINKS GTest::gmock_main rapidcheck)
 target_compile_definitions(tests_support PRIVATE
   HEDDLE_PROGRAM="${PROJECT_BINARY_DIR}/heddle" HEDDLE_SOURCE="${PROJECT_SOURCE_DIR}")
 
-# tests_of(FOLDER [folder...]): one program, test_FOLDER, from tests/FOLDER. It may also use the other folders.
+# Registers each test of a GoogleTest program. Two run at a time, so none may spin while it waits for a core.
+# Tests whose names begin with Huge are for tests/run --long.
+function(discover program)
+  set(how DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
+  set(properties PROPERTIES TIMEOUT 300 ENVIRONMENT OMP_WAIT_POLICY=passive ${ARGN})
+  gtest_discover_tests(${program} ${how} TEST_FILTER -*.Huge* ${properties})
+  gtest_discover_tests(${program} ${how} TEST_FILTER *.Huge* ${properties} LABELS long)
+endfunction()
+
+# tests_of(FOLDER [subject...]): one program, test_FOLDER, from tests/FOLDER, which uses these subjects or else
+# that folder.
 function(tests_of folder)
   string(REPLACE / _ name ${folder})
-  string(REPLACE / _ uses "${ARGV}")
-  file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/*_test.cpp)
-  if(NOT sources)
-    return()
+  string(REPLACE / _ uses "${ARGN}")
+  if(NOT uses)
+    set(uses ${name})
   endif()
+  file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/*_test.cpp)
   add_executable(test_${name} ${sources})
   target_link_libraries(test_${name} PRIVATE ${uses} tests_support)
-  # The tests' own code is not worth optimising, and compiles much faster without.
-  target_compile_options(test_${name} PRIVATE -O0)
-  gtest_discover_tests(test_${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
+  discover(test_${name})
 endfunction()
 
 tests_of(parallel/core)
 tests_of(parallel/pipeline)
+tests_of(model model model/kernels/cpu)
 tests_of(io/text)
 tests_of(io/storage)
 tests_of(io/data)
 tests_of(io/models)
 tests_of(io/runs)
 tests_of(trainer/scoring)
+tests_of(trainer/training)
+tests_of(trainer/decoding)
+tests_of(launch io/data io/runs)
+
+# The kernel tests are one body. A program adds the targets() that it runs them on.
+file(GLOB kernel_tests CONFIGURE_DEPENDS model/kernels/*_test.cpp)
+add_library(kernel_tests OBJECT ${kernel_tests} model/kernels/rig.cpp)
+target_include_directories(kernel_tests PUBLIC ${PROJECT_SOURCE_DIR})
+target_compile_options(kernel_tests PRIVATE -O1)
+target_link_libraries(kernel_tests PUBLIC model_kernels parallel_devices GTest::gtest_main)
+add_executable(test_cpu_kernels model/kernels/cpu_targets.cpp)
+target_link_libraries(test_cpu_kernels PRIVATE kernel_tests model_kernels_cpu)
+discover(test_cpu_kernels)
+
+# Tests that all the ranks of a job run together.
+add_executable(test_ranks ranks/main.cpp ranks/group_test.cpp ranks/trainer_test.cpp)
+target_include_directories(test_ranks PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(test_ranks PRIVATE trainer_training tests_support)
+function(on_ranks name ranks filter)
+  add_test(NAME Ranks.${name} COMMAND ${MPIEXEC_EXECUTABLE} --allow-run-as-root --oversubscribe -np ${ranks}
+    $<TARGET_FILE:test_ranks> --gtest_brief=1 --gtest_filter=${filter})
+  set_tests_properties(Ranks.${name} PROPERTIES TIMEOUT 300 ${ARGN})
+endfunction()
+on_ranks(Groups 3 *Groups.*:Together.*)
+on_ranks(Trainer 8 *EightRanks.*)
+on_ranks(HugeMessage 2 Huge.* LABELS long)
+
+add_test(NAME Quickstart COMMAND ${PROJECT_SOURCE_DIR}/launch/quickstart)
+set_tests_properties(Quickstart PROPERTIES LABELS long RUN_SERIAL ON TIMEOUT 900
+  PASS_REGULAR_EXPRESSION "\n(19[0-9]|200) of 200 held-out lines are exactly right")
+
+file(GLOB oracles CONFIGURE_DEPENDS oracles/test_*.py)
+foreach(oracle IN LISTS oracles)
+  cmake_path(GET oracle STEM name)
+  add_test(NAME Oracle.${name} COMMAND ${PROJECT_BINARY_DIR}/oracles/bin/python -m pytest -q -rs ${oracle})
+  set_tests_properties(Oracle.${name} PROPERTIES LABELS oracle ENVIRONMENT HEDDLE=$<TARGET_FILE:heddle>)
+endforeach()

@@ -51,7 +51,8 @@ Outcome Process::wait() {
 
 Words launcher(int ranks) {
   if (ranks == 1) return {};
-  return {"mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-np", std::to_string(ranks)};
+  return {"mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none",
+          "-np",    std::to_string(ranks)};
 }
 
 Words program(int ranks) { return launcher(ranks) + Words{HEDDLE_PROGRAM}; }
@@ -60,7 +61,9 @@ Outcome run(const Words& command, const std::string& input) { return Process(com
 
 std::string output_of(const Words& arguments, const std::string& input, int ranks) {
   Outcome outcome = run(program(ranks) + arguments, input);
-  if (outcome.status != 0) throw Error("heddle {} exited with {}:\n{}", arguments.front(), outcome.status, outcome.err);
+  if (outcome.status != 0) {
+    throw Error("heddle {} exited with {}:\n{}", arguments.front(), outcome.status, outcome.err);
+  }
   return std::move(outcome.out);
 }
 

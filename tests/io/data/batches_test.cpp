@@ -15,8 +15,9 @@ using testing::ElementsAre;
 /// Pair i has the source {i} and a target of lengths[i] tokens.
 Corpus corpus_of(const std::vector<int>& lengths) {
   Corpus corpus;
-  for (const int length : lengths)
+  for (const int length : lengths) {
     corpus.add(std::vector{static_cast<int32_t>(corpus.size())}, std::vector<int32_t>(length));
+  }
   return corpus;
 }
 
@@ -45,8 +46,9 @@ RC_GTEST_PROP(Batches, VisitEveryPairOnceWithinTheBudget, (uint64_t seed)) {
   const auto lengths = *rc::gen::nonEmpty(rc::gen::container<std::vector<int>>(rc::gen::inRange(1, 30)));
   const int64_t budget = *rc::gen::inRange(1, 300);
   Pass pass = draw_pass(corpus_of(lengths), *rc::gen::inRange(0, 5), budget, seed);
-  for (size_t i = 0; i < pass.pairs.size(); ++i)
+  for (size_t i = 0; i < pass.pairs.size(); ++i) {
     RC_ASSERT(pass.pairs[i] == 1 || (pass.pairs[i] > 1 && pass.tokens[i] <= budget));
+  }
   std::vector<int32_t> all(lengths.size());
   std::iota(all.begin(), all.end(), 0);
   RC_ASSERT(std::ranges::is_permutation(pass.order, all));
@@ -58,8 +60,9 @@ RC_GTEST_PROP(Batches, AreFullButForTheLastFewWhichAreAboutHalfFull, (uint64_t s
       *rc::gen::container<std::vector<int>>(*rc::gen::inRange(200, 600), rc::gen::inRange(1, longest + 1));
   const int64_t budget = *rc::gen::inRange(100, 200);
   const std::vector<int64_t> tokens = draw_pass(corpus_of(lengths), 0, budget, seed).tokens;
-  for (size_t i = 0; i < tokens.size(); ++i)
+  for (size_t i = 0; i < tokens.size(); ++i) {
     RC_ASSERT(tokens[i] > (i + 3 < tokens.size() ? budget : budget / 2) - longest);
+  }
 }
 
 TEST(Batches, HalveTheEndOfAPass) {
@@ -99,8 +102,9 @@ TEST(Permutation, DrawsNeighboursIndependentlyFromAllOfAHugeCorpus) {
   constexpr int64_t tenth = 1'000'000'000;
   const Permutation order(10 * tenth, Random(1));
   std::array<int, 100> counts{};
-  for (int place = 0; place < 20'000; place += 2)
+  for (int place = 0; place < 20'000; place += 2) {
     ++counts.at(order[place] / tenth * 10 + order[place + 1] / tenth);
+  }
   EXPECT_LT(chi_squared(counts), 160);
 }
 

@@ -79,8 +79,9 @@ TEST_F(Datasets, HaveTheHashOfTheirIdsAsFingerprintWhateverTheShardSize) {
   const Vocabulary vocabulary = prepare().vocabulary();
   std::vector<int32_t> all;
   for (const TextPair& pair : pairs_) {
-    for (const std::string& side : {pair.source, pair.target})
+    for (const std::string& side : {pair.source, pair.target}) {
       std::ranges::copy(ids(vocabulary, side), std::back_inserter(all));
+    }
   }
   const XXH128_hash_t hash = XXH3_128bits(all.data(), all.size() * sizeof(int32_t));
   for (const int64_t shard_pairs : {1, 2, 5, 100}) {

@@ -162,8 +162,8 @@ TEST_F(Checkpoint, OfAThousandShardsNeedsFewDescriptors) {
   EXPECT_EXIT(read_with_few(), testing::ExitedWithCode(0), "");
 }
 
-TEST_F(Checkpoint, HoldsAPieceOfMoreThanTwoToThe31Elements) {
-  if (std::getenv("HEDDLE_LARGE_TESTS") == nullptr) GTEST_SKIP() << "writes 8 GiB; set HEDDLE_LARGE_TESTS=1";
+/// It writes 8 GiB.
+TEST_F(Checkpoint, HugePiecesOfMoreThanTwoToThe31ElementsAreHeld) {
   const int64_t rows = (1 << 21) + 1;
   const Shard tensor = whole("w", {rows, 1024});
   const size_t bytes = tensor.size() * sizeof(float);

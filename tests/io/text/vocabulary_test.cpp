@@ -129,8 +129,9 @@ TEST(LearnVocabulary, RefusesACorpusWithoutText) {
 }
 
 TEST(LearnVocabulary, KeepsKoreanNewsAsTyped) {
-  if (!std::filesystem::exists(corpus("ntrex")))
+  if (!std::filesystem::exists(corpus("ntrex"))) {
     GTEST_SKIP() << "the public corpora are not in " << corpus("");
+  }
   const Texts news = read_lines(corpus("ntrex/newstest2019.ko"));
   const Vocabulary vocabulary = learn(news, 2000);
   EXPECT_EQ(vocabulary.bytes(), learn(news, 2000).bytes());
@@ -146,8 +147,9 @@ TEST(Vocabulary, ComposesAccentsAndTakesTabsAsSpaces) {
 }
 
 TEST(Vocabulary, GivesWhiteSpaceNoPieces) {
-  for (const char* line : {"", " ", "\t", "\r\f", "\u00A0\u3000\u2028"})
+  for (const char* line : {"", " ", "\t", "\r\f", "\u00A0\u3000\u2028"}) {
     EXPECT_THAT(small().encode(line), IsEmpty());
+  }
 }
 
 TEST(Vocabulary, TellsPiecesApartByKind) {

@@ -85,8 +85,9 @@ RC_GTEST_PROP(Scores, AreFullForTheReferenceAndNeverMore, ()) {
   const Lines reference = {"w x y z " + any_text_of(fragments), any_text_of(fragments)};
   const Lines other = {any_text_of(fragments), any_text_of(fragments)};
   for (const double full : {bleu(reference, reference), chrf(reference, reference)}) RC_ASSERT(full == 100);
-  for (const double score : {bleu(other, reference), chrf(other, reference)})
+  for (const double score : {bleu(other, reference), chrf(other, reference)}) {
     RC_ASSERT(score >= 0 && score <= 100);
+  }
 }
 
 }  // namespace

@@ -9,8 +9,9 @@ namespace {
 
 std::string cut(const std::string& line, Tokenizer tokenizer = Tokenizer::v13a) {
   std::string tokens;
-  for (const std::u32string& token : tokenize(line, tokenizer))
+  for (const std::u32string& token : tokenize(line, tokenizer)) {
     tokens += (tokens.empty() ? "" : " ") + utf8(token);
+  }
   return tokens;
 }
 

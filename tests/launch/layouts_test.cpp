@@ -1,0 +1,88 @@
+/// Any layout gives the same run.
+#include "tests/support/small_run.hpp"
+
+namespace heddle {
+namespace {
+
+struct Variant {
+  std::string name;
+  int ranks;
+  Words layout;
+  Words both = {};  ///< for one process too
+};
+
+std::ostream& operator<<(std::ostream& stream, const Variant& variant) { return stream << variant.name; }
+
+const Words two_by_two = {"--parallel.tensor", "2", "--parallel.pipeline", "2"};
+const Words options = {"--model.norm",      "pre",     "--model.activation",    "gelu",
+                       "--model.positions", "learned", "--model.max-positions", "7",
+                       "--train.clip-norm", "0.5"};
+
+class Layouts : public testing::TestWithParam<Variant> {};
+
+TEST_P(Layouts, GiveTheLossesAndGradientsOfOneProcess) {
+  const SmallRun small;
+  const Words both =
+      Words{"--checkpoint.every", "1", "--checkpoint.keep", "10", "--valid.every", "4"} + GetParam().both;
+  const Metrics alone = small.train("alone", both);
+  EXPECT_TRUE(same_curve(small.train("split", both + GetParam().layout, GetParam().ranks), alone));
+  EXPECT_TRUE(same_tensors(small.first_gradients("split"), small.first_gradients("alone"), 1e-4, 1e-7));
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    All, Layouts,
+    testing::Values(
+        Variant{"data2", 2, {}}, Variant{"data3", 3, {"--parallel.data", "3"}},
+        Variant{"tensor2", 2, {"--parallel.tensor", "2"}}, Variant{"tensor3", 3, {"--parallel.tensor", "3"}},
+        Variant{"pipeline2", 2, {"--parallel.pipeline", "2"}},
+        Variant{"pipeline3", 3, {"--parallel.pipeline", "3"}},
+        Variant{"a_stage_for_each_block", 7, {"--parallel.pipeline", "7"}},
+        Variant{"all_three", 8, two_by_two}, Variant{"all_three_with_every_option", 8, two_by_two, options},
+        Variant{
+            "fewer_sentences_than_replicas", 6, {"--parallel.pipeline", "2"}, {"--train.batch-tokens", "8"}},
+        Variant{"micro_batches_of_one_pair", 1, {"--train.micro-batch-tokens", "1"}},
+        Variant{"one_micro_batch", 1, {"--train.micro-batch-tokens", "100000"}},
+        Variant{"three_threads", 1, {"--threads", "3"}}),
+    testing::PrintToStringParamName());
+
+TEST(Layout, Bf16FollowsFp32AloneAndSplit) {
+  const SmallRun small;
+  const Words bf16 = {"--train.precision", "bf16"};
+  const Metrics exact = small.train("fp32");
+  const Metrics alone = small.train("alone", bf16);
+  EXPECT_NE(alone[0]["loss"], exact[0]["loss"]);
+  EXPECT_TRUE(same_curve(alone, exact, 2e-3, 2e-2));
+  EXPECT_TRUE(same_curve(small.train("split", bf16 + two_by_two, 8), exact, 2e-3, 2e-2));
+}
+
+TEST(Layout, Bf16WorksOnACpuWithOnlyAvx2) {
+  const SmallRun small;
+  const Words capped = Words{"env", "ONEDNN_MAX_CPU_ISA=AVX2"} + program();
+  ASSERT_THAT(run(capped + small.training("auto") + Words{"--train.precision", "auto"}), Exits(0, "in fp32"));
+  ASSERT_THAT(run(capped + small.training("bf16") + Words{"--train.precision", "bf16"}), Exits(0, "in bf16"));
+  EXPECT_TRUE(same_curve(small.metrics("bf16"), small.metrics("auto"), 2e-3, 2e-2));
+}
+
+TEST(Layout, OneThatDoesNotFitIsRefusedOnce) {
+  const SmallRun small;
+  const Outcome outcome = run(program(3) + small.training("run") + Words{"--parallel.tensor", "2"});
+  EXPECT_THAT(outcome, Exits(2, "parallel.tensor 2", "the job has 3"));
+  EXPECT_EQ(outcome.err.find("heddle:"), outcome.err.rfind("heddle:"));
+  EXPECT_THAT(run(program(2) + small.training("run") + Words{"--parallel.tensor", "2", "--model.heads", "1"}),
+              Exits(2, "model.heads is 1"));
+}
+
+TEST(Layout, RanksThatSeeOtherSettingsOrDataAreRefused) {
+  const SmallRun small;
+  const Words first = {"mpirun", "--allow-run-as-root", "--oversubscribe", "-np", "1"};
+  const Words both = first + program() + small.training("run") + Words{":", "-np", "1"} + program();
+  EXPECT_THAT(run(both + small.training("run") + Words{"--train.seed", "2"}),
+              Exits(2, "train.seed is 1 on rank 0 but 2 on rank 1"));
+  const std::string other = small.prepare("other", 150, {"--vocab", small.path("data")});
+  EXPECT_THAT(run(both + Words{"train", "--config", small.path("small.ini"), "--data", other, "--out",
+                               small.path("run")}),
+              Exits(2, "rank 0 has the dataset", "rank 1"));
+}
+
+}  // namespace
+}  // namespace heddle

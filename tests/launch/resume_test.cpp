@@ -1,0 +1,206 @@
+/// Stopping a run, in any way, loses nothing.
+#include <sys/resource.h>
+
+#include <csignal>
+#include <thread>
+
+#include "tests/support/small_run.hpp"
+
+namespace heddle {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::HasSubstr;
+
+Words steps(int64_t count) { return {"--train.steps", std::to_string(count)}; }
+
+class Resume : public testing::Test {
+ protected:
+  Outcome attempt(const Words& more, int ranks = 1) const {
+    return run(program(ranks) + small.training("run") + more);
+  }
+
+  void expect_same_bits(const Words& settings, int ranks = 1) const {
+    const Metrics unbroken = small.train("unbroken", settings, ranks);
+    EXPECT_TRUE(same_curve(small.metrics("run"), unbroken, 0, 0));
+    EXPECT_TRUE(contents(small.path("run/model.h5")) == contents(small.path("unbroken/model.h5")));
+  }
+
+  /// Until a run in the background has logged some steps.
+  void wait_for_steps() const {
+    std::error_code absent;
+    while (fs::file_size(small.path("run/metrics.jsonl"), absent) < 2000 || absent) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    }
+  }
+
+  int64_t steps_logged() const { return std::ranges::count(contents(small.path("run/metrics.jsonl")), '\n'); }
+
+  SmallRun small;
+};
+
+TEST_F(Resume, EndsWithTheSameBitsAcrossPassesAndAveraging) {
+  const Words settings = {"--checkpoint.every", "3", "--checkpoint.average", "3", "--checkpoint.keep", "1"};
+  for (const int last : {1, 7, 11}) small.train("run", settings + steps(last));
+  expect_same_bits(settings + steps(11));
+}
+
+TEST_F(Resume, EndsWithTheSameBitsOnAllThreeAxesInBf16) {
+  const Words settings = {"--parallel.tensor", "2", "--parallel.pipeline", "2", "--train.precision", "bf16"};
+  small.train("run", settings + steps(4), 8);
+  small.train("run", {}, 8);
+  expect_same_bits(settings, 8);
+}
+
+TEST_F(Resume, FollowsTheSameCurveOnOtherLayouts) {
+  small.train("run", steps(3) + Words{"--parallel.tensor", "2", "--parallel.pipeline", "2"}, 8);
+  small.train("run", steps(5) + Words{"--parallel.tensor", "3", "--train.micro-batch-tokens", "33"}, 3);
+  small.train("run", steps(8) + Words{"--parallel.pipeline", "3"}, 3);
+  EXPECT_TRUE(same_curve(small.train("run"), small.train("unbroken")));
+}
+
+TEST_F(Resume, TakesTheSettingsThatAreLeftOutFromTheRun) {
+  small.train("run", steps(4));
+  output_of(Words{"train", "--data", small.path("data"), "--out", small.path("run")} + steps(10));
+  expect_same_bits({});
+}
+
+TEST_F(Resume, AfterASignalGoesOnFromTheStepThatItStoppedAt) {
+  for (const int signal : {SIGUSR1, SIGTERM, SIGINT}) {
+    fs::remove_all(small.path("run"));
+    Process training(program() + small.training("run") + steps(1000000));
+    wait_for_steps();
+    training.signal(signal);
+    ASSERT_THAT(training.wait(), Exits(75, "stopped and saved"));
+    EXPECT_TRUE(fs::exists(small.checkpoint("run", steps_logged())));
+    EXPECT_FALSE(fs::exists(small.path("run/model.h5")));
+  }
+  const Words settings = steps(steps_logged() + 3);
+  small.train("run", settings);
+  expect_same_bits(settings);
+}
+
+/// Runs heddle under mpirun, and leaves each rank's process id in a file.
+Words with_process_ids(const SmallRun& small, int ranks) {
+  return launcher(ranks) +
+         Words{"sh", "-c", R"(echo $$ > "$0.$OMPI_COMM_WORLD_RANK"; exec "$@")", small.path("id")} +
+         program();
+}
+
+TEST_F(Resume, ASignalToOneRankStopsAndSavesThemAll) {
+  Process training(with_process_ids(small, 3) + small.training("run") + steps(1000000) +
+                   Words{"--parallel.pipeline", "3"});
+  wait_for_steps();
+  kill(std::stoi(contents(small.path("id.1"))), SIGUSR1);
+  ASSERT_THAT(training.wait(), Exits(75, "stopped and saved"));
+  EXPECT_TRUE(fs::exists(small.checkpoint("run", steps_logged())));
+}
+
+TEST_F(Resume, AfterARankIsKilledGoesOnFromTheLastCheckpoint) {
+  const Words settings = {"--checkpoint.every", "2"};
+  Process training(with_process_ids(small, 2) + small.training("run") + settings + steps(1000000));
+  wait_for_steps();
+  kill(std::stoi(contents(small.path("id.1"))), SIGKILL);
+  EXPECT_THAT(training.wait(), Exits(128 + SIGKILL, "rank 1"));
+  const Words to_the_end = settings + steps(steps_logged() + 3);
+  EXPECT_THAT(attempt(to_the_end, 2), Exits(0, "resuming from"));
+  expect_same_bits(to_the_end, 2);
+}
+
+TEST_F(Resume, ARankThatFailsEndsTheJobAndIsNamed) {
+  Process training(with_process_ids(small, 2) + small.training("run") + steps(1000000));
+  wait_for_steps();
+  const rlimit no_room{};
+  ASSERT_EQ(prlimit(std::stoi(contents(small.path("id.0"))), RLIMIT_FSIZE, &no_room, nullptr), 0);
+  EXPECT_THAT(training.wait(), Exits(1, "rank 0: ", "metrics.jsonl"));
+}
+
+TEST_F(Resume, ALogThatNobodyReadsAnyLongerDoesNotEndTheRun) {
+  run(Words{"sh", "-c", R"("$@" 2>&1 | true)", "sh"} + program() + small.training("run"));
+  expect_same_bits({});
+}
+
+TEST_F(Resume, TakesEditsToTheRunsConfigAndChecksThemAsFlags) {
+  small.train("run", steps(4));
+  const auto edit = [&](const std::string& from, const std::string& to) {
+    std::string config = contents(small.path("run/config.ini"));
+    small.folder().write("run/config.ini", config.replace(config.find(from), from.size(), to));
+    return run(program() + Words{"train", "--data", small.path("data"), "--out", small.path("run")});
+  };
+  EXPECT_THAT(edit("steps = 4", "steps = 10"), Exits(0, "resuming"));
+  expect_same_bits({});
+  EXPECT_THAT(edit("warmup = 10", "warmup = 20"), Exits(2, "train.warmup was 10 and is now 20"));
+}
+
+TEST_F(Resume, ASecondJobIsRefusedWhileTheFirstRuns) {
+  const Process first(program() + small.training("run") + steps(1000000));
+  wait_for_steps();
+  EXPECT_THAT(attempt({}), Exits(2, small.path("run")));
+}
+
+TEST_F(Resume, FallsBackPastDamagedCheckpointsAndNamesThem) {
+  const Words settings = {"--checkpoint.every", "2", "--checkpoint.keep", "4"};
+  small.train("run", settings + steps(8), 2);
+  const auto shard = [&](int step) { return small.checkpoint("run", step) + "/rank-00001.h5"; };
+  flip_bit(shard(8), fs::file_size(shard(8)) / 2);
+  fs::resize_file(small.checkpoint("run", 6) + "/index.h5", 1000);
+  fs::remove(shard(4));
+  EXPECT_THAT(attempt(settings, 2),
+              Exits(0, shard(8), "step-6/index.h5", shard(4), "resuming from " + small.checkpoint("run", 2)));
+  expect_same_bits(settings, 2);
+}
+
+TEST_F(Resume, NeverStartsAfreshOverARunWithNoWholeCheckpoint) {
+  small.train("run", steps(2));
+  const std::string log = contents(small.path("run/metrics.jsonl"));
+  flip_bit(small.checkpoint("run", 2) + "/index.h5", 2000);
+  for (int tries = 0; tries < 2; ++tries) EXPECT_THAT(attempt({}), Exits(2, "no checkpoint", "is whole"));
+  fs::remove_all(small.checkpoint("run", 2));
+  EXPECT_THAT(attempt({}), Exits(2, "has a model.h5 but no checkpoint"));
+  EXPECT_EQ(contents(small.path("run/metrics.jsonl")), log);
+}
+
+TEST_F(Resume, AFullDiskLeavesTheEarlierCheckpointWhole) {
+  small.train("run", steps(4));
+  const Words limited = {"sh", "-c", R"(ulimit -f 200; exec "$@")", "sh"};
+  EXPECT_THAT(run(limited + program() + small.training("run")),
+              Exits(1, "step 10 was not saved", "File too large"));
+  small.train("run");
+  expect_same_bits({});
+}
+
+TEST_F(Resume, IsRefusedWithAnotherShapeVocabularyOrDataset) {
+  small.train("run", steps(2));
+  const std::string config = contents(small.path("run/config.ini"));
+  EXPECT_THAT(attempt({"--model.d-ff", "54", "--allow-changes"}),
+              Exits(2, "model.d-ff was 53 and is now 54"));
+  EXPECT_THAT(attempt(steps(1)), Exits(2, "already at step 2"));
+  const auto on = [&](const std::string& data) {
+    return run(program() + Words{"train", "--data", data, "--out", small.path("run")});
+  };
+  EXPECT_THAT(on(small.prepare("fewer", 150, {"--vocab", small.path("data")})), Exits(2, "another dataset"));
+  EXPECT_THAT(on(small.prepare("pieces", 200, {"--vocab-size", "331", "--reserve", "<2ko>"})),
+              Exits(2, "another vocabulary"));
+  EXPECT_EQ(contents(small.path("run/config.ini")), config);
+}
+
+TEST_F(Resume, ChangesTheResultOnlyWhenAllowedAndThenSaysSo) {
+  small.train("run", steps(2));
+  const Words changes = {"--train.learning-rate", "0.002", "--train.seed", "5"};
+  EXPECT_THAT(attempt(changes),
+              Exits(2, "train.learning-rate was 0.001 and is now 0.002", "--allow-changes"));
+  EXPECT_THAT(attempt(changes + Words{"--allow-changes"}),
+              Exits(0, "changed after step 2: train.seed was 1 and is now 5"));
+  EXPECT_DOUBLE_EQ(small.metrics("run").back()["lr"], 0.002);
+  EXPECT_THAT(contents(small.path("run/config.ini")), HasSubstr("learning-rate = 0.002\n"));
+}
+
+TEST_F(Resume, AFinishedRunSaysSoAndWritesAMissingModel) {
+  small.train("run");
+  fs::remove(small.path("run/model.h5"));
+  EXPECT_THAT(attempt({}), Exits(0, "nothing left to do"));
+  expect_same_bits({});
+}
+
+}  // namespace
+}  // namespace heddle

@@ -1,0 +1,147 @@
+/// `heddle translate` and `heddle score`, as a user runs them.
+#include "tests/support/small_run.hpp"
+
+namespace heddle {
+namespace {
+
+using testing::Each;
+using testing::ElementsAre;
+using testing::IsEmpty;
+using testing::Not;
+
+class Translate : public testing::Test {
+ protected:
+  /// A model that has learnt nothing picks any bytes, and seldom ends.
+  Translate() { small.train("run", {"--train.steps", "1"}); }
+
+  Words translating(const Words& more = {}) const {
+    return Words{"translate", small.path("run"), "--threads", "1", "--extra-length", "6"} + more;
+  }
+  Words scoring(const std::string& sources, const std::string& targets) const {
+    return {"score", small.path("run"),
+            "--src", small.folder().write("src", sources),
+            "--tgt", small.folder().write("tgt", targets)};
+  }
+
+  SmallRun small;
+  std::string sentences = mirrored_text(12, 3).first;
+};
+
+TEST(Training, EndsInAModelThatTranslatesHeldOutSentences) {
+  const SmallRun small;
+  const std::string data = small.prepare("large", 6000, {"--vocab-size", "400"});
+  output_of({"train",
+             "--data",
+             data,
+             "--out",
+             small.path("run"),
+             "--threads",
+             "1",
+             "--device",
+             "cpu",
+             "--model.layers",
+             "1",
+             "--model.d-model",
+             "64",
+             "--model.heads",
+             "4",
+             "--model.d-ff",
+             "64",
+             "--model.dropout",
+             "0",
+             "--train.steps",
+             "700",
+             "--train.batch-tokens",
+             "400",
+             "--train.warmup",
+             "100",
+             "--train.learning-rate",
+             "0.006",
+             "--checkpoint.every",
+             "50",
+             "--checkpoint.average",
+             "4"});
+  const std::string output =
+      output_of({"translate", small.path("run"), "--threads", "1", "--input", small.path("valid.src")});
+  EXPECT_GT(nlohmann::json::parse(
+                output_of({"bleu", "-", "--ref", small.path("valid.tgt"), "--json"}, output))["bleu"],
+            90)
+      << output;
+}
+
+TEST_F(Translate, GivesOneLineOfValidTextForEachLineAndNoneEmptyButForBlankOnes) {
+  const std::string output = output_of(translating(),
+                                       "\xEF\xBB\xBF"
+                                       "ba\r\n\r\n \t\r\nda\rki\u2028 </s> 한국어\r\nmu");
+  EXPECT_THAT(lines_of(output), ElementsAre(Not(IsEmpty()), "", "", Not(IsEmpty()), Not(IsEmpty())));
+  EXPECT_NO_THROW(nlohmann::json(output).dump()) << "not UTF-8";
+  EXPECT_EQ(output_of(translating(), ""), "");
+}
+
+TEST_F(Translate, GivesASentenceTheSameTranslationInAnyBatch) {
+  const std::string together = output_of(translating(), sentences);
+  EXPECT_EQ(output_of(translating({"--batch-tokens", "1"}), sentences), together);
+  EXPECT_EQ(output_of(translating({"--batch-tokens", "20"}), sentences), together);
+  EXPECT_EQ(output_of(translating({"--input", small.folder().write("in", sentences)}), "", 2), together);
+}
+
+TEST_F(Translate, TakesAnOverlongLineInPartsAndWarns) {
+  const Outcome outcome = run(program() + translating({"--max-length", "3"}), "ba\nba di ku ma ri su\n");
+  EXPECT_THAT(outcome, Exits(0, ":2: longer than --max-length", "2 parts"));
+  const Words parts = lines_of(output_of(translating(), "ba\nba di ku\nma ri su\n"));
+  EXPECT_THAT(lines_of(outcome.out), ElementsAre(parts[0], parts[1] + " " + parts[2]));
+}
+
+TEST_F(Translate, ListsTheNBestInOrderWithTheBestFirst) {
+  const Words best = lines_of(output_of(translating(), sentences));
+  const Words listed = lines_of(output_of(translating({"--n-best", "3"}), sentences));
+  ASSERT_EQ(listed.size(), 3 * best.size());
+  double previous = 0;
+  for (size_t i = 0; i < listed.size(); ++i) {
+    const size_t tab = listed[i].find('\t');
+    const double score = std::stod(listed[i].substr(tab));
+    EXPECT_EQ(std::stoul(listed[i]), i / 3 + 1);
+    if (i % 3 == 0) {
+      EXPECT_EQ(listed[i].substr(listed[i].find('\t', tab + 1) + 1), best[i / 3]);
+    } else {
+      EXPECT_LE(score, previous);
+    }
+    previous = score;
+  }
+  EXPECT_THAT(run(program() + translating({"--n-best", "3", "--beam", "2"})), Exits(2, "--beam"));
+}
+
+TEST_F(Translate, ReadsARunItsModelAndItsCheckpointAlike) {
+  const std::string expected = output_of(translating(), sentences);
+  for (const std::string& model : {small.path("run/model.h5"), small.checkpoint("run", 1)}) {
+    EXPECT_EQ(output_of({"translate", model, "--threads", "1", "--extra-length", "6"}, sentences), expected);
+  }
+  EXPECT_THAT(lines_of(output_of(translating({"--precision", "bf16"}), sentences)), Each(Not(IsEmpty())));
+}
+
+TEST_F(Translate, LosesNoFileToBadInputAndReportsAFullDisk) {
+  const std::string old = small.folder().write("old", "kept\n");
+  EXPECT_THAT(run(program() + translating({"--output", old}), "ba\nk\xE4se\n"), Exits(2, ":2:", "0xE4"));
+  EXPECT_THAT(run(program() + translating({"--input", old, "--output", old})), Exits(2, "would overwrite"));
+  EXPECT_THAT(run(program() + Words{"translate", small.path("data"), "--output", old}),
+              Exits(2, small.path("data")));
+  EXPECT_THAT(run(program() + translating({"--output", small.path("run/model.h5")})),
+              Exits(2, "would overwrite"));
+  EXPECT_THAT(run(program() + translating({"--output", small.path("no/such")})), Exits(2, "No such file"));
+  EXPECT_EQ(contents(old), "kept\n");
+  EXPECT_THAT(run(program() + translating({"--output", "/dev/full"}), "ba\n"), Exits(1, "No space left"));
+}
+
+TEST_F(Translate, ScoresEveryPairEvenAnEmptyOrVeryLongOneToSevenDigits) {
+  std::string long_line;
+  for (int i = 0; i < 700; ++i) long_line += "ba ";
+  const Words scores =
+      lines_of(output_of(scoring("ba\n\nba\n" + long_line + "\nba\n", "BA\nBA\n\n" + long_line + "\nBA\n")));
+  ASSERT_EQ(scores.size(), 5U);
+  EXPECT_THAT(scores, Each(testing::MatchesRegex("-[0-9.]{8}")));
+  EXPECT_NEAR(std::stod(scores[4]), std::stod(scores[0]), 1e-4);
+  EXPECT_THAT(run(program() + scoring("a\nb\n", "a\n")), Exits(2, "has 2 lines", "has 1"));
+}
+
+}  // namespace
+}  // namespace heddle

@@ -1,0 +1,138 @@
+/// The hand-written backward against finite differences of the forward, with dropout on.
+#include <gtest/gtest.h>
+
+#include <numeric>
+
+#include "model/kernels/cpu/cpu_kernels.hpp"
+#include "model/stage.hpp"
+#include "parallel/core/messages.hpp"
+#include "parallel/core/threads.hpp"
+#include "parallel/devices/cpu_device.hpp"
+#include "parallel/groups/mpi_group.hpp"
+#include "tests/support/scratch.hpp"
+
+namespace heddle {
+namespace {
+
+constexpr ModelConfig plain{.vocabulary = 13,
+                            .encoder_layers = 2,
+                            .decoder_layers = 2,
+                            .d_model = 10,
+                            .heads = 3,
+                            .d_k = 4,
+                            .d_v = 5,
+                            .d_ff = 17,
+                            .dropout = 0.2};
+
+class WholeModel {
+ public:
+  explicit WholeModel(const ModelConfig& config) : stage_(parameters, config, {0, block_count(config)}) {
+    start_threads(1);
+    parameters.allocate_values(device_);
+    parameters.allocate_gradients(device_);
+    parameters.load(device_, parameters.initial_values(1));
+    stage_.cover(8, device_);
+    batch_.add_pair(std::array{3, 7, 7, 2}, std::array{12, 0, 5, 5, 9, 2}, 0);
+    batch_.add_pair(std::array{2}, std::array{4, 2}, 1);
+    batch_.add_pair(std::array{11, 1, 6, 8, 3, 2}, std::array{2}, 2);
+    batch_.pad(1);
+  }
+
+  /// The summed loss. It adds to the gradients.
+  double loss() {
+    Pass pass({device_, *kernels_, alone_, DType::fp32}, kept_, scratch_, batch_, {Random(5)});
+    const States states = stage_.forward({}, pass);
+    const Output::Loss loss = stage_.output().loss(states.target, {0.1F, 1}, pass);
+    stage_.backward({pass.zeroed(stage_.empty_states(pass).source), loss.gradient}, pass);
+    double sum = 0;
+    for (int64_t r = 0; r < loss.per_token.rows; ++r) sum += *loss.per_token.row<float>(r);
+    return sum;
+  }
+
+  Parameters parameters{1, 0, DType::fp32};
+
+ private:
+  CpuDevice device_;
+  std::unique_ptr<Kernels> kernels_ = make_cpu_kernels();
+  MpiGroup alone_;
+  Stage stage_;
+  Batch batch_;
+  Arena kept_{device_, 1 << 22, {}};
+  Arena scratch_{device_, 1 << 22, {}};
+};
+
+/// Each tensor's slope along a random direction. The step is short, so that few ReLUs flip within it.
+void check_gradients(const ModelConfig& config) {
+  constexpr double step = 1e-3;
+  WholeModel model(config);
+  CpuDevice host;
+  // Away from the initial zeros and ones, which would hide a gain or a bias that was forgotten.
+  for (const Parameter& parameter : model.parameters.all()) {
+    const Random random = Random(2).at(parameter.shards.front().name);
+    for (int64_t i = 0; i < parameter.value.size(); ++i) {
+      parameter.value.row<float>(0)[i] += 0.4F * static_cast<float>(random.uniform(i) - 0.5);
+    }
+  }
+  model.loss();
+  std::vector<std::vector<float>> gradients;
+  for (const Parameter& parameter : model.parameters.all()) {
+    gradients.push_back(read(host, parameter.gradient));
+  }
+
+  auto gradient = gradients.begin();
+  for (const Parameter& parameter : model.parameters.all()) {
+    const std::vector<float> values = read(host, parameter.value);
+    const Random random = Random(3).at(parameter.shards.front().name);
+    std::vector<double> direction(values.size());
+    for (size_t i = 0; i < values.size(); ++i) {
+      direction[i] = (random.uniform(i) - 0.5) * std::sqrt(12.0 / static_cast<double>(values.size()));
+    }
+    const auto loss_at = [&](double distance) {
+      for (size_t i = 0; i < values.size(); ++i) {
+        parameter.value.row<float>(0)[i] = static_cast<float>(values[i] + distance * direction[i]);
+      }
+      return model.loss();
+    };
+    const double slope = (loss_at(step) - loss_at(-step)) / (2 * step);
+    loss_at(0);
+    EXPECT_NEAR(std::inner_product(direction.begin(), direction.end(), (gradient++)->begin(), 0.0), slope,
+                4e-3 + 5e-3 * std::abs(slope))
+        << parameter.shards.front().name;
+  }
+}
+
+TEST(Gradients, MatchFiniteDifferencesInThePapersModel) { check_gradients(plain); }
+
+TEST(Gradients, MatchFiniteDifferencesWithEveryOption) {
+  ModelConfig config = plain;
+  config.attention_dropout = 0.2;
+  config.positions = Positions::learned;
+  config.max_positions = 5;
+  config.norm = NormPlace::pre;
+  config.activation = Activation::gelu;
+  check_gradients(config);
+}
+
+TEST(Model, HasAsManyParametersAsItsFormulaSays) {
+  const int64_t d = 512;
+  const int64_t attention = 4 * (d * d + d) + 2 * d;
+  const int64_t feed_forward = 2 * d * 2048 + 2048 + d + 2 * d;
+  EXPECT_EQ(parameter_count({}),
+            37000 * d + 6 * (attention + feed_forward) + 6 * (2 * attention + feed_forward));
+}
+
+TEST(Model, ItsLossCostsAboutTwoDecoderLayersInBig) {
+  const std::vector<double> costs = block_costs({.d_model = 1024, .heads = 16, .d_ff = 4096}, 1);
+  EXPECT_NEAR(costs.back() / costs[costs.size() - 2], 2.26, 0.01);
+}
+
+TEST(Model, SettingsThatThisVersionDoesNotKnowAreRefused) {
+  std::string text = to_json_text(plain);
+  EXPECT_EQ(to_json_text(config_from_json_text(text, "m.h5")), text);
+  text.replace(text.find("relu"), 4, "swish");
+  EXPECT_THAT([&] { config_from_json_text(text, "m.h5"); },
+              Refuses<InputError>("m.h5", "activation", "swish"));
+}
+
+}  // namespace
+}  // namespace heddle

@@ -1,0 +1,42 @@
+#include <numbers>
+
+#include "tests/model/kernels/rig.hpp"
+
+namespace heddle {
+namespace {
+
+constexpr std::pair<int64_t, int64_t> shapes[] = {{33, 53}, {150, 2}, {70, 256}, {0, 8}};
+
+double exact_gelu(double x) { return x * (1 + std::erf(x / std::numbers::sqrt2)) / 2; }
+
+TEST_P(KernelTest, GeluIsTheExactOne) {
+  for (const auto& [rows, cols] : shapes) {
+    Matrix x = random(rows, cols, 2);
+    const Gelu call{put(x), blank(rows, cols)};
+    kernels().run(call);
+    std::ranges::transform(x.values, x.values.begin(), exact_gelu);
+    EXPECT_TRUE(matches(call.out, x)) << cols;
+  }
+}
+
+TEST_P(KernelTest, ColumnSumsAreTakenAfterTheActivationsSlope) {
+  const std::pair<Activation, double (*)(double)> slopes[] = {
+      {Activation::none, [](double) { return 1.0; }},
+      {Activation::relu, [](double x) { return x > 0 ? 1.0 : 0.0; }},
+      {Activation::gelu, [](double x) { return (exact_gelu(x + 1e-6) - exact_gelu(x - 1e-6)) / 2e-6; }}};
+  for (const auto& [rows, cols] : shapes) {
+    for (const auto& [activation, slope] : slopes) {
+      const Matrix input = random(rows, cols, 2);
+      Matrix x = random(rows, cols), sums = random(cols, 1);
+      const ColumnSums call{put(x), put_fp32(sums), activation,
+                            activation == Activation::none ? Tensor{} : put(input)};
+      kernels().run(call);
+      for (int64_t i = 0; i < rows * cols; ++i) sums(i % cols) += x.values[i] *= slope(input.values[i]);
+      EXPECT_TRUE(matches(call.x, x)) << cols;
+      EXPECT_TRUE(matches(call.sums, sums)) << cols;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace heddle

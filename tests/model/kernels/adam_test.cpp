@@ -1,0 +1,56 @@
+#include "tests/model/kernels/rig.hpp"
+
+namespace heddle {
+namespace {
+
+/// Runs of odd sizes, which therefore start at odd addresses.
+constexpr Range parts[] = {{0, WeightRun::longest}, {16384, 16385}, {16385, 16500}, {16500, 17001}};
+constexpr int64_t weights = 17001;
+
+TEST_P(KernelTest, TheSquaredNormLeavesOutCopies) {
+  const Matrix gradient = random(weights, 1);
+  const Tensor on_device = put_fp32(gradient);
+  Matrix expected(1, 1, 5);
+  const Tensor sum = put_fp32(expected);
+  std::vector<WeightRun> runs;
+  for (const Range part : parts) {
+    const bool counted = runs.size() != 2;
+    runs.push_back({.gradient = on_device.row<float>(part.begin),
+                    .size = static_cast<int32_t>(part.size()),
+                    .counted = counted});
+    for (int64_t i = part.begin; counted && i < part.end; ++i) expected(0) += gradient(i) * gradient(i);
+  }
+  kernels().run(SquaredNorm{put(runs), sum});
+  kernels().run(SquaredNorm{{}, sum});
+  EXPECT_NEAR(get(sum)(0), expected(0), 1e-5 * expected(0));
+}
+
+TEST_P(KernelTest, AdamFollowsItsFormulaAndRoundsTheCopyToNearest) {
+  const Matrix gradient = random(weights, 1);
+  Matrix master = random(weights, 1), first = random(weights, 1), second = random(weights, 1);
+  for (double& value : second.values) value = std::abs(value);
+  const Tensor w = put_fp32(master), m = put_fp32(first), v = put_fp32(second), g = put_fp32(gradient);
+  const Tensor copy = type() == DType::bf16 ? blank(weights, 1) : w;
+  std::vector<WeightRun> runs;
+  for (const auto [at, end] : parts) {
+    runs.push_back({w.row<float>(at), m.row<float>(at), v.row<float>(at), g.row<float>(at),
+                    type() == DType::bf16 ? copy.row<BFloat16>(at) : nullptr, static_cast<int32_t>(end - at),
+                    false});
+  }
+  kernels().run(Adam{put(runs), 0.5F, 0.9F, 0.98F, 0.01F, 0.1F, 2});
+
+  const Matrix found = get(w), found_first = get(m), found_second = get(v), rounded = get(copy);
+  for (int64_t i = 0; i < weights; ++i) {
+    first(i) = 0.9 * first(i) + 0.1 * 0.5 * gradient(i);
+    second(i) = 0.98 * second(i) + 0.02 * std::pow(0.5 * gradient(i), 2);
+    ASSERT_NEAR(found_first(i), first(i), 1e-6) << i;
+    ASSERT_NEAR(found_second(i), second(i), 1e-6) << i;
+    ASSERT_NEAR(found(i), master(i) - 0.1 * first(i) / (2 * std::sqrt(second(i)) + 0.01), 1e-5) << i;
+    ASSERT_EQ(rounded(i), with_element(type(), [&]<class T>(T) {
+                return static_cast<float>(T(static_cast<float>(found(i))));
+              }));
+  }
+}
+
+}  // namespace
+}  // namespace heddle

@@ -1,0 +1,103 @@
+#include "tests/model/kernels/rig.hpp"
+
+namespace heddle {
+namespace {
+
+struct Case {
+  int64_t rows;
+  int64_t width;
+  bool adds = true;
+  bool norms = true;
+};
+
+constexpr Case cases[] = {
+    {35, 37}, {3, 2}, {21, 128}, {9, 1024}, {5, 2501}, {0, 16}, {35, 40, false, true}, {35, 40, true, false}};
+
+template <class Term>
+double mean(int64_t count, Term term) {
+  double sum = 0;
+  for (int64_t i = 0; i < count; ++i) sum += term(i);
+  return sum / static_cast<double>(count);
+}
+
+TEST_P(KernelTest, AddAndNormFollowsItsFormula) {
+  for (const Case& c : cases) {
+    const std::vector<Token> tokens = random_tokens(c.rows, 5);
+    const Matrix x = random(c.rows, c.width), branch = random(c.rows, c.width);
+    const Matrix bias = random(c.width, 1), gain = random(c.width, 1), shift = random(c.width, 1);
+    Matrix sum = x, normalized = x, out = x, inverse_std(c.rows, 1);
+    for (int64_t r = 0; r < c.rows; ++r) {
+      for (int64_t i = 0; c.adds && i < c.width; ++i) {
+        sum(r, i) += mask(some_dropout(), tokens[r], i) * (branch(r, i) + bias(i));
+      }
+      const double center = mean(c.width, [&](int64_t i) { return sum(r, i); });
+      inverse_std(r) =
+          1 / std::sqrt(mean(c.width, [&](int64_t i) { return std::pow(sum(r, i) - center, 2); }) + 1e-5);
+      for (int64_t i = 0; i < c.width; ++i) {
+        normalized(r, i) = (sum(r, i) - center) * inverse_std(r);
+        out(r, i) = normalized(r, i) * gain(i) + shift(i);
+      }
+    }
+
+    AddNorm call{.x = put(x), .out = blank(c.rows, c.width)};
+    if (c.adds) call = {call.x, put(branch), put_fp32(bias), put(tokens), some_dropout(), {}, call.out};
+    if (c.norms) call.norm = {put_fp32(gain), put_fp32(shift), blank(c.rows, c.width), blank_fp32(c.rows, 1)};
+    kernels().run(call);
+    EXPECT_TRUE(matches(call.out, c.norms ? out : sum)) << c.width;
+    if (!c.norms) continue;
+    EXPECT_TRUE(matches(call.norm.normalized, normalized)) << c.width;
+    EXPECT_TRUE(matches(call.norm.inverse_std, inverse_std)) << c.width;
+  }
+}
+
+TEST_P(KernelTest, AddAndNormsGradientFollowsItsFormula) {
+  for (const Case& c : cases) {
+    const std::vector<Token> tokens = random_tokens(c.rows, 5);
+    const Matrix d_out = random(c.rows, c.width), n = random(c.rows, c.width);
+    const Matrix gain = random(c.width, 1), inverse_std = random(c.rows, 1);
+    Matrix d_gain = random(c.width, 1), d_shift = random(c.width, 1), d_bias = random(c.width, 1);
+    Matrix d_x = c.adds ? Matrix(c.rows, c.width) : random(c.rows, c.width), d_branch(c.rows, c.width);
+
+    // As the model calls it: in place after a sum, and accumulating after a norm alone.
+    AddNormGradient call{.d_out = put(d_out), .accumulate = !c.adds};
+    call.d_x = c.adds ? call.d_out : put(d_x);
+    if (c.adds) {
+      call.tokens = put(tokens);
+      call.dropout = some_dropout();
+      call.d_branch = blank(c.rows, c.width);
+      call.d_bias = put_fp32(d_bias);
+    }
+    if (c.norms) {
+      call.norm = {put_fp32(gain), put_fp32(gain), put(n), put_fp32(inverse_std)};
+      call.d_gain = put_fp32(d_gain);
+      call.d_shift = put_fp32(d_shift);
+    }
+    kernels().run(call);
+
+    for (int64_t r = 0; r < c.rows; ++r) {
+      const double center = mean(c.width, [&](int64_t i) { return gain(i) * d_out(r, i); });
+      const double along = mean(c.width, [&](int64_t i) { return gain(i) * d_out(r, i) * n(r, i); });
+      for (int64_t i = 0; i < c.width; ++i) {
+        const double g =
+            c.norms ? inverse_std(r) * (gain(i) * d_out(r, i) - center - n(r, i) * along) : d_out(r, i);
+        d_x(r, i) += g;
+        d_branch(r, i) = g * mask(some_dropout(), tokens[r], i);
+        d_bias(i) += d_branch(r, i);
+        d_gain(i) += d_out(r, i) * n(r, i);
+        d_shift(i) += d_out(r, i);
+      }
+    }
+    EXPECT_TRUE(matches(call.d_x, d_x)) << c.width;
+    if (c.adds) {
+      EXPECT_TRUE(matches(call.d_branch, d_branch)) << c.width;
+      EXPECT_TRUE(matches(call.d_bias, d_bias)) << c.width;
+    }
+    if (c.norms) {
+      EXPECT_TRUE(matches(call.d_gain, d_gain)) << c.width;
+      EXPECT_TRUE(matches(call.d_shift, d_shift)) << c.width;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace heddle

@@ -1,0 +1,180 @@
+#include <numeric>
+
+#include "tests/model/kernels/rig.hpp"
+
+namespace heddle {
+namespace {
+
+struct Case {
+  std::vector<std::pair<int32_t, int32_t>> lengths;  ///< each span's queries and keys
+  int64_t d_k;
+  int64_t d_v;
+  bool causal = false;
+  bool drops = false;
+  bool indexed = false;
+  Range heads{1, 3};
+};
+
+constexpr int64_t all_heads = 5;
+
+/// Random inputs for a case, and the results that they should give.
+class Example {
+ public:
+  Example(const Case& c, const std::function<Matrix(int64_t, int64_t)>& random) : case_(c) {
+    for (const auto& [queries, keys] : c.lengths) {
+      spans.push_back({query_count, queries, key_count, keys});
+      query_count += queries;
+      key_count += keys;
+      pattern.most_queries = std::max(pattern.most_queries, queries);
+      pattern.most_keys = std::max(pattern.most_keys, keys);
+    }
+    pattern.causal = c.causal;
+    for (int32_t j = 0; c.indexed && j < key_count; ++j) key_rows.push_back(j * j % key_count);
+    const int64_t heads = c.heads.size();
+    q = random(query_count, heads * c.d_k);
+    k = random(key_count, heads * c.d_k);
+    v = random(key_count, heads * c.d_v);
+    d_out = random(query_count, heads * c.d_v);
+    out = Matrix(query_count, v.cols);
+    d_q = Matrix(query_count, q.cols);
+    d_k = Matrix(key_count, k.cols);
+    d_v = Matrix(key_count, v.cols);
+  }
+
+  /// `mask(row, draw)` is what dropout multiplies a weight by.
+  void compute(const std::function<double(int64_t, int64_t)>& mask) {
+    for (const Span& span : spans) {
+      for (int64_t head = 0; head < case_.heads.size(); ++head) {
+        for (int64_t i = 0; i < span.queries; ++i) compute_query(span, head, i, mask);
+      }
+    }
+  }
+
+  std::vector<Span> spans;
+  std::vector<int32_t> key_rows;
+  Pattern pattern;
+  int32_t query_count = 0;
+  int32_t key_count = 0;
+  Matrix q{0, 0}, k{0, 0}, v{0, 0}, out{0, 0}, d_out{0, 0}, d_q{0, 0}, d_k{0, 0}, d_v{0, 0};
+
+ private:
+  void compute_query(const Span& span, int64_t head, int64_t i,
+                     const std::function<double(int64_t, int64_t)>& mask) {
+    const int64_t r = span.first_query + i;
+    const int64_t seen = case_.causal && span.keys > 0 ? i + span.keys - span.queries + 1 : span.keys;
+    const Range kc = Range{head, head + 1}.scaled(case_.d_k), vc = Range{head, head + 1}.scaled(case_.d_v);
+    const auto row = [&](int64_t j) {
+      return case_.indexed ? key_rows[span.first_key + j] : span.first_key + j;
+    };
+    const double scale = 1 / std::sqrt(case_.d_k);
+
+    std::vector<double> p(seen), d_p(seen);
+    for (int64_t j = 0; j < seen; ++j) {
+      p[j] = std::exp(scale * std::inner_product(&q(r, kc.begin), &q(r, kc.begin) + kc.size(),
+                                                 &k(row(j), kc.begin), 0.0));
+    }
+    const double total = std::reduce(p.begin(), p.end());
+    for (int64_t j = 0; j < seen; ++j) {
+      p[j] /= total;
+      const double kept = mask(r, j * all_heads + case_.heads.begin + head);
+      for (int64_t c = vc.begin; c < vc.end; ++c) {
+        out(r, c) += kept * p[j] * v(row(j), c);
+        d_v(row(j), c) += kept * p[j] * d_out(r, c);
+        d_p[j] += kept * d_out(r, c) * v(row(j), c);
+      }
+    }
+    const double along = std::inner_product(p.begin(), p.end(), d_p.begin(), 0.0);
+    for (int64_t j = 0; j < seen; ++j) {
+      for (int64_t c = kc.begin; c < kc.end; ++c) {
+        d_q(r, c) += scale * p[j] * (d_p[j] - along) * k(row(j), c);
+        d_k(row(j), c) += scale * p[j] * (d_p[j] - along) * q(r, c);
+      }
+    }
+  }
+
+  const Case& case_;
+};
+
+void check(KernelTest& rig, const Case& c) {
+  SCOPED_TRACE(testing::Message() << "d_k " << c.d_k << ", d_v " << c.d_v << (c.causal ? ", causal" : ""));
+  Example e(c, [&](int64_t rows, int64_t cols) { return rig.random(rows, cols); });
+  const std::vector<Token> tokens = rig.random_tokens(e.query_count, 5);
+  const Dropout dropout = c.drops ? KernelTest::some_dropout() : Dropout{};
+  e.compute([&](int64_t row, int64_t draw) { return KernelTest::mask(dropout, tokens[row], draw); });
+
+  // In the model these are views into wider matrices.
+  const int64_t margin = c.d_k;
+  e.pattern.spans = rig.put(e.spans);
+  e.pattern.key_rows = rig.put(e.key_rows);
+  const Attention forward{rig.put(e.q, margin),
+                          rig.put(e.k, margin),
+                          rig.put(e.v, margin),
+                          c.heads,
+                          all_heads,
+                          e.pattern,
+                          rig.put(tokens),
+                          dropout,
+                          rig.blank(e.out.rows, e.out.cols),
+                          rig.blank_fp32(e.query_count, 2 * c.heads.size())};
+  rig.kernels().run(forward);
+  EXPECT_TRUE(rig.matches(forward.out, e.out));
+  if (c.indexed) return;
+
+  const AttentionGradient backward{forward, rig.put(e.d_out), rig.blank(e.q.rows, e.q.cols, margin),
+                                   rig.blank(e.k.rows, e.k.cols, margin),
+                                   rig.blank(e.v.rows, e.v.cols, margin)};
+  rig.kernels().run(backward);
+  EXPECT_TRUE(rig.matches(backward.d_queries, e.d_q));
+  EXPECT_TRUE(rig.matches(backward.d_keys, e.d_k));
+  EXPECT_TRUE(rig.matches(backward.d_values, e.d_v));
+}
+
+constexpr std::pair<int64_t, int64_t> head_sizes[] = {{32, 32}, {64, 64}, {128, 128}, {7, 19}, {16, 64}};
+
+TEST_P(KernelTest, SelfAttentionStaysWithinEachSentence) {
+  for (const auto& [d_k, d_v] : head_sizes) {
+    for (const bool causal : {false, true}) {
+      check(*this, {{{1, 1}, {17, 17}, {5, 5}, {35, 35}, {3, 0}, {0, 3}}, d_k, d_v, causal});
+    }
+  }
+}
+
+TEST_P(KernelTest, CrossAttentionTakesAnyTwoLengths) {
+  for (const auto& [d_k, d_v] : head_sizes) {
+    check(*this, {{{1, 9}, {20, 1}, {16, 33}, {0, 0}, {34, 16}}, d_k, d_v});
+  }
+}
+
+TEST_P(KernelTest, AttentionDropoutIsKeyedByTokenKeyAndHead) {
+  for (const auto& [d_k, d_v] : head_sizes) check(*this, {{{6, 6}, {37, 37}}, d_k, d_v, true, true});
+}
+
+TEST_P(KernelTest, AttentionIsRightForSentencesOf300Tokens) {
+  check(*this, {.lengths = {{300, 300}, {1, 1}},
+                .d_k = 32,
+                .d_v = 32,
+                .causal = true,
+                .drops = true,
+                .heads = {4, 5}});
+  check(*this, {.lengths = {{300, 2}, {3, 300}}, .d_k = 64, .d_v = 64, .heads = {0, 1}});
+  check(*this, {.lengths = {{70, 300}}, .d_k = 5, .d_v = 3, .heads = {0, 1}});
+}
+
+TEST_P(KernelTest, AttentionTakesOneHeadOf512Features) {
+  check(*this, {.lengths = {{9, 20}}, .d_k = 512, .d_v = 512, .heads = {0, 1}});
+}
+
+TEST_P(KernelTest, ADecodingStepFindsItsKeysThroughTheIndex) {
+  for (const auto& [d_k, d_v] : head_sizes) {
+    check(*this, {.lengths = {{1, 1}, {1, 12}, {1, 70}, {13, 0}},
+                  .d_k = d_k,
+                  .d_v = d_v,
+                  .causal = true,
+                  .indexed = true});
+  }
+}
+
+TEST_P(KernelTest, AttentionOverNoRowsDoesNothing) { check(*this, {{{0, 0}}, 32, 32}); }
+
+}  // namespace
+}  // namespace heddle

@@ -1,0 +1,86 @@
+#include "parallel/devices/cpu_device.hpp"
+#include "parallel/groups/mpi_group.hpp"
+#include "tests/ranks/world.hpp"
+#include "tests/support/scratch.hpp"
+
+namespace heddle {
+namespace {
+
+/// Small whole numbers, whose sums are exact in either type.
+float term(int rank, int64_t i) { return static_cast<float>((rank + 1) * (i % 7)); }
+
+class Groups : public testing::TestWithParam<DType> {
+ protected:
+  Tensor own_terms(int64_t count) {
+    Tensor tensor{nullptr, GetParam(), count, 1};
+    tensor.data = buffers.emplace_back(host.allocate(tensor.bytes() + 1, {})).get();
+    std::vector<float> values(count);
+    for (int64_t i = 0; i < count; ++i) values[i] = term(group.rank(), i);
+    write(host, values, tensor);
+    return tensor;
+  }
+
+  std::vector<float> sums(Range range) const {
+    std::vector<float> values(range.size());
+    for (int64_t i = 0; i < range.size(); ++i) {
+      for (int rank = 0; rank < group.size(); ++rank) values[i] += term(rank, range.begin + i);
+    }
+    return values;
+  }
+
+  MpiGroup group{world().everyone()};
+  CpuDevice host;
+  std::vector<Buffer> buffers;
+};
+
+TEST_P(Groups, AllReduceSumsAnyNumberOfElements) {
+  for (const int64_t count : {0, 1, 5, 1000003}) {
+    const Tensor tensor = own_terms(count);
+    group.all_reduce(tensor).wait();
+    EXPECT_TRUE(read(host, tensor) == sums({0, count})) << count;
+  }
+}
+
+TEST_P(Groups, ReduceScatterThenAllGatherSumsManyTensorsInPlaceOrNot) {
+  std::vector<SplitTensor> tensors;
+  for (const int64_t rows : {3, 0, 100001, 1, 70000}) {
+    const Tensor whole = own_terms(rows * group.size());
+    tensors.push_back({whole, rows % 2 == 0 ? own_terms(rows) : whole.slice_rows(group.share(whole.rows))});
+  }
+  group.reduce_scatter(tensors).wait();
+  for (const auto& [whole, own] : tensors) {
+    EXPECT_TRUE(read(host, own) == sums(group.share(whole.rows))) << own.rows;
+  }
+  group.all_gather(tensors).wait();
+  for (const auto& [whole, own] : tensors) {
+    EXPECT_TRUE(read(host, whole) == sums({0, whole.rows})) << own.rows;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(In, Groups, testing::Values(DType::fp32, DType::bf16));
+
+TEST(Together, AnErrorOnOneRankIsThrownOnAllWithItsRank) {
+  const auto fail_on_one = [] {
+    if (world().everyone().rank() == 1) throw Error("no luck");
+  };
+  EXPECT_THAT([&] { world().together(fail_on_one); }, Refuses<SharedError>("rank 1: no luck"));
+}
+
+TEST(Huge, AMessageOfMoreThanTwoToThe31ElementsArrivesWhole) {
+  MpiGroup group(world().everyone());
+  if (group.rank() > 1) return;
+  Tensor tensor{nullptr, DType::bf16, (int64_t{1} << 31) + 5, 1};
+  const Buffer memory = CpuDevice().allocate(tensor.bytes(), {});
+  tensor.data = memory.get();
+  const bool sends = group.rank() == 0;
+  const std::array marked{int64_t{0}, int64_t{1} << 29, int64_t{1} << 30, tensor.rows - 1};
+  for (const int64_t i : marked) tensor.row<BFloat16>(i)->bits = sends ? i % 1001 + 1 : 0;
+  group
+      .exchange(std::array{
+          Transfer{sends ? Transfer::Direction::send : Transfer::Direction::receive, sends ? 1 : 0, tensor}})
+      .wait();
+  for (const int64_t i : marked) EXPECT_EQ(tensor.row<BFloat16>(i)->bits, i % 1001 + 1);
+}
+
+}  // namespace
+}  // namespace heddle

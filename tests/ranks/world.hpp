@@ -1,0 +1,12 @@
+/// Tests that every rank of an MPI job runs together.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include "parallel/groups/world.hpp"
+
+namespace heddle {
+
+const World& world();
+
+}  // namespace heddle

@@ -1,0 +1,145 @@
+#include "tests/support/small_run.hpp"
+
+#include <random>
+
+#include "io/models/stored_model.hpp"
+
+namespace heddle {
+
+namespace {
+
+constexpr const char* small_config = R"(
+[model]
+encoder-layers = 2
+decoder-layers = 3
+d-model = 30
+heads = 5
+d-k = 7
+d-v = 9
+d-ff = 53
+dropout = 0.1
+attention-dropout = 0.1
+[train]
+steps = 10
+batch-tokens = 300
+micro-batch-tokens = 70
+precision = fp32
+warmup = 10
+learning-rate = 0.001
+[machine]
+device = cpu
+threads = 1
+)";
+
+}  // namespace
+
+std::pair<std::string, std::string> mirrored_text(int count, unsigned seed) {
+  std::mt19937 random(seed);
+  std::string sources;
+  std::string targets;
+  for (int line = 0; line < count; ++line) {
+    std::string target;
+    for (unsigned words = 1 + random() % 9; words > 0; --words) {
+      std::string word{"bdkmrst"[random() % 7], "aiu"[random() % 3]};
+      sources += word + (words > 1 ? " " : "\n");
+      for (char& letter : word) letter = static_cast<char>(std::toupper(letter));
+      target.insert(0, word + (target.empty() ? "\n" : " "));
+    }
+    targets += target;
+  }
+  return {sources, targets};
+}
+
+SmallRun::SmallRun() {
+  folder_.write("small.ini", small_config);
+  const auto [sources, targets] = mirrored_text(23, 2);
+  folder_.write("valid.src", sources);
+  folder_.write("valid.tgt", targets);
+  prepare("data", 200, {"--vocab-size", "331"});
+}
+
+std::string SmallRun::prepare(const std::string& name, int pairs, const Words& vocabulary) const {
+  const auto [sources, targets] = mirrored_text(pairs, 1);
+  output_of(Words{"prepare", "--train-src", folder_.write(name + ".src", sources), "--train-tgt",
+                  folder_.write(name + ".tgt", targets), "--valid-src", path("valid.src"), "--valid-tgt",
+                  path("valid.tgt"), "--out", path(name)} +
+            vocabulary);
+  return path(name);
+}
+
+Words SmallRun::training(const std::string& name) const {
+  return {"train", "--config", path("small.ini"), "--data", path("data"), "--out", path(name)};
+}
+
+Metrics SmallRun::train(const std::string& name, const Words& more, int ranks) const {
+  output_of(training(name) + more, "", ranks);
+  return metrics(name);
+}
+
+Metrics SmallRun::metrics(const std::string& name) const {
+  Metrics steps;
+  for (const std::string& line : lines_of(contents(folder_ / name / "metrics.jsonl"))) {
+    steps.push_back(nlohmann::json::parse(line));
+  }
+  return steps;
+}
+
+std::string SmallRun::checkpoint(const std::string& name, int step) const {
+  return folder_ / name / "checkpoints" / ("step-" + std::to_string(step));
+}
+
+Tensors SmallRun::first_gradients(const std::string& name) const {
+  Tensors gradients = tensors_of(checkpoint(name, 1), "adam/first/");
+  for (auto& [tensor, values] : gradients) {
+    for (float& value : values) value /= 1 - 0.9F;
+  }
+  return gradients;
+}
+
+Tensors tensors_of(const std::string& model, const std::string& prefix) {
+  const StoredModel stored(model);
+  Tensors tensors;
+  for (Shard shard : stored.weights()) {
+    std::vector<float>& values = tensors[shard.name];
+    values.resize(shard.size());
+    shard.name.insert(0, prefix);
+    stored.read(shard, values);
+  }
+  return tensors;
+}
+
+testing::AssertionResult same_curve(const Metrics& found, const Metrics& expected, double loss,
+                                    double grad_norm) {
+  if (found.empty() || found.size() != expected.size()) {
+    return testing::AssertionFailure() << found.size() << " steps, and not " << expected.size();
+  }
+  const std::map<std::string, double> tolerances{
+      {"step", 0},    {"lr", 0},     {"src_tokens", 0},   {"tgt_tokens", 0},
+      {"loss", loss}, {"nll", loss}, {"valid_nll", loss}, {"grad_norm", grad_norm}};
+  for (size_t i = 0; i < found.size(); ++i) {
+    for (const auto& [key, tolerance] : tolerances) {
+      if (!expected[i].contains(key)) continue;
+      const double value = expected[i][key];
+      if (std::abs(found[i].value<double>(key, NAN) - value) <= tolerance * value) continue;
+      return testing::AssertionFailure() << key << " differs:\n" << found[i] << "\n" << expected[i];
+    }
+  }
+  return testing::AssertionSuccess();
+}
+
+testing::AssertionResult same_tensors(const Tensors& found, const Tensors& expected, double relative,
+                                      double floor) {
+  if (found.empty() || found.size() != expected.size()) return testing::AssertionFailure() << "other tensors";
+  for (const auto& [name, values] : expected) {
+    const double largest =
+        std::abs(std::ranges::max(values, {}, [](float value) { return std::abs(value); }));
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (std::abs(found.at(name).at(i) - values[i]) <= std::max(relative * largest, floor)) continue;
+      return testing::AssertionFailure()
+             << name << "[" << i << "] is " << found.at(name)[i] << " and not " << values[i];
+    }
+  }
+  return testing::AssertionSuccess();
+}
+
+}  // namespace heddle

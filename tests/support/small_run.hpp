@@ -1,0 +1,55 @@
+/// A small dataset and model whose sizes divide by nothing, for tests that train through the program.
+#pragma once
+
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "tests/support/program.hpp"
+
+namespace heddle {
+
+using Metrics = std::vector<nlohmann::json>;
+using Tensors = std::map<std::string, std::vector<float>>;
+
+/// Lines of made-up words, and the same backwards in capitals. The first `count` are the same for a seed.
+std::pair<std::string, std::string> mirrored_text(int count, unsigned seed);
+
+class SmallRun {
+ public:
+  /// Prepares `data`, and writes `small.ini`: 10 steps in fp32 with dropout, one thread, on the CPU.
+  SmallRun();
+
+  const Scratch& folder() const { return folder_; }
+  std::string path(const std::string& name) const { return folder_ / name; }
+
+  /// Prepares another dataset, from `pairs` training pairs.
+  std::string prepare(const std::string& name, int pairs, const Words& vocabulary) const;
+
+  /// The arguments of `heddle` that train the run of this name.
+  Words training(const std::string& name) const;
+
+  /// Throws unless training succeeds.
+  Metrics train(const std::string& name, const Words& more = {}, int ranks = 1) const;
+
+  Metrics metrics(const std::string& name) const;
+  std::string checkpoint(const std::string& name, int step) const;
+
+  /// Adam's first moment holds them, if the checkpoint of step 1 was kept.
+  Tensors first_gradients(const std::string& name) const;
+
+ private:
+  Scratch folder_;
+};
+
+/// The weights of a model or a checkpoint or, with a prefix, a moment of them.
+Tensors tensors_of(const std::string& model, const std::string& prefix = "");
+
+/// The same tokens in every step, and losses and gradient norms within these relative tolerances.
+testing::AssertionResult same_curve(const Metrics& found, const Metrics& expected, double loss = 1e-4,
+                                    double grad_norm = 1e-3);
+
+/// Each tensor within `relative` of its largest value, or within `floor`.
+testing::AssertionResult same_tensors(const Tensors& found, const Tensors& expected, double relative,
+                                      double floor);
+
+}  // namespace heddle

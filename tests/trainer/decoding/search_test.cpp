@@ -1,0 +1,51 @@
+#include "trainer/decoding/search.hpp"
+
+#include "parallel/core/threads.hpp"
+#include "tests/support/small_run.hpp"
+#include "trainer/decoding/scorer.hpp"
+
+namespace heddle {
+namespace {
+
+/// Scoring takes whole sentences and no cache, so it checks the cache's rows as the beams reorder and end.
+void expect_search_to_agree_with_scoring(const Words& options) {
+  const SmallRun small;
+  small.train("run", Words{"--train.steps", "40", "--train.learning-rate", "0.01"} + options);
+  start_threads(1);
+  const Backend backend = open_backend(DeviceKind::cpu, {});
+  LoadedModel model(StoredModel(small.path("run/model.h5")), backend, DType::fp32);
+  const int32_t eos = model.vocabulary().eos();
+  std::vector<std::vector<int32_t>> sources;
+  for (const std::string& line : lines_of(mirrored_text(9, 4).first)) {
+    sources.emplace_back(model.vocabulary().encode(line)).push_back(eos);
+  }
+
+  Search search(model, {.beam = 3, .length_penalty = 3, .extra_length = 12});
+  for (const size_t count : {9, 4}) {
+    const auto found = search.run(std::span(sources).first(count));
+    Sentences scored_sources, scored_targets;
+    std::vector<double> searched;
+    for (size_t i = 0; i < count; ++i) {
+      EXPECT_EQ(found[i].size(), 3U);
+      for (Hypothesis hypothesis : found[i]) {
+        hypothesis.pieces.push_back(eos);
+        scored_sources.add(sources[i]);
+        scored_targets.add(hypothesis.pieces);
+        searched.push_back(hypothesis.log_probability);
+      }
+    }
+    EXPECT_GT(scored_targets.longest, 4);
+    EXPECT_THAT(searched, testing::Pointwise(testing::DoubleNear(2e-4),
+                                             score(model, scored_sources, scored_targets, 50)));
+  }
+}
+
+TEST(Search, GivesEachHypothesisTheProbabilityThatScoringDoes) { expect_search_to_agree_with_scoring({}); }
+
+TEST(Search, DoesSoWithPreNormAndPastTheLastLearnedPosition) {
+  expect_search_to_agree_with_scoring(
+      {"--model.norm", "pre", "--model.positions", "learned", "--model.max-positions", "4"});
+}
+
+}  // namespace
+}  // namespace heddle
