@@ -97,10 +97,8 @@ int train_command(Arguments arguments, const World& world) {
   const RunFolder folder(request.out);
   const Checkpoints checkpoints(world, folder);
   std::optional<Checkpoint> resumed = checkpoints.newest();
-  Backend backend{};
-  Resolved resolved;
+  Record earlier;
   world.together([&] {
-    Record earlier;
     if (resumed) {
       check_same_data(*resumed, *dataset);
       earlier = from_ini(resumed->state.settings, resumed->model.path().string());
@@ -110,7 +108,10 @@ int train_command(Arguments arguments, const World& world) {
     } else {
       check_no_foreign_files(folder);
     }
-    backend = open_backend(wanted_device(request.choices), world.host());
+  });
+  const Backend backend = open_backend(wanted_device(request.choices), world.everyone());
+  Resolved resolved;
+  world.together([&] {
     resolved = resolve(request.choices, {dataset->vocabulary().size(), world.size(), cores.threads,
                                          backend.kind, backend.kernels->preferences()});
     if (resumed) check_resume(*resumed, earlier, resolved, request, world.leads());

@@ -48,7 +48,7 @@ class EightRanks : public testing::TestWithParam<DType> {
 
   RunSettings settings = settings_in(GetParam());
   Corpus corpus = some_pairs();
-  Backend backend = open_backend(DeviceKind::cpu, world().host());
+  Backend backend = open_backend(DeviceKind::cpu, world().everyone());
   Grid grid{world().everyone(), settings.layout, backend.make_group};
   Trainer trainer{world(), backend, grid, settings, corpus, corpus};
 };

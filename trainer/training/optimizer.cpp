@@ -102,6 +102,7 @@ void Optimizer::save(const ShardSink& sink) const {
 }
 
 void Optimizer::reduce_gradients(Tensor squared_norm) {
+  const Phase phase(engine_.device, "reduce gradients");
   grid_.data->reduce_scatter(gradients_).wait();
   // Copies get the same sums, and so stay identical.
   grid_.tensor->all_reduce(parameters_.copied_gradients()).wait();

@@ -11,7 +11,7 @@ Runner::Runner(const Engine& engine, const Stage& stage, Group& pipeline, int64_
       rehearse(engine, Batch::largest(most_tokens, engine.tensor.size()), true, [&](Pass& pass) {
         Flight flight{.states = stage.empty_states(pass), .gradients = stage.empty_states(pass)};
         run_forward(flight, pass, {});
-        stage.backward(flight.gradients, pass);
+        run_backward(flight, pass);
       });
   constexpr Purpose purpose{"a micro-batch's activations", "lower --train.micro-batch-tokens"};
   scratch_ = Arena(engine.device, needed.scratch, purpose);
@@ -25,7 +25,7 @@ void Runner::run(const Schedule& schedule, const Job& job) {
     Slot& slot = slot_of(action.micro_batch, job);
     switch (action.kind) {
       case forward: run_forward(slot.flight, *slot.pass, job); break;
-      case backward: stage_.backward(slot.flight.gradients, *slot.pass); break;
+      case backward: run_backward(slot.flight, *slot.pass); break;
       default: transfer(turn, job);
     }
   }
@@ -42,6 +42,7 @@ Runner::Slot& Runner::slot_of(int64_t micro_batch, const Job& job) {
 }
 
 void Runner::run_forward(Flight& flight, Pass& pass, const Job& job) const {
+  const Phase phase(engine_.device, "forward");
   flight.states = stage_.forward(flight.states, pass);
   if (!stage_.last()) return;
   const Output::Loss loss = stage_.output().loss(flight.states.target, job.objective, pass);
@@ -50,7 +51,13 @@ void Runner::run_forward(Flight& flight, Pass& pass, const Job& job) const {
   if (pass.training()) flight.gradients = {pass.zeroed(pass.keep(source.rows, source.cols)), loss.gradient};
 }
 
+void Runner::run_backward(const Flight& flight, Pass& pass) const {
+  const Phase phase(engine_.device, "backward");
+  stage_.backward(flight.gradients, pass);
+}
+
 void Runner::transfer(std::span<const Action> actions, const Job& job) {
+  const Phase phase(engine_.device, "transfer");
   std::vector<Transfer> transfers;
   for (const Action& action : actions) {
     Slot& slot = slot_of(action.micro_batch, job);

@@ -38,6 +38,7 @@ class Runner {
 
   Slot& slot_of(int64_t micro_batch, const Job& job);
   void run_forward(Flight& flight, Pass& pass, const Job& job) const;
+  void run_backward(const Flight& flight, Pass& pass) const;
   void transfer(std::span<const Action> actions, const Job& job);
 
   Engine engine_;

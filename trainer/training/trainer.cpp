@@ -66,6 +66,7 @@ Trainer::Trainer(const World& world, const Backend& backend, const Grid& grid, c
 void Trainer::start_afresh() {
   optimizer_.load_weights(parameters_.initial_values(settings_.train.seed));
   optimizer_.share_weights();
+  upcoming_ = draw_upcoming();
 }
 
 void Trainer::resume(const ShardSource& checkpoint, Progress progress) {
@@ -75,12 +76,14 @@ void Trainer::resume(const ShardSource& checkpoint, Progress progress) {
   });
   optimizer_.share_weights();
   progress_ = progress;
+  upcoming_ = draw_upcoming();
 }
 
 Trainer::Step Trainer::step(const std::function<bool()>& wants_to_stop) {
   const auto began = std::chrono::steady_clock::now();
   const TrainSettings& train = settings_.train;
-  const Draw draw = draw_batch(training_, progress_.cursor, train.batch_tokens, train.seed);
+  const Phase phase(engine_.device, "step");
+  const auto [draw, batches] = std::move(upcoming_);
   progress_.cursor = draw.next;
   StepMetrics metrics{.step = ++progress_.step, .lr = learning_rate(train, progress_.step)};
   for (const Pair& pair : draw.pairs) {
@@ -90,9 +93,11 @@ Trainer::Step Trainer::step(const std::function<bool()>& wants_to_stop) {
   const auto labels = static_cast<double>(metrics.tgt_tokens);
 
   engine_.device.zero(parameters_.gradients());
-  run(draw.pairs, one_forward_one_backward, {.noise = Random(train.seed).at("dropout").at(metrics.step)},
+  run(batches, one_forward_one_backward, {.noise = Random(train.seed).at("dropout").at(metrics.step)},
       {static_cast<float>(train.label_smoothing), static_cast<float>(1 / labels)});
   optimizer_.reduce_gradients(sums_.slice_rows(norm_rows));
+  // A GPU is still busy now, and would stand idle if this came after the wait.
+  upcoming_ = draw_upcoming();
 
   const Totals totals = sum_over_ranks(wants_to_stop);
   metrics.loss = totals.loss / labels;
@@ -101,6 +106,7 @@ Trainer::Step Trainer::step(const std::function<bool()>& wants_to_stop) {
   metrics.skipped = !std::isfinite(metrics.grad_norm) || !std::isfinite(metrics.loss);
 
   if (!metrics.skipped) {
+    const Phase updating(engine_.device, "update");
     const bool clips = train.clip_norm > 0 && metrics.grad_norm > train.clip_norm;
     optimizer_.update(++progress_.updates, metrics.lr, clips ? train.clip_norm / metrics.grad_norm : 1);
     optimizer_.share_weights();
@@ -112,14 +118,22 @@ Trainer::Step Trainer::step(const std::function<bool()>& wants_to_stop) {
 double Trainer::validate() {
   std::vector<Pair> pairs(validation_.size());
   for (int64_t i = 0; i < validation_.size(); ++i) pairs[i] = validation_[i];
-  run(pairs, forward_only, {}, {});
+  run(own_batches(pairs), forward_only, {}, {});
   return sum_over_ranks([] { return false; }).nll / static_cast<double>(validation_.target_tokens());
 }
 
-void Trainer::run(std::span<const Pair> pairs, MakeSchedule make_schedule, Pass::Mode mode,
+Trainer::Upcoming Trainer::draw_upcoming() const {
+  const Draw draw =
+      draw_batch(training_, progress_.cursor, settings_.train.batch_tokens, settings_.train.seed);
+  return {draw, own_batches(draw.pairs)};
+}
+
+std::vector<Batch> Trainer::own_batches(std::span<const Pair> pairs) const {
+  return micro_batches(pairs, settings_.layout, grid_.data->rank(), micro_batch_bound(settings_.train));
+}
+
+void Trainer::run(std::span<const Batch> batches, MakeSchedule make_schedule, Pass::Mode mode,
                   Objective objective) {
-  const std::vector<Batch> batches =
-      micro_batches(pairs, settings_.layout, grid_.data->rank(), micro_batch_bound(settings_.train));
   engine_.device.zero(sums_);
   runner_.run(make_schedule(grid_.pipeline->size(), grid_.pipeline->rank(), std::ssize(batches)),
               {batches, mode, objective, sums_.slice_rows(loss_rows)});

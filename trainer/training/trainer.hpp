@@ -53,9 +53,17 @@ class Trainer {
     bool stop;
   };
 
+  /// A step's pairs, and this replica's share of them.
+  struct Upcoming {
+    Draw draw;
+    std::vector<Batch> batches;
+  };
+
   using MakeSchedule = Schedule (*)(int, int, int64_t);
 
-  void run(std::span<const Pair> pairs, MakeSchedule make_schedule, Pass::Mode mode, Objective objective);
+  Upcoming draw_upcoming() const;
+  std::vector<Batch> own_batches(std::span<const Pair> pairs) const;
+  void run(std::span<const Batch> batches, MakeSchedule make_schedule, Pass::Mode mode, Objective objective);
   Totals sum_over_ranks(const std::function<bool()>& wants_to_stop);
 
   const World& world_;
@@ -71,6 +79,7 @@ class Trainer {
   Arena sums_memory_;
   Tensor sums_;  ///< this rank's terms of the loss, the nll and the squared norm
   Progress progress_;
+  Upcoming upcoming_;  ///< at the cursor
 };
 
 }  // namespace heddle
