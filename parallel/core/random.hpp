@@ -20,7 +20,7 @@ class Random {
   HEDDLE_PORTABLE constexpr explicit Random(std::uint64_t seed) : key_(scramble(seed)) {}
 
   HEDDLE_PORTABLE constexpr Random at(std::uint64_t coordinate) const {
-    return Random(key_ ^ scramble(coordinate));
+    return Random(scramble(key_) + coordinate);
   }
 
   constexpr Random at(std::string_view name) const {
