@@ -92,7 +92,8 @@ class HeadAttention {
   }
 
  private:
-  /// Up to a vector of queries, and the number of keys that any of them sees.
+  /// Up to a vector of queries, and the keys that any of them sees. Those are all the span's or whole tiles,
+  /// since sums over a tile's spare rows must not reach a real key.
   struct Tile {
     Range rows;
     int64_t keys;
@@ -142,7 +143,7 @@ class HeadAttention {
     const int64_t count = std::min(lanes, span_.queries - first);
     const int64_t seen_by_all = op_.pattern.causal ? first + span_.keys - span_.queries + 1 : span_.keys;
     const Tile tile{Range{0, count}.shifted(span_.first_query + first),
-                    std::clamp<int64_t>(seen_by_all + count - 1, 0, span_.keys)};
+                    std::clamp<int64_t>(round_up(seen_by_all + count - 1, tile_rows), 0, span_.keys)};
     take_both_ways(op_.queries, tile.rows, d_k_, queries_, queries_across_);
     const Panel weights = weights_;
     multiply(keys_, queries_across_, weights, tile.keys, d_k_, lanes);
