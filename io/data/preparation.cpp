@@ -129,15 +129,17 @@ Drops prepare_dataset(ParallelText training, std::optional<ParallelText> validat
 
   Drops drops;
   PairSource pairs = without_empty_sides(training, drops);
-  std::optional<Vocabulary> vocabulary = preparation.vocabulary;
-  if (!vocabulary || preparation.hold_out > 0) {
+  PairSource to_learn_from;
+  if (!preparation.vocabulary || preparation.hold_out > 0) {
     const CountedPairs spooled(draft.folder() / "training-text", pairs, preparation.hold_out);
     if (preparation.hold_out > 0) validation_text = read_all(spooled.replay(true), training.name());
-    if (!vocabulary) vocabulary = learn_from(spooled.replay(false), preparation);
+    to_learn_from = spooled.replay(false);
     pairs = spooled.replay(false);
   }
 
-  ShardedEncoder encoder(draft.folder(), *vocabulary);
+  ShardedEncoder encoder(draft.folder(), preparation.vocabulary ? *preparation.vocabulary
+                                                                : learn_from(to_learn_from, preparation));
+  to_learn_from = {};  // on NFS, a file that is still open cannot be removed
   encoder.write_training(std::exchange(pairs, {}), preparation, drops);
   if (encoder.index().training.totals.pairs == 0) {
     throw InputError(

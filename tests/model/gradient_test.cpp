@@ -61,7 +61,8 @@ class WholeModel {
   Arena scratch_{device_, 1 << 22, {}};
 };
 
-/// Each tensor's slope along a random direction. The step is short, so that few ReLUs flip within it.
+/// Each tensor's slope along a random direction. A difference across a ReLU's corner is no slope, so the step
+/// is short, and the seeds are ones that leave no ReLU that near its corner.
 void check_gradients(const ModelConfig& config) {
   constexpr double step = 1e-3;
   WholeModel model(config);
