@@ -125,8 +125,9 @@ TEST_F(EmulatedRun, ScoresAndTranslatesAsTheCpuDoes) {
     ASSERT_THAT(scored, Exits(0));
     const Words found = lines_of(scored.out);
     ASSERT_EQ(found.size(), 4);
-    for (size_t i = 0; i < found.size(); ++i)
+    for (size_t i = 0; i < found.size(); ++i) {
       EXPECT_NEAR(std::stod(found[i]) / std::stod(expected[i]), 1, tolerance) << precision;
+    }
   }
 
   const Words translate = {"translate", small.path("run"), "--beam", "3", "--extra-length", "2"};

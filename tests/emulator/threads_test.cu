@@ -79,8 +79,9 @@ TEST(EmulatedThreads, LeaveTheHostsThreadLocalVariablesAlone) {
 
 TEST(EmulatedThreads, ShuffleAndVoteWithinTheirWarp) {
   const Kernel sum = [](float* data) {
-    for (int bit = 1; bit < 32; bit *= 2)
+    for (int bit = 1; bit < 32; bit *= 2) {
       data[threadIdx.x] += __shfl_xor_sync(whole_warp, data[threadIdx.x], bit);
+    }
   };
   EXPECT_EQ(result_of(sum, 64), sequence([](int i) { return i < 32 ? 496 : 1520; }, 64));
   const Kernel down = [](float* data) {

@@ -9,8 +9,9 @@ using namespace heddle::emulator;
 
 void __pipeline_memcpy_async(void* shared, const void* global, size_t bytes) {
   const uintptr_t addresses = reinterpret_cast<uintptr_t>(shared) | reinterpret_cast<uintptr_t>(global);
-  if ((bytes != 4 && bytes != 8 && bytes != 16) || addresses % bytes != 0)
+  if ((bytes != 4 && bytes != 8 && bytes != 16) || addresses % bytes != 0) {
     fault("{}: an asynchronous copy must be of 4, 8 or 16 bytes, and aligned to as many", where_in_kernel());
+  }
   std::memset(shared, poison, bytes);
   AsyncCopies& own = own_copies();
   own.under_way.push_back({shared, global, bytes, own.batches});

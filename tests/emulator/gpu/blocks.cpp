@@ -77,8 +77,9 @@ const Thread* missing_from(std::span<const Thread> warp, const Thread& waiter) {
   for (size_t lane = 0; lane < warp.size(); ++lane) {
     const Thread& other = warp[lane];
     if ((waiter.mask >> lane & 1U) == 0 || other.state == State::returned) continue;
-    if (!same_place(other, waiter) || other.mask != waiter.mask || other.settle != waiter.settle)
+    if (!same_place(other, waiter) || other.mask != waiter.mask || other.settle != waiter.settle) {
       return &other;
+    }
   }
   return nullptr;
 }
@@ -112,8 +113,9 @@ void run_warp(std::span<Thread> warp, bool backwards) {
     }
   } while (settle_meetings(warp));
   for (const Thread& thread : warp) {
-    if (thread.state == State::meeting_warp)
+    if (thread.state == State::meeting_warp) {
       fault("a warp has diverged: {}, but {}", describe(thread), describe(*missing_from(warp, thread)));
+    }
   }
 }
 
@@ -126,8 +128,9 @@ void run_block(std::span<Thread> block, bool backwards) {
       run_warp(block.subspan(first, std::min<size_t>(warp_lanes, block.size() - first)), backwards);
     }
     for (const Thread& thread : block) {
-      if (!same_place(thread, block.front()))
+      if (!same_place(thread, block.front())) {
         fault("a barrier is divergent: {}, but {}", describe(block.front()), describe(thread));
+      }
     }
     backwards = !backwards;
   } while (block.front().state != State::returned);
@@ -178,8 +181,9 @@ AsyncCopies& own_copies() { return running->copies; }
 void meet_block(Site site) { pause(State::meeting_block, site); }
 
 void meet_warp(Site site, unsigned mask, void* offer, void (*settle)(const Offers&)) {
-  if ((mask >> lane_index() & 1U) == 0)
+  if ((mask >> lane_index() & 1U) == 0) {
     fault("{} is not in its own mask, {:#x}, at {}:{}", where_in_kernel(), mask, site.file, site.line);
+  }
   running->mask = mask;
   running->offer = offer;
   running->settle = settle;

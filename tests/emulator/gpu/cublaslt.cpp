@@ -90,8 +90,9 @@ cublasStatus_t validate(const Operation& operation, const Layouts& layouts) {
     return of.rows == 0 || of.cols == 0 || of.leading < of.rows;
   };
   if (std::ranges::any_of(layouts, malformed) || d.rows != m || shape(c) != shape(d) ||
-      shape(b, operation.transform_b) != std::pair(k, d.cols))
+      shape(b, operation.transform_b) != std::pair(k, d.cols)) {
     return CUBLAS_STATUS_INVALID_VALUE;
+  }
   // bf16 factors give either type, and fp32 ones only their own. A bias has the type of the result.
   const bool exists = a.type == b.type && c.type == d.type &&
                       (a.type == CUDA_R_16BF || d.type == CUDA_R_32F) &&
@@ -137,8 +138,9 @@ struct Matmul {
         const float factor = b[k + col * depth];
         for (size_t row = 0; row < d.rows; ++row) sums[row] += a[row + k * d.rows] * factor;
       }
-      for (size_t row = 0; row < d.rows; ++row)
+      for (size_t row = 0; row < d.rows; ++row) {
         write(row + col * d.leading, alpha * sums[row] + beta * c[row + col * d.rows] + bias[row]);
+      }
     }
   }
 
@@ -223,8 +225,9 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtM
   *found = 1;
   results[0] = {.workspaceSize = preference->workspace_bytes, .state = CUBLAS_STATUS_SUCCESS};
   uint64_t* const relies_on = results[0].algo.data;
-  for (size_t i = 0; i < layouts.size(); ++i)
+  for (size_t i = 0; i < layouts.size(); ++i) {
     relies_on[matrix_alignments + i] = alignment_of(layouts[i], preference->alignments[i]);
+  }
   relies_on[bias_alignment] = std::gcd(alignment_of(operation->bias), 16U);
   relies_on[workspace_size] = preference->workspace_bytes;
   relies_on[chosen] = 1;
@@ -243,14 +246,16 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
   if (const cublasStatus_t status = validate(*operation, layouts)) return status;
   const uint64_t* const relies_on = algorithm->data;
   if (relies_on[chosen] != 1 || workspace_bytes < relies_on[workspace_size] ||
-      alignment_of(workspace) < 256 || (c == d && *c_layout != *d_layout))
+      alignment_of(workspace) < 256 || (c == d && *c_layout != *d_layout)) {
     return CUBLAS_STATUS_INVALID_VALUE;
+  }
 
   const std::array<const void*, 4> matrices{a, b, c, d};
   for (size_t i = 0; i < matrices.size(); ++i) {
     require_device(matrices[i], layouts[i].bytes(), fmt::format("cuBLASLt's matrix {}", "ABCD"[i]));
-    if (alignment_of(layouts[i], alignment_of(matrices[i])) < relies_on[matrix_alignments + i])
+    if (alignment_of(layouts[i], alignment_of(matrices[i])) < relies_on[matrix_alignments + i]) {
       return CUBLAS_STATUS_NOT_SUPPORTED;
+    }
   }
   if (operation->has(CUBLASLT_EPILOGUE_BIAS)) {
     require_device(operation->bias, d_layout->rows * d_layout->element_bytes(), "cuBLASLt's bias");

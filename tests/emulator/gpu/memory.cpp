@@ -100,8 +100,9 @@ Memory memory_at(const void* start, size_t bytes) {
   const Allocation* found = allocation_at(start);
   if (found == nullptr) return Memory::pageable;
   const int64_t offset = static_cast<const char*>(start) - found->start;
-  if (offset < 0 || offset + static_cast<int64_t>(bytes) > found->bytes)
+  if (offset < 0 || offset + static_cast<int64_t>(bytes) > found->bytes) {
     fault("{} bytes from byte {} do not fit in an allocation of {}", bytes, offset, found->bytes);
+  }
   return found->kind;
 }
 

@@ -62,8 +62,9 @@ struct Sum {
     const size_t elements = result.size() / sizeof(T);
     const T* from = reinterpret_cast<const T*>(terms.data());
     T* const to = reinterpret_cast<T*>(result.data());
-    for (size_t i = 0; i < terms.size() / sizeof(T); ++i)
+    for (size_t i = 0; i < terms.size() / sizeof(T); ++i) {
       to[i % elements] = i < elements ? from[i] : add(to[i % elements], from[i]);
+    }
   }
 
   void finish() const {
@@ -147,8 +148,9 @@ ncclResult_t call(const char* name, size_t elements, ncclDataType_t type, ncclCo
   const std::unique_lock lock = enter();
   require_open(comm);
   if (comm->state != ncclSuccess) return comm->state;
-  if (open_group.comm != nullptr && (open_group.comm != comm || open_group.stream != stream))
+  if (open_group.comm != nullptr && (open_group.comm != comm || open_group.stream != stream)) {
     fault("a group of NCCL calls is emulated only on one communicator and one stream");
+  }
   open_group.comm = comm;
   open_group.stream = stream;
   add(elements * size_of(type),
@@ -161,8 +163,9 @@ ncclResult_t call(const char* name, size_t elements, ncclDataType_t type, ncclCo
 void check_buffers(const void* whole, int runs, const void* own, int index, size_t bytes) {
   require_device(whole, bytes * runs, "NCCL's buffer");
   require_device(own, bytes, "NCCL's buffer");
-  if (overlap(whole, bytes * runs, own, bytes) && own != bytes_at(whole, index * bytes, bytes).data())
+  if (overlap(whole, bytes * runs, own, bytes) && own != bytes_at(whole, index * bytes, bytes).data()) {
     fault("NCCL's buffers overlap, and not as they must for a call in place");
+  }
 }
 
 ncclResult_t transfer(bool sends, const void* start, size_t elements, ncclDataType_t type, int peer,
@@ -199,15 +202,18 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
 }
 
 ncclResult_t ncclCommInitRank(ncclComm_t* comm, int ranks, ncclUniqueId id, int rank) {
-  if (rank < 0 || rank >= ranks || !std::string_view(id.internal, sizeof id.internal).starts_with(id_prefix))
+  if (rank < 0 || rank >= ranks ||
+      !std::string_view(id.internal, sizeof id.internal).starts_with(id_prefix)) {
     return fail(ncclInvalidArgument, "there is no such rank or id");
+  }
   if (injected("start-fails")) return fail(ncclSystemError, "the emulated network is down");
   hang_if("start-hangs");
   const char* host = std::getenv("NCCL_HOSTID");
   const Label place = label_of(fmt::format("{} {}", own_gpu(), host != nullptr ? host : ""));
   auto wires = std::make_unique<Wires>(id.internal, ranks, rank, place);
-  if (std::ssize(std::set(wires->greetings().begin(), wires->greetings().end())) < ranks)
+  if (std::ssize(std::set(wires->greetings().begin(), wires->greetings().end())) < ranks) {
     return fail(ncclInvalidUsage, "two ranks have the same GPU");
+  }
   *comm = new ncclComm{rank, ranks, std::move(wires)};
   if (ranks > 1) run_neglected_work();
   return ncclSuccess;

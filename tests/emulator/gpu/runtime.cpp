@@ -186,13 +186,15 @@ cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_
     const Memory target = memory_at(to, extent(to_pitch, width, height));
     const Memory source = memory_at(from, extent(from_pitch, width, height));
     if ((target == Memory::device) == (kind == cudaMemcpyDeviceToHost) ||
-        (source == Memory::device) == (kind == cudaMemcpyHostToDevice))
+        (source == Memory::device) == (kind == cudaMemcpyHostToDevice)) {
       fault("a copy's memory does not match its direction");
+    }
     if (overlap(to, width, from, width)) fault("a copy overlaps itself");
     queue(stream_of(stream), [=] {
-      for (size_t row = 0; row < height; ++row)
+      for (size_t row = 0; row < height; ++row) {
         std::memcpy(static_cast<char*>(to) + row * to_pitch,
                     static_cast<const char*>(from) + row * from_pitch, width);
+      }
     });
     // The driver is free to do this with memory that is not pinned.
     if (target == Memory::pageable || source == Memory::pageable) wait_for(stream_of(stream).end, lock);
@@ -210,8 +212,9 @@ cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int value, size_t width, s
     if (width > pitch) return cudaErrorInvalidValue;
     if (height > 0) require_device(to, extent(pitch, width, height), "what cudaMemsetAsync fills");
     queue(stream_of(stream), [=] {
-      for (size_t row = 0; row < height; ++row)
+      for (size_t row = 0; row < height; ++row) {
         std::memset(static_cast<char*>(to) + row * pitch, value, width);
+      }
     });
     return cudaSuccess;
   });
@@ -252,11 +255,13 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel, std::fu
   return call([&](Lock&) {
     const dim3 block = config.blockDim;
     if (!within(config.gridDim, {0x7FFFFFFF, 65535, 65535}) || !within(block, {1024, 1024, 64}) ||
-        block.x * block.y * block.z > 1024)
+        block.x * block.y * block.z > 1024) {
       return cudaErrorInvalidConfiguration;
+    }
     const bool asked = shared_bytes_asked.contains(kernel);
-    if (config.dynamicSmemBytes > (asked ? shared_bytes_asked[kernel] : shared_bytes_unasked))
+    if (config.dynamicSmemBytes > (asked ? shared_bytes_asked[kernel] : shared_bytes_unasked)) {
       return cudaErrorInvalidValue;
+    }
     ++count("launches");
     queue(stream_of(config.stream),
           std::bind_front(run_grid, Launch{config.gridDim, block, config.dynamicSmemBytes,

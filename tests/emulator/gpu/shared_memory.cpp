@@ -63,8 +63,9 @@ void SharedMemory::poison_all() {
 
 void SharedMemory::check_use() const {
   if (unasked_.front() != poison ||
-      std::memcmp(unasked_.data(), unasked_.data() + 1, unasked_.size() - 1) != 0)
+      std::memcmp(unasked_.data(), unasked_.data() + 1, unasked_.size() - 1) != 0) {
     fault("a kernel wrote past its {} bytes of dynamic shared memory", dynamic_bytes_);
+  }
   // nvcc checks a kernel that has only static variables.
   if (dynamic_bytes_ == 0) return;
   const size_t static_bytes = written(storage_.data(), dynamic_shared) +

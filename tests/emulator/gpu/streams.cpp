@@ -32,8 +32,9 @@ bool finish_a_task(const Moment& moment) {
   std::vector<Stream*> ready;
   for (Stream& stream : timeline.streams) {
     if (timeline.done.tasks_of(&stream) < moment.tasks_of(&stream) &&
-        timeline.done.includes(stream.tasks.front().after))
+        timeline.done.includes(stream.tasks.front().after)) {
       ready.push_back(&stream);
+    }
   }
   std::ranges::sort(ready, std::greater(), [](Stream* stream) { return stream->tasks.front().serial; });
   for (Stream* stream : ready) {
@@ -123,8 +124,9 @@ void wait_for(const Moment& moment, std::unique_lock<std::mutex>& lock) {
 }
 
 bool has_reached(const Moment& moment, std::unique_lock<std::mutex>& lock) {
-  if (timeline.awaited.includes(moment) || timeline.queried.includes(moment))
+  if (timeline.awaited.includes(moment) || timeline.queried.includes(moment)) {
     return await(Moment(moment), Clock::now() + 20ms, lock);
+  }
   timeline.queried.include(moment);
   return false;
 }
@@ -136,8 +138,9 @@ void run_neglected_work() {
     std::thread([patience] {
       for (;; std::this_thread::sleep_for(patience / 4)) {
         std::unique_lock lock = enter();
-        if (Clock::now() > timeline.last_call + patience)
+        if (Clock::now() > timeline.last_call + patience) {
           run_until(everything(), Clock::now() + patience, lock);
+        }
       }
     }).detach();
   });

@@ -74,10 +74,12 @@ struct Access {
     for_offers<Access>(offers, [&](int, const Access& own) {
       if (own.tile != first.tile) refuse("the lanes of a warp name different matrices");
     });
-    if (reinterpret_cast<uintptr_t>(first.tile.start) % 32 != 0)
+    if (reinterpret_cast<uintptr_t>(first.tile.start) % 32 != 0) {
       refuse("the matrix is not aligned to 32 bytes");
-    if (first.tile.stride * first.tile.element_bytes % 16 != 0)
+    }
+    if (first.tile.stride * first.tile.element_bytes % 16 != 0) {
       refuse("the leading dimension is not a multiple of 16 bytes");
+    }
   }
 };
 
@@ -101,8 +103,9 @@ struct Multiply {
     });
     for (int row = 0; row < tile_size; row += tile_side) {
       for (int k = 0; k < tile_side; ++k) {
-        for (int col = 0; col < tile_side; ++col)
+        for (int col = 0; col < tile_side; ++col) {
           sum[row + col] += left[row + k] * right[k * tile_side + col];
+        }
       }
     }
     for_offers<Multiply>(offers, [&](int lane, const Multiply& own) {
@@ -120,8 +123,9 @@ Offer meet(Site site, unsigned mask, Offer offer) {
 template <class Element>
 void load_elements(Operand operand, Element* fragment, const Tile& from) {
   const int lane = lane_index();
-  for (int i = 0; i < fragment_size; ++i)
+  for (int i = 0; i < fragment_size; ++i) {
     std::memcpy(fragment + i, address_in(from, place_of(operand, lane, i)), sizeof(Element));
+  }
 }
 
 }  // namespace
@@ -144,8 +148,9 @@ void load_fragment(Site site, Operand operand, void* fragment, Tile from) {
 void store_fragment(Site site, const float* fragment, Tile to) {
   meet(site, all_lanes, Access{site, to});
   const int lane = lane_index();
-  for (int i = 0; i < fragment_size; ++i)
+  for (int i = 0; i < fragment_size; ++i) {
     std::memcpy(address_in(to, place_of(Operand::accumulator, lane, i)), fragment + i, sizeof(float));
+  }
 }
 
 void multiply_fragments(Site site, float* d, const void* a, const void* b, const float* c) {

@@ -61,8 +61,9 @@ Wires::Wires(const std::string& name, int members, int own, const Label& greetin
   for (int member = 0; member < members; ++member) {
     const int wire = outgoing_.emplace_back(open_socket());
     address = address_of(name, member);
-    while (connect(wire, reinterpret_cast<sockaddr*>(&address), sizeof address) != 0)
+    while (connect(wire, reinterpret_cast<sockaddr*>(&address), sizeof address) != 0) {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
     const Hello hello{own, greeting};
     checked(send(wire, &hello, sizeof hello, MSG_NOSIGNAL));
   }
