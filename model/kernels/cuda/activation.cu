@@ -1,0 +1,89 @@
+/// GELU, and the activations' backward fused with the gradient of the bias before them.
+
+#include "model/kernels/cuda/calls.hpp"
+#include "model/kernels/cuda/teams.cuh"
+
+namespace heddle::gpu {
+
+namespace {
+
+constexpr int resident_blocks = 3;
+
+/// The rows that a thread fetches at a time.
+constexpr int depth = 4;
+
+/// Φ(x).
+__device__ float gaussian_below(float x) { return 0.5F + 0.5F * erff(x * 0.7071067812F); }
+__device__ float gaussian_density(float x) { return 0.3989422804F * __expf(-0.5F * x * x); }
+
+template <class T, int N>
+__global__ void __launch_bounds__(block_size) gelu(const __grid_constant__ Gelu op) {
+  for_own_rows(op.x.rows, [&](int64_t row) {
+    for_own_packs<N>(op.x.cols, [&](int64_t col) {
+      const Floats<N> x = load<N>(at<T>(op.x, row, col));
+      store(generate<N>([&](int i) { return x[i] * gaussian_below(x[i]); }), at<T>(op.out, row, col));
+    });
+  });
+}
+
+template <int N>
+__device__ Floats<N> through(Activation activation, const Floats<N>& x, const Floats<N>& gradient) {
+  if (activation == Activation::relu) return generate<N>([&](int i) { return x[i] > 0 ? gradient[i] : 0; });
+  return gradient * generate<N>([&](int i) { return gaussian_below(x[i]) + x[i] * gaussian_density(x[i]); });
+}
+
+/// Blocks along x share out the columns, and those along y the rows. Each of the latter writes a row of
+/// `parts`, unless it is alone and can add to the sums itself.
+template <class T, int N>
+__global__ void __launch_bounds__(block_size, resident_blocks)
+    column_sums(const __grid_constant__ ColumnSums op, const Tensor parts) {
+  struct Terms {
+    Pack<T, N> x;
+    Pack<T, N> input;
+  };
+  const bool activated = op.activation != Activation::none;
+  for (int64_t left = int64_t{blockIdx.x} * warp_size * N; left < op.x.cols;
+       left += int64_t{gridDim.x} * warp_size * N) {
+    const int64_t col = left + threadIdx.x * N;
+    Floats<N> sum{};
+    stream<depth>(
+        blockIdx.y * blockDim.y + threadIdx.y, col < op.x.cols ? op.x.rows : 0, gridDim.y * blockDim.y,
+        [&](int64_t row) {
+          Terms terms{fetch<N>(at<T>(op.x, row, col))};
+          if (activated) terms.input = fetch<N>(at<T>(op.input, row, col));
+          return terms;
+        },
+        [&](int64_t row, Terms terms) {
+          if (activated) {
+            terms.x = narrow<T>(through(op.activation, widen(terms.input), widen(terms.x)));
+            put(terms.x, at<T>(op.x, row, col));
+          }
+          sum += widen(terms.x);
+        });
+    sum = sum_over_teams(sum);
+    if (threadIdx.y != 0 || col >= op.x.cols) continue;
+    gridDim.y == 1 ? add_to(from(op.sums, col), sum) : store(sum, at<float>(parts, blockIdx.y, col));
+  }
+}
+
+}  // namespace
+
+void run(const Gelu& op, const Launcher& launcher) {
+  with_pack({op.x, op.out}, {}, [&]<class T, int N>(Pack<T, N>) {
+    launcher.launch(gelu<T, N>, team_per_row(launcher, op.x.rows, op.x.cols / N), op);
+  });
+}
+
+void run(const ColumnSums& op, const Launcher& launcher) {
+  with_pack({op.x, op.input}, {op.sums}, [&]<class T, int N>(Pack<T, N>) {
+    const dim3 threads = teams_for(warp_size);
+    const unsigned across = launcher.blocks(divide_up(op.x.cols, warp_size * N), resident_blocks);
+    const unsigned down =
+        launcher.blocks(across * divide_up(op.x.rows, depth * threads.y), resident_blocks) / across;
+    const Tensor parts = down == 1 ? Tensor{.rows = 1} : launcher.workspace(down, op.x.cols);
+    launcher.launch(column_sums<T, N>, {dim3(across, static_cast<unsigned>(parts.rows)), threads}, op, parts);
+    if (parts.rows > 1) add_parts(parts, {op.sums}, launcher);
+  });
+}
+
+}  // namespace heddle::gpu

@@ -1,0 +1,170 @@
+/// What all the attention kernels share: how spans and heads are dealt to blocks, and who sees whom in one.
+#pragma once
+
+#include "model/kernels/cuda/calls.hpp"
+#include "model/kernels/cuda/dropout.cuh"
+#include "model/kernels/cuda/teams.cuh"
+
+namespace heddle {
+extern __shared__ __align__(128) unsigned char dynamic_shared[];
+}
+
+namespace heddle::gpu {
+
+/// The queries, or the keys, that a block takes at a time. Nearly every sentence is one tile.
+constexpr int tile_rows = 64;
+
+inline int64_t tiles_in(int64_t rows) { return divide_up(rows, tile_rows); }
+
+/// The work on one head of a span is cut into jobs, of which most spans need only the first. So each first
+/// job is a task, while a task of a later job looks through a group of spans. Those come first, as they are
+/// longest.
+struct Tasks {
+  int d_k;
+  int d_v;
+  float scale;  ///< 1 / √d_k
+  int64_t group_size;
+  int64_t groups;
+  int64_t later;  ///< tasks of later jobs, for each head
+  int64_t count;
+
+  Tasks(const Attention& op, int64_t most_jobs)
+      : d_k(static_cast<int>(op.d_k())),
+        d_v(static_cast<int>(op.d_v())),
+        scale(1 / std::sqrt(static_cast<float>(d_k))),
+        group_size(op.queries.rows > std::ssize(op.pattern.spans) * tile_rows * 5 / 8 ? 1 : 16),
+        groups(divide_up(std::ssize(op.pattern.spans), group_size)),
+        later(std::max<int64_t>(most_jobs - 1, 0) * groups),
+        count((later + std::ssize(op.pattern.spans)) * op.heads.size()) {}
+};
+
+/// One head of one span. Queries and keys are counted from the span's first.
+struct Head {
+  const Attention& op;
+  const Tasks& tasks;
+  Span span;
+  int index;  ///< among this rank's
+
+  __device__ int64_t query_row(int query) const { return span.first_query + query; }
+
+  __device__ int64_t key_row(int key) const {
+    return op.pattern.key_rows.empty() ? span.first_key + key : op.pattern.key_rows[span.first_key + key];
+  }
+
+  /// A query past the last sees none.
+  __device__ int keys_seen_by(int query) const {
+    if (query >= span.queries) return 0;
+    return op.pattern.causal ? max(query + 1 + span.keys - span.queries, 0) : span.keys;
+  }
+
+  /// By any of `count` queries.
+  __device__ int keys_seen_by(int first, int count) const {
+    return first < span.queries ? keys_seen_by(min(first + count, span.queries) - 1) : 0;
+  }
+
+  __device__ int first_query_to_see(int key) const {
+    return op.pattern.causal ? max(key + span.queries - span.keys, 0) : 0;
+  }
+
+  /// Scores are kept in units of ln 2, as the hardware's exponential has base 2.
+  __device__ float score_scale() const { return tasks.scale * 1.4426950409F; }
+
+  /// The forward's note: log₂ Σ 2^score over a query's keys.
+  __device__ float& log_total(int query) const { return *at<float>(op.notes, query_row(query), 2 * index); }
+
+  /// The backward's note: Σ weight · d_weight over a query's keys, which equals out · d_out.
+  __device__ float& mean_gradient(int query) const { return (&log_total(query))[1]; }
+
+  __device__ Random draws_of(int query) const {
+    return op.dropout.threshold != 0 && query < span.queries ? op.dropout.of(op.tokens[query_row(query)])
+                                                             : Random();
+  }
+
+  /// 1 for the weights that dropout keeps, of a query's N keys from `key` on, and 0 for the others.
+  template <int N>
+  __device__ Floats<N> kept(Random draws, int key) const {
+    return drop(all<N>(1), {.threshold = op.dropout.threshold}, draws,
+                key * op.all_heads + op.heads.begin + index, op.all_heads);
+  }
+};
+
+/// Calls `body(head, job)` for this block's jobs, and for some that their spans are too short to have.
+template <class Body>
+__device__ __forceinline__ void for_own_jobs(const Attention& op, const Tasks& tasks, Body body) {
+  for (int64_t task = blockIdx.x; task < tasks.count; task += gridDim.x) {
+    const int64_t place = task / op.heads.size();
+    const auto head = static_cast<int>(task - place * op.heads.size());
+    int job = 0;
+    Range spans{place - tasks.later, place - tasks.later + 1};
+    if (place < tasks.later) {
+      job = static_cast<int>(1 + place / tasks.groups);
+      spans = intersect(Range{0, 1}.shifted(place % tasks.groups).scaled(tasks.group_size),
+                        {0, std::ssize(op.pattern.spans)});
+    }
+    for (auto span = static_cast<int>(spans.begin), end = static_cast<int>(spans.end); span < end; ++span) {
+      body(Head{op, tasks, op.pattern.spans[span], head}, job);
+    }
+  }
+}
+
+/// The softmax of one query whose keys come in batches, and whose scores are spread over `lanes` lanes.
+template <int lanes>
+class RunningSoftmax {
+ public:
+  /// Begins a batch, given this lane's best score in it. Returns the factor for all that was summed before.
+  __device__ float raise(float best) {
+    const float before = most_;
+    most_ = fmaxf(most_, across_lanes<lanes>(best, Larger()));
+    const float factor = exp2f(before - most_);
+    total_ *= factor;
+    return factor;
+  }
+
+  /// The weights, yet to be divided by the total. A key that is not seen has a score of -∞.
+  template <int N>
+  __device__ Floats<N> weigh(const Floats<N>& scores) {
+    const Floats<N> weights = generate<N>([&](int i) { return exp2f(scores[i] - most_); });
+    total_ += sum_of(weights);
+    return weights;
+  }
+
+  /// Returns the factor for the weighted sum, dropout's scale included, and leaves the note for the backward.
+  __device__ float finish(const Head& head, int query) const {
+    const float total = across_lanes<lanes>(total_, Plus());
+    if (query < head.span.queries && threadIdx.x % lanes == 0) {
+      head.log_total(query) = total == 0 ? 0 : most_ + log2f(total);
+    }
+    return total == 0 ? 0 : head.op.dropout.scale / total;
+  }
+
+ private:
+  float most_ = lowest;
+  float total_ = 0;
+};
+
+/// What the backward needs to know of a query.
+struct QueryNotes {
+  Random draws;
+  float log_total;
+  float mean_gradient;
+};
+
+template <int N>
+struct WeightGradients {
+  Floats<N> weights;   ///< after dropout
+  Floats<N> d_scores;  ///< of q · k
+};
+
+/// For a query and N keys from `key` on, given q · k and d_out · v. Both are 0 for a key that it does not
+/// see.
+template <int N>
+__device__ WeightGradients<N> weight_gradients(const Head& head, int query, const QueryNotes& notes, int key,
+                                               const Floats<N>& scores, const Floats<N>& d_weights) {
+  const int seen = head.keys_seen_by(query) - key;
+  const Floats<N> weights = generate<N>(
+      [&](int i) { return exp2f(i < seen ? scores[i] * head.score_scale() - notes.log_total : -INFINITY); });
+  const Floats<N> mask = head.kept<N>(notes.draws, key) * head.op.dropout.scale;
+  return {weights * mask, weights * (d_weights * mask - notes.mean_gradient) * head.tasks.scale};
+}
+
+}  // namespace heddle::gpu

@@ -1,0 +1,207 @@
+/// Attention's backward on tensor cores, in one launch, with every gradient summed by one warp.
+///
+/// For a tile of queries and a tile of keys, the warps share out the patches of the weights, and compute them
+/// again along with the scores' gradients. Then each warp takes 16 features of the three gradients.
+/// A span with one tile of keys is one job. A longer one has a job for each tile of keys, which goes through
+/// the queries, and a job for each tile of queries, which goes through the keys.
+
+#include "model/kernels/cuda/tiles.cuh"
+
+namespace heddle::gpu {
+
+namespace {
+
+template <int D>
+struct Shared {
+  static constexpr int warps = D / patch_size;
+  static constexpr int threads = warps * warp_size;
+
+  Tile<D> queries;
+  Tile<D> d_out;
+  Tile<D> keys;
+  Tile<D> values;
+  Tile<tile_rows> weights;  ///< [queries, keys]
+  Tile<tile_rows> d_scores;
+  QueryNotes notes[tile_rows];
+  Cutter cutters[warps];
+};
+
+/// The part of a span's queries or keys that is in a tile.
+struct Rows {
+  int first;
+  int count;
+
+  __device__ Rows(int start, int end) : first(start), count(min(end - start, tile_rows)) {}
+  __device__ int patches() const { return patches_in(count); }
+};
+
+/// A warp's 16 features of a tile's gradient.
+using Column = Patches<tile_patches>;
+
+template <int D>
+class Backward {
+ public:
+  __device__ Backward(const AttentionGradient& op, const Head& head, Shared<D>& shared)
+      : op_(op), head_(head), shared_(shared) {}
+
+  /// The gradients of a tile of keys and values. If they are the `only` ones, then also those of the queries.
+  __device__ void for_keys(Rows keys, bool only) {
+    Column d_keys;
+    Column d_values;
+    const int start = only ? 0 : head_.first_query_to_see(keys.first);
+    for (int first = start; first < head_.span.queries; first += tile_rows) {
+      const Rows queries(first, head_.span.queries);
+      __syncthreads();
+      if (first == start) start_keys(keys);
+      start_queries(queries);
+      weigh(queries, keys);
+      add<wmma::col_major>(d_values, shared_.weights, keys, shared_.d_out, queries);
+      add<wmma::col_major>(d_keys, shared_.d_scores, keys, shared_.queries, queries);
+      if (!only) continue;
+      Column d_queries;
+      add<wmma::row_major>(d_queries, shared_.d_scores, queries, shared_.keys, keys);
+      write(d_queries, op_.d_queries, head_.span.first_query, queries);
+    }
+    write(d_keys, op_.d_keys, head_.span.first_key, keys);
+    write(d_values, op_.d_values, head_.span.first_key, keys);
+  }
+
+  __device__ void for_queries(Rows queries) {
+    Column d_queries;
+    const int seen = head_.keys_seen_by(queries.first, queries.count);
+    for (int first = 0; first < seen; first += tile_rows) {
+      const Rows keys(first, seen);
+      __syncthreads();
+      start_keys(keys);
+      if (first == 0) start_queries(queries);
+      weigh(queries, keys);
+      add<wmma::row_major>(d_queries, shared_.d_scores, queries, shared_.keys, keys);
+    }
+    write(d_queries, op_.d_queries, head_.span.first_query, queries);
+  }
+
+ private:
+  __device__ Strip cut(const Patch& patch) const { return shared_.cutters[warp_index()](patch); }
+
+  __device__ void start_keys(Rows keys) {
+    shared_.keys.start_keys(op_.forward.keys, head_, keys.first, keys.count);
+    shared_.values.start_keys(op_.forward.values, head_, keys.first, keys.count);
+  }
+
+  /// While the copies are under way, it makes the queries' notes: a strip to a thread, a patch at a time.
+  __device__ void start_queries(Rows queries) {
+    shared_.queries.start_queries(op_.forward.queries, head_, queries.first, queries.count);
+    shared_.d_out.start_queries(op_.d_out, head_, queries.first, queries.count);
+
+    struct Terms {
+      Pack<BFloat16, strip_size> out;
+      Pack<BFloat16, strip_size> d_out;
+      float log_total;
+    };
+    constexpr int strips = D / strip_size;
+    const int col = head_.index * D + threadIdx.x % strips * strip_size;
+    const auto place = [](int64_t patch) {
+      return static_cast<int>(patch * patch_size + threadIdx.x / strips);
+    };
+    stream<tile_patches>(
+        0, queries.patches(), 1,
+        [&](int64_t patch) {
+          const int query = queries.first + min(place(patch), queries.count - 1);
+          return Terms{fetch<strip_size>(at<BFloat16>(op_.forward.out, head_.query_row(query), col)),
+                       fetch<strip_size>(at<BFloat16>(op_.d_out, head_.query_row(query), col)),
+                       head_.log_total(query)};
+        },
+        [&](int64_t patch, const Terms& terms) {
+          const float mean = across_lanes<strips>(sum_of(widen(terms.out) * widen(terms.d_out)), Plus());
+          if (threadIdx.x % strips == 0) {
+            shared_.notes[place(patch)] = {head_.draws_of(queries.first + place(patch)), terms.log_total,
+                                           mean};
+          }
+        });
+  }
+
+  /// Waits for the copies, and fills the tiles of the weights and of the scores' gradients.
+  __device__ void weigh(Rows queries, Rows keys) {
+    finish_copies();
+    for (int patch = warp_index(); patch < queries.patches() * keys.patches(); patch += shared_.warps) {
+      const int i = patch / keys.patches();
+      const int j = patch % keys.patches();
+      WeightGradients<strip_size> found{};
+      if (keys.first + j * patch_size < head_.keys_seen_by(queries.first + i * patch_size, patch_size)) {
+        const Patch scores = dots(shared_.queries, i, shared_.keys, j);
+        const Patch d_weights = dots(shared_.d_out, i, shared_.values, j);
+        const Strip own_scores = cut(scores);
+        found = weight_gradients(head_, queries.first + strip_row(i), shared_.notes[strip_row(i)],
+                                 keys.first + strip_col(j), own_scores, cut(d_weights));
+      }
+      shared_.weights.set(i, j, found.weights);
+      shared_.d_scores.set(i, j, found.d_scores);
+    }
+    __syncthreads();
+  }
+
+  /// sums[rows] += a[rows, depth] b[depth], where `a` is stored transposed if it is `col_major`.
+  template <class Layout>
+  __device__ static void add(Column& sums, const Tile<tile_rows>& a, Rows rows, const Tile<D>& b,
+                             Rows depth) {
+    constexpr bool transposed = std::is_same_v<Layout, wmma::col_major>;
+#pragma unroll 1
+    for (int k = 0; k < depth.patches(); ++k) {
+      const auto right = b.template factor<wmma::matrix_b, wmma::row_major>(k, warp_index());
+#pragma unroll
+      for (int i = 0; i < tile_patches; ++i) {
+        if (i >= rows.patches()) break;
+        const auto left = a.factor<wmma::matrix_a, Layout>(transposed ? k : i, transposed ? i : k);
+        wmma::mma_sync(sums.at[i], left, right, sums.at[i]);
+      }
+    }
+  }
+
+  __device__ void write(const Column& sums, const Tensor& matrix, int64_t span_start, Rows rows) const {
+    const int col = head_.index * D + strip_col(warp_index());
+#pragma unroll
+    for (int i = 0; i < tile_patches; ++i) {
+      if (i >= rows.patches()) break;
+      const Strip strip = cut(sums.at[i]);
+      if (strip_row(i) < rows.count) {
+        store(strip, at<BFloat16>(matrix, span_start + rows.first + strip_row(i), col));
+      }
+    }
+  }
+
+  const AttentionGradient& op_;
+  const Head& head_;
+  Shared<D>& shared_;
+};
+
+template <int D>
+__global__ void __launch_bounds__(Shared<D>::threads, D <= 64 ? 3 : 1)
+    attention_gradient(const __grid_constant__ AttentionGradient op, const __grid_constant__ Tasks tasks) {
+  static_assert(sizeof(Shared<D>) <= most_shared_bytes);
+  for_own_jobs(op.forward, tasks, [&](const Head& head, int job) {
+    Backward<D> backward(op, head, *reinterpret_cast<Shared<D>*>(dynamic_shared));
+    const bool one_job = head.span.keys <= tile_rows;
+    const int first = job / 2 * tile_rows;
+    if (job % 2 == 0) {
+      if (job == 0 || first < head.span.keys) backward.for_keys({first, head.span.keys}, one_job);
+    } else if (!one_job && first < head.span.queries) {
+      backward.for_queries({first, head.span.queries});
+    }
+  });
+}
+
+}  // namespace
+
+bool try_on_tensor_cores(const AttentionGradient& op, const Launcher& launcher) {
+  const Pattern& pattern = op.forward.pattern;
+  const int64_t jobs =
+      pattern.most_keys <= tile_rows ? 1 : 2 * tiles_in(std::max(pattern.most_keys, pattern.most_queries));
+  return with_head_size(
+      op.forward, {op.d_out, op.d_queries, op.d_keys, op.d_values}, [&]<int D>(HeadSize<D>) {
+        const Tasks tasks(op.forward, jobs);
+        launcher.launch(attention_gradient<D>,
+                        {launcher.blocks(tasks.count), Shared<D>::threads, sizeof(Shared<D>)}, op, tasks);
+      });
+}
+
+}  // namespace heddle::gpu

@@ -1,0 +1,132 @@
+/// Attention on tensor cores. A job is a tile of queries, of which each warp takes a patch.
+///
+/// Only the patches that a sentence fills are copied and multiplied, so a short one costs little. A long
+/// one's keys come a tile at a time, under a running softmax.
+
+#include "model/kernels/cuda/tiles.cuh"
+
+namespace heddle::gpu {
+
+namespace {
+
+constexpr int threads = tile_patches * warp_size;
+
+template <int D>
+struct Shared {
+  Tile<D> queries;
+  Tile<D> keys;
+  Tile<D> values;
+  Tile<tile_rows> weights;
+  Cutter cutters[tile_patches];
+};
+
+/// One lane's share of one query: a strip of every patch of its scores and of its result.
+template <int D>
+class Query {
+ public:
+  __device__ Query(const Head& head, int first, Shared<D>& shared)
+      : head_(head),
+        shared_(shared),
+        query_(first + strip_row(warp_index())),
+        draws_(head.draws_of(query_)) {}
+
+  /// Takes in the first `patches` of the tile of keys that starts at `first_key`.
+  __device__ void attend(int first_key, int patches) {
+    const float factor = weigh(first_key, patches);
+    __syncwarp();
+    Patches<features> sums;
+    for (int j = 0; j < patches; ++j) {
+      const auto weights = shared_.weights.template factor<wmma::matrix_a, wmma::row_major>(warp_index(), j);
+#pragma unroll
+      for (int f = 0; f < features; ++f) {
+        wmma::mma_sync(sums.at[f], weights,
+                       shared_.values.template factor<wmma::matrix_b, wmma::row_major>(j, f), sums.at[f]);
+      }
+    }
+#pragma unroll
+    for (int f = 0; f < features; ++f) out_[f] = out_[f] * factor + cut(sums.at[f]);
+  }
+
+  __device__ void finish() const {
+    const float factor = softmax_.finish(head_, query_);
+    if (query_ >= head_.span.queries) return;
+    BFloat16* const out = at<BFloat16>(head_.op.out, head_.query_row(query_), head_.index * D);
+#pragma unroll
+    for (int f = 0; f < features; ++f) store(out_[f] * factor, out + strip_col(f));
+  }
+
+ private:
+  static constexpr int features = D / patch_size;
+
+  __device__ Strip cut(const Patch& patch) const { return shared_.cutters[warp_index()](patch); }
+
+  /// Writes the weights to their tile, and returns the factor for the result so far.
+  __device__ float weigh(int first_key, int patches) {
+    const int seen = head_.keys_seen_by(query_) - first_key;
+    Strip scores[tile_patches] = {};
+    float best = lowest;
+#pragma unroll
+    for (int j = 0; j < tile_patches; ++j) {
+      if (j >= patches) break;
+      const Strip raw = cut(dots(shared_.queries, warp_index(), shared_.keys, j));
+      scores[j] = generate<strip_size>(
+          [&](int i) { return strip_col(j) + i < seen ? raw[i] * head_.score_scale() : -INFINITY; });
+      best = fmaxf(best, max_of(scores[j]));
+    }
+    const float factor = softmax_.raise(best);
+#pragma unroll
+    for (int j = 0; j < tile_patches; ++j) {
+      if (j >= patches) break;
+      const Strip kept = head_.kept<strip_size>(draws_, first_key + strip_col(j));
+      shared_.weights.set(warp_index(), j, softmax_.weigh(scores[j]) * kept);
+    }
+    return factor;
+  }
+
+  const Head& head_;
+  Shared<D>& shared_;
+  int query_;
+  Random draws_;
+  RunningSoftmax<patch_size / strip_size> softmax_;
+  Strip out_[features] = {};
+};
+
+template <int D>
+__global__ void __launch_bounds__(threads, D == 64 ? 4 : 2)
+    attention(const __grid_constant__ Attention op, const __grid_constant__ Tasks tasks) {
+  static_assert(sizeof(Shared<D>) <= most_shared_bytes);
+  auto& shared = *reinterpret_cast<Shared<D>*>(dynamic_shared);
+  for_own_jobs(op, tasks, [&](const Head& head, int job) {
+    const int first = job * tile_rows;
+    if (first >= head.span.queries) return;
+    const int keys = head.keys_seen_by(first, tile_rows);
+    const int warp_keys = head.keys_seen_by(first + warp_index() * patch_size, patch_size);
+    const auto start_keys = [&](int first_key) {
+      __syncthreads();
+      shared.keys.start_keys(op.keys, head, first_key, min(keys - first_key, tile_rows));
+      shared.values.start_keys(op.values, head, first_key, min(keys - first_key, tile_rows));
+    };
+
+    start_keys(0);
+    shared.queries.start_queries(op.queries, head, first, min(head.span.queries - first, tile_rows));
+    Query<D> query(head, first, shared);
+    for (int first_key = 0;; start_keys(first_key)) {
+      finish_copies();
+      if (first_key < warp_keys) query.attend(first_key, patches_in(min(warp_keys - first_key, tile_rows)));
+      first_key += tile_rows;
+      if (first_key >= keys) break;
+    }
+    query.finish();
+  });
+}
+
+}  // namespace
+
+bool try_on_tensor_cores(const Attention& op, const Launcher& launcher) {
+  return with_head_size(op, {}, [&]<int D>(HeadSize<D>) {
+    const Tasks tasks(op, tiles_in(op.pattern.most_queries));
+    launcher.launch(attention<D>, {launcher.blocks(tasks.count), threads, sizeof(Shared<D>)}, op, tasks);
+  });
+}
+
+}  // namespace heddle::gpu

@@ -1,0 +1,35 @@
+/// What the .cu files offer to host code: for each call, the function that queues its kernels.
+#pragma once
+
+#include "model/kernels/cuda/launcher.hpp"
+#include "model/kernels/kernels.hpp"
+
+namespace heddle::gpu {
+
+void run(const Embed& op, const Launcher& launcher);
+void run(const EmbedGradient& op, const Launcher& launcher);
+void run(const AddNorm& op, const Launcher& launcher);
+void run(const AddNormGradient& op, const Launcher& launcher);
+void run(const Gelu& op, const Launcher& launcher);
+void run(const ColumnSums& op, const Launcher& launcher);
+void run(const SummarizeLogits& op, const Launcher& launcher);
+void run(const CrossEntropy& op, const Launcher& launcher);
+void run(const TopLogits& op, const Launcher& launcher);
+void run(const SquaredNorm& op, const Launcher& launcher);
+void run(const Adam& op, const Launcher& launcher);
+
+/// These do nothing, and return false, unless the heads are bf16, aligned, and 32, 64 or 128 wide.
+bool try_on_tensor_cores(const Attention& op, const Launcher& launcher);
+bool try_on_tensor_cores(const AttentionGradient& op, const Launcher& launcher);
+
+constexpr int64_t largest_head = 512;
+
+/// For any heads up to the largest.
+void run_plain(const Attention& op, const Launcher& launcher);
+void run_plain(const AttentionGradient& op, const Launcher& launcher);
+
+/// The second stage of a sum. Each row of `parts` holds a part of every one of the fp32 vectors `totals`,
+/// side by side, and the rows are added to them in a fixed order. A total that is left out is skipped.
+void add_parts(Tensor parts, std::initializer_list<Tensor> totals, const Launcher& launcher);
+
+}  // namespace heddle::gpu

@@ -1,0 +1,140 @@
+/// What is made of a chunk of logits, a block to a row: the loss and its gradient, or the best candidates.
+
+#include "model/kernels/cuda/calls.hpp"
+#include "model/kernels/cuda/teams.cuh"
+
+namespace heddle::gpu {
+
+namespace {
+
+constexpr int resident_blocks = 3;
+
+template <int N>
+__device__ Floats<N> exp_of(const Floats<N>& v) {
+  return generate<N>([&](int i) { return __expf(v[i]); });
+}
+
+__device__ LogitSummary* summaries_in(const Tensor& tensor) { return at<LogitSummary>(tensor, 0); }
+
+/// Reads the logits once, and leaves them as they are.
+template <class T>
+__global__ void __launch_bounds__(block_size, resident_blocks)
+    summarize_logits(const __grid_constant__ SummarizeLogits op) {
+  AcrossTeam across_block;
+  for_own_rows(op.logits.rows, [&](int64_t row) {
+    const T* const logits = at<T>(op.logits, row);
+    const int32_t label = op.tokens[row].label;
+    LogitSummary own{lowest, 0, 0, op.ids.contains(label) ? load<1>(logits + (label - op.ids.begin))[0] : 0};
+    stream_row(logits, op.logits.cols, [&](int64_t, auto v) {
+      const float most = fmaxf(own.max, max_of(v));
+      own.sum_exp = own.sum_exp * __expf(own.max - most) + sum_of(exp_of(v - most));
+      own.max = most;
+      own.sum += sum_of(v);
+    });
+    const float most = across_block(own.max, Larger());
+    const Floats<2> sums = across_block(Floats<2>{own.sum_exp * __expf(own.max - most), own.sum}, Plus());
+    if (threadIdx.x == 0) summaries_in(op.summaries)[row] = {most, sums[0], sums[1], own.label};
+  });
+}
+
+template <class T>
+__global__ void __launch_bounds__(block_size, resident_blocks)
+    cross_entropy(const __grid_constant__ CrossEntropy op, const int64_t shares) {
+  const SummarizeLogits& share = op.share;
+  const float even_mass = op.smoothing / static_cast<float>(op.vocabulary);
+  for_own_rows(share.logits.rows, [&](int64_t row) {
+    const int32_t label = share.tokens[row].label;
+    const LogitSummary whole =
+        LogitSummary::merge(summaries_in(op.summaries) + row, shares, share.logits.rows);
+    const float nll = whole.log_sum_exp() - whole.label;
+    if (threadIdx.x == 0) {
+      const float smoothed =
+          (1 - op.smoothing) * nll + op.smoothing * whole.log_sum_exp() - even_mass * whole.sum;
+      *at<float>(op.losses, row, 0) = label == no_token ? 0 : smoothed;
+      *at<float>(op.losses, row, 1) = label == no_token ? 0 : nll;
+    }
+    if (op.weight == 0) return;
+
+    T* const logits = at<T>(share.logits, row);
+    const float weight = label == no_token ? 0 : op.weight;
+    const float scale = weight / whole.sum_exp;
+    stream_row(logits, share.logits.cols, [&]<int N>(int64_t col, Floats<N> v) {
+      const auto place = static_cast<int32_t>(label - share.ids.begin - col);
+      const Floats<N> q =
+          generate<N>([&](int i) { return i == place ? even_mass + (1 - op.smoothing) : even_mass; });
+      store(exp_of(v - whole.max) * scale - q * weight, logits + col);
+    });
+  });
+}
+
+/// A logit and its column as one number, which is larger for the better candidate, and never 0.
+using Merit = uint64_t;
+
+__device__ Merit merit_of(float logit, int64_t col) {
+  const uint32_t bits = __float_as_uint(fmaxf(logit, -INFINITY) + 0.0F);  // NaN as -∞, and -0 as 0
+  return Merit{bits >> 31 != 0 ? ~bits : bits | 0x80000000U} << 32 | ~static_cast<uint32_t>(col);
+}
+
+__device__ int64_t column_of(Merit merit) { return ~static_cast<uint32_t>(merit); }
+
+/// Each thread offers the best of its part of the row. When one is taken, the whole block looks through that
+/// thread's part for the next, so the row is read only about once.
+template <class T>
+__global__ void __launch_bounds__(block_size, resident_blocks)
+    top_logits(const __grid_constant__ TopLogits op) {
+  constexpr int n = full_pack<T>;
+  const Larger better;
+  AcrossTeam across_block;
+  for_own_rows(op.logits.rows, [&](int64_t row) {
+    const T* const logits = at<T>(op.logits, row);
+    Merit offer = 0;
+    stream_row(logits, op.logits.cols, [&]<int N>(int64_t col, Floats<N> v) {
+      for (int i = 0; i < N; ++i) offer = better(offer, merit_of(v[i], col + i));
+    });
+    for (int64_t rank = 0; rank < op.count; ++rank) {
+      const Merit taken = across_block(offer, better);
+      const int64_t column = column_of(taken);
+      if (offer == taken) {
+        op.best[row * op.count + rank] = {load<1>(logits + column)[0],
+                                          static_cast<int32_t>(op.ids.begin + column)};
+      }
+
+      Merit next = 0;
+      const int64_t first_pack = column / n % block_size + threadIdx.x / n * block_size;
+      for (int64_t col = first_pack * n + threadIdx.x % n; col < op.logits.cols;
+           col += block_size * block_size) {
+        const Merit merit = merit_of(load<1>(logits + col)[0], col);
+        if (merit < taken) next = better(next, merit);
+      }
+      next = across_block(next, better);
+      if (offer == taken) offer = next;
+    }
+  });
+}
+
+Grid block_per_row(const Tensor& logits, const Launcher& launcher) {
+  return {launcher.blocks(logits.rows), block_size};
+}
+
+}  // namespace
+
+void run(const SummarizeLogits& op, const Launcher& launcher) {
+  with_element(op.logits.type, [&]<class T>(T) {
+    launcher.launch(summarize_logits<T>, block_per_row(op.logits, launcher), op);
+  });
+}
+
+void run(const CrossEntropy& op, const Launcher& launcher) {
+  const Tensor& logits = op.share.logits;
+  if (logits.rows == 0) return;
+  with_element(logits.type, [&]<class T>(T) {
+    launcher.launch(cross_entropy<T>, block_per_row(logits, launcher), op, op.summaries.rows / logits.rows);
+  });
+}
+
+void run(const TopLogits& op, const Launcher& launcher) {
+  with_element(op.logits.type,
+               [&]<class T>(T) { launcher.launch(top_logits<T>, block_per_row(op.logits, launcher), op); });
+}
+
+}  // namespace heddle::gpu

@@ -1,0 +1,141 @@
+/// Tiles of bf16 in shared memory, and the products of their 16 × 16 patches on tensor cores.
+///
+/// Nothing here knows which lane holds which element of a fragment. A result passes through shared memory,
+/// after which each lane has a strip of it: half a row.
+#pragma once
+
+#include <cuda_pipeline_primitives.h>
+#include <mma.h>
+
+#include "model/kernels/cuda/attention.cuh"
+
+namespace heddle::gpu {
+
+namespace wmma = nvcuda::wmma;
+
+constexpr int patch_size = 16;
+constexpr int tile_patches = tile_rows / patch_size;
+constexpr int strip_size = full_pack<BFloat16>;
+
+/// What a block can have on sm_86 and sm_89, which offer the least.
+constexpr size_t most_shared_bytes = 99 << 10;
+
+using Strip = Floats<strip_size>;
+using Patch = wmma::fragment<wmma::accumulator, patch_size, patch_size, patch_size, float>;
+
+__device__ inline int warp_index() { return static_cast<int>(threadIdx.x / warp_size); }
+__device__ inline int patches_in(int rows) { return (rows + patch_size - 1) / patch_size; }
+
+/// Where this lane's strip lies, in patch number `patch` down or across.
+__device__ inline int strip_row(int patch = 0) { return patch * patch_size + threadIdx.x % warp_size / 2; }
+__device__ inline int strip_col(int patch = 0) { return patch * patch_size + threadIdx.x % 2 * strip_size; }
+
+/// The rows are padded, so that those of a patch start in different banks.
+template <int width>
+struct alignas(32) Tile {
+  static constexpr int pitch = width + strip_size;
+
+  BFloat16 rows[tile_rows][pitch];
+
+  /// Starts to copy a head's features from row `row_of(r)` for each r < count, and fills the last patch up
+  /// with zeros. The whole block calls it.
+  template <class RowOf>
+  __device__ void start_copy(const Tensor& matrix, int head, int count, RowOf row_of) {
+    constexpr int strips = width / strip_size;
+    const int col = threadIdx.x % strips * strip_size;
+#pragma unroll 1
+    for (int r = threadIdx.x / strips; r < patches_in(count) * patch_size; r += blockDim.x / strips) {
+      if (r < count) {
+        __pipeline_memcpy_async(&rows[r][col], at<BFloat16>(matrix, row_of(r), head * width + col),
+                                access_bytes);
+      } else {
+        put(Pack<BFloat16, strip_size>{}, &rows[r][col]);
+      }
+    }
+  }
+
+  __device__ void start_queries(const Tensor& matrix, const Head& head, int first, int count) {
+    start_copy(matrix, head.index, count, [&](int r) { return head.query_row(first + r); });
+  }
+
+  __device__ void start_keys(const Tensor& matrix, const Head& head, int first, int count) {
+    start_copy(matrix, head.index, count, [&](int r) { return head.key_row(first + r); });
+  }
+
+  __device__ void set(int down, int across, const Strip& strip) {
+    store(strip, &rows[strip_row(down)][strip_col(across)]);
+  }
+
+  /// A patch as a factor. `col_major` transposes it.
+  template <class Side, class Layout>
+  __device__ auto factor(int down, int across) const {
+    wmma::fragment<Side, patch_size, patch_size, patch_size, __nv_bfloat16, Layout> fragment;
+    const BFloat16* const corner = &rows[down * patch_size][across * patch_size];
+    wmma::load_matrix_sync(fragment, reinterpret_cast<const __nv_bfloat16*>(corner), pitch);
+    return fragment;
+  }
+};
+
+/// Waits for all the copies that the block has started.
+__device__ inline void finish_copies() {
+  __pipeline_commit();
+  __pipeline_wait_prior(0);
+  __syncthreads();
+}
+
+template <int count>
+struct Patches {
+  Patch at[count];
+
+  __device__ Patches() {
+#pragma unroll
+    for (Patch& patch : at) wmma::fill_fragment(patch, 0.0F);
+  }
+};
+
+/// The dot products of the rows of patch `i` down `a` with those of patch `j` down `b`.
+template <int width>
+__device__ Patch dots(const Tile<width>& a, int i, const Tile<width>& b, int j) {
+  Patch sum;
+  wmma::fill_fragment(sum, 0.0F);
+#pragma unroll
+  for (int k = 0; k < width / patch_size; ++k) {
+    wmma::mma_sync(sum, a.template factor<wmma::matrix_a, wmma::row_major>(i, k),
+                   b.template factor<wmma::matrix_b, wmma::col_major>(j, k), sum);
+  }
+  return sum;
+}
+
+/// A warp's room for cutting a patch into strips.
+class alignas(32) Cutter {
+ public:
+  __device__ Strip operator()(const Patch& patch) {
+    __syncwarp();
+    wmma::store_matrix_sync(&rows_[0][0], patch, pitch, wmma::mem_row_major);
+    __syncwarp();
+    return load<strip_size>(&rows_[strip_row()][strip_col()]);
+  }
+
+ private:
+  static constexpr int pitch = patch_size + 8;
+
+  float rows_[patch_size][pitch];
+};
+
+template <int size>
+using HeadSize = std::integral_constant<int, size>;
+
+/// Calls `body` with the size of the heads, if they suit tensor cores, and returns whether they do.
+template <class Body>
+bool with_head_size(const Attention& op, std::initializer_list<Tensor> gradients, Body body) {
+  if (op.queries.type != DType::bf16 || op.d_k() != op.d_v()) return false;
+  if (!aligned({op.queries, op.keys, op.values, op.out}) || !aligned(gradients)) return false;
+  switch (op.d_k()) {
+    case 32: body(HeadSize<32>()); return true;
+    case 64: body(HeadSize<64>()); return true;
+    case 128: body(HeadSize<128>()); return true;
+    default: return false;
+  }
+}
+
+}  // namespace heddle::gpu
