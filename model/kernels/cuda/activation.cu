@@ -26,22 +26,23 @@ __global__ void __launch_bounds__(block_size) gelu(const __grid_constant__ Gelu 
   });
 }
 
-template <int N>
-__device__ Floats<N> through(Activation activation, const Floats<N>& x, const Floats<N>& gradient) {
+template <Activation activation, int N>
+__device__ Floats<N> through(const Floats<N>& x, const Floats<N>& gradient) {
   if (activation == Activation::relu) return generate<N>([&](int i) { return x[i] > 0 ? gradient[i] : 0; });
   return gradient * generate<N>([&](int i) { return gaussian_below(x[i]) + x[i] * gaussian_density(x[i]); });
 }
 
 /// Blocks along x share out the columns, and those along y the rows. Each of the latter writes a row of
 /// `parts`, unless it is alone and can add to the sums itself.
-template <class T, int N>
+template <class T, int N, Activation activation>
 __global__ void __launch_bounds__(block_size, resident_blocks)
     column_sums(const __grid_constant__ ColumnSums op, const Tensor parts) {
   struct Terms {
+    T* place;  ///< of x. If it is computed a second time, nvcc 13.0 splits the store in four.
     Pack<T, N> x;
     Pack<T, N> input;
   };
-  const bool activated = op.activation != Activation::none;
+  constexpr bool activated = activation != Activation::none;
   for (int64_t left = int64_t{blockIdx.x} * warp_size * N; left < op.x.cols;
        left += int64_t{gridDim.x} * warp_size * N) {
     const int64_t col = left + threadIdx.x * N;
@@ -49,16 +50,18 @@ __global__ void __launch_bounds__(block_size, resident_blocks)
     stream<depth>(
         blockIdx.y * blockDim.y + threadIdx.y, col < op.x.cols ? op.x.rows : 0, gridDim.y * blockDim.y,
         [&](int64_t row) {
-          Terms terms{fetch<N>(at<T>(op.x, row, col))};
+          Terms terms{at<T>(op.x, row, col)};
+          terms.x = fetch<N>(terms.place);
           if (activated) terms.input = fetch<N>(at<T>(op.input, row, col));
           return terms;
         },
-        [&](int64_t row, Terms terms) {
+        [&](int64_t, const Terms& terms) {
+          Floats<N> x = widen(terms.x);
           if (activated) {
-            terms.x = narrow<T>(through(op.activation, widen(terms.input), widen(terms.x)));
-            put(terms.x, at<T>(op.x, row, col));
+            x = through<activation>(widen(terms.input), x);
+            store(x, terms.place);
           }
-          sum += widen(terms.x);
+          sum += x;
         });
     sum = sum_over_teams(sum);
     if (threadIdx.y != 0 || col >= op.x.cols) continue;
@@ -81,7 +84,10 @@ void run(const ColumnSums& op, const Launcher& launcher) {
     const unsigned down =
         launcher.blocks(across * divide_up(op.x.rows, depth * threads.y), resident_blocks) / across;
     const Tensor parts = down == 1 ? Tensor{.rows = 1} : launcher.workspace(down, op.x.cols);
-    launcher.launch(column_sums<T, N>, {dim3(across, static_cast<unsigned>(parts.rows)), threads}, op, parts);
+    const auto kernel = op.activation == Activation::none   ? column_sums<T, N, Activation::none>
+                        : op.activation == Activation::relu ? column_sums<T, N, Activation::relu>
+                                                            : column_sums<T, N, Activation::gelu>;
+    launcher.launch(kernel, {dim3(across, static_cast<unsigned>(parts.rows)), threads}, op, parts);
     if (parts.rows > 1) add_parts(parts, {op.sums}, launcher);
   });
 }

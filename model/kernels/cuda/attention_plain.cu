@@ -15,7 +15,9 @@ __device__ float dot(const T* a, const T* b, int size) {
   constexpr int n = full_pack<T>;
   const int packed = aligned(a) && aligned(b) ? size - size % n : 0;
   float sum = 0;
+#pragma unroll 4
   for (int i = 0; i < packed; i += n) sum += sum_of(load<n>(a + i) * load<n>(b + i));
+#pragma unroll 1
   for (int i = packed; i < size; ++i) sum += sum_of(load<1>(a + i) * load<1>(b + i));
   return sum;
 }
@@ -39,6 +41,7 @@ class WeightedSum {
     __syncwarp();
     for_own_packs<1>(size, [&](int64_t i) {
       float sum = sums_[i] * factor;
+#pragma unroll 4
       for (int lane = 0; lane < min(lanes, warp_size); ++lane) {
         sum += weights_[lane] * load<1>(rows_[lane] + i)[0];
       }

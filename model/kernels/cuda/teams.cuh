@@ -101,6 +101,7 @@ __device__ Floats<N> sum_over_teams(Floats<N> v) {
   shares[threadIdx.y * blockDim.x + threadIdx.x] = v;
   __syncthreads();
   if (threadIdx.y != 0) return v;
+#pragma unroll 1
   for (unsigned team = 1; team < blockDim.y; ++team) v += shares[team * blockDim.x + threadIdx.x];
   return v;
 }
