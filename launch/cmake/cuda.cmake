@@ -43,7 +43,12 @@ endif()
 set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
 enable_language(CUDA)
 
-# CMake 3.25.1 knows no flag for C++20. Kernels call constexpr functions of the host's, such as std::span's.
+# CMake 3.25.1 knows no flag for C++20, so it is asked for a standard that it knows, and given the flag below.
+set(CMAKE_CUDA_STANDARD 17)
+set(CMAKE_CUDA17_STANDARD_COMPILE_OPTION "")
+set(CMAKE_CUDA17_EXTENSION_COMPILE_OPTION "")
+
+# Kernels call constexpr functions of the host's, such as std::span's.
 set(nvcc_flags -std=c++20 --expt-relaxed-constexpr -lineinfo -Xptxas=--warn-on-spills)
 if(HEDDLE_WERROR)
   list(APPEND nvcc_flags --Werror=all-warnings -Xptxas=--warning-as-error)

@@ -1,0 +1,31 @@
+# The programs that tests/gpu/check runs on a GPU. The same sources are built on the emulator, and CTest runs those.
+function(gpu_tests prefix variant)
+  add_executable(${prefix}_device device_test.cpp)
+  target_link_libraries(${prefix}_device PRIVATE model_kernels_cuda_${variant} tests_support)
+  add_executable(${prefix}_groups groups_test.cpp ../ranks/main.cpp)
+  target_include_directories(${prefix}_groups PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${prefix}_groups PRIVATE parallel_groups_cuda_${variant} GTest::gtest)
+endfunction()
+
+gpu_tests(test_emulated emulated)
+discover(test_emulated_device)
+
+function(emulated_groups name ranks filter)
+  add_test(NAME EmulatedGroups.${name} COMMAND ${MPIEXEC_EXECUTABLE} --allow-run-as-root --oversubscribe -np ${ranks}
+    $<TARGET_FILE:test_emulated_groups> --gtest_brief=1 --gtest_filter=${filter})
+  set_tests_properties(EmulatedGroups.${name} PROPERTIES TIMEOUT 300 ENVIRONMENT HEDDLE_EMULATED_GPUS=${ranks})
+endfunction()
+emulated_groups(OfOne 1 *)
+emulated_groups(OfThree 3 -*/lone)
+
+if(TARGET nvidia)
+  # clang-tidy cannot read NVIDIA's headers.
+  set(CMAKE_EXPORT_COMPILE_COMMANDS OFF)
+  gpu_tests(test_gpu nvidia)
+  add_executable(test_gpu_kernels gpu_targets.cpp)
+  target_link_libraries(test_gpu_kernels PRIVATE kernel_tests model_kernels_cuda_nvidia)
+
+  add_executable(test_loader loader_test.cpp)
+  target_link_libraries(test_loader PRIVATE model_kernels_cuda_loader_nvidia GTest::gtest_main)
+  discover(test_loader)
+endif()
