@@ -32,44 +32,40 @@ std::span<unsigned char> thread_local_storage() {
   return storage;
 }
 
-void fill(unsigned char* begin, unsigned char* end) { std::memset(begin, poison, end - begin); }
+void fill(std::span<unsigned char> bytes) { std::memset(bytes.data(), poison, bytes.size()); }
 
-size_t written(const unsigned char* begin, const unsigned char* end) {
-  return end - begin - std::count(begin, end, poison);
+/// The bytes that are no longer poison.
+size_t written(std::span<const unsigned char> bytes) {
+  return bytes.size() - std::ranges::count(bytes, poison);
 }
 
 }  // namespace
 
 SharedMemory::SharedMemory(size_t dynamic_bytes, size_t limit)
     : storage_(thread_local_storage()),
-      unasked_(std::span(dynamic_shared).subspan(dynamic_bytes)),
-      hosts_(storage_.data(), dynamic_shared),
+      hosts_(storage_.begin(), storage_.end()),
       dynamic_bytes_(dynamic_bytes),
       limit_(limit) {
-  hosts_.insert(hosts_.end(), std::end(dynamic_shared), storage_.data() + storage_.size());
-  std::ranges::fill(unasked_, poison);
+  const size_t start = dynamic_shared - storage_.data();
+  before_ = storage_.first(start);
+  after_ = storage_.subspan(start + sizeof dynamic_shared);
+  fill(dynamic_shared);
 }
 
-SharedMemory::~SharedMemory() {
-  const auto middle = hosts_.begin() + (dynamic_shared - storage_.data());
-  std::copy(hosts_.begin(), middle, storage_.data());
-  std::copy(middle, hosts_.end(), std::end(dynamic_shared));
-}
+SharedMemory::~SharedMemory() { std::ranges::copy(hosts_, storage_.begin()); }
 
 void SharedMemory::poison_all() {
-  fill(storage_.data(), unasked_.data());
-  fill(std::end(dynamic_shared), storage_.data() + storage_.size());
+  for (const std::span part : {before_, std::span(dynamic_shared, dynamic_bytes_), after_}) fill(part);
 }
 
 void SharedMemory::check_use() const {
-  if (unasked_.front() != poison ||
-      std::memcmp(unasked_.data(), unasked_.data() + 1, unasked_.size() - 1) != 0) {
+  const std::span unasked = std::span(dynamic_shared).subspan(dynamic_bytes_);
+  if (unasked.front() != poison || std::memcmp(unasked.data(), unasked.data() + 1, unasked.size() - 1) != 0) {
     fault("a kernel wrote past its {} bytes of dynamic shared memory", dynamic_bytes_);
   }
   // nvcc checks a kernel that has only static variables.
   if (dynamic_bytes_ == 0) return;
-  const size_t static_bytes = written(storage_.data(), dynamic_shared) +
-                              written(std::end(dynamic_shared), storage_.data() + storage_.size());
+  const size_t static_bytes = written(before_) + written(after_);
   if (static_bytes + dynamic_bytes_ > limit_) {
     fault("a kernel has {} dynamic and at least {} static bytes of shared memory, and may have {} in all",
           dynamic_bytes_, static_bytes, limit_);

@@ -24,7 +24,8 @@ class SharedMemory {
 
  private:
   std::span<unsigned char> storage_;
-  std::span<unsigned char> unasked_;  ///< the part of the dynamic array that this launch does not have
+  std::span<unsigned char> before_;  ///< the static variables on either side of the dynamic array
+  std::span<unsigned char> after_;
   std::vector<unsigned char> hosts_;
   size_t dynamic_bytes_;
   size_t limit_;
