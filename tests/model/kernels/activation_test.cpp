@@ -5,14 +5,14 @@
 namespace heddle {
 namespace {
 
-constexpr std::pair<int64_t, int64_t> shapes[] = {{33, 53}, {150, 2}, {70, 256}, {0, 8}};
+constexpr std::pair<int64_t, int64_t> shapes[] = {{33, 53}, {150, 2}, {70, 256}, {0, 8}, {900, 8}, {2, 3400}};
 
 double exact_gelu(double x) { return x * (1 + std::erf(x / std::numbers::sqrt2)) / 2; }
 
 TEST_P(KernelTest, GeluIsTheExactOne) {
   for (const auto& [rows, cols] : shapes) {
     Matrix x = random(rows, cols, 2);
-    const Gelu call{put(x), blank(rows, cols)};
+    const Gelu call{put(x, 8), blank(rows, cols, 16)};
     kernels().run(call);
     std::ranges::transform(x.values, x.values.begin(), exact_gelu);
     EXPECT_TRUE(matches(call.out, x)) << cols;
@@ -28,7 +28,7 @@ TEST_P(KernelTest, ColumnSumsAreTakenAfterTheActivationsSlope) {
     for (const auto& [activation, slope] : slopes) {
       const Matrix input = random(rows, cols, 2);
       Matrix x = random(rows, cols), sums = random(cols, 1);
-      const ColumnSums call{put(x), put_fp32(sums), activation,
+      const ColumnSums call{put(x, 8), put_fp32(sums), activation,
                             activation == Activation::none ? Tensor{} : put(input)};
       kernels().run(call);
       for (int64_t i = 0; i < rows * cols; ++i) sums(i % cols) += x.values[i] *= slope(input.values[i]);

@@ -8,10 +8,21 @@ struct Case {
   int64_t width;
   bool adds = true;
   bool norms = true;
+  int64_t margin = 0;
 };
 
-constexpr Case cases[] = {
-    {35, 37}, {3, 2}, {21, 128}, {9, 1024}, {5, 2501}, {0, 16}, {35, 40, false, true}, {35, 40, true, false}};
+constexpr Case cases[] = {{35, 37},
+                          {3, 2},
+                          {21, 128},
+                          {9, 1024},
+                          {5, 2501},
+                          {0, 16},
+                          {35, 40, false, true},
+                          {35, 40, true, false},
+                          {27, 768},
+                          {11, 2056},
+                          {700, 8, true, true, 8},
+                          {5, 64, true, true, 3}};
 
 template <class Term>
 double mean(int64_t count, Term term) {
@@ -39,7 +50,7 @@ TEST_P(KernelTest, AddAndNormFollowsItsFormula) {
       }
     }
 
-    AddNorm call{.x = put(x), .out = blank(c.rows, c.width)};
+    AddNorm call{.x = put(x, c.margin), .out = blank(c.rows, c.width, 2 * c.margin)};
     if (c.adds) call = {call.x, put(branch), put_fp32(bias), put(tokens), some_dropout(), {}, call.out};
     if (c.norms) call.norm = {put_fp32(gain), put_fp32(shift), blank(c.rows, c.width), blank_fp32(c.rows, 1)};
     kernels().run(call);
@@ -59,12 +70,12 @@ TEST_P(KernelTest, AddAndNormsGradientFollowsItsFormula) {
     Matrix d_x = c.adds ? Matrix(c.rows, c.width) : random(c.rows, c.width), d_branch(c.rows, c.width);
 
     // As the model calls it: in place after a sum, and accumulating after a norm alone.
-    AddNormGradient call{.d_out = put(d_out), .accumulate = !c.adds};
+    AddNormGradient call{.d_out = put(d_out, c.margin), .accumulate = !c.adds};
     call.d_x = c.adds ? call.d_out : put(d_x);
     if (c.adds) {
       call.tokens = put(tokens);
       call.dropout = some_dropout();
-      call.d_branch = blank(c.rows, c.width);
+      call.d_branch = blank(c.rows, c.width, 2 * c.margin);
       call.d_bias = put_fp32(d_bias);
     }
     if (c.norms) {

@@ -13,6 +13,7 @@ struct Case {
   bool drops = false;
   bool indexed = false;
   Range heads{1, 3};
+  bool aligned = true;
 };
 
 constexpr int64_t all_heads = 5;
@@ -103,7 +104,7 @@ void check(KernelTest& rig, const Case& c) {
   e.compute([&](int64_t row, int64_t draw) { return KernelTest::mask(dropout, tokens[row], draw); });
 
   // In the model these are views into wider matrices.
-  const int64_t margin = c.d_k;
+  const int64_t margin = c.aligned ? c.d_k : 3;
   e.pattern.spans = rig.put(e.spans);
   e.pattern.key_rows = rig.put(e.key_rows);
   const Attention forward{rig.put(e.q, margin),
@@ -158,6 +159,29 @@ TEST_P(KernelTest, AttentionIsRightForSentencesOf300Tokens) {
                 .heads = {4, 5}});
   check(*this, {.lengths = {{300, 2}, {3, 300}}, .d_k = 64, .d_v = 64, .heads = {0, 1}});
   check(*this, {.lengths = {{70, 300}}, .d_k = 5, .d_v = 3, .heads = {0, 1}});
+}
+
+TEST_P(KernelTest, AttentionFindsTheFewLongSentencesAmongManyShortOnes) {
+  std::vector<std::pair<int32_t, int32_t>> lengths(35, {2, 2});
+  lengths[3] = {64, 64};
+  lengths[15] = {65, 65};
+  lengths[34] = {67, 130};
+  for (const int64_t size : {64, 128}) {
+    check(*this, {.lengths = lengths,
+                  .d_k = size,
+                  .d_v = size,
+                  .causal = size == 64,
+                  .drops = true,
+                  .heads = {1, size == 64 ? 3 : 2}});
+  }
+}
+
+TEST_P(KernelTest, AttentionTakesHundredsOfSentences) {
+  check(*this, {std::vector<std::pair<int32_t, int32_t>>(400, {1, 2}), 32, 32});
+}
+
+TEST_P(KernelTest, AttentionTakesRowsAtOddAddresses) {
+  check(*this, {.lengths = {{5, 18}, {3, 2}}, .d_k = 64, .d_v = 64, .aligned = false});
 }
 
 TEST_P(KernelTest, AttentionTakesOneHeadOf512Features) {

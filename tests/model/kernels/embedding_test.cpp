@@ -15,7 +15,8 @@ struct Case {
   Range ids;
 };
 
-constexpr Case cases[] = {{150, 37, {0, 9}}, {45, 64, {0, 4}}, {45, 1, {4, 9}}, {0, 8, {0, 9}}};
+constexpr Case cases[] = {{150, 37, {0, 9}}, {45, 64, {0, 4}},  {45, 1, {4, 9}},
+                          {0, 8, {0, 9}},    {9000, 8, {0, 9}}, {20, 2056, {2, 7}}};
 
 bool owned(Range ids, const Token& token) { return ids.contains(token.id == no_token ? 0 : token.id); }
 int64_t position_row(const Token& token) { return std::min<int64_t>(token.position, positions - 1); }

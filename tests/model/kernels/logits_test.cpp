@@ -7,9 +7,11 @@ struct Case {
   int64_t rows;
   int32_t vocabulary;
   int shares;
+  int64_t row_multiple = 64;
 };
 
-constexpr Case cases[] = {{19, 311, 1}, {19, 311, 3}, {3, 5003, 2}, {30, 3, 3}};
+constexpr Case cases[] = {{19, 311, 1}, {19, 311, 3}, {3, 5003, 2},   {30, 3, 3},
+                          {800, 3, 1},  {3, 9001, 1}, {4, 2501, 1, 1}};
 
 Matrix columns(const Matrix& matrix, Range range) {
   Matrix part(matrix.rows, range.size());
@@ -22,7 +24,7 @@ Matrix columns(const Matrix& matrix, Range range) {
 TEST_P(KernelTest, TheSmoothedLossCoversTheWholeVocabularyOnceHoweverItIsSplit) {
   constexpr float smoothing = 0.1F;
   constexpr float weight = 0.5F;
-  for (const auto [rows, vocabulary, shares] : cases) {
+  for (const auto [rows, vocabulary, shares, row_multiple] : cases) {
     std::vector<Token> tokens = random_tokens(rows, vocabulary);
     tokens[1].label = no_token;
     const Matrix logits = random(rows, vocabulary, 30.0 / shares);
@@ -44,8 +46,8 @@ TEST_P(KernelTest, TheSmoothedLossCoversTheWholeVocabularyOnceHoweverItIsSplit) 
     std::vector<SummarizeLogits> parts;
     for (int share = 0; share < shares; ++share) {
       const Range ids = split(vocabulary, shares, share);
-      parts.push_back({put(columns(logits, ids), round_up(ids.size(), 64) - ids.size()), ids, put(tokens),
-                       summaries.slice_rows(split(summaries.rows, shares, share))});
+      parts.push_back({put(columns(logits, ids), round_up(ids.size(), row_multiple) - ids.size()), ids,
+                       put(tokens), summaries.slice_rows(split(summaries.rows, shares, share))});
       kernels().run(parts.back());
     }
     for (const SummarizeLogits& part : parts) {
@@ -59,7 +61,8 @@ TEST_P(KernelTest, TheSmoothedLossCoversTheWholeVocabularyOnceHoweverItIsSplit) 
 
 TEST_P(KernelTest, TheTopLogitsComeBestFirstAndEqualOnesByTheirIds) {
   constexpr int64_t rows = 5;
-  for (const auto& [width, count] : {std::pair(311, 1), {311, 20}, {5003, 17}, {3, 3}, {700, 300}}) {
+  for (const auto& [width, count] :
+       {std::pair(311, 1), {311, 20}, {5003, 17}, {3, 3}, {700, 300}, {70001, 9}}) {
     Matrix logits = random(rows, width, 3);
     for (double& logit : logits.values) logit = std::round(logit) - 20;
     const Range ids = Range{0, width}.shifted(100);
