@@ -25,10 +25,7 @@ template <int D>
 class Query {
  public:
   __device__ Query(const Head& head, int first, Shared<D>& shared)
-      : head_(head),
-        shared_(shared),
-        query_(first + strip_row(warp_index())),
-        draws_(head.draws_of(query_)) {}
+      : head_(head), shared_(shared), query_(first + strip_row(warp_index())) {}
 
   /// Takes in the first `patches` of the tile of keys that starts at `first_key`.
   __device__ void attend(int first_key, int patches) {
@@ -74,10 +71,11 @@ class Query {
       best = fmaxf(best, max_of(scores[j]));
     }
     const float factor = softmax_.raise(best);
+    const Random draws = head_.draws_of(query_);
 #pragma unroll
     for (int j = 0; j < tile_patches; ++j) {
       if (j >= patches) break;
-      const Strip kept = head_.kept<strip_size>(draws_, first_key + strip_col(j));
+      const Strip kept = head_.kept<strip_size>(draws, first_key + strip_col(j));
       shared_.weights.set(warp_index(), j, softmax_.weigh(scores[j]) * kept);
     }
     return factor;
@@ -86,7 +84,6 @@ class Query {
   const Head& head_;
   Shared<D>& shared_;
   int query_;
-  Random draws_;
   RunningSoftmax<patch_size / strip_size> softmax_;
   Strip out_[features] = {};
 };
@@ -101,20 +98,16 @@ __global__ void __launch_bounds__(threads, D == 64 ? 4 : 2)
     if (first >= head.span.queries) return;
     const int keys = head.keys_seen_by(first, tile_rows);
     const int warp_keys = head.keys_seen_by(first + warp_index() * patch_size, patch_size);
-    const auto start_keys = [&](int first_key) {
+    Query<D> query(head, first, shared);
+    for (int first_key = 0; first_key < keys; first_key += tile_rows) {
       __syncthreads();
+      if (first_key == 0) {
+        shared.queries.start_queries(op.queries, head, first, min(head.span.queries - first, tile_rows));
+      }
       shared.keys.start_keys(op.keys, head, first_key, min(keys - first_key, tile_rows));
       shared.values.start_keys(op.values, head, first_key, min(keys - first_key, tile_rows));
-    };
-
-    start_keys(0);
-    shared.queries.start_queries(op.queries, head, first, min(head.span.queries - first, tile_rows));
-    Query<D> query(head, first, shared);
-    for (int first_key = 0;; start_keys(first_key)) {
       finish_copies();
       if (first_key < warp_keys) query.attend(first_key, patches_in(min(warp_keys - first_key, tile_rows)));
-      first_key += tile_rows;
-      if (first_key >= keys) break;
     }
     query.finish();
   });
