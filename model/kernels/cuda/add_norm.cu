@@ -19,15 +19,14 @@ constexpr int backward_blocks = 3;
 /// A block of the backward leaves three rows of partial sums, which is worth it only for some rows of work.
 constexpr int64_t least_rows_per_team = 8;
 
-/// A row that has any has a block to itself, and so is never past the end.
+/// This thread's packs after its first. A wide row has a block to itself, and so is never past the end.
 template <int N, bool wide, class Body>
 __device__ __forceinline__ void for_further_packs(int64_t cols, Body body) {
   if constexpr (wide) for_own_packs<N>(cols, body, 1);
 }
 
-/// Calls `body(row, real, fetch(row, col))` for this team's rows, with the column of this thread's first
-/// pack. For the sake of barriers all threads of a block make as many calls, even where that pack is not
-/// `real`.
+/// Calls `body(row, real, fetch(row, col))` for this team's rows and this thread's first pack. For the sake
+/// of barriers all threads of a block make as many calls, even where that pack is not `real`.
 template <int N, class Fetch, class Body>
 __device__ __forceinline__ void for_fetched_rows(const Tensor& shape, Fetch fetch, Body body) {
   const unsigned col = threadIdx.x * N;

@@ -17,13 +17,12 @@ constexpr int tile_rows = 64;
 inline int64_t tiles_in(int64_t rows) { return divide_up(rows, tile_rows); }
 
 /// The work on one head of a span is cut into jobs, of which most spans need only the first. So each first
-/// job is a task, while a task of a later job looks through a group of spans. Those come first, as they are
-/// longest.
+/// job is a task, while a task of a later job looks through a group of spans. Those start first.
 struct Tasks {
   int d_k;
   int d_v;
-  float scale;  ///< 1 / √d_k
-  int64_t group_size;
+  float scale;         ///< 1 / √d_k
+  int64_t group_size;  ///< 1 if the average span is so long that many will have later jobs
   int64_t groups;
   int64_t later;  ///< tasks of later jobs, for each head
   int64_t count;
@@ -155,8 +154,7 @@ struct WeightGradients {
   Floats<N> d_scores;  ///< of q · k
 };
 
-/// For a query and N keys from `key` on, given q · k and d_out · v. Both are 0 for a key that it does not
-/// see.
+/// For a query and N keys from `key` on, given q · k and d_out · v. Both are 0 for an unseen key.
 template <int N>
 __device__ WeightGradients<N> weight_gradients(const Head& head, int query, const QueryNotes& notes, int key,
                                                const Floats<N>& scores, const Floats<N>& d_weights) {

@@ -1,8 +1,7 @@
 /// Attention for any type, head size and alignment, without tensor cores.
 ///
 /// A warp takes one query, and its keys 32 at a time: first a key to a lane for the weights, and then a
-/// feature to a lane for the weighted sum. The keys' gradients are found in the same way, with the roles
-/// swapped.
+/// feature to a lane for the weighted sum. For the keys' gradients, queries and keys swap roles.
 
 #include "model/kernels/cuda/attention.cuh"
 

@@ -1,5 +1,4 @@
-/// Neighbouring elements that one thread moves with one access, and the arithmetic on them, which is all
-/// fp32.
+/// Neighbouring elements that one thread moves with one access, and the fp32 arithmetic on them.
 #pragma once
 
 #include <cuda_bf16.h>

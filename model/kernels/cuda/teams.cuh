@@ -58,8 +58,7 @@ __device__ Floats<N> swap_lanes(Floats<N> v, int distance) {
   return generate<N>([&](int i) { return swap_lanes(v[i], distance); });
 }
 
-/// Combines the values of each run of `lanes` lanes, and gives all of them the result. The whole warp calls
-/// it.
+/// Combines the values of each run of `lanes` lanes, for all of them. The whole warp calls it.
 template <int lanes = warp_size, class V, class Combine>
 __device__ V across_lanes(V value, Combine combine) {
 #pragma unroll
