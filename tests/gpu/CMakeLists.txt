@@ -1,6 +1,6 @@
 # The programs that tests/gpu/check runs on a GPU. The same sources are built on the emulator, and CTest runs those.
 function(gpu_tests prefix variant)
-  add_executable(${prefix}_device device_test.cpp)
+  add_executable(${prefix}_device device_test.cpp limits_test.cpp)
   target_link_libraries(${prefix}_device PRIVATE model_kernels_cuda_${variant} tests_support)
   add_executable(${prefix}_groups groups_test.cpp ../ranks/main.cpp)
   target_include_directories(${prefix}_groups PRIVATE ${PROJECT_SOURCE_DIR})
@@ -15,7 +15,7 @@ function(emulated_groups name ranks filter)
     $<TARGET_FILE:test_emulated_groups> --gtest_brief=1 --gtest_filter=${filter})
   set_tests_properties(EmulatedGroups.${name} PROPERTIES TIMEOUT 300 ENVIRONMENT HEDDLE_EMULATED_GPUS=${ranks})
 endfunction()
-emulated_groups(OfOne 1 *)
+emulated_groups(OfOne 1 -*/staged)
 emulated_groups(OfThree 3 -*/lone)
 
 if(TARGET nvidia)

@@ -133,7 +133,7 @@ TEST_P(GpuGroup, SumsThatRoundHaveTheSameBitsOnEveryRankAndEveryTime) {
   }
 }
 
-/// A run picks its kinds with --gtest_filter: `nccl` needs a GPU for each rank, and `lone` a job of one.
+/// A run picks kinds with --gtest_filter: `lone` needs one rank, `staged` several, `nccl` a GPU for each.
 INSTANTIATE_TEST_SUITE_P(By, GpuGroup, testing::Values("nccl", "staged", "lone"),
                          [](const auto& test) { return test.param; });
 
