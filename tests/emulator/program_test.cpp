@@ -20,8 +20,9 @@ Words gpus(int count) { return {"HEDDLE_EMULATED_GPUS=" + std::to_string(count)}
 Words steps(int count) { return {"--train.steps", std::to_string(count)}; }
 
 const Words on_gpu = {"--device", "cuda"};
-const Words brief = steps(3) + Words{"--model.encoder-layers", "1",  "--model.decoder-layers",     "2",
-                                     "--train.batch-tokens",   "60", "--train.micro-batch-tokens", "24"};
+const Words small_batches = {"--train.batch-tokens", "40", "--train.micro-batch-tokens", "16"};
+const Words brief = steps(3) + small_batches +
+                    Words{"--model.encoder-layers", "1", "--model.decoder-layers", "2", "--model.heads", "3"};
 const Words two_by_two = {"--parallel.tensor", "2", "--parallel.pipeline", "2"};
 const Words options = {"--model.norm",      "pre",     "--model.activation",    "gelu",
                        "--model.positions", "learned", "--model.max-positions", "7",
@@ -66,6 +67,20 @@ class EmulatedRun : public testing::Test {
     return chosen;
   }
 
+  /// All that two more steps add to each rank's counts is their launches and two waits.
+  void expect_lean_steps(int ranks, const Words& layout = {}) const {
+    auto one = counts_of(gpus(ranks), ranks, even + layout + steps(1));
+    auto three = counts_of(gpus(ranks), ranks, even + layout + steps(3));
+    ASSERT_EQ(three.size(), ranks);
+    for (auto& [gpu, later] : three) {
+      Counts& earlier = one.find(gpu)->second;
+      EXPECT_GT(later["launches"], earlier["launches"]);
+      EXPECT_EQ(later["allocations"], earlier["allocations"]) << gpu << " of " << ranks;
+      EXPECT_EQ(later["waits"], earlier["waits"] + 2) << gpu << " of " << ranks;
+      EXPECT_EQ(later["range step"], 3);
+    }
+  }
+
   SmallRun small;
 };
 
@@ -81,34 +96,45 @@ struct Variant {
 
 std::ostream& operator<<(std::ostream& stream, const Variant& variant) { return stream << variant.name; }
 
-class EmulatedLayouts : public EmulatedRun, public testing::WithParamInterface<Variant> {};
-
-TEST_P(EmulatedLayouts, GiveTheLossesAndGradientsOfTheCpu) {
-  const Variant& variant = GetParam();
-  const Words both = variant.model + Words{"--checkpoint.every", "1", "--checkpoint.keep", "3"};
-  const Metrics cpu = small.train("cpu", brief + both);
-  ASSERT_TRUE(cpu.back().contains("valid_nll"));
-  const Outcome outcome = attempt(emulated(gpus(variant.gpus), variant.ranks), both + variant.layout);
-  ASSERT_THAT(outcome, Exits(0, "on an emulated GPU"));
-  EXPECT_EQ(outcome.err.find("through the host's memory") != std::string::npos, variant.gpus < variant.ranks);
-  if (variant.exact()) {
-    EXPECT_TRUE(same_curve(small.metrics("gpu"), cpu));
-    EXPECT_TRUE(same_tensors(small.first_gradients("gpu"), small.first_gradients("cpu"), 1e-4, 1e-7));
-  } else {
-    EXPECT_TRUE(same_curve(small.metrics("gpu"), cpu, 2e-3, 2e-2));
+class EmulatedLayouts : public EmulatedRun, public testing::WithParamInterface<Variant> {
+ protected:
+  void compare_with_the_cpu() const {
+    const Variant& variant = GetParam();
+    const Words both = variant.model + Words{"--checkpoint.every", "1", "--checkpoint.keep", "3"};
+    const Metrics cpu = small.train("cpu", brief + both);
+    ASSERT_TRUE(cpu.back().contains("valid_nll"));
+    const Outcome outcome = attempt(emulated(gpus(variant.gpus), variant.ranks), both + variant.layout);
+    ASSERT_THAT(outcome, Exits(0, "on an emulated GPU"));
+    EXPECT_EQ(outcome.err.find("through the host's memory") != std::string::npos,
+              variant.gpus < variant.ranks);
+    if (variant.exact()) {
+      EXPECT_TRUE(same_curve(small.metrics("gpu"), cpu));
+      EXPECT_TRUE(same_tensors(small.first_gradients("gpu"), small.first_gradients("cpu"), 1e-4, 1e-7));
+    } else {
+      EXPECT_TRUE(same_curve(small.metrics("gpu"), cpu, 2e-3, 2e-2));
+    }
   }
-}
+};
+
+using MoreEmulatedLayouts = EmulatedLayouts;
+
+TEST_P(EmulatedLayouts, GiveTheLossesAndGradientsOfTheCpu) { compare_with_the_cpu(); }
+TEST_P(MoreEmulatedLayouts, HugeOnesDoToo) { compare_with_the_cpu(); }
 
 INSTANTIATE_TEST_SUITE_P(
     All, EmulatedLayouts,
-    testing::Values(Variant{"alone", 1, 1}, Variant{"alone_with_every_option", 1, 1, {}, even + options},
-                    Variant{"alone_in_bf16", 1, 1, {}, bf16},
+    testing::Values(Variant{"alone_with_every_option", 1, 1, {}, even + options},
                     Variant{"alone_on_tensor_cores", 1, 1, {}, even + bf16}, Variant{"data2_over_nccl", 2, 2},
-                    Variant{"data2_on_one_gpu", 2, 1},
+                    Variant{"data2_on_one_gpu_in_bf16", 2, 1, {}, bf16},
+                    Variant{"tensor2_pipeline2_over_nccl_in_bf16", 4, 4, two_by_two, even + bf16},
+                    Variant{"tensor2_pipeline2_on_one_gpu", 4, 1, two_by_two}),
+    testing::PrintToStringParamName());
+
+INSTANTIATE_TEST_SUITE_P(
+    All, MoreEmulatedLayouts,
+    testing::Values(Variant{"alone", 1, 1}, Variant{"data2_on_one_gpu", 2, 1},
                     Variant{"data3_over_nccl_in_bf16", 3, 3, {}, even + bf16},
                     Variant{"tensor2_pipeline2_over_nccl", 4, 4, two_by_two},
-                    Variant{"tensor2_pipeline2_over_nccl_in_bf16", 4, 4, two_by_two, even + bf16},
-                    Variant{"tensor2_pipeline2_on_one_gpu", 4, 1, two_by_two},
                     Variant{"tensor2_pipeline2_on_two_gpus_in_bf16", 4, 2, two_by_two, even + bf16},
                     Variant{"all_three_over_nccl_with_every_option", 8, 8, two_by_two, options}),
     testing::PrintToStringParamName());
@@ -155,20 +181,11 @@ TEST_F(EmulatedRun, GoesFromTheCpuToAGpuAndBack) {
 }
 
 TEST_F(EmulatedRun, AllocatesNothingInAStepAndWaitsOnce) {
-  for (const auto& [ranks, layout] :
-       {std::pair(1, Words{}), std::pair(2, Words{}), std::pair(4, two_by_two)}) {
-    auto one = counts_of(gpus(ranks), ranks, even + layout + steps(1));
-    auto three = counts_of(gpus(ranks), ranks, even + layout + steps(3));
-    ASSERT_EQ(three.size(), ranks);
-    for (auto& [gpu, later] : three) {
-      Counts& earlier = one.find(gpu)->second;
-      EXPECT_GT(later["launches"], earlier["launches"]);
-      EXPECT_EQ(later["allocations"], earlier["allocations"]) << gpu << " of " << ranks;
-      EXPECT_EQ(later["waits"], earlier["waits"] + 2) << gpu << " of " << ranks;
-      EXPECT_EQ(later["range step"], 3);
-    }
-  }
+  expect_lean_steps(1);
+  expect_lean_steps(2);
 }
+
+TEST_F(EmulatedRun, HugeLayoutsAllocateNothingInAStepAndWaitOnceToo) { expect_lean_steps(8, two_by_two); }
 
 TEST_F(EmulatedRun, GivesEachLocalRankAGpuOfItsOwn) {
   EXPECT_THAT(gpus_chosen(gpus(4), 3), ElementsAre("GPU 0", "GPU 1", "GPU 2"));
@@ -197,7 +214,8 @@ TEST_F(EmulatedRun, SaysWhyItHasNoGpu) {
 }
 
 TEST_F(EmulatedRun, SaysHowMuchGpuMemoryIsMissingAndWhatToLower) {
-  const Words large = {"--model.d-ff", "8192", "--train.micro-batch-tokens", "1000"};
+  const Words large = {"--model.d-ff", "8192", "--train.batch-tokens", "1000", "--train.micro-batch-tokens",
+                       "1000"};
   const Outcome outcome = attempt(emulated({"HEDDLE_EMULATED_MEMORY=130000000"}), large);
   EXPECT_THAT(outcome,
               Exits(1, "out of GPU memory", "of 0.13 GB are free", "lower --train.micro-batch-tokens"));

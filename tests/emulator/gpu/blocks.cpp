@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/context/fiber.hpp>
 #include <boost/context/protected_fixedsize_stack.hpp>
+#include <cfenv>
 #include <cstring>
 #include <span>
 
@@ -61,8 +62,13 @@ void pause(State state, Site site) {
 }
 
 fiber make_fiber(Thread& thread) {
-  return {std::allocator_arg, boost::context::protected_fixedsize_stack(stack_bytes),
-          [&thread](fiber&& scheduler) -> fiber {
+  boost::context::protected_fixedsize_stack allocator(stack_bytes);
+  const boost::context::stack_context stack = allocator.allocate();
+  // Stacks that all started at a page's end would fight over a few sets of the cache.
+  const size_t skipped = (&thread - threads.data()) % 16 * 256;
+  return {std::allocator_arg,
+          boost::context::preallocated{static_cast<char*>(stack.sp) - skipped, stack.size - skipped, stack},
+          allocator, [&thread](fiber&& scheduler) -> fiber {
             thread.other_side = std::move(scheduler);
             for (;;) {
               current_launch->kernel();
@@ -149,6 +155,8 @@ void run_grid(const Launch& launch) {
   static bool backwards = false;
   backwards = !backwards;
   current_launch = &launch;
+  // A switch is slow between fibers whose floating-point flags differ. So all have every flag set.
+  fesetexcept(FE_ALL_EXCEPT);
   gridDim = launch.grid;
   blockDim = launch.block;
   const std::span<Thread> block(threads.data(), volume(blockDim));
