@@ -48,7 +48,7 @@ TEST_F(Resume, EndsWithTheSameBitsAcrossPassesAndAveraging) {
 TEST_F(Resume, EndsWithTheSameBitsOnAllThreeAxesInBf16) {
   const Words settings = {"--parallel.tensor", "2", "--parallel.pipeline", "2", "--train.precision", "bf16"};
   small.train("run", settings + steps(4), 8);
-  small.train("run", {}, 8);
+  small.train("run", settings, 8);
   expect_same_bits(settings, 8);
 }
 

@@ -1,4 +1,5 @@
 /// `heddle translate` and `heddle score`, as a user runs them.
+#include "io/data/dataset.hpp"
 #include "tests/support/small_run.hpp"
 
 namespace heddle {
@@ -86,9 +87,11 @@ TEST_F(Translate, GivesASentenceTheSameTranslationInAnyBatch) {
 }
 
 TEST_F(Translate, TakesAnOverlongLineInPartsAndWarns) {
-  const Outcome outcome = run(program() + translating({"--max-length", "3"}), "ba\nba di ku ma ri su\n");
+  const size_t half = Dataset(small.path("data")).vocabulary().encode("ba di ku").size();
+  const Outcome outcome =
+      run(program() + translating({"--max-length", std::to_string(half)}), "ba\nba di ku ku ba di\n");
   EXPECT_THAT(outcome, Exits(0, ":2: longer than --max-length", "2 parts"));
-  const Words parts = lines_of(output_of(translating(), "ba\nba di ku\nma ri su\n"));
+  const Words parts = lines_of(output_of(translating(), "ba\nba di ku\nku ba di\n"));
   EXPECT_THAT(lines_of(outcome.out), ElementsAre(parts[0], parts[1] + " " + parts[2]));
 }
 
