@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(heddle VERSION 0.1.0 LANGUAGES C CXX)
 
 option(HEDDLE_WERROR "Treat warnings as errors" OFF)
-option(HEDDLE_TESTS "Build the tests and benchmarks" ON)
+option(HEDDLE_TESTS "Build the tests" ON)
 set(HEDDLE_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO if its toolkit and NCCL are found")
 
 if(NOT CMAKE_BUILD_TYPE)
