@@ -123,16 +123,15 @@ TEST_P(MoreEmulatedLayouts, HugeOnesDoToo) { compare_with_the_cpu(); }
 
 INSTANTIATE_TEST_SUITE_P(
     All, EmulatedLayouts,
-    testing::Values(Variant{"alone_with_every_option", 1, 1, {}, even + options},
-                    Variant{"alone_on_tensor_cores", 1, 1, {}, even + bf16}, Variant{"data2_over_nccl", 2, 2},
-                    Variant{"data2_on_one_gpu_in_bf16", 2, 1, {}, bf16},
+    testing::Values(Variant{"alone_on_tensor_cores", 1, 1, {}, even + bf16}, Variant{"data2_over_nccl", 2, 2},
                     Variant{"tensor2_pipeline2_over_nccl_in_bf16", 4, 4, two_by_two, even + bf16},
                     Variant{"tensor2_pipeline2_on_one_gpu", 4, 1, two_by_two}),
     testing::PrintToStringParamName());
 
 INSTANTIATE_TEST_SUITE_P(
     All, MoreEmulatedLayouts,
-    testing::Values(Variant{"alone", 1, 1}, Variant{"data2_on_one_gpu", 2, 1},
+    testing::Values(Variant{"alone", 1, 1}, Variant{"alone_with_every_option", 1, 1, {}, even + options},
+                    Variant{"data2_on_one_gpu_in_bf16", 2, 1, {}, bf16}, Variant{"data2_on_one_gpu", 2, 1},
                     Variant{"data3_over_nccl_in_bf16", 3, 3, {}, even + bf16},
                     Variant{"tensor2_pipeline2_over_nccl", 4, 4, two_by_two},
                     Variant{"tensor2_pipeline2_on_two_gpus_in_bf16", 4, 2, two_by_two, even + bf16},
@@ -189,6 +188,9 @@ TEST_F(EmulatedRun, HugeLayoutsAllocateNothingInAStepAndWaitOnceToo) { expect_le
 
 TEST_F(EmulatedRun, GivesEachLocalRankAGpuOfItsOwn) {
   EXPECT_THAT(gpus_chosen(gpus(4), 3), ElementsAre("GPU 0", "GPU 1", "GPU 2"));
+}
+
+TEST_F(EmulatedRun, HugeHostsGiveRanksOnlyTheirVisibleGpus) {
   EXPECT_THAT(gpus_chosen(gpus(4) + Words{"CUDA_VISIBLE_DEVICES=3,1"}, 2), ElementsAre("GPU 1", "GPU 3"));
 }
 
