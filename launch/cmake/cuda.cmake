@@ -26,6 +26,12 @@ if(NOT NCCL_INCLUDE_DIR OR NOT NCCL_LIBRARY)
   do_without_cuda(WARNING "NCCL was not found; install 2.26 or later (libnccl-dev), or set NCCL_ROOT")
 endif()
 
+file(STRINGS ${NCCL_INCLUDE_DIR}/nccl.h nccl_version REGEX "^#define NCCL_VERSION_CODE")
+string(REGEX MATCH "[0-9]+" nccl_version "${nccl_version}")
+if(nccl_version LESS 22600)
+  do_without_cuda(WARNING "the NCCL in ${NCCL_INCLUDE_DIR} is older than 2.26; set NCCL_ROOT to a newer one")
+endif()
+
 if(NOT CMAKE_CUDA_COMPILER)
   unset(CMAKE_CUDA_COMPILER CACHE)
   set(ENV{CUDACXX} ${CUDAToolkit_NVCC_EXECUTABLE})

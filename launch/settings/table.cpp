@@ -34,8 +34,7 @@ constexpr Between ranks{1, 1 << 20};
 constexpr Between rates{0.0, 0.99};
 constexpr Between decays{0.0, 0.999999};
 
-#define FIELD(member) \
-  [](Settings & settings) -> auto& { return settings.member; }
+#define FIELD(member) ([](Settings & settings) -> auto& { return settings.member; })
 
 // clang-format off
 std::vector<Setting> make_table() {

@@ -36,15 +36,17 @@ Optimizer::Optimizer(const Engine& engine, const Grid& grid, const Parameters& p
     const Range rows = intersect(grid.data->share(values_.back().whole.rows), {0, parameter.value.rows});
     slices_.push_back({&parameter, rows, answers_for(parameter, grid)});
   }
-  memory_ = fitted_arena(engine.device, {"the optimizer", "use more ranks"}, [&](Arena& arena) {
-    for (Slice& slice : slices_) {
-      const Tensor value = slice.parameter->value.slice_rows(slice.rows);
-      slice.master = value.type == DType::fp32 ? value : arena.tensor(value.rows, value.cols, DType::fp32);
-      slice.first_moment = arena.tensor(value.rows, value.cols, DType::fp32);
-      slice.second_moment = arena.tensor(value.rows, value.cols, DType::fp32);
-    }
-    runs_ = arena.array<WeightRun>(weight_runs().size());
-  });
+  memory_ = fitted_arena(
+      engine.device, {"the optimizer", "raise --parallel.data, with more ranks"}, [&](Arena& arena) {
+        for (Slice& slice : slices_) {
+          const Tensor value = slice.parameter->value.slice_rows(slice.rows);
+          slice.master =
+              value.type == DType::fp32 ? value : arena.tensor(value.rows, value.cols, DType::fp32);
+          slice.first_moment = arena.tensor(value.rows, value.cols, DType::fp32);
+          slice.second_moment = arena.tensor(value.rows, value.cols, DType::fp32);
+        }
+        runs_ = arena.array<WeightRun>(weight_runs().size());
+      });
   const std::vector<WeightRun> runs = weight_runs();
   engine.device.upload(std::as_bytes(std::span(runs)), std::as_writable_bytes(runs_).data());
 }

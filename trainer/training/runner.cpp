@@ -1,5 +1,7 @@
 #include "trainer/training/runner.hpp"
 
+#include <fmt/core.h>
+
 namespace heddle {
 
 using enum Action::Kind;
@@ -13,7 +15,9 @@ Runner::Runner(const Engine& engine, const Stage& stage, Group& pipeline, int64_
         run_forward(flight, pass, {});
         run_backward(flight, pass);
       });
-  constexpr Purpose purpose{"a micro-batch's activations", "lower --train.micro-batch-tokens"};
+  const std::string what = fmt::format("part of the activations, which take {:.2f} GB in all",
+                                       static_cast<double>(needed.scratch + in_flight * needed.kept) * 1e-9);
+  const Purpose purpose{what, "lower --train.micro-batch-tokens"};
   scratch_ = Arena(engine.device, needed.scratch, purpose);
   for (Slot& slot : slots_) slot.kept = Arena(engine.device, needed.kept, purpose);
 }

@@ -80,8 +80,10 @@ NcclLink::~NcclLink() {
   sentinel_.reset();
   device_.forget(*this);
   const std::string cause = failure();
-  // Parting in good order takes all the members, and a rank that is unwinding cannot count on them.
-  const bool orderly = cause.empty() && std::uncaught_exceptions() == 0;
+  const bool orderly = cause.empty();
+  // Closing and aborting both wait for other ranks. A rank that is unwinding from an error of its own must
+  // live to report it, and the job ends then anyway.
+  if (orderly && std::uncaught_exceptions() > 0) return;
   const Sentinel::Patience patience = orderly ? to_start_ : to_abort_;
   const Sentinel deadline(patience, fmt::format("rank {}: NCCL did not {} within {} s{}{}", job_rank_,
                                                 orderly ? "close" : "abort", patience.count(),
