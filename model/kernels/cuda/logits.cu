@@ -7,7 +7,7 @@ namespace heddle::gpu {
 
 namespace {
 
-constexpr int resident_blocks = 3;
+[[maybe_unused]] constexpr int resident_blocks = 3;
 
 template <int N>
 __device__ Floats<N> exp_of(const Floats<N>& v) {

@@ -26,7 +26,7 @@ struct Shuffle {
 
   static void settle(const Offers& offers) {
     for_offers<Shuffle>(offers, [&](int, Shuffle& own) {
-      if (const void* source = offers[own.source]) own.result = static_cast<const Shuffle*>(source)->value;
+      if (const void* other = offers[own.source]) own.result = static_cast<const Shuffle*>(other)->value;
     });
   }
 };
