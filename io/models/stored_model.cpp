@@ -12,6 +12,12 @@ StoredModel::StoredModel(fs::path path) : path_(std::move(path)) {
   }
 }
 
+StoredModel StoredModel::verified(fs::path path) {
+  StoredModel model(std::move(path));
+  model.verify();
+  return model;
+}
+
 void StoredModel::open_model_file() {
   model_file_ = std::make_shared<Hdf5Reader>(path_, model_format);
   header_ = read_header(*model_file_);

@@ -14,6 +14,9 @@ class StoredModel {
   /// only by verify().
   explicit StoredModel(fs::path path);
 
+  /// Opens it, and checks all of it.
+  static StoredModel verified(fs::path path);
+
   const fs::path& path() const { return path_; }
   bool is_checkpoint() const { return model_file_ == nullptr; }
   const ModelHeader& header() const { return header_; }

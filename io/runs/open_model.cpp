@@ -9,15 +9,9 @@ namespace heddle {
 
 namespace {
 
-StoredModel open_verified(const fs::path& path) {
-  StoredModel model(path);
-  model.verify();
-  return model;
-}
-
 std::optional<StoredModel> open_if_whole(const fs::path& path) {
   try {
-    return open_verified(path);
+    return StoredModel::verified(path);
   } catch (const InputError& error) {
     warn("{}; passing over it", error.what());
     return std::nullopt;
@@ -49,7 +43,7 @@ StoredModel open_model(const fs::path& path) {
     throw InputError("{} is neither a run nor a checkpoint: {} is missing", path.string(),
                      (path / checkpoint_index_file).string());
   }
-  return open_verified(path);
+  return StoredModel::verified(path);
 }
 
 }  // namespace heddle

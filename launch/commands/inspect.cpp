@@ -31,8 +31,7 @@ Json inspect_dataset(const fs::path& path, bool verify) {
 }
 
 Json inspect_model(const fs::path& path, bool verify) {
-  const StoredModel model(path);
-  if (verify) model.verify();
+  const StoredModel model = verify ? StoredModel::verified(path) : StoredModel(path);
   int64_t parameters = 0;
   for (const Shard& weight : model.weights()) parameters += weight.size();
   Json facts = {{"kind", model.is_checkpoint() ? "checkpoint" : "model"},

@@ -15,9 +15,7 @@ namespace {
 
 bool is_mean_of(const fs::path& model_file, const std::vector<int64_t>& steps) {
   try {
-    const StoredModel model(model_file);
-    model.verify();
-    return model.steps() == steps;
+    return StoredModel::verified(model_file).steps() == steps;
   } catch (const InputError&) {
     return false;
   }
@@ -28,9 +26,7 @@ std::vector<StoredModel> open_whole(const RunFolder& folder, std::span<const int
   std::vector<StoredModel> models;
   for (const int64_t step : steps) {
     try {
-      StoredModel model(folder.checkpoint(step));
-      model.verify();
-      models.push_back(std::move(model));
+      models.push_back(StoredModel::verified(folder.checkpoint(step)));
     } catch (const InputError& error) {
       if (step == steps.back()) throw;
       warn("{}; step {} is left out of the mean", error.what(), step);
