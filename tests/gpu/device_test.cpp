@@ -26,6 +26,7 @@ class GpuDevice : public testing::Test {
   }
 
   CudaDevice device;
+  gpu::Launcher launcher{device};
   Arena arena{device, 48 << 20, {"a test", ""}};
 };
 
@@ -90,14 +91,14 @@ TEST_F(GpuDevice, AnFp32ProductKeepsAllTheBitsOfItsFactors) {
   const Product product{.a = put(n, n, std::vector(n * n, factor)),
                         .b = put(n, n, std::vector(n * n, 1.0F)),
                         .out = arena.tensor(n, n, DType::fp32)};
-  CudaProducts(device).run(product);
+  CudaProducts(device, launcher).run(product);
   EXPECT_THAT(read(device, product.out), Each(n * factor));
 }
 
 /// The shapes stay the same, so a plan made for an aligned view must not be taken for the others.
 TEST_F(GpuDevice, AProductTakesViewsThatStartAnywhere) {
   constexpr int64_t n = 16;
-  CudaProducts products(device);
+  CudaProducts products(device, launcher);
   for (const DType type : {DType::fp32, DType::bf16}) {
     for (const int64_t shift : {0, 8, 2, 1}) {
       const Range view{shift, shift + n};

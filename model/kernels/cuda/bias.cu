@@ -1,32 +1,24 @@
-#include "model/kernels/cuda/bias.hpp"
+/// Puts a bias into the form that cuBLASLt takes: dense, aligned, and of the result's type.
 
-#include <cuda_bf16.h>
+#include "model/kernels/cuda/calls.hpp"
+#include "model/kernels/cuda/teams.cuh"
 
-namespace heddle {
+namespace heddle::gpu {
 
 namespace {
 
-constexpr int threads = 256;
-
-__global__ void __launch_bounds__(threads) convert(Tensor from, Tensor to) {
-  const int64_t i = int64_t{blockIdx.x} * threads + threadIdx.x;
-  if (i >= to.rows) return;
-  const float value = reinterpret_cast<const float*>(from.data)[i * from.stride];
-  if (to.type == DType::fp32) {
-    reinterpret_cast<float*>(to.data)[i] = value;
-  } else {
-    reinterpret_cast<__nv_bfloat16*>(to.data)[i] = __float2bfloat16(value);
-  }
+template <class T>
+__global__ void __launch_bounds__(block_size) convert(const Tensor bias, const Tensor converted) {
+  for_own_rows(converted.rows,
+               [&](int64_t row) { store(load<1>(at<float>(bias, row)), at<T>(converted, row)); });
 }
 
 }  // namespace
 
-void convert_bias(CudaDevice& device, Tensor from, Tensor to) {
-  cudaLaunchConfig_t config{};
-  config.gridDim = dim3(static_cast<unsigned>(divide_up(to.rows, threads)));
-  config.blockDim = dim3(threads);
-  config.stream = device.stream();
-  check(cudaLaunchKernelEx(&config, convert, from, to));
+void convert_bias(Tensor bias, Tensor converted, const Launcher& launcher) {
+  const Grid thread_per_row{launcher.blocks(divide_up(converted.rows, block_size)), dim3(1, block_size)};
+  with_element(converted.type,
+               [&]<class T>(T) { launcher.launch(convert<T>, thread_per_row, bias, converted); });
 }
 
-}  // namespace heddle
+}  // namespace heddle::gpu

@@ -27,7 +27,7 @@ Preferences preferences_of(const cudaDeviceProp& gpu) {
 class CudaKernels final : public Kernels {
  public:
   explicit CudaKernels(CudaDevice& device)
-      : preferences_(preferences_of(device.properties())), products_(device), launcher_(device) {}
+      : preferences_(preferences_of(device.properties())), launcher_(device), products_(device, launcher_) {}
 
   Preferences preferences() const override { return preferences_; }
 
@@ -53,16 +53,15 @@ class CudaKernels final : public Kernels {
     if (std::max(forward.d_k(), forward.d_v()) > gpu::largest_head) {
       throw InputError(
           "a GPU takes heads of up to {} features, but model.d-k is {} and model.d-v is {}; use smaller "
-          "heads, "
-          "or --device cpu",
+          "heads, or --device cpu",
           gpu::largest_head, forward.d_k(), forward.d_v());
     }
     if (!gpu::try_on_tensor_cores(op, launcher_)) gpu::run_plain(op, launcher_);
   }
 
   Preferences preferences_;
-  CudaProducts products_;
   gpu::Launcher launcher_;
+  CudaProducts products_;
 };
 
 }  // namespace

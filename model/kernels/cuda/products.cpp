@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "model/kernels/cuda/bias.hpp"
+#include "model/kernels/cuda/calls.hpp"
 #include "parallel/core/messages.hpp"
 
 // cuBLASLt's matrices are column-major, so it sees each of ours transposed, and is asked for outᵀ = bᵀ aᵀ:
@@ -126,7 +126,7 @@ constexpr Purpose purpose{"cuBLASLt's workspace", "free the GPU, or start fewer 
 }  // namespace
 
 struct CudaProducts::Library {
-  explicit Library(CudaDevice& gpu) : device(gpu) {}
+  Library(CudaDevice& gpu, const gpu::Launcher& kernels) : device(gpu), launcher(kernels) {}
 
   /// cuBLASLt promises a bias only of the result's type.
   Tensor suitable_bias(const Product& product) {
@@ -136,7 +136,7 @@ struct CudaProducts::Library {
     if (converted.rows > longest_bias) {
       throw Error("a layer has {} outputs on one GPU, and at most {} fit", converted.rows, longest_bias);
     }
-    convert_bias(device, bias, converted);
+    gpu::convert_bias(bias, converted, launcher);
     return converted;
   }
 
@@ -146,13 +146,15 @@ struct CudaProducts::Library {
   }
 
   CudaDevice& device;
+  const gpu::Launcher& launcher;
   Buffer workspace = device.allocate(workspace_bytes, purpose);
   Buffer bias_memory = device.allocate(longest_bias * size_of(DType::fp32), purpose);
   Handle handle = create<Handle>(cublasLtCreate);
   std::map<decltype(signature({})), Plan> plans;
 };
 
-CudaProducts::CudaProducts(CudaDevice& device) : library_(std::make_unique<Library>(device)) {}
+CudaProducts::CudaProducts(CudaDevice& device, const gpu::Launcher& launcher)
+    : library_(std::make_unique<Library>(device, launcher)) {}
 CudaProducts::~CudaProducts() = default;
 
 void CudaProducts::run(const Product& product) {

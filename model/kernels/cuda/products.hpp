@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "model/kernels/cuda/launcher.hpp"
 #include "model/kernels/kernels.hpp"
 #include "parallel/devices/cuda/cuda_device.hpp"
 
@@ -12,7 +13,7 @@ namespace heddle {
 /// of a race, so the same product always gives the same bits.
 class CudaProducts {
  public:
-  explicit CudaProducts(CudaDevice& device);
+  CudaProducts(CudaDevice& device, const gpu::Launcher& launcher);
   ~CudaProducts();
 
   /// For a bf16 result the bias is rounded to bf16 before it is added.
