@@ -30,6 +30,13 @@ struct Product {
   bool relu = false;
 };
 
+/// Whether the token falls to the rank that holds these rows of the embedding table.
+constexpr bool owns(Range ids, const Token& token) { return ids.contains(std::max(token.id, 0)); }
+
+constexpr int64_t position_row(const Token& token, const Tensor& positions) {
+  return token.position < positions.rows ? token.position : positions.rows - 1;
+}
+
 /// out = dropout(scale · table[id] + positions[position]) for the tokens whose id is in `ids`, and 0 for the
 /// rest. `no_token` has a zero vector and goes with id 0. A position past the last row takes that row.
 struct Embed {
@@ -148,6 +155,7 @@ struct LogitSummary {
   float label;  ///< the label's logit, or 0 if it is not in this share
 
   HEDDLE_PORTABLE float log_sum_exp() const { return max + logf(sum_exp); }
+  HEDDLE_PORTABLE float nll() const { return log_sum_exp() - label; }
 
   /// The summary of all of a token's logits, from those of `count` shares that lie `stride` apart.
   HEDDLE_PORTABLE static LogitSummary merge(const LogitSummary* shares, int64_t count, int64_t stride) {
@@ -180,6 +188,14 @@ struct CrossEntropy {
   float smoothing;
   float weight;
   Tensor losses;  ///< fp32, [rows, 2]
+
+  /// What smoothing gives to each piece of the vocabulary.
+  HEDDLE_PORTABLE float even_mass() const { return smoothing / static_cast<float>(vocabulary); }
+
+  /// -Σ q ln p, from the summary of all of a token's logits.
+  HEDDLE_PORTABLE float smoothed_loss(const LogitSummary& whole) const {
+    return (1 - smoothing) * whole.nll() + smoothing * whole.log_sum_exp() - even_mass() * whole.sum;
+  }
 };
 
 struct Candidate {

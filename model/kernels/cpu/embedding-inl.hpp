@@ -2,8 +2,6 @@
 
 namespace heddle::HWY_NAMESPACE {
 
-inline bool owns(Range ids, const Token& token) { return ids.contains(std::max(token.id, 0)); }
-
 template <class T>
 void embed(const Embed& op) {
   in_parallel(op.out.rows, [&](Range rows, int) HWY_ATTR {
@@ -15,7 +13,7 @@ void embed(const Embed& op) {
       }
       const Row<T> out(op.out, r);
       const Row<T> word(op.table, std::max(token.id, 0) - op.ids.begin);
-      const Row<float> position(op.positions, std::min<int64_t>(token.position, op.positions.rows - 1));
+      const Row<float> position(op.positions, position_row(token, op.positions));
       const Floats scale = all(token.id == no_token ? 0 : op.scale);
       const Mask dropout = Mask::along_features(op.dropout, op.tokens, r);
       for (int64_t i = 0; i < op.out.cols; i += lanes) {
@@ -32,9 +30,8 @@ void embed_gradient(const EmbedGradient& op) {
   in_parallel(threads, [&](Range, int thread) HWY_ATTR {
     for (const int32_t r : op.order) {
       const Token& token = op.tokens[r];
-      const int64_t row = op.key == EmbedGradient::Key::id
-                              ? token.id - op.ids.begin
-                              : std::min<int64_t>(token.position, op.d_table.rows - 1);
+      const int64_t row =
+          op.key == EmbedGradient::Key::id ? token.id - op.ids.begin : position_row(token, op.d_table);
       if (!owns(op.ids, token) || row < 0 || row % threads != thread) continue;
       const Row<T> d_out(op.d_out, r);
       const Row<float> d_table(op.d_table, row);

@@ -34,17 +34,15 @@ void summarize_logits(const SummarizeLogits& op) {
 template <class T>
 void cross_entropy(const CrossEntropy& op) {
   const SummarizeLogits& share = op.share;
-  const float even_mass = op.smoothing / static_cast<float>(op.vocabulary);
+  const float even_mass = op.even_mass();
   in_parallel(share.logits.rows, [&](Range rows, int) HWY_ATTR {
     const int64_t width = share.logits.cols;
     for (int64_t r = rows.begin; r < rows.end; ++r) {
       const int32_t label = share.tokens[r].label;
       const LogitSummary whole = LogitSummary::merge(
           op.summaries.row<LogitSummary>(0) + r, op.summaries.rows / share.logits.rows, share.logits.rows);
-      const float nll = whole.log_sum_exp() - whole.label;
-      const float smoothed =
-          (1 - op.smoothing) * nll + op.smoothing * whole.log_sum_exp() - even_mass * whole.sum;
-      op.losses.row<float>(r)[0] = label == no_token ? 0 : smoothed;
+      const float nll = whole.nll();
+      op.losses.row<float>(r)[0] = label == no_token ? 0 : op.smoothed_loss(whole);
       op.losses.row<float>(r)[1] = label == no_token ? 0 : nll;
       if (op.weight == 0) continue;
 

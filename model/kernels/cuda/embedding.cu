@@ -15,12 +15,6 @@ namespace {
 constexpr int64_t shortest_chunk = 16;
 constexpr int64_t no_row = -1;
 
-__device__ bool owns(Range ids, const Token& token) { return ids.contains(max(token.id, 0)); }
-
-__device__ int64_t position_row(const Token& token, const Tensor& table) {
-  return token.position < table.rows ? token.position : table.rows - 1;
-}
-
 template <class T, int N>
 __global__ void __launch_bounds__(block_size) embed(const __grid_constant__ Embed op) {
   for_own_rows(op.out.rows, [&](int64_t row) {

@@ -41,17 +41,14 @@ template <class T>
 __global__ void __launch_bounds__(block_size, resident_blocks)
     cross_entropy(const __grid_constant__ CrossEntropy op, const int64_t shares) {
   const SummarizeLogits& share = op.share;
-  const float even_mass = op.smoothing / static_cast<float>(op.vocabulary);
+  const float even_mass = op.even_mass();
   for_own_rows(share.logits.rows, [&](int64_t row) {
     const int32_t label = share.tokens[row].label;
     const LogitSummary whole =
         LogitSummary::merge(summaries_in(op.summaries) + row, shares, share.logits.rows);
-    const float nll = whole.log_sum_exp() - whole.label;
     if (threadIdx.x == 0) {
-      const float smoothed =
-          (1 - op.smoothing) * nll + op.smoothing * whole.log_sum_exp() - even_mass * whole.sum;
-      *at<float>(op.losses, row, 0) = label == no_token ? 0 : smoothed;
-      *at<float>(op.losses, row, 1) = label == no_token ? 0 : nll;
+      *at<float>(op.losses, row, 0) = label == no_token ? 0 : op.smoothed_loss(whole);
+      *at<float>(op.losses, row, 1) = label == no_token ? 0 : whole.nll();
     }
     if (op.weight == 0) return;
 
