@@ -25,8 +25,8 @@ Buffer CpuDevice::allocate(int64_t bytes, Purpose purpose) {
   // Fresh pages are zero, and cost nothing until they are touched.
   void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) {
-    throw Error("out of memory: {:.2f} GB are needed for {}; {}", static_cast<double>(bytes) * 1e-9,
-                purpose.what, purpose.remedy);
+    throw Error("out of memory: {:.2f} GB are needed for {}; {}", gigabytes(bytes), purpose.what,
+                purpose.remedy);
   }
   madvise(memory, bytes, MADV_HUGEPAGE);
   return {static_cast<std::byte*>(memory), [bytes](std::byte* start) { munmap(start, bytes); }};

@@ -23,6 +23,11 @@ struct Purpose {
   std::string_view remedy;
 };
 
+template <class Count>
+constexpr double gigabytes(Count bytes) {
+  return static_cast<double>(bytes) * 1e-9;
+}
+
 /// Calls take effect in order, with the device's kernels. Only `download` waits for the device.
 class Device {
  public:

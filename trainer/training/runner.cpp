@@ -16,7 +16,7 @@ Runner::Runner(const Engine& engine, const Stage& stage, Group& pipeline, int64_
         run_backward(flight, pass);
       });
   const std::string what = fmt::format("part of the activations, which take {:.2f} GB in all",
-                                       static_cast<double>(needed.scratch + in_flight * needed.kept) * 1e-9);
+                                       gigabytes(needed.scratch + in_flight * needed.kept));
   const Purpose purpose{what, "lower --train.micro-batch-tokens"};
   scratch_ = Arena(engine.device, needed.scratch, purpose);
   for (Slot& slot : slots_) slot.kept = Arena(engine.device, needed.kept, purpose);

@@ -17,8 +17,6 @@ cudaDeviceProp select_gpu(int ordinal) {
   return properties;
 }
 
-double gigabytes(size_t bytes) { return static_cast<double>(bytes) * 1e-9; }
-
 int64_t pitch(const Tensor& tensor) { return tensor.stride * size_of(tensor.type); }
 int64_t row_bytes(const Tensor& tensor) { return tensor.cols * size_of(tensor.type); }
 

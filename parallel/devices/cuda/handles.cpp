@@ -1,6 +1,7 @@
 #include "parallel/devices/cuda/handles.hpp"
 
 #include "parallel/core/messages.hpp"
+#include "parallel/devices/device.hpp"
 
 namespace heddle {
 
@@ -26,7 +27,7 @@ Pinned make_pinned(std::int64_t bytes) {
   if (status == cudaErrorMemoryAllocation) {
     throw Error(
         "out of memory: {:.2f} GB of the host's cannot be pinned for the GPU; start fewer ranks on it",
-        static_cast<double>(bytes) * 1e-9);
+        gigabytes(bytes));
   }
   check(status);
   return Pinned(static_cast<std::byte*>(memory));
