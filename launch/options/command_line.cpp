@@ -31,6 +31,7 @@ struct Receiver {
       if (text.empty() && !option.value.empty()) throw InputError("{} is empty", label);
       try {
         handler(text);
+        for (size_t i = 1; i < option.value.size(); ++i) handler(option.value[i]);
       } catch (const InputError& error) {
         throw InputError("{}: {}", label, error.what());
       }
@@ -94,6 +95,14 @@ void CommandLine::option(const std::string& name, const std::string& placeholder
                          Handler handler, Times times) {
   description_->options.add_options()(name.c_str(), po::value<std::string>()->value_name(placeholder),
                                       help.c_str());
+  description_->receivers.push_back({name, "--" + name, std::move(handler), times});
+}
+
+void CommandLine::list(const std::string& name, const std::string& placeholder, const std::string& help,
+                       Handler handler, Times times) {
+  description_->options.add_options()(
+      name.c_str(), po::value<std::vector<std::string>>()->multitoken()->value_name(placeholder),
+      help.c_str());
   description_->receivers.push_back({name, "--" + name, std::move(handler), times});
 }
 

@@ -32,6 +32,9 @@ class CommandLine {
   /// `--name PLACEHOLDER`.
   void option(const std::string& name, const std::string& placeholder, const std::string& help,
               Handler handler, Times times = Times::optional);
+  /// `--name VALUE...`, as a shell's glob gives them. The handler gets each in turn.
+  void list(const std::string& name, const std::string& placeholder, const std::string& help, Handler handler,
+            Times times = Times::any);
   /// `--name`, with no value.
   void flag(const std::string& name, const std::string& help, bool& target);
   /// The arguments that follow no flag.
