@@ -52,6 +52,10 @@ std::string Checksum::hex() const {
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
+uint64_t short_checksum(std::span<const std::byte> bytes, uint64_t seed) {
+  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
+}
+
 Stamp Stamp::of(const fs::path& path) {
   File input(path, File::Mode::read);
   return {path.filename(), static_cast<int64_t>(fs::file_size(path)), checksum_of_rest(input)};

@@ -22,6 +22,9 @@ class Checksum {
   std::unique_ptr<XXH3_state_s, void (*)(XXH3_state_s*)> state_;
 };
 
+/// XXH3 of 64 bits, for a few bytes.
+uint64_t short_checksum(std::span<const std::byte> bytes, uint64_t seed);
+
 /// What an index records of another file in its folder.
 struct Stamp {
   std::string file;

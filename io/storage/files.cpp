@@ -55,6 +55,16 @@ std::string_view File::read(std::span<char> buffer) {
   return {buffer.data(), filled};
 }
 
+void File::read_at(int64_t byte, std::span<std::byte> buffer) const {
+  while (!buffer.empty()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(pread(descriptor_, buffer.data(), buffer.size(), byte));
+    check(count);
+    if (count == 0) throw InputError("{} is cut short: it has no byte {}", path_.string(), byte);
+    buffer = buffer.subspan(count);
+    byte += count;
+  }
+}
+
 void File::write(std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t count = TEMP_FAILURE_RETRY(::write(descriptor_, bytes.data(), bytes.size()));

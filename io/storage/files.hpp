@@ -25,6 +25,8 @@ class File {
 
   /// Fills `buffer` unless the file ends first, and returns what was read.
   std::string_view read(std::span<char> buffer);
+  /// Fills `buffer` from this byte on, and refuses a file that ends first.
+  void read_at(int64_t byte, std::span<std::byte> buffer) const;
   void write(std::string_view bytes);
   void truncate(int64_t bytes);
   void sync();

@@ -95,6 +95,8 @@ class Hdf5Reader {
   /// The paths of all datasets.
   std::vector<std::string> names() const;
   Shard tensor(const std::string& name) const;
+  /// The byte of the file from which a dataset's values lie end to end. One in chunks has none.
+  int64_t address(const std::string& name) const;
 
   /// Reads a rectangle into rows that begin `stride` elements apart.
   template <class T>

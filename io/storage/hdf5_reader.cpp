@@ -95,6 +95,10 @@ std::vector<std::string> Hdf5Reader::names() const {
 
 Shard Hdf5Reader::tensor(const std::string& name) const { return describe(open(name), name); }
 
+int64_t Hdf5Reader::address(const std::string& name) const {
+  return calls_.check(static_cast<int64_t>(H5Dget_offset(open(name))));  // HADDR_UNDEF is -1
+}
+
 void Hdf5Reader::read(const Shard& shard, Hdf5Id type, void* values, int64_t stride) const {
   const Hdf5Handle dataset = open(shard.name);
   require_same_shape(calls_.file(), describe(dataset, shard.name), shard);
