@@ -58,7 +58,11 @@ std::string lower_case(std::string_view text) {
 
 bool is_space(char32_t letter) { return u_isspace(static_cast<UChar32>(letter)) != 0; }
 
-bool is_blank_line(std::string_view text) { return std::ranges::all_of(code_points(text), is_space); }
+bool is_blank_line(std::string_view text) {
+  // The first character settles it for nearly every line, and has at most four bytes.
+  const std::u32string opening = code_points(text.substr(0, 4));
+  return text.empty() || (is_space(opening.front()) && std::ranges::all_of(code_points(text), is_space));
+}
 
 std::vector<std::u32string_view> words_of(std::u32string_view text) {
   std::vector<std::u32string_view> words;
