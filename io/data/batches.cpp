@@ -1,27 +1,65 @@
 #include "io/data/batches.hpp"
 
-#include "io/data/permutation.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
 
-Draw draw_batch(const Corpus& corpus, Cursor cursor, int64_t batch_tokens, uint64_t seed) {
-  if (!Range{0, corpus.size()}.contains(cursor.pairs)) {
-    throw Error("cannot draw a batch at pair {} of {}", cursor.pairs, corpus.size());
+Batches::Batches(std::vector<Supply> supplies, Cursor cursor, int64_t batch_tokens, uint64_t seed)
+    : cursor_(std::move(cursor)), batch_tokens_(batch_tokens) {
+  if (cursor_.further.size() >= supplies.size()) {
+    throw Error("a cursor in {} datasets cannot go on in {}", cursor_.further.size() + 1, supplies.size());
   }
-  const Permutation order(corpus.size(), Random(seed).at("order").at(cursor.pass));
-  const int64_t left = corpus.target_tokens() - cursor.tokens;
-  const bool last_two = left > batch_tokens && left / 2 < batch_tokens;
-  const int64_t limit = cursor.tokens + (last_two ? divide_up(left, 2) : std::min(left, batch_tokens));
+  cursor_.further.resize(supplies.size() - 1);
+  Random key = Random(seed).at("order");
+  for (Supply& supply : supplies) {
+    shuffles_.emplace_back(std::move(supply), key);
+    key = key.at("further");
+  }
+}
 
-  std::vector<Pair> pairs;
-  for (; cursor.pairs < corpus.size(); ++cursor.pairs) {
-    const Pair pair = corpus[order[cursor.pairs]];
-    if (!pairs.empty() && cursor.tokens + std::ssize(pair.target) > limit) return {std::move(pairs), cursor};
-    pairs.push_back(pair);
-    cursor.tokens += std::ssize(pair.target);
+Draw Batches::next() {
+  const auto ids = std::make_shared<Corpus>();
+  for (const int64_t most = budget();;) {
+    const size_t turn = whose_turn();
+    Bookmark& mark = cursor_.in(turn);
+    const Pair pair = shuffles_[turn].at(mark);
+    if (ids->size() > 0 && ids->target_tokens() + std::ssize(pair.target) > most) break;
+    ids->add(pair.source, pair.target);
+    mark.tokens += std::ssize(pair.target);
+    if (++mark.pairs < shuffles_[turn].supply().totals.pairs) continue;
+    mark = {.pass = mark.pass + 1};
+    if (!is_mixture()) break;
   }
-  return {std::move(pairs), {.pass = cursor.pass + 1}};
+  Draw draw{.next = cursor_, .ids = ids};
+  for (int64_t i = 0; i < ids->size(); ++i) draw.pairs.push_back((*ids)[i]);
+  return draw;
+}
+
+/// The target tokens that the next batch may hold.
+int64_t Batches::budget() const {
+  if (is_mixture()) return batch_tokens_;
+  const int64_t left = shuffles_.front().supply().totals.target_tokens - cursor_.tokens;
+  const bool last_two = left > batch_tokens_ && left / 2 < batch_tokens_;
+  return last_two ? divide_up(left, 2) : batch_tokens_;
+}
+
+/// The multiples of the golden ratio fall evenly over [0, 1), so any run of pairs keeps close to the weights.
+size_t Batches::whose_turn() {
+  constexpr uint64_t golden_fraction = 0x9E3779B97F4A7C15;  // of 2^64
+  uint64_t drawn = 0;
+  double all_weights = 0;
+  for (size_t i = 0; i < shuffles_.size(); ++i) {
+    drawn += cursor_.in(i).pass * shuffles_[i].supply().totals.pairs + cursor_.in(i).pairs;
+    all_weights += shuffles_[i].supply().weight;
+  }
+  double point = static_cast<double>(drawn * golden_fraction) * 0x1p-64 * all_weights;
+  size_t turn = 0;
+  while (turn + 1 < shuffles_.size() && (point -= shuffles_[turn].supply().weight) >= 0) ++turn;
+  return turn;
+}
+
+Draw draw_batch(const Corpus& corpus, const Cursor& cursor, int64_t batch_tokens, uint64_t seed) {
+  return Batches({supply_of(corpus)}, cursor, batch_tokens, seed).next();
 }
 
 }  // namespace heddle

@@ -34,6 +34,23 @@ struct Sentences {
 };
 
 /// Every count and length includes EOS.
+struct Totals {
+  int64_t pairs = 0;
+  int64_t source_tokens = 0;
+  int64_t target_tokens = 0;
+  int64_t longest_source = 0;
+  int64_t longest_target = 0;
+
+  void add(const Totals& more) {
+    pairs += more.pairs;
+    source_tokens += more.source_tokens;
+    target_tokens += more.target_tokens;
+    longest_source = std::max(longest_source, more.longest_source);
+    longest_target = std::max(longest_target, more.longest_target);
+  }
+};
+
+/// Every count and length includes EOS.
 class Corpus {
  public:
   /// Both sides must already end in EOS.
@@ -49,6 +66,9 @@ class Corpus {
   int64_t target_tokens() const { return std::ssize(targets_.tokens); }
   int64_t longest_source() const { return sources_.longest; }
   int64_t longest_target() const { return targets_.longest; }
+  Totals totals() const {
+    return {size(), source_tokens(), target_tokens(), longest_source(), longest_target()};
+  }
 
   const Sentences& sources() const { return sources_; }
   const Sentences& targets() const { return targets_; }

@@ -1,8 +1,8 @@
 /// A folder that `heddle prepare` wrote. Whatever is wrong with it is an InputError that names the file.
 #pragma once
 
-#include "io/data/corpus.hpp"
 #include "io/data/dataset_files.hpp"
+#include "io/data/shuffle.hpp"
 #include "io/text/vocabulary.hpp"
 
 namespace heddle {
@@ -19,18 +19,27 @@ class Dataset {
   /// Hashes the training pairs' ids in order, and nothing else.
   const std::string& fingerprint() const { return index_.fingerprint; }
   const Totals& training_totals() const { return index_.training.totals; }
-  const Totals& validation_totals() const { return index_.validation.totals; }
 
+  /// All the training pairs at once.
   Corpus training() const { return read(index_.training); }
+  /// Whether a supply leaves the pairs on the disk. If the shards have no directories, it holds them all.
+  bool streams() const { return index_.training.has_directories(); }
+  /// The training pairs, each checked as it is fetched. A small dataset is also checked whole, at once.
+  Supply supply(int64_t files_kept_open) const;
+
+  /// The main set first, if there is any.
+  std::vector<std::string> validation_names() const;
+  const Totals& validation_totals(const std::string& name = main_validation) const;
   /// Empty if none was given. No pair is filtered out, so a side may be EOS alone, or very long.
-  Corpus validation() const { return read(index_.validation); }
+  Corpus validation(const std::string& name = main_validation) const;
   /// The validation pairs as they were typed.
-  std::vector<TextPair> validation_text() const;
+  std::vector<TextPair> validation_text(const std::string& name = main_validation) const;
 
   /// Checks every file's checksum.
   void verify() const;
 
  private:
+  const Split& validation_split(const std::string& name) const;
   Corpus read(const Split& split) const;
 
   fs::path folder_;

@@ -27,13 +27,19 @@ void require_dataset_or_nothing(const fs::path& out) {
   }
 }
 
-/// The files that the dataset in this folder names; none if it has no index that can be read.
-std::vector<Stamp> files_of_dataset(const fs::path& folder) {
+std::optional<DatasetIndex> readable_index(const fs::path& folder) {
   try {
-    return DatasetIndex::read(folder).files();
+    return DatasetIndex::read(folder);
   } catch (const InputError&) {
-    return {};
+    return std::nullopt;
   }
+}
+
+/// Whether `old` is the same dataset as `index`, in shards without directories.
+bool lacks_only_directories(DatasetIndex old, const DatasetIndex& index) {
+  if (old.training.has_directories() || old.fingerprint != index.fingerprint) return false;
+  old.training = index.training;
+  return std::ranges::equal(old.files(), index.files(), {}, &Stamp::checksum, &Stamp::checksum);
 }
 
 }  // namespace
@@ -61,11 +67,14 @@ void DatasetDraft::publish(const DatasetIndex& index, bool replace) const {
   const fs::path draft_index = folder_ / DatasetIndex::file;
   const fs::path out_index = out_ / DatasetIndex::file;
   if (fs::exists(out_index)) {
+    const std::optional<DatasetIndex> old = readable_index(out_);
     // An index holds the checksums of all other files, so equal indexes mean equal datasets.
     if (Stamp::of(out_index).checksum == Stamp::of(draft_index).checksum) {
       note("{} already holds this same dataset", out_.string());
-    } else if (replace) {
-      for (const Stamp& old : files_of_dataset(out_)) fs::remove(out_ / fs::path(old.file).filename());
+    } else if (replace || (old && lacks_only_directories(*old, index))) {
+      for (const Stamp& stamp : old ? old->files() : std::vector<Stamp>()) {
+        fs::remove(out_ / fs::path(stamp.file).filename());
+      }
     } else {
       throw InputError("{} already holds a different dataset; give another --out, or --force to replace it",
                        out_.string());

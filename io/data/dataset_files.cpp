@@ -9,7 +9,18 @@ namespace heddle {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Totals, pairs, source_tokens, target_tokens, longest_source,
                                    longest_target)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DataShard, stamp, pairs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Directory, rows, sources, targets, key)
+
+void to_json(nlohmann::json& json, const DataShard& shard) {
+  json = {{"stamp", shard.stamp}, {"pairs", shard.pairs}};
+  if (shard.directory) json["directory"] = *shard.directory;
+}
+
+void from_json(const nlohmann::json& json, DataShard& shard) {
+  shard = {json.at("stamp"), json.at("pairs")};
+  if (json.contains("directory")) shard.directory = json.at("directory").get<Directory>();
+}
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Split, totals, shards)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DatasetIndex, fingerprint, vocabulary, training, validation)
 
@@ -17,6 +28,14 @@ namespace {
 
 constexpr Format index_format{"dataset index", 1, Format::Guard::seal};
 constexpr Format shard_format{"dataset shard", 1, Format::Guard::chunks};
+/// A directory needs arrays that are not cut into chunks.
+constexpr Format unchunked_shard_format{shard_format.kind, shard_format.version, Format::Guard::stamp};
+
+constexpr const char* further_key = "further_validation";
+
+fs::path shard_path(const fs::path& folder, std::string_view name, size_t number) {
+  return folder / fmt::format("{}-{:05}.h5", name, number);
+}
 
 void write_side(Hdf5Writer& file, const std::string& side, const Sentences& sentences) {
   file.write<int32_t>(side + "/tokens", sentences.tokens);
@@ -47,7 +66,7 @@ std::string join_lines(std::span<const TextPair> text, std::string TextPair::*si
 
 void Split::add_shard(const fs::path& folder, std::string_view name, const Corpus& pairs,
                       std::span<const TextPair> text) {
-  const fs::path path = folder / fmt::format("{}-{:05}.h5", name, shards.size());
+  const fs::path path = shard_path(folder, name, shards.size());
   Hdf5Writer file(path, shard_format);
   write_side(file, "source", pairs.sources());
   write_side(file, "target", pairs.targets());
@@ -58,11 +77,28 @@ void Split::add_shard(const fs::path& folder, std::string_view name, const Corpu
   file.close();
 
   shards.push_back({Stamp::of(path), pairs.size()});
-  totals.pairs += pairs.size();
-  totals.source_tokens += pairs.source_tokens();
-  totals.target_tokens += pairs.target_tokens();
-  totals.longest_source = std::max(totals.longest_source, pairs.longest_source());
-  totals.longest_target = std::max(totals.longest_target, pairs.longest_target());
+  totals.add(pairs.totals());
+}
+
+void Split::add_shard_with_directory(const fs::path& folder, std::string_view name, const Corpus& pairs) {
+  const fs::path path = shard_path(folder, name, shards.size());
+  const uint64_t key = Directory::key_of(pairs);
+  Hdf5Writer file(path, unchunked_shard_format);
+  write_side(file, "source", pairs.sources());
+  write_side(file, "target", pairs.targets());
+  file.write<int64_t>(whole("directory", {pairs.size() + 1, Directory::columns}),
+                      Directory::rows_of(pairs, key));
+  file.close();
+
+  const Hdf5Reader written(path, unchunked_shard_format);
+  shards.push_back({Stamp::of(path), pairs.size(),
+                    Directory{written.address("directory"), written.address("source/tokens"),
+                              written.address("target/tokens"), key}});
+  totals.add(pairs.totals());
+}
+
+bool Split::has_directories() const {
+  return std::ranges::all_of(shards, [](const DataShard& shard) { return shard.directory.has_value(); });
 }
 
 void read_pairs(const fs::path& shard, const Vocabulary& vocabulary, Corpus& corpus) {
@@ -93,22 +129,30 @@ void read_text(const fs::path& shard, std::vector<TextPair>& text) {
 }
 
 void DatasetIndex::write(const fs::path& folder) const {
+  nlohmann::json contents = *this;
+  if (!further_validation.empty()) contents[further_key] = further_validation;
   Hdf5Writer index(folder / file, index_format);
-  index.set("contents", nlohmann::json(*this).dump());
+  index.set("contents", contents.dump());
   index.close();
 }
 
 DatasetIndex DatasetIndex::read(const fs::path& folder) {
   return Hdf5Reader(folder / file, index_format).parse("contents", [](const std::string& text) {
-    return nlohmann::json::parse(text).get<DatasetIndex>();
+    const auto contents = nlohmann::json::parse(text);
+    auto index = contents.get<DatasetIndex>();
+    if (contents.contains(further_key)) contents.at(further_key).get_to(index.further_validation);
+    return index;
   });
 }
 
 std::vector<Stamp> DatasetIndex::files() const {
   std::vector<Stamp> stamps{vocabulary};
-  for (const Split* split : {&training, &validation}) {
-    for (const DataShard& shard : split->shards) stamps.push_back(shard.stamp);
-  }
+  const auto add = [&](const Split& split) {
+    for (const DataShard& shard : split.shards) stamps.push_back(shard.stamp);
+  };
+  add(training);
+  add(validation);
+  for (const auto& [name, split] : further_validation) add(split);
   return stamps;
 }
 

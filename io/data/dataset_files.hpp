@@ -1,7 +1,10 @@
 /// The files of a dataset, each with its writer beside its reader. docs/formats.md describes them.
 #pragma once
 
-#include "io/data/corpus.hpp"
+#include <map>
+#include <optional>
+
+#include "io/data/directory.hpp"
 #include "io/storage/checksum.hpp"
 #include "io/text/vocabulary.hpp"
 
@@ -14,21 +17,13 @@ struct TextPair {
   friend bool operator==(const TextPair&, const TextPair&) = default;
 };
 
-/// Every count and length includes EOS.
-struct Totals {
-  int64_t pairs = 0;
-  int64_t source_tokens = 0;
-  int64_t target_tokens = 0;
-  int64_t longest_source = 0;
-  int64_t longest_target = 0;
-};
-
 struct DataShard {
   Stamp stamp;
   int64_t pairs = 0;
+  std::optional<Directory> directory;  ///< without one, the shard can only be read whole
 };
 
-/// The training pairs, or the validation pairs.
+/// The training pairs, or a set of validation pairs.
 struct Split {
   Totals totals;
   std::vector<DataShard> shards;
@@ -36,7 +31,14 @@ struct Split {
   /// Writes one more shard, `NAME-00000.h5` and so on. `text` is empty, or the same pairs as typed.
   void add_shard(const fs::path& folder, std::string_view name, const Corpus& pairs,
                  std::span<const TextPair> text = {});
+  /// The same, for pairs that are to be read singly.
+  void add_shard_with_directory(const fs::path& folder, std::string_view name, const Corpus& pairs);
+
+  bool has_directories() const;
 };
+
+/// The name of a dataset's first validation set.
+constexpr const char* main_validation = "valid";
 
 struct DatasetIndex {
   static constexpr const char* file = "dataset.h5";
@@ -46,6 +48,7 @@ struct DatasetIndex {
   Stamp vocabulary;
   Split training;
   Split validation;
+  std::map<std::string, Split> further_validation;
 
   static DatasetIndex read(const fs::path& folder);
   void write(const fs::path& folder) const;

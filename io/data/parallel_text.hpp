@@ -18,9 +18,6 @@ class ParallelText {
   /// them.
   bool next(TextPair& pair);
 
-  /// "SOURCE and TARGET", for messages.
-  std::string name() const { return source_.reader.name() + " and " + target_.reader.name(); }
-
  private:
   struct Side {
     LineReader reader;

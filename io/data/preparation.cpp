@@ -1,7 +1,8 @@
 #include "io/data/preparation.hpp"
 
 #include "io/data/dataset_draft.hpp"
-#include "io/data/spool.hpp"
+#include "io/data/encoding.hpp"
+#include "io/data/permutation.hpp"
 #include "io/text/unicode.hpp"
 #include "parallel/core/messages.hpp"
 
@@ -24,39 +25,36 @@ class ShardedEncoder {
   void write_training(const PairSource& pairs, const Preparation& preparation, Drops& drops) {
     Checksum fingerprint;
     Corpus shard;
-    const auto flush = [&] { index_.training.add_shard(folder_, "train", std::exchange(shard, {})); };
-    for (TextPair pair; pairs(pair);) {
-      const std::vector<int32_t> source = encode(pair.source);
-      const std::vector<int32_t> target = encode(pair.target);
-      const auto [shorter, longer] = std::minmax({std::ssize(source) - 1, std::ssize(target) - 1});
+    const auto flush = [&] {
+      index_.training.add_shard_with_directory(folder_, "train", std::exchange(shard, {}));
+    };
+    encode_pairs(pairs, vocabulary_, [&](Pair pair) {
+      const auto [shorter, longer] = std::minmax({std::ssize(pair.source) - 1, std::ssize(pair.target) - 1});
       if (shorter == 0) {
         ++drops.empty;  // not blank, but a vocabulary from elsewhere may normalise it away
       } else if (longer > preparation.max_length) {
         ++drops.too_long;
       } else {
-        fingerprint.add(std::as_bytes(std::span(source)));
-        fingerprint.add(std::as_bytes(std::span(target)));
-        shard.add(source, target);
+        fingerprint.add(std::as_bytes(pair.source));
+        fingerprint.add(std::as_bytes(pair.target));
+        shard.add(pair.source, pair.target);
       }
       if (shard.size() == preparation.shard_pairs) flush();
-    }
+    });
     if (shard.size() > 0) flush();
     index_.fingerprint = fingerprint.hex();
   }
 
-  void write_validation(std::span<const TextPair> text) {
-    Corpus shard;
-    for (const TextPair& pair : text) shard.add(encode(pair.source), encode(pair.target));
-    index_.validation.add_shard(folder_, "valid", shard, text);
+  void write_validation(const std::string& name, std::span<const TextPair> text) {
+    const Corpus shard = encode(text, vocabulary_);
+    if (name == main_validation) {
+      index_.validation.add_shard(folder_, "valid", shard, text);
+    } else {
+      index_.further_validation[name].add_shard(folder_, "valid-" + name, shard, text);
+    }
   }
 
  private:
-  std::vector<int32_t> encode(std::string_view line) const {
-    std::vector<int32_t> ids = vocabulary_.encode(line);
-    ids.push_back(vocabulary_.eos());
-    return ids;
-  }
-
   fs::path folder_;
   Vocabulary vocabulary_;
   DatasetIndex index_;
@@ -70,12 +68,22 @@ std::vector<TextPair> read_all(const PairSource& source, const std::string& name
 }
 
 /// The pairs with text on both sides, of which there must be one.
-PairSource without_empty_sides(ParallelText& text, Drops& drops) {
-  return [&text, &drops, any = false](TextPair& pair) mutable {
-    for (; text.next(pair); ++drops.empty) {
+PairSource without_empty_sides(const TextFiles& text, Drops& drops) {
+  return [&text, &drops, pairs = text.open(), any = false](TextPair& pair) mutable {
+    for (; pairs(pair); ++drops.empty) {
       if (!is_blank_line(pair.source) && !is_blank_line(pair.target)) return any = true;
     }
     if (!any) throw InputError("{} hold no usable pair: none has text on both sides", text.name());
+    return false;
+  };
+}
+
+/// The pairs whose numbers, from 0, are `wanted`.
+PairSource only(PairSource pairs, std::function<bool(int64_t)> wanted) {
+  return [pairs = std::move(pairs), wanted = std::move(wanted), seen = int64_t{0}](TextPair& pair) mutable {
+    while (pairs(pair)) {
+      if (wanted(seen++)) return true;
+    }
     return false;
   };
 }
@@ -89,13 +97,16 @@ class CountedPairs {
 
   /// Either the held-out pairs, which are evenly spaced and about a tenth at most, or all the others.
   PairSource replay(bool held_out) const {
-    return [pairs = spool_.replay(), held_out, count = count_, wanted = held_out_,
-            seen = int64_t{0}](TextPair& pair) mutable {
-      while (pairs(pair)) {
-        if ((++seen * wanted % count < wanted) == held_out) return true;
-      }
-      return false;
-    };
+    return only(spool_.replay(), [held_out, count = count_, wanted = held_out_](int64_t i) {
+      return ((i + 1) * wanted % count < wanted) == held_out;
+    });
+  }
+
+  /// So many of the pairs that are not held out, or all of them. Even spacing could fall in step with a text
+  /// whose domains take turns, so they are picked at random.
+  PairSource sample(int64_t size) const {
+    const Permutation order(count_ - held_out_, Random(0).at("sample"));
+    return only(replay(false), [order, size](int64_t i) { return order[i] < size; });
   }
 
  private:
@@ -118,22 +129,22 @@ Vocabulary learn_from(const PairSource& pairs, const Preparation& preparation) {
 
 }  // namespace
 
-Drops prepare_dataset(ParallelText training, std::optional<ParallelText> validation,
+Drops prepare_dataset(const TextFiles& training, const std::map<std::string, TextFiles>& validation,
                       const Preparation& preparation, const fs::path& out) {
-  const DatasetDraft draft(out);
-  // The small text comes first, so that a fault in it is found at once.
-  std::vector<TextPair> validation_text;
-  if (validation) {
-    validation_text = read_all(std::bind_front(&ParallelText::next, &*validation), validation->name());
-  }
-
   Drops drops;
   PairSource pairs = without_empty_sides(training, drops);
+  const DatasetDraft draft(out);
+  // The small texts come first, so that a fault in one is found at once.
+  std::map<std::string, std::vector<TextPair>> validation_text;
+  for (const auto& [name, files] : validation) validation_text[name] = read_all(files.open(), files.name());
+
   PairSource to_learn_from;
   if (!preparation.vocabulary || preparation.hold_out > 0) {
     const CountedPairs spooled(draft.folder() / "training-text", pairs, preparation.hold_out);
-    if (preparation.hold_out > 0) validation_text = read_all(spooled.replay(true), training.name());
-    to_learn_from = spooled.replay(false);
+    if (preparation.hold_out > 0) {
+      validation_text[main_validation] = read_all(spooled.replay(true), training.name());
+    }
+    to_learn_from = spooled.sample(preparation.vocabulary_sample);
     pairs = spooled.replay(false);
   }
 
@@ -146,7 +157,7 @@ Drops prepare_dataset(ParallelText training, std::optional<ParallelText> validat
         "{} hold no usable pair: {} have an empty side, and {} a side of more than {} pieces (--max-length)",
         training.name(), drops.empty, drops.too_long, preparation.max_length);
   }
-  if (!validation_text.empty()) encoder.write_validation(validation_text);
+  for (const auto& [name, text] : validation_text) encoder.write_validation(name, text);
   draft.publish(encoder.index(), preparation.replace);
   return drops;
 }

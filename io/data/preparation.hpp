@@ -3,13 +3,14 @@
 
 #include <optional>
 
-#include "io/data/parallel_text.hpp"
+#include "io/data/text_files.hpp"
 
 namespace heddle {
 
 struct Preparation {
   std::optional<Vocabulary> vocabulary;  ///< if there is none, one is learned
   int32_t vocabulary_size = 0;           ///< of the one to learn
+  int64_t vocabulary_sample = 400'000;   ///< the most training pairs to learn it from
   std::vector<std::string> reserved_tags;
   int64_t max_length = 256;  ///< of a training pair's side, in pieces without EOS
   int64_t hold_out = 0;      ///< training pairs to make the validation set of, if there is no other
@@ -23,8 +24,9 @@ struct Drops {
   int64_t too_long = 0;
 };
 
-/// Reads each text once. After a failure, `out` is as it was.
-Drops prepare_dataset(ParallelText training, std::optional<ParallelText> validation,
+/// Reads each text once. `validation` is by name, the first set's being `main_validation`. After a failure,
+/// `out` is as it was.
+Drops prepare_dataset(const TextFiles& training, const std::map<std::string, TextFiles>& validation,
                       const Preparation& preparation, const fs::path& out);
 
 }  // namespace heddle

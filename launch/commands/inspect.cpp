@@ -27,6 +27,10 @@ Json inspect_dataset(const fs::path& path, bool verify) {
   facts["fingerprint"] = dataset.fingerprint();
   facts["vocabulary_size"] = dataset.vocabulary().size();
   facts["validation"] = describe(dataset.validation_totals());
+  for (const std::string& name : dataset.validation_names()) {
+    if (name != main_validation)
+      facts["further_validation"][name] = describe(dataset.validation_totals(name));
+  }
   return facts;
 }
 
@@ -104,6 +108,7 @@ int inspect_command(Arguments arguments) {
   bool json = false;
   bool verify = false;
   std::string TextPair::*side = nullptr;
+  std::optional<std::string> set;
   CommandLine line("heddle inspect PATH [--json] [--verify]",
                    "Describes a dataset, a model.h5, a checkpoint or a run.", "heddle inspect run --verify");
   line.positional("PATH", into(path));
@@ -112,10 +117,13 @@ int inspect_command(Arguments arguments) {
   line.option("validation", "source|target", "print that side of a dataset's validation text instead",
               into(side, OneOf<std::string TextPair::*>{
                              {{"source", &TextPair::source}, {"target", &TextPair::target}}}));
+  line.option("valid-set", "NAME", "with --validation, print this set and not the first", into(set));
   line.parse(arguments);
+  if (set && side == nullptr) throw InputError("--valid-set needs --validation source or target");
 
   if (side != nullptr) {
-    for (const TextPair& pair : Dataset(path).validation_text()) fmt::print("{}\n", pair.*side);
+    for (const TextPair& pair : Dataset(path).validation_text(set.value_or(main_validation)))
+      fmt::print("{}\n", pair.*side);
     return exit_status::done;
   }
 

@@ -2,28 +2,61 @@
 #include "io/data/preparation.hpp"
 #include "io/runs/open_model.hpp"
 #include "launch/commands/commands.hpp"
+#include "launch/settings/machine.hpp"
+#include "parallel/core/threads.hpp"
+#include "parallel/groups/cores.hpp"
 
 namespace heddle {
 
 namespace {
 
 struct PrepareOptions {
-  std::string train_source;
-  std::string train_target;
+  std::vector<std::string> train_sources;
+  std::vector<std::string> train_targets;
   std::string valid_source;
   std::string valid_target;
+  std::vector<std::string> valid_sets;  ///< name, source, target, name...
   std::string encoding = "utf-8";
   std::optional<std::string> source_encoding;
   std::optional<std::string> target_encoding;
   fs::path vocabulary;
   fs::path out;
+  std::optional<int> threads;
+  std::optional<int64_t> vocabulary_sample;
   Preparation preparation;
 
-  ParallelText open(const std::string& source, const std::string& target) const {
-    return {LineReader(source, source_encoding.value_or(encoding)),
-            LineReader(target, target_encoding.value_or(encoding))};
+  TextFiles text(const std::vector<std::string>& sources, const std::vector<std::string>& targets) const {
+    return {sources, targets, source_encoding.value_or(encoding), target_encoding.value_or(encoding)};
   }
 };
+
+/// A name goes into the names of files and metrics.
+void check_set_name(const std::string& name) {
+  constexpr size_t longest = 64;
+  constexpr std::string_view letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_";
+  if (name.empty() || name.size() > longest || name.find_first_not_of(letters) != std::string::npos) {
+    throw InputError("--valid-set NAME SRC TGT: '{}' is no name; use up to {} of A-Z, a-z, 0-9, - and _",
+                     name, longest);
+  }
+  if (name == main_validation) {
+    throw InputError("--valid-set: '{}' is the name of the first validation set; choose another", name);
+  }
+}
+
+std::map<std::string, TextFiles> validation_texts(const PrepareOptions& options) {
+  std::map<std::string, TextFiles> texts;
+  if (!options.valid_source.empty()) {
+    texts[main_validation] = options.text({options.valid_source}, {options.valid_target});
+  }
+  for (std::span words(options.valid_sets); !words.empty(); words = words.subspan(3)) {
+    if (words.size() < 3) throw InputError("--valid-set takes three values: NAME SRC TGT");
+    check_set_name(words[0]);
+    if (!texts.emplace(words[0], options.text({words[1]}, {words[2]})).second) {
+      throw InputError("--valid-set: the name '{}' is given twice", words[0]);
+    }
+  }
+  return texts;
+}
 
 void check_combination(const PrepareOptions& options) {
   const bool learns = options.preparation.vocabulary_size > 0;
@@ -33,36 +66,60 @@ void check_combination(const PrepareOptions& options) {
   if (!learns && !options.preparation.reserved_tags.empty()) {
     throw InputError("--reserve needs --vocab-size: a vocabulary from --vocab cannot gain pieces");
   }
+  if (!learns && options.vocabulary_sample) {
+    throw InputError("--vocab-sample needs --vocab-size: a vocabulary from --vocab is not learned");
+  }
+  if (options.train_sources.size() != options.train_targets.size()) {
+    throw InputError("--train-src names {} files and --train-tgt {}; each needs its translation, in order",
+                     options.train_sources.size(), options.train_targets.size());
+  }
   if (options.valid_source.empty() != options.valid_target.empty()) {
     throw InputError("--valid-src and --valid-tgt go together");
   }
   if (!options.valid_source.empty() && options.preparation.hold_out > 0) {
     throw InputError("give either --valid-src and --valid-tgt, or --hold-out");
   }
-  const std::vector texts{options.train_source, options.train_target, options.valid_source,
-                          options.valid_target};
-  if (std::ranges::count(texts, "-") > 1) throw InputError("only one of the texts can be standard input");
+  if (!options.valid_sets.empty() && options.valid_source.empty() && options.preparation.hold_out == 0) {
+    throw InputError(
+        "--valid-set adds to a first set; give that as --valid-src and --valid-tgt, or --hold-out");
+  }
+  int64_t standard_inputs = 0;
+  for (const auto& paths : {options.train_sources, options.train_targets, options.valid_sets,
+                            std::vector{options.valid_source, options.valid_target}}) {
+    standard_inputs += std::ranges::count(paths, "-");
+  }
+  if (standard_inputs > 1) throw InputError("only one of the texts can be standard input");
 }
 
 PrepareOptions parse_options(Arguments arguments) {
   constexpr auto required = CommandLine::Times::required;
+  constexpr auto at_least_once = CommandLine::Times::at_least_once;
   PrepareOptions options;
   Preparation& preparation = options.preparation;
   CommandLine line(
-      "heddle prepare --train-src FILE --train-tgt FILE (--vocab-size N | --vocab FILE|MODEL) --out DATA",
+      "heddle prepare --train-src FILE... --train-tgt FILE... (--vocab-size N | --vocab FILE|MODEL) --out "
+      "DATA",
       "Turns two texts, with a sentence and its translation on the same line of each, into a dataset.\n"
       "A text may be gzipped, a pipe, or - for standard input.",
       "heddle prepare --train-src train.en --train-tgt train.de --valid-src val.en --valid-tgt val.de \\\n"
       "    --vocab-size 10000 --out data");
-  line.option("train-src", "FILE", "training sentences", into(options.train_source), required);
-  line.option("train-tgt", "FILE", "their translations", into(options.train_target), required);
+  line.list("train-src", "FILE...", "training sentences, in one file or many", into(options.train_sources),
+            at_least_once);
+  line.list("train-tgt", "FILE...", "their translations, file for file", into(options.train_targets),
+            at_least_once);
   line.option("valid-src", "FILE", "validation sentences", into(options.valid_source));
   line.option("valid-tgt", "FILE", "their translations", into(options.valid_target));
   line.option("hold-out", "N", "or take so many training pairs, and at most about a tenth, for validation",
               into(preparation.hold_out, Between<int64_t>{1, 1'000'000}));
+  line.list("valid-set", "NAME SRC TGT", "a further validation set; repeat it for several",
+            into(options.valid_sets));
   line.option("out", "DATA", "the folder to write the dataset in", into(options.out), required);
   line.option("vocab-size", "N", "learn a vocabulary of so many pieces, shared by both languages",
               into(preparation.vocabulary_size, Between<int32_t>{1, 10'000'000}));
+  line.option("vocab-sample", "N",
+              fmt::format("learn it from so many pairs, from all over the text (default {})",
+                          preparation.vocabulary_sample),
+              into(options.vocabulary_sample, Between<int64_t>{1, 1'000'000'000'000}));
   line.option("vocab", "FILE|MODEL",
               "take the vocabulary of a SentencePiece file, a dataset, a model.h5, a checkpoint or a run",
               into(options.vocabulary));
@@ -79,9 +136,12 @@ PrepareOptions parse_options(Arguments arguments) {
   line.option("shard-pairs", "N",
               fmt::format("pairs in each file; it changes no result (default {})", preparation.shard_pairs),
               into(preparation.shard_pairs, Between<int64_t>{1, 1'000'000'000}));
+  line.option("threads", "N|auto", "that encode; it changes no result (auto: one for each core)",
+              into(options.threads, OrAuto{thread_counts}));
   line.flag("force", "replace a different dataset in DATA", preparation.replace);
   line.parse(arguments);
   check_combination(options);
+  preparation.vocabulary_sample = options.vocabulary_sample.value_or(preparation.vocabulary_sample);
   return options;
 }
 
@@ -103,6 +163,10 @@ void report(const PrepareOptions& options, const Drops& drops) {
   note("{}: {} training pairs ({} source and {} target tokens), {} validation pairs, a vocabulary of {}",
        options.out.string(), training.pairs, training.source_tokens, training.target_tokens,
        dataset.validation_totals().pairs, dataset.vocabulary().size());
+  for (const std::string& name : dataset.validation_names()) {
+    if (name != main_validation)
+      note("validation set {}: {} pairs", name, dataset.validation_totals(name).pairs);
+  }
 }
 
 }  // namespace
@@ -110,11 +174,9 @@ void report(const PrepareOptions& options, const Drops& drops) {
 int prepare_command(Arguments arguments) {
   PrepareOptions options = parse_options(arguments);
   if (!options.vocabulary.empty()) options.preparation.vocabulary = vocabulary_of(options.vocabulary);
-  ParallelText training = options.open(options.train_source, options.train_target);
-  std::optional<ParallelText> validation;
-  if (!options.valid_source.empty()) validation = options.open(options.valid_source, options.valid_target);
-  report(options,
-         prepare_dataset(std::move(training), std::move(validation), options.preparation, options.out));
+  start_threads(options.threads.value_or(survey_cores({}).threads));
+  report(options, prepare_dataset(options.text(options.train_sources, options.train_targets),
+                                  validation_texts(options), options.preparation, options.out));
   return exit_status::done;
 }
 

@@ -2,9 +2,11 @@
 
 #include <gmock/gmock.h>
 
+#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "io/data/permutation.hpp"
+#include "parallel/core/messages.hpp"
 #include "tests/support/property.hpp"
 
 namespace heddle {
@@ -12,11 +14,11 @@ namespace {
 
 using testing::ElementsAre;
 
-/// Pair i has the source {i} and a target of lengths[i] tokens.
-Corpus corpus_of(const std::vector<int>& lengths) {
+/// Pair i has the source {first + i} and a target of lengths[i] tokens.
+Corpus corpus_of(const std::vector<int>& lengths, int32_t first = 0) {
   Corpus corpus;
   for (const int length : lengths) {
-    corpus.add(std::vector{static_cast<int32_t>(corpus.size())}, std::vector<int32_t>(length));
+    corpus.add(std::vector{first + static_cast<int32_t>(corpus.size())}, std::vector<int32_t>(length));
   }
   return corpus;
 }
@@ -29,8 +31,10 @@ struct Pass {
 
 Pass draw_pass(const Corpus& corpus, int64_t number, int64_t batch_tokens, uint64_t seed) {
   Pass pass;
-  for (Cursor cursor{.pass = number}; cursor != Cursor{.pass = number + 1};) {
-    const Draw draw = draw_batch(corpus, cursor, batch_tokens, seed);
+  const Cursor start{{.pass = number}};
+  Batches batches({supply_of(corpus)}, start, batch_tokens, seed);
+  for (Cursor cursor = start; cursor != Cursor{{.pass = number + 1}};) {
+    const Draw draw = batches.next();
     pass.pairs.push_back(std::ssize(draw.pairs));
     pass.tokens.push_back(0);
     for (const Pair& pair : draw.pairs) {
@@ -78,6 +82,114 @@ TEST(Batches, TakeTheirOrderFromTheSeedAndThePassAlone) {
   EXPECT_EQ(draw_pass(corpus, 0, 77, 1).order, order);
   EXPECT_NE(draw_pass(corpus, 1, 20, 1).order, order);
   EXPECT_NE(draw_pass(corpus, 0, 20, 2).order, order);
+}
+
+std::vector<int32_t> sources_of(const Draw& draw) {
+  std::vector<int32_t> sources;
+  for (const Pair& pair : draw.pairs) sources.push_back(pair.source[0]);
+  return sources;
+}
+
+/// Saved runs go on in this order, so it must never change.
+TEST(Batches, FollowThePermutationOfTheSeedAndThePassAcrossWindows) {
+  const int64_t size = 2 * Shuffle::window_pairs + 100;
+  const std::vector<int32_t> found = draw_pass(corpus_of(std::vector(size, 2)), 3, 1000, 7).order;
+  const Permutation order(size, Random(7).at("order").at(3));
+  ASSERT_EQ(std::ssize(found), size);
+  for (int64_t i = 0; i < size; ++i) ASSERT_EQ(found[i], order[i]);
+  EXPECT_THAT(std::vector(found.begin(), found.begin() + 4), ElementsAre(5585, 1772, 3399, 2503));
+}
+
+TEST(Batches, EachSampleAllOfACorpusThatIsSortedByLength) {
+  constexpr int tenth = 5000;
+  std::vector<int> lengths(10 * tenth);
+  for (int i = 0; i < 10 * tenth; ++i) lengths[i] = 1 + i / tenth;
+  const Pass pass = draw_pass(corpus_of(lengths), 0, 11'000, 1);
+  auto pair = pass.order.begin();
+  for (const int64_t pairs : pass.pairs) {
+    std::array<double, 10> shares{};
+    for (int64_t i = 0; i < pairs; ++i) shares.at(*pair++ / tenth) += 1 / static_cast<double>(pairs);
+    // Four standard deviations, for the half batches of 1000 pairs that end a pass.
+    EXPECT_THAT(shares, testing::Each(testing::DoubleNear(0.1, 0.04)));
+  }
+}
+
+TEST(Batches, FetchOneWindowToGoOnFromDeepInAHugeCorpus) {
+  constexpr int64_t size = 10'000'000'000;
+  int64_t fetched = 0;
+  const Supply supply{{.pairs = size, .target_tokens = size}, [&](std::span<const int64_t> numbers) {
+                        fetched += std::ssize(numbers);
+                        return corpus_of(std::vector(numbers.size(), 1));
+                      }};
+  const Cursor next = Batches({supply}, {{5, size / 2, size / 2}}, 100, 1).next().next;
+  EXPECT_EQ(next, (Cursor{{5, size / 2 + 100, size / 2 + 100}}));
+  EXPECT_EQ(fetched, Shuffle::window_pairs);
+}
+
+TEST(Batches, RefuseACursorFromOtherData) {
+  const Supply supply = supply_of(corpus_of({1, 1}));
+  EXPECT_THROW(Batches({supply}, {{.pairs = 2}}, 10, 1).next(), Error);
+  EXPECT_THROW(Batches({supply}, {.further = {{}}}, 10, 1), Error);
+}
+
+/// Sources from 0, 1000 and 2000, weighted 5 : 2 : 1.
+std::vector<Supply> three_supplies() {
+  std::vector supplies{supply_of(corpus_of(std::vector(700, 2))),
+                       supply_of(corpus_of(std::vector(30, 9), 1000)),
+                       supply_of(corpus_of(std::vector(900, 4), 2000))};
+  supplies[0].weight = 5;
+  supplies[1].weight = 2;
+  return supplies;
+}
+
+TEST(MixedBatches, AreFullAndEachKeepToTheWeights) {
+  Batches batches(three_supplies(), {}, 1600, 1);
+  for (int step = 0; step < 50; ++step) {
+    const Draw draw = batches.next();
+    EXPECT_THAT(draw.ids->target_tokens(), testing::AllOf(testing::Gt(1600 - 9), testing::Le(1600)));
+    std::array<double, 3> counts{};
+    for (const int32_t source : sources_of(draw)) ++counts.at(source / 1000);
+    const double eighth = static_cast<double>(draw.pairs.size()) / 8;
+    EXPECT_THAT(counts, testing::Pointwise(testing::DoubleNear(4), {5 * eighth, 2 * eighth, eighth}));
+  }
+}
+
+TEST(MixedBatches, VisitEveryPairOnceInEachPassOfItsDataset) {
+  Batches batches(three_supplies(), {}, 100, 1);
+  std::vector<int32_t> small;
+  while (small.size() < 60) {
+    std::ranges::copy_if(sources_of(batches.next()), std::back_inserter(small),
+                         [](int32_t source) { return source / 1000 == 1; });
+  }
+  std::vector<int32_t> all(30);
+  std::iota(all.begin(), all.end(), 1000);
+  const std::vector first(small.begin(), small.begin() + 30);
+  const std::vector second(small.begin() + 30, small.begin() + 60);
+  EXPECT_THAT(first, testing::UnorderedElementsAreArray(all));
+  EXPECT_THAT(second, testing::UnorderedElementsAreArray(all));
+  EXPECT_NE(first, second);
+}
+
+TEST(MixedBatches, GoOnAlikeFromAnySavedCursor) {
+  Batches unbroken(three_supplies(), {}, 500, 3);
+  std::string saved = nlohmann::json(Cursor()).dump();
+  for (int step = 0; step < 30; ++step) {
+    const Draw expected = unbroken.next();
+    const Draw found = Batches(three_supplies(), nlohmann::json::parse(saved), 500, 3).next();
+    EXPECT_EQ(sources_of(found), sources_of(expected));
+    EXPECT_EQ(found.next, expected.next);
+    saved = nlohmann::json(found.next).dump();
+  }
+}
+
+TEST(Cursor, IsThreeNumbersInJsonOutsideAMixture) {
+  const auto json = nlohmann::json::parse(R"({"pass": 1, "pairs": 2, "tokens": 3})");
+  EXPECT_EQ(json.get<Cursor>(), (Cursor{{1, 2, 3}}));
+  EXPECT_EQ(nlohmann::json(Cursor{{1, 2, 3}}), json);
+}
+
+TEST(Cursor, StartsANewPassInEveryDataset) {
+  EXPECT_EQ(new_pass({{1, 2, 3}, {{7, 8, 9}}}), (Cursor{{2, 0, 0}, {{8, 0, 0}}}));
 }
 
 /// Pearson's statistic for 100 cells that should be equally full. With at most 99 degrees of freedom, it

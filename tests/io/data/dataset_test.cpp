@@ -16,14 +16,14 @@ using testing::ElementsAreArray;
 
 class Datasets : public testing::Test {
  protected:
-  ParallelText text(const std::string& sources, const std::string& targets) const {
-    return {LineReader(scratch_.write("src", sources)), LineReader(scratch_.write("tgt", targets))};
+  TextFiles text(const std::string& sources, const std::string& targets) const {
+    return {{scratch_.write("src", sources)}, {scratch_.write("tgt", targets)}};
   }
 
   std::vector<TextPair> pairs_of(const std::string& sources, const std::string& targets) const {
     std::vector<TextPair> pairs;
-    ParallelText both = text(sources, targets);
-    for (TextPair pair; both.next(pair);) pairs.push_back(pair);
+    const PairSource both = text(sources, targets).open();
+    for (TextPair pair; both(pair);) pairs.push_back(pair);
     return pairs;
   }
 
@@ -131,6 +131,28 @@ TEST_F(Datasets, StayAsTheyWereWhenTheDiskFillsUnderTheirReplacement) {
   };
   EXPECT_THAT(replace, Refuses<Error>(out_, FullDisk::cause));
   EXPECT_TRUE(listing(out_) == before);
+}
+
+TEST_F(Datasets, GainDirectoriesWhenPreparedAgainFromTheSameText) {
+  const Corpus corpus = prepare(5).training();
+  const auto with_directories = listing(out_);
+  DatasetIndex index = DatasetIndex::read(out_);
+  index.training = {};
+  index.training.add_shard(out_, "train", corpus);
+  index.write(out_);
+  ASSERT_FALSE(Dataset(out_).streams());
+
+  const Preparation same{.vocabulary = Dataset(out_).vocabulary()};
+  const TextFiles first_text{{scratch_ / "src"}, {scratch_ / "tgt"}};
+  const TextFiles swapped{first_text.targets, first_text.sources};
+  EXPECT_THAT([&] { prepare_dataset(swapped, {}, same, out_); }, Refuses<InputError>("different dataset"));
+  EXPECT_THAT(
+      [&] {
+        prepare_dataset(first_text, {{main_validation, swapped}}, same, out_);
+      },
+      Refuses<InputError>("different dataset"));
+  prepare_dataset(first_text, {}, same, out_);
+  EXPECT_TRUE(listing(out_) == with_directories);
 }
 
 TEST_F(Datasets, AreNotPreparedTwiceAtOnce) {

@@ -1,0 +1,53 @@
+#include "io/data/feed.hpp"
+
+namespace heddle {
+
+Feed::Feed(Batches batches)
+    : batches_(std::move(batches)), thread_(std::bind_front(&Feed::draw_ahead, this)) {}
+
+Draw Feed::next() {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return !ready_.empty() || failure_; });
+  if (ready_.empty()) std::rethrow_exception(failure_);
+  Draw draw = std::move(ready_.front());
+  ready_.pop_front();
+  changed_.notify_all();
+  return draw;
+}
+
+void Feed::draw_ahead(const std::stop_token& stop) {
+  try {
+    while (!stop.stop_requested()) {
+      Draw draw = batches_.next();
+      std::unique_lock lock(mutex_);
+      ready_.push_back(std::move(draw));
+      changed_.notify_all();
+      changed_.wait(lock, stop, [&] { return std::ssize(ready_) < batches_ahead; });
+    }
+  } catch (...) {
+    const std::lock_guard lock(mutex_);
+    failure_ = std::current_exception();
+    changed_.notify_all();
+  }
+}
+
+int64_t Feed::memory(const Mixture& mixture, int64_t batch_tokens) {
+  constexpr int64_t bytes_per_token = 2 * sizeof(int32_t);  // a vector that grows may hold twice its size
+  constexpr int64_t bytes_per_pair = 2 * (sizeof(Pair) + 2 * sizeof(int64_t));
+  int64_t windows = 0;
+  int64_t largest_batch = 0;
+  for (const Dataset& dataset : mixture.datasets()) {
+    const Totals& totals = dataset.training_totals();
+    const int64_t pair =
+        divide_up(totals.source_tokens + totals.target_tokens, totals.pairs) * bytes_per_token +
+        bytes_per_pair;
+    // A window that moves is held twice.
+    windows += pair * (2 * Shuffle::window_pairs + (dataset.streams() ? 0 : totals.pairs));
+    largest_batch =
+        std::max(largest_batch, pair * divide_up(batch_tokens, totals.target_tokens / totals.pairs));
+  }
+  // The caller holds the batch that it trains on, and the next.
+  return windows + (batches_ahead + 2) * largest_batch;
+}
+
+}  // namespace heddle

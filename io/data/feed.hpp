@@ -1,0 +1,41 @@
+/// Batches that a thread draws ahead of training.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "io/data/batches.hpp"
+#include "io/data/mixture.hpp"
+
+namespace heddle {
+
+/// The thread calls neither HDF5 nor MPI.
+class Feed {
+ public:
+  /// The mixture need not outlive the feed.
+  Feed(const Mixture& mixture, const Cursor& cursor, int64_t batch_tokens, uint64_t seed)
+      : Feed(Batches(mixture.supplies(), cursor, batch_tokens, seed)) {}
+  explicit Feed(Batches batches);
+
+  /// Once the batches before it are taken, throws whatever stopped the thread.
+  Draw next();
+
+  /// About the most host memory that a feed holds, in bytes.
+  static int64_t memory(const Mixture& mixture, int64_t batch_tokens);
+
+ private:
+  static constexpr int64_t batches_ahead = 8;
+
+  void draw_ahead(const std::stop_token& stop);
+
+  Batches batches_;
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::deque<Draw> ready_;
+  std::exception_ptr failure_;
+  std::jthread thread_;  ///< last, so that it ends before the rest goes
+};
+
+}  // namespace heddle

@@ -1,0 +1,45 @@
+/// What a run trains on: one dataset, or several with one vocabulary, mixed by weight.
+#pragma once
+
+#include "io/data/dataset.hpp"
+
+namespace heddle {
+
+struct ValidationSet {
+  std::string name;
+  Corpus pairs;
+  std::vector<TextPair> text;  ///< the same pairs as they were typed
+};
+
+class Mixture {
+ public:
+  /// Reads no tokens. Until it is weighed, each dataset counts for as many pairs as it has.
+  explicit Mixture(std::span<const fs::path> folders);
+
+  /// Sets each dataset's share of the pairs that are drawn: a positive number for each, or none at all.
+  void weigh(std::span<const double> weights);
+
+  std::span<const Dataset> datasets() const { return datasets_; }
+  /// They add up to 1.
+  std::span<const double> shares() const { return shares_; }
+
+  const Vocabulary& vocabulary() const { return datasets_.front().vocabulary(); }
+  /// The datasets' fingerprints in order, with + between them. The weights have no part in it.
+  std::string fingerprint() const;
+  /// Of all the datasets, each counted once.
+  Totals training_totals() const;
+  /// Of all their validation sets.
+  Totals validation_totals() const;
+  /// The source tokens that a batch is expected to hold for each target token.
+  double source_share() const;
+
+  /// The first is the main one. Those of the second dataset are named data2.NAME, and so on.
+  std::vector<ValidationSet> validation_sets() const;
+  std::vector<Supply> supplies() const;
+
+ private:
+  std::vector<Dataset> datasets_;
+  std::vector<double> shares_;
+};
+
+}  // namespace heddle

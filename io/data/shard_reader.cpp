@@ -1,0 +1,38 @@
+#include "io/data/shard_reader.hpp"
+
+#include "parallel/core/messages.hpp"
+
+namespace heddle {
+
+ShardReader::ShardReader(fs::path folder, Split split, int64_t kept_open)
+    : folder_(std::move(folder)), split_(std::move(split)), kept_(kept_open) {}
+
+Corpus ShardReader::read(std::span<const int64_t> numbers) {
+  const int64_t longest = std::max(split_.totals.longest_source, split_.totals.longest_target);
+  Corpus corpus;
+  Range held;
+  for (size_t i = 0; !numbers.empty(); ++i) {
+    const DataShard& shard = split_.shards.at(i);
+    held = {held.end, held.end + shard.pairs};
+    if (!held.contains(numbers.front())) continue;
+    const auto file = open(i);
+    for (; !numbers.empty() && held.contains(numbers.front()); numbers = numbers.subspan(1)) {
+      const int64_t pair = numbers.front() - held.begin;
+      if (shard.directory->read(*file, pair, longest, corpus)) continue;
+      throw InputError(
+          "{} is corrupt: the checksum of its pair {} does not match; the same heddle prepare restores it",
+          (folder_ / shard.stamp.file).string(), pair);
+    }
+  }
+  return corpus;
+}
+
+std::shared_ptr<const File> ShardReader::open(size_t shard) {
+  const bool keeps = shard < kept_.size();
+  if (keeps && kept_[shard]) return kept_[shard];
+  auto file = std::make_shared<const File>(folder_ / split_.shards[shard].stamp.file, File::Mode::read);
+  if (keeps) kept_[shard] = file;
+  return file;
+}
+
+}  // namespace heddle
