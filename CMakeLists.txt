@@ -39,7 +39,7 @@ subject(io/runs    USES io/models)
 
 subject(trainer/scoring  USES io/text)
 subject(trainer/backend  USES model model/kernels/cpu)
-subject(trainer/decoding USES trainer/backend io/models io/data)
+subject(trainer/decoding USES trainer/backend trainer/scoring io/models io/data)
 subject(trainer/training USES trainer/backend parallel/pipeline io/data io/runs)
 
 subject(launch/options  USES io/text LINKS Boost::program_options)

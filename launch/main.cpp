@@ -16,6 +16,7 @@ struct Command {
   std::string name;
   std::string summary;
   std::function<int(Arguments, const World&)> run;
+  bool same_on_all_ranks = false;  ///< whether every rank must be given the same words
 };
 
 /// Under mpirun, a command that is not parallel is done by the first of the ranks that were given it.
@@ -32,8 +33,8 @@ std::vector<Command> commands() {
   return {
       {"prepare", "learn a vocabulary, and turn two text files into a dataset", once(prepare_command)},
       {"train", "train a model, or resume its training", train_command},
-      {"translate", "translate lines of text", once(translate_command)},
-      {"score", "print how likely a model finds given translations", once(score_command)},
+      {"translate", "translate lines of text", translate_command, true},
+      {"score", "print how likely a model finds given translations", score_command, true},
       {"bleu", "score translations against references, as sacreBLEU does", once(bleu_command)},
       {"average", "write the mean of several checkpoints", once(average_command)},
       {"inspect", "describe a dataset, a model, a checkpoint or a run", once(inspect_command)},
@@ -54,7 +55,24 @@ std::string overview() {
          "  heddle translate run < test.en > test.out.de\n";
 }
 
+/// `mpirun A : B` gives the ranks different words, and some would then wait for the others for ever.
+void refuse_mixed_commands(Arguments arguments, const World& world) {
+  const std::vector<std::string> all =
+      world.everyone().all_gather(fmt::format("{}", fmt::join(arguments, " ")));
+  const auto last = std::ranges::adjacent_find(all, std::not_equal_to());
+  if (last == all.end()) return;
+  for (const Command& command : commands()) {
+    const auto is_given = [&](const std::string& words) { return words.starts_with(command.name); };
+    if (!command.same_on_all_ranks || std::ranges::none_of(all, is_given)) continue;
+    throw SharedError(fmt::format("all ranks share one {}, but rank 0 was given '{}' and rank {} '{}'; start "
+                                  "each with its own mpirun",
+                                  command.name, all.front(), last + 1 - all.begin(), last[1]),
+                      true);
+  }
+}
+
 int dispatch(Arguments arguments, const World& world) {
+  refuse_mixed_commands(arguments, world);
   if (arguments.empty()) throw SharedError("a command is needed\n\n" + overview(), true);
   const std::string& name = arguments.front();
   if (name == "--help" || name == "-h" || name == "help") throw HelpRequested{overview()};

@@ -57,9 +57,9 @@ target_link_libraries(test_cpu_kernels PRIVATE kernel_tests model_kernels_cpu)
 discover(test_cpu_kernels)
 
 # Tests that all the ranks of a job run together.
-add_executable(test_ranks ranks/main.cpp ranks/group_test.cpp ranks/trainer_test.cpp)
+add_executable(test_ranks ranks/main.cpp ranks/decoding_test.cpp ranks/group_test.cpp ranks/trainer_test.cpp)
 target_include_directories(test_ranks PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(test_ranks PRIVATE trainer_training trainer_backend_no_cuda tests_support)
+target_link_libraries(test_ranks PRIVATE trainer_decoding trainer_training trainer_backend_no_cuda tests_support)
 function(on_ranks name ranks filter)
   add_test(NAME Ranks.${name} COMMAND ${MPIEXEC_EXECUTABLE} --allow-run-as-root --oversubscribe -np ${ranks}
     $<TARGET_FILE:test_ranks> --gtest_brief=1 --gtest_filter=${filter})
@@ -67,6 +67,7 @@ function(on_ranks name ranks filter)
 endfunction()
 on_ranks(Groups 3 *Groups.*:Together.*)
 on_ranks(Trainer 8 *EightRanks.*)
+on_ranks(Decoding 6 Decoding/*)
 on_ranks(HugeMessage 2 Huge.* LABELS long)
 
 add_subdirectory(emulator)

@@ -1,5 +1,6 @@
 #include "io/runs/open_model.hpp"
 
+#include <nlohmann/json.hpp>
 #include <optional>
 
 #include "io/runs/run_folder.hpp"
@@ -9,41 +10,58 @@ namespace heddle {
 
 namespace {
 
-std::optional<StoredModel> open_if_whole(const fs::path& path) {
+/// What lies at a path. Only the leader looks, since a run that is still training changes.
+struct Survey {
+  bool is_run = false;
+  bool has_model_file = false;
+  std::vector<int64_t> steps;
+
+  NLOHMANN_DEFINE_TYPE_INTRUSIVE(Survey, is_run, has_model_file, steps)
+};
+
+Survey survey(const fs::path& path) {
+  const RunFolder run(path);
+  if (run.exists()) return {true, fs::exists(run.model_file()), run.steps()};
+  if (fs::is_directory(path) && !fs::exists(path / checkpoint_index_file)) {
+    throw InputError("{} is neither a run nor a checkpoint: {} is missing", path.string(),
+                     (path / checkpoint_index_file).string());
+  }
+  return {};
+}
+
+std::optional<StoredModel> open_if_whole(const fs::path& path, const Readers& readers) {
   try {
-    return StoredModel::verified(path);
+    return readers.open(path);
   } catch (const InputError& error) {
-    warn("{}; passing over it", error.what());
+    if (readers.leads) warn("{}; passing over it", error.what());
     return std::nullopt;
   }
 }
 
-StoredModel open_run(const RunFolder& run) {
+StoredModel open_run(const RunFolder& run, const Survey& seen, const Readers& readers) {
   const std::optional<StoredModel> finished =
-      fs::exists(run.model_file()) ? open_if_whole(run.model_file()) : std::nullopt;
-  for (std::vector<int64_t> steps = run.steps(); !steps.empty(); steps.pop_back()) {
+      seen.has_model_file ? open_if_whole(run.model_file(), readers) : std::nullopt;
+  for (std::vector<int64_t> steps = seen.steps; !steps.empty(); steps.pop_back()) {
     if (finished && finished->step() >= steps.back()) break;
-    if (const std::optional<StoredModel> checkpoint = open_if_whole(run.checkpoint(steps.back()))) {
+    const std::optional<StoredModel> checkpoint = open_if_whole(run.checkpoint(steps.back()), readers);
+    if (!checkpoint) continue;
+    if (readers.leads) {
       note("using {}, the newest whole checkpoint{}", checkpoint->path().string(),
            finished ? fmt::format("; model.h5 is from step {}", finished->step()) : "");
-      return *checkpoint;
     }
+    return *checkpoint;
   }
   if (!finished) throw InputError("{} holds no whole model.h5 or checkpoint", run.path().string());
-  note("using {}, from step {}", finished->path().string(), finished->step());
+  if (readers.leads) note("using {}, from step {}", finished->path().string(), finished->step());
   return *finished;
 }
 
 }  // namespace
 
-StoredModel open_model(const fs::path& path) {
-  const RunFolder run(path);
-  if (run.exists()) return open_run(run);
-  if (fs::is_directory(path) && !fs::exists(path / checkpoint_index_file)) {
-    throw InputError("{} is neither a run nor a checkpoint: {} is missing", path.string(),
-                     (path / checkpoint_index_file).string());
-  }
-  return StoredModel::verified(path);
+StoredModel open_model(const fs::path& path, const Readers& readers) {
+  using Json = nlohmann::json;
+  const auto seen = Json::parse(readers.from_leader([&] { return Json(survey(path)).dump(); })).get<Survey>();
+  return seen.is_run ? open_run(RunFolder(path), seen, readers) : readers.open(path);
 }
 
 }  // namespace heddle

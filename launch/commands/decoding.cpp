@@ -1,9 +1,11 @@
 #include "launch/commands/decoding.hpp"
 
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <cstring>
 #include <iostream>
+#include <sstream>
 
 #include "io/runs/open_model.hpp"
 #include "launch/settings/machine.hpp"
@@ -14,14 +16,51 @@ namespace heddle {
 
 namespace {
 
-Backend start_backend(const DecodingOptions& options) {
-  start_threads(options.threads.value_or(survey_cores({}).threads));
-  return open_backend(options.device, {});
+Backend start_backend(const DecodingOptions& options, const World& world) {
+  const Cores cores = survey_cores(world.host());
+  start_threads(options.threads.value_or(cores.threads));
+  Backend backend = open_backend(options.device, world.everyone());
+  if (world.leads() && cores.idle > 0 && backend.kind == DeviceKind::cpu) {
+    warn("the ranks are bound so that {} of this host's cores stay idle; mpirun --bind-to none frees them",
+         cores.idle);
+  }
+  return backend;
+}
+
+/// Each rank checks some of the files. Ranks on different hosts may find different ones under one path.
+StoredModel verify_together(const fs::path& path, const World& world) {
+  std::optional<StoredModel> model;
+  try {
+    world.together([&] { model.emplace(path).verify(world.everyone().rank(), world.size()); });
+  } catch (const SharedError& error) {
+    if (!error.bad_input()) throw;
+    throw InputError("{}", error.what());
+  }
+  const ModelHeader& header = model->header();
+  const std::vector<std::string> seen = world.everyone().all_gather(
+      fmt::format("{} {} {}", header.settings, model->steps(), std::hash<std::string>()(header.vocabulary)));
+  if (const auto last = std::ranges::adjacent_find(seen, std::not_equal_to()); last != seen.end()) {
+    throw SharedError(fmt::format("rank {} finds another model at {} than rank 0 does",
+                                  last + 1 - seen.begin(), path.string()),
+                      true);
+  }
+  return *model;
+}
+
+StoredModel open_together(const fs::path& path, const World& world) {
+  try {
+    return open_model(path, {world.leads(), std::bind_front(&World::from_leader, &world),
+                             [&](const fs::path& found) { return verify_together(found, world); }});
+  } catch (const InputError& error) {
+    throw SharedError(error.what(), true);
+  }
 }
 
 }  // namespace
 
-void DecodingOptions::add_to(CommandLine& line) {
+void DecodingOptions::parse(CommandLine& line, Arguments arguments, int ranks) {
+  constexpr Between rank_counts{1, 1 << 20};
+  std::optional<int> data;
   line.positional("MODEL", into(model));
   line.option("output", "FILE", "where the results go (standard output)", into(output));
   line.option("encoding", "NAME", "of the text that is read (utf-8)", into(encoding));
@@ -31,13 +70,39 @@ void DecodingOptions::add_to(CommandLine& line) {
               into(precision, OrAuto{precisions()}));
   line.option("device", "cpu|cuda|auto", "auto: a GPU if there is one (auto)",
               into(device, OrAuto{device_kinds()}));
-  line.option("threads", "N|auto", "auto: one for each core (auto)", into(threads, OrAuto{thread_counts}));
+  line.option("threads", "N|auto", "in each rank; auto: its share of the cores (auto)",
+              into(threads, OrAuto{thread_counts}));
+  line.option("parallel.tensor", "N", "ranks that share one copy of the model (1)",
+              into(layout.tensor, rank_counts));
+  line.option("parallel.data", "N|auto", "copies that share the sentences; auto: the ranks left over (auto)",
+              into(data, OrAuto{rank_counts}));
+  line.parse(arguments);
+
+  layout.data = data.value_or(std::max(1, ranks / layout.tensor));
+  if (const int64_t needed = int64_t{layout.data} * layout.tensor; needed != ranks) {
+    throw InputError(
+        "--parallel.data {} x --parallel.tensor {} is {} ranks, but the job has {}; "
+        "change the layout, or start it with mpirun -np {}",
+        layout.data, layout.tensor, needed, ranks, needed);
+  }
 }
 
-Decoder::Decoder(const DecodingOptions& options)
-    : backend(start_backend(options)),
-      model(open_model(options.model), backend,
+Decoder::Decoder(const DecodingOptions& options, const World& world)
+    : backend(start_backend(options, world)),
+      model(open_together(options.model, world), world, options.layout, backend,
             options.precision.value_or(backend.kernels->preferences().precision)) {}
+
+std::vector<std::string> next_window(const World& world, const std::function<bool(std::string&)>& next) {
+  std::istringstream text(world.from_leader([&] {
+    std::string lines;
+    std::string line;
+    for (size_t count = 0; count < window_lines && next(line); ++count) lines += line + '\n';
+    return lines;
+  }));
+  std::vector<std::string> window;
+  for (std::string line; std::getline(text, line);) window.push_back(line);
+  return window;
+}
 
 Results::Results(fs::path path, std::span<const fs::path> inputs) : path_(std::move(path)) {
   if (path_ == "-") return;

@@ -1,4 +1,5 @@
-/// What `translate` and `score` share: their model, the device that it runs on, and where their lines go.
+/// What `translate` and `score` share: their model, the ranks that it runs on, and how their lines come and
+/// go.
 #pragma once
 
 #include <fstream>
@@ -16,16 +17,25 @@ struct DecodingOptions {
   std::optional<int> threads;
   std::optional<DType> precision = DType::fp32;
   int64_t batch_tokens = 2048;
+  Layout layout;
 
-  void add_to(CommandLine& line);
+  /// Adds these options to the command's own, and reads them all, for a job of so many ranks.
+  void parse(CommandLine& line, Arguments arguments, int ranks);
 };
 
 struct Decoder {
-  explicit Decoder(const DecodingOptions& options);
+  /// All ranks call it together.
+  Decoder(const DecodingOptions& options, const World& world);
 
   Backend backend;
   LoadedModel model;
 };
+
+/// Lines are read, and answered, so many at a time.
+constexpr size_t window_lines = 4096;
+
+/// Gives all ranks the next window of the lines that `next` gives the leader. Only the last is not full.
+std::vector<std::string> next_window(const World& world, const std::function<bool(std::string&)>& next);
 
 /// A file, or standard output for "-". An old file stays as it is until there is something to write.
 class Results {

@@ -7,10 +7,36 @@ namespace heddle {
 
 namespace {
 
-/// All of it, so that files of different lengths are refused before any score is printed.
-Sentences read_sentences(LineReader& reader, const Vocabulary& vocabulary) {
+struct Request {
+  DecodingOptions decoding;
+  fs::path sources;
+  fs::path targets;
+};
+
+Request read_request(Arguments arguments, int ranks) {
+  using Times = CommandLine::Times;
+  Request request;
+  CommandLine line(
+      "heddle score MODEL --src FILE --tgt FILE",
+      "Prints ln P(target + EOS | source) for each pair of lines. Under mpirun the ranks share the work.\n"
+      "MODEL is a model.h5, a checkpoint or a run.",
+      "heddle score run --src test.en --tgt test.de");
+  line.option("src", "FILE", "the sources", into(request.sources), Times::required);
+  line.option("tgt", "FILE", "their translations, line for line", into(request.targets), Times::required);
+  request.decoding.parse(line, arguments, ranks);
+  return request;
+}
+
+/// Takes the next window out of the leader's lines.
+Sentences next_sentences(const World& world, std::span<std::string>& left, const Vocabulary& vocabulary) {
+  const auto take = [&](std::string& line) {
+    if (left.empty()) return false;
+    line = std::move(left.front());
+    left = left.subspan(1);
+    return true;
+  };
   Sentences sentences;
-  for (std::string line; reader.next(line);) {
+  for (const std::string& line : next_window(world, take)) {
     std::vector<int32_t> ids = vocabulary.encode(line);
     ids.push_back(vocabulary.eos());
     sentences.add(ids);
@@ -20,36 +46,40 @@ Sentences read_sentences(LineReader& reader, const Vocabulary& vocabulary) {
 
 }  // namespace
 
-int score_command(Arguments arguments) {
-  using Times = CommandLine::Times;
-  DecodingOptions options;
-  fs::path source_file;
-  fs::path target_file;
-  CommandLine line("heddle score MODEL --src FILE --tgt FILE",
-                   "Prints ln P(target + EOS | source) for each pair of lines.\n"
-                   "MODEL is a model.h5, a checkpoint or a run.",
-                   "heddle score run --src test.en --tgt test.de");
-  line.option("src", "FILE", "the sources", into(source_file), Times::required);
-  line.option("tgt", "FILE", "their translations, line for line", into(target_file), Times::required);
-  options.add_to(line);
-  line.parse(arguments);
+int score_command(Arguments arguments, const World& world) {
+  Request request;
+  world.together([&] { request = read_request(arguments, world.size()); });
+  const DecodingOptions& options = request.decoding;
+  std::unique_ptr<Results> results;
+  std::vector<std::string> source_lines;
+  std::vector<std::string> target_lines;
+  world.on_leader([&] {
+    results = std::make_unique<Results>(options.output, std::array{request.sources, request.targets});
+    // All of it, so that files of different lengths are refused before any score is printed.
+    source_lines = read_lines(request.sources, options.encoding);
+    target_lines = read_lines(request.targets, options.encoding);
+    if (source_lines.size() == target_lines.size()) return;
+    throw InputError("{} has {} lines but {} has {}; they must match line for line",
+                     file_name(request.sources), source_lines.size(), file_name(request.targets),
+                     target_lines.size());
+  });
+  const Decoder decoder(options, world);
+  const ModelView& model = decoder.model.view();
+  Scorer scorer(model, options.batch_tokens);
 
-  Results results(options.output, std::array{source_file, target_file});
-  LineReader source_reader(source_file, options.encoding);
-  LineReader target_reader(target_file, options.encoding);
-  Decoder decoder(options);
-  const Sentences sources = read_sentences(source_reader, decoder.model.vocabulary());
-  const Sentences targets = read_sentences(target_reader, decoder.model.vocabulary());
-  if (sources.size() != targets.size()) {
-    throw InputError("{} has {} lines but {} has {}; they must match line for line", source_reader.name(),
-                     sources.size(), target_reader.name(), targets.size());
+  std::span<std::string> sources_left = source_lines;
+  std::span<std::string> targets_left = target_lines;
+  for (bool more = true; more;) {
+    const Sentences sources = next_sentences(world, sources_left, model.vocabulary);
+    const Sentences targets = next_sentences(world, targets_left, model.vocabulary);
+    const std::vector<double> scores = scorer.score(sources, targets);
+    more = scores.size() == window_lines;
+    world.on_leader([&] {
+      std::string text;
+      for (const double value : scores) text += fmt::format("{:#.7g}\n", value);
+      results->write(text);
+    });
   }
-
-  std::string text;
-  for (const double value : score(decoder.model, sources, targets, options.batch_tokens)) {
-    text += fmt::format("{:#.7g}\n", value);
-  }
-  results.write(text);
   return exit_status::done;
 }
 

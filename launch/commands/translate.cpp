@@ -7,9 +7,6 @@ namespace heddle {
 
 namespace {
 
-/// Lines are read, and answered, so many at a time.
-constexpr size_t window_lines = 4096;
-
 struct Request {
   DecodingOptions decoding;
   fs::path input = "-";
@@ -17,15 +14,16 @@ struct Request {
   int64_t n_best = 0;
 };
 
-Request read_request(Arguments arguments) {
+Request read_request(Arguments arguments, int ranks) {
   Request request;
   SearchSettings& search = request.translator.search;
   std::optional<int64_t> beam;
   constexpr Between<int64_t> widths{1, 256};
-  CommandLine line("heddle translate MODEL [--input FILE] [--output FILE] [--beam N]",
-                   "Translates by beam search: one line out for each line in.\n"
-                   "MODEL is a model.h5, a checkpoint or a run.",
-                   "heddle translate run --input test.en --output test.out.de --beam 4");
+  CommandLine line(
+      "heddle translate MODEL [--input FILE] [--output FILE] [--beam N]",
+      "Translates by beam search: one line out for each line in. Under mpirun the ranks share the work.\n"
+      "MODEL is a model.h5, a checkpoint or a run.",
+      "heddle translate run --input test.en --output test.out.de --beam 4");
   line.option("input", "FILE", "the text to translate (standard input)", into(request.input));
   line.option("beam", "N", "hypotheses kept at each step; 1 is greedy (4, or --n-best)", into(beam, widths));
   line.option("length-penalty", "X", "scores are ln P / ((5 + length) / 6)^X (0.6)",
@@ -36,8 +34,7 @@ Request read_request(Arguments arguments) {
               into(request.translator.max_length, Between<int64_t>{1, 1 << 16}));
   line.option("extra-length", "N", "pieces that a translation may have beyond its source's (50)",
               into(search.extra_length, Between<int64_t>{0, 1 << 16}));
-  request.decoding.add_to(line);
-  line.parse(arguments);
+  request.decoding.parse(line, arguments, ranks);
 
   search.beam = beam.value_or(std::max(search.beam, request.n_best));
   if (request.n_best > search.beam) {
@@ -58,28 +55,34 @@ std::string lines_for(const TranslatedLine& line, int64_t number, int64_t n_best
 
 }  // namespace
 
-int translate_command(Arguments arguments) {
-  const Request request = read_request(arguments);
-  Results results(request.decoding.output, std::array{request.input});
-  LineReader reader(request.input, request.decoding.encoding);
-  Decoder decoder(request.decoding);
-  Translator translator(decoder.model, request.translator);
+int translate_command(Arguments arguments, const World& world) {
+  Request request;
+  world.together([&] { request = read_request(arguments, world.size()); });
+  std::unique_ptr<Results> results;
+  std::unique_ptr<LineReader> reader;
+  world.on_leader([&] {
+    results = std::make_unique<Results>(request.decoding.output, std::array{request.input});
+    reader = std::make_unique<LineReader>(request.input, request.decoding.encoding);
+  });
+  const Decoder decoder(request.decoding, world);
+  Translator translator(decoder.model.view(), request.translator);
 
   int64_t number = 0;
   for (bool more = true; more;) {
-    std::vector<std::string> window;
-    for (std::string line; window.size() < window_lines && (more = reader.next(line));) {
-      window.push_back(line);
-    }
-    std::string text;
-    for (const TranslatedLine& line : translator.translate(window)) {
-      text += lines_for(line, ++number, request.n_best);
-      if (line.parts > 1) {
-        warn("{}:{}: longer than --max-length, {} pieces, so it is translated in {} parts", reader.name(),
-             number, request.translator.max_length, line.parts);
+    const std::vector<TranslatedLine> window =
+        translator.translate(next_window(world, [&](std::string& line) { return reader->next(line); }));
+    more = window.size() == window_lines;
+    world.on_leader([&] {
+      std::string text;
+      for (const TranslatedLine& line : window) {
+        text += lines_for(line, ++number, request.n_best);
+        if (line.parts > 1) {
+          warn("{}:{}: longer than --max-length, {} pieces, so it is translated in {} parts", reader->name(),
+               number, request.translator.max_length, line.parts);
+        }
       }
-    }
-    results.write(text);
+      results->write(text);
+    });
   }
   return exit_status::done;
 }

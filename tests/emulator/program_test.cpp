@@ -159,6 +159,10 @@ TEST_F(EmulatedRun, ScoresAndTranslatesAsTheCpuDoes) {
   const Outcome translated = run(emulated() + translate + on_gpu, sources);
   EXPECT_THAT(translated, Exits(0));
   EXPECT_EQ(translated.out, output_of(translate + Words{"--device", "cpu"}, sources));
+  const Outcome split =
+      run(emulated(gpus(4), 4) + translate + on_gpu + Words{"--parallel.tensor", "2"}, sources);
+  EXPECT_THAT(split, Exits(0));
+  EXPECT_EQ(split.out, translated.out);
   const Outcome rounded = run(emulated() + translate + on_gpu + Words{"--precision", "bf16"}, sources);
   EXPECT_THAT(rounded, Exits(0));
   EXPECT_THAT(lines_of(rounded.out), testing::AllOf(testing::SizeIs(4), testing::Each(Not(""))));

@@ -1,46 +1,42 @@
 #include "trainer/decoding/loaded_model.hpp"
 
-#include "parallel/core/messages.hpp"
-
 namespace heddle {
 
-LoadedModel::LoadedModel(const StoredModel& stored, const Backend& backend, DType precision)
-    : vocabulary_(stored.header().vocabulary, stored.path().string()),
-      config_(config_from_json_text(stored.header().settings, stored.path().string())),
-      alone_(backend.make_group({})),
-      engine_{*backend.device, *backend.kernels, *alone_, precision},
-      parameters_(1, 0, precision),
-      stage_(parameters_, config_, {0, block_count(config_)}) {
-  if (vocabulary_.size() != config_.vocabulary) {
-    throw InputError("{}: the vocabulary has {} pieces, but the model {}", stored.path().string(),
-                     vocabulary_.size(), config_.vocabulary);
+namespace {
+
+void check_model(const ModelConfig& config, const Vocabulary& vocabulary, int tensor,
+                 const std::string& path) {
+  if (vocabulary.size() != config.vocabulary) {
+    throw InputError("{}: the vocabulary has {} pieces, but the model {}", path, vocabulary.size(),
+                     config.vocabulary);
   }
-  parameters_.allocate_values(engine_.device);
-  parameters_.load(engine_.device, std::bind_front(&StoredModel::read, &stored));
+  const auto [count, what] = std::min({std::pair(config.heads, std::string_view("model.heads")),
+                                       {config.d_ff, "model.d-ff"},
+                                       {config.vocabulary, "the vocabulary"}});
+  if (tensor > count) {
+    throw InputError("--parallel.tensor is {}, but in {} {} is {}, and each rank needs at least one", tensor,
+                     path, what, count);
+  }
 }
 
-void LoadedModel::forward(Batch batch, Cache* cache,
-                          const std::function<void(const Output&, Tensor, Pass&)>& use) {
-  batch.pad(alone_->size());
-  int32_t last_position = 0;
-  for (const Side side : {Side::source, Side::target}) {
-    for (const Token& token : batch.tokens(side)) last_position = std::max(last_position, token.position);
-  }
-  stage_.cover(last_position + 1, engine_.device);
+}  // namespace
 
-  const auto work = [&](Pass& pass) { use(stage_.output(), stage_.forward({}, pass).target, pass); };
-  const auto make_room = [&](Arena& arena, int64_t& room, int64_t needed) {
-    if (needed <= room) return;
-    room = needed + needed / 4;
-    arena = {};
-    arena = Arena(engine_.device, room, {"a batch's activations", "lower --batch-tokens"});
-  };
-  const Footprint needed = rehearse(engine_, batch, false, work);
-  make_room(kept_, room_.kept, needed.kept);
-  make_room(scratch_, room_.scratch, needed.scratch);
-
-  Pass pass(engine_, kept_, scratch_, batch, {.cache = cache});
-  work(pass);
+LoadedModel::LoadedModel(const StoredModel& stored, const World& world, Layout layout, const Backend& backend,
+                         DType precision)
+    : tensor_(backend.make_group(world.everyone().split(layout.place(world.everyone().rank()).replica))),
+      pipeline_(backend.make_group({})),
+      parameters_(tensor_->size(), tensor_->rank(), precision) {
+  world.together([&] {
+    const std::string path = stored.path().string();
+    const Vocabulary vocabulary(stored.header().vocabulary, path);
+    const ModelConfig config = config_from_json_text(stored.header().settings, path);
+    check_model(config, vocabulary, layout.tensor, path);
+    Stage& stage = stage_.emplace(parameters_, config, Range{0, block_count(config)});
+    parameters_.allocate_values(*backend.device);
+    parameters_.load(*backend.device, std::bind_front(&StoredModel::read, &stored));
+    const Engine engine{*backend.device, *backend.kernels, *tensor_, precision};
+    view_.emplace(ModelView{world, layout, engine, *pipeline_, {&stage, 1}, vocabulary});
+  });
 }
 
 }  // namespace heddle

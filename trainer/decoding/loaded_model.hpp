@@ -1,35 +1,26 @@
-/// A trained model on a device, for forward passes over batches of any size.
+/// A stored model on the ranks' devices: each replica has a copy, split over its tensor group.
 #pragma once
 
 #include "io/models/stored_model.hpp"
-#include "io/text/vocabulary.hpp"
-#include "model/stage.hpp"
 #include "trainer/backend/backend.hpp"
+#include "trainer/decoding/model_view.hpp"
 
 namespace heddle {
 
 class LoadedModel {
  public:
-  LoadedModel(const StoredModel& stored, const Backend& backend, DType precision);
+  /// All ranks call it together, and each reads only its own shard. The layout has one stage.
+  LoadedModel(const StoredModel& stored, const World& world, Layout layout, const Backend& backend,
+              DType precision);
 
-  const Vocabulary& vocabulary() const { return vocabulary_; }
-  const ModelConfig& config() const { return config_; }
-  Device& device() const { return engine_.device; }
-
-  /// Runs the batch through the layers, and hands the decoder's states to `use`. What that keeps in the pass
-  /// lasts until the next call. It is called twice: first in a rehearsal, to make room.
-  void forward(Batch batch, Cache* cache, const std::function<void(const Output&, Tensor, Pass&)>& use);
+  const ModelView& view() const { return view_.value(); }
 
  private:
-  Vocabulary vocabulary_;
-  ModelConfig config_;
-  std::unique_ptr<Group> alone_;
-  Engine engine_;
+  std::unique_ptr<Group> tensor_;
+  std::unique_ptr<Group> pipeline_;
   Parameters parameters_;
-  Stage stage_;
-  Footprint room_{-1, -1};
-  Arena kept_;
-  Arena scratch_;
+  std::optional<Stage> stage_;
+  std::optional<ModelView> view_;
 };
 
 }  // namespace heddle

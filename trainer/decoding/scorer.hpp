@@ -2,12 +2,27 @@
 #pragma once
 
 #include "io/data/corpus.hpp"
-#include "trainer/decoding/loaded_model.hpp"
+#include "trainer/decoding/replica.hpp"
 
 namespace heddle {
 
-/// ln P(target | source) for each pair, EOS included, in batches of about `batch_tokens` a side.
-std::vector<double> score(LoadedModel& model, const Sentences& sources, const Sentences& targets,
-                          int64_t batch_tokens);
+/// All ranks make each call together, with the same pairs.
+class Scorer {
+ public:
+  /// A batch has about `batch_tokens` a side.
+  Scorer(const ModelView& model, int64_t batch_tokens)
+      : model_(model), replica_(model), batch_tokens_(batch_tokens) {}
+
+  /// ln P(target | source) for each pair, EOS included.
+  std::vector<double> score(const Sentences& sources, const Sentences& targets);
+
+ private:
+  std::vector<double> score_in_batches(const Sentences& sources, const Sentences& targets,
+                                       std::span<const int64_t> hand);
+
+  ModelView model_;
+  Replica replica_;
+  int64_t batch_tokens_;
+};
 
 }  // namespace heddle

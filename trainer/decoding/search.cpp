@@ -1,7 +1,5 @@
 #include "trainer/decoding/search.hpp"
 
-#include "parallel/core/messages.hpp"
-
 namespace heddle {
 
 namespace {
@@ -16,12 +14,12 @@ int64_t count_invisible(const Vocabulary& vocabulary) {
 
 }  // namespace
 
-Search::Search(LoadedModel& model, SearchSettings settings)
-    : model_(model),
+Search::Search(const ModelView& model, SearchSettings settings)
+    : replica_(model),
       settings_(settings),
       candidates_(
-          std::min<int64_t>(settings.beam + count_invisible(model.vocabulary()), model.vocabulary().size())),
-      cache_(model.device()) {}
+          std::min<int64_t>(settings.beam + count_invisible(model.vocabulary), model.vocabulary.size())),
+      cache_(model.engine.device) {}
 
 std::vector<std::vector<Hypothesis>> Search::run(std::span<const std::vector<int32_t>> sources) {
   // Only the first step's batch has the sources.
@@ -37,10 +35,7 @@ std::vector<std::vector<Hypothesis>> Search::run(std::span<const std::vector<int
   for (int64_t cached_rows = 0;; batch = {}) {
     add_live_tokens(sentences, batch, cached_rows);
     if (batch.target.empty()) break;
-    Output::Prediction prediction;
-    model_.forward(std::move(batch), &cache_, [&](const Output& output, Tensor states, Pass& pass) {
-      prediction = output.predict(states, candidates_, pass);
-    });
+    const Prediction prediction = replica_.predict(std::move(batch), cache_, candidates_);
     cached_rows += std::ssize(prediction.summaries);
     advance(sentences, prediction);
   }
@@ -57,7 +52,7 @@ void Search::add_live_tokens(std::span<Sentence> sentences, Batch& batch, int64_
     for (Hypothesis& hypothesis : sentence.beam.live()) {
       const int64_t row = std::ssize(batch.target);
       batch.target.push_back({.id = hypothesis.pieces.empty() ? no_token : hypothesis.pieces.back(),
-                              .label = model_.vocabulary().eos(),
+                              .label = replica_.vocabulary().eos(),
                               .position = static_cast<int32_t>(hypothesis.pieces.size())});
       hypothesis.cache_rows.push_back(static_cast<int32_t>(first_cache_row + row));
       const Range keys = Range{0, std::ssize(hypothesis.cache_rows)}.shifted(std::ssize(batch.key_rows));
@@ -69,18 +64,17 @@ void Search::add_live_tokens(std::span<Sentence> sentences, Batch& batch, int64_
   }
 }
 
-void Search::advance(std::span<Sentence> sentences, const Output::Prediction& prediction) const {
+void Search::advance(std::span<Sentence> sentences, const Prediction& prediction) const {
   using enum Continuation::Kind;
-  const Vocabulary& vocabulary = model_.vocabulary();
-  const std::vector<Candidate> best = read(model_.device(), prediction.best);
-  const std::vector<LogitSummary> summaries = read(model_.device(), prediction.summaries);
+  const Vocabulary& vocabulary = replica_.vocabulary();
+  const auto& [best, summaries] = prediction;
   int64_t row = 0;
   for (Sentence& sentence : sentences) {
     std::vector<Continuation> continuations;
     for (int64_t parent = 0; parent < std::ssize(sentence.beam.live()); ++parent, ++row) {
       const double log_sum = summaries[row].log_sum_exp();
       if (!std::isfinite(log_sum + summaries[row].sum)) {
-        throw Error("the model's output is not finite: its training had diverged");
+        throw ReplicaError("the model's output is not finite: its training had diverged");
       }
       continuations.push_back({parent, end, vocabulary.eos(), summaries[row].label - log_sum});
       for (const auto [logit, id] : std::span(best).subspan(row * candidates_, candidates_)) {

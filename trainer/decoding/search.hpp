@@ -3,7 +3,7 @@
 #pragma once
 
 #include "trainer/decoding/beam.hpp"
-#include "trainer/decoding/loaded_model.hpp"
+#include "trainer/decoding/replica.hpp"
 
 namespace heddle {
 
@@ -14,9 +14,11 @@ struct SearchSettings {
   int64_t extra_length = 50;  ///< pieces that a translation may have beyond its source's
 };
 
+/// The ranks of a replica search together, and each keeps the same beams.
 class Search {
  public:
-  Search(LoadedModel& model, SearchSettings settings);
+  /// All ranks of the job make theirs together.
+  Search(const ModelView& model, SearchSettings settings);
 
   /// For each source, which ends in EOS, its finished hypotheses, the best first.
   std::vector<std::vector<Hypothesis>> run(std::span<const std::vector<int32_t>> sources);
@@ -28,9 +30,9 @@ class Search {
   };
 
   void add_live_tokens(std::span<Sentence> sentences, Batch& batch, int64_t first_cache_row) const;
-  void advance(std::span<Sentence> sentences, const Output::Prediction& prediction) const;
+  void advance(std::span<Sentence> sentences, const Prediction& prediction) const;
 
-  LoadedModel& model_;
+  Replica replica_;
   SearchSettings settings_;
   int64_t candidates_;  ///< for each hypothesis: enough to fill the beam with visible pieces alone
   Cache cache_;

@@ -1,8 +1,29 @@
 #include "trainer/decoding/translator.hpp"
 
-#include <numeric>
+#include "trainer/decoding/spread.hpp"
 
 namespace heddle {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Translation, text, score)
+
+namespace {
+
+/// The line's n-th best translation is its parts' n-th best ones in a row.
+TranslatedLine join(std::span<const std::vector<Translation>> parts) {
+  const size_t count =
+      parts.empty() ? 1 : std::ranges::min_element(parts, {}, &std::vector<Translation>::size)->size();
+  TranslatedLine line{std::vector<Translation>(count), std::ssize(parts)};
+  for (size_t n = 0; n < count; ++n) {
+    Translation& translation = line.best[n];
+    for (const std::vector<Translation>& part : parts) {
+      translation.text += (translation.text.empty() ? "" : " ") + part[n].text;
+      translation.score += part[n].score;
+    }
+  }
+  return line;
+}
+
+}  // namespace
 
 std::vector<TranslatedLine> Translator::translate(std::span<const std::string> lines) {
   std::vector<std::vector<int32_t>> sources;
@@ -12,7 +33,10 @@ std::vector<TranslatedLine> Translator::translate(std::span<const std::string> l
     std::ranges::move(parts_of(line), std::back_inserter(sources));
     parts.push_back({first, std::ssize(sources)});
   }
-  const std::vector<std::vector<Hypothesis>> found = search_in_batches(sources);
+  std::vector<int64_t> lengths(sources.size());
+  std::ranges::transform(sources, lengths.begin(), std::ranges::ssize);
+  const std::vector<std::vector<Translation>> found =
+      spread(model_, lengths, [&](const Hand& hand) { return search_in_batches(sources, hand); });
   std::vector<TranslatedLine> results(lines.size());
   std::ranges::transform(parts, results.begin(), [&](Range range) {
     return join(std::span(found).subspan(range.begin, range.size()));
@@ -22,53 +46,38 @@ std::vector<TranslatedLine> Translator::translate(std::span<const std::string> l
 
 /// A long line is cut into even parts, between words where it has any. Each part ends in EOS.
 std::vector<std::vector<int32_t>> Translator::parts_of(const std::string& line) const {
-  const std::vector<int32_t> pieces = vocabulary_.encode(line);
+  const Vocabulary& vocabulary = model_.vocabulary;
+  const std::vector<int32_t> pieces = vocabulary.encode(line);
   const int64_t count = std::ssize(pieces);
   std::vector<std::vector<int32_t>> parts;
   for (int64_t begin = 0; begin < count;) {
     const int64_t even_end = begin + divide_up(count - begin, divide_up(count - begin, settings_.max_length));
     int64_t end = even_end;
-    while (end > begin && end < count && !vocabulary_.starts_word(pieces[end])) --end;
+    while (end > begin && end < count && !vocabulary.starts_word(pieces[end])) --end;
     if (end == begin) end = even_end;
-    parts.emplace_back(pieces.begin() + begin, pieces.begin() + end).push_back(vocabulary_.eos());
+    parts.emplace_back(pieces.begin() + begin, pieces.begin() + end).push_back(vocabulary.eos());
     begin = end;
   }
   return parts;
 }
 
-/// Sentences of like length go together, since their searches end at about the same step.
-std::vector<std::vector<Hypothesis>> Translator::search_in_batches(
-    const std::vector<std::vector<int32_t>>& sources) {
-  std::vector<size_t> order(sources.size());
-  std::iota(order.begin(), order.end(), size_t{0});
-  std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return sources[i].size(); });
-
-  std::vector<std::vector<Hypothesis>> found(sources.size());
-  for (size_t done = 0; done < order.size();) {
+/// A hand is in order of length, so the searches of a batch end at about the same step.
+std::vector<std::vector<Translation>> Translator::search_in_batches(
+    const std::vector<std::vector<int32_t>>& sources, std::span<const int64_t> hand) {
+  std::vector<std::vector<Translation>> found;
+  for (auto next = hand.begin(); next != hand.end();) {
     std::vector<std::vector<int32_t>> batch;
-    for (int64_t tokens = 0; tokens < settings_.batch_tokens && done + batch.size() < order.size();) {
-      tokens += std::ssize(batch.emplace_back(sources[order[done + batch.size()]]));
+    for (int64_t tokens = 0; tokens < settings_.batch_tokens && next != hand.end(); ++next) {
+      tokens += std::ssize(batch.emplace_back(sources[*next]));
     }
-    for (std::vector<Hypothesis>& hypotheses : search_.run(batch)) {
-      found[order[done++]] = std::move(hypotheses);
+    for (const std::vector<Hypothesis>& hypotheses : search_.run(batch)) {
+      std::vector<Translation>& best = found.emplace_back();
+      for (const Hypothesis& hypothesis : hypotheses) {
+        best.push_back({model_.vocabulary.decode(hypothesis.pieces), hypothesis.score});
+      }
     }
   }
   return found;
-}
-
-/// The line's n-th best translation is its parts' n-th best ones in a row.
-TranslatedLine Translator::join(std::span<const std::vector<Hypothesis>> parts) const {
-  const size_t count =
-      parts.empty() ? 1 : std::ranges::min_element(parts, {}, &std::vector<Hypothesis>::size)->size();
-  TranslatedLine line{std::vector<Translation>(count), std::ssize(parts)};
-  for (size_t n = 0; n < count; ++n) {
-    Translation& translation = line.best[n];
-    for (const std::vector<Hypothesis>& part : parts) {
-      translation.text += (translation.text.empty() ? "" : " ") + vocabulary_.decode(part[n].pieces);
-      translation.score += part[n].score;
-    }
-  }
-  return line;
 }
 
 }  // namespace heddle

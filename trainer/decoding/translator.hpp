@@ -15,6 +15,7 @@ struct TranslatedLine {
   int64_t parts = 0;              ///< more than one if the line was too long to translate at once
 };
 
+/// All ranks make each call together, with the same lines, and all get every translation.
 class Translator {
  public:
   struct Settings {
@@ -23,17 +24,17 @@ class Translator {
     int64_t batch_tokens = 2048;  ///< of source
   };
 
-  Translator(LoadedModel& model, Settings settings)
-      : vocabulary_(model.vocabulary()), settings_(settings), search_(model, settings.search) {}
+  Translator(const ModelView& model, Settings settings)
+      : model_(model), settings_(settings), search_(model, settings.search) {}
 
   std::vector<TranslatedLine> translate(std::span<const std::string> lines);
 
  private:
   std::vector<std::vector<int32_t>> parts_of(const std::string& line) const;
-  std::vector<std::vector<Hypothesis>> search_in_batches(const std::vector<std::vector<int32_t>>& sources);
-  TranslatedLine join(std::span<const std::vector<Hypothesis>> parts) const;
+  std::vector<std::vector<Translation>> search_in_batches(const std::vector<std::vector<int32_t>>& sources,
+                                                          std::span<const int64_t> hand);
 
-  Vocabulary vocabulary_;
+  ModelView model_;
   Settings settings_;
   Search search_;
 };

@@ -2,6 +2,7 @@
 
 #include "parallel/core/threads.hpp"
 #include "tests/support/small_run.hpp"
+#include "trainer/decoding/loaded_model.hpp"
 #include "trainer/decoding/scorer.hpp"
 
 namespace heddle {
@@ -13,11 +14,13 @@ void expect_search_to_agree_with_scoring(const Words& options) {
   small.train("run", Words{"--train.steps", "40", "--train.learning-rate", "0.01"} + options);
   start_threads(1);
   const Backend backend = open_backend(DeviceKind::cpu, {});
-  LoadedModel model(StoredModel(small.path("run/model.h5")), backend, DType::fp32);
-  const int32_t eos = model.vocabulary().eos();
+  const World world;
+  const LoadedModel loaded(StoredModel(small.path("run/model.h5")), world, {}, backend, DType::fp32);
+  const ModelView& model = loaded.view();
+  const int32_t eos = model.vocabulary.eos();
   std::vector<std::vector<int32_t>> sources;
   for (const std::string& line : lines_of(mirrored_text(9, 4).first)) {
-    sources.emplace_back(model.vocabulary().encode(line)).push_back(eos);
+    sources.emplace_back(model.vocabulary.encode(line)).push_back(eos);
   }
 
   Search search(model, {.beam = 3, .length_penalty = 3, .extra_length = 12});
@@ -36,7 +39,7 @@ void expect_search_to_agree_with_scoring(const Words& options) {
     }
     EXPECT_GT(scored_targets.longest, 4);
     EXPECT_THAT(searched, testing::Pointwise(testing::DoubleNear(2e-4),
-                                             score(model, scored_sources, scored_targets, 50)));
+                                             Scorer(model, 50).score(scored_sources, scored_targets)));
   }
 }
 

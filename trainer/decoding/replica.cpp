@@ -1,0 +1,127 @@
+#include "trainer/decoding/replica.hpp"
+
+#include <cstring>
+
+namespace heddle {
+
+using enum Transfer::Direction;
+
+namespace {
+
+/// The `count` best of a row, from each shard's best. Of equal ones the lower id stays first.
+std::vector<Candidate> best_of(std::span<const std::vector<Candidate>> shards, int64_t row, int64_t rows,
+                               int64_t count) {
+  std::vector<Candidate> best;
+  for (const std::vector<Candidate>& shard : shards) {
+    const Range own = split(std::ssize(shard), rows, row);
+    const auto added = best.insert(best.end(), shard.begin() + own.begin, shard.begin() + own.end);
+    std::ranges::inplace_merge(best, added, std::greater(), &Candidate::logit);
+  }
+  best.resize(count);
+  return best;
+}
+
+}  // namespace
+
+Replica::Replica(const ModelView& model)
+    : model_(model), members_(model.world.everyone().split(model.place().replica)) {}
+
+/// What each tensor shard of the last stage holds, in their order. Other ranks give nothing.
+template <class T>
+std::vector<std::vector<T>> Replica::from_last_stage(std::span<const T> on_device) const {
+  std::string own(on_device.size_bytes(), 0);
+  if (!own.empty()) {
+    model_.engine.device.download(std::as_bytes(on_device).data(), std::as_writable_bytes(std::span(own)));
+  }
+  std::vector<std::vector<T>> shards;
+  for (const std::string& bytes : members_.all_gather(own)) {
+    if (bytes.empty()) continue;
+    std::memcpy(shards.emplace_back(bytes.size() / sizeof(T)).data(), bytes.data(), bytes.size());
+  }
+  return shards;
+}
+
+Prediction Replica::predict(Batch batch, Cache& cache, int64_t count) {
+  const int64_t own_count = std::min(count, model_.engine.tensor.share(vocabulary().size()).size());
+  Output::Prediction own;
+  forward(std::move(batch), &cache, [&](const Output& output, Tensor states, Pass& pass) {
+    own = output.predict(states, own_count, pass);
+  });
+  const std::vector<std::vector<Candidate>> best = from_last_stage(own.best);
+  const std::vector<std::vector<LogitSummary>> summaries = from_last_stage(own.summaries);
+
+  Prediction whole;
+  std::vector<LogitSummary> shares(summaries.size());
+  for (int64_t row = 0, rows = std::ssize(summaries.front()); row < rows; ++row) {
+    std::ranges::copy(best_of(best, row, rows, count), std::back_inserter(whole.best));
+    std::ranges::transform(summaries, shares.begin(), [&](const auto& shard) { return shard[row]; });
+    whole.summaries.push_back(LogitSummary::merge(shares.data(), std::ssize(shares), 1));
+  }
+  return whole;
+}
+
+std::vector<float> Replica::surprisals(Batch batch) {
+  std::vector<float> result(batch.target.size());
+  std::span<const float> own;
+  forward(std::move(batch), nullptr, [&](const Output& output, Tensor states, Pass& pass) {
+    const Tensor per_token = output.loss(states, {}, pass).per_token;
+    own = std::span(per_token.row<float>(0), per_token.size());
+  });
+  // Every shard has all of the losses, with and without smoothing.
+  const std::vector<float> losses = from_last_stage(own).front();
+  for (size_t row = 0; row < result.size(); ++row) result[row] = losses[2 * row + 1];
+  return result;
+}
+
+/// Runs the batch through the layers, and on the last stage hands the decoder's states to `head`. What that
+/// keeps in the pass lasts until the next call. It is called twice: first in a rehearsal, to make room.
+void Replica::forward(Batch batch, Cache* cache, const Head& head) {
+  const Engine& engine = model_.engine;
+  batch.pad(engine.tensor.size());
+  int32_t last_position = 0;
+  for (const Side side : {Side::source, Side::target}) {
+    for (const Token& token : batch.tokens(side)) last_position = std::max(last_position, token.position);
+  }
+  for (Stage& chunk : model_.chunks) chunk.cover(last_position + 1, engine.device);
+
+  const auto make_room = [&](Arena& arena, int64_t& room, int64_t needed) {
+    if (needed <= room) return;
+    room = needed + needed / 4;
+    arena = {};
+    arena = Arena(engine.device, room, {"a batch's activations", "lower --batch-tokens"});
+  };
+  const Footprint needed = rehearse(engine, batch, false, [&](Pass& pass) { run_chunks(pass, head, false); });
+  make_room(kept_, room_.kept, needed.kept);
+  make_room(scratch_, room_.scratch, needed.scratch);
+
+  Pass pass(engine, kept_, scratch_, batch, {.cache = cache});
+  run_chunks(pass, head, true);
+}
+
+void Replica::run_chunks(Pass& pass, const Head& head, bool real) const {
+  for (const Stage& chunk : model_.chunks) {
+    const bool first = model_.pipeline.rank() == 0 && &chunk == model_.chunks.data();
+    States states;
+    if (!first) {
+      states = chunk.empty_states(pass);
+      if (real) transfer(receive, states);
+    }
+    states = chunk.forward(states, pass);
+    if (chunk.last()) {
+      head(chunk.output(), states.target, pass);
+    } else if (real) {
+      transfer(send, states);
+    }
+  }
+}
+
+/// The pipeline's ranks form a ring, since the chain may go round them more than once.
+void Replica::transfer(Transfer::Direction direction, States states) const {
+  Group& ring = model_.pipeline;
+  const int peer = (ring.rank() + (direction == send ? 1 : ring.size() - 1)) % ring.size();
+  ring.exchange(
+          std::array{Transfer{direction, peer, states.source}, Transfer{direction, peer, states.target}})
+      .wait();
+}
+
+}  // namespace heddle

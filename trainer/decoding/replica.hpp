@@ -1,0 +1,51 @@
+/// Forward passes over batches of any size, through the ranks that hold one copy of the model. They all give
+/// the same batch, and all get the same result on the host.
+#pragma once
+
+#include "trainer/decoding/model_view.hpp"
+
+namespace heddle {
+
+/// An error that all the ranks of one replica throw at the same point.
+class ReplicaError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Over the whole vocabulary, for each of the batch's target rows, padding included.
+struct Prediction {
+  std::vector<Candidate> best;  ///< [rows, count], the best first
+  std::vector<LogitSummary> summaries;
+};
+
+class Replica {
+ public:
+  /// All ranks of the job make theirs together.
+  explicit Replica(const ModelView& model);
+
+  const Vocabulary& vocabulary() const { return model_.vocabulary; }
+
+  /// `count` is at most the size of the vocabulary.
+  Prediction predict(Batch batch, Cache& cache, int64_t count);
+
+  /// -ln P of each target row's label.
+  std::vector<float> surprisals(Batch batch);
+
+ private:
+  using Head = std::function<void(const Output&, Tensor, Pass&)>;
+
+  void forward(Batch batch, Cache* cache, const Head& head);
+  void run_chunks(Pass& pass, const Head& head, bool real) const;
+  void transfer(Transfer::Direction direction, States states) const;
+
+  template <class T>
+  std::vector<std::vector<T>> from_last_stage(std::span<const T> on_device) const;
+
+  ModelView model_;
+  Communicator members_;
+  Footprint room_{-1, -1};
+  Arena kept_;
+  Arena scratch_;
+};
+
+}  // namespace heddle

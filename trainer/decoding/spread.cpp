@@ -1,0 +1,52 @@
+#include "trainer/decoding/spread.hpp"
+
+#include <numeric>
+
+#include "trainer/decoding/replica.hpp"
+
+namespace heddle {
+
+using Json = nlohmann::json;
+
+std::vector<Hand> deal(std::span<const int64_t> costs, int replicas) {
+  Hand order(costs.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](int64_t item) { return costs[item]; });
+  std::vector<Hand> hands(replicas);
+  std::vector<int64_t> loads(replicas);
+  for (const int64_t item : order) {
+    const auto lightest = std::ranges::min_element(loads);
+    *lightest += costs[item];
+    hands[lightest - loads.begin()].push_back(item);
+  }
+  return hands;
+}
+
+Json spread(const ModelView& model, std::span<const int64_t> costs,
+            const std::function<Json(const Hand&)>& work) {
+  const auto [replica, stage, shard] = model.place();
+  const Communicator replicas = model.world.everyone().split(model.layout.rank({0, stage, shard}));
+  const std::vector<Hand> hands = deal(costs, replicas.size());
+
+  std::string own;
+  std::exception_ptr failure;
+  try {
+    // Unlike text, CBOR can hold a number that is not finite.
+    Json::to_cbor(work(hands[replica]), own);
+  } catch (const ReplicaError&) {
+    failure = std::current_exception();
+  }
+  model.world.together([&] {
+    if (failure) std::rethrow_exception(failure);
+  });
+
+  const std::vector<std::string> all = replicas.all_gather(own);
+  Json::array_t results(costs.size());
+  for (size_t i = 0; i < hands.size(); ++i) {
+    Json found = Json::from_cbor(all[i]);
+    for (size_t k = 0; k < hands[i].size(); ++k) results[hands[i][k]] = std::move(found[k]);
+  }
+  return results;
+}
+
+}  // namespace heddle

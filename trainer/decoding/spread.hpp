@@ -1,0 +1,21 @@
+/// Spreads sentences over the replicas of a model, and brings their results together.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "trainer/decoding/model_view.hpp"
+
+namespace heddle {
+
+/// Some of a list of items, by their places in it.
+using Hand = std::vector<int64_t>;
+
+/// A hand for each replica, with its dearest item first. The hands' costs differ by at most one item's.
+std::vector<Hand> deal(std::span<const int64_t> costs, int replicas);
+
+/// Every item's result, from `work` on each replica's hand, which may be empty. All ranks call it together,
+/// and a ReplicaError in any replica is a SharedError in all. Results travel as JSON values.
+nlohmann::json spread(const ModelView& model, std::span<const int64_t> costs,
+                      const std::function<nlohmann::json(const Hand&)>& work);
+
+}  // namespace heddle
