@@ -1,0 +1,50 @@
+#!/usr/bin/env python3
+"""Prints the largest rank's peak resident memory in bf16, over a whole run with its checkpoint and model.h5.
+
+The last row is a deeper model, which by default has 802 million parameters and takes about 16 GB of memory in
+all and 13 GB of TMPDIR. A quick try:
+
+  tests/bench/memory.py --config tiny --vocab-size 2000 --deep-layers 6
+"""
+
+import json
+
+from workbench import Layout, execute, print_table, sized_parser, toy_ende
+
+SPLIT = Layout(tensor=2, pipeline=2)
+
+
+def main() -> None:
+    parser = sized_parser(__doc__, config="big", batch_tokens=512, steps=3)
+    parser.add_argument(
+        "--deep-layers", type=int, default=26, help="in each stack of the deeper model: %(default)s"
+    )
+    options = parser.parse_args()
+    deeper = ["--model.layers", options.deep_layers]
+    trials = [(Layout(), []), (SPLIT, []), (Layout(data=4), []), (SPLIT, deeper)]
+
+    rows, peaks = [], []
+    with toy_ende(options, "--train.precision", "bf16") as bench:
+        for layout, flags in trials:
+            run = bench.train(*flags, layout=layout)
+            model = json.loads(
+                execute([bench.heddle, "inspect", bench.run_folder / "model.h5", "--json"]).out
+            )
+            peaks.append(run.peak_gigabytes)
+            share = "" if flags else f"{peaks[-1] / peaks[0]:.2f}"
+            losses = f"{run.steps[0]['loss']:.3f} to {run.steps[-1]['loss']:.3f}"
+            rows.append(
+                [
+                    layout,
+                    f"{model['parameters']:,}",
+                    f"{peaks[-1]:.2f}",
+                    share,
+                    f"{run.seconds_per_step:.2f}",
+                    losses,
+                ]
+            )
+    print_table(["layout", "parameters", "peak GB", "of one rank's", "s/step", "loss"], rows)
+
+
+if __name__ == "__main__":
+    main()

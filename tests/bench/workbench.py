@@ -1,0 +1,216 @@
+"""What the benchmarks share: their options and data, running heddle here or on test hosts, and tables."""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PEAK_MEMORY = ROOT / "tests/bench/peak_memory.py"
+TEST_CLUSTER = ROOT / "tests/cluster/test-cluster"
+
+Words = Sequence[object]
+
+
+@dataclass(frozen=True)
+class Layout:
+    data: int = 1
+    tensor: int = 1
+    pipeline: int = 1
+
+    @property
+    def ranks(self) -> int:
+        return self.data * self.tensor * self.pipeline
+
+    def flags(self) -> list[str]:
+        return [f"--parallel.{axis}={size}" for axis, size in asdict(self).items()]
+
+    def __str__(self) -> str:
+        return " x ".join(f"{axis} {size}" for axis, size in asdict(self).items() if size > 1) or "one rank"
+
+
+TWO_RANKS = [Layout(data=2), Layout(tensor=2), Layout(pipeline=2)]
+
+
+@dataclass
+class Finished:
+    out: str
+    peak_gigabytes: float  # resident, of the largest rank
+
+
+def execute(command: Words, launcher: Words = ()) -> Finished:
+    """Ends the benchmark if the command fails. Output goes to files: a lost rank can hold a pipe open."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        words = [str(word) for word in (*launcher, sys.executable, PEAK_MEMORY, folder, *command)]
+        with (folder / "out").open("w") as out, (folder / "err").open("w") as err:
+            process = subprocess.Popen(
+                words, stdin=subprocess.DEVNULL, stdout=out, stderr=err, start_new_session=True
+            )
+        try:
+            process.wait()
+        finally:
+            if process.returncode is None:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGTERM)
+                process.wait()
+        if process.returncode != 0:
+            sys.exit(f"{' '.join(map(str, [*launcher, *command]))} failed:\n{(folder / 'err').read_text()}")
+        peak = max(int(file.read_text()) for file in folder.glob("peak-*"))
+        return Finished((folder / "out").read_text(), peak * 1e-9)
+
+
+@dataclass(frozen=True)
+class Hosts:
+    """This host or, given the folder of a test cluster, its two nodes."""
+
+    name: str = "shared memory"
+    cluster: Path | None = None
+
+    def launcher(self, ranks: int) -> Words:
+        """The first half of the ranks go to the first node."""
+        mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-np", ranks]
+        if self.cluster is None:
+            return mpirun if ranks > 1 else []
+        nodes = f"node1:{ranks // 2},node2:{ranks // 2}"
+        return [TEST_CLUSTER, "run", self.cluster, *mpirun, "--host", nodes, "--map-by", "slot"]
+
+
+HERE = Hosts()
+
+
+@contextmanager
+def two_hosts(rate: str | None = None) -> Iterator[Hosts]:
+    """A test cluster whose links carry at most `rate`, such as 1gbit. It is always stopped."""
+    # The cluster's sockets need a short path, which TMPDIR may not be. If it fails, its logs stay there.
+    folder = Path(tempfile.mkdtemp(prefix="heddle-cluster-", dir="/tmp"))
+    try:
+        execute([TEST_CLUSTER, "up", folder, 2, *([rate] if rate else [])])
+        yield Hosts(f"two hosts, {rate or 'no limit'}", folder)
+    finally:
+        execute([TEST_CLUSTER, "down", folder])
+    shutil.rmtree(folder)
+
+
+@dataclass
+class Run:
+    steps: list[dict[str, float]]  # the lines of metrics.jsonl
+    peak_gigabytes: float
+
+    @property
+    def seconds_per_step(self) -> float:
+        """The first step also warms up, and is left out."""
+        return statistics.mean(step["seconds"] for step in self.steps[1:])
+
+
+@dataclass
+class Bench:
+    heddle: Path
+    folder: Path
+    settings: Words  # for every run, and the dataset among them
+
+    @property
+    def run_folder(self) -> Path:
+        return self.folder / "run"
+
+    def train(
+        self, *flags: object, layout: Layout | None = None, hosts: Hosts = HERE, resume: bool = False
+    ) -> Run:
+        """Each run replaces the one before, unless it resumes it."""
+        layout = layout or Layout()
+        if not resume:
+            shutil.rmtree(self.run_folder, ignore_errors=True)
+        command = [self.heddle, "train", *self.settings, *layout.flags(), *flags, "--out", self.run_folder]
+        finished = execute(command, hosts.launcher(layout.ranks))
+        lines = (self.run_folder / "metrics.jsonl").read_text().splitlines()
+        return Run([json.loads(line) for line in lines], finished.peak_gigabytes)
+
+
+@contextmanager
+def prepared(heddle: Path, corpus: Path, vocabulary: int, settings: Words) -> Iterator[Bench]:
+    """Prepares a corpus in a folder under TMPDIR, which goes when the benchmark ends, however it does."""
+    if not (corpus / "train.en.gz").is_file():
+        sys.exit(f"there is no corpus at {corpus}; see --help")
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda caught, _: sys.exit(128 + caught))
+    print(describe_cpu(), flush=True)
+    with tempfile.TemporaryDirectory() as name:
+        data = Path(name) / "data"
+        files = ["--train-src", corpus / "train.en.gz", "--train-tgt", corpus / "train.de.gz"]
+        execute([heddle, "prepare", *files, "--vocab-size", vocabulary, "--out", data])
+        size = json.loads(execute([heddle, "inspect", data, "--json"]).out)["vocabulary_size"]
+        if size != vocabulary:
+            sys.exit(f"{corpus} fills only {size} of the {vocabulary} pieces that were asked for")
+        yield Bench(heddle.resolve(), Path(name), ["--data", data, *settings])
+
+
+def make_parser(about: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=about, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--heddle", type=Path, default=ROOT / "build/heddle")
+    return parser
+
+
+def sized_parser(about: str | None, config: str, batch_tokens: int, steps: int) -> argparse.ArgumentParser:
+    """With the options that `toy_ende` reads."""
+    parser = make_parser(about)
+    parser.add_argument("--config", default=config, help="%(default)s")
+    parser.add_argument("--vocab-size", type=int, default=37_000, help="%(default)s")
+    parser.add_argument(
+        "--batch-tokens", type=int, default=batch_tokens, help="target tokens in a step: %(default)s"
+    )
+    parser.add_argument("--steps", type=int, default=steps, help="in a run, the first included: %(default)s")
+    parser.add_argument("--corpora", type=Path, default=ROOT.parent / "shared/data", help="holds toy-ende")
+    return parser
+
+
+@contextmanager
+def toy_ende(options: argparse.Namespace, *settings: object) -> Iterator[Bench]:
+    """For runs on CPUs that keep one checkpoint, on sentences as long as the paper's."""
+    if options.steps < 2:
+        sys.exit("--steps must be at least 2")
+    sizes = [
+        "--config",
+        options.config,
+        "--train.batch-tokens",
+        options.batch_tokens,
+        "--train.steps",
+        options.steps,
+    ]
+    fixed = ["--device", "cpu", "--checkpoint.keep", 1, "--checkpoint.average", 1]
+    corpus = options.corpora / "toy-ende"
+    with prepared(options.heddle, corpus, options.vocab_size, [*sizes, *fixed, *settings]) as bench:
+        print(
+            f"{options.config}, {options.vocab_size:,} pieces, {options.batch_tokens:,} target tokens a step",
+            flush=True,
+        )
+        yield bench
+
+
+def describe_cpu() -> str:
+    facts = Path("/proc/cpuinfo").read_text()
+    name = re.search(r"model name\s*: (.*)", facts)
+    bf16 = "with" if re.search(r"\b(avx512_bf16|amx_bf16)\b", facts) else "without"
+    return f"{name[1] if name else 'a CPU'}, {len(os.sched_getaffinity(0))} cores, {bf16} native bf16"
+
+
+def median_ratio(above: Sequence[float], below: Sequence[float]) -> float:
+    """A machine's speed drifts, so each ratio is taken within one turn."""
+    return statistics.median(a / b for a, b in zip(above, below, strict=True))
+
+
+def print_table(heading: Words, rows: Sequence[Words]) -> None:
+    cells = [[str(cell) for cell in row] for row in (heading, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    print()
+    for first, *others in cells:
+        print(first.ljust(widths[0]), *map(str.rjust, others, widths[1:]), sep="   ", flush=True)
