@@ -1,14 +1,17 @@
 #include "io/data/shuffle.hpp"
 
+#include <memory>
+
 #include "io/data/permutation.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
 
 Supply supply_of(Corpus corpus) {
-  return {corpus.totals(), [all = std::move(corpus)](std::span<const int64_t> numbers) {
+  const auto all = std::make_shared<const Corpus>(std::move(corpus));
+  return {all->totals(), [all](std::span<const int64_t> numbers) {
             Corpus some;
-            for (const int64_t i : numbers) some.add(all[i].source, all[i].target);
+            for (const int64_t i : numbers) some.add(all->sources()[i], all->targets()[i]);
             return some;
           }};
 }

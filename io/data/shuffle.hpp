@@ -16,6 +16,7 @@ struct Supply {
   double weight = 1;  ///< in a mixture, pairs are drawn in proportion to it
 };
 
+/// Its copies share the corpus.
 Supply supply_of(Corpus corpus);
 
 /// Each pass is a permutation of all the pairs, so the window's size has no part in the order.
