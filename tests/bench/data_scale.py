@@ -13,10 +13,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 WORDS = 2_000_000
+ZIPF_EXPONENT = 1.3
 BLOCK_PAIRS = 10_000
 # The model is as small as can be, so that the data's share of memory and time shows.
 TRAINING = (
@@ -39,39 +41,52 @@ def generate(path: Path, pairs: int, consonants: str) -> None:
     with path.open("w") as file:
         for done in range(0, pairs, BLOCK_PAIRS):
             lengths = random.integers(5, 46, min(BLOCK_PAIRS, pairs - done))
-            ranks = (WORDS ** random.random((len(lengths), 45))).astype(int).tolist()
+            ranks = (random.zipf(ZIPF_EXPONENT, (len(lengths), 45)) % len(words)).tolist()
             for line, length in zip(ranks, lengths, strict=True):
                 file.write(" ".join([words[rank] for rank in line[:length]]) + "\n")
 
 
-def measure(command: list[object], sign: Path | None = None) -> tuple[float, float]:
-    """The seconds until the command ends or has written to `sign`, and its peak resident memory in MB."""
+@dataclass
+class Cost:
+    seconds_to_sign: float
+    seconds: float
+    peak_megabytes: float
+
+
+def measure(command: list[object], sign: Path) -> Cost:
+    """Runs the command, and watches for it to write to the file `sign`."""
     with tempfile.TemporaryFile("w+") as output:
         began = time.monotonic()
         process = subprocess.Popen([str(word) for word in command], stdout=output, stderr=output)
         while not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
-            if sign and sign.exists() and sign.stat().st_size > 0:
+            if sign.exists() and sign.stat().st_size > 0:
                 break
             time.sleep(0.002)
-        seconds = time.monotonic() - began
+        signed = time.monotonic()
         _, status, usage = os.wait4(process.pid, 0)
         if status != 0:
             output.seek(0)
             sys.exit(f"{command[0]} failed:\n{output.read()}")
-    return seconds, usage.ru_maxrss * 1024e-6
+    return Cost(signed - began, time.monotonic() - began, usage.ru_maxrss * 1024e-6)
 
 
-def figures(options: argparse.Namespace, pairs: int, folder: Path) -> list[float]:
+def figures(options: argparse.Namespace, pairs: int, folder: Path) -> dict[str, float]:
     source, target, data, run = (folder / name for name in ("source", "target", "data", "run"))
     # A child's peak memory starts from its parent's, so this process must stay small.
     with multiprocessing.Pool(2) as pool:
         pool.starmap(generate, [(source, pairs, "bdfgklmnprst"), (target, pairs, "chjlmnrstvwz")])
-    texts = ["--train-src", source, "--train-tgt", target]
-    preparing = measure(
-        [options.heddle, "prepare", *texts, "--vocab-size", options.vocab_size, "--out", data]
-    )
-    training = [options.heddle, "train", "--data", data, "--out", run, "--train.steps", options.steps]
-    return [*preparing, *measure([*training, *TRAINING.split()], run / "metrics.jsonl")]
+    command = [options.heddle, "prepare", "--train-src", source, "--train-tgt", target, "--out", data]
+    preparing = measure([*command, "--vocab-size", options.vocab_size], data / ".unfinished/vocabulary.model")
+    command = [options.heddle, "train", "--data", data, "--out", run, "--train.steps", options.steps]
+    training = measure([*command, *TRAINING.split()], run / "metrics.jsonl")
+    return {
+        "prepare, seconds": preparing.seconds,
+        "  until the vocabulary is learned": preparing.seconds_to_sign,
+        "  encoding": preparing.seconds - preparing.seconds_to_sign,
+        "prepare, peak MB": preparing.peak_megabytes,
+        "train, seconds to the first step": training.seconds_to_sign,
+        "train, peak MB": training.peak_megabytes,
+    }
 
 
 def main() -> None:
@@ -83,16 +98,13 @@ def main() -> None:
     parser.add_argument("--heddle", type=Path, default=ROOT / "build/heddle")
     options = parser.parse_args()
 
-    def show(*cells: str) -> None:
-        print("".join(f"{cell:>14}" for cell in cells), flush=True)
-
-    show("pairs", "prepare s", "prepare MB", "first step s", "training MB")
-    rows = []
+    columns = []
     for pairs in options.pairs:
         with tempfile.TemporaryDirectory(dir=options.folder) as folder:
-            rows.append(figures(options, pairs, Path(folder)))
-        show(f"{pairs:,}", *(f"{figure:.2f}" for figure in rows[-1]))
-    show("last / first", *(f"{last / first:.2f}" for first, last in zip(rows[0], rows[-1], strict=True)))
+            columns.append({"pairs": pairs, **figures(options, pairs, Path(folder))})
+    for name in columns[0]:
+        cells = "".join(f"{column[name]:14,.2f}" for column in columns)
+        print(f"{name:<34}{cells}{columns[-1][name] / columns[0][name]:8.2f} times")
 
 
 if __name__ == "__main__":
