@@ -43,8 +43,9 @@ int64_t Feed::memory(const Mixture& mixture, int64_t batch_tokens) {
         bytes_per_pair;
     // A window that moves is held twice.
     windows += pair * (2 * Shuffle::window_pairs + (dataset.streams() ? 0 : totals.pairs));
-    largest_batch =
-        std::max(largest_batch, pair * divide_up(batch_tokens, totals.target_tokens / totals.pairs));
+    const int64_t tokens =
+        mixture.datasets().size() > 1 ? batch_tokens : std::min(batch_tokens, totals.target_tokens);
+    largest_batch = std::max(largest_batch, pair * divide_up(tokens, totals.target_tokens / totals.pairs));
   }
   // The caller holds the batch that it trains on, and the next.
   return windows + (batches_ahead + 2) * largest_batch;

@@ -106,6 +106,15 @@ TEST_F(Feeds, KeepABoundedNumberOfFilesOpen) {
   EXPECT_EQ(open_files() - before, 128);
 }
 
+TEST_F(Feeds, ForecastMemoryThatGrowsWithTheBatchAndNotWithTheCorpus) {
+  const TextFiles news = text("news", 1000);
+  const TextFiles twice{{news.sources[0], news.sources[0]}, {news.targets[0], news.targets[0]}};
+  const Mixture small = mixture({prepare("small", news, 1000)});
+  EXPECT_EQ(Feed::memory(mixture({prepare("large", twice, 1000)}), 500), Feed::memory(small, 500));
+  EXPECT_GT(Feed::memory(small, 1000), Feed::memory(small, 500));
+  EXPECT_EQ(Feed::memory(small, 1'000'000'000), Feed::memory(small, small.training_totals().target_tokens));
+}
+
 TEST_F(Feeds, NeverGiveAPairWithAFlippedBit) {
   const fs::path shard = prepare("data", text("news", 3)) / "train-00000.h5";
   const Supply supply = mixture({shard.parent_path()}).supplies().front();
