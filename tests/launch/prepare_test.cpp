@@ -265,6 +265,8 @@ TEST_F(PrepareCommand, RefusesFlagsThatDoNotGoTogether) {
   EXPECT_THAT(prepare(english, german, {}), Exits(2, "either --vocab-size"));
   EXPECT_THAT(prepare(english, german, learn + Words{"--vocab", "v"}), Exits(2, "either --vocab-size"));
   EXPECT_THAT(prepare(english, german, {"--vocab", "v", "--reserve", "<2ko>"}), Exits(2, "--reserve needs"));
+  EXPECT_THAT(prepare(english, german, {"--vocab", "v", "--vocab-sample", "9"}),
+              Exits(2, "--vocab-sample needs"));
   EXPECT_THAT(prepare(english, german, learn + Words{"--valid-src", "v"}), Exits(2, "--valid-tgt"));
 }
 
