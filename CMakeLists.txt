@@ -40,10 +40,11 @@ subject(io/runs    USES io/models)
 subject(trainer/scoring  USES io/text)
 subject(trainer/backend  USES model model/kernels/cpu)
 subject(trainer/decoding USES trainer/backend trainer/scoring io/models io/data)
-subject(trainer/training USES trainer/backend parallel/pipeline io/data io/runs)
+subject(trainer/training USES trainer/decoding parallel/pipeline io/data io/runs)
+subject(trainer/planning USES trainer/training)
 
 subject(launch/options  USES io/text LINKS Boost::program_options)
-subject(launch/settings USES launch/options trainer/training)
+subject(launch/settings USES launch/options trainer/planning)
 subject(launch/commands USES launch/settings trainer/decoding trainer/scoring)
 
 include(launch/cmake/configs.cmake)

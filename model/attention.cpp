@@ -68,7 +68,7 @@ Tensor SelfAttention::forward(Tensor x, Pass& pass) const {
 
 void SelfAttention::backward(Tensor d_y, Tensor d_x, Pass& pass) const {
   const auto input = pass.restore<Tensor>();
-  const Tensor d_projected = pass.scratch(input.rows, 2 * keys_.own.size() + values_.own.size());
+  const Tensor d_projected = pass.gradient(input.rows, 2 * keys_.own.size() + values_.own.size());
   const auto [d_queries, d_keys_values] = split_columns(d_projected, keys_.own.size());
   attend_backward(d_y, d_queries, d_keys_values, pass);
   const Tensor d_input = pass.spread(d_x);
@@ -93,8 +93,8 @@ Tensor CrossAttention::forward(Tensor x, Pass& pass) const {
 
 void CrossAttention::backward(Tensor d_y, Tensor d_x, Pass& pass) const {
   const auto input = pass.restore<Tensor>();
-  const Tensor d_queries = pass.scratch(input.rows, keys_.own.size());
-  const Tensor d_keys_values = pass.scratch(pass.memory.rows, keys_.own.size() + values_.own.size());
+  const Tensor d_queries = pass.gradient(input.rows, keys_.own.size());
+  const Tensor d_keys_values = pass.gradient(pass.memory.rows, keys_.own.size() + values_.own.size());
   attend_backward(d_y, d_queries, d_keys_values, pass);
   key_value_.backward(pass.memory, d_keys_values, pass.d_memory, pass);
   const Tensor d_input = pass.spread(d_x);

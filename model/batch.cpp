@@ -1,6 +1,5 @@
 #include "model/batch.hpp"
 
-#include <array>
 #include <numeric>
 
 namespace heddle {
@@ -56,10 +55,13 @@ void Batch::pad(int tensor_ranks) {
   leave_out(cross_spans, target_rows, source_rows);
 }
 
-Batch Batch::largest(int64_t tokens, int tensor_ranks) {
-  constexpr std::array<int32_t, 1> shortest{};
+Batch Batch::of_size(int64_t source_tokens, int64_t target_tokens, int64_t sentences, int tensor_ranks) {
+  const std::vector<int32_t> ids(divide_up(std::max(source_tokens, target_tokens), sentences));
   Batch batch;
-  for (int64_t sentence = 0; sentence < tokens; ++sentence) batch.add_pair(shortest, shortest, sentence);
+  for (int64_t i = 0; i < sentences; ++i) {
+    batch.add_pair(std::span(ids).first(split(source_tokens, sentences, i).size()),
+                   std::span(ids).first(split(target_tokens, sentences, i).size()), i);
+  }
   batch.pad(tensor_ranks);
   return batch;
 }

@@ -30,8 +30,13 @@ struct Batch {
   /// nothing, nothing attends to them, and they have no label.
   void pad(int tensor_ranks);
 
+  /// For rehearsals: so many tokens on each side, in so many sentences of even lengths.
+  static Batch of_size(int64_t source_tokens, int64_t target_tokens, int64_t sentences, int tensor_ranks);
+
   /// A batch that needs as much memory as any with up to so many tokens on each side.
-  static Batch largest(int64_t tokens, int tensor_ranks);
+  static Batch largest(int64_t tokens, int tensor_ranks) {
+    return of_size(tokens, tokens, tokens, tensor_ranks);
+  }
 };
 
 Span span_of(Range queries, Range keys);

@@ -14,6 +14,17 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelConfig, vocabulary, encoder_layers, deco
                                    d_k, d_v, d_ff, dropout, attention_dropout, positions, max_positions, norm,
                                    activation)
 
+std::optional<std::string> too_many_shards(const ModelConfig& config, int shards) {
+  for (const auto& [count, what] :
+       {std::pair(config.heads, "model.heads"), std::pair(config.d_ff, "model.d-ff"),
+        std::pair(config.vocabulary, "the vocabulary")}) {
+    if (shards <= count) continue;
+    return fmt::format("parallel.tensor is {}, but {} is {}, and each rank needs at least one", shards, what,
+                       count);
+  }
+  return std::nullopt;
+}
+
 std::string to_json_text(const ModelConfig& config) { return nlohmann::json(config).dump(); }
 
 ModelConfig config_from_json_text(const std::string& text, const std::string& origin) {

@@ -1,6 +1,7 @@
 /// The shape of a Transformer. The defaults are the paper's base model.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "model/kernels/kernels.hpp"
@@ -26,6 +27,9 @@ struct ModelConfig {
   NormPlace norm = NormPlace::post;
   Activation activation = Activation::relu;
 };
+
+/// Why the model cannot be split over a tensor group of this size, if it cannot.
+std::optional<std::string> too_many_shards(const ModelConfig& config, int shards);
 
 /// As model.h5 and checkpoints hold it.
 std::string to_json_text(const ModelConfig& config);

@@ -51,7 +51,7 @@ void Residual::backward(Tensor d, Pass& pass) const {
   const AddNormGradient add{.d_out = d,
                             .tokens = pass.own_tokens(side_),
                             .dropout = pass.dropout(dropout_),
-                            .d_branch = pass.scratch(d.rows, d.cols),
+                            .d_branch = pass.gradient(d.rows, d.cols),
                             .d_bias = f_->last_bias().gradient,
                             .d_x = d};
   if (place_ == NormPlace::post) {
@@ -65,7 +65,8 @@ void Residual::backward(Tensor d, Pass& pass) const {
   }
 }
 
-Layer::Layer(Parameters& parameters, const ModelConfig& config, Side side, int64_t index) {
+Layer::Layer(Parameters& parameters, const ModelConfig& config, Side side, int64_t index)
+    : block_(parameters.block()) {
   const bool decoder = side == Side::target;
   const std::string stack = decoder ? "decoder" : "encoder";
   const auto add = [&]<class F>(std::type_identity<F>, const std::string& kind, auto... more) {
@@ -81,12 +82,35 @@ Layer::Layer(Parameters& parameters, const ModelConfig& config, Side side, int64
   if (last && config.norm == NormPlace::pre) final_norm_.emplace(parameters, config, stack);
 }
 
+/// A pass that recomputes keeps only the layer's input, and its backward runs the forward again.
 Tensor Layer::forward(Tensor x, Pass& pass) const {
+  pass.enter_block(block_);
+  if (!pass.recomputes()) return through_sublayers(x, pass);
+  const Tensor y = pass.keep(x.rows, x.cols);
+  pass.briefly([&] { pass.copy(through_sublayers(x, pass), y); });
+  pass.save(x);
+  return y;
+}
+
+void Layer::backward(Tensor d, Pass& pass) const {
+  if (pass.recomputes()) {
+    const auto x = pass.restore<Tensor>();
+    pass.briefly([&] {
+      through_sublayers(x, pass);
+      back_through_sublayers(d, pass);
+    });
+  } else {
+    back_through_sublayers(d, pass);
+  }
+  pass.leave_block(block_);
+}
+
+Tensor Layer::through_sublayers(Tensor x, Pass& pass) const {
   for (const Residual& sublayer : sublayers_) x = sublayer.forward(x, pass);
   return final_norm_ ? final_norm_->forward({x}, pass) : x;
 }
 
-void Layer::backward(Tensor d, Pass& pass) const {
+void Layer::back_through_sublayers(Tensor d, Pass& pass) const {
   if (final_norm_) final_norm_->backward({.d_out = d, .d_x = d}, pass);
   for (auto sublayer = sublayers_.rbegin(); sublayer != sublayers_.rend(); ++sublayer) {
     sublayer->backward(d, pass);

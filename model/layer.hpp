@@ -49,6 +49,10 @@ class Layer {
   void backward(Tensor d, Pass& pass) const;
 
  private:
+  Tensor through_sublayers(Tensor x, Pass& pass) const;
+  void back_through_sublayers(Tensor d, Pass& pass) const;
+
+  int64_t block_;
   std::vector<Residual> sublayers_;
   std::optional<Norm> final_norm_;  ///< ends a pre-norm stack
 };

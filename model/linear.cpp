@@ -66,7 +66,7 @@ Tensor RowLinear::multiply(Tensor x, Pass& pass) const {
 }
 
 Tensor RowLinear::backward(Tensor x, Tensor d_y, Pass& pass) const {
-  const Tensor d_x = pass.scratch(x.rows, x.cols);
+  const Tensor d_x = pass.gradient(x.rows, x.cols);
   product_backward(weight_, x, d_y, d_x, false, pass);
   return d_x;
 }

@@ -43,7 +43,7 @@ class RowLinear {
  public:
   RowLinear(Parameters& parameters, const std::string& name, int64_t outputs, Features inputs);
 
-  /// Both results are in scratch memory.
+  /// The results are in scratch memory, and in memory for a gradient.
   Tensor multiply(Tensor x, Pass& pass) const;
   Tensor backward(Tensor x, Tensor d_y, Pass& pass) const;
 

@@ -10,6 +10,8 @@ namespace heddle {
 
 namespace {
 
+constexpr int64_t values_in_a_piece = int64_t{1} << 21;
+
 void place(Tensor& tensor, Arena& arena, int replicas) {
   tensor.data = arena.tensor(round_up(tensor.rows, replicas), tensor.cols, tensor.type).data;
 }
@@ -45,6 +47,7 @@ const Parameter& Parameters::declare(Parameter parameter) {
   for (const Shard& shard : parameter.shards) rows += shard.rows.size();
   parameter.value = {nullptr, parameter.type, rows, parameter.shards.front().cols.size()};
   parameter.gradient = {nullptr, DType::fp32, rows, parameter.value.cols};
+  parameter.block = block_;
   return all_.emplace_back(std::move(parameter));
 }
 
@@ -83,16 +86,29 @@ ShardSource Parameters::initial_values(uint64_t seed) const {
 }
 
 void Parameters::load(Device& device, const ShardSource& source) const {
-  for (const Parameter& parameter : all_) write(device, values_of(parameter.shards, source), parameter.value);
+  for (const Parameter& parameter : all_) heddle::load(device, parameter.shards, source, {parameter.value});
 }
 
-std::vector<float> values_of(std::span<const Shard> shards, const ShardSource& source) {
-  std::vector<float> values;
+void for_pieces(std::span<const Shard> shards, const std::function<void(const Shard&, Range)>& use) {
+  Range stacked;
   for (const Shard& shard : shards) {
-    values.resize(values.size() + shard.size());
-    source(shard, std::span(values).last(shard.size()));
+    const int64_t pieces = std::min(shard.rows.size(), divide_up(shard.size(), values_in_a_piece));
+    Shard piece = shard;
+    for (int64_t i = 0; i < pieces; ++i) {
+      piece.rows = split(shard.rows.size(), pieces, i).shifted(shard.rows.begin);
+      stacked = {stacked.end, stacked.end + piece.rows.size()};
+      use(piece, stacked);
+    }
   }
-  return values;
+}
+
+void load(Device& device, std::span<const Shard> shards, const ShardSource& source,
+          std::initializer_list<Tensor> stacks) {
+  for_pieces(shards, [&](const Shard& piece, Range rows) {
+    std::vector<float> values(piece.size());
+    source(piece, values);
+    for (const Tensor& stack : stacks) write(device, values, stack.slice_rows(rows));
+  });
 }
 
 }  // namespace heddle

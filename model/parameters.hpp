@@ -23,7 +23,8 @@ struct Parameter {
   Copies copies = Copies::none;
   DType type = DType::fp32;
   Tensor value;
-  Tensor gradient;  ///< fp32
+  Tensor gradient;    ///< fp32
+  int64_t block = 0;  ///< of the model's chain: the first of this rank's that uses it
 
   /// The parts of the shards in these rows of the parameter, in order.
   std::vector<Shard> shards_in(Range rows) const;
@@ -38,6 +39,10 @@ class Parameters {
   /// This rank's run of `count` heads, features or pieces.
   Range share(int64_t count) const { return split(count, shards_, shard_); }
   DType matrix_type() const { return matrix_type_; }
+
+  /// What is declared next belongs to this block.
+  void begin_block(int64_t block) { block_ = block; }
+  int64_t block() const { return block_; }
 
   /// The reference stays good. Its tensors get their memory once all are declared.
   const Parameter& declare(Parameter parameter);
@@ -66,6 +71,7 @@ class Parameters {
   int shards_;
   int shard_;
   DType matrix_type_;
+  int64_t block_ = 0;
   std::deque<Parameter> all_;
   Arena value_memory_;
   Arena gradient_memory_;
@@ -73,8 +79,13 @@ class Parameters {
   Tensor copied_gradients_;
 };
 
-/// The values of shards, one after another.
-std::vector<float> values_of(std::span<const Shard> shards, const ShardSource& source);
+/// Calls `use` with pieces of the shards, of a few megabytes at most, and with the rows that each takes in
+/// the shards' stack. So no copy of a whole tensor is ever needed.
+void for_pieces(std::span<const Shard> shards, const std::function<void(const Shard&, Range)>& use);
+
+/// Fills each of the `stacks` with the shards' values.
+void load(Device& device, std::span<const Shard> shards, const ShardSource& source,
+          std::initializer_list<Tensor> stacks);
 
 /// What to try when the weights, or what grows with them, do not fit.
 constexpr std::string_view split_the_model = "split the model with --parallel.tensor or --parallel.pipeline";

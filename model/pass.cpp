@@ -1,10 +1,12 @@
 #include "model/pass.hpp"
 
+#include <utility>
+
 namespace heddle {
 
 Pass::Pass(const Engine& engine, Arena& kept, Arena& scratch, const Batch& batch, Mode mode)
-    : engine_(engine), kept_(kept), scratch_(scratch), batch_(batch), mode_(mode) {
-  kept_.clear();
+    : engine_(engine), kept_(&kept), scratch_(scratch), batch_(batch), mode_(mode) {
+  kept_->clear();
   source_ = upload(batch.source);
   target_ = upload(batch.target);
   source_pattern_ = pattern(batch.source_spans);
@@ -32,17 +34,50 @@ Dropout Pass::dropout(const DropoutSite& site) const {
   return mode_.noise ? Dropout::with_rate(site.rate, mode_.noise->at(site.key)) : Dropout{};
 }
 
+void Pass::run_weight_gradient(const Product& product) {
+  if (!deferred_) return run(product);
+  deferred_->emplace_back([this, product] { run(product); });
+}
+
+void Pass::run_deferred() {
+  for (const auto& work : deferred_.value()) work();
+  deferred_.reset();
+}
+
+void Pass::enter_block(int64_t block) const {
+  if (before_weights) before_weights(block);
+}
+
+void Pass::leave_block(int64_t block) {
+  if (!after_gradients) return;
+  if (!deferred_) return after_gradients(block);
+  deferred_->emplace_back([this, block] { after_gradients(block); });
+}
+
 Tensor Pass::keep(int64_t rows, int64_t cols, std::optional<DType> type) {
-  return kept_.tensor(rows, cols, type.value_or(engine_.type));
+  return kept_->tensor(rows, cols, type.value_or(engine_.type));
 }
 
 Tensor Pass::scratch(int64_t rows, int64_t cols, std::optional<DType> type) {
   return scratch_.tensor(rows, cols, type.value_or(engine_.type));
 }
 
+Tensor Pass::gradient(int64_t rows, int64_t cols) {
+  return gradient_arena().tensor(rows, cols, engine_.type);
+}
+
 Tensor Pass::zeroed(Tensor tensor) {
-  if (real()) engine_.device.zero(tensor);
+  engine_.device.zero(tensor);
   return tensor;
+}
+
+void Pass::briefly(const std::function<void()>& work) {
+  const Arena::Scope scope(*mode_.layer);
+  const size_t saved = tape_.size();
+  Arena* const kept = std::exchange(kept_, mode_.layer);
+  work();
+  kept_ = kept;
+  tape_.resize(saved);
 }
 
 Tensor Pass::with_cached(const void* layer, Tensor fresh) {
@@ -50,7 +85,9 @@ Tensor Pass::with_cached(const void* layer, Tensor fresh) {
 }
 
 void Pass::all_gather(const SplitTensor& tensor) {
-  if (real() && !alone()) engine_.tensor.all_gather({&tensor, 1}).wait();
+  if (alone()) return;
+  const Phase phase(mode_.timeline, {"gather tokens", Activity::tensor});
+  engine_.tensor.all_gather({&tensor, 1}).wait();
 }
 
 Tensor Pass::gather(Tensor own, Arena& arena) {
@@ -59,8 +96,8 @@ Tensor Pass::gather(Tensor own, Arena& arena) {
   return all;
 }
 
-Tensor Pass::gather_tokens(Tensor own) { return gather(own, kept_); }
-Tensor Pass::gather_gradient(Tensor own) { return gather(own, scratch_); }
+Tensor Pass::gather_tokens(Tensor own) { return gather(own, *kept_); }
+Tensor Pass::gather_gradient(Tensor own) { return gather(own, gradient_arena()); }
 void Pass::gather_rows(Tensor all) { all_gather({all, own_rows(all)}); }
 
 Tensor Pass::sum_and_scatter_tokens(Tensor all) {
@@ -71,21 +108,14 @@ Tensor Pass::sum_and_scatter_tokens(Tensor all) {
 Tensor Pass::spread(Tensor own) {
   if (alone()) return own;
   const Tensor all = zeroed(scratch(own.rows * engine_.tensor.size(), own.cols));
-  if (real()) engine_.device.copy(own, own_rows(all));
+  copy(own, own_rows(all));
   return all;
 }
 
 void Pass::collect(Tensor all, Tensor own) {
-  if (real() && !alone()) engine_.tensor.reduce_scatter(std::array{SplitTensor{all, own}}).wait();
-}
-
-Footprint rehearse(const Engine& engine, const Batch& batch, bool training,
-                   const std::function<void(Pass&)>& work) {
-  Arena kept;
-  Arena scratch;
-  Pass pass(engine, kept, scratch, batch, {training ? std::optional(Random()) : std::nullopt});
-  work(pass);
-  return {kept.peak(), scratch.peak()};
+  if (alone()) return;
+  const Phase phase(mode_.timeline, {"sum and scatter tokens", Activity::tensor});
+  engine_.tensor.reduce_scatter(std::array{SplitTensor{all, own}}).wait();
 }
 
 }  // namespace heddle

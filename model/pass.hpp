@@ -13,6 +13,7 @@
 #include "model/cache.hpp"
 #include "model/kernels/kernels.hpp"
 #include "parallel/devices/arena.hpp"
+#include "parallel/devices/timeline.hpp"
 #include "parallel/groups/group.hpp"
 
 namespace heddle {
@@ -24,6 +25,18 @@ struct Engine {
   Group& tensor;
   DType type;  ///< of activations and weight matrices
 };
+
+/// All that the layers can tell of an engine.
+struct EngineShape {
+  Preferences preferences;
+  int shards;
+  int shard;
+  DType type;
+};
+
+inline EngineShape shape_of(const Engine& engine) {
+  return {engine.kernels.preferences(), engine.tensor.size(), engine.tensor.rank(), engine.type};
+}
 
 /// A place in the model where dropout is applied. Its name keys the masks.
 struct DropoutSite {
@@ -38,13 +51,15 @@ class Pass {
   struct Mode {
     std::optional<Random> noise;  ///< given in training: it turns dropout on, and a backward will follow
     Cache* cache = nullptr;       ///< given in decoding
+    Arena* layer = nullptr;       ///< given to recompute: it holds one layer's activations at a time
+    Timeline* timeline = nullptr;
   };
 
-  /// Clears `kept`, and puts the batch there. With arenas that have no memory this is a rehearsal: nothing is
-  /// computed or sent, and their peaks tell what the real pass needs.
+  /// Clears `kept`, and puts the batch there.
   Pass(const Engine& engine, Arena& kept, Arena& scratch, const Batch& batch, Mode mode);
 
   bool training() const { return mode_.noise.has_value(); }
+  bool recomputes() const { return mode_.layer != nullptr; }
   const Batch& batch() const { return batch_; }
   const Group& tensor_group() const { return engine_.tensor; }
   Preferences preferences() const { return engine_.kernels.preferences(); }
@@ -59,28 +74,42 @@ class Pass {
 
   template <class Call>
   void run(const Call& call) {
-    if (real()) engine_.kernels.run(call);
+    engine_.kernels.run(call);
   }
 
-  /// A weight's gradient is needed by no layer, so when to compute it is the pass's choice.
-  void run_weight_gradient(const Product& product) { run(product); }
+  /// A weight's gradient is needed by no layer, so it can be put off: from `defer_weight_gradients` on, until
+  /// `run_deferred`.
+  void run_weight_gradient(const Product& product);
+  void defer_weight_gradients() { deferred_.emplace(); }
+  void run_deferred();
+
+  /// A stage says when it is about to read a block's weights, and when it has given all their gradients.
+  void enter_block(int64_t block) const;
+  void leave_block(int64_t block);
 
   /// Memory that lasts until the backward has ended, by default of the activations' type.
   Tensor keep(int64_t rows, int64_t cols, std::optional<DType> type = {});
+  Arena& kept() { return *kept_; }
   /// Memory that lasts until the innermost scope ends.
   Tensor scratch(int64_t rows, int64_t cols, std::optional<DType> type = {});
+  /// Memory for the gradient of a product's result, which lasts until that of its weights is computed.
+  Tensor gradient(int64_t rows, int64_t cols);
   Arena::Scope scope() { return Arena::Scope(scratch_); }
   Tensor zeroed(Tensor tensor);
+  void copy(Tensor from, Tensor to) { engine_.device.copy(from, to); }
+
+  /// What `work` keeps and saves lasts only until it returns. For a pass that recomputes.
+  void briefly(const std::function<void()>& work);
 
   template <class T>
   std::span<T> keep_array(size_t count) {
-    return kept_.array<T>(count);
+    return kept_->array<T>(count);
   }
 
   template <class T>
   std::span<const T> upload(const std::vector<T>& values) {
     const std::span<T> copy = keep_array<T>(values.size());
-    if (real()) engine_.device.upload(std::as_bytes(std::span(values)), std::as_writable_bytes(copy).data());
+    engine_.device.upload(std::as_bytes(std::span(values)), std::as_writable_bytes(copy).data());
     return copy;
   }
 
@@ -101,7 +130,7 @@ class Pass {
 
   /// From each rank's tokens to all of them, kept. `own` must be kept too.
   Tensor gather_tokens(Tensor own);
-  /// The same, in scratch memory.
+  /// The same, in memory for a gradient.
   Tensor gather_gradient(Tensor own);
   /// Fills `all`, in which this rank has written its own run of rows.
   void gather_rows(Tensor all);
@@ -116,8 +145,11 @@ class Pass {
   Tensor memory;    ///< the encoder's output for all tokens, while the decoder's layers run
   Tensor d_memory;  ///< where they accumulate this rank's term of its gradient
 
+  std::function<void(int64_t block)> before_weights;  ///< optional, as is the next
+  std::function<void(int64_t block)> after_gradients;
+
  private:
-  bool real() const { return kept_.real(); }
+  Arena& gradient_arena() { return deferred_ ? *kept_ : scratch_; }
   bool alone() const { return engine_.tensor.size() == 1; }
   Tensor own_rows(Tensor all) const { return all.slice_rows(engine_.tensor.share(all.rows)); }
   Pattern pattern(const std::vector<Span>& spans);
@@ -125,7 +157,7 @@ class Pass {
   void all_gather(const SplitTensor& tensor);
 
   Engine engine_;
-  Arena& kept_;
+  Arena* kept_;
   Arena& scratch_;
   const Batch& batch_;
   Mode mode_;
@@ -135,15 +167,7 @@ class Pass {
   Pattern target_pattern_;
   Pattern cross_pattern_;
   std::vector<std::any> tape_;
+  std::optional<std::vector<std::function<void()>>> deferred_;
 };
-
-/// The bytes that a pass takes from each of its arenas.
-struct Footprint {
-  int64_t kept = 0;
-  int64_t scratch = 0;
-};
-
-Footprint rehearse(const Engine& engine, const Batch& batch, bool training,
-                   const std::function<void(Pass&)>& work);
 
 }  // namespace heddle

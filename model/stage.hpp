@@ -1,7 +1,7 @@
-/// The model is one chain of blocks: both embeddings, the encoder's layers, the decoder's layers, the output.
-/// A stage is any run of that chain. One process runs the stage that is all of it.
+/// Any run of the model's chain of blocks. One process runs the stage that is all of it.
 #pragma once
 
+#include "model/chain.hpp"
 #include "model/embedding.hpp"
 #include "model/layer.hpp"
 #include "model/output.hpp"
@@ -15,14 +15,6 @@ struct States {
   Tensor target;
 };
 
-int64_t block_count(const ModelConfig& config);
-
-/// Each block's multiplications for one target token and `source_share` source tokens.
-std::vector<double> block_costs(const ModelConfig& config, double source_share);
-
-/// Such as "embedding, encoder 0-3".
-std::string describe_blocks(const ModelConfig& config, Range blocks);
-
 /// In the whole model.
 int64_t parameter_count(const ModelConfig& config);
 
@@ -31,14 +23,15 @@ class Stage {
   /// Declares the blocks' parameters.
   Stage(Parameters& parameters, const ModelConfig& config, Range blocks);
 
+  bool first() const { return blocks_.begin == 0; }
   bool last() const { return output_.has_value(); }
   const Output& output() const { return output_.value(); }
 
   /// Must be called before a sentence of more tokens than any earlier call named.
   void cover(int64_t longest, Device& device);
 
-  /// Kept memory for states or gradients that another stage sends.
-  States empty_states(Pass& pass) const;
+  /// Memory for the batch's states or their gradients.
+  States empty_states(const Batch& batch, const EngineShape& shape, Arena& arena) const;
 
   /// Through every block but the output. The first stage takes no states.
   States forward(States states, Pass& pass) const;
@@ -47,6 +40,7 @@ class Stage {
   void backward(States gradients, Pass& pass) const;
 
  private:
+  Range blocks_;
   int64_t d_model_;
   std::optional<Embedding> source_embedding_;
   std::optional<Embedding> target_embedding_;

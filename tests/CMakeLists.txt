@@ -43,6 +43,7 @@ tests_of(io/runs)
 tests_of(trainer/scoring)
 tests_of(trainer/backend)
 tests_of(trainer/training)
+tests_of(trainer/planning trainer/planning trainer/backend/no_cuda)
 tests_of(trainer/decoding trainer/decoding trainer/backend/no_cuda)
 tests_of(launch io/data io/runs)
 

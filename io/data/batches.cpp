@@ -58,8 +58,4 @@ size_t Batches::whose_turn() {
   return turn;
 }
 
-Draw draw_batch(const Corpus& corpus, const Cursor& cursor, int64_t batch_tokens, uint64_t seed) {
-  return Batches({supply_of(corpus)}, cursor, batch_tokens, seed).next();
-}
-
 }  // namespace heddle

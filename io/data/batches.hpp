@@ -32,7 +32,4 @@ class Batches {
   int64_t batch_tokens_;
 };
 
-/// One batch of a corpus in memory.
-Draw draw_batch(const Corpus& corpus, const Cursor& cursor, int64_t batch_tokens, uint64_t seed);
-
 }  // namespace heddle

@@ -41,8 +41,20 @@ void MetricsLog::append(const StepMetrics& metrics) {
                  {"lr", metrics.lr},
                  {"src_tokens", metrics.src_tokens},
                  {"tgt_tokens", metrics.tgt_tokens},
-                 {"seconds", metrics.seconds}};
-  if (metrics.valid_nll) record["valid_nll"] = *metrics.valid_nll;
+                 {"seconds", metrics.seconds},
+                 {"compute_seconds", metrics.spent.compute},
+                 {"tensor_wait_seconds", metrics.spent.tensor_wait},
+                 {"pipeline_wait_seconds", metrics.spent.pipeline_wait},
+                 {"data_wait_seconds", metrics.spent.data_wait},
+                 {"input_wait_seconds", metrics.spent.input_wait},
+                 {"model_flops_per_second", metrics.model_flops / metrics.seconds},
+                 {"peak_memory_bytes", metrics.peak_bytes}};
+  for (const auto& [set, nll, bleu, chrf] : metrics.validation) {
+    const std::string suffix = set.empty() ? "" : '/' + set;
+    record["valid_nll" + suffix] = nll;
+    if (bleu) record["valid_bleu" + suffix] = *bleu;
+    if (chrf) record["valid_chrf" + suffix] = *chrf;
+  }
   if (metrics.skipped) record["skipped"] = true;
   file_.write(record.dump() + '\n');
 }

@@ -2,10 +2,27 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "io/storage/files.hpp"
 
 namespace heddle {
+
+/// A step's seconds in the mean over the ranks. They add up to the whole.
+struct TimeSpent {
+  double compute = 0;
+  double tensor_wait = 0;
+  double pipeline_wait = 0;
+  double data_wait = 0;
+  double input_wait = 0;  ///< for the next batch
+};
+
+struct ValidationScores {
+  std::string set;  ///< its name; none for the first
+  double nll;
+  std::optional<double> bleu;
+  std::optional<double> chrf;
+};
 
 /// A number that is not finite is written as null.
 struct StepMetrics {
@@ -17,7 +34,10 @@ struct StepMetrics {
   int64_t src_tokens = 0;
   int64_t tgt_tokens = 0;
   double seconds = 0;
-  std::optional<double> valid_nll;
+  TimeSpent spent;
+  double model_flops = 0;  ///< over all ranks
+  int64_t peak_bytes = 0;  ///< of the rank that has held most
+  std::vector<ValidationScores> validation;
   bool skipped = false;  ///< no update was made
 };
 

@@ -20,10 +20,7 @@ Backend start_backend(const DecodingOptions& options, const World& world) {
   const Cores cores = survey_cores(world.host());
   start_threads(options.threads.value_or(cores.threads));
   Backend backend = open_backend(options.device, world.everyone());
-  if (world.leads() && cores.idle > 0 && backend.kind == DeviceKind::cpu) {
-    warn("the ranks are bound so that {} of this host's cores stay idle; mpirun --bind-to none frees them",
-         cores.idle);
-  }
+  warn_of_idle_cores(world, cores, backend);
   return backend;
 }
 

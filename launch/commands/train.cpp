@@ -1,7 +1,10 @@
 #include "launch/commands/commands.hpp"
+#include "launch/settings/machine.hpp"
 #include "launch/settings/resolve.hpp"
+#include "launch/settings/resuming.hpp"
 #include "parallel/core/threads.hpp"
 #include "parallel/groups/cores.hpp"
+#include "trainer/planning/probe.hpp"
 #include "trainer/training/run.hpp"
 #include "trainer/training/stop_signal.hpp"
 
@@ -10,39 +13,43 @@ namespace heddle {
 namespace {
 
 struct Request {
-  fs::path data;
+  std::vector<fs::path> data;
   fs::path out;
   bool allow_changes = false;
+  TraceSettings trace;
   Choices choices;
 };
 
 Request read_request(Arguments arguments) {
   using Times = CommandLine::Times;
   Request request;
-  std::vector<std::string> configs;
   CommandLine line(
       "heddle train [--config NAME|FILE]... --data DATA --out RUN [--section.key VALUE]...",
       "Trains a model, in one process or under mpirun. The same command again resumes, on any layout.\n"
       "Every key of a config file is a flag too. Flags win over files, and later files over earlier ones.",
       "mpirun -np 4 heddle train --config base --data data --out run --parallel.tensor 2 --parallel.pipeline "
       "2");
-  line.option("config", "NAME|FILE", "tiny, base, big, or an INI file", into(configs), Times::any);
-  line.option("data", "DATA", "a dataset from heddle prepare", into(request.data), Times::required);
+  line.option("data", "DATA", "a dataset from heddle prepare; repeat it to mix several", into(request.data),
+              Times::at_least_once);
   line.option("out", "RUN", "the run's folder", into(request.out), Times::required);
   line.flag("allow-changes", "resume even with settings that change the result", request.allow_changes);
-  add_setting_flags(line, request.choices);
-  line.parse(arguments);
-  for (auto config = configs.rbegin(); config != configs.rend(); ++config) {
-    request.choices.merge(read_config(*config));
-  }
+  const std::string in_the_run = "RUN/trace.json";
+  line.option_or_flag("trace", "FILE", in_the_run,
+                      fmt::format("write a timeline of all ranks for Perfetto ({})", in_the_run),
+                      into(request.trace.file));
+  line.option("trace-steps", "N",
+              fmt::format("steps in that timeline, from this job's first ({})", request.trace.steps),
+              into(request.trace.steps, Between<int64_t>{1, 100'000}));
+  request.choices = parse_with_settings(line, arguments);
+  if (request.trace.file == in_the_run) request.trace.file = request.out / request.trace.file.filename();
   return request;
 }
 
 /// Ranks on different hosts may find different files under one path.
-void check_ranks_agree(const World& world, const Dataset& dataset, const std::string& settings_text) {
+void check_ranks_agree(const World& world, const Mixture& mixture, const std::string& settings_text) {
   const std::vector<std::string> settings = world.everyone().all_gather(settings_text);
   const std::vector<std::string> data = world.everyone().all_gather(fmt::format(
-      "{} with {} validation tokens", dataset.fingerprint(), dataset.validation_totals().target_tokens));
+      "{} with {} validation tokens", mixture.fingerprint(), mixture.validation_totals().target_tokens));
   world.together([&] {
     check_agreement(settings);
     const auto other =
@@ -78,8 +85,31 @@ void check_resume(Checkpoint& checkpoint, const Record& earlier, const Resolved&
   }
   // Another seed is another order of the pairs, in which a place part-way through a pass means nothing.
   if (earlier.values.at("train.seed") != now.record.values.at("train.seed")) {
-    progress.cursor = {progress.cursor.pass + 1};
+    progress.cursor = new_pass(progress.cursor);
   }
+}
+
+/// The layout that parallel.auto takes. Timings differ from start to start, so a run stays with its `earlier`
+/// choice for as long as that suits the ranks.
+Arrangement quickest_layout(const World& world, const Backend& backend, const Sketch& sketch,
+                            const Settings& earlier) {
+  std::vector<Arrangement> all;
+  world.together([&] { all = sketch.all_layouts(); });
+  const auto same = std::ranges::find_if(all, [&](const Arrangement& one) {
+    return earlier.automatic_layout && earlier.device == backend.kind &&
+           one.settings.layout == earlier.run.layout && one.memory.fits;
+  });
+  if (same != all.end()) return *same;
+  if (all.size() == 1) return all.front();
+  const Situation& situation = sketch.situation;
+  const Cluster cluster =
+      measure_cluster(world, backend, situation.hardware, sketch.settings.run, situation.workload);
+  const Plan best = ranked(all, situation.workload, cluster).front();
+  if (world.leads() && best.memory.fits) {
+    note("of {} layouts, the quickest should take {:.3g} s a step: {}", all.size(), best.time.seconds,
+         flags_for(best.settings));
+  }
+  return {best.settings, best.memory};
 }
 
 }  // namespace
@@ -87,10 +117,10 @@ void check_resume(Checkpoint& checkpoint, const Record& earlier, const Resolved&
 int train_command(Arguments arguments, const World& world) {
   catch_stop_signals();
   Request request;
-  std::unique_ptr<Dataset> dataset;
+  std::unique_ptr<Mixture> mixture;
   world.together([&] {
     request = read_request(arguments);
-    dataset = std::make_unique<Dataset>(request.data);
+    mixture = std::make_unique<Mixture>(request.data);
   });
 
   const Cores cores = survey_cores(world.host());
@@ -100,7 +130,7 @@ int train_command(Arguments arguments, const World& world) {
   Record earlier;
   world.together([&] {
     if (resumed) {
-      check_same_data(*resumed, *dataset);
+      check_same_data(*resumed, *mixture);
       earlier = from_ini(resumed->state.settings, resumed->model.path().string());
       const Choices from_run =
           fs::exists(folder.config_file()) ? read_config(folder.config_file()) : Choices();
@@ -110,24 +140,33 @@ int train_command(Arguments arguments, const World& world) {
     }
   });
   const Backend backend = open_backend(wanted_device(request.choices), world.everyone());
+  const Hardware hardware = survey_hardware(world, backend);
+
+  std::unique_ptr<Sketch> sketch;
+  world.together([&] {
+    sketch = std::make_unique<Sketch>(
+        request.choices,
+        situation_of(request.choices, *mixture,
+                     {.ranks = world.size(), .threads = cores.threads, .hardware = hardware}));
+  });
+  check_ranks_agree(world, *mixture, to_ini(record_of(sketch->settings)));
+  start_threads(sketch->settings.threads);
+  warn_of_idle_cores(world, cores, backend);
+
+  std::optional<Arrangement> quickest;
+  if (sketch->settings.automatic_layout)
+    quickest = quickest_layout(world, backend, *sketch, settings_of(earlier.values));
   Resolved resolved;
   world.together([&] {
-    resolved = resolve(request.choices, {dataset->vocabulary().size(), world.size(), cores.threads,
-                                         backend.kind, backend.kernels->preferences()});
+    resolved = resolve(*sketch, quickest ? *quickest : sketch->as_given());
     if (resumed) check_resume(*resumed, earlier, resolved, request, world.leads());
   });
   const std::string settings_text = to_ini(resolved.record);
-  check_ranks_agree(world, *dataset, settings_text);
+  check_ranks_agree(world, *mixture, settings_text);
 
-  if (world.leads() && cores.idle > 0 && backend.kind == DeviceKind::cpu) {
-    warn(
-        "the launcher has bound the ranks so that {} of this host's cores stay idle; mpirun --bind-to none "
-        "frees them",
-        cores.idle);
-  }
-  start_threads(resolved.settings.threads);
-  const Ending ending =
-      train({world, backend, *dataset, checkpoints, resolved.settings.run, settings_text}, resumed);
+  const Ending ending = train({world, backend, *mixture, checkpoints, resolved.settings.run,
+                               sketch->situation.workload, settings_text, request.trace},
+                              resumed);
   return ending == Ending::done ? exit_status::done : exit_status::stopped_and_saved;
 }
 

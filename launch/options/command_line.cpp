@@ -106,6 +106,17 @@ void CommandLine::list(const std::string& name, const std::string& placeholder, 
   description_->receivers.push_back({name, "--" + name, std::move(handler), times});
 }
 
+void CommandLine::option_or_flag(const std::string& name, const std::string& placeholder,
+                                 const std::string& implied, const std::string& help,
+                                 const Handler& handler) {
+  description_->options.add_options()(
+      name.c_str(), po::value<std::string>()->implicit_value("", "")->value_name('[' + placeholder + ']'),
+      help.c_str());
+  description_->receivers.push_back({name, "--" + name,
+                                     [=](const std::string& text) { handler(text.empty() ? implied : text); },
+                                     Times::any});
+}
+
 void CommandLine::flag(const std::string& name, const std::string& help, bool& target) {
   description_->options.add_options()(name.c_str(), help.c_str());
   description_->receivers.push_back(

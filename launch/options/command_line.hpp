@@ -35,6 +35,9 @@ class CommandLine {
   /// `--name VALUE...`, as a shell's glob gives them. The handler gets each in turn.
   void list(const std::string& name, const std::string& placeholder, const std::string& help, Handler handler,
             Times times = Times::any);
+  /// `--name PLACEHOLDER`, or `--name` alone, for which the handler gets `implied`.
+  void option_or_flag(const std::string& name, const std::string& placeholder, const std::string& implied,
+                      const std::string& help, const Handler& handler);
   /// `--name`, with no value.
   void flag(const std::string& name, const std::string& help, bool& target);
   /// The arguments that follow no flag.

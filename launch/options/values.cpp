@@ -1,6 +1,8 @@
 #include "launch/options/values.hpp"
 
+#include <boost/algorithm/string.hpp>
 #include <numeric>
+#include <sstream>
 
 namespace heddle {
 
@@ -20,6 +22,20 @@ size_t edit_distance(const std::string& a, const std::string& b) {
 }
 
 }  // namespace
+
+bool Switch::parse(const std::string& text) {
+  const std::string word = boost::to_lower_copy(text);
+  if (word == "true" || word == "yes" || word == "on" || word == "1") return true;
+  if (word == "false" || word == "no" || word == "off" || word == "0") return false;
+  throw InputError("'{}' is not one of {}", text, placeholder());
+}
+
+std::vector<std::string> comma_separated(const std::string& text) {
+  std::vector<std::string> parts;
+  std::istringstream list(text + ',');
+  for (std::string part; std::getline(list, part, ',');) parts.push_back(boost::trim_copy(part));
+  return parts;
+}
 
 std::string nearest(const std::string& name, std::span<const std::string> candidates) {
   // A candidate that holds the name whole comes first: "heads" means "model.heads", and not "threads".

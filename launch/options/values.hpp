@@ -62,4 +62,46 @@ struct OneOf {
   }
 };
 
+/// True or false, under any of their usual names.
+struct Switch {
+  static bool parse(const std::string& text);
+  static std::string show(bool value) { return value ? "true" : "false"; }
+  static std::string placeholder() { return "true|false"; }
+};
+
+/// Any text.
+struct AnyName {
+  static std::string parse(const std::string& text) { return text; }
+  static std::string show(const std::string& text) { return text; }
+  static std::string placeholder() { return "NAME"; }
+};
+
+/// The parts of a text between its commas, without the spaces around them.
+std::vector<std::string> comma_separated(const std::string& text);
+
+/// Values with commas between them, or a word for none.
+template <class Values>
+struct ListOf {
+  Values values;
+  std::string none;
+
+  auto parse(const std::string& text) const {
+    std::vector<decltype(values.parse(text))> list;
+    if (text == none) return list;
+    for (const std::string& item : comma_separated(text)) list.push_back(values.parse(item));
+    return list;
+  }
+
+  std::string show(const auto& list) const {
+    std::string text;
+    for (const auto& item : list) text += (text.empty() ? "" : ",") + values.show(item);
+    return list.empty() ? none : text;
+  }
+
+  std::string placeholder() const { return values.placeholder() + ",...|" + none; }
+};
+
+template <class Values>
+ListOf(Values, const char*) -> ListOf<Values>;
+
 }  // namespace heddle

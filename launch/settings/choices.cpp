@@ -95,12 +95,41 @@ Choices Record::requested() const {
   return choices;
 }
 
-void add_setting_flags(CommandLine& line, Choices& choices) {
+Record record_of(const Settings& settings, std::set<std::string> chosen) {
+  Record record{.chosen = std::move(chosen)};
+  for (const Setting& setting : setting_table()) record.values[setting.key] = setting.show(settings);
+  return record;
+}
+
+Settings settings_of(const Choices& choices) {
+  Settings settings;
+  for (const auto& [key, value] : choices) {
+    if (value != automatic) find_setting(key).parse(settings, value);
+  }
+  return settings;
+}
+
+bool is_open(const Choices& choices, const std::string& key) {
+  return !choices.contains(key) || choices.at(key) == automatic;
+}
+
+std::optional<DeviceKind> wanted_device(const Choices& choices) {
+  return is_open(choices, "machine.device") ? std::nullopt : std::optional(settings_of(choices).device);
+}
+
+Choices parse_with_settings(CommandLine& line, Arguments arguments) {
+  constexpr auto any = CommandLine::Times::any;
+  Choices choices;
+  std::vector<std::string> configs;
+  line.option("config", "NAME|FILE", "tiny, base, big, big-large-batch, or an INI file", into(configs), any);
   const auto add = [&](const std::string& flag, const Setting& setting, const std::string& help) {
-    line.option(
-        flag, setting.placeholder + (setting.may_be_automatic ? "|auto" : ""), help,
-        [&](const std::string& value) { choices[setting.key] = checked(setting, value); },
-        CommandLine::Times::any);
+    const std::string placeholder = setting.placeholder + (setting.may_be_automatic ? "|auto" : "");
+    const auto store = [&](const std::string& value) { choices[setting.key] = checked(setting, value); };
+    if (setting.placeholder == Switch::placeholder()) {
+      line.option_or_flag(flag, placeholder, Switch::show(true), help, store);
+    } else {
+      line.option(flag, placeholder, help, store, any);
+    }
   };
   add("device", find_setting("machine.device"), "short for --machine.device");
   add("threads", find_setting("machine.threads"), "short for --machine.threads");
@@ -108,6 +137,10 @@ void add_setting_flags(CommandLine& line, Choices& choices) {
     add(setting.key, setting,
         setting.may_be_automatic ? setting.help : fmt::format("{} ({})", setting.help, setting.show({})));
   }
+  line.parse(arguments);
+  for (auto config = configs.rbegin(); config != configs.rend(); ++config)
+    choices.merge(read_config(*config));
+  return choices;
 }
 
 Choices read_config(const std::string& name) { return from_ini(config_text(name), name).requested(); }

@@ -21,8 +21,16 @@ struct Record {
   Choices requested() const;
 };
 
-/// Adds a flag for every setting.
-void add_setting_flags(CommandLine& line, Choices& choices);
+Record record_of(const Settings& settings, std::set<std::string> chosen = {});
+
+/// What is open keeps its default.
+Settings settings_of(const Choices& choices);
+bool is_open(const Choices& choices, const std::string& key);
+
+std::optional<DeviceKind> wanted_device(const Choices& choices);
+
+/// Adds --config and a flag for every setting, and parses.
+Choices parse_with_settings(CommandLine& line, Arguments arguments);
 
 /// Reads the file at this path or, if there is none, the shipped configuration of this name.
 Choices read_config(const std::string& name);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "launch/options/values.hpp"
+#include "parallel/groups/cores.hpp"
+#include "parallel/groups/world.hpp"
 #include "trainer/backend/backend.hpp"
 
 namespace heddle {
@@ -9,6 +11,14 @@ namespace heddle {
 inline OneOf<DeviceKind> device_kinds() { return {{{"cpu", DeviceKind::cpu}, {"cuda", DeviceKind::cuda}}}; }
 inline OneOf<DType> precisions() { return {{{"fp32", DType::fp32}, {"bf16", DType::bf16}}}; }
 inline constexpr Between<int> thread_counts{1, 1024};
+
+inline void warn_of_idle_cores(const World& world, const Cores& cores, const Backend& backend) {
+  if (!world.leads() || cores.idle == 0 || backend.kind != DeviceKind::cpu) return;
+  warn(
+      "the launcher has bound the ranks so that {} of this host's cores stay idle; mpirun --bind-to none "
+      "frees them",
+      cores.idle);
+}
 
 /// The word that leaves a setting to heddle.
 constexpr std::string_view automatic = "auto";

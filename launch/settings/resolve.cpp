@@ -2,98 +2,78 @@
 
 #include <fmt/ranges.h>
 
-#include "launch/settings/machine.hpp"
+#include "io/data/feed.hpp"
 #include "model/stage.hpp"
+#include "trainer/planning/advice.hpp"
 
 namespace heddle {
 
 namespace {
 
-/// Micro-batches for each stage, so that filling and draining the pipeline is a small part of a step.
-constexpr int64_t micro_batches_per_stage = 4;
-constexpr int64_t least_useful_micro_batch = 256;
-
-Settings parse(const Choices& choices) {
-  Settings settings;
-  for (const auto& [key, value] : choices) {
-    if (value != automatic) find_setting(key).parse(settings, value);
-  }
-  return settings;
-}
-
-bool is_open(const Choices& choices, const std::string& key) {
-  return !choices.contains(key) || choices.at(key) == automatic;
-}
-
-int64_t micro_batch_tokens(const RunSettings& run, const Preferences& preferences) {
-  if (run.layout.pipeline == 1) return preferences.micro_batch_tokens;
-  const int64_t filling =
-      run.train.batch_tokens / run.layout.data / (micro_batches_per_stage * run.layout.pipeline);
-  return std::min(std::max(filling, least_useful_micro_batch), preferences.micro_batch_tokens);
-}
-
-void check_layout(const RunSettings& run, int ranks) {
-  const auto [data, pipeline, tensor] = run.layout;
-  const int64_t needed = int64_t{data} * pipeline * tensor;
-  if (needed != ranks) {
-    throw InputError(
-        "parallel.data {} x parallel.pipeline {} x parallel.tensor {} is {} ranks, but the job has {}; "
-        "change the layout, or start it with mpirun -np {}",
-        data, pipeline, tensor, needed, ranks, needed);
-  }
-  const ModelConfig& model = run.model;
-  for (const auto& [count, what] :
-       {std::pair(model.heads, "model.heads"), std::pair(model.d_ff, "model.d-ff"),
-        std::pair(model.vocabulary, "the vocabulary")}) {
-    if (tensor > count) {
-      throw InputError("parallel.tensor is {}, but {} is {}, and each rank needs at least one", tensor, what,
-                       count);
+std::vector<int64_t> blocks_named(std::span<const std::string> names, const ModelConfig& model) {
+  std::vector<int64_t> blocks;
+  for (const std::string& name : names) {
+    int64_t block = blocks.empty() ? 1 : blocks.back() + 1;
+    while (block < block_count(model) && block_name(model, block) != name) ++block;
+    if (block == block_count(model)) {
+      throw InputError(
+          "parallel.cuts: '{}' is out of order, or not one of encoder/0 to encoder/{}, decoder/0 to "
+          "decoder/{} "
+          "and loss",
+          name, model.encoder_layers - 1, model.decoder_layers - 1);
     }
+    blocks.push_back(block);
   }
-  if (pipeline > block_count(model)) {
-    throw InputError(
-        "parallel.pipeline is {}, but the model has only {} blocks: the embedding, the layers and the loss",
-        pipeline, block_count(model));
+  return blocks;
+}
+
+InputError too_large(const Sketch& sketch, const Arrangement& arrangement) {
+  const Situation& situation = sketch.situation;
+  std::string advice = "no layout of up to 1,024 such ranks would hold it, so make the model smaller";
+  if (const auto other = nearest_that_fits(arrangement.settings, situation.workload, situation.hardware)) {
+    const int ranks = other->settings.layout.ranks();
+    advice = fmt::format("{}it would fit, in {:.2f} GB, with {}",
+                         ranks == situation.ranks ? "" : fmt::format("on {} ranks with as much each ", ranks),
+                         gigabytes(other->memory.reserved), flags_for(other->settings));
   }
+  return InputError(
+      "the run does not fit: it needs {:.2f} GB for each rank, and machine.memory is {:.2f} GB; {}",
+      gigabytes(arrangement.memory.reserved), gigabytes(situation.hardware.bytes_per_rank), advice);
 }
 
 }  // namespace
 
-Choices inherit(Choices given, Choices from_run, const Record& earlier, int ranks) {
-  from_run.merge(earlier.requested());
-  const Layout layout = parse(earlier.values).run.layout;
-  const bool same_ranks = layout.data * layout.pipeline * layout.tensor == ranks;
-  const auto is_axis = [](const std::string& key) {
-    return key == "parallel.data" || key == "parallel.tensor" || key == "parallel.pipeline";
-  };
-  // The axes make sense only together: one that changes sets the others free.
-  const bool new_layout = std::ranges::any_of(given, [&](const auto& choice) {
-    return is_axis(choice.first) && choice.second != earlier.values.at(choice.first);
-  });
-  for (const auto& [key, value] : from_run) {
-    const bool stale =
-        find_setting(key).role == Setting::Role::placement && (!same_ranks || (new_layout && is_axis(key)));
-    if (!stale) given.try_emplace(key, value);
+Situation situation_of(const Choices& choices, Mixture& mixture, Situation situation) {
+  const Settings settings = settings_of(choices);
+  mixture.weigh(settings.data_weights);
+  Workload& workload = situation.workload = {.target_tokens = 0, .source_share = mixture.source_share()};
+  for (size_t i = 0; i < mixture.datasets().size(); ++i) {
+    const Totals& totals = mixture.datasets()[i].training_totals();
+    workload.target_tokens +=
+        mixture.shares()[i] * static_cast<double>(totals.target_tokens) / static_cast<double>(totals.pairs);
   }
-  return given;
+  Totals all = mixture.training_totals();
+  if (mixture.datasets().size() == 1) workload.pass_tokens = all.target_tokens;
+  all.add(mixture.validation_totals());
+  workload.longest = std::max(all.longest_source, all.longest_target);
+  workload.window_bytes = Feed::memory(mixture, settings.run.train.batch_tokens);
+  situation.vocabulary = mixture.vocabulary().size();
+  return situation;
 }
 
-std::optional<DeviceKind> wanted_device(const Choices& choices) {
-  return is_open(choices, "machine.device") ? std::nullopt : std::optional(parse(choices).device);
-}
-
-Resolved resolve(const Choices& choices, const Situation& situation) {
-  Resolved resolved{parse(choices)};
-  Settings& settings = resolved.settings;
+Sketch::Sketch(const Choices& choices, Situation its_situation)
+    : situation(std::move(its_situation)), settings(settings_of(choices)) {
   RunSettings& run = settings.run;
   ModelConfig& model = run.model;
+  Hardware& hardware = situation.hardware;
+  for (const Setting& setting : setting_table()) {
+    if (setting.may_be_automatic && is_open(choices, setting.key)) chosen.insert(setting.key);
+  }
   const auto choose = [&](const std::string& key, auto& field, auto value) {
-    if (!is_open(choices, key)) return;
-    field = value;
-    resolved.record.chosen.insert(key);
+    if (chosen.contains(key)) field = value;
   };
 
-  if (model.d_model % model.heads != 0 && (is_open(choices, "model.d-k") || is_open(choices, "model.d-v"))) {
+  if (model.d_model % model.heads != 0 && (chosen.contains("model.d-k") || chosen.contains("model.d-v"))) {
     throw InputError(
         "model.d-model {} is no multiple of model.heads {}; change one, or set model.d-k and model.d-v",
         model.d_model, model.heads);
@@ -103,59 +83,66 @@ Resolved resolve(const Choices& choices, const Situation& situation) {
   choose("model.decoder-layers", model.decoder_layers, settings.layers);
   choose("model.d-k", model.d_k, model.d_model / model.heads);
   choose("model.d-v", model.d_v, model.d_model / model.heads);
-  choose("parallel.data", run.layout.data,
-         std::max(1, situation.ranks / run.layout.pipeline / run.layout.tensor));
-  choose("train.micro-batch-tokens", run.train.micro_batch_tokens,
-         micro_batch_tokens(run, situation.preferences));
-  choose("train.precision", run.train.precision, situation.preferences.precision);
+  choose("train.precision", run.train.precision, hardware.preferences.precision);
   choose("train.learning-rate", run.train.learning_rate, paper_peak_rate(model.d_model, run.train.warmup));
-  choose("machine.device", settings.device, situation.device);
+  choose("machine.device", settings.device, hardware.device);
   choose("machine.threads", settings.threads, situation.threads);
-  check_layout(run, situation.ranks);
-
-  for (const Setting& setting : setting_table()) resolved.record.values[setting.key] = setting.show(settings);
-  return resolved;
+  choose("machine.memory", settings.memory,
+         static_cast<double>(divide_up(hardware.bytes_per_rank, 1'000'000)) / 1000);
+  if (!chosen.contains("machine.memory")) {
+    hardware.bytes_per_rank = std::llround(settings.memory * 1e9);
+    hardware.ranks_per_memory = 1;
+  }
+  run.pipeline.cuts = blocks_named(settings.cuts, model);
+  open = {.data = chosen.contains("parallel.data"),
+          .tensor = chosen.contains("parallel.tensor"),
+          .pipeline = chosen.contains("parallel.pipeline"),
+          .schedule = chosen.contains("parallel.schedule"),
+          .chunks = chosen.contains("parallel.chunks"),
+          .cuts = chosen.contains("parallel.cuts"),
+          .micro_batch = chosen.contains("train.micro-batch-tokens"),
+          .recompute = chosen.contains("train.recompute")};
 }
 
-std::vector<std::string> check_changes(const Record& earlier, const Record& now, bool allowed) {
-  std::vector<std::string> shape;
-  std::vector<std::string> result;
-  bool needs_leave = false;
-  for (const auto& [key, before] : earlier.values) {
-    if (now.values.at(key) == before) continue;
-    const std::string change = fmt::format("{} was {} and is now {}", key, before, now.values.at(key));
-    const Setting::Role role = find_setting(key).role;
-    if (role == Setting::Role::shape) shape.push_back(change);
-    if (role != Setting::Role::result) continue;
-    result.push_back(change);
-    // An automatic precision follows the hardware.
-    needs_leave |= key != "train.precision" || !now.chosen.contains(key);
-  }
-  if (!shape.empty()) {
-    throw InputError("the run holds a model of another shape: {}; choose another --out",
-                     fmt::join(shape, ", "));
-  }
-  if (needs_leave && !allowed) {
+Arrangement Sketch::as_given() const {
+  RunSettings run = settings.run;
+  auto& [data, pipeline, tensor] = run.layout;
+  if (open.data) data = std::max(1, situation.ranks / pipeline / tensor);
+  if (const int64_t needed = int64_t{data} * pipeline * tensor; needed != situation.ranks) {
     throw InputError(
-        "resuming would change the run's result: {}; add --allow-changes, or choose another --out",
-        fmt::join(result, ", "));
+        "parallel.data {} x parallel.pipeline {} x parallel.tensor {} is {} ranks, but the job has {}; "
+        "change the layout, or start it with mpirun -np {}",
+        data, pipeline, tensor, needed, situation.ranks, needed);
   }
-  return result;
+  if (const auto flaw = flaw_in(run, open)) throw InputError("{}", *flaw);
+  return arrange(run, open, situation.workload, situation.hardware);
 }
 
-void check_agreement(std::span<const std::string> records) {
-  const auto values_of_rank = [&](size_t rank) {
-    return from_ini(records[rank], "a rank's settings").values;
-  };
-  const Choices first = values_of_rank(0);
-  for (size_t rank = 1; rank < records.size(); ++rank) {
-    if (records[rank] == records[0]) continue;
-    for (const auto& [key, value] : values_of_rank(rank)) {
-      if (key == "machine.threads" || value == first.at(key)) continue;
-      throw InputError("{} is {} on rank 0 but {} on rank {}; all ranks need the same settings", key,
-                       first.at(key), value, rank);
-    }
-  }
+std::vector<Arrangement> Sketch::all_layouts() const {
+  std::vector<Arrangement> all =
+      arrange_all(settings.run, open, situation.ranks, situation.workload, situation.hardware);
+  // The plainest layout is then wrong too, and says why.
+  if (all.empty()) all.push_back(as_given());
+  return all;
+}
+
+Resolved resolve(const Sketch& sketch, const Arrangement& arrangement) {
+  if (!arrangement.memory.fits) throw too_large(sketch, arrangement);
+  Settings settings = sketch.settings;
+  settings.run = arrangement.settings;
+  settings.cuts.clear();
+  for (const int64_t cut : settings.run.pipeline.cuts)
+    settings.cuts.push_back(block_name(settings.run.model, cut));
+  return {settings, record_of(settings, sketch.chosen)};
+}
+
+std::string flags_for(const RunSettings& run) {
+  std::vector<std::string> keys{"parallel.data", "parallel.pipeline", "parallel.tensor"};
+  if (run.layout.pipeline > 1) keys.emplace_back("parallel.schedule");
+  keys.emplace_back("train.micro-batch-tokens");
+  if (run.train.recompute) keys.emplace_back("train.recompute");
+  for (std::string& key : keys) key = fmt::format("--{} {}", key, find_setting(key).show({run}));
+  return fmt::format("{}", fmt::join(keys, " "));
 }
 
 }  // namespace heddle

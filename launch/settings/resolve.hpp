@@ -1,18 +1,40 @@
-/// From what the user said, and what the run said before, to settings with nothing left open.
+/// From what the user said to settings with nothing left open.
 #pragma once
 
+#include "io/data/mixture.hpp"
 #include "launch/settings/choices.hpp"
+#include "trainer/planning/layouts.hpp"
 
 namespace heddle {
 
-/// What the automatic choices depend on. They are pure functions of it, so that the same ranks on the same
-/// hardware choose the same again.
+/// What the automatic choices depend on, but for a layout that parallel.auto measures. They are pure
+/// functions of it, so that the same ranks on the same hardware choose the same again.
 struct Situation {
-  int64_t vocabulary;
+  int64_t vocabulary = ModelConfig().vocabulary;
   int ranks;
   int threads;  ///< this rank's share of the cores
-  DeviceKind device;
-  Preferences preferences;
+  Hardware hardware;
+  Workload workload;
+};
+
+/// Weighs the mixture, and puts its vocabulary and its workload into the situation.
+Situation situation_of(const Choices& choices, Mixture& mixture, Situation situation);
+
+/// The settings, as far as they do not depend on the layout.
+struct Sketch {
+  /// Refuses a model that cannot be built.
+  Sketch(const Choices& choices, Situation its_situation);
+
+  /// Refuses axes that suit neither the model nor the ranks. Those that are open are 1, and `data` the rest.
+  Arrangement as_given() const;
+
+  /// Every layout that the given axes allow. Refuses if there is none.
+  std::vector<Arrangement> all_layouts() const;
+
+  Situation situation;
+  Settings settings;
+  Open open;
+  std::set<std::string> chosen;
 };
 
 struct Resolved {
@@ -20,19 +42,10 @@ struct Resolved {
   Record record;
 };
 
-/// Fills in what `given` leaves out from the run's config.ini, or else from its checkpoint's record.
-Choices inherit(Choices given, Choices from_run, const Record& earlier, int ranks);
+/// Refuses an arrangement that does not fit into the memory, naming one that would.
+Resolved resolve(const Sketch& sketch, const Arrangement& arrangement);
 
-std::optional<DeviceKind> wanted_device(const Choices& choices);
-
-/// Refuses a model that cannot be built, and a layout that does not fit it or the ranks.
-Resolved resolve(const Choices& choices, const Situation& situation);
-
-/// Describes the changes that alter a resumed run's result. Refuses those to the model's shape, and the rest
-/// unless they are `allowed`.
-std::vector<std::string> check_changes(const Record& earlier, const Record& now, bool allowed);
-
-/// Refuses ranks whose settings differ in more than their threads. `records` has each rank's, as INI text.
-void check_agreement(std::span<const std::string> records);
+/// The flags that ask for an arrangement.
+std::string flags_for(const RunSettings& run);
 
 }  // namespace heddle

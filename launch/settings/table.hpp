@@ -16,6 +16,10 @@ struct Settings {
   int64_t layers = 6;  ///< of each stack whose own depth is not set
   DeviceKind device = DeviceKind::cpu;
   int threads = 1;
+  double memory = 1;  ///< in gigabytes
+  bool automatic_layout = false;
+  std::vector<std::string> cuts;     ///< by the names of their blocks
+  std::vector<double> data_weights;  ///< none: by size
 };
 
 struct Setting {

@@ -9,6 +9,7 @@
 #include <cmath>
 #include <span>
 
+#include "model/kernels/preferences.hpp"
 #include "model/kernels/tokens.hpp"
 #include "parallel/core/tensor.hpp"
 
@@ -211,6 +212,12 @@ struct TopLogits {
   std::span<Candidate> best;  ///< [rows, count]
 };
 
+/// Between tensors of one shape, one in each type, rounding to the nearest.
+struct Convert {
+  Tensor from;
+  Tensor to;
+};
+
 /// A run of weights that this rank updates, short enough to be one thread's or one block's work.
 struct WeightRun {
   static constexpr int64_t longest = 16384;
@@ -242,13 +249,6 @@ struct Adam {
   float second_correction;  ///< 1 / √(1 - β₂ᵗ)
 };
 
-/// What suits a device. It depends on the hardware alone, never on a timing.
-struct Preferences {
-  DType precision;
-  int64_t micro_batch_tokens;
-  int64_t logit_rows;  ///< tokens whose logits exist at a time
-};
-
 /// Calls take effect in order, after the device's earlier copies, but may return before they have.
 class Kernels {
  public:
@@ -268,6 +268,7 @@ class Kernels {
   virtual void run(const SummarizeLogits&) = 0;
   virtual void run(const CrossEntropy&) = 0;
   virtual void run(const TopLogits&) = 0;
+  virtual void run(const Convert&) = 0;
   virtual void run(const SquaredNorm&) = 0;
   virtual void run(const Adam&) = 0;
 };

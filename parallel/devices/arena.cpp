@@ -19,8 +19,8 @@ std::byte* Arena::take(int64_t bytes) {
   }
   peak_ = std::max(peak_, used_);
   // A made-up address is not null, which would stand for a tensor that is left out.
-  return real() ? buffer_.get() + start
-                : reinterpret_cast<std::byte*>(alignment + start);  // NOLINT(performance-no-int-to-ptr)
+  return buffer_ ? buffer_.get() + start
+                 : reinterpret_cast<std::byte*>(alignment + start);  // NOLINT(performance-no-int-to-ptr)
 }
 
 Arena fitted_arena(Device& device, Purpose purpose, const std::function<void(Arena&)>& lay_out) {

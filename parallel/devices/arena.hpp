@@ -22,7 +22,6 @@ class Arena {
 
   void clear() { used_ = 0; }
   int64_t peak() const { return peak_; }
-  bool real() const { return buffer_ != nullptr; }
 
   /// Gives back, when it ends, all that was taken since it began.
   class [[nodiscard]] Scope {

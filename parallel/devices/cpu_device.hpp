@@ -1,6 +1,8 @@
 /// The host's own memory, as a device.
 #pragma once
 
+#include <utility>
+
 #include "parallel/devices/device.hpp"
 
 namespace heddle {
@@ -13,6 +15,13 @@ class CpuDevice final : public Device {
   void download(const std::byte* from, std::span<std::byte> to) override;
   void copy(Tensor from, Tensor to) override;
   void zero(Tensor tensor) override;
+  int64_t capacity() const override;
+  int64_t peak_bytes() const override;
+  void mark() override { marks_.push_back(host_seconds()); }
+  std::vector<double> take_marks() override { return std::exchange(marks_, {}); }
+
+ private:
+  std::vector<double> marks_;
 };
 
 }  // namespace heddle

@@ -1,6 +1,12 @@
 #include "parallel/devices/device.hpp"
 
+#include <chrono>
+
 namespace heddle {
+
+double host_seconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
 
 void write(Device& device, std::span<const float> values, Tensor to) {
   with_element(to.type, [&]<class T>(T) {

@@ -46,22 +46,23 @@ class Device {
   virtual void copy(Tensor from, Tensor to) = 0;
   virtual void zero(Tensor tensor) = 0;
 
-  /// For Phase.
+  /// All the memory there is, which other ranks may share. It is the same on every start.
+  virtual int64_t capacity() const = 0;
+  /// The most that this rank has held.
+  virtual int64_t peak_bytes() const = 0;
+
+  /// Notes the time at which the device gets to this point of its work.
+  virtual void mark() = 0;
+  /// Those times since the last call, as `host_seconds` counts. A `download` must have followed the last.
+  virtual std::vector<double> take_marks() = 0;
+
+  /// For a profiler.
   virtual void begin_phase(const char* /*name*/) {}
   virtual void end_phase() {}
 };
 
-/// Names, for a profiler, the work that the device is given while this lives.
-class [[nodiscard]] Phase {
- public:
-  Phase(Device& device, const char* name) : device_(device) { device_.begin_phase(name); }
-  ~Phase() { device_.end_phase(); }
-  Phase(const Phase&) = delete;
-  Phase& operator=(const Phase&) = delete;
-
- private:
-  Device& device_;
-};
+/// By a clock that never goes back.
+double host_seconds();
 
 /// Fills a dense tensor from the host, rounding if it is bf16.
 void write(Device& device, std::span<const float> values, Tensor to);

@@ -1,16 +1,22 @@
 #include "parallel/groups/communicator.hpp"
 
 #include <array>
-#include <thread>
 
 #include "parallel/core/messages.hpp"
+#include "parallel/groups/courier.hpp"
 
 namespace heddle {
 
 namespace {
 
+using enum Transfer::Direction;
+
 /// MPI counts in an int.
 constexpr int64_t longest_message = int64_t{1} << 30;
+
+/// An exchange may overtake a collective call, so their messages are kept apart.
+constexpr int exchange_tag = 0;
+constexpr int collective_tag = 1;
 
 void check(int status) {
   if (status == MPI_SUCCESS) return;
@@ -20,67 +26,123 @@ void check(int status) {
   throw Error("MPI failed: {}", text.data());
 }
 
-/// MPI's own wait spins, and so starves the rank that it waits for wherever ranks outnumber cores.
-void finish(std::span<MPI_Request> requests) {
-  for (int done = requests.empty() ? 1 : 0; done == 0;) {
-    check(MPI_Testall(static_cast<int>(requests.size()), requests.data(), &done, MPI_STATUSES_IGNORE));
-    if (done == 0) std::this_thread::yield();
-  }
+auto posting(std::vector<Transfer> all, int tag) {
+  return [transfers = std::move(all), tag](MPI_Comm handle, std::vector<MPI_Request>& requests) {
+    for (const auto& [direction, peer, tensor] : transfers) {
+      for (int64_t done = 0; done < tensor.bytes(); done += longest_message) {
+        const int bytes = static_cast<int>(std::min(longest_message, tensor.bytes() - done));
+        MPI_Request* request = &requests.emplace_back();
+        // Sends are synchronous, as NCCL's are, so that what runs here at one size runs anywhere at any size.
+        check(direction == send ? MPI_Issend(tensor.data + done, bytes, MPI_BYTE, peer, tag, handle, request)
+                                : MPI_Irecv(tensor.data + done, bytes, MPI_BYTE, peer, tag, handle, request));
+      }
+    }
+  };
+}
+
+void meet(MPI_Comm handle, std::vector<MPI_Request>& requests) {
+  check(MPI_Ibarrier(handle, &requests.emplace_back()));
+}
+
+bool all_done(std::vector<MPI_Request>& requests) {
+  if (requests.empty()) return true;
+  int done = 0;
+  check(MPI_Testall(static_cast<int>(requests.size()), requests.data(), &done, MPI_STATUSES_IGNORE));
+  if (done != 0) requests.clear();
+  return done != 0;
 }
 
 }  // namespace
 
-Communicator::Communicator(MPI_Comm owned)
-    : handle_(new MPI_Comm(owned), [](MPI_Comm* handle) {
-        // Freeing is collective, and a rank that is unwinding has nobody to do it with.
-        if (std::uncaught_exceptions() == 0) MPI_Comm_free(handle);
-        delete handle;
-      }) {
-  check(MPI_Comm_set_errhandler(owned, MPI_ERRORS_RETURN));
-  check(MPI_Comm_rank(owned, &rank_));
-  check(MPI_Comm_size(owned, &size_));
+struct Communicator::Shared {
+  explicit Shared(std::shared_ptr<Courier> its_courier) : courier(std::move(its_courier)) {}
+  Shared(const Shared&) = delete;
+  Shared& operator=(const Shared&) = delete;
+
+  ~Shared() {
+    const std::unique_lock lock = courier->exclusively();
+    // Freeing is collective, and a rank that is unwinding has nobody to do it with.
+    if (std::uncaught_exceptions() == 0) MPI_Comm_free(&handle);
+  }
+
+  std::shared_ptr<Courier> courier;
+  MPI_Comm handle = MPI_COMM_NULL;
+  int64_t turns_given = 0;
+  int64_t turn = 0;
+};
+
+Communicator::Communicator(std::shared_ptr<Courier> courier, const std::function<int(MPI_Comm*)>& make)
+    : shared_(std::make_shared<Shared>(std::move(courier))) {
+  const std::unique_lock lock = shared_->courier->exclusively();
+  check(make(&shared_->handle));
+  check(MPI_Comm_set_errhandler(shared_->handle, MPI_ERRORS_RETURN));
+  check(MPI_Comm_rank(shared_->handle, &rank_));
+  check(MPI_Comm_size(shared_->handle, &size_));
 }
 
 Communicator Communicator::everyone() {
-  MPI_Comm copy{};
-  check(MPI_Comm_dup(MPI_COMM_WORLD, &copy));
-  return Communicator(copy);
+  return {std::make_shared<Courier>(), [](MPI_Comm* copy) { return MPI_Comm_dup(MPI_COMM_WORLD, copy); }};
 }
 
 Communicator Communicator::split(int color) const {
   if (size_ == 1) return {};
-  MPI_Comm part{};
-  check(MPI_Comm_split(*handle_, color, rank_, &part));
-  return Communicator(part);
+  return {shared_->courier,
+          [&](MPI_Comm* part) { return MPI_Comm_split(shared_->handle, color, rank_, part); }};
 }
 
 Communicator Communicator::same_host() const {
   if (size_ == 1) return {};
-  MPI_Comm part{};
-  check(MPI_Comm_split_type(*handle_, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &part));
-  return Communicator(part);
+  return {shared_->courier, [&](MPI_Comm* part) {
+            return MPI_Comm_split_type(shared_->handle, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, part);
+          }};
 }
 
-void Communicator::exchange(std::span<const Transfer> transfers) const {
-  std::vector<MPI_Request> requests;
-  for (const auto& [direction, peer, tensor] : transfers) {
-    for (int64_t done = 0; done < tensor.bytes(); done += longest_message) {
-      const int bytes = static_cast<int>(std::min(longest_message, tensor.bytes() - done));
-      MPI_Request* request = &requests.emplace_back();
-      // Sends are synchronous, as NCCL's are, so that what runs here at one size runs anywhere at any size.
-      check(direction == Transfer::Direction::send
-                ? MPI_Issend(tensor.data + done, bytes, MPI_BYTE, peer, 0, *handle_, request)
-                : MPI_Irecv(tensor.data + done, bytes, MPI_BYTE, peer, 0, *handle_, request));
+/// Each move is made once the requests of the one before have finished.
+Pending Communicator::start(std::vector<Move> moves, Order order) const {
+  Shared& shared = *shared_;
+  const bool waits = order == Order::in_turn;
+  const int64_t turn = waits ? shared.turns_given++ : 0;
+  return shared.courier->start(
+      [&shared, waits, turn, all = std::move(moves), next = size_t{0}, requests = Requests()]() mutable {
+        if (waits && shared.turn != turn) return false;
+        while (all_done(requests)) {
+          if (next == all.size()) {
+            if (waits) ++shared.turn;
+            return true;
+          }
+          all[next++](shared.handle, requests);
+        }
+        return false;
+      });
+}
+
+Pending Communicator::exchange(std::span<const Transfer> transfers) const {
+  if (transfers.empty()) return {};
+  return start({posting({transfers.begin(), transfers.end()}, exchange_tag)}, Order::at_once);
+}
+
+Pending Communicator::start(std::vector<Round> rounds) const {
+  if (size_ == 1) {
+    for (const Round& round : rounds) {
+      if (round.then) round.then();
     }
+    return {};
   }
-  finish(requests);
+  std::vector<Move> moves;
+  bool burst = false;
+  for (auto& [transfers, then] : rounds) {
+    burst |= std::ssize(transfers) > 2 * int64_t{size_ - 1};
+    moves.emplace_back(posting(std::move(transfers), collective_tag));
+    if (then) moves.emplace_back([work = std::move(then)](MPI_Comm, Requests&) { work(); });
+  }
+  // After a burst of messages, Open MPI may still hold acknowledgements that go out only inside its calls. A
+  // rank that stopped calling then would keep its peers waiting for as long as it computes.
+  if (burst) moves.emplace_back(meet);
+  return start(std::move(moves), Order::in_turn);
 }
 
 void Communicator::barrier() const {
-  if (size_ == 1) return;
-  MPI_Request request{};
-  check(MPI_Ibarrier(*handle_, &request));
-  finish({&request, 1});
+  if (size_ > 1) start({meet}, Order::in_turn).wait();
 }
 
 template <class T>
@@ -88,9 +150,11 @@ std::vector<T> Communicator::gather_equal(std::span<const T> own) const {
   if (size_ == 1) return {own.begin(), own.end()};
   std::vector<T> all(own.size() * size_);
   const int bytes = static_cast<int>(own.size_bytes());
-  MPI_Request request{};
-  check(MPI_Iallgather(own.data(), bytes, MPI_BYTE, all.data(), bytes, MPI_BYTE, *handle_, &request));
-  finish({&request, 1});
+  const Move gather = [&](MPI_Comm handle, Requests& requests) {
+    check(MPI_Iallgather(own.data(), bytes, MPI_BYTE, all.data(), bytes, MPI_BYTE, handle,
+                         &requests.emplace_back()));
+  };
+  start({gather}, Order::in_turn).wait();
   return all;
 }
 
@@ -104,14 +168,30 @@ std::vector<std::string> Communicator::all_gather(const std::string& text) const
   return texts;
 }
 
-void Communicator::sum(std::span<double> values) const {
-  const std::vector<double> all = gather_equal<double>(values);
-  std::ranges::fill(values, 0);
-  for (size_t i = 0; i < all.size(); ++i) values[i % values.size()] += all[i];
+std::vector<double> Communicator::all_gather(std::span<const double> values) const {
+  return gather_equal(values);
+}
+
+void Communicator::to_first(const std::string& text,
+                            const std::function<void(const std::string&)>& take) const {
+  const std::vector<int64_t> sizes = gather_equal<int64_t>(std::array{std::ssize(text)});
+  const auto transfer = [&](Transfer::Direction direction, int peer, std::string letters, int64_t size) {
+    const int64_t words = divide_up(size, size_of(DType::fp32));
+    letters.resize(words * size_of(DType::fp32));
+    const Tensor tensor{reinterpret_cast<std::byte*>(letters.data()), DType::fp32, words, 1};
+    exchange(std::array{Transfer{direction, peer, tensor}}).wait();
+    return letters.substr(0, size);
+  };
+  if (rank_ != 0) return void(transfer(send, 0, text, sizes[rank_]));
+  take(text);
+  for (int member = 1; member < size_; ++member) take(transfer(receive, member, "", sizes[member]));
 }
 
 void Communicator::abort(int status) const {
-  if (size_ > 1) MPI_Abort(*handle_, status);
+  if (size_ > 1) {
+    const std::unique_lock lock = shared_->courier->exclusively();
+    MPI_Abort(shared_->handle, status);
+  }
   std::_Exit(status);
 }
 

@@ -12,9 +12,17 @@
 
 namespace heddle {
 
-/// Copies share one MPI communicator. Every call blocks, and all but `exchange` are collective.
+class Courier;
+
+/// Copies share one MPI communicator. All calls but `exchange` are collective.
 class Communicator {
  public:
+  /// A part of a collective call: messages, and what to do once they have all arrived.
+  struct Round {
+    std::vector<Transfer> transfers;
+    std::function<void()> then;
+  };
+
   /// This process alone, which needs no MPI.
   Communicator() = default;
 
@@ -30,25 +38,42 @@ class Communicator {
   Communicator same_host() const;
 
   /// As Group::exchange, for tensors of any size on the host.
-  void exchange(std::span<const Transfer> transfers) const;
+  Pending exchange(std::span<const Transfer> transfers) const;
+
+  /// Goes through the rounds in the background, after those of earlier calls.
+  Pending start(std::vector<Round> rounds) const;
 
   void barrier() const;
 
   std::vector<std::string> all_gather(const std::string& text) const;
 
-  /// Sums in the order of the ranks, so that all get the same bits.
-  void sum(std::span<double> values) const;
+  /// Every member's values, one member after another. All give as many.
+  std::vector<double> all_gather(std::span<const double> values) const;
+
+  /// Hands each member's text in turn to `take`, on the first member.
+  void to_first(const std::string& text, const std::function<void(const std::string&)>& take) const;
 
   /// Ends every rank of the job.
   [[noreturn]] void abort(int status) const;
 
  private:
-  explicit Communicator(MPI_Comm owned);
+  struct Shared;
+
+  using Requests = std::vector<MPI_Request>;
+
+  /// Starts some requests, or does some work and starts none.
+  using Move = std::function<void(MPI_Comm, Requests&)>;
+
+  enum class Order { in_turn, at_once };
+
+  Communicator(std::shared_ptr<Courier> courier, const std::function<int(MPI_Comm*)>& make);
+
+  Pending start(std::vector<Move> moves, Order order) const;
 
   template <class T>
   std::vector<T> gather_equal(std::span<const T> own) const;
 
-  std::shared_ptr<MPI_Comm> handle_;
+  std::shared_ptr<Shared> shared_;
   int rank_ = 0;
   int size_ = 1;
 };

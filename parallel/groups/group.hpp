@@ -15,6 +15,8 @@ class [[nodiscard]] Pending {
   Pending() = default;
   explicit Pending(std::function<void()> finish) : finish_(std::move(finish)) {}
 
+  explicit operator bool() const { return finish_ != nullptr; }
+
   void wait() const {
     if (finish_) finish_();
   }
@@ -39,7 +41,8 @@ struct Transfer {
 };
 
 /// All members make the same collective calls in the same order. A call comes after the device's earlier
-/// work. Sums have the same bits on every member and in every run. Tensors may be empty.
+/// work, and goes on beside its later work. Calls that are under way together share no tensor that one
+/// writes. Sums have the same bits on every member and in every run. Tensors may be empty.
 class Group {
  public:
   virtual ~Group() = default;

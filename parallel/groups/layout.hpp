@@ -15,6 +15,9 @@ struct Layout {
   int pipeline = 1;
   int tensor = 1;
 
+  constexpr int ranks() const { return data * pipeline * tensor; }
+  friend constexpr bool operator==(Layout, Layout) = default;
+
   constexpr Place place(int rank) const {
     return {.replica = rank / tensor % data, .stage = rank / tensor / data, .shard = rank % tensor};
   }

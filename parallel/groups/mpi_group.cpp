@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstring>
+#include <utility>
 
 #include "parallel/core/threads.hpp"
 
@@ -11,8 +12,8 @@ namespace {
 
 using enum Transfer::Direction;
 
-/// Terms are summed while they are still in the cache.
-constexpr int64_t all_inboxes_bytes = 1 << 20;
+/// Terms are summed while they are still in a cache, yet a round is long beside the pause between two.
+constexpr int64_t all_inboxes_bytes = 1 << 23;
 constexpr int64_t least_inbox_bytes = 1 << 15;
 
 /// `sum` may be one of the terms.
@@ -44,37 +45,46 @@ Tensor part_of(Tensor vector, Range elements) {
 MpiGroup::MpiGroup(Communicator communicator)
     : communicator_(std::move(communicator)),
       inbox_bytes_(round_up(std::max(all_inboxes_bytes / size(), least_inbox_bytes), sizeof(float))),
-      inboxes_(inbox_bytes_ * size()) {}
+      inboxes_(std::make_unique_for_overwrite<std::byte[]>(inbox_bytes_ * size())) {}
+
+Pending MpiGroup::all_gather(std::span<const SplitTensor> tensors) {
+  return communicator_.start({gathering(tensors)});
+}
+
+Pending MpiGroup::reduce_scatter(std::span<const SplitTensor> tensors) {
+  return communicator_.start(summing(tensors));
+}
+
+Pending MpiGroup::all_reduce(Tensor tensor) {
+  const std::array in_place{SplitTensor{tensor, run_of(tensor, rank())}};
+  std::vector<Round> rounds = summing(in_place);
+  rounds.push_back(gathering(in_place));
+  return communicator_.start(std::move(rounds));
+}
 
 Tensor MpiGroup::run_of(Tensor whole, int member) const {
   return whole.flat().slice_rows(split(whole.size(), size(), member));
 }
 
-Pending MpiGroup::all_gather(std::span<const SplitTensor> tensors) {
-  std::vector<Transfer> transfers;
+MpiGroup::Round MpiGroup::gathering(std::span<const SplitTensor> tensors) const {
+  Round round;
   for (const auto& [whole, own] : tensors) {
     for (int member = 0; member < size(); ++member) {
       const Tensor run = run_of(whole, member);
       if (member != rank()) {
-        transfers.push_back({receive, member, run});
-        transfers.push_back({send, member, own});
+        round.transfers.push_back({receive, member, run});
+        round.transfers.push_back({send, member, own});
       } else if (run.data != own.data) {
         std::memcpy(run.data, own.data, own.bytes());
       }
     }
   }
-  communicator_.exchange(transfers);
-  return settle(tensors);
+  return round;
 }
 
-/// After a burst of messages, Open MPI may still hold acknowledgements that go out only inside its calls. A
-/// rank that went back to computing then would keep its peers waiting for as long as it computes.
-Pending MpiGroup::settle(std::span<const SplitTensor> tensors) const {
-  if (tensors.size() > 1) communicator_.barrier();
-  return {};
-}
-
-Pending MpiGroup::reduce_scatter(std::span<const SplitTensor> tensors) {
+/// Each round fills the inboxes once.
+std::vector<MpiGroup::Round> MpiGroup::summing(std::span<const SplitTensor> tensors) const {
+  std::vector<Round> rounds;
   std::vector<Piece> pieces;
   int64_t used = 0;
   for (const SplitTensor& tensor : tensors) {
@@ -87,50 +97,39 @@ Pending MpiGroup::reduce_scatter(std::span<const SplitTensor> tensors) {
       done += count;
       used += round_up(count * element, sizeof(float));
       if (used < inbox_bytes_) continue;
-      reduce(pieces);
-      pieces.clear();
+      rounds.push_back(summing(std::exchange(pieces, {})));
       used = 0;
     }
   }
-  reduce(pieces);
-  return settle(tensors);
+  if (!pieces.empty()) rounds.push_back(summing(pieces));
+  return rounds;
 }
 
 /// Where `member`'s term of this rank's sum lies, or will once it has arrived.
-Tensor MpiGroup::contribution(const Piece& piece, int member) {
+Tensor MpiGroup::contribution(const Piece& piece, int member) const {
   Tensor term = part_of(run_of(piece.tensor.whole, rank()), piece.elements);
-  if (member != rank()) term.data = inboxes_.data() + member * inbox_bytes_ + piece.inbox_offset;
+  if (member != rank()) term.data = inboxes_.get() + member * inbox_bytes_ + piece.inbox_offset;
   return term;
 }
 
-void MpiGroup::reduce(std::span<const Piece> pieces) {
-  std::vector<Transfer> transfers;
+MpiGroup::Round MpiGroup::summing(const std::vector<Piece>& pieces) const {
+  Round round;
   for (const Piece& piece : pieces) {
     for (int member = 0; member < size(); ++member) {
       if (member == rank()) continue;
-      transfers.push_back({receive, member, contribution(piece, member)});
-      transfers.push_back({send, member, part_of(run_of(piece.tensor.whole, member), piece.elements)});
+      round.transfers.push_back({receive, member, contribution(piece, member)});
+      round.transfers.push_back({send, member, part_of(run_of(piece.tensor.whole, member), piece.elements)});
     }
   }
-  communicator_.exchange(transfers);
-
-  std::vector<Tensor> terms(size());
-  for (const Piece& piece : pieces) {
-    for (int member = 0; member < size(); ++member) terms[member] = contribution(piece, member);
-    const Tensor sum = part_of(piece.tensor.own.flat(), piece.elements);
-    with_element(sum.type, [&]<class T>(T) { add_up<T>(terms, sum); });
-  }
-}
-
-Pending MpiGroup::all_reduce(Tensor tensor) {
-  const std::array in_place{SplitTensor{tensor, run_of(tensor, rank())}};
-  reduce_scatter(in_place).wait();
-  return all_gather(in_place);
-}
-
-Pending MpiGroup::exchange(std::span<const Transfer> transfers) {
-  communicator_.exchange(transfers);
-  return {};
+  round.then = [this, pieces] {
+    std::vector<Tensor> terms(size());
+    for (const Piece& piece : pieces) {
+      for (int member = 0; member < size(); ++member) terms[member] = contribution(piece, member);
+      const Tensor sum = part_of(piece.tensor.own.flat(), piece.elements);
+      with_element(sum.type, [&]<class T>(T) { add_up<T>(terms, sum); });
+    }
+  };
+  return round;
 }
 
 }  // namespace heddle

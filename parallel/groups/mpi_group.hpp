@@ -5,7 +5,6 @@
 
 namespace heddle {
 
-/// Each call has finished when it returns.
 class MpiGroup final : public Group {
  public:
   explicit MpiGroup(Communicator communicator = {});
@@ -16,9 +15,11 @@ class MpiGroup final : public Group {
   Pending all_gather(std::span<const SplitTensor> tensors) override;
   Pending reduce_scatter(std::span<const SplitTensor> tensors) override;
   Pending all_reduce(Tensor tensor) override;
-  Pending exchange(std::span<const Transfer> transfers) override;
+  Pending exchange(std::span<const Transfer> transfers) override { return communicator_.exchange(transfers); }
 
  private:
+  using Round = Communicator::Round;
+
   /// The same range of elements in every member's run of one tensor.
   struct Piece {
     SplitTensor tensor;
@@ -27,13 +28,14 @@ class MpiGroup final : public Group {
   };
 
   Tensor run_of(Tensor whole, int member) const;
-  Tensor contribution(const Piece& piece, int member);
-  void reduce(std::span<const Piece> pieces);
-  Pending settle(std::span<const SplitTensor> tensors) const;
+  Tensor contribution(const Piece& piece, int member) const;
+  Round gathering(std::span<const SplitTensor> tensors) const;
+  std::vector<Round> summing(std::span<const SplitTensor> tensors) const;
+  Round summing(const std::vector<Piece>& pieces) const;
 
   Communicator communicator_;
-  int64_t inbox_bytes_;             ///< for each member
-  std::vector<std::byte> inboxes_;  ///< where the others' terms of a sum arrive
+  int64_t inbox_bytes_;                   ///< for each member
+  std::unique_ptr<std::byte[]> inboxes_;  ///< where the others' terms of a sum arrive
 };
 
 }  // namespace heddle

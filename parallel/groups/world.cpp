@@ -34,9 +34,10 @@ World::World() : launched_(under_launcher()) {
     return;
   }
   int granted = 0;
-  if (MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &granted) != MPI_SUCCESS) {
+  if (MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &granted) != MPI_SUCCESS) {
     throw Error("MPI did not start");
   }
+  if (granted < MPI_THREAD_SERIALIZED) throw Error("this MPI cannot be called from a second thread");
   everyone_ = Communicator::everyone();
   host_ = everyone_.same_host();
 }

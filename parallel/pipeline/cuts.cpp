@@ -1,7 +1,9 @@
 #include "parallel/pipeline/cuts.hpp"
 
 #include <limits>
+#include <numeric>
 #include <tuple>
+#include <utility>
 
 namespace heddle {
 
@@ -33,6 +35,30 @@ std::vector<Range> cut_by_cost(std::span<const double> costs, int stages) {
   for (int64_t stage = stages, end = blocks; stage > 0; --stage) {
     runs[stage - 1] = {best[stage][end].last_begins, end};
     end = runs[stage - 1].begin;
+  }
+  return runs;
+}
+
+std::vector<Range> cut_by_cost(std::span<const double> costs, int stages, int chunks) {
+  std::vector<Range> runs = cut_by_cost(costs, stages * chunks);
+  const auto dearest_stage = [&](const std::vector<Range>& tried) {
+    std::vector<double> sums(stages);
+    for (size_t i = 0; i < tried.size(); ++i) {
+      sums[i % stages] += std::reduce(costs.begin() + tried[i].begin, costs.begin() + tried[i].end);
+    }
+    return std::ranges::max(sums);
+  };
+  for (bool moved = chunks > 1; std::exchange(moved, false);) {
+    for (size_t cut = 1; cut < runs.size(); ++cut) {
+      for (const int by : {-1, 1}) {
+        std::vector<Range> tried = runs;
+        tried[cut - 1].end = tried[cut].begin += by;
+        if (tried[cut - 1].empty() || tried[cut].empty() || dearest_stage(tried) >= dearest_stage(runs))
+          continue;
+        runs = tried;
+        moved = true;
+      }
+    }
   }
   return runs;
 }

@@ -1,6 +1,7 @@
 #include "parallel/pipeline/schedule.hpp"
 
-#include <map>
+#include <deque>
+#include <tuple>
 
 namespace heddle {
 
@@ -8,71 +9,163 @@ namespace {
 
 using enum Action::Kind;
 
-/// Writes a stage's computations, each between the transfers that it needs.
-class Writer {
+/// A chunk that costs nothing must still end after it begins.
+constexpr double least_cost_share = 1e-6;
+
+/// All forwards and backwards, such that each comes after the one whose result it takes.
+///
+/// Every stage has a forward and a backward in each two beats. A micro-batch takes `pace` beats from one
+/// stage to the next: with one, a stage holds the fewest micro-batches, and with two a message has time to
+/// travel. Micro-batches go in groups of `stages`, each through a stage's first chunk, then its second, and
+/// so on.
+std::vector<Action> in_order(ScheduleKind kind, int stages, int chunks, int64_t micro_batches) {
+  const int64_t pace = kind == ScheduleKind::one_forward_one_backward ? 1 : 2;
+  const int64_t lap = 2 * int64_t{stages};
+  const auto beat = [&](const Action& action) {
+    const auto beats_to = [&](int chunk) { return chunk / stages * lap + chunk % stages * pace; };
+    const int64_t group = action.micro_batch / stages;
+    const int64_t enters = group * lap * (chunks / stages) + 2 * (action.micro_batch % stages);
+    const int64_t there = beats_to(action.chunk);
+    return enters + (action.kind == forward ? there : 2 * beats_to(chunks - 1) + 1 - there);
+  };
+  std::vector<std::pair<int64_t, Action>> beats;
+  for (int64_t micro_batch = 0; micro_batch < micro_batches; ++micro_batch) {
+    for (int chunk = 0; chunk < chunks; ++chunk) {
+      for (const Action action :
+           {Action{forward, micro_batch, chunk}, Action{backward, micro_batch, chunk}}) {
+        if (action.kind == forward || kind != ScheduleKind::forward_only)
+          beats.emplace_back(beat(action), action);
+      }
+    }
+  }
+  std::ranges::stable_sort(beats, {}, &std::pair<int64_t, Action>::first);
+  std::vector<Action> actions;
+  for (const auto& [when, action] : beats) actions.push_back(action);
+  return actions;
+}
+
+/// Gives each computation the earliest time that it can have, and each transfer the time when it is ready.
+class Timetable {
  public:
-  Writer(int stages, int stage) : first_(stage == 0), last_(stage == stages - 1) {}
-
-  void add_forward(int64_t micro_batch) {
-    if (!first_) actions.push_back({receive_states, micro_batch});
-    actions.push_back({forward, micro_batch});
-    if (!last_) actions.push_back({send_states, micro_batch});
+  Timetable(ScheduleKind kind, int stages, std::span<const ChunkCost> chunks, int64_t micro_batches)
+      : defers_(kind == ScheduleKind::zero_bubble),
+        stages_(stages),
+        chunks_(chunks.begin(), chunks.end()),
+        latest_(micro_batches) {
+    double total = 0;
+    for (ChunkCost& cost : chunks_) {
+      // Forwards alone go in step, since nothing else would keep a quick stage from running far ahead.
+      if (kind == ScheduleKind::forward_only) cost.forward = 1;
+      if (!defers_) cost.backward += cost.weights;
+      total += cost.forward + cost.backward;
+    }
+    least_cost_ = total > 0 ? least_cost_share * total : 1;
   }
 
-  void add_backward(int64_t micro_batch) {
-    if (!last_) actions.push_back({receive_gradients, micro_batch});
-    actions.push_back({backward, micro_batch});
-    if (!first_) actions.push_back({send_gradients, micro_batch});
+  void add(Action action) {
+    Stage& stage = stage_of(action.chunk);
+    double& ready = latest_[action.micro_batch];
+    const ChunkCost& cost = chunks_[action.chunk];
+    const bool onward = action.kind == forward;
+    // No stage holds more than the first does to fill the pipeline.
+    const auto full = [&] { return onward && stage.held == 2 * std::ssize(stages_) - 1; };
+    while (!stage.deferred.empty() && (full() || stage.clock + cost.weights / 2 <= ready)) catch_up(stage);
+
+    stage.clock = std::max(stage.clock, ready);
+    ready = compute(stage, action, onward ? cost.forward : cost.backward);
+    if (onward) ++stage.held;
+    if (!onward && defers_) stage.deferred.push_back({weights, action.micro_batch, action.chunk});
+
+    const Action send{onward ? send_states : send_gradients, action.micro_batch, action.chunk};
+    if (!Range{0, std::ssize(chunks_)}.contains(send.peer())) return;
+    stage.entries.push_back({ready, serial_, send});
+    stage_of(send.peer())
+        .entries.push_back(
+            {ready, serial_++, {onward ? receive_states : receive_gradients, send.micro_batch, send.peer()}});
   }
 
-  Schedule actions;
+  /// A receive comes before the computation during which its message is due, and so runs behind it.
+  std::vector<Schedule> finish() {
+    std::vector<Schedule> schedules;
+    for (Stage& stage : stages_) {
+      while (!stage.deferred.empty()) catch_up(stage);
+      std::ranges::sort(stage.entries, {},
+                        [](const Entry& entry) { return std::tie(entry.end, entry.serial); });
+      Schedule& schedule = schedules.emplace_back();
+      for (const Entry& entry : stage.entries) schedule.push_back(entry.action);
+    }
+    return schedules;
+  }
 
  private:
-  bool first_;
-  bool last_;
+  struct Entry {
+    double end;
+    int64_t serial;
+    Action action;
+  };
+
+  struct Stage {
+    std::vector<Entry> entries;
+    double clock = 0;
+    std::deque<Action> deferred;
+    int64_t held = 0;  ///< micro-batches, while weights are deferred
+  };
+
+  Stage& stage_of(int chunk) { return stages_[chunk % stages_.size()]; }
+
+  double compute(Stage& stage, Action action, double cost) {
+    stage.clock += std::max(cost, least_cost_);
+    stage.entries.push_back({stage.clock, serial_++, action});
+    return stage.clock;
+  }
+
+  void catch_up(Stage& stage) {
+    compute(stage, stage.deferred.front(), chunks_[stage.deferred.front().chunk].weights);
+    stage.deferred.pop_front();
+    --stage.held;
+  }
+
+  bool defers_;
+  std::vector<Stage> stages_;
+  std::vector<ChunkCost> chunks_;
+  double least_cost_;
+  std::vector<double> latest_;  ///< for each micro-batch, when its latest forward or backward ends
+  int64_t serial_ = 0;
 };
+
+template <class Counts>
+int64_t most_between_first_and_last(const Schedule& schedule, const Counts& counts) {
+  std::vector<int> actions_left;
+  for (const Action& action : schedule) {
+    if (!counts(action)) continue;
+    actions_left.resize(std::max<size_t>(actions_left.size(), action.micro_batch + 1));
+    ++actions_left[action.micro_batch];
+  }
+  int64_t most = 0;
+  int64_t oldest = 0;
+  for (const Action& action : schedule) {
+    if (!counts(action)) continue;
+    while (actions_left[oldest] == 0) ++oldest;
+    most = std::max(most, action.micro_batch - oldest + 1);
+    --actions_left[action.micro_batch];
+  }
+  return most;
+}
 
 }  // namespace
 
-Schedule one_forward_one_backward(int stages, int stage, int64_t micro_batches) {
-  Writer writer(stages, stage);
-  const int64_t lead = stages - 1 - stage;
-  for (int64_t i = 0; i < micro_batches + lead; ++i) {
-    if (i < micro_batches) writer.add_forward(i);
-    if (i >= lead) writer.add_backward(i - lead);
+std::vector<Schedule> make_schedules(ScheduleKind kind, int stages, std::span<const ChunkCost> chunks,
+                                     int64_t micro_batches) {
+  Timetable timetable(kind, stages, chunks, micro_batches);
+  for (const Action action : in_order(kind, stages, static_cast<int>(chunks.size()), micro_batches)) {
+    timetable.add(action);
   }
-  return writer.actions;
+  return timetable.finish();
 }
 
-Schedule forward_only(int stages, int stage, int64_t micro_batches) {
-  Writer writer(stages, stage);
-  for (int64_t i = 0; i < micro_batches; ++i) writer.add_forward(i);
-  return writer.actions;
-}
-
-std::vector<std::span<const Action>> turns(const Schedule& schedule) {
-  std::vector<std::span<const Action>> result;
-  for (auto start = schedule.begin(); start != schedule.end();) {
-    const auto end =
-        start->computes() ? start + 1 : std::ranges::find_if(start, schedule.end(), &Action::computes);
-    result.emplace_back(start, end);
-    start = end;
-  }
-  return result;
-}
-
-int64_t most_in_flight(const Schedule& schedule) {
-  std::map<int64_t, int64_t> actions_left;
-  for (const Action& action : schedule) ++actions_left[action.micro_batch];
-  int64_t most = 0;
-  for (const std::span<const Action> turn : turns(schedule)) {
-    const int64_t oldest = actions_left.begin()->first;
-    for (const Action& action : turn) {
-      most = std::max(most, action.micro_batch - oldest + 1);
-      if (--actions_left[action.micro_batch] == 0) actions_left.erase(action.micro_batch);
-    }
-  }
-  return most;
+InFlight most_in_flight(const Schedule& schedule, int chunk) {
+  return {most_between_first_and_last(schedule, [&](Action a) { return a.chunk == chunk && a.computes(); }),
+          most_between_first_and_last(schedule, [&](Action a) { return a.chunk == chunk; })};
 }
 
 }  // namespace heddle

@@ -1,4 +1,7 @@
-/// Pipeline schedules as data: what one stage does in one step, in order.
+/// Pipeline schedules as data: what each stage does in one step, in order.
+///
+/// The model's chain is cut into chunks, which are dealt to the stages in turn. Only an interleaved schedule
+/// has more chunks than stages.
 #pragma once
 
 #include <span>
@@ -9,35 +12,63 @@
 namespace heddle {
 
 struct Action {
-  /// States travel to the next stage, and their gradients to the one before.
-  enum class Kind { forward, backward, receive_states, send_states, receive_gradients, send_gradients };
+  /// States travel to the next chunk, and their gradients to the one before. Where a schedule has `weights`,
+  /// `backward` gives only the gradient of the chunk's input and leaves those of its weights for later.
+  enum class Kind {
+    forward,
+    backward,
+    weights,
+    receive_states,
+    send_states,
+    receive_gradients,
+    send_gradients
+  };
 
   Kind kind;
   int64_t micro_batch;
+  int chunk;
 
-  bool computes() const { return kind == Kind::forward || kind == Kind::backward; }
+  bool computes() const { return kind <= Kind::weights; }
   bool sends() const { return kind == Kind::send_states || kind == Kind::send_gradients; }
+  bool carries_states() const { return kind == Kind::send_states || kind == Kind::receive_states; }
 
-  /// The stage at the other end of a transfer.
-  int peer(int stage) const {
-    return kind == Kind::send_states || kind == Kind::receive_gradients ? stage + 1 : stage - 1;
-  }
+  /// The chunk at the other end of a transfer.
+  int peer() const { return sends() == carries_states() ? chunk + 1 : chunk - 1; }
 
   friend bool operator==(Action, Action) = default;
 };
 
 using Schedule = std::vector<Action>;
 
-/// Enough forwards to fill the later stages, then one forward and one backward in turn.
-Schedule one_forward_one_backward(int stages, int stage, int64_t micro_batches);
+enum class ScheduleKind {
+  one_forward_one_backward,  ///< enough forwards to fill the later stages, then one of each in turn
+  interleaved,               ///< the same over several chunks in each stage, which fill the pipeline sooner
+  zero_bubble,               ///< weight gradients are put off, to fill the time that a stage would wait
+  forward_only,
+};
 
-Schedule forward_only(int stages, int stage, int64_t micro_batches);
+/// How long a micro-batch takes in a chunk, in any unit.
+struct ChunkCost {
+  double forward;
+  double backward;
+  double weights;
 
-/// The schedule as it is executed: each computation alone, and transfers that follow one another together.
-/// Starting those at once is what lets two neighbours send to each other with sends that block.
-std::vector<std::span<const Action>> turns(const Schedule& schedule);
+  ChunkCost& operator+=(const ChunkCost& more) {
+    return *this = {forward + more.forward, backward + more.backward, weights + more.weights};
+  }
+};
 
-/// The most micro-batches whose memory is in use at a time. They are always consecutive.
-int64_t most_in_flight(const Schedule& schedule);
+/// Every stage's actions. The costs need only be rough: they decide where waits are filled and how early a
+/// receive starts. All transfers and computations follow one order, so any of them may block.
+std::vector<Schedule> make_schedules(ScheduleKind kind, int stages, std::span<const ChunkCost> chunks,
+                                     int64_t micro_batches);
+
+/// The most micro-batches that a chunk holds at a time. They are always consecutive.
+struct InFlight {
+  int64_t computing = 0;  ///< from its first computation to its last
+  int64_t in_all = 0;     ///< from its first receive to its last send
+};
+
+InFlight most_in_flight(const Schedule& schedule, int chunk);
 
 }  // namespace heddle

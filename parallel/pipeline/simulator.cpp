@@ -1,72 +1,142 @@
 #include "parallel/pipeline/simulator.hpp"
 
+#include <deque>
+#include <map>
+#include <optional>
+
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
 
 namespace {
 
-struct Player {
-  std::vector<std::span<const Action>> turns;
-  size_t next_turn = 0;
-  Schedule open;  ///< transfers that have started and found no partner yet
-  double turn_began = 0;
-  double clock = 0;
-};
+using enum Action::Kind;
 
-/// Completes the oldest message from one stage to its neighbour, if both ends have started it.
-bool deliver(std::span<Player> players, int from, int to) {
-  Player& sender = players[from];
-  Player& receiver = players[to];
-  const auto sent =
-      std::ranges::find_if(sender.open, [&](Action a) { return a.sends() && a.peer(from) == to; });
-  const auto awaited =
-      std::ranges::find_if(receiver.open, [&](Action a) { return !a.sends() && a.peer(to) == from; });
-  if (sent == sender.open.end() || awaited == receiver.open.end()) return false;
-  if (sent->micro_batch != awaited->micro_batch) {
-    throw Error("stage {} sends micro-batch {} where stage {} expects {}", from, sent->micro_batch, to,
-                awaited->micro_batch);
+class Simulation {
+ public:
+  Simulation(std::span<const Schedule> schedules, Transfers transfers,
+             const std::function<double(Action)>& duration)
+      : schedules_(schedules), transfers_(transfers), duration_(duration), players_(schedules.size()) {
+    int64_t micro_batches = 0;
+    for (const Schedule& schedule : schedules) {
+      for (const Action& action : schedule) {
+        chunks_ = std::max(chunks_, action.chunk + 1);
+        micro_batches = std::max(micro_batches, action.micro_batch + 1);
+      }
+    }
+    ends_.resize(micro_batches * chunks_ * kinds);
   }
-  sender.open.erase(sent);
-  receiver.open.erase(awaited);
-  sender.clock = std::max(sender.clock, receiver.turn_began);
-  receiver.clock = std::max(receiver.clock, sender.turn_began);
-  return true;
-}
 
-}  // namespace
-
-double simulate(std::span<const Schedule> schedules, const std::function<double(int, Action)>& duration) {
-  std::vector<Player> players;
-  for (const Schedule& schedule : schedules) players.push_back({turns(schedule)});
-  const int stages = static_cast<int>(players.size());
-
-  for (bool moved = true; moved;) {
-    moved = false;
-    for (int stage = 0; stage < stages; ++stage) {
-      Player& player = players[stage];
-      while (player.open.empty() && player.next_turn < player.turns.size()) {
-        const std::span<const Action> turn = player.turns[player.next_turn++];
-        player.turn_began = player.clock;
-        if (turn.front().computes()) {
-          player.clock += duration(stage, turn.front());
-        } else {
-          player.open.assign(turn.begin(), turn.end());
+  std::vector<double> run() {
+    for (bool moved = true; moved;) {
+      moved = false;
+      for (int stage = 0; stage < std::ssize(players_); ++stage) {
+        while (advance(stage)) moved = true;
+      }
+    }
+    std::vector<double> clocks;
+    for (const Player& player : players_) {
+      double& clock = clocks.emplace_back(player.clock);
+      for (const Action& action : schedules_[clocks.size() - 1]) {
+        if (!end_of(action)) {
+          throw Error("deadlock: chunk {} waits for ever on micro-batch {}", action.chunk,
+                      action.micro_batch);
         }
-        moved = true;
+        clock = std::max(clock, *end_of(action));
       }
-      if (stage > 0 && (deliver(players, stage - 1, stage) || deliver(players, stage, stage - 1))) {
-        moved = true;
-      }
+    }
+    return clocks;
+  }
+
+ private:
+  static constexpr int kinds = static_cast<int>(send_gradients) + 1;
+
+  struct Player {
+    size_t next = 0;
+    double clock = 0;
+  };
+
+  struct Started {
+    Action action;
+    double time;
+  };
+
+  /// From one stage to another. It carries one message at a time.
+  struct Link {
+    std::deque<Started> sends;
+    std::deque<Started> receives;
+    double free = 0;
+  };
+
+  std::optional<double>& end_of(Action action) {
+    return ends_[(action.micro_batch * chunks_ + action.chunk) * kinds + static_cast<int>(action.kind)];
+  }
+
+  /// What must have ended on the same stage before this begins.
+  std::optional<Action> input_of(Action action) const {
+    const auto same = [&](Action::Kind kind) { return Action{kind, action.micro_batch, action.chunk}; };
+    switch (action.kind) {
+      case forward: return action.chunk > 0 ? std::optional(same(receive_states)) : std::nullopt;
+      case backward: return same(action.chunk < chunks_ - 1 ? receive_gradients : forward);
+      case send_states: return same(forward);
+      case weights:
+      case send_gradients: return same(backward);
+      default: return std::nullopt;
     }
   }
 
-  const auto stuck = std::ranges::find_if(players, [](const Player& player) { return !player.open.empty(); });
-  if (stuck != players.end()) {
-    throw Error("deadlock: stage {} waits for ever on micro-batch {}", stuck - players.begin(),
-                stuck->open.front().micro_batch);
+  /// Starts the stage's next action, unless it has to wait.
+  bool advance(int stage) {
+    Player& player = players_[stage];
+    const Schedule& schedule = schedules_[stage];
+    if (player.next == schedule.size()) return false;
+    const Action action = schedule[player.next];
+    const bool blocks = transfers_ == Transfers::blocking && player.next > 0;
+    for (const auto& before :
+         {input_of(action), blocks ? std::optional(schedule[player.next - 1]) : std::nullopt}) {
+      if (!before) continue;
+      if (!end_of(*before)) return false;
+      player.clock = std::max(player.clock, *end_of(*before));
+    }
+    ++player.next;
+    if (action.computes()) {
+      end_of(action) = player.clock += duration_(action);
+    } else {
+      const int peer = action.peer() % static_cast<int>(players_.size());
+      Link& link = links_[action.sends() ? std::pair(stage, peer) : std::pair(peer, stage)];
+      (action.sends() ? link.sends : link.receives).push_back({action, player.clock});
+      if (!link.sends.empty() && !link.receives.empty()) deliver(link);
+    }
+    return true;
   }
-  return std::ranges::max_element(players, {}, &Player::clock)->clock;
+
+  void deliver(Link& link) {
+    const auto [send, sent] = link.sends.front();
+    const auto [receive, awaited] = link.receives.front();
+    if (send.micro_batch != receive.micro_batch || send.peer() != receive.chunk ||
+        receive.peer() != send.chunk) {
+      throw Error("chunk {} sends micro-batch {} where chunk {} expects {}", send.chunk, send.micro_batch,
+                  receive.chunk, receive.micro_batch);
+    }
+    end_of(send) = end_of(receive) = link.free = std::max({sent, awaited, link.free}) + duration_(send);
+    link.sends.pop_front();
+    link.receives.pop_front();
+  }
+
+  std::span<const Schedule> schedules_;
+  Transfers transfers_;
+  const std::function<double(Action)>& duration_;
+  std::vector<Player> players_;
+  int chunks_ = 0;
+  std::vector<std::optional<double>> ends_;
+  std::map<std::pair<int, int>, Link> links_;
+};
+
+}  // namespace
+
+std::vector<double> simulate(std::span<const Schedule> schedules, Transfers transfers,
+                             const std::function<double(Action)>& duration) {
+  return Simulation(schedules, transfers, duration).run();
 }
 
 }  // namespace heddle

@@ -1,4 +1,5 @@
-/// Plays all stages' schedules against each other, with blocking and untagged messages, as NCCL has them.
+/// Plays all stages' schedules against each other, with untagged messages that move only once both ends have
+/// started them, as NCCL's do.
 #pragma once
 
 #include <functional>
@@ -7,8 +8,14 @@
 
 namespace heddle {
 
-/// The time at which the last stage ends, if computations take `duration(stage, action)` and transfers none.
-/// Throws if the schedules deadlock, or if a message would be taken for another.
-double simulate(std::span<const Schedule> schedules, const std::function<double(int, Action)>& duration);
+enum class Transfers {
+  blocking,    ///< a stage waits at each: the worst that any transport does
+  overlapped,  ///< a stage waits only when it needs what it receives
+};
+
+/// The time at which each stage ends, if computations and sends take `duration`. Throws if the schedules
+/// deadlock, if a message would be taken for another, or if a computation would lack its input.
+std::vector<double> simulate(std::span<const Schedule> schedules, Transfers transfers,
+                             const std::function<double(Action)>& duration);
 
 }  // namespace heddle

@@ -123,19 +123,29 @@ TEST_P(MoreEmulatedLayouts, HugeOnesDoToo) { compare_with_the_cpu(); }
 
 INSTANTIATE_TEST_SUITE_P(
     All, EmulatedLayouts,
-    testing::Values(Variant{"alone_on_tensor_cores", 1, 1, {}, even + bf16}, Variant{"data2_over_nccl", 2, 2},
-                    Variant{"tensor2_pipeline2_over_nccl_in_bf16", 4, 4, two_by_two, even + bf16},
-                    Variant{"tensor2_pipeline2_on_one_gpu", 4, 1, two_by_two}),
+    testing::Values(
+        Variant{"alone_on_tensor_cores", 1, 1, {}, even + bf16}, Variant{"data2_over_nccl", 2, 2},
+        Variant{"tensor2_pipeline2_over_nccl_in_bf16", 4, 4, two_by_two, even + bf16},
+        Variant{"interleaved_over_nccl", 2, 2, {"--parallel.pipeline", "2", "--parallel.chunks", "2"}},
+        Variant{"tensor2_pipeline2_on_one_gpu", 4, 1, two_by_two}),
     testing::PrintToStringParamName());
 
 INSTANTIATE_TEST_SUITE_P(
     All, MoreEmulatedLayouts,
-    testing::Values(Variant{"alone", 1, 1}, Variant{"alone_with_every_option", 1, 1, {}, even + options},
-                    Variant{"data2_on_one_gpu_in_bf16", 2, 1, {}, bf16}, Variant{"data2_on_one_gpu", 2, 1},
-                    Variant{"data3_over_nccl_in_bf16", 3, 3, {}, even + bf16},
-                    Variant{"tensor2_pipeline2_over_nccl", 4, 4, two_by_two},
-                    Variant{"tensor2_pipeline2_on_two_gpus_in_bf16", 4, 2, two_by_two, even + bf16},
-                    Variant{"all_three_over_nccl_with_every_option", 8, 8, two_by_two, options}),
+    testing::Values(
+        Variant{"alone", 1, 1}, Variant{"alone_with_every_option", 1, 1, {}, even + options},
+        Variant{"data2_on_one_gpu_in_bf16", 2, 1, {}, bf16}, Variant{"data2_on_one_gpu", 2, 1},
+        Variant{"data3_over_nccl_in_bf16", 3, 3, {}, even + bf16},
+        Variant{"tensor2_pipeline2_over_nccl", 4, 4, two_by_two},
+        Variant{"tensor2_pipeline2_on_two_gpus_in_bf16", 4, 2, two_by_two, even + bf16},
+        Variant{"recomputing_over_nccl", 4, 4, {"--parallel.pipeline", "2", "--train.recompute"}},
+        Variant{"interleaved_on_one_gpu", 4, 1, {"--parallel.pipeline", "2", "--parallel.chunks", "2"}},
+        Variant{"gradients_in_bf16_over_nccl",
+                4,
+                4,
+                {"--parallel.pipeline", "2", "--parallel.gradients", "bf16"},
+                even + bf16},
+        Variant{"all_three_over_nccl_with_every_option", 8, 8, two_by_two, options}),
     testing::PrintToStringParamName());
 
 TEST_F(EmulatedRun, ScoresAndTranslatesAsTheCpuDoes) {
@@ -220,12 +230,24 @@ TEST_F(EmulatedRun, SaysWhyItHasNoGpu) {
 }
 
 TEST_F(EmulatedRun, SaysHowMuchGpuMemoryIsMissingAndWhatToLower) {
-  const Words large = {"--model.d-ff", "8192", "--train.batch-tokens", "1000", "--train.micro-batch-tokens",
+  const Words large = {"--model.d-ff", "16384", "--train.batch-tokens", "1000", "--train.micro-batch-tokens",
                        "1000"};
-  const Outcome outcome = attempt(emulated({"HEDDLE_EMULATED_MEMORY=130000000"}), large);
+  const Words start = emulated({"HEDDLE_EMULATED_MEMORY=130000000"});
+  EXPECT_THAT(attempt(start, large), Exits(2, "does not fit", "machine.memory is 0.13 GB", "would fit"));
+  // As if another program held what is missing.
+  const Outcome outcome = attempt(start, large + Words{"--machine.memory", "8"});
   EXPECT_THAT(outcome,
               Exits(1, "out of GPU memory", "of 0.13 GB are free", "lower --train.micro-batch-tokens"));
   EXPECT_THAT(outcome.err, testing::ContainsRegex("0\\.[0-9]*[1-9][0-9]* GB are needed"));
+}
+
+TEST_F(EmulatedRun, HugeJobMeasuresItsGpusToChooseALayoutAndTracesThem) {
+  const Words flags = even + Words{"--parallel.auto", "--trace", "--valid.bleu", "--valid.beam", "1"};
+  EXPECT_THAT(attempt(emulated(gpus(2), 2), flags), Exits(0, "of 3 layouts"));
+  const nlohmann::json last = small.metrics("gpu").back();
+  EXPECT_GT(last["peak_memory_bytes"], 0);
+  EXPECT_TRUE(last.contains("valid_bleu"));
+  EXPECT_THAT(contents(small.folder() / "gpu" / "trace.json"), HasSubstr(R"("name":"backward")"));
 }
 
 struct NcclFault {

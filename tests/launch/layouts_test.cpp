@@ -14,6 +14,10 @@ struct Variant {
 std::ostream& operator<<(std::ostream& stream, const Variant& variant) { return stream << variant.name; }
 
 const Words two_by_two = {"--parallel.tensor", "2", "--parallel.pipeline", "2"};
+Words stages(const std::string& count, const std::string& schedule) {
+  return {"--parallel.pipeline", count, "--parallel.schedule", schedule};
+}
+
 const Words options = {"--model.norm",      "pre",     "--model.activation",    "gelu",
                        "--model.positions", "learned", "--model.max-positions", "7",
                        "--train.clip-norm", "0.5"};
@@ -40,10 +44,57 @@ INSTANTIATE_TEST_SUITE_P(
         Variant{"all_three", 8, two_by_two}, Variant{"all_three_with_every_option", 8, two_by_two, options},
         Variant{
             "fewer_sentences_than_replicas", 6, {"--parallel.pipeline", "2"}, {"--train.batch-tokens", "8"}},
+        Variant{"one_forward_one_backward", 3, stages("3", "1f1b")},
+        Variant{"interleaved", 3, stages("3", "interleaved")},
+        Variant{"three_chunks_on_all_three", 8, two_by_two + Words{"--parallel.chunks", "3"}, options},
+        Variant{
+            "interleaved_with_idle_replicas", 6, stages("2", "interleaved"), {"--train.batch-tokens", "20"}},
+        Variant{"cut_by_hand", 3, stages("3", "zero-bubble") + Words{"--parallel.cuts", "encoder/0, loss"}},
+        Variant{"recomputing", 4, two_by_two + Words{"--train.recompute"}, options},
+        Variant{"without_overlap", 4, stages("2", "interleaved") + Words{"--parallel.overlap", "off"}},
         Variant{"micro_batches_of_one_pair", 1, {"--train.micro-batch-tokens", "1"}},
         Variant{"one_micro_batch", 1, {"--train.micro-batch-tokens", "100000"}},
         Variant{"three_threads", 1, {"--threads", "3"}}),
     testing::PrintToStringParamName());
+
+TEST(Layout, OverlapSchedulesAndRecomputingChangeNoBit) {
+  const SmallRun small;
+  const Words grid = {"--parallel.pipeline", "2",   "--parallel.cuts", "decoder/1",
+                      "--train.precision",   "bf16"};
+  const Metrics plain =
+      small.train("plain", grid + Words{"--parallel.schedule=1f1b", "--parallel.overlap=false"}, 4);
+  for (const std::string change : {"--parallel.schedule=zero-bubble", "--train.recompute"}) {
+    EXPECT_TRUE(same_curve(small.train(change, grid + Words{change}, 4), plain, 0, 0)) << change;
+    EXPECT_EQ(tensors_of(small.checkpoint(change, 10)), tensors_of(small.checkpoint("plain", 10))) << change;
+  }
+}
+
+TEST(Layout, GradientsThatTravelInBf16AreRoundedAndNoMore) {
+  const SmallRun small;
+  const Words grid = {"--parallel.pipeline", "2", "--checkpoint.every", "1", "--checkpoint.keep", "10"};
+  const Metrics wide = small.train("wide", grid, 4);
+  EXPECT_TRUE(
+      same_curve(small.train("narrow", grid + Words{"--parallel.gradients", "bf16"}, 4), wide, 1e-3, 1e-2));
+  EXPECT_TRUE(same_tensors(small.first_gradients("narrow"), small.first_gradients("wide"), 2e-2, 1e-7));
+  EXPECT_FALSE(same_tensors(small.first_gradients("narrow"), small.first_gradients("wide"), 1e-4, 1e-7));
+}
+
+TEST(Layout, CutsByHandAreTakenOrRefusedWithTheCause) {
+  const SmallRun small;
+  const auto cut = [&](const std::string& cuts, const Words& more = {}) {
+    return run(program(2) + small.training("run") +
+               Words{"--parallel.pipeline", "2", "--parallel.cuts", cuts} + more);
+  };
+  EXPECT_THAT(cut("decoder/3"), Exits(2, "'decoder/3'", "decoder/0 to decoder/2"));
+  EXPECT_THAT(cut("loss,decoder/0,decoder/1"), Exits(2, "'decoder/0' is out of order"));
+  EXPECT_THAT(cut("encoder/1,loss"), Exits(2, "parallel.cuts names 2", "needs 1"));
+  EXPECT_THAT(cut("loss", {"--parallel.schedule", "zero-bubble", "--train.recompute"}),
+              Exits(2, "choose one of them"));
+  EXPECT_THAT(cut("encoder/1"), Exits(0, "stages: embedding, encoder 0 | encoder 1, decoder 0-2, loss"));
+  EXPECT_THAT(
+      run(program(3) + small.training("run") + Words{"--parallel.pipeline", "3", "--train.steps", "11"}),
+      Exits(0, "resuming"));
+}
 
 TEST(Layout, Bf16FollowsFp32AloneAndSplit) {
   const SmallRun small;

@@ -157,7 +157,9 @@ TEST_F(Train, AFolderThatOneRankCannotSeeIsFoundBeforeTheFirstStep) {
 }
 
 TEST_F(Train, AModelTooLargeForMemorySaysHowMuchItNeeded) {
-  EXPECT_THAT(attempt({"--model.d-model", "1000000", "--model.d-ff", "1000000"}),
+  const Words huge = {"--model.d-model", "1000000", "--model.d-ff", "1000000"};
+  EXPECT_THAT(attempt(huge), Exits(2, "does not fit", "GB for each rank", "make the model smaller"));
+  EXPECT_THAT(attempt(huge + Words{"--machine.memory", "1000000"}),
               Exits(1, "out of memory", "GB", "--parallel.tensor"));
 }
 

@@ -40,10 +40,12 @@ class WholeModel {
 
   /// The summed loss. It adds to the gradients.
   double loss() {
-    Pass pass({device_, *kernels_, alone_, DType::fp32}, kept_, scratch_, batch_, {Random(5)});
+    const Engine engine{device_, *kernels_, alone_, DType::fp32};
+    Pass pass(engine, kept_, scratch_, batch_, {Random(5)});
     const States states = stage_.forward({}, pass);
     const Output::Loss loss = stage_.output().loss(states.target, {0.1F, 1}, pass);
-    stage_.backward({pass.zeroed(stage_.empty_states(pass).source), loss.gradient}, pass);
+    stage_.backward({pass.zeroed(stage_.empty_states(batch_, shape_of(engine), kept_).source), loss.gradient},
+                    pass);
     double sum = 0;
     for (int64_t r = 0; r < loss.per_token.rows; ++r) sum += *loss.per_token.row<float>(r);
     return sum;

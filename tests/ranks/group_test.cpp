@@ -1,3 +1,7 @@
+#include <unistd.h>
+
+#include <fstream>
+
 #include "parallel/devices/cpu_device.hpp"
 #include "parallel/groups/mpi_group.hpp"
 #include "tests/ranks/world.hpp"
@@ -55,6 +59,41 @@ TEST_P(Groups, ReduceScatterThenAllGatherSumsManyTensorsInPlaceOrNot) {
   for (const auto& [whole, own] : tensors) {
     EXPECT_TRUE(read(host, whole) == sums({0, whole.rows})) << own.rows;
   }
+}
+
+TEST_P(Groups, ManyCallsAreUnderWayAtOnceAndEndInAnyOrder) {
+  std::vector<std::pair<Tensor, Pending>> calls;
+  for (const int64_t count : {3000000, 7, 0, 500000}) {
+    const Tensor tensor = own_terms(count);
+    calls.emplace_back(tensor, group.all_reduce(tensor));
+  }
+  const int next = (group.rank() + 1) % group.size();
+  const int previous = (group.rank() + group.size() - 1) % group.size();
+  const Tensor inbox = own_terms(7);
+  group
+      .exchange(std::array{Transfer{Transfer::Direction::send, next, own_terms(7)},
+                           Transfer{Transfer::Direction::receive, previous, inbox}})
+      .wait();
+  EXPECT_EQ(read(host, inbox)[1], term(previous, 1));
+  for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
+    call->second.wait();
+    EXPECT_TRUE(read(host, call->first) == sums({0, call->first.rows})) << call->first.rows;
+  }
+}
+
+/// The first rank calls nothing until the others have their sums, which need its terms.
+TEST_P(Groups, ACallGoesOnWhileItsRankDoesSomethingElse) {
+  const Scratch own_folder;
+  const std::filesystem::path folder = world().everyone().all_gather(own_folder.path().string()).front();
+  const Tensor tensor = own_terms(10000000);
+  const Pending sum = group.all_reduce(tensor);
+  if (group.rank() == 0) {
+    while (!std::filesystem::exists(folder / "1") || !std::filesystem::exists(folder / "2")) usleep(1000);
+  }
+  sum.wait();
+  std::ofstream(folder / std::to_string(group.rank())).flush();
+  EXPECT_TRUE(read(host, tensor) == sums({0, tensor.rows}));
+  world().everyone().barrier();
 }
 
 INSTANTIATE_TEST_SUITE_P(In, Groups, testing::Values(DType::fp32, DType::bf16));

@@ -22,7 +22,9 @@ RunSettings settings_in(DType precision) {
                     .precision = precision,
                     .warmup = 2,
                     .learning_rate = 0.01},
-          .layout = {2, 2, 2}};
+          .layout = {2, 2, 2},
+          .pipeline = {.cuts = {3}},
+          .traffic = {.gradients = precision}};
 }
 
 class EightRanks : public testing::TestWithParam<DType> {
@@ -30,7 +32,9 @@ class EightRanks : public testing::TestWithParam<DType> {
   EightRanks() { trainer.start_afresh(); }
 
   StepMetrics step() {
-    return trainer.step([] { return false; }).metrics;
+    const StepMetrics metrics = trainer.step([] { return false; }).metrics;
+    trainer.settle();
+    return metrics;
   }
 
   /// A line for each parameter: which piece of which tensor it is, a tab, and a hash of its bytes.
@@ -47,10 +51,11 @@ class EightRanks : public testing::TestWithParam<DType> {
   }
 
   RunSettings settings = settings_in(GetParam());
-  Corpus corpus = some_pairs();
+  Batches batches{{supply_of(some_pairs())}, {}, settings.train.batch_tokens, 1};
   Backend backend = open_backend(DeviceKind::cpu, world().everyone());
   Grid grid{world().everyone(), settings.layout, backend.make_group};
-  Trainer trainer{world(), backend, grid, settings, corpus, corpus};
+  Trainer trainer{
+      world(), backend, grid, settings, {.target_tokens = 4, .longest = 7}, [&] { return batches.next(); }};
 };
 
 TEST_P(EightRanks, CopiesOfAParameterStayIdentical) {

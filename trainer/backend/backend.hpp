@@ -16,6 +16,7 @@ struct Backend {
   std::unique_ptr<Device> device;
   std::unique_ptr<Kernels> kernels;
   GroupMaker make_group;
+  int ranks_per_gpu = 1;  ///< on the one that has most
 };
 
 /// GPUs if all ranks have one, unless a kind is wanted. All of `everyone` call it together.

@@ -23,10 +23,10 @@ Choice deal_gpus(std::span<const Finding> ranks) {
     const Gpu& gpu =
         *std::ranges::min_element(rank.gpus.usable, {}, [&](const Gpu& g) { return users[g.id]; });
     if (users[gpu.id]++ == 0) ++in_use;
+    choice.ranks_per_gpu = std::max(choice.ranks_per_gpu, users[gpu.id]);
     choice.ordinals.push_back(gpu.ordinal);
   }
-  choice.shared = in_use < ranks.size();
-  if (choice.shared) {
+  if (choice.ranks_per_gpu > 1) {
     choice.remark = fmt::format(
         "{} ranks share {} GPU{}, so they talk through the host's memory; one rank for each GPU is faster",
         ranks.size(), in_use, in_use == 1 ? "" : "s");

@@ -14,7 +14,7 @@ struct Finding {
 
 struct Choice {
   std::vector<int> ordinals;  ///< of each rank's GPU; none if the job runs on CPUs
-  bool shared = false;        ///< whether two ranks have the same GPU
+  int ranks_per_gpu = 1;      ///< on the one that has most
   std::string remark;         ///< for the user, if there is anything to say
 };
 

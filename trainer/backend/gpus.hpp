@@ -18,7 +18,7 @@ struct Gpus {
 
 Gpus find_gpus();
 
-/// `shared` says whether any two ranks of the job have the same GPU. `rank` is for messages.
-Backend open_gpu(int ordinal, bool shared, int rank);
+/// `ranks_per_gpu` is the most in the whole job. `rank` is for messages.
+Backend open_gpu(int ordinal, int ranks_per_gpu, int rank);
 
 }  // namespace heddle

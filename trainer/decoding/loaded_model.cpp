@@ -10,13 +10,7 @@ void check_model(const ModelConfig& config, const Vocabulary& vocabulary, int te
     throw InputError("{}: the vocabulary has {} pieces, but the model {}", path, vocabulary.size(),
                      config.vocabulary);
   }
-  const auto [count, what] = std::min({std::pair(config.heads, std::string_view("model.heads")),
-                                       {config.d_ff, "model.d-ff"},
-                                       {config.vocabulary, "the vocabulary"}});
-  if (tensor > count) {
-    throw InputError("--parallel.tensor is {}, but in {} {} is {}, and each rank needs at least one", tensor,
-                     path, what, count);
-  }
+  if (const auto flaw = too_many_shards(config, tensor)) throw InputError("{}: {}", path, *flaw);
 }
 
 }  // namespace

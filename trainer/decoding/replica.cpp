@@ -90,7 +90,10 @@ void Replica::forward(Batch batch, Cache* cache, const Head& head) {
     arena = {};
     arena = Arena(engine.device, room, {"a batch's activations", "lower --batch-tokens"});
   };
-  const Footprint needed = rehearse(engine, batch, false, [&](Pass& pass) { run_chunks(pass, head, false); });
+  Rehearsal rehearsal(shape_of(engine));
+  Pass trial = rehearsal.pass(batch, false);
+  run_chunks(trial, head, false);
+  const Footprint needed = rehearsal.footprint();
   make_room(kept_, room_.kept, needed.kept);
   make_room(scratch_, room_.scratch, needed.scratch);
 
@@ -100,10 +103,9 @@ void Replica::forward(Batch batch, Cache* cache, const Head& head) {
 
 void Replica::run_chunks(Pass& pass, const Head& head, bool real) const {
   for (const Stage& chunk : model_.chunks) {
-    const bool first = model_.pipeline.rank() == 0 && &chunk == model_.chunks.data();
     States states;
-    if (!first) {
-      states = chunk.empty_states(pass);
+    if (!chunk.first()) {
+      states = chunk.empty_states(pass.batch(), shape_of(model_.engine), pass.kept());
       if (real) transfer(receive, states);
     }
     states = chunk.forward(states, pass);

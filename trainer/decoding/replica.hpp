@@ -2,6 +2,7 @@
 /// the same batch, and all get the same result on the host.
 #pragma once
 
+#include "model/rehearsal.hpp"
 #include "trainer/decoding/model_view.hpp"
 
 namespace heddle {

@@ -7,7 +7,6 @@
 
 namespace heddle {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cursor, pass, pairs, tokens)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, step, updates, cursor)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunState, progress, settings, fingerprint)
 

@@ -23,6 +23,17 @@ std::vector<Range> fill_greedily(std::span<const Pair> pairs, int64_t tokens) {
   return runs;
 }
 
+/// A bound far above a replica's share would only reserve memory. Twice leaves room for longer sources.
+int64_t bound_of(const RunSettings& settings) {
+  return std::min(settings.train.micro_batch_tokens,
+                  2 * divide_up(settings.train.batch_tokens, settings.layout.data));
+}
+
+/// An interleaved schedule takes micro-batches in groups, and a group that is not full leaves gaps.
+int64_t multiple_of(const RunSettings& settings) {
+  return settings.pipeline.chunks > 1 ? settings.layout.pipeline : 1;
+}
+
 }  // namespace
 
 Range share_of_replica(std::span<const Pair> pairs, int replicas, int replica) {
@@ -41,21 +52,23 @@ Range share_of_replica(std::span<const Pair> pairs, int replicas, int replica) {
   return share;
 }
 
-std::vector<Range> cut_by_tokens(std::span<const Pair> pairs, int64_t tokens) {
-  const size_t fewest = fill_greedily(pairs, tokens).size();
+std::vector<Range> cut_by_tokens(std::span<const Pair> pairs, int64_t tokens, int64_t multiple) {
+  const int64_t wanted = round_up(std::ssize(fill_greedily(pairs, tokens)), multiple);
   // The least bound that needs no more runs leaves no small one at the end.
   int64_t too_few = 0;
   while (tokens - too_few > 1) {
     const int64_t middle = (too_few + tokens) / 2;
-    (fill_greedily(pairs, middle).size() == fewest ? tokens : too_few) = middle;
+    (std::ssize(fill_greedily(pairs, middle)) <= wanted ? tokens : too_few) = middle;
   }
   return fill_greedily(pairs, tokens);
 }
 
-std::vector<Batch> micro_batches(std::span<const Pair> pairs, Layout layout, int replica, int64_t tokens) {
+std::vector<Batch> micro_batches(std::span<const Pair> pairs, const RunSettings& settings, int replica) {
+  const Layout& layout = settings.layout;
   const Range share = share_of_replica(pairs, layout.data, replica);
   std::vector<Batch> batches;
-  for (const Range run : cut_by_tokens(pairs.subspan(share.begin, share.size()), tokens)) {
+  for (const Range run :
+       cut_by_tokens(pairs.subspan(share.begin, share.size()), bound_of(settings), multiple_of(settings))) {
     Batch& batch = batches.emplace_back();
     for (int64_t i = share.begin + run.begin; i < share.begin + run.end; ++i) {
       batch.add_pair(pairs[i].source, pairs[i].target, i);
@@ -63,6 +76,26 @@ std::vector<Batch> micro_batches(std::span<const Pair> pairs, Layout layout, int
     batch.pad(layout.tensor);
   }
   return batches;
+}
+
+MicroBatchSizes::MicroBatchSizes(const RunSettings& settings, const Workload& workload)
+    : most_tokens(std::max(bound_of(settings), workload.longest)) {
+  const auto rounded_up = [](double number) { return static_cast<int64_t>(std::ceil(number)); };
+  // A pass of less than two batches is halved.
+  const int64_t batches_in_a_pass = divide_up(workload.pass_tokens, settings.train.batch_tokens);
+  const auto batch =
+      static_cast<double>(batches_in_a_pass > 2 ? settings.train.batch_tokens
+                                                : divide_up(workload.pass_tokens, batches_in_a_pass));
+  const double pairs = std::ceil(batch / settings.layout.data / workload.target_tokens);
+  // The sentence that does not fit leaves half its length unused, on average.
+  const double longer_side = workload.target_tokens * std::max(1.0, workload.source_share);
+  const double pairs_in_each = std::max(1.0, static_cast<double>(bound_of(settings)) / longer_side - 0.5);
+  count = std::min(round_up(rounded_up(pairs / pairs_in_each), multiple_of(settings)), rounded_up(pairs));
+  high_count = count + settings.layout.pipeline;
+  sentences = divide_up(rounded_up(pairs), count);
+  const double targets = pairs * workload.target_tokens / static_cast<double>(count);
+  target_tokens = rounded_up(targets);
+  source_tokens = rounded_up(targets * workload.source_share);
 }
 
 }  // namespace heddle

@@ -3,17 +3,30 @@
 
 #include "io/data/corpus.hpp"
 #include "model/batch.hpp"
-#include "parallel/groups/layout.hpp"
+#include "trainer/training/settings.hpp"
 
 namespace heddle {
 
 /// One replica's run of the pairs. All runs have about as many tokens, and some may be empty.
 Range share_of_replica(std::span<const Pair> pairs, int replicas, int replica);
 
-/// The fewest runs that hold at most `tokens` on each side, or else a single pair, as even as they can be.
-std::vector<Range> cut_by_tokens(std::span<const Pair> pairs, int64_t tokens);
+/// The fewest runs that hold at most `tokens` on each side, or else a single pair, as even as they can be. As
+/// far as the pairs allow, their number is then raised to a multiple.
+std::vector<Range> cut_by_tokens(std::span<const Pair> pairs, int64_t tokens, int64_t multiple = 1);
 
 /// A replica's micro-batches. Sentences keep their numbers in `pairs`, which key their dropout masks.
-std::vector<Batch> micro_batches(std::span<const Pair> pairs, Layout layout, int replica, int64_t tokens);
+std::vector<Batch> micro_batches(std::span<const Pair> pairs, const RunSettings& settings, int replica);
+
+/// What to expect of them, before any is drawn.
+struct MicroBatchSizes {
+  MicroBatchSizes(const RunSettings& settings, const Workload& workload);
+
+  int64_t most_tokens;  ///< on either side of any
+  int64_t count;        ///< in a usual step
+  int64_t high_count;   ///< that memory is reserved for
+  int64_t source_tokens;
+  int64_t target_tokens;
+  int64_t sentences;
+};
 
 }  // namespace heddle

@@ -1,16 +1,13 @@
 #include "trainer/training/optimizer.hpp"
 
+#include "trainer/training/replicas.hpp"
+
 namespace heddle {
 
 namespace {
 
 constexpr const char* first_moments = "adam/first/";
 constexpr const char* second_moments = "adam/second/";
-
-SplitTensor among(const Group& replicas, Tensor tensor) {
-  tensor.rows = round_up(tensor.rows, replicas.size());
-  return {tensor, tensor.slice_rows(replicas.share(tensor.rows))};
-}
 
 bool answers_for(const Parameter& parameter, const Grid& grid) {
   switch (parameter.copies) {
@@ -29,11 +26,9 @@ std::vector<Shard> with_prefix(const std::string& prefix, std::vector<Shard> sha
 
 Optimizer::Optimizer(const Engine& engine, const Grid& grid, const Parameters& parameters,
                      AdamSettings settings)
-    : engine_(engine), grid_(grid), parameters_(parameters), settings_(settings) {
+    : engine_(engine), settings_(settings) {
   for (const Parameter& parameter : parameters.all()) {
-    values_.push_back(among(*grid.data, parameter.value));
-    gradients_.push_back(among(*grid.data, parameter.gradient));
-    const Range rows = intersect(grid.data->share(values_.back().whole.rows), {0, parameter.value.rows});
+    const Range rows = own_rows(parameter, grid.data->size(), grid.data->rank());
     slices_.push_back({&parameter, rows, answers_for(parameter, grid)});
   }
   memory_ = fitted_arena(
@@ -47,6 +42,10 @@ Optimizer::Optimizer(const Engine& engine, const Grid& grid, const Parameters& p
         }
         runs_ = arena.array<WeightRun>(weight_runs().size());
       });
+  // A host's pages are taken when they are first written, which should not wait for the first update.
+  for (const Slice& slice : slices_) {
+    for (const Tensor& moment : {slice.first_moment, slice.second_moment}) engine.device.zero(moment);
+  }
   const std::vector<WeightRun> runs = weight_runs();
   engine.device.upload(std::as_bytes(std::span(runs)), std::as_writable_bytes(runs_).data());
 }
@@ -73,17 +72,20 @@ std::vector<WeightRun> Optimizer::weight_runs() const {
 void Optimizer::load_weights(const ShardSource& source) {
   for (const Slice& slice : slices_) {
     const Parameter& parameter = *slice.parameter;
-    const std::vector<float> values = values_of(parameter.shards_in(slice.rows), source);
-    write(engine_.device, values, slice.master);
-    if (parameter.type != DType::fp32) write(engine_.device, values, parameter.value.slice_rows(slice.rows));
+    const std::vector<Shard> shards = parameter.shards_in(slice.rows);
+    if (parameter.type == DType::fp32) {
+      load(engine_.device, shards, source, {slice.master});
+    } else {
+      load(engine_.device, shards, source, {slice.master, parameter.value.slice_rows(slice.rows)});
+    }
   }
 }
 
 void Optimizer::load_moments(const ShardSource& source) {
   for (const Slice& slice : slices_) {
     const std::vector<Shard> shards = slice.parameter->shards_in(slice.rows);
-    write(engine_.device, values_of(with_prefix(first_moments, shards), source), slice.first_moment);
-    write(engine_.device, values_of(with_prefix(second_moments, shards), source), slice.second_moment);
+    load(engine_.device, with_prefix(first_moments, shards), source, {slice.first_moment});
+    load(engine_.device, with_prefix(second_moments, shards), source, {slice.second_moment});
   }
 }
 
@@ -91,11 +93,10 @@ void Optimizer::save(const ShardSink& sink) const {
   for (const Slice& slice : slices_) {
     if (!slice.counted) continue;
     const auto give = [&](const std::string& prefix, Tensor tensor) {
-      Range rows;
-      for (const Shard& shard : with_prefix(prefix, slice.parameter->shards_in(slice.rows))) {
-        rows = {rows.end, rows.end + shard.rows.size()};
-        sink(shard, read(engine_.device, tensor.slice_rows(rows)));
-      }
+      for_pieces(with_prefix(prefix, slice.parameter->shards_in(slice.rows)),
+                 [&](const Shard& piece, Range rows) {
+                   sink(piece, read(engine_.device, tensor.slice_rows(rows)));
+                 });
     };
     give("", slice.master);
     give(first_moments, slice.first_moment);
@@ -103,17 +104,7 @@ void Optimizer::save(const ShardSink& sink) const {
   }
 }
 
-void Optimizer::reduce_gradients(Tensor squared_norm) {
-  const Phase phase(engine_.device, "reduce gradients");
-  grid_.data->reduce_scatter(gradients_).wait();
-  // Copies get the same sums, and so stay identical.
-  grid_.tensor->all_reduce(parameters_.copied_gradients()).wait();
-  for (const Slice& slice : slices_) {
-    if (slice.parameter->copies != Copies::pipeline_ends) continue;
-    grid_.ends->all_reduce(slice.parameter->gradient.slice_rows(slice.rows)).wait();
-  }
-  engine_.kernels.run(SquaredNorm{runs_, squared_norm});
-}
+void Optimizer::add_squared_norm(Tensor sum) const { engine_.kernels.run(SquaredNorm{runs_, sum}); }
 
 void Optimizer::update(int64_t update, double rate, double gradient_scale) {
   const auto t = static_cast<double>(update);
@@ -126,7 +117,5 @@ void Optimizer::update(int64_t update, double rate, double gradient_scale) {
            .step_size = static_cast<float>(rate / (1 - std::pow(settings_.beta1, t))),
            .second_correction = static_cast<float>(1 / std::sqrt(1 - std::pow(settings_.beta2, t)))});
 }
-
-void Optimizer::share_weights() { grid_.data->all_gather(values_).wait(); }
 
 }  // namespace heddle

@@ -16,22 +16,18 @@ class Optimizer {
   /// The parameters must have been allocated for the grid's replicas.
   Optimizer(const Engine& engine, const Grid& grid, const Parameters& parameters, AdamSettings settings);
 
-  /// Sets this rank's own rows of the weights. `share_weights` must follow.
+  /// Sets this rank's own rows of the weights.
   void load_weights(const ShardSource& source);
   void load_moments(const ShardSource& source);
 
   /// Gives own rows and their moments to `sink`. Over all ranks, every weight is given once.
   void save(const ShardSink& sink) const;
 
-  /// Sums the gradient of each own row over every rank that has a term of it. Then adds to `squared_norm` so
-  /// that, over all ranks, every weight counts once.
-  void reduce_gradients(Tensor squared_norm);
+  /// Adds to `sum` from the summed gradients so that, over all ranks, every weight counts once.
+  void add_squared_norm(Tensor sum) const;
 
-  /// Update number `update`, from 1, of own rows. `share_weights` must follow.
+  /// Update number `update`, from 1, of own rows.
   void update(int64_t update, double rate, double gradient_scale);
-
-  /// Gives every replica the others' rows.
-  void share_weights();
 
  private:
   /// This rank's own rows of a parameter.
@@ -47,12 +43,8 @@ class Optimizer {
   std::vector<WeightRun> weight_runs() const;
 
   Engine engine_;
-  const Grid& grid_;
-  const Parameters& parameters_;
   AdamSettings settings_;
   std::vector<Slice> slices_;
-  std::vector<SplitTensor> values_;
-  std::vector<SplitTensor> gradients_;
   Arena memory_;
   std::span<WeightRun> runs_;
 };

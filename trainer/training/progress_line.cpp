@@ -11,14 +11,14 @@ namespace {
 
 constexpr const char* erase_line = "\r\033[K";
 
+}  // namespace
+
 std::string duration(double seconds) {
   const int64_t whole = std::llround(seconds);
   if (whole < 3600) return fmt::format("{}m{:02}s", whole / 60, whole % 60);
   if (whole < 86400) return fmt::format("{}h{:02}m", whole / 3600, whole / 60 % 60);
   return fmt::format("{}d{:02}h", whole / 86400, whole / 3600 % 24);
 }
-
-}  // namespace
 
 void ProgressLine::show(const StepMetrics& metrics) {
   window_.steps += 1;
@@ -31,15 +31,16 @@ void ProgressLine::show(const StepMetrics& metrics) {
 
   const bool stays =
       std::exchange(first_, false) || metrics.step % log_every_ == 0 || metrics.step == last_step_;
-  if (stays || metrics.skipped || metrics.valid_nll) clear();
+  if (stays || metrics.skipped || !metrics.validation.empty()) clear();
   if (metrics.skipped) warn("step {} is skipped: its loss or gradient is not finite", metrics.step);
   if (stays) {
     note("{}", describe(metrics));
     window_ = {};
   }
-  if (metrics.valid_nll) {
-    note("step {}  validation loss {:.4f}  perplexity {:.2f}", metrics.step, *metrics.valid_nll,
-         std::exp(*metrics.valid_nll));
+  for (const auto& [set, nll, bleu, chrf] : metrics.validation) {
+    note("step {}  validation loss {:.4f}  perplexity {:.2f}{}{}", metrics.step, nll, std::exp(nll),
+         bleu && chrf ? fmt::format("  BLEU {:.2f}  chrF {:.2f}", *bleu, *chrf) : "",
+         set.empty() ? "" : "  on " + set);
   }
   if (terminal_ && !stays) {
     (void)std::fputs((erase_line + describe(metrics)).c_str(), stderr);

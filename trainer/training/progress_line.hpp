@@ -7,6 +7,9 @@
 
 namespace heddle {
 
+/// Such as 4m05s, 3h20m or 2d04h.
+std::string duration(double seconds);
+
 class ProgressLine {
  public:
   ProgressLine(int64_t last_step, int64_t log_every, bool terminal)

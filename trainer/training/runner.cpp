@@ -1,79 +1,124 @@
 #include "trainer/training/runner.hpp"
 
-#include <fmt/core.h>
+#include <utility>
 
 namespace heddle {
 
+namespace {
+
 using enum Action::Kind;
 
-Runner::Runner(const Engine& engine, const Stage& stage, Group& pipeline, int64_t most_tokens,
-               int64_t in_flight)
-    : engine_(engine), stage_(stage), pipeline_(pipeline), slots_(in_flight) {
-  const Footprint needed =
-      rehearse(engine, Batch::largest(most_tokens, engine.tensor.size()), true, [&](Pass& pass) {
-        Flight flight{.states = stage.empty_states(pass), .gradients = stage.empty_states(pass)};
-        run_forward(flight, pass, {});
-        run_backward(flight, pass);
-      });
-  const std::string what = fmt::format("part of the activations, which take {:.2f} GB in all",
-                                       gigabytes(needed.scratch + in_flight * needed.kept));
-  const Purpose purpose{what, "lower --train.micro-batch-tokens"};
-  scratch_ = Arena(engine.device, needed.scratch, purpose);
-  for (Slot& slot : slots_) slot.kept = Arena(engine.device, needed.kept, purpose);
+constexpr Purpose for_activations{"a part of the activations", "lower --train.micro-batch-tokens"};
+
+}  // namespace
+
+Runner::Runner(const Engine& engine, std::span<const Stage> chunks, Group& pipeline, Replicas& replicas,
+               const RunSettings& settings, Timeline& timeline, int64_t most_tokens)
+    : engine_(engine), pipeline_(pipeline), replicas_(replicas), settings_(settings), timeline_(timeline) {
+  const Batch largest = Batch::largest(most_tokens, engine.tensor.size());
+  Footprint shared;
+  for (const Stage& stage : chunks) {
+    chunks_.push_back({stage, rehearse_training(stage, shape_of(engine), settings, largest)});
+    shared.scratch = std::max(shared.scratch, chunks_.back().needs.footprint.scratch);
+    shared.layer = std::max(shared.layer, chunks_.back().needs.footprint.layer);
+  }
+  scratch_ = Arena(engine.device, shared.scratch, for_activations);
+  layer_ = Arena(engine.device, shared.layer, for_activations);
+}
+
+void Runner::reserve(const Schedule& schedule) {
+  const auto grow = [&](std::vector<Arena>& arenas, int64_t count, int64_t bytes) {
+    while (std::ssize(arenas) < count) arenas.emplace_back(engine_.device, bytes, for_activations);
+  };
+  int number = pipeline_.rank();
+  for (Chunk& chunk : chunks_) {
+    const InFlight room = room_needed(schedule, number, settings_.layout);
+    grow(chunk.activations, room.computing, chunk.needs.footprint.kept);
+    grow(chunk.mailboxes, room.in_all, chunk.needs.mailbox);
+    number += pipeline_.size();
+  }
 }
 
 void Runner::run(const Schedule& schedule, const Job& job) {
-  for (Slot& slot : slots_) slot.micro_batch = -1;
-  for (const std::span<const Action> turn : turns(schedule)) {
-    const Action& action = turn.front();
-    Slot& slot = slot_of(action.micro_batch, job);
-    switch (action.kind) {
-      case forward: run_forward(slot.flight, *slot.pass, job); break;
-      case backward: run_backward(slot.flight, *slot.pass); break;
-      default: transfer(turn, job);
+  reserve(schedule);
+  for (Chunk& chunk : chunks_) chunk.micro_batches = std::vector<Underway>(job.micro_batches.size());
+  for (const Action action : schedule) {
+    Chunk& chunk = chunks_[action.chunk / pipeline_.size()];
+    Underway& underway = chunk.micro_batches[action.micro_batch];
+    if (!underway.flight) open_mailbox(chunk, action.micro_batch, job);
+    action.computes() ? compute(action, chunk, job) : transfer(action, underway);
+  }
+  for (Chunk& chunk : chunks_) {
+    for (int64_t i = 0; i < std::ssize(chunk.micro_batches); ++i) {
+      await(chunk.micro_batches[i].states_leaving, "send states", i);
+      await(chunk.micro_batches[i].gradients_leaving, "send gradients", i);
     }
   }
 }
 
-Runner::Slot& Runner::slot_of(int64_t micro_batch, const Job& job) {
-  Slot& slot = slots_[micro_batch % slots_.size()];
-  if (slot.micro_batch != micro_batch) {
-    slot.micro_batch = micro_batch;
-    slot.pass =
-        std::make_unique<Pass>(engine_, slot.kept, scratch_, job.micro_batches[micro_batch], job.mode);
+void Runner::compute(Action action, Chunk& chunk, const Job& job) {
+  const int64_t i = action.micro_batch;
+  Underway& underway = chunk.micro_batches[i];
+  if (action.kind == weights) {
+    const Phase phase(&timeline_, {.name = "weight gradients", .number = i});
+    underway.pass->run_deferred();
+  } else if (action.kind == forward) {
+    await(underway.arriving, "receive states", i);
+    open_pass(chunk, i, job);
+    const Phase phase(&timeline_, {.name = "forward", .number = i});
+    underway.flight->forward(*underway.pass, job.objective, job.loss_sums);
+  } else {
+    await(underway.arriving, "receive gradients", i);
+    const Phase phase(&timeline_, {.name = "backward", .number = i});
+    underway.flight->backward(*underway.pass, settings_.pipeline.schedule == ScheduleKind::zero_bubble);
   }
-  return slot;
 }
 
-void Runner::run_forward(Flight& flight, Pass& pass, const Job& job) const {
-  const Phase phase(engine_.device, "forward");
-  flight.states = stage_.forward(flight.states, pass);
-  if (!stage_.last()) return;
-  const Output::Loss loss = stage_.output().loss(flight.states.target, job.objective, pass);
-  pass.run(ColumnSums{loss.per_token, job.loss_sums});
-  const Tensor& source = flight.states.source;
-  if (pass.training()) flight.gradients = {pass.zeroed(pass.keep(source.rows, source.cols)), loss.gradient};
+void Runner::transfer(Action action, Underway& underway) {
+  const auto& [source, target] =
+      action.carries_states() ? underway.flight->states : underway.flight->gradients;
+  const auto direction = action.sends() ? Transfer::Direction::send : Transfer::Direction::receive;
+  const int peer = action.peer() % pipeline_.size();
+  const Phase phase(&timeline_, {action.sends() ? "start a send" : "start a receive", Activity::pipeline,
+                                 action.micro_batch});
+  Pending pending =
+      pipeline_.exchange(std::array{Transfer{direction, peer, source}, Transfer{direction, peer, target}});
+  if (!settings_.traffic.overlap) return pending.wait();
+  Pending& leaving = action.carries_states() ? underway.states_leaving : underway.gradients_leaving;
+  (action.sends() ? leaving : underway.arriving) = std::move(pending);
 }
 
-void Runner::run_backward(const Flight& flight, Pass& pass) const {
-  const Phase phase(engine_.device, "backward");
-  stage_.backward(flight.gradients, pass);
-}
-
-void Runner::transfer(std::span<const Action> actions, const Job& job) {
-  const Phase phase(engine_.device, "transfer");
-  std::vector<Transfer> transfers;
-  for (const Action& action : actions) {
-    Slot& slot = slot_of(action.micro_batch, job);
-    const bool onward = action.kind == send_states || action.kind == receive_states;
-    States& pair = onward ? slot.flight.states : slot.flight.gradients;
-    if (!action.sends()) pair = stage_.empty_states(*slot.pass);
-    const auto direction = action.sends() ? Transfer::Direction::send : Transfer::Direction::receive;
-    for (const Tensor& tensor : {pair.source, pair.target}) {
-      transfers.push_back({direction, action.peer(pipeline_.rank()), tensor});
-    }
+/// What the mailbox's last user sends may lie in it.
+void Runner::open_mailbox(Chunk& chunk, int64_t micro_batch, const Job& job) {
+  if (const int64_t earlier = micro_batch - std::ssize(chunk.mailboxes); earlier >= 0) {
+    await(chunk.micro_batches[earlier].states_leaving, "send states", earlier);
+    await(chunk.micro_batches[earlier].gradients_leaving, "send gradients", earlier);
   }
-  pipeline_.exchange(transfers).wait();
+  chunk.micro_batches[micro_batch].flight.emplace(chunk.stage, job.micro_batches[micro_batch],
+                                                  shape_of(engine_),
+                                                  chunk.mailboxes[micro_batch % chunk.mailboxes.size()]);
+}
+
+void Runner::open_pass(Chunk& chunk, int64_t micro_batch, const Job& job) {
+  if (const int64_t earlier = micro_batch - std::ssize(chunk.activations); earlier >= 0) {
+    await(chunk.micro_batches[earlier].states_leaving, "send states", earlier);
+    chunk.micro_batches[earlier].pass.reset();
+  }
+  const Pass::Mode mode{
+      .noise = job.noise, .layer = settings_.train.recompute ? &layer_ : nullptr, .timeline = &timeline_};
+  Pass& pass = chunk.micro_batches[micro_batch].pass.emplace(
+      engine_, chunk.activations[micro_batch % chunk.activations.size()], scratch_,
+      job.micro_batches[micro_batch], mode);
+  pass.before_weights = [this](int64_t block) { replicas_.await_weights(block); };
+  if (micro_batch + 1 == std::ssize(job.micro_batches)) {
+    pass.after_gradients = [this](int64_t block) { replicas_.start_summing(block); };
+  }
+}
+
+void Runner::await(Pending& pending, const char* name, int64_t micro_batch) {
+  if (!pending) return;
+  const Phase phase(&timeline_, {name, Activity::pipeline, micro_batch});
+  std::exchange(pending, {}).wait();
 }
 
 }  // namespace heddle

@@ -1,51 +1,68 @@
-/// Executes a pipeline schedule on this rank's stage.
+/// Executes a pipeline schedule on this rank's chunks.
 #pragma once
 
-#include "model/stage.hpp"
-#include "parallel/pipeline/schedule.hpp"
+#include "trainer/training/flight.hpp"
+#include "trainer/training/replicas.hpp"
 
 namespace heddle {
+
+/// How many micro-batches a chunk needs memory for. One more mailbox lets the last send end in its own time.
+inline InFlight room_needed(const Schedule& schedule, int chunk, const Layout& layout) {
+  const InFlight most = most_in_flight(schedule, chunk);
+  return {most.computing, most.in_all + (layout.pipeline > 1 ? 1 : 0)};
+}
 
 class Runner {
  public:
   /// What one run of a schedule works on.
   struct Job {
     std::span<const Batch> micro_batches;
-    Pass::Mode mode;
+    std::optional<Random> noise;  ///< given in training
     Objective objective;
-    Tensor loss_sums;  ///< fp32, [2]: the last stage adds its tokens' losses, with and without smoothing
+    Tensor loss_sums;  ///< fp32, [2]
   };
 
-  /// Takes all the memory for `in_flight` micro-batches with up to `most_tokens` on each side.
-  Runner(const Engine& engine, const Stage& stage, Group& pipeline, int64_t most_tokens, int64_t in_flight);
+  /// For micro-batches with up to `most_tokens` on each side.
+  Runner(const Engine& engine, std::span<const Stage> chunks, Group& pipeline, Replicas& replicas,
+         const RunSettings& settings, Timeline& timeline, int64_t most_tokens);
+
+  /// Takes the memory that the schedule needs, unless it has it already.
+  void reserve(const Schedule& schedule);
 
   void run(const Schedule& schedule, const Job& job);
 
  private:
-  /// What a micro-batch has come to, on its way forward and on its way back.
-  struct Flight {
-    States states;
-    States gradients;
+  struct Underway {
+    std::optional<Flight> flight;
+    std::optional<Pass> pass;
+    Pending arriving;
+    Pending states_leaving;
+    Pending gradients_leaving;
   };
 
-  /// Room for a micro-batch. They take the slots in turn.
-  struct Slot {
-    Arena kept;
-    int64_t micro_batch = -1;
-    std::unique_ptr<Pass> pass;
-    Flight flight;
+  /// Micro-batches take a chunk's mailboxes in turn, and its arenas for activations too.
+  struct Chunk {
+    const Stage& stage;
+    Rehearsed needs;
+    std::vector<Arena> mailboxes;
+    std::vector<Arena> activations;
+    std::vector<Underway> micro_batches;
   };
 
-  Slot& slot_of(int64_t micro_batch, const Job& job);
-  void run_forward(Flight& flight, Pass& pass, const Job& job) const;
-  void run_backward(const Flight& flight, Pass& pass) const;
-  void transfer(std::span<const Action> actions, const Job& job);
+  void compute(Action action, Chunk& chunk, const Job& job);
+  void transfer(Action action, Underway& underway);
+  void open_mailbox(Chunk& chunk, int64_t micro_batch, const Job& job);
+  void open_pass(Chunk& chunk, int64_t micro_batch, const Job& job);
+  void await(Pending& pending, const char* name, int64_t micro_batch);
 
   Engine engine_;
-  const Stage& stage_;
   Group& pipeline_;
+  Replicas& replicas_;
+  const RunSettings& settings_;
+  Timeline& timeline_;
   Arena scratch_;
-  std::vector<Slot> slots_;
+  Arena layer_;
+  std::vector<Chunk> chunks_;
 };
 
 }  // namespace heddle

@@ -4,6 +4,7 @@
 #include "io/runs/retention.hpp"
 #include "model/config.hpp"
 #include "parallel/groups/layout.hpp"
+#include "parallel/pipeline/schedule.hpp"
 
 namespace heddle {
 
@@ -16,7 +17,8 @@ struct AdamSettings {
 struct TrainSettings {
   int64_t steps = 100000;
   int64_t batch_tokens = 25000;
-  int64_t micro_batch_tokens = 0;
+  int64_t micro_batch_tokens = 1;
+  bool recompute = false;
   DType precision = DType::fp32;
   uint64_t seed = 1;
   int64_t warmup = 4000;
@@ -26,16 +28,37 @@ struct TrainSettings {
   AdamSettings adam;
 };
 
-enum class ScheduleKind { one_forward_one_backward };
+struct PipelineSettings {
+  ScheduleKind schedule = ScheduleKind::one_forward_one_backward;
+  int chunks = 1;             ///< in each stage
+  std::vector<int64_t> cuts;  ///< the block at which each chunk but the first begins
+};
+
+struct TrafficSettings {
+  bool overlap = true;
+  DType gradients = DType::fp32;
+};
 
 struct RunSettings {
   ModelConfig model;
   TrainSettings train;
   Layout layout;
-  ScheduleKind schedule = ScheduleKind::one_forward_one_backward;
+  PipelineSettings pipeline;
+  TrafficSettings traffic;
   Retention checkpoint{.every = 1000, .keep = 2, .average = 1};
   int64_t valid_every = 1000;
+  bool valid_bleu = false;
+  int64_t valid_beam = 4;
   int64_t log_every = 100;
+};
+
+/// What memory and time depend on in the data. The defaults are about those of WMT14 English to German.
+struct Workload {
+  double target_tokens = 30;  ///< in the mean sentence
+  double source_share = 1;    ///< source tokens for each of them
+  int64_t longest = 257;
+  int64_t pass_tokens = 135'000'000;  ///< target tokens, after which a batch must end
+  int64_t window_bytes = 0;           ///< that a rank's host holds of it
 };
 
 /// The peak of the paper's d_model^-0.5 · min(step^-0.5, step · warmup^-1.5).

@@ -1,8 +1,5 @@
 #include "trainer/training/trainer.hpp"
 
-#include <chrono>
-
-#include "parallel/pipeline/cuts.hpp"
 #include "trainer/training/micro_batches.hpp"
 
 namespace heddle {
@@ -18,55 +15,44 @@ const Parameters& allocated(Parameters& parameters, Device& device, int replicas
   return parameters;
 }
 
-int64_t longest_sentence(const Corpus& training, const Corpus& validation) {
-  return std::max({training.longest_source(), training.longest_target(), validation.longest_source(),
-                   validation.longest_target()});
-}
-
-/// A bound far above the batch's size would only reserve memory. Twice leaves room for sources that are
-/// longer.
-int64_t micro_batch_bound(const TrainSettings& train) {
-  return std::min(train.micro_batch_tokens, 2 * train.batch_tokens);
-}
-
-int64_t slots_needed(const Group& pipeline) {
-  const int64_t many = 2 * int64_t{pipeline.size()};
-  return std::max(most_in_flight(one_forward_one_backward(pipeline.size(), pipeline.rank(), many)),
-                  most_in_flight(forward_only(pipeline.size(), pipeline.rank(), many)));
+void count_tokens(std::span<const Pair> pairs, const ModelConfig& model, StepMetrics& metrics) {
+  for (const Pair& pair : pairs) {
+    metrics.src_tokens += std::ssize(pair.source);
+    metrics.tgt_tokens += std::ssize(pair.target);
+    metrics.model_flops +=
+        model_flops(model, static_cast<double>(pair.source.size()), static_cast<double>(pair.target.size()));
+  }
 }
 
 }  // namespace
 
-std::vector<Range> stage_cuts(const RunSettings& settings, const Corpus& training) {
-  const double source_share =
-      static_cast<double>(training.source_tokens()) / static_cast<double>(training.target_tokens());
-  return cut_by_cost(block_costs(settings.model, source_share), settings.layout.pipeline);
-}
-
 Trainer::Trainer(const World& world, const Backend& backend, const Grid& grid, const RunSettings& settings,
-                 const Corpus& training, const Corpus& validation)
+                 const Workload& workload, NextDraw next_draw)
     : world_(world),
       grid_(grid),
       settings_(settings),
-      training_(training),
-      validation_(validation),
+      workload_(workload),
       engine_{*backend.device, *backend.kernels, *grid.tensor, settings.train.precision},
-      parameters_(grid.tensor->size(), grid.tensor->rank(), engine_.type),
-      stage_(parameters_, settings.model, stage_cuts(settings, training)[grid.pipeline->rank()]),
-      optimizer_(engine_, grid, allocated(parameters_, engine_.device, grid.data->size()),
+      timeline_(engine_.device),
+      model_(settings, settings.layout.place(world.everyone().rank())),
+      optimizer_(engine_, grid, allocated(model_.parameters, engine_.device, grid.data->size()),
                  settings.train.adam),
-      runner_(engine_, stage_, *grid.pipeline,
-              std::max(micro_batch_bound(settings.train), longest_sentence(training, validation)),
-              slots_needed(*grid.pipeline)),
+      replicas_(engine_, grid, model_.parameters, settings, timeline_),
+      runner_(engine_, model_.chunks, *grid.pipeline, replicas_, settings, timeline_,
+              MicroBatchSizes(settings, workload).most_tokens),
       sums_memory_(engine_.device, alignment, {"the loss", split_the_model}),
-      sums_(sums_memory_.tensor(norm_rows.end, 1, DType::fp32)) {
-  stage_.cover(longest_sentence(training, validation), engine_.device);
+      sums_(sums_memory_.tensor(norm_rows.end, 1, DType::fp32)),
+      next_draw_(std::move(next_draw)) {
+  for (Stage& chunk : model_.chunks) chunk.cover(workload.longest, engine_.device);
+  const MicroBatchSizes sizes(settings, workload);
+  for (const int64_t count : {sizes.count, sizes.high_count}) {
+    runner_.reserve(schedule(settings.pipeline.schedule, count));
+  }
 }
 
 void Trainer::start_afresh() {
-  optimizer_.load_weights(parameters_.initial_values(settings_.train.seed));
-  optimizer_.share_weights();
-  upcoming_ = draw_upcoming();
+  optimizer_.load_weights(model_.parameters.initial_values(settings_.train.seed));
+  begin();
 }
 
 void Trainer::resume(const ShardSource& checkpoint, Progress progress) {
@@ -74,80 +60,103 @@ void Trainer::resume(const ShardSource& checkpoint, Progress progress) {
     optimizer_.load_weights(checkpoint);
     optimizer_.load_moments(checkpoint);
   });
-  optimizer_.share_weights();
-  progress_ = progress;
-  upcoming_ = draw_upcoming();
+  progress_ = std::move(progress);
+  begin();
+}
+
+void Trainer::begin() {
+  world_.together([&] { draw_upcoming(); });
+  replicas_.start_sharing();
+  settle();
 }
 
 Trainer::Step Trainer::step(const std::function<bool()>& wants_to_stop) {
-  const auto began = std::chrono::steady_clock::now();
+  const double began = host_seconds();
   const TrainSettings& train = settings_.train;
-  const Phase phase(engine_.device, "step");
+  const Phase phase(&timeline_, {.name = "step", .number = ++progress_.step});
   const auto [draw, batches] = std::move(upcoming_);
   progress_.cursor = draw.next;
-  StepMetrics metrics{.step = ++progress_.step, .lr = learning_rate(train, progress_.step)};
-  for (const Pair& pair : draw.pairs) {
-    metrics.src_tokens += std::ssize(pair.source);
-    metrics.tgt_tokens += std::ssize(pair.target);
-  }
+  StepMetrics metrics{.step = progress_.step, .lr = learning_rate(train, progress_.step)};
+  count_tokens(draw.pairs, settings_.model, metrics);
   const auto labels = static_cast<double>(metrics.tgt_tokens);
 
-  engine_.device.zero(parameters_.gradients());
-  run(batches, one_forward_one_backward, {.noise = Random(train.seed).at("dropout").at(metrics.step)},
+  if (!settings_.traffic.overlap) replicas_.await_weights();
+  engine_.device.zero(model_.parameters.gradients());
+  run(batches, Random(train.seed).at("dropout").at(metrics.step),
       {static_cast<float>(train.label_smoothing), static_cast<float>(1 / labels)});
-  optimizer_.reduce_gradients(sums_.slice_rows(norm_rows));
-  // A GPU is still busy now, and would stand idle if this came after the wait.
-  upcoming_ = draw_upcoming();
+  // A GPU is still busy now, and gradients are on their way.
+  draw_upcoming();
+  replicas_.finish_summing();
+  optimizer_.add_squared_norm(sums_.slice_rows(norm_rows));
 
-  const Totals totals = sum_over_ranks(wants_to_stop);
-  metrics.loss = totals.loss / labels;
-  metrics.nll = totals.nll / labels;
-  metrics.grad_norm = std::sqrt(totals.squared_norm);
+  const Tally all = tally(began, wants_to_stop);
+  metrics.loss = all.loss / labels;
+  metrics.nll = all.nll / labels;
+  metrics.grad_norm = std::sqrt(all.squared_norm);
   metrics.skipped = !std::isfinite(metrics.grad_norm) || !std::isfinite(metrics.loss);
 
   if (!metrics.skipped) {
-    const Phase updating(engine_.device, "update");
+    const Phase updating(&timeline_, {"update"});
     const bool clips = train.clip_norm > 0 && metrics.grad_norm > train.clip_norm;
     optimizer_.update(++progress_.updates, metrics.lr, clips ? train.clip_norm / metrics.grad_norm : 1);
-    optimizer_.share_weights();
+    replicas_.start_sharing();
   }
-  metrics.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
-  return {metrics, totals.stop};
+  metrics.seconds = host_seconds() - began;
+  metrics.spent = time_spent(all.waits, metrics.seconds);
+  metrics.peak_bytes = static_cast<int64_t>(all.peak_bytes);
+  return {metrics, all.stops > 0};
 }
 
-double Trainer::validate() {
-  std::vector<Pair> pairs(validation_.size());
-  for (int64_t i = 0; i < validation_.size(); ++i) pairs[i] = validation_[i];
-  run(own_batches(pairs), forward_only, {}, {});
-  return sum_over_ranks([] { return false; }).nll / static_cast<double>(validation_.target_tokens());
+/// What it waits for is part of no step.
+void Trainer::settle() {
+  replicas_.await_weights();
+  read(engine_.device, sums_);
+  timeline_.take_waits();
 }
 
-Trainer::Upcoming Trainer::draw_upcoming() const {
-  const Draw draw =
-      draw_batch(training_, progress_.cursor, settings_.train.batch_tokens, settings_.train.seed);
-  return {draw, own_batches(draw.pairs)};
+double Trainer::validate(const Corpus& corpus) {
+  const Phase phase(&timeline_, {"validation"});
+  std::vector<Pair> pairs(corpus.size());
+  for (int64_t i = 0; i < corpus.size(); ++i) pairs[i] = corpus[i];
+  run(micro_batches(pairs, settings_, grid_.data->rank()), std::nullopt, {});
+  return tally(0, [] { return false; }).nll / static_cast<double>(corpus.target_tokens());
 }
 
-std::vector<Batch> Trainer::own_batches(std::span<const Pair> pairs) const {
-  return micro_batches(pairs, settings_.layout, grid_.data->rank(), micro_batch_bound(settings_.train));
+void Trainer::draw_upcoming() {
+  const Phase phase(&timeline_, {"next batch", Activity::input});
+  upcoming_.draw = next_draw_();
+  upcoming_.batches = micro_batches(upcoming_.draw.pairs, settings_, grid_.data->rank());
 }
 
-void Trainer::run(std::span<const Batch> batches, MakeSchedule make_schedule, Pass::Mode mode,
-                  Objective objective) {
+const Schedule& Trainer::schedule(ScheduleKind kind, int64_t micro_batches) {
+  const auto [entry, fresh] = schedules_.try_emplace({kind, micro_batches});
+  if (fresh) {
+    entry->second =
+        schedules_of(settings_, workload_.source_share, kind, micro_batches)[grid_.pipeline->rank()];
+  }
+  return entry->second;
+}
+
+void Trainer::run(std::span<const Batch> batches, std::optional<Random> noise, Objective objective) {
   engine_.device.zero(sums_);
-  runner_.run(make_schedule(grid_.pipeline->size(), grid_.pipeline->rank(), std::ssize(batches)),
-              {batches, mode, objective, sums_.slice_rows(loss_rows)});
+  runner_.run(schedule(noise ? settings_.pipeline.schedule : ScheduleKind::forward_only, std::ssize(batches)),
+              {batches, noise, objective, sums_.slice_rows(loss_rows)});
 }
 
 /// The one place in a step where the host waits for the device.
-Trainer::Totals Trainer::sum_over_ranks(const std::function<bool()>& wants_to_stop) {
-  const std::vector<float> own = read(engine_.device, sums_);
+Tally Trainer::tally(double began, const std::function<bool()>& wants_to_stop) {
+  const std::vector<float> sums = read(engine_.device, sums_);
   // Every member of a tensor group has all of its tokens' losses.
   const bool counts_loss = grid_.tensor->rank() == 0;
-  std::array<double, 4> sums{counts_loss ? own[0] : 0, counts_loss ? own[1] : 0, own[2],
-                             wants_to_stop() ? 1.0 : 0.0};
-  world_.everyone().sum(sums);
-  return {sums[0], sums[1], sums[2], sums[3] > 0};
+  const Tally own{.loss = counts_loss ? sums[0] : 0,
+                  .nll = counts_loss ? sums[1] : 0,
+                  .squared_norm = sums[2],
+                  .stops = wants_to_stop() ? 1.0 : 0.0,
+                  .peak_bytes = static_cast<double>(engine_.device.peak_bytes()),
+                  .seconds = host_seconds() - began,
+                  .waits = timeline_.take_waits()};
+  const Phase phase(&timeline_, {"meet all ranks"});
+  return over_all_ranks(own, world_.everyone(), settings_.layout);
 }
 
 }  // namespace heddle

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "io/data/batches.hpp"
-#include "io/runs/metrics.hpp"
 #include "parallel/groups/world.hpp"
 #include "trainer/backend/backend.hpp"
+#include "trainer/decoding/model_view.hpp"
+#include "trainer/training/model_part.hpp"
 #include "trainer/training/optimizer.hpp"
 #include "trainer/training/runner.hpp"
+#include "trainer/training/tally.hpp"
 
 namespace heddle {
 
@@ -17,9 +19,6 @@ struct Progress {
   Cursor cursor;
 };
 
-/// Each stage's run of the model's blocks.
-std::vector<Range> stage_cuts(const RunSettings& settings, const Corpus& training);
-
 /// All ranks make each call together, except the constructor and `save`.
 class Trainer {
  public:
@@ -28,57 +27,64 @@ class Trainer {
     bool stop;  ///< whether any rank wanted to
   };
 
-  /// Takes all the memory that training will need. The arguments must outlive it.
+  /// Gives the run's batches in order, from the cursor on.
+  using NextDraw = std::function<Draw()>;
+
+  /// Takes the memory that training will need. The arguments must outlive it.
   Trainer(const World& world, const Backend& backend, const Grid& grid, const RunSettings& settings,
-          const Corpus& training, const Corpus& validation);
+          const Workload& workload, NextDraw next_draw);
 
   void start_afresh();
   void resume(const ShardSource& checkpoint, Progress progress);
   void save(const ShardSink& sink) const { optimizer_.save(sink); }
 
-  /// A step whose gradient is not finite leaves the weights as they are.
+  /// A step whose gradient is not finite leaves the weights as they are. The new weights are still on their
+  /// way when it returns.
   Step step(const std::function<bool()>& wants_to_stop);
 
-  /// The mean negative log-likelihood of the validation set's target tokens.
-  double validate();
+  /// Waits for them, and for the device. It must come between a step and anything but another step.
+  void settle();
+
+  /// The mean negative log-likelihood of the target tokens.
+  double validate(const Corpus& corpus);
+
+  /// Lends the weights to decoding.
+  ModelView view(const Vocabulary& vocabulary) {
+    return {world_, settings_.layout, engine_, *grid_.pipeline, model_.chunks, vocabulary};
+  }
 
   const Progress& progress() const { return progress_; }
-  const Parameters& parameters() const { return parameters_; }
+  const Parameters& parameters() const { return model_.parameters; }
+  Timeline& timeline() { return timeline_; }
 
  private:
-  struct Totals {
-    double loss;
-    double nll;
-    double squared_norm;
-    bool stop;
-  };
-
   /// A step's pairs, and this replica's share of them.
   struct Upcoming {
     Draw draw;
     std::vector<Batch> batches;
   };
 
-  using MakeSchedule = Schedule (*)(int, int, int64_t);
-
-  Upcoming draw_upcoming() const;
-  std::vector<Batch> own_batches(std::span<const Pair> pairs) const;
-  void run(std::span<const Batch> batches, MakeSchedule make_schedule, Pass::Mode mode, Objective objective);
-  Totals sum_over_ranks(const std::function<bool()>& wants_to_stop);
+  void begin();
+  void draw_upcoming();
+  const Schedule& schedule(ScheduleKind kind, int64_t micro_batches);
+  void run(std::span<const Batch> batches, std::optional<Random> noise, Objective objective);
+  Tally tally(double began, const std::function<bool()>& wants_to_stop);
 
   const World& world_;
   const Grid& grid_;
   const RunSettings& settings_;
-  const Corpus& training_;
-  const Corpus& validation_;
+  Workload workload_;
   Engine engine_;
-  Parameters parameters_;
-  Stage stage_;
+  Timeline timeline_;
+  ModelPart model_;
   Optimizer optimizer_;
+  Replicas replicas_;
   Runner runner_;
   Arena sums_memory_;
   Tensor sums_;  ///< this rank's terms of the loss, the nll and the squared norm
+  std::map<std::pair<ScheduleKind, int64_t>, Schedule> schedules_;
   Progress progress_;
+  NextDraw next_draw_;
   Upcoming upcoming_;  ///< at the cursor
 };
 

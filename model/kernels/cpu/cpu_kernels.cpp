@@ -63,6 +63,9 @@ class CpuKernels final : public Kernels {
     (half(op.share.logits) ? cross_entropy<BFloat16> : cross_entropy<float>)(op);
   }
   void run(const TopLogits& op) override { (half(op.logits) ? top_logits<BFloat16> : top_logits<float>)(op); }
+  void run(const Convert& op) override {
+    (half(op.to) ? convert<float, BFloat16> : convert<BFloat16, float>)(op.from, op.to);
+  }
   void run(const SquaredNorm& op) override { squared_norm(op, memory_); }
   void run(const Adam& op) override { adam(op); }
 

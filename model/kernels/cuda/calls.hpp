@@ -15,6 +15,7 @@ void run(const ColumnSums& op, const Launcher& launcher);
 void run(const SummarizeLogits& op, const Launcher& launcher);
 void run(const CrossEntropy& op, const Launcher& launcher);
 void run(const TopLogits& op, const Launcher& launcher);
+void run(const Convert& op, const Launcher& launcher);
 void run(const SquaredNorm& op, const Launcher& launcher);
 void run(const Adam& op, const Launcher& launcher);
 
@@ -27,9 +28,6 @@ constexpr int64_t largest_head = 512;
 /// For any heads up to the largest.
 void run_plain(const Attention& op, const Launcher& launcher);
 void run_plain(const AttentionGradient& op, const Launcher& launcher);
-
-/// From an fp32 vector to a dense one of either type, rounding to the nearest.
-void convert_bias(Tensor bias, Tensor converted, const Launcher& launcher);
 
 /// The second stage of a sum. Each row of `parts` holds a part of every one of the fp32 vectors `totals`,
 /// side by side, and the rows are added to them in a fixed order. A total that is left out is skipped.

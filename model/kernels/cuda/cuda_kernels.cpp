@@ -1,7 +1,5 @@
 #include "model/kernels/cuda/cuda_kernels.hpp"
 
-#include <bit>
-
 #include "model/kernels/cuda/calls.hpp"
 #include "model/kernels/cuda/products.hpp"
 #include "parallel/core/messages.hpp"
@@ -10,24 +8,12 @@ namespace heddle {
 
 namespace {
 
-/// The big model keeps 0.7 MiB of activations for a pair of tokens in fp32, so they take a third at most.
-constexpr size_t memory_per_token = size_t{2} << 20;
-
-/// The product that takes the logits' gradient back to the states has a long sum and a small result. This
-/// many rows give every multiprocessor a large tile of that result, even in the base model.
-constexpr int64_t logit_rows_per_multiprocessor = 64;
-
-Preferences preferences_of(const cudaDeviceProp& gpu) {
-  const auto fitting = static_cast<int64_t>(std::bit_floor(gpu.totalGlobalMem / memory_per_token));
-  return {.precision = DType::bf16,
-          .micro_batch_tokens = std::clamp<int64_t>(fitting, 1024, 32768),
-          .logit_rows = logit_rows_per_multiprocessor * gpu.multiProcessorCount};
-}
-
 class CudaKernels final : public Kernels {
  public:
   explicit CudaKernels(CudaDevice& device)
-      : preferences_(preferences_of(device.properties())), launcher_(device), products_(device, launcher_) {}
+      : preferences_(gpu_preferences(device.capacity(), device.properties().multiProcessorCount)),
+        launcher_(device),
+        products_(device, launcher_) {}
 
   Preferences preferences() const override { return preferences_; }
 
@@ -43,6 +29,7 @@ class CudaKernels final : public Kernels {
   void run(const SummarizeLogits& op) override { gpu::run(op, launcher_); }
   void run(const CrossEntropy& op) override { gpu::run(op, launcher_); }
   void run(const TopLogits& op) override { gpu::run(op, launcher_); }
+  void run(const Convert& op) override { gpu::run(op, launcher_); }
   void run(const SquaredNorm& op) override { gpu::run(op, launcher_); }
   void run(const Adam& op) override { gpu::run(op, launcher_); }
 

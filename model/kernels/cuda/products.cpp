@@ -136,7 +136,7 @@ struct CudaProducts::Library {
     if (converted.rows > longest_bias) {
       throw Error("a layer has {} outputs on one GPU, and at most {} fit", converted.rows, longest_bias);
     }
-    gpu::convert_bias(bias, converted, launcher);
+    gpu::run(Convert{bias, converted}, launcher);
     return converted;
   }
 

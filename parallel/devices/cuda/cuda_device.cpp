@@ -3,6 +3,7 @@
 #include <nvtx3/nvToolsExt.h>
 
 #include <thread>
+#include <utility>
 
 #include "parallel/core/messages.hpp"
 
@@ -25,7 +26,7 @@ int64_t row_bytes(const Tensor& tensor) { return tensor.cols * size_of(tensor.ty
 CudaDevice::CudaDevice(int ordinal)
     : properties_(select_gpu(ordinal)),
       stream_(make_stream(Priority::normal)),
-      finished_(make_event()),
+      finished_(make_event(Timing::timed)),
       ring_(make_pinned(segments * segment_bytes)) {
   for (Event& event : vacated_) event = make_event();
 }
@@ -44,7 +45,11 @@ Buffer CudaDevice::allocate(int64_t bytes, Purpose purpose) {
                 gigabytes(bytes), purpose.what, gigabytes(free), gigabytes(total), name(), purpose.remedy);
   }
   check(status);
-  Buffer buffer(static_cast<std::byte*>(memory), Release<cudaFree>());
+  peak_bytes_ = std::max(peak_bytes_, held_bytes_ += bytes);
+  Buffer buffer(static_cast<std::byte*>(memory), [this, bytes](std::byte* start) {
+    held_bytes_ -= bytes;
+    Release<cudaFree>()(start);
+  });
   check(cudaMemsetAsync(memory, 0, bytes, stream()));
   return buffer;
 }
@@ -98,12 +103,31 @@ void CudaDevice::zero(Tensor tensor) {
             : cudaMemset2DAsync(tensor.data, pitch(tensor), 0, row_bytes(tensor), tensor.rows, stream()));
 }
 
+void CudaDevice::mark() {
+  if (marks_used_ == marks_.size()) {
+    std::generate_n(std::back_inserter(marks_), marks_at_once, [] { return make_event(Timing::timed); });
+  }
+  check(cudaEventRecord(marks_[marks_used_++].get(), stream()));
+}
+
+/// The GPU's clock is set against the host's at the end of each wait.
+std::vector<double> CudaDevice::take_marks() {
+  std::vector<double> times;
+  for (const Event& event : std::span(marks_).first(std::exchange(marks_used_, 0))) {
+    float milliseconds = 0;
+    check(cudaEventElapsedTime(&milliseconds, event.get(), finished_.get()));
+    times.push_back(finished_at_ - milliseconds * 1e-3);
+  }
+  return times;
+}
+
 void CudaDevice::begin_phase(const char* name) { nvtxRangePushA(name); }
 void CudaDevice::end_phase() { nvtxRangePop(); }
 
 void CudaDevice::finish() {
   check(cudaEventRecord(finished_.get(), stream()));
   wait_for(finished_);
+  finished_at_ = host_seconds();
 }
 
 /// An event that was never recorded counts as reached.

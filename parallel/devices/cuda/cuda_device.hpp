@@ -32,6 +32,11 @@ class CudaDevice final : public Device {
   void download(const std::byte* from, std::span<std::byte> to) override;
   void copy(Tensor from, Tensor to) override;
   void zero(Tensor tensor) override;
+  int64_t capacity() const override { return static_cast<int64_t>(properties_.totalGlobalMem); }
+  /// Of its own buffers, without the driver's and NCCL's.
+  int64_t peak_bytes() const override { return peak_bytes_; }
+  void mark() override;
+  std::vector<double> take_marks() override;
   void begin_phase(const char* name) override;
   void end_phase() override;
 
@@ -48,12 +53,20 @@ class CudaDevice final : public Device {
   static constexpr size_t segment_bytes = size_t{1} << 21;
   static constexpr size_t segments = 8;
 
+  /// Events for marks are made so many at a time, which is enough for most steps.
+  static constexpr size_t marks_at_once = 4096;
+
   std::span<std::byte> take_from_ring(size_t most_bytes);
   void wait_for(const Event& event) const;
 
   cudaDeviceProp properties_;
   Stream stream_;
   Event finished_;
+  double finished_at_ = 0;
+  std::vector<Event> marks_;
+  size_t marks_used_ = 0;
+  int64_t held_bytes_ = 0;
+  int64_t peak_bytes_ = 0;
   std::vector<const Watched*> watched_;
   Pinned ring_;
   std::array<Event, segments> vacated_;  ///< recorded after a segment's last copy

@@ -15,9 +15,10 @@ Stream make_stream(Priority priority) {
   return Stream(stream);
 }
 
-Event make_event() {
+Event make_event(Timing timing) {
   cudaEvent_t event{};
-  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+  check(
+      cudaEventCreateWithFlags(&event, timing == Timing::timed ? cudaEventDefault : cudaEventDisableTiming));
   return Event(event);
 }
 

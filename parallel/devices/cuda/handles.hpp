@@ -17,8 +17,11 @@ using Pinned = Owned<std::byte*, cudaFreeHost>;
 /// Blocks of an urgent stream start before those of others.
 enum class Priority { normal, urgent };
 
+/// An event that is not timed is cheaper to wait for.
+enum class Timing { untimed, timed };
+
 Stream make_stream(Priority priority);
-Event make_event();
+Event make_event(Timing timing = Timing::untimed);
 Pinned make_pinned(std::int64_t bytes);
 
 }  // namespace heddle

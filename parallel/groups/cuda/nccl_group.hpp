@@ -33,7 +33,7 @@ class NcclGroup final : public Group {
   Stream stream_;
   Event ready_;
   /// Taken in turn. Waiting for a call whose event has gone to a later one only waits longer.
-  std::array<Event, 64> done_;
+  std::array<Event, 256> done_;
   size_t calls_ = 0;
   NcclLink link_;
 };

@@ -1,7 +1,10 @@
 #include <cuda_runtime.h>
 #include <nvtx3/nvToolsExt.h>
 
+#include <chrono>
 #include <cstring>
+#include <memory>
+#include <optional>
 #include <utility>
 
 #include "tests/emulator/gpu/blocks.hpp"
@@ -12,7 +15,11 @@
 using namespace heddle::emulator;
 
 struct CUevent_st {
+  using Time = std::optional<std::chrono::steady_clock::time_point>;
+
+  bool timed;
   Moment recorded;
+  std::shared_ptr<Time> reached;  ///< of a timed one's latest recording
 };
 
 namespace {
@@ -144,10 +151,10 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
   return call([&](Lock&) { stream_of(stream).end.include(event->recorded); });
 }
 
-cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
   return call([&](Lock&) {
     ++count("allocations");
-    *event = new CUevent_st;
+    *event = new CUevent_st{(flags & cudaEventDisableTiming) == 0};
   });
 }
 
@@ -156,7 +163,25 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
-  return call([&](Lock&) { event->recorded = stream_of(stream).end; });
+  return call([&](Lock&) {
+    if (event->timed) {
+      event->reached = std::make_shared<CUevent_st::Time>();
+      queue(stream_of(stream), [time = event->reached] { *time = std::chrono::steady_clock::now(); });
+    }
+    event->recorded = stream_of(stream).end;
+  });
+}
+
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
+  return call([&](Lock&) {
+    if (!start->reached || !end->reached)
+      fault("an event that is not timed, or not recorded, was asked its time");
+    const CUevent_st::Time& from = *start->reached;
+    const CUevent_st::Time& to = *end->reached;
+    if (!from || !to) return cudaErrorNotReady;
+    *milliseconds = std::chrono::duration<float, std::milli>(*to - *from).count();
+    return cudaSuccess;
+  });
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {

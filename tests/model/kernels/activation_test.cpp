@@ -19,6 +19,21 @@ TEST_P(KernelTest, GeluIsTheExactOne) {
   }
 }
 
+TEST_P(KernelTest, ConvertRoundsToBf16AndWidensExactly) {
+  for (const auto& [rows, cols] : shapes) {
+    Matrix x = random(rows, cols, 2);
+    const Tensor narrow{blank_fp32(rows, cols).data, DType::bf16, rows, cols};
+    const Tensor wide = blank_fp32(rows, cols);
+    for (double& value : x.values) value = static_cast<float>(value * 1.001);
+    kernels().run(Convert{put_fp32(x), narrow});
+    kernels().run(Convert{narrow, wide});
+    std::vector<float> expected;
+    for (const double value : x.values)
+      expected.push_back(static_cast<float>(BFloat16(static_cast<float>(value))));
+    EXPECT_EQ(read(device(), wide), expected) << cols;
+  }
+}
+
 TEST_P(KernelTest, ColumnSumsAreTakenAfterTheActivationsSlope) {
   const std::pair<Activation, double (*)(double)> slopes[] = {
       {Activation::none, [](double) { return 1.0; }},

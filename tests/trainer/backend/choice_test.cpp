@@ -33,7 +33,7 @@ TEST(DeviceChoice, RanksThatSeeAllOfTheirHostsGpusTakeOneEach) {
            {{sees("abcd"), sees("abcd"), sees("abcd")}, {0, 1, 2}}}) {
     const Choice choice = choose(ranks);
     EXPECT_EQ(choice.ordinals, ordinals);
-    EXPECT_FALSE(choice.shared);
+    EXPECT_EQ(choice.ranks_per_gpu, 1);
     EXPECT_EQ(choice.remark, "");
   }
 }
@@ -41,13 +41,13 @@ TEST(DeviceChoice, RanksThatSeeAllOfTheirHostsGpusTakeOneEach) {
 TEST(DeviceChoice, RanksThatSeeOneGpuEachDoNotShareIt) {
   const Choice choice = choose({sees("a"), sees("b"), sees("c")});
   EXPECT_THAT(choice.ordinals, ElementsAre(0, 0, 0));
-  EXPECT_FALSE(choice.shared);
+  EXPECT_EQ(choice.ranks_per_gpu, 1);
 }
 
 TEST(DeviceChoice, MoreRanksThanGpusShareThemEvenly) {
   const Choice choice = choose({sees("ab"), sees("ab"), sees("ab"), sees("ab")});
   EXPECT_THAT(choice.ordinals, ElementsAre(0, 1, 0, 1));
-  EXPECT_TRUE(choice.shared);
+  EXPECT_EQ(choice.ranks_per_gpu, 2);
   EXPECT_THAT(choice.remark, HasSubstr("4 ranks share 2 GPUs"));
 }
 

@@ -16,10 +16,13 @@ RC_GTEST_PROP(MicroBatches, HoldEveryPairOnceWithinTheBoundAndKeepItsNumber, ())
   for (Pair& pair : pairs) pair = pair_of(*rc::gen::inRange(1, 50), *rc::gen::inRange(1, 50));
   const Layout layout{.data = *rc::gen::inRange(1, 6), .tensor = *rc::gen::inRange(1, 6)};
   const int64_t bound = *rc::gen::inRange(1, 200);
+  RunSettings settings{.train = {.micro_batch_tokens = bound}, .layout = layout};
+  settings.layout.pipeline = *rc::gen::inRange(1, 5);
+  settings.pipeline.chunks = *rc::gen::inRange(1, 3);
 
   size_t next = 0;
   for (int replica = 0; replica < layout.data; ++replica) {
-    for (const Batch& batch : micro_batches(pairs, layout, replica, bound)) {
+    for (const Batch& batch : micro_batches(pairs, settings, replica)) {
       RC_ASSERT(batch.source.size() % layout.tensor == 0U && batch.target.size() % layout.tensor == 0U);
       const size_t first = next;
       int64_t sources = 0, targets = 0;
@@ -41,6 +44,12 @@ RC_GTEST_PROP(MicroBatches, HoldEveryPairOnceWithinTheBoundAndKeepItsNumber, ())
 TEST(MicroBatches, AreEvenAndNotFullOnesWithARemnant) {
   const std::vector pairs(12, pair_of(3, 10));
   EXPECT_EQ(cut_by_tokens(pairs, 110), (std::vector<Range>{{0, 6}, {6, 12}}));
+}
+
+TEST(MicroBatches, FillWholeGroupsAsFarAsThePairsAllow) {
+  const std::vector pairs(12, pair_of(3, 10));
+  EXPECT_EQ(cut_by_tokens(pairs, 110, 3), (std::vector<Range>{{0, 4}, {4, 8}, {8, 12}}));
+  EXPECT_EQ(cut_by_tokens(std::span(pairs).first(2), 110, 3), (std::vector<Range>{{0, 1}, {1, 2}}));
 }
 
 TEST(MicroBatches, ReplicasGetEqualTokensAndNotEqualPairs) {

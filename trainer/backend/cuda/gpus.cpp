@@ -54,15 +54,15 @@ Gpus find_gpus() {
   return gpus;
 }
 
-Backend open_gpu(int ordinal, bool shared, int rank) {
+Backend open_gpu(int ordinal, int ranks_per_gpu, int rank) {
   auto device = std::make_unique<CudaDevice>(ordinal);
   CudaDevice& gpu = *device;
-  const auto make_group = [&gpu, shared, rank](Communicator ranks) -> std::unique_ptr<Group> {
+  const auto make_group = [&gpu, ranks_per_gpu, rank](Communicator ranks) -> std::unique_ptr<Group> {
     if (ranks.size() == 1) return std::make_unique<LoneGroup>(gpu);
-    if (shared) return std::make_unique<StagedGroup>(gpu, std::move(ranks));
+    if (ranks_per_gpu > 1) return std::make_unique<StagedGroup>(gpu, std::move(ranks));
     return std::make_unique<NcclGroup>(gpu, ranks, rank);
   };
-  return {DeviceKind::cuda, std::move(device), make_cuda_kernels(gpu), make_group};
+  return {DeviceKind::cuda, std::move(device), make_cuda_kernels(gpu), make_group, ranks_per_gpu};
 }
 
 }  // namespace heddle

@@ -6,7 +6,7 @@ namespace heddle {
 
 Gpus find_gpus() { return {.obstacle = "this build of heddle has no CUDA back end"}; }
 
-Backend open_gpu(int /*ordinal*/, bool /*shared*/, int /*rank*/) {
+Backend open_gpu(int /*ordinal*/, int /*ranks_per_gpu*/, int /*rank*/) {
   throw Error("internal error: {}", find_gpus().obstacle);
 }
 

@@ -1,0 +1,105 @@
+#include "launch/commands/plan_report.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "launch/settings/resolve.hpp"
+#include "model/stage.hpp"
+#include "trainer/training/progress_line.hpp"
+
+namespace heddle {
+
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string shown(const Plan& plan, const std::string& key) {
+  return find_setting(key).show({plan.settings});
+}
+
+double seconds_to_finish(const Plan& plan) {
+  return plan.time.seconds * static_cast<double>(plan.settings.train.steps);
+}
+
+Json describe(const Link& link) {
+  return {{"latency", link.latency}, {"bytes_per_second", link.bytes_per_second}};
+}
+
+Json describe(const Plan& plan) {
+  const RunSettings& run = plan.settings;
+  const Traffic& traffic = plan.time.traffic;
+  return {{"data", run.layout.data},
+          {"tensor", run.layout.tensor},
+          {"pipeline", run.layout.pipeline},
+          {"bytes_per_rank", plan.memory.peak},
+          {"seconds_per_step", plan.time.seconds},
+          {"fits", plan.memory.fits},
+          {"schedule", shown(plan, "parallel.schedule")},
+          {"micro_batch_tokens", run.train.micro_batch_tokens},
+          {"recompute", run.train.recompute},
+          {"bubble", plan.time.bubble},
+          {"traffic_bytes",
+           {{"data", std::llround(traffic.data)},
+            {"tensor", std::llround(traffic.tensor)},
+            {"pipeline", std::llround(traffic.pipeline)}}},
+          {"seconds_to_finish", seconds_to_finish(plan)}};
+}
+
+std::string row(const Plan& plan) {
+  const RunSettings& run = plan.settings;
+  const auto [data, pipeline, tensor] = run.layout;
+  const Traffic& traffic = plan.time.traffic;
+  return fmt::format(
+      "{:>5} {:>8} {:>6}  {:<11} {:>11} {:>9} {:>7.2f} {:>8.3g} {:>5.0f}% {:>6.2f} {:>8.2f} {:>6.2f} "
+      "{:>9}{}\n",
+      data, pipeline, tensor, pipeline > 1 ? shown(plan, "parallel.schedule") : "-",
+      run.train.micro_batch_tokens, run.train.recompute ? "yes" : "no", gigabytes(plan.memory.peak),
+      plan.time.seconds, 100 * plan.time.bubble, gigabytes(traffic.data), gigabytes(traffic.pipeline),
+      gigabytes(traffic.tensor), duration(seconds_to_finish(plan)), plan.memory.fits ? "" : "  does not fit");
+}
+
+}  // namespace
+
+std::string PlanReport::json() const {
+  const RunSettings& run = plans.front().settings;
+  Json report = {{"parameters", parameter_count(run.model)},
+                 {"disk_bytes", disk_bytes(run)},
+                 {"cluster",
+                  {{"device", cluster.hardware.name},
+                   {"basis", basis},
+                   {"ranks_per_node", cluster.hardware.ranks_per_host},
+                   {"bytes_per_rank", cluster.hardware.bytes_per_rank},
+                   {"flops_per_second", cluster.rates.flops_per_second},
+                   {"within_node", describe(cluster.within_host)},
+                   {"between_nodes", describe(cluster.between_hosts)}}}};
+  for (const Plan& plan : plans) report["layouts"].push_back(describe(plan));
+  return report.dump() + '\n';
+}
+
+std::string PlanReport::table() const {
+  const Plan& best = plans.front();
+  const RunSettings& run = best.settings;
+  const Hardware& hardware = cluster.hardware;
+  std::string text = fmt::format(
+      "model     {} parameters in {}; {} steps of {} target tokens, in sentences of {:.0f}\n"
+      "cluster   {} x {}, {} on a node, each with {:.3g} GB and {:.3g} TFLOP/s\n"
+      "links     a rank sends {:.3g} GB/s within a node{}\n"
+      "basis     {}\n"
+      "disk      {:.3g} GB for the checkpoints and model.h5\n\n"
+      "A forecast for the largest rank, best first:\n"
+      "                                                       memory     step           GB sent in a step\n"
+      " data pipeline tensor  schedule    micro-batch recompute    GB  seconds bubble   data pipeline tensor "
+      "to finish\n",
+      parameter_count(run.model), shown(best, "train.precision"), run.train.steps, run.train.batch_tokens,
+      workload.target_tokens, run.layout.ranks(), hardware.name, hardware.ranks_per_host,
+      gigabytes(hardware.bytes_per_rank), cluster.rates.flops_per_second * 1e-12,
+      gigabytes(cluster.within_host.bytes_per_second),
+      run.layout.ranks() > hardware.ranks_per_host
+          ? fmt::format(", and {:.3g} GB/s between nodes", gigabytes(cluster.between_hosts.bytes_per_second))
+          : "",
+      basis, gigabytes(disk_bytes(run)));
+  for (const Plan& plan : plans) text += row(plan);
+  return text + (best.memory.fits ? fmt::format("\nThe best is {}\n", flags_for(run))
+                                  : "\nNone fits; try more --ranks.\n");
+}
+
+}  // namespace heddle

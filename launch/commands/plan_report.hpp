@@ -1,0 +1,18 @@
+/// What `heddle plan` prints.
+#pragma once
+
+#include "trainer/planning/layouts.hpp"
+
+namespace heddle {
+
+struct PlanReport {
+  Cluster cluster;
+  std::string basis;  ///< where the cluster's rates come from
+  Workload workload;
+  std::vector<Plan> plans;  ///< at least one, the best first
+
+  std::string json() const;
+  std::string table() const;
+};
+
+}  // namespace heddle

@@ -1,0 +1,71 @@
+#include "model/chain.hpp"
+
+#include <fmt/ranges.h>
+
+#include <array>
+#include <numeric>
+
+namespace heddle {
+
+namespace {
+
+constexpr std::array stacks{std::pair(Side::source, "encoder"), std::pair(Side::target, "decoder")};
+
+}  // namespace
+
+int64_t block_count(const ModelConfig& config) {
+  return 1 + config.encoder_layers + config.decoder_layers + 1;
+}
+
+int64_t first_block(const ModelConfig& config, Side side) {
+  return side == Side::source ? 1 : 1 + config.encoder_layers;
+}
+
+Range layers_in(Range blocks, const ModelConfig& config, Side side) {
+  return intersect(blocks.shifted(-first_block(config, side)),
+                   {0, side == Side::source ? config.encoder_layers : config.decoder_layers});
+}
+
+std::string block_name(const ModelConfig& config, int64_t block) {
+  for (const auto& [side, stack] : stacks) {
+    const Range layer = layers_in({block, block + 1}, config, side);
+    if (!layer.empty()) return fmt::format("{}/{}", stack, layer.begin);
+  }
+  return block == 0 ? "embedding" : "loss";
+}
+
+std::string describe_blocks(const ModelConfig& config, Range blocks) {
+  std::vector<std::string> parts;
+  if (blocks.contains(0)) parts.emplace_back("embedding");
+  for (const auto& [side, stack] : stacks) {
+    const Range layers = layers_in(blocks, config, side);
+    if (layers.size() == 1) parts.push_back(fmt::format("{} {}", stack, layers.begin));
+    if (layers.size() > 1) parts.push_back(fmt::format("{} {}-{}", stack, layers.begin, layers.end - 1));
+  }
+  if (blocks.contains(block_count(config) - 1)) parts.emplace_back("loss");
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::vector<double> block_costs(const ModelConfig& config, double source_share) {
+  const auto d_model = static_cast<double>(config.d_model);
+  // Queries and output are half of an attention's products, and keys and values the other half.
+  const double half_attention = d_model * static_cast<double>(config.heads * (config.d_k + config.d_v));
+  const double encoder_layer = 2 * half_attention + 2 * d_model * static_cast<double>(config.d_ff);
+  std::vector<double> costs{0};
+  costs.insert(costs.end(), config.encoder_layers, source_share * encoder_layer);
+  costs.insert(costs.end(), config.decoder_layers, encoder_layer + (1 + source_share) * half_attention);
+  costs.push_back(d_model * static_cast<double>(config.vocabulary));
+  return costs;
+}
+
+/// A multiplication comes with an addition, and with two more of each in the backward.
+double model_flops(const ModelConfig& config, double source_tokens, double target_tokens) {
+  const std::vector<double> costs = block_costs(config, source_tokens / target_tokens);
+  const double queries_and_keys =
+      static_cast<double>(config.encoder_layers) * source_tokens * source_tokens +
+      static_cast<double>(config.decoder_layers) * target_tokens * ((target_tokens + 1) / 2 + source_tokens);
+  return 6 * (target_tokens * std::reduce(costs.begin(), costs.end()) +
+              queries_and_keys * static_cast<double>(config.heads * (config.d_k + config.d_v)));
+}
+
+}  // namespace heddle

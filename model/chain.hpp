@@ -1,0 +1,30 @@
+/// The model as one chain of blocks: both embeddings, the encoder's layers, the decoder's layers, the loss.
+#pragma once
+
+#include "model/batch.hpp"
+#include "model/config.hpp"
+
+namespace heddle {
+
+int64_t block_count(const ModelConfig& config);
+
+/// The block that is a stack's first layer.
+int64_t first_block(const ModelConfig& config, Side side);
+
+/// The layers of one stack that a run of blocks holds.
+Range layers_in(Range blocks, const ModelConfig& config, Side side);
+
+/// Such as "embedding", "decoder/2" or "loss".
+std::string block_name(const ModelConfig& config, int64_t block);
+
+/// Such as "embedding, encoder 0-3".
+std::string describe_blocks(const ModelConfig& config, Range blocks);
+
+/// Each block's multiplications by its weights, for one target token and `source_share` source tokens.
+std::vector<double> block_costs(const ModelConfig& config, double source_share);
+
+/// What a forward and a backward of one pair take, however they are computed: nothing that is padded or
+/// recomputed counts.
+double model_flops(const ModelConfig& config, double source_tokens, double target_tokens);
+
+}  // namespace heddle

@@ -1,0 +1,72 @@
+#include "parallel/groups/courier.hpp"
+
+#include "parallel/core/threads.hpp"
+
+namespace heddle {
+
+namespace {
+
+/// A socket's buffer holds a few milliseconds of a link that is slow enough to matter.
+constexpr std::chrono::microseconds between_tries{500};
+
+}  // namespace
+
+struct Courier::Ticket {
+  explicit Ticket(Courier& owner) : courier(owner) {}
+  Ticket(const Ticket&) = delete;
+  Ticket& operator=(const Ticket&) = delete;
+
+  ~Ticket() {
+    if (std::uncaught_exceptions() == 0) courier.wait_until(done);
+    const std::unique_lock lock = courier.exclusively();
+    if (!done) courier.tasks_.clear();
+  }
+
+  Courier& courier;
+  bool done = false;
+};
+
+Courier::Courier() : thread_(std::bind_front(&Courier::serve, this)) {}
+
+Pending Courier::start(Errand errand) {
+  const auto ticket = std::make_shared<Ticket>(*this);
+  const std::unique_lock lock = exclusively();
+  tasks_.push_back({std::move(errand), &ticket->done});
+  try_all();
+  started_.notify_one();
+  return Pending([this, ticket] {
+    wait_until(ticket->done);
+    if (!ticket->done) std::rethrow_exception(failure_);
+  });
+}
+
+void Courier::serve(const std::stop_token& stop) {
+  start_threads(1);
+  std::unique_lock lock = exclusively();
+  while (started_.wait(lock, stop, [&] { return !tasks_.empty(); }) && !stop.stop_requested()) {
+    lock.unlock();
+    std::this_thread::sleep_for(between_tries);
+    lock.lock();
+    try_all();
+  }
+}
+
+void Courier::try_all() {
+  try {
+    tasks_.remove_if([](const Task& task) { return *task.done = task.errand(); });
+  } catch (...) {
+    failure_ = std::current_exception();
+    tasks_.clear();
+  }
+}
+
+/// Or until an errand has failed. MPI's own wait spins, and so starves the rank that it waits for wherever
+/// ranks outnumber cores.
+void Courier::wait_until(const bool& done) {
+  for (const std::unique_lock lock = exclusively(); !done && !tasks_.empty();) {
+    try_all();
+    if (!done) std::this_thread::yield();
+  }
+}
+
+}  // namespace heddle

@@ -1,0 +1,91 @@
+#include <gmock/gmock.h>
+
+#include "model/stage.hpp"
+#include "trainer/planning/layouts.hpp"
+
+namespace heddle {
+namespace {
+
+constexpr Link free_link{0, 1e30};
+const Workload workload;
+
+/// Only products take time, at a teraflop.
+Cluster cluster_with(Link network, int ranks_per_host = 1) {
+  return {{"", DeviceKind::cuda, {DType::bf16, 1024, 512}, ranks_per_host, int64_t{1} << 40},
+          {1e12, 1e30, 0, 1e30},
+          free_link,
+          network};
+}
+
+RunSettings base_on(Layout layout) {
+  return {.train = {.batch_tokens = 30'000, .precision = DType::bf16}, .layout = layout};
+}
+
+Plan plan_of(const RunSettings& settings, const Cluster& cluster, const Open& open = {}) {
+  return ranked(std::array{arrange(settings, open, workload, cluster.hardware)}, workload, cluster).front();
+}
+
+TEST(Forecast, WithFreeLinksAStepIsItsFlopsOverTheRanksRates) {
+  const double alone = 1000 * model_flops({}, 30, 30) / 1e12;
+  for (const Layout layout : {Layout{}, Layout{.data = 4}, Layout{.tensor = 4}}) {
+    EXPECT_NEAR(plan_of(base_on(layout), cluster_with(free_link)).time.seconds * layout.ranks() / alone,
+                1.015, 0.015);
+  }
+  const TimeForecast piped = plan_of(base_on({.pipeline = 4}), cluster_with(free_link)).time;
+  EXPECT_GT(piped.bubble, 0.05);
+  EXPECT_NEAR(piped.seconds * 4 * (1 - piped.bubble) / alone, 1.015, 0.015);
+}
+
+TEST(Forecast, ReplicasSendAGradientAndAWeightForEachRowThatIsNotTheirOwn) {
+  RunSettings settings = base_on({.data = 4});
+  const double others = 0.75 * static_cast<double>(parameter_count({}));
+  EXPECT_NEAR(plan_of(settings, cluster_with(free_link)).time.traffic.data / others, 4 + 2, 0.01);
+  settings.traffic.gradients = DType::bf16;
+  EXPECT_NEAR(plan_of(settings, cluster_with(free_link)).time.traffic.data / others, 2 + 2, 0.01);
+}
+
+TEST(Forecast, OverlapHidesAllButTheEmbeddingWhenComputingIsSlow) {
+  RunSettings settings = base_on({.data = 2});
+  const Link link{0, 1e10};
+  const auto added = [&] {
+    return plan_of(settings, cluster_with(link)).time.seconds -
+           plan_of(settings, cluster_with(free_link)).time.seconds;
+  };
+  EXPECT_NEAR(added() / link.seconds(3.0 * (37'000 * 512 + 3'150'000)), 1, 0.05);
+  settings.traffic.overlap = false;
+  EXPECT_NEAR(added() / link.seconds(3 * static_cast<double>(parameter_count({}))), 1, 0.01);
+}
+
+TEST(Forecast, ASlowNetworkKeepsTensorGroupsWithinHostsAndFavoursAPipeline) {
+  const Cluster cluster = cluster_with({1e-4, 2e7}, 2);
+  const std::vector<Plan> plans =
+      ranked(arrange_all(base_on({}), {}, 4, workload, cluster.hardware), workload, cluster);
+  EXPECT_GT(plans.front().settings.layout.pipeline, 1);
+  EXPECT_EQ(plans.back().settings.layout.tensor, 4);
+}
+
+TEST(Forecast, RecomputingTradesAForwardOfTheLayersForMostOfTheActivations) {
+  RunSettings settings = base_on({});
+  settings.train.micro_batch_tokens = 15'000;
+  const Open given{.micro_batch = false, .recompute = false};
+  const Plan keeping = plan_of(settings, cluster_with(free_link), given);
+  settings.train.recompute = true;
+  const Plan recomputing = plan_of(settings, cluster_with(free_link), given);
+  const double layers = 1 - 37'000 * 512 / static_cast<double>(parameter_count({}));
+  EXPECT_NEAR(recomputing.time.seconds / keeping.time.seconds, 1 + layers / 3, 0.01);
+  EXPECT_GT(keeping.memory.peak - recomputing.memory.peak, 15'000LL * 10 * 512 * 2 * 12);
+}
+
+TEST(Forecast, StagesOnOneHostsMemoryFitIfTheirSumDoes) {
+  Hardware host = cluster_with(free_link, 2).hardware;
+  RunSettings settings = base_on({.pipeline = 2});
+  settings.pipeline.cuts = {13};
+  host.device = DeviceKind::cpu;
+  host.bytes_per_rank = forecast_memory(settings, workload, host).reserved - 1;
+  EXPECT_FALSE(forecast_memory(settings, workload, host).fits);
+  host.ranks_per_memory = 2;
+  EXPECT_TRUE(forecast_memory(settings, workload, host).fits);
+}
+
+}  // namespace
+}  // namespace heddle

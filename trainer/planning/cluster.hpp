@@ -1,0 +1,77 @@
+/// A cluster as far as a forecast needs it, and presets for common GPUs and networks.
+#pragma once
+
+#include "model/rehearsal.hpp"
+#include "trainer/backend/backend.hpp"
+
+namespace heddle {
+
+/// What a rank can send, while all the others do.
+struct Link {
+  double latency;
+  double bytes_per_second;
+
+  double seconds(double bytes, double messages = 1) const {
+    return messages * latency + bytes / bytes_per_second;
+  }
+};
+
+/// What one rank achieves in the run's precision.
+struct Rates {
+  double flops_per_second;
+  double bytes_per_second;  ///< for activations, which a CPU finds in its caches
+  double seconds_per_kernel;
+  double streamed_bytes_per_second;  ///< for what no cache holds
+
+  double seconds(const Work& work) const {
+    return work.flops / flops_per_second + work.bytes / bytes_per_second + work.kernels * seconds_per_kernel;
+  }
+
+  Rates slower(double times) const {
+    return {flops_per_second / times, bytes_per_second / times, seconds_per_kernel * times,
+            streamed_bytes_per_second / times};
+  }
+};
+
+/// What follows from the hardware with nothing timed. Whether a run fits, and how, depends on this alone.
+struct Hardware {
+  std::string name;
+  DeviceKind device;
+  Preferences preferences;
+  int ranks_per_host;
+  int64_t bytes_per_rank;
+  int ranks_per_memory = 1;  ///< so many neighbours draw on one memory, and one may take what another leaves
+};
+
+struct Cluster {
+  Hardware hardware;
+  Rates rates;
+  Link within_host;
+  Link between_hosts;
+};
+
+/// From a maker's data sheet: dense products, and one direction of a link.
+struct GpuPreset {
+  double gigabytes;
+  double bf16_teraflops;
+  double fp32_teraflops;
+  double terabytes_per_second;
+  int multiprocessors;
+  double link_gigabytes_per_second;  ///< to the other GPUs of its host
+};
+
+struct NetworkPreset {
+  double gigabits_per_second;
+  double microseconds;
+  bool adapter_per_rank;  ///< and not one for the host
+};
+
+const std::vector<std::pair<std::string, GpuPreset>>& gpu_presets();
+const std::vector<std::pair<std::string, NetworkPreset>>& network_presets();
+
+Hardware hardware_of(const std::string& name, const GpuPreset& gpu, int ranks_per_host);
+Rates rates_of(const GpuPreset& gpu, DType precision);
+Link link_of(const GpuPreset& gpu);
+Link link_of(const NetworkPreset& network, int ranks_per_host);
+
+}  // namespace heddle

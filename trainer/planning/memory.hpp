@@ -1,0 +1,29 @@
+/// The memory that a run takes, from rehearsals of its real layers.
+#pragma once
+
+#include "trainer/planning/cluster.hpp"
+#include "trainer/training/settings.hpp"
+
+namespace heddle {
+
+struct MemoryForecast {
+  int64_t peak;      ///< what the largest rank holds in a usual step
+  int64_t reserved;  ///< what a rank needs room for
+  bool fits;
+};
+
+MemoryForecast forecast_memory(const RunSettings& settings, const Workload& workload,
+                               const Hardware& hardware);
+
+/// The most that the run's checkpoints and model.h5 take on the disk at a time.
+int64_t disk_bytes(const RunSettings& settings);
+
+/// So many micro-batches fill any schedule's pipeline, and more change nothing but its length.
+inline int64_t steady_count(const Layout& layout) { return 5 * int64_t{layout.pipeline}; }
+
+/// The engine of a tensor group's last rank, whose shares are the largest.
+inline EngineShape largest_shard(const RunSettings& settings, const Hardware& hardware) {
+  return {hardware.preferences, settings.layout.tensor, settings.layout.tensor - 1, settings.train.precision};
+}
+
+}  // namespace heddle

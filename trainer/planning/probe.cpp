@@ -1,0 +1,185 @@
+#include "trainer/planning/probe.hpp"
+
+#include "parallel/core/threads.hpp"
+#include "parallel/groups/lone_group.hpp"
+#include "trainer/training/flight.hpp"
+#include "trainer/training/model_part.hpp"
+
+namespace heddle {
+
+namespace {
+
+constexpr Purpose for_probing{"measuring the machine", "free some of its memory"};
+
+/// How a kind of device is probed. Of the rates only the proportions count, since the probe scales them.
+struct Recipe {
+  Rates proportions;
+  int64_t widest;  ///< d_model
+  double flops;    ///< in a turn, on each thread
+  int64_t uncached_bytes;
+};
+
+Recipe recipe_for(DeviceKind device, DType precision) {
+  const bool bf16 = precision == DType::bf16;
+  if (device == DeviceKind::cpu) return {{bf16 ? 4e11 : 2e11, 4e10, 5e-6}, 512, 3e10, int64_t{1} << 26};
+  return {{bf16 ? 6e14 : 5e13, 2.5e12, 5e-6}, 2048, 2e12, int64_t{1} << 28};
+}
+
+double largest(const Communicator& ranks, double own) {
+  return std::ranges::max(ranks.all_gather(std::array{own}));
+}
+
+/// Times work on the devices of all ranks at once.
+class Stopwatch {
+ public:
+  Stopwatch(const World& world, Device& device)
+      : everyone_(world.everyone()),
+        device_(device),
+        memory_(device, alignment, for_probing),
+        word_(memory_.tensor(1, 1, DType::fp32)) {}
+
+  /// The slowest rank's time, in the median of as many turns as fit into `budget`. A first turn, which warms
+  /// up, is not counted.
+  double seconds(double budget, const std::function<void()>& work) const {
+    std::vector<double> turns;
+    for (double spent = turn(work); turns.empty() || spent < budget;) spent += turns.emplace_back(turn(work));
+    std::ranges::sort(turns);
+    return turns[(turns.size() - 1) / 2];
+  }
+
+ private:
+  double turn(const std::function<void()>& work) const {
+    everyone_.barrier();
+    const double began = host_seconds();
+    work();
+    read(device_, word_);
+    return largest(everyone_, host_seconds() - began);
+  }
+
+  const Communicator& everyone_;
+  Device& device_;
+  Arena memory_;
+  Tensor word_;
+};
+
+/// One layer of each stack, with the share of the vocabulary that keeps the loss in proportion.
+RunSettings slice_of(const RunSettings& settings, int64_t widest) {
+  RunSettings slice{.model = settings.model, .train = {.precision = settings.train.precision}};
+  ModelConfig& model = slice.model;
+  const int64_t narrowing = divide_up(model.d_model, widest);
+  for (int64_t* size : {&model.d_model, &model.heads, &model.d_ff}) *size = divide_up(*size, narrowing);
+  model.d_ff = std::min(model.d_ff, 8 * widest);
+  model.heads = std::min(model.heads, divide_up(2 * widest, std::max(model.d_k, model.d_v)));
+  model.vocabulary =
+      std::min(16 * widest,
+               divide_up(2 * model.vocabulary, narrowing * (model.encoder_layers + model.decoder_layers)));
+  model.encoder_layers = model.decoder_layers = 1;
+  return slice;
+}
+
+/// How many times as long a micro-batch takes as the recipe's proportions say.
+double slowdown(const Backend& backend, const RunSettings& slice, const Workload& workload,
+                const Recipe& recipe, const Stopwatch& stopwatch) {
+  Device& device = *backend.device;
+  LoneGroup alone(device);
+  const Engine engine{device, *backend.kernels, alone, slice.train.precision};
+  const double target = std::ceil(workload.target_tokens);
+  const double source = std::ceil(target * workload.source_share);
+  const double threads = backend.kind == DeviceKind::cpu ? thread_count() : 1;
+  const double pairs =
+      std::ceil(std::min(threads * recipe.flops / model_flops(slice.model, source, target),
+                         static_cast<double>(engine.kernels.preferences().micro_batch_tokens) / target));
+  const Batch batch =
+      Batch::of_size(std::llround(pairs * source), std::llround(pairs * target), std::llround(pairs), 1);
+
+  ModelPart part(slice, {});
+  part.parameters.allocate_values(device);
+  part.parameters.allocate_gradients(device);
+  part.parameters.load(device, part.parameters.initial_values(1));
+  Stage& chunk = part.chunks.front();
+  chunk.cover(std::llround(std::max(source, target)), device);
+  const Rehearsed needs = rehearse_training(chunk, shape_of(engine), slice, batch);
+  Arena mailbox(device, needs.mailbox, for_probing);
+  Arena kept(device, needs.footprint.kept, for_probing);
+  Arena scratch(device, needs.footprint.scratch, for_probing);
+  Arena sums(device, alignment, for_probing);
+  const Tensor loss_sums = sums.tensor(2, 1, DType::fp32);
+
+  const double seconds = stopwatch.seconds(0.5, [&] {
+    Flight flight(chunk, batch, shape_of(engine), mailbox);
+    Pass pass(engine, kept, scratch, batch, {Random()});
+    flight.forward(pass, {0.1F, 1}, loss_sums);
+    flight.backward(pass, false);
+  });
+  return seconds / (recipe.proportions.seconds(needs.forward) + recipe.proportions.seconds(needs.backward));
+}
+
+double streaming_rate(Device& device, int64_t bytes, const Stopwatch& stopwatch) {
+  constexpr int64_t cols = 1024;
+  Arena memory(device, 2 * bytes, for_probing);
+  const Tensor from = memory.tensor(bytes / size_of(DType::fp32) / cols, cols, DType::fp32);
+  const Tensor to = memory.tensor(from.rows, cols, DType::fp32);
+  device.zero(from);
+  return static_cast<double>(2 * bytes) / stopwatch.seconds(0.05, [&] { device.copy(from, to); });
+}
+
+/// Sums ever larger tensors, until one takes long enough to tell the rate.
+std::optional<Link> measure_link(const World& world, const Backend& backend, const Communicator& ranks) {
+  constexpr double long_enough = 0.05;
+  constexpr int64_t most_bytes = int64_t{1} << 25;
+  const double members = largest(world.everyone(), ranks.size());
+  if (members == 1) return std::nullopt;
+  const std::unique_ptr<Group> group = backend.make_group(ranks);
+  const Stopwatch stopwatch(world, *backend.device);
+  Arena memory(*backend.device, most_bytes, for_probing);
+  const Tensor all = memory.tensor(most_bytes / size_of(DType::fp32), 1, DType::fp32);
+  const auto seconds_for = [&](int64_t count) {
+    return stopwatch.seconds(0.02, [&] { group->all_reduce(all.slice_rows({0, count})).wait(); });
+  };
+  const double latency = seconds_for(64) / 2 / std::log2(members);
+  for (int64_t count = all.rows / 64;; count *= 4) {
+    const double seconds = seconds_for(count);
+    if (seconds < long_enough && count < all.rows) continue;
+    return Link{latency, 2 * (1 - 1 / members) * static_cast<double>(count * size_of(all.type)) / seconds};
+  }
+}
+
+Rates measure_rates(const World& world, const Backend& backend, const RunSettings& settings,
+                    const Workload& workload) {
+  const Recipe recipe = recipe_for(backend.kind, settings.train.precision);
+  const Stopwatch stopwatch(world, *backend.device);
+  // Ranks may differ in their threads, and so in their batches.
+  const double slower = largest(
+      world.everyone(), slowdown(backend, slice_of(settings, recipe.widest), workload, recipe, stopwatch));
+  const int64_t bytes = std::min(recipe.uncached_bytes, round_up(backend.device->capacity() / 64, 1 << 20));
+  Rates rates = recipe.proportions.slower(slower);
+  rates.streamed_bytes_per_second =
+      largest(world.everyone(), streaming_rate(*backend.device, bytes, stopwatch));
+  return rates;
+}
+
+/// A CPU rank reads a message, writes it, and reads it again to sum it. GPUs are taken to have PCIe 4 alone.
+Link link_within_host(DeviceKind device, const Rates& rates) {
+  return device == DeviceKind::cpu ? Link{5e-6, rates.streamed_bytes_per_second / 4} : Link{1e-5, 2e10};
+}
+
+}  // namespace
+
+Hardware survey_hardware(const World& world, const Backend& backend) {
+  const auto on_host = static_cast<int>(largest(world.everyone(), world.host().size()));
+  const bool cpu = backend.kind == DeviceKind::cpu;
+  const int sharers = cpu ? world.host().size() : backend.ranks_per_gpu;
+  const double least = -largest(world.everyone(), -static_cast<double>(backend.device->capacity()) / sharers);
+  return {backend.device->name(),      backend.kind,     backend.kernels->preferences(), on_host,
+          static_cast<int64_t>(least), cpu ? on_host : 1};
+}
+
+Cluster measure_cluster(const World& world, const Backend& backend, const Hardware& hardware,
+                        const RunSettings& settings, const Workload& workload, Link network) {
+  const Rates rates = measure_rates(world, backend, settings, workload);
+  return {hardware, rates,
+          measure_link(world, backend, world.host()).value_or(link_within_host(backend.kind, rates)),
+          measure_link(world, backend, world.everyone().split(world.host().rank())).value_or(network)};
+}
+
+}  // namespace heddle

@@ -1,0 +1,207 @@
+#include "trainer/planning/step_time.hpp"
+
+#include "parallel/pipeline/simulator.hpp"
+#include "trainer/planning/memory.hpp"
+#include "trainer/training/flight.hpp"
+#include "trainer/training/micro_batches.hpp"
+#include "trainer/training/model_part.hpp"
+#include "trainer/training/replicas.hpp"
+
+namespace heddle {
+
+namespace {
+
+/// Bytes that the end of a step moves for each weight: the norm and Adam for own ones, and zeros for all.
+constexpr double updated_bytes = 4 + 16 + 12;
+constexpr double zeroed_bytes = 4;
+
+/// A CPU rank copies what it sends and receives itself, a few times over, however well the wait is hidden.
+constexpr double copies_of_a_message = 4;
+
+/// What a block sends to the other replicas.
+struct BlockTraffic {
+  double gradients = 0;
+  double weights = 0;
+};
+
+struct StageWork {
+  ChunkCost seconds{};  ///< for a micro-batch, over all its chunks
+  std::map<int64_t, BlockTraffic> blocks;
+  double table_bytes = 0;  ///< to the other end of the pipeline
+  double update_seconds = 0;
+  Traffic traffic;
+
+  double busy() const { return seconds.forward + seconds.backward + seconds.weights; }
+};
+
+class Forecaster {
+ public:
+  Forecaster(const RunSettings& settings, const Workload& workload, const Cluster& cluster)
+      : settings_(settings),
+        layout_(settings.layout),
+        cluster_(cluster),
+        source_share_(workload.source_share),
+        sizes_(settings, workload),
+        batch_(Batch::of_size(sizes_.source_tokens, sizes_.target_tokens, sizes_.sentences, layout_.tensor)),
+        block_costs_(block_costs(settings.model, source_share_)),
+        chunks_(chunks_of(settings).size()) {
+    for (int stage = 0; stage < layout_.pipeline; ++stage) stages_.push_back(survey(stage));
+  }
+
+  TimeForecast forecast() const {
+    const std::vector<double> ends = pipeline_ends();
+    const auto count = static_cast<double>(sizes_.count);
+    TimeForecast result{0, 1};
+    double late_start = 0;
+    double begins = 0;
+    double update = 0;
+    for (int i = 0; i < layout_.pipeline; ++i) {
+      const StageWork& stage = stages_[i];
+      late_start = std::max(late_start, wait_for_weights(stage) - (settings_.traffic.overlap ? begins : 0));
+      begins += chunks_[i].forward;
+      result.seconds = std::max(result.seconds, ends[i] + wait_for_gradients(stage) + copying(stage));
+      update = std::max(update, stage.update_seconds);
+      result.bubble -= count * stage.busy() / std::ranges::max(ends) / layout_.pipeline;
+      result.traffic = {std::max(result.traffic.tensor, stage.traffic.tensor),
+                        std::max(result.traffic.pipeline, stage.traffic.pipeline),
+                        std::max(result.traffic.data, stage.traffic.data)};
+    }
+    if (layout_.pipeline > 1) result.seconds += link_over(layout_.ranks()).seconds(stages_[0].table_bytes, 2);
+    result.seconds += late_start + update + link_over(layout_.ranks()).latency * std::log2(layout_.ranks());
+    result.bubble = std::max(0.0, result.bubble);
+    return result;
+  }
+
+ private:
+  /// For groups that each take up so many ranks in a row.
+  const Link& link_over(int ranks) const {
+    const int per_host = cluster_.hardware.ranks_per_host;
+    return per_host % ranks == 0 || layout_.ranks() <= per_host ? cluster_.within_host
+                                                                : cluster_.between_hosts;
+  }
+
+  const Link& link_between(int stage, int other) const {
+    const auto host = [&](int rank) { return rank / cluster_.hardware.ranks_per_host; };
+    const auto [low, high] = std::minmax(stage, other);
+    const bool same = host(layout_.rank({.stage = low})) == host(layout_.rank({.stage = high + 1}) - 1);
+    return same ? cluster_.within_host : cluster_.between_hosts;
+  }
+
+  double seconds_of(const Work& work) const {
+    return cluster_.rates.seconds(work) +
+           link_over(layout_.tensor).seconds(work.sent_bytes, work.messages * std::log2(layout_.tensor));
+  }
+
+  double to_replicas(double bytes) const {
+    return link_over(layout_.tensor * layout_.data).seconds(bytes, std::log2(layout_.data));
+  }
+
+  double states_bytes() const {
+    return static_cast<double>(std::ssize(batch_.source) + std::ssize(batch_.target)) / layout_.tensor *
+           static_cast<double>(settings_.model.d_model * size_of(settings_.train.precision));
+  }
+
+  StageWork survey(int number) {
+    const ModelPart part(settings_, {.stage = number, .shard = layout_.tensor - 1});
+    const auto count = static_cast<double>(sizes_.count);
+    StageWork stage;
+    for (const Stage& chunk : part.chunks) {
+      const Rehearsed one =
+          rehearse_training(chunk, largest_shard(settings_, cluster_.hardware), settings_, batch_);
+      const ChunkCost cost{seconds_of(one.forward), seconds_of(one.backward), seconds_of(one.weights)};
+      stage.seconds += chunks_[number] = cost;
+      stage.traffic.tensor += count * (one.forward.sent_bytes + one.backward.sent_bytes);
+      stage.traffic.pipeline += count * states_bytes() * ((chunk.first() ? 0 : 1) + (chunk.last() ? 0 : 1));
+      number += layout_.pipeline;
+    }
+    for (const Parameter& parameter : part.parameters.all()) add(parameter, stage);
+    return stage;
+  }
+
+  void add(const Parameter& parameter, StageWork& stage) const {
+    const auto all = static_cast<double>(parameter.value.size());
+    const double own = all / layout_.data;
+    const double gradient = travels_narrow(parameter, settings_) ? 2 : 4;
+    const BlockTraffic sent{(all - own) * gradient,
+                            (all - own) * static_cast<double>(size_of(parameter.type))};
+    stage.blocks[parameter.block].gradients += sent.gradients;
+    stage.blocks[parameter.block].weights += sent.weights;
+    stage.traffic.data += sent.gradients + sent.weights;
+    if (parameter.copies == Copies::pipeline_ends && layout_.pipeline > 1) {
+      stage.traffic.pipeline += stage.table_bytes = own * gradient;
+    }
+    stage.update_seconds +=
+        (own * updated_bytes + all * zeroed_bytes) / cluster_.rates.streamed_bytes_per_second;
+  }
+
+  /// Once the pipeline is full, each further micro-batch adds the slowest stage's time.
+  std::vector<double> pipeline_ends() const {
+    using enum Action::Kind;
+    const int64_t played = std::min(sizes_.count, steady_count(layout_));
+    std::vector<double> ends =
+        simulate(schedules_of(settings_, source_share_, settings_.pipeline.schedule, played),
+                 settings_.traffic.overlap ? Transfers::overlapped : Transfers::blocking, [&](Action action) {
+                   const ChunkCost& cost = chunks_[action.chunk];
+                   if (action.kind == forward) return cost.forward;
+                   if (action.computes()) return action.kind == backward ? cost.backward : cost.weights;
+                   return link_between(action.chunk % layout_.pipeline, action.peer() % layout_.pipeline)
+                       .seconds(states_bytes());
+                 });
+    double slowest = 0;
+    for (int i = 0; i < layout_.pipeline; ++i) {
+      const double sending = link_between(i, std::min(i + 1, layout_.pipeline - 1)).seconds(states_bytes());
+      slowest = std::max(
+          {slowest, stages_[i].busy(), layout_.pipeline > 1 ? sending * settings_.pipeline.chunks : 0});
+    }
+    for (double& end : ends) end += static_cast<double>(sizes_.count - played) * slowest;
+    return ends;
+  }
+
+  /// A block's weights are needed once the blocks before it have had their share of `seconds`. Played
+  /// backwards, its gradients are ready as long before the end. Either way this is the wait that is left.
+  double unhidden(const StageWork& stage, double BlockTraffic::*bytes, double seconds) const {
+    double all_costs = 1;
+    for (const auto& [block, traffic] : stage.blocks) all_costs += block_costs_[block];
+    double wait = 0;
+    double longest = 0;
+    for (const auto& [block, traffic] : stage.blocks) {
+      wait += to_replicas(traffic.*bytes);
+      longest = std::max(longest, wait);
+      if (settings_.traffic.overlap) wait -= seconds * block_costs_[block] / all_costs;
+    }
+    return longest;
+  }
+
+  double wait_for_weights(const StageWork& stage) const {
+    return unhidden(stage, &BlockTraffic::weights, stage.seconds.forward);
+  }
+
+  double wait_for_gradients(const StageWork& stage) const {
+    const bool deferred = settings_.pipeline.schedule == ScheduleKind::zero_bubble;
+    return unhidden(stage, &BlockTraffic::gradients,
+                    deferred ? stage.seconds.weights : stage.seconds.backward);
+  }
+
+  double copying(const StageWork& stage) const {
+    if (cluster_.hardware.device != DeviceKind::cpu || !settings_.traffic.overlap) return 0;
+    return copies_of_a_message * stage.traffic.data / cluster_.rates.streamed_bytes_per_second;
+  }
+
+  const RunSettings& settings_;
+  const Layout& layout_;
+  const Cluster& cluster_;
+  double source_share_;
+  MicroBatchSizes sizes_;
+  Batch batch_;
+  std::vector<double> block_costs_;
+  std::vector<ChunkCost> chunks_;  ///< in seconds
+  std::vector<StageWork> stages_;
+};
+
+}  // namespace
+
+TimeForecast forecast_time(const RunSettings& settings, const Workload& workload, const Cluster& cluster) {
+  return Forecaster(settings, workload, cluster).forecast();
+}
+
+}  // namespace heddle

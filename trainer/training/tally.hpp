@@ -1,0 +1,29 @@
+/// What the ranks tell each other once in a step, so that all go on alike.
+#pragma once
+
+#include "io/runs/metrics.hpp"
+#include "parallel/devices/timeline.hpp"
+#include "parallel/groups/communicator.hpp"
+#include "parallel/groups/layout.hpp"
+
+namespace heddle {
+
+/// Of one rank, or of all.
+struct Tally {
+  double loss = 0;
+  double nll = 0;
+  double squared_norm = 0;
+  double stops = 0;  ///< ranks that want to
+  double peak_bytes = 0;
+  double seconds = 0;  ///< of the step so far
+  Timeline::Waits waits{};
+};
+
+/// Sums in the order of the ranks, so that all get the same bits; the largest peak and time; the mean waits.
+/// A rank that is ahead waits here for the others, which counts for the outermost axis that is split.
+Tally over_all_ranks(const Tally& own, const Communicator& everyone, Layout layout);
+
+/// Whatever of the step's `seconds` was no wait is computing.
+TimeSpent time_spent(const Timeline::Waits& waits, double seconds);
+
+}  // namespace heddle
