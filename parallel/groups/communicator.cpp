@@ -26,7 +26,10 @@ void check(int status) {
   throw Error("MPI failed: {}", text.data());
 }
 
+/// Sends go first. A peer that saw our leave to send before our own request would start its bytes at once,
+/// and its leave would queue behind them: a socket would then carry one direction at a time.
 auto posting(std::vector<Transfer> all, int tag) {
+  std::ranges::stable_partition(all, [](const Transfer& transfer) { return transfer.direction == send; });
   return [transfers = std::move(all), tag](MPI_Comm handle, std::vector<MPI_Request>& requests) {
     for (const auto& [direction, peer, tensor] : transfers) {
       for (int64_t done = 0; done < tensor.bytes(); done += longest_message) {
@@ -97,12 +100,18 @@ Communicator Communicator::same_host() const {
           }};
 }
 
+Communicator Communicator::in_background() const {
+  Communicator copy = *this;
+  copy.background_ = true;
+  return copy;
+}
+
 /// Each move is made once the requests of the one before have finished.
 Pending Communicator::start(std::vector<Move> moves, Order order) const {
   Shared& shared = *shared_;
   const bool waits = order == Order::in_turn;
   const int64_t turn = waits ? shared.turns_given++ : 0;
-  return shared.courier->start(
+  Pending pending = shared.courier->start(
       [&shared, waits, turn, all = std::move(moves), next = size_t{0}, requests = Requests()]() mutable {
         if (waits && shared.turn != turn) return false;
         while (all_done(requests)) {
@@ -114,6 +123,8 @@ Pending Communicator::start(std::vector<Move> moves, Order order) const {
         }
         return false;
       });
+  if (background_) shared.courier->wake();
+  return pending;
 }
 
 Pending Communicator::exchange(std::span<const Transfer> transfers) const {

@@ -37,10 +37,13 @@ class Communicator {
   /// The members that share this rank's memory.
   Communicator same_host() const;
 
+  /// The same members, with calls that move on while nobody waits for them.
+  Communicator in_background() const;
+
   /// As Group::exchange, for tensors of any size on the host.
   Pending exchange(std::span<const Transfer> transfers) const;
 
-  /// Goes through the rounds in the background, after those of earlier calls.
+  /// Goes through the rounds, after those of earlier calls.
   Pending start(std::vector<Round> rounds) const;
 
   void barrier() const;
@@ -76,6 +79,7 @@ class Communicator {
   std::shared_ptr<Shared> shared_;
   int rank_ = 0;
   int size_ = 1;
+  bool background_ = false;
 };
 
 }  // namespace heddle

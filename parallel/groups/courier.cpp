@@ -33,7 +33,6 @@ Pending Courier::start(Errand errand) {
   const std::unique_lock lock = exclusively();
   tasks_.push_back({std::move(errand), &ticket->done});
   try_all();
-  started_.notify_one();
   return Pending([this, ticket] {
     wait_until(ticket->done);
     if (!ticket->done) std::rethrow_exception(failure_);

@@ -23,6 +23,10 @@ class Courier {
   /// go.
   Pending start(Errand errand);
 
+  /// Sets the thread to work until no errand is left. That costs as much as a small call, so it is not done
+  /// for one that is waited for at once.
+  void wake() { started_.notify_one(); }
+
   /// For a call to MPI outside any errand.
   [[nodiscard]] std::unique_lock<std::mutex> exclusively() { return std::unique_lock(mutex_); }
 

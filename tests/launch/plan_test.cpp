@@ -43,7 +43,7 @@ TEST(Plan, MarksWhatDoesNotFitAndPutsItLast) {
   const json layouts = plan(arguments)["layouts"];
   EXPECT_TRUE(layouts.front()["fits"]);
   EXPECT_FALSE(layouts.back()["fits"]);
-  EXPECT_EQ(layouts.back()["data"], 2);
+  for (const json& layout : layouts) EXPECT_EQ(layout["fits"], layout["bytes_per_rank"] <= 2.6e9) << layout;
   EXPECT_THAT(
       output_of(Words{"plan"} + arguments),
       testing::AllOf(HasSubstr("does not fit"), HasSubstr("bubble"), HasSubstr("to finish"),
@@ -102,15 +102,15 @@ TEST(Memory, TheDefaultMicroBatchShrinksToFitAndThenLayersAreRecomputed) {
 
 TEST(Memory, ARunThatCannotFitIsRefusedWithALayoutThatDoes) {
   const SmallRun small;
-  const Words tight = large + Words{"--machine.memory", "0.19"};
+  const Words tight = large + Words{"--machine.memory", "0.17"};
   EXPECT_THAT(run(program() + small.training("run") + tight), Exits(2, "does not fit", "on 2 ranks"));
   const Outcome refused = run(program(2) + small.training("run") + tight);
-  ASSERT_THAT(refused, Exits(2, "does not fit", "machine.memory is 0.19 GB", "would fit"));
+  ASSERT_THAT(refused, Exits(2, "does not fit", "machine.memory is 0.17 GB", "would fit"));
   EXPECT_FALSE(std::filesystem::exists(small.path("run")));
 
   std::istringstream advice(lines_of(refused.err.substr(refused.err.find("--parallel.data"))).front());
   const Words flags{std::istream_iterator<std::string>(advice), {}};
-  EXPECT_LT(small.train("run", tight + flags, 2).back()["peak_memory_bytes"], 0.19e9);
+  EXPECT_LT(small.train("run", tight + flags, 2).back()["peak_memory_bytes"], 0.17e9);
 }
 
 TEST(AutomaticLayout, FitsAndIsKeptOnResumingUntilTheRanksChange) {
@@ -118,7 +118,7 @@ TEST(AutomaticLayout, FitsAndIsKeptOnResumingUntilTheRanksChange) {
   const auto train = [&](int ranks, const Words& more) {
     return run(program(ranks) + small.training("run") + large + more);
   };
-  EXPECT_THAT(train(2, {"--parallel.auto", "--machine.memory", "0.19"}),
+  EXPECT_THAT(train(2, {"--parallel.auto", "--machine.memory", "0.17"}),
               Exits(0, "of 3 layouts", "ranks: data 1 x"));
   const Outcome resumed = train(2, {"--train.steps", "2", "--machine.memory", "8"});
   EXPECT_THAT(resumed, Exits(0, "ranks: data 1 x"));

@@ -32,7 +32,7 @@ class Groups : public testing::TestWithParam<DType> {
     return values;
   }
 
-  MpiGroup group{world().everyone()};
+  MpiGroup group{world().everyone().in_background()};
   CpuDevice host;
   std::vector<Buffer> buffers;
 };

@@ -12,8 +12,13 @@ namespace {
 int64_t overhead(const RunSettings& settings, const Workload& workload, const Hardware& hardware) {
   if (hardware.device == DeviceKind::cuda)
     return std::min<int64_t>(2'000'000'000, hardware.bytes_per_rank / 16);
-  const int64_t mpi = settings.layout.ranks() > 1 ? 20'000'000 : 0;
-  return 70'000'000 + mpi + workload.window_bytes;
+  // oneDNN compiles its bf16 products for each count of tokens. Larger micro-batches have more counts, and
+  // new ones grow rare after some dozen steps.
+  const int64_t steps = settings.train.steps;
+  const int64_t tokens = std::min<int64_t>(2048, MicroBatchSizes(settings, workload).coarse.target_tokens);
+  const int64_t products =
+      settings.train.precision == DType::bf16 ? 30'000 * tokens * steps / (steps + 10) : 0;
+  return (settings.layout.ranks() > 1 ? 70'000'000 : 60'000'000) + products + workload.window_bytes;
 }
 
 /// Weights, gradients and the optimizer's state, on the first replica.
@@ -71,8 +76,7 @@ MemoryForecast forecast_memory(const RunSettings& settings, const Workload& work
       schedules_of(settings, workload.source_share, settings.pipeline.schedule,
                    std::min(sizes.high_count, steady_count(layout)));
   const Batch largest = Batch::of_size(sizes.most_tokens, sizes.most_tokens, 1, layout.tensor);
-  const Batch usual =
-      Batch::of_size(sizes.source_tokens, sizes.target_tokens, sizes.sentences, layout.tensor);
+  const Batch coarse = sizes.coarse.batch(layout.tensor);
 
   int64_t peak = 0;
   std::vector<int64_t> reserved;
@@ -84,7 +88,8 @@ MemoryForecast forecast_memory(const RunSettings& settings, const Workload& work
     };
     reserved.push_back(with(sizes.high_count + 1, largest));
     // A host's pages cost nothing until they are touched.
-    peak = std::max(peak, hardware.device == DeviceKind::cpu ? with(sizes.count, usual) : reserved.back());
+    peak = std::max(peak,
+                    hardware.device == DeviceKind::cpu ? with(sizes.coarse.count, coarse) : reserved.back());
   }
   const int64_t needed = pooled(reserved, layout, hardware.ranks_per_memory);
   return {peak, needed, needed <= hardware.bytes_per_rank};

@@ -7,7 +7,7 @@
 namespace heddle {
 
 struct MemoryForecast {
-  int64_t peak;      ///< what the largest rank holds in a usual step
+  int64_t peak;      ///< what the largest rank comes to hold
   int64_t reserved;  ///< what a rank needs room for
   bool fits;
 };

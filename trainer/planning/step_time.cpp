@@ -41,8 +41,8 @@ class Forecaster {
         layout_(settings.layout),
         cluster_(cluster),
         source_share_(workload.source_share),
-        sizes_(settings, workload),
-        batch_(Batch::of_size(sizes_.source_tokens, sizes_.target_tokens, sizes_.sentences, layout_.tensor)),
+        usual_(MicroBatchSizes(settings, workload).usual),
+        batch_(usual_.batch(layout_.tensor)),
         block_costs_(block_costs(settings.model, source_share_)),
         chunks_(chunks_of(settings).size()) {
     for (int stage = 0; stage < layout_.pipeline; ++stage) stages_.push_back(survey(stage));
@@ -50,7 +50,7 @@ class Forecaster {
 
   TimeForecast forecast() const {
     const std::vector<double> ends = pipeline_ends();
-    const auto count = static_cast<double>(sizes_.count);
+    const auto count = static_cast<double>(usual_.count);
     TimeForecast result{0, 1};
     double late_start = 0;
     double begins = 0;
@@ -103,7 +103,7 @@ class Forecaster {
 
   StageWork survey(int number) {
     const ModelPart part(settings_, {.stage = number, .shard = layout_.tensor - 1});
-    const auto count = static_cast<double>(sizes_.count);
+    const auto count = static_cast<double>(usual_.count);
     StageWork stage;
     for (const Stage& chunk : part.chunks) {
       const Rehearsed one =
@@ -137,7 +137,7 @@ class Forecaster {
   /// Once the pipeline is full, each further micro-batch adds the slowest stage's time.
   std::vector<double> pipeline_ends() const {
     using enum Action::Kind;
-    const int64_t played = std::min(sizes_.count, steady_count(layout_));
+    const int64_t played = std::min(usual_.count, steady_count(layout_));
     std::vector<double> ends =
         simulate(schedules_of(settings_, source_share_, settings_.pipeline.schedule, played),
                  settings_.traffic.overlap ? Transfers::overlapped : Transfers::blocking, [&](Action action) {
@@ -153,7 +153,7 @@ class Forecaster {
       slowest = std::max(
           {slowest, stages_[i].busy(), layout_.pipeline > 1 ? sending * settings_.pipeline.chunks : 0});
     }
-    for (double& end : ends) end += static_cast<double>(sizes_.count - played) * slowest;
+    for (double& end : ends) end += static_cast<double>(usual_.count - played) * slowest;
     return ends;
   }
 
@@ -191,7 +191,7 @@ class Forecaster {
   const Layout& layout_;
   const Cluster& cluster_;
   double source_share_;
-  MicroBatchSizes sizes_;
+  MicroBatchSizes::Cut usual_;
   Batch batch_;
   std::vector<double> block_costs_;
   std::vector<ChunkCost> chunks_;  ///< in seconds

@@ -63,12 +63,13 @@ std::vector<Range> cut_by_tokens(std::span<const Pair> pairs, int64_t tokens, in
   return fill_greedily(pairs, tokens);
 }
 
-std::vector<Batch> micro_batches(std::span<const Pair> pairs, const RunSettings& settings, int replica) {
+std::vector<Batch> micro_batches(std::span<const Pair> pairs, const RunSettings& settings, int replica,
+                                 int64_t most_tokens) {
   const Layout& layout = settings.layout;
   const Range share = share_of_replica(pairs, layout.data, replica);
   std::vector<Batch> batches;
-  for (const Range run :
-       cut_by_tokens(pairs.subspan(share.begin, share.size()), bound_of(settings), multiple_of(settings))) {
+  for (const Range run : cut_by_tokens(pairs.subspan(share.begin, share.size()),
+                                       std::min(bound_of(settings), most_tokens), multiple_of(settings))) {
     Batch& batch = batches.emplace_back();
     for (int64_t i = share.begin + run.begin; i < share.begin + run.end; ++i) {
       batch.add_pair(pairs[i].source, pairs[i].target, i);
@@ -90,12 +91,15 @@ MicroBatchSizes::MicroBatchSizes(const RunSettings& settings, const Workload& wo
   // The sentence that does not fit leaves half its length unused, on average.
   const double longer_side = workload.target_tokens * std::max(1.0, workload.source_share);
   const double pairs_in_each = std::max(1.0, static_cast<double>(bound_of(settings)) / longer_side - 0.5);
-  count = std::min(round_up(rounded_up(pairs / pairs_in_each), multiple_of(settings)), rounded_up(pairs));
-  high_count = count + settings.layout.pipeline;
-  sentences = divide_up(rounded_up(pairs), count);
-  const double targets = pairs * workload.target_tokens / static_cast<double>(count);
-  target_tokens = rounded_up(targets);
-  source_tokens = rounded_up(targets * workload.source_share);
+  const auto cut_into = [&](double at_least) -> Cut {
+    const int64_t count = std::min(round_up(rounded_up(at_least), multiple_of(settings)), rounded_up(pairs));
+    const double targets = pairs * workload.target_tokens / static_cast<double>(count);
+    return {count, divide_up(rounded_up(pairs), count), rounded_up(targets * workload.source_share),
+            rounded_up(targets)};
+  };
+  usual = cut_into(pairs / pairs_in_each);
+  coarse = cut_into(0.95 * pairs / pairs_in_each);
+  high_count = usual.count + settings.layout.pipeline;
 }
 
 }  // namespace heddle

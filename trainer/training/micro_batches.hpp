@@ -1,6 +1,8 @@
 /// How a step's pairs are dealt to the replicas, and cut into micro-batches. Every rank works out its own.
 #pragma once
 
+#include <limits>
+
 #include "io/data/corpus.hpp"
 #include "model/batch.hpp"
 #include "trainer/training/settings.hpp"
@@ -15,18 +17,29 @@ Range share_of_replica(std::span<const Pair> pairs, int replicas, int replica);
 std::vector<Range> cut_by_tokens(std::span<const Pair> pairs, int64_t tokens, int64_t multiple = 1);
 
 /// A replica's micro-batches. Sentences keep their numbers in `pairs`, which key their dropout masks.
-std::vector<Batch> micro_batches(std::span<const Pair> pairs, const RunSettings& settings, int replica);
+std::vector<Batch> micro_batches(std::span<const Pair> pairs, const RunSettings& settings, int replica,
+                                 int64_t most_tokens = std::numeric_limits<int64_t>::max());
 
 /// What to expect of them, before any is drawn.
 struct MicroBatchSizes {
   MicroBatchSizes(const RunSettings& settings, const Workload& workload);
 
+  /// So many micro-batches, each with these sentences and tokens.
+  struct Cut {
+    int64_t count;
+    int64_t sentences;
+    int64_t source_tokens;
+    int64_t target_tokens;
+
+    Batch batch(int tensor_ranks) const {
+      return Batch::of_size(source_tokens, target_tokens, sentences, tensor_ranks);
+    }
+  };
+
   int64_t most_tokens;  ///< on either side of any
-  int64_t count;        ///< in a usual step
-  int64_t high_count;   ///< that memory is reserved for
-  int64_t source_tokens;
-  int64_t target_tokens;
-  int64_t sentences;
+  Cut usual;
+  Cut coarse;          ///< of a step that is a little short, and may so have fewer and larger ones
+  int64_t high_count;  ///< that memory is reserved for
 };
 
 }  // namespace heddle

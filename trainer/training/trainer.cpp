@@ -45,7 +45,7 @@ Trainer::Trainer(const World& world, const Backend& backend, const Grid& grid, c
       next_draw_(std::move(next_draw)) {
   for (Stage& chunk : model_.chunks) chunk.cover(workload.longest, engine_.device);
   const MicroBatchSizes sizes(settings, workload);
-  for (const int64_t count : {sizes.count, sizes.high_count}) {
+  for (const int64_t count : {sizes.usual.count, sizes.high_count}) {
     runner_.reserve(schedule(settings.pipeline.schedule, count));
   }
 }
@@ -118,7 +118,10 @@ double Trainer::validate(const Corpus& corpus) {
   const Phase phase(&timeline_, {"validation"});
   std::vector<Pair> pairs(corpus.size());
   for (int64_t i = 0; i < corpus.size(); ++i) pairs[i] = corpus[i];
-  run(micro_batches(pairs, settings_, grid_.data->rank()), std::nullopt, {});
+  // Micro-batches larger than training's would raise the peak of a host's memory.
+  const MicroBatchSizes::Cut like = MicroBatchSizes(settings_, workload_).coarse;
+  run(micro_batches(pairs, settings_, grid_.data->rank(), std::max(like.source_tokens, like.target_tokens)),
+      std::nullopt, {});
   return tally(0, [] { return false; }).nll / static_cast<double>(corpus.target_tokens());
 }
 
