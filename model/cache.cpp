@@ -10,8 +10,9 @@ Tensor Cache::extend(const void* layer, Tensor fresh) {
   const Range added{entry.rows, entry.rows + fresh.rows};
   if (added.end > entry.capacity) {
     entry.capacity = 2 * added.end;
-    Buffer larger = device_.allocate(first(entry.memory, entry.capacity).bytes(),
-                                     {"the cached keys and values", "lower --batch-tokens or --beam"});
+    Buffer larger = device_.allocate(
+        first(entry.memory, entry.capacity).bytes(),
+        {"the cached keys and values", "lower --batch-tokens or --beam, or in training --valid.beam"});
     device_.copy(first(entry.memory, entry.rows), first(larger, entry.rows));
     entry.memory = std::move(larger);
   }

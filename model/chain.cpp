@@ -59,13 +59,22 @@ std::vector<double> block_costs(const ModelConfig& config, double source_share) 
 }
 
 /// A multiplication comes with an addition, and with two more of each in the backward.
-double model_flops(const ModelConfig& config, double source_tokens, double target_tokens) {
-  const std::vector<double> costs = block_costs(config, source_tokens / target_tokens);
-  const double queries_and_keys =
-      static_cast<double>(config.encoder_layers) * source_tokens * source_tokens +
-      static_cast<double>(config.decoder_layers) * target_tokens * ((target_tokens + 1) / 2 + source_tokens);
-  return 6 * (target_tokens * std::reduce(costs.begin(), costs.end()) +
-              queries_and_keys * static_cast<double>(config.heads * (config.d_k + config.d_v)));
+ModelFlops::ModelFlops(const ModelConfig& config) {
+  const auto per_target_with = [&](double source_share) {
+    const std::vector<double> costs = block_costs(config, source_share);
+    return 6 * std::reduce(costs.begin(), costs.end());
+  };
+  per_target_token_ = per_target_with(0);
+  per_source_token_ = per_target_with(1) - per_target_token_;
+  const auto features = static_cast<double>(config.heads * (config.d_k + config.d_v));
+  per_encoder_weight_ = 6 * features * static_cast<double>(config.encoder_layers);
+  per_decoder_weight_ = 6 * features * static_cast<double>(config.decoder_layers);
+}
+
+double ModelFlops::of_pair(double source_tokens, double target_tokens) const {
+  return source_tokens * (per_source_token_ + per_encoder_weight_ * source_tokens) +
+         target_tokens *
+             (per_target_token_ + per_decoder_weight_ * ((target_tokens + 1) / 2 + source_tokens));
 }
 
 }  // namespace heddle

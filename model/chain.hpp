@@ -25,6 +25,16 @@ std::vector<double> block_costs(const ModelConfig& config, double source_share);
 
 /// What a forward and a backward of one pair take, however they are computed: nothing that is padded or
 /// recomputed counts.
-double model_flops(const ModelConfig& config, double source_tokens, double target_tokens);
+class ModelFlops {
+ public:
+  explicit ModelFlops(const ModelConfig& config);
+  double of_pair(double source_tokens, double target_tokens) const;
+
+ private:
+  double per_source_token_;
+  double per_target_token_;
+  double per_encoder_weight_;  ///< of attention, from one query to one key
+  double per_decoder_weight_;
+};
 
 }  // namespace heddle

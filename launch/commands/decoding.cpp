@@ -75,13 +75,7 @@ void DecodingOptions::parse(CommandLine& line, Arguments arguments, int ranks) {
               into(data, OrAuto{rank_counts}));
   line.parse(arguments);
 
-  layout.data = data.value_or(std::max(1, ranks / layout.tensor));
-  if (const int64_t needed = int64_t{layout.data} * layout.tensor; needed != ranks) {
-    throw InputError(
-        "--parallel.data {} x --parallel.tensor {} is {} ranks, but the job has {}; "
-        "change the layout, or start it with mpirun -np {}",
-        layout.data, layout.tensor, needed, ranks, needed);
-  }
+  layout = filling(ranks, {data.value_or(1), 1, layout.tensor}, !data);
 }
 
 Decoder::Decoder(const DecodingOptions& options, const World& world)

@@ -54,8 +54,9 @@ Request read_request(Arguments arguments) {
               into(request.data), CommandLine::Times::any);
   line.option("vocab-size", "N", fmt::format("without --data ({})", ModelConfig().vocabulary),
               into(request.vocabulary, Between<int64_t>{1, 10'000'000}));
-  line.option("out", "RUN", "is not used, so that a command for train works here too",
-              [](const std::string&) {});
+  for (const char* name : {"out", "allow-changes", "trace", "trace-steps"}) {
+    line.option_or_flag(name, "...", "", "is train's, and changes no plan", [](const std::string&) {});
+  }
   line.flag("json", "print one JSON object", request.json);
   request.choices = parse_with_settings(line, arguments);
   if (request.vocabulary && !request.data.empty()) throw InputError("give either --data or --vocab-size");

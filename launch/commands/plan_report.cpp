@@ -17,7 +17,7 @@ std::string shown(const Plan& plan, const std::string& key) {
 }
 
 double seconds_to_finish(const Plan& plan) {
-  return plan.time.seconds * static_cast<double>(plan.settings.train.steps);
+  return plan.time.seconds() * static_cast<double>(plan.settings.train.steps);
 }
 
 Json describe(const Link& link) {
@@ -31,7 +31,7 @@ Json describe(const Plan& plan) {
           {"tensor", run.layout.tensor},
           {"pipeline", run.layout.pipeline},
           {"bytes_per_rank", plan.memory.peak},
-          {"seconds_per_step", plan.time.seconds},
+          {"seconds_per_step", plan.time.seconds()},
           {"fits", plan.memory.fits},
           {"schedule", shown(plan, "parallel.schedule")},
           {"micro_batch_tokens", run.train.micro_batch_tokens},
@@ -53,8 +53,11 @@ std::string row(const Plan& plan) {
       "{:>9}{}\n",
       data, pipeline, tensor, pipeline > 1 ? shown(plan, "parallel.schedule") : "-",
       run.train.micro_batch_tokens, run.train.recompute ? "yes" : "no", gigabytes(plan.memory.peak),
-      plan.time.seconds, 100 * plan.time.bubble, gigabytes(traffic.data), gigabytes(traffic.pipeline),
-      gigabytes(traffic.tensor), duration(seconds_to_finish(plan)), plan.memory.fits ? "" : "  does not fit");
+      plan.time.seconds(), 100 * plan.time.bubble, gigabytes(traffic.data), gigabytes(traffic.pipeline),
+      gigabytes(traffic.tensor), duration(seconds_to_finish(plan)),
+      plan.memory.fits
+          ? ""
+          : fmt::format("  does not fit: needs room for {:.2f} GB", gigabytes(plan.memory.reserved)));
 }
 
 }  // namespace
@@ -98,6 +101,9 @@ std::string PlanReport::table() const {
           : "",
       basis, gigabytes(disk_bytes(run)));
   for (const Plan& plan : plans) text += row(plan);
+  if (best.time.reading_seconds > best.time.working_seconds) {
+    text += "\nReading each batch takes longer than computing it, so fewer ranks may do as well.";
+  }
   return text + (best.memory.fits ? fmt::format("\nThe best is {}\n", flags_for(run))
                                   : "\nNone fits; try more --ranks.\n");
 }

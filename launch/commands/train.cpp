@@ -100,13 +100,17 @@ Arrangement quickest_layout(const World& world, const Backend& backend, const Sk
            one.settings.layout == earlier.run.layout && one.memory.fits;
   });
   if (same != all.end()) return *same;
-  if (all.size() == 1) return all.front();
+  if (all.size() == 1) {
+    if (world.leads() && world.size() > 1)
+      note("parallel.auto has no choice: the axes that are set leave one layout");
+    return all.front();
+  }
   const Situation& situation = sketch.situation;
   const Cluster cluster =
       measure_cluster(world, backend, situation.hardware, sketch.settings.run, situation.workload);
   const Plan best = ranked(all, situation.workload, cluster).front();
   if (world.leads() && best.memory.fits) {
-    note("of {} layouts, the quickest should take {:.3g} s a step: {}", all.size(), best.time.seconds,
+    note("of {} layouts, the quickest should take {:.3g} s a step: {}", all.size(), best.time.seconds(),
          flags_for(best.settings));
   }
   return {best.settings, best.memory};

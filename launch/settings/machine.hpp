@@ -12,6 +12,20 @@ inline OneOf<DeviceKind> device_kinds() { return {{{"cpu", DeviceKind::cpu}, {"c
 inline OneOf<DType> precisions() { return {{{"fp32", DType::fp32}, {"bf16", DType::bf16}}}; }
 inline constexpr Between<int> thread_counts{1, 1024};
 
+/// The layout, with the ranks left over as replicas if that axis is open. Refuses one of other ranks.
+inline Layout filling(int ranks, Layout layout, bool data_is_open) {
+  auto& [data, pipeline, tensor] = layout;
+  if (data_is_open) data = std::max(1, ranks / pipeline / tensor);
+  if (const int64_t needed = int64_t{data} * pipeline * tensor; needed != ranks) {
+    throw InputError(
+        "parallel.data {} x {}parallel.tensor {} is {} ranks, but the job has {}; "
+        "change the layout, or start it with mpirun -np {}",
+        data, pipeline > 1 ? fmt::format("parallel.pipeline {} x ", pipeline) : "", tensor, needed, ranks,
+        needed);
+  }
+  return layout;
+}
+
 inline void warn_of_idle_cores(const World& world, const Cores& cores, const Backend& backend) {
   if (!world.leads() || cores.idle == 0 || backend.kind != DeviceKind::cpu) return;
   warn(

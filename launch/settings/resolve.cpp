@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "io/data/feed.hpp"
+#include "launch/settings/machine.hpp"
 #include "model/stage.hpp"
 #include "trainer/planning/advice.hpp"
 
@@ -35,6 +36,10 @@ InputError too_large(const Sketch& sketch, const Arrangement& arrangement) {
     advice = fmt::format("{}it would fit, in {:.2f} GB, with {}",
                          ranks == situation.ranks ? "" : fmt::format("on {} ranks with as much each ", ranks),
                          gigabytes(other->memory.reserved), flags_for(other->settings));
+    for (const char* key : {"parallel.schedule", "parallel.chunks", "parallel.cuts", "train.recompute"}) {
+      if (!sketch.chosen.contains(key) && advice.find(key) == std::string::npos)
+        advice += fmt::format(" --{} auto", key);
+    }
   }
   return InputError(
       "the run does not fit: it needs {:.2f} GB for each rank, and machine.memory is {:.2f} GB; {}",
@@ -106,14 +111,7 @@ Sketch::Sketch(const Choices& choices, Situation its_situation)
 
 Arrangement Sketch::as_given() const {
   RunSettings run = settings.run;
-  auto& [data, pipeline, tensor] = run.layout;
-  if (open.data) data = std::max(1, situation.ranks / pipeline / tensor);
-  if (const int64_t needed = int64_t{data} * pipeline * tensor; needed != situation.ranks) {
-    throw InputError(
-        "parallel.data {} x parallel.pipeline {} x parallel.tensor {} is {} ranks, but the job has {}; "
-        "change the layout, or start it with mpirun -np {}",
-        data, pipeline, tensor, needed, situation.ranks, needed);
-  }
+  run.layout = filling(situation.ranks, run.layout, open.data);
   if (const auto flaw = flaw_in(run, open)) throw InputError("{}", *flaw);
   return arrange(run, open, situation.workload, situation.hardware);
 }
@@ -121,9 +119,10 @@ Arrangement Sketch::as_given() const {
 std::vector<Arrangement> Sketch::all_layouts() const {
   std::vector<Arrangement> all =
       arrange_all(settings.run, open, situation.ranks, situation.workload, situation.hardware);
-  // The plainest layout is then wrong too, and says why.
-  if (all.empty()) all.push_back(as_given());
-  return all;
+  if (!all.empty()) return all;
+  const std::optional<std::string> flaw = flaw_in(settings.run, open);
+  throw InputError("no layout of {} ranks suits both the model and the parallel settings that are given{}",
+                   situation.ranks, flaw ? ": " + *flaw : "");
 }
 
 Resolved resolve(const Sketch& sketch, const Arrangement& arrangement) {

@@ -7,22 +7,24 @@ namespace heddle {
 Choices inherit(Choices given, Choices from_run, const Record& earlier, int ranks) {
   from_run.merge(earlier.requested());
   const Settings before = settings_of(earlier.values);
-  const auto is_axis = [](const std::string& key) {
-    return key == "parallel.data" || key == "parallel.tensor" || key == "parallel.pipeline";
+  const std::vector<std::string> axes{"parallel.data", "parallel.tensor", "parallel.pipeline"};
+  const auto changes = [&](const std::string& key) {
+    return given.contains(key) && given.at(key) != find_setting(key).show(before);
   };
-  // The axes make sense only together: one that changes sets the others free, and the cuts too.
+  // The axes make sense only together: one that changes sets the others free, and the way through the stages.
   const bool new_layout =
-      std::ranges::any_of(given,
-                          [&](const auto& choice) {
-                            return is_axis(choice.first) && choice.second != earlier.values.at(choice.first);
-                          }) ||
-      (settings_of(given).automatic_layout && !before.automatic_layout);
-  for (const auto& [key, value] : from_run) {
-    const bool of_layout = is_axis(key) || key == "parallel.chunks" || key == "parallel.cuts";
-    const bool stale = find_setting(key).role == Setting::Role::placement &&
-                       (before.run.layout.ranks() != ranks || (new_layout && of_layout));
-    if (!stale) given.try_emplace(key, value);
-  }
+      std::ranges::any_of(axes, changes) || (settings_of(given).automatic_layout && !before.automatic_layout);
+  const bool new_chunks =
+      changes("parallel.chunks") || (changes("parallel.schedule") && before.run.pipeline.chunks > 1);
+  const auto is_stale = [&](const std::string& key) {
+    if (find_setting(key).role != Setting::Role::placement) return false;
+    if (before.run.layout.ranks() != ranks) return true;
+    if (std::ranges::count(axes, key) > 0) return new_layout;
+    if (key == "parallel.schedule") return new_layout || new_chunks || changes("train.recompute");
+    return (key == "parallel.chunks" || key == "parallel.cuts") && (new_layout || new_chunks);
+  };
+  std::erase_if(from_run, [&](const auto& choice) { return is_stale(choice.first); });
+  given.merge(from_run);
   return given;
 }
 

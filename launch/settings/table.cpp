@@ -111,7 +111,7 @@ std::vector<Setting> make_table() {
                   "ranks that share each layer; auto: 1")),
     or_auto(entry("parallel.pipeline", placement, FIELD(run.layout.pipeline), ranks,
                   "stages that share the layers; auto: 1")),
-    or_auto(entry("parallel.schedule", harmless, FIELD(run.pipeline.schedule),
+    or_auto(entry("parallel.schedule", placement, FIELD(run.pipeline.schedule),
                   OneOf<ScheduleKind>{{{"1f1b", ScheduleKind::one_forward_one_backward},
                                        {"interleaved", ScheduleKind::interleaved},
                                        {"zero-bubble", ScheduleKind::zero_bubble}}},
@@ -128,7 +128,7 @@ std::vector<Setting> make_table() {
     or_auto(entry("machine.device", placement, FIELD(device), device_kinds(), "auto: a GPU if there is one")),
     or_auto(entry("machine.threads", placement, FIELD(threads), thread_counts,
                   "in each rank; auto: its share of the cores")),
-    or_auto(entry("machine.memory", placement, FIELD(memory), Between{0.001, 1e6},
+    or_auto(entry("machine.memory", harmless, FIELD(memory), Between{0.001, 1e6},
                   "gigabytes for each rank; auto: its share of the host's or the GPU's")),
   };
 }

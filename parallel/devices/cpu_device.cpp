@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <exception>
 #include <filesystem>
 #include <fstream>
 
@@ -67,7 +68,10 @@ Buffer CpuDevice::allocate(int64_t bytes, Purpose purpose) {
                 purpose.remedy);
   }
   madvise(memory, bytes, MADV_HUGEPAGE);
-  return {static_cast<std::byte*>(memory), [bytes](std::byte* start) { munmap(start, bytes); }};
+  return {static_cast<std::byte*>(memory), [bytes](std::byte* start) {
+            // While an error unwinds, other ranks may still be reading a message from here.
+            if (std::uncaught_exceptions() == 0) munmap(start, bytes);
+          }};
 }
 
 void CpuDevice::upload(std::span<const std::byte> from, std::byte* to) { std::ranges::copy(from, to); }

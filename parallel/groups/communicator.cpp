@@ -29,7 +29,8 @@ void check(int status) {
 /// Sends go first. A peer that saw our leave to send before our own request would start its bytes at once,
 /// and its leave would queue behind them: a socket would then carry one direction at a time.
 auto posting(std::vector<Transfer> all, int tag) {
-  std::ranges::stable_partition(all, [](const Transfer& transfer) { return transfer.direction == send; });
+  std::stable_partition(all.begin(), all.end(),
+                        [](const Transfer& transfer) { return transfer.direction == send; });
   return [transfers = std::move(all), tag](MPI_Comm handle, std::vector<MPI_Request>& requests) {
     for (const auto& [direction, peer, tensor] : transfers) {
       for (int64_t done = 0; done < tensor.bytes(); done += longest_message) {
@@ -132,7 +133,7 @@ Pending Communicator::exchange(std::span<const Transfer> transfers) const {
   return start({posting({transfers.begin(), transfers.end()}, exchange_tag)}, Order::at_once);
 }
 
-Pending Communicator::start(std::vector<Round> rounds) const {
+Pending Communicator::start(const std::vector<Round>& rounds) const {
   if (size_ == 1) {
     for (const Round& round : rounds) {
       if (round.then) round.then();
@@ -141,10 +142,10 @@ Pending Communicator::start(std::vector<Round> rounds) const {
   }
   std::vector<Move> moves;
   bool burst = false;
-  for (auto& [transfers, then] : rounds) {
+  for (const auto& [transfers, then] : rounds) {
     burst |= std::ssize(transfers) > 2 * int64_t{size_ - 1};
-    moves.emplace_back(posting(std::move(transfers), collective_tag));
-    if (then) moves.emplace_back([work = std::move(then)](MPI_Comm, Requests&) { work(); });
+    moves.emplace_back(posting(transfers, collective_tag));
+    if (then) moves.emplace_back([work = then](MPI_Comm, Requests&) { work(); });
   }
   // After a burst of messages, Open MPI may still hold acknowledgements that go out only inside its calls. A
   // rank that stopped calling then would keep its peers waiting for as long as it computes.

@@ -44,7 +44,7 @@ class Communicator {
   Pending exchange(std::span<const Transfer> transfers) const;
 
   /// Goes through the rounds, after those of earlier calls.
-  Pending start(std::vector<Round> rounds) const;
+  Pending start(const std::vector<Round>& rounds) const;
 
   void barrier() const;
 

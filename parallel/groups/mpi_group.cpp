@@ -59,7 +59,7 @@ Pending MpiGroup::all_reduce(Tensor tensor) {
   const std::array in_place{SplitTensor{tensor, run_of(tensor, rank())}};
   std::vector<Round> rounds = summing(in_place);
   rounds.push_back(gathering(in_place));
-  return communicator_.start(std::move(rounds));
+  return communicator_.start(rounds);
 }
 
 Tensor MpiGroup::run_of(Tensor whole, int member) const {

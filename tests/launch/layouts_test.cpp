@@ -96,6 +96,21 @@ TEST(Layout, CutsByHandAreTakenOrRefusedWithTheCause) {
       Exits(0, "resuming"));
 }
 
+TEST(Layout, AScheduleThatTheRunHadDoesNotStandInTheWayOfAnother) {
+  const SmallRun small;
+  const std::vector<std::pair<int, Words>> jobs = {
+      {2, stages("2", "interleaved")},
+      {4, {"--parallel.pipeline", "4"}},
+      {2, {"--parallel.pipeline", "2", "--parallel.chunks", "3"}},
+      {2, {"--parallel.schedule", "zero-bubble"}},
+      {2, {"--train.recompute"}}};
+  int steps = 0;
+  for (const auto& [ranks, flags] : jobs)
+    small.train("run", flags + Words{"--train.steps", std::to_string(steps += 2)}, ranks);
+  const Metrics alone = small.train("alone");
+  EXPECT_TRUE(same_curve(small.metrics("run"), alone));
+}
+
 TEST(Layout, Bf16FollowsFp32AloneAndSplit) {
   const SmallRun small;
   const Words bf16 = {"--train.precision", "bf16"};

@@ -51,8 +51,9 @@ TEST(Plan, MarksWhatDoesNotFitAndPutsItLast) {
 }
 
 TEST(Plan, KeepsTheSettingsThatAreGiven) {
-  const json layouts = plan({"--ranks=8", "--gpu=l40s", "--parallel.pipeline=2",
-                             "--parallel.schedule=interleaved", "--train.micro-batch-tokens=999"})["layouts"];
+  const json layouts =
+      plan({"--ranks=8", "--gpu=l40s", "--parallel.pipeline=2", "--parallel.schedule=interleaved",
+            "--out=run", "--trace", "--train.micro-batch-tokens=999"})["layouts"];
   ASSERT_EQ(layouts.size(), 3);
   for (const json& layout : layouts) {
     EXPECT_TRUE(layout["pipeline"] == 2 && layout["schedule"] == "interleaved" &&
@@ -65,7 +66,7 @@ TEST(Plan, RefusesWhatCannotBePlanned) {
   EXPECT_THAT(attempt({"--gpu", "h1000"}), Exits(2, "--gpu", "h100|"));
   EXPECT_THAT(attempt({"--gpu", "h100", "--ranks", "0"}), Exits(2, "--ranks"));
   EXPECT_THAT(attempt({"--gpu", "h100", "--ranks", "6", "--parallel.tensor", "4"}),
-              Exits(2, "the job has 6"));
+              Exits(2, "no layout of 6 ranks"));
 }
 
 TEST(Plan, MeasuresTheLinkUnderALauncherAndPrintsOnce) {
@@ -104,13 +105,14 @@ TEST(Memory, ARunThatCannotFitIsRefusedWithALayoutThatDoes) {
   const SmallRun small;
   const Words tight = large + Words{"--machine.memory", "0.17"};
   EXPECT_THAT(run(program() + small.training("run") + tight), Exits(2, "does not fit", "on 2 ranks"));
-  const Outcome refused = run(program(2) + small.training("run") + tight);
+  const Words uneven = {"--parallel.pipeline", "2", "--parallel.cuts", "loss"};
+  const Outcome refused = run(program(2) + small.training("run") + tight + uneven);
   ASSERT_THAT(refused, Exits(2, "does not fit", "machine.memory is 0.17 GB", "would fit"));
   EXPECT_FALSE(std::filesystem::exists(small.path("run")));
 
   std::istringstream advice(lines_of(refused.err.substr(refused.err.find("--parallel.data"))).front());
   const Words flags{std::istream_iterator<std::string>(advice), {}};
-  EXPECT_LT(small.train("run", tight + flags, 2).back()["peak_memory_bytes"], 0.17e9);
+  EXPECT_LT(small.train("run", tight + uneven + flags, 2).back()["peak_memory_bytes"], 0.17e9);
 }
 
 TEST(AutomaticLayout, FitsAndIsKeptOnResumingUntilTheRanksChange) {
@@ -120,6 +122,7 @@ TEST(AutomaticLayout, FitsAndIsKeptOnResumingUntilTheRanksChange) {
   };
   EXPECT_THAT(train(2, {"--parallel.auto", "--machine.memory", "0.17"}),
               Exits(0, "of 3 layouts", "ranks: data 1 x"));
+  EXPECT_LT(small.metrics("run").back()["peak_memory_bytes"], 0.17e9);
   const Outcome resumed = train(2, {"--train.steps", "2", "--machine.memory", "8"});
   EXPECT_THAT(resumed, Exits(0, "ranks: data 1 x"));
   EXPECT_THAT(resumed.err, testing::Not(HasSubstr("layouts")));

@@ -50,12 +50,15 @@ class EightRanks : public testing::TestWithParam<DType> {
     return lines;
   }
 
+  bool damaged = false;
   RunSettings settings = settings_in(GetParam());
   Batches batches{{supply_of(some_pairs())}, {}, settings.train.batch_tokens, 1};
   Backend backend = open_backend(DeviceKind::cpu, world().everyone());
   Grid grid{world().everyone(), settings.layout, backend.make_group};
-  Trainer trainer{
-      world(), backend, grid, settings, {.target_tokens = 4, .longest = 7}, [&] { return batches.next(); }};
+  Trainer trainer{world(), backend, grid, settings, {.target_tokens = 4, .longest = 7}, [&] {
+                    if (damaged) throw InputError("a damaged pair");
+                    return batches.next();
+                  }};
 };
 
 TEST_P(EightRanks, CopiesOfAParameterStayIdentical) {
@@ -82,6 +85,14 @@ TEST_P(EightRanks, AGradientThatIsNotFiniteOnOneRankMakesAllSkipTheStep) {
   EXPECT_EQ(own_weights(), before);
   EXPECT_FALSE(step().skipped);
   EXPECT_EQ(trainer.progress().updates, 2);
+}
+
+TEST_P(EightRanks, ABatchThatOneRankCannotReadLetsTheStepBeforeItEndAndThenStopsAll) {
+  damaged = world().everyone().rank() == 3;
+  const Trainer::Step before = trainer.step([] { return false; });
+  EXPECT_TRUE(before.stop && !before.metrics.skipped);
+  EXPECT_THAT([&] { step(); }, Refuses<SharedError>("rank 3: a damaged pair"));
+  EXPECT_EQ(trainer.progress().step, 1);
 }
 
 INSTANTIATE_TEST_SUITE_P(In, EightRanks, testing::Values(DType::fp32, DType::bf16));

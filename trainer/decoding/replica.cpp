@@ -88,7 +88,9 @@ void Replica::forward(Batch batch, Cache* cache, const Head& head) {
     if (needed <= room) return;
     room = needed + needed / 4;
     arena = {};
-    arena = Arena(engine.device, room, {"a batch's activations", "lower --batch-tokens"});
+    arena =
+        Arena(engine.device, room,
+              {"a batch's activations", "lower --batch-tokens, or in training --train.micro-batch-tokens"});
   };
   Rehearsal rehearsal(shape_of(engine));
   Pass trial = rehearsal.pass(batch, false);

@@ -22,6 +22,7 @@ struct Rates {
   double bytes_per_second;  ///< for activations, which a CPU finds in its caches
   double seconds_per_kernel;
   double streamed_bytes_per_second;  ///< for what no cache holds
+  double unevenness = 0;  ///< the share by which the slower of two ranks trails their mean over a sub-layer
 
   double seconds(const Work& work) const {
     return work.flops / flops_per_second + work.bytes / bytes_per_second + work.kernels * seconds_per_kernel;
@@ -29,7 +30,7 @@ struct Rates {
 
   Rates slower(double times) const {
     return {flops_per_second / times, bytes_per_second / times, seconds_per_kernel * times,
-            streamed_bytes_per_second / times};
+            streamed_bytes_per_second / times, unevenness};
   }
 };
 

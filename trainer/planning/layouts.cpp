@@ -44,7 +44,7 @@ struct Way {
 std::vector<Way> ways(const RunSettings& settings, const Open& open, const Workload& workload,
                       const Preferences& preferences) {
   std::vector<ScheduleKind> schedules{settings.pipeline.schedule};
-  if (open.schedule) {
+  if (open.schedule || settings.layout.pipeline == 1) {
     schedules = {settings.pipeline.chunks > 1 ? interleaved : one_forward_one_backward};
     if (settings.layout.pipeline > 1 && settings.pipeline.chunks == 1)
       schedules.insert(schedules.begin(), zero_bubble);
@@ -63,9 +63,10 @@ std::vector<Way> ways(const RunSettings& settings, const Open& open, const Workl
       if (!open.micro_batch || tokens <= least) return;
     }
   };
-  // Memory is reserved for the longest sentence anyway.
-  if (may_keep) add(false, may_recompute ? least_useful_micro_batch(preferences) : workload.longest);
-  if (may_recompute) add(true, workload.longest);
+  // One long sentence is a micro-batch anyway.
+  const int64_t sentence = std::min(workload.longest, Workload().longest);
+  if (may_keep) add(false, may_recompute ? least_useful_micro_batch(preferences) : sentence);
+  if (may_recompute) add(true, sentence);
   return all;
 }
 
@@ -85,7 +86,7 @@ std::optional<std::string> flaw_in(const RunSettings& settings, const Open& open
     return fmt::format("parallel.cuts names {}, but parallel.pipeline {} x parallel.chunks {} needs {}",
                        settings.pipeline.cuts.size(), pipeline, chunks, pipeline * chunks - 1);
   }
-  if (open.schedule) return std::nullopt;
+  if (open.schedule || pipeline == 1) return std::nullopt;
   if (chunks > 1 && settings.pipeline.schedule != interleaved) {
     return fmt::format("{} chunks in each stage need parallel.schedule interleaved", chunks);
   }
@@ -141,8 +142,8 @@ std::vector<Plan> ranked(std::span<const Arrangement> arrangements, const Worklo
   std::vector<Plan> plans;
   for (const Arrangement& one : arrangements)
     plans.push_back({one, forecast_time(one.settings, workload, cluster)});
-  std::ranges::stable_sort(plans, {},
-                           [](const Plan& plan) { return std::pair(!plan.memory.fits, plan.time.seconds); });
+  std::ranges::stable_sort(
+      plans, {}, [](const Plan& plan) { return std::pair(!plan.memory.fits, plan.time.working_seconds); });
   return plans;
 }
 

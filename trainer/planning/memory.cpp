@@ -12,13 +12,36 @@ namespace {
 int64_t overhead(const RunSettings& settings, const Workload& workload, const Hardware& hardware) {
   if (hardware.device == DeviceKind::cuda)
     return std::min<int64_t>(2'000'000'000, hardware.bytes_per_rank / 16);
-  // oneDNN compiles its bf16 products for each count of tokens. Larger micro-batches have more counts, and
-  // new ones grow rare after some dozen steps.
-  const int64_t steps = settings.train.steps;
-  const int64_t tokens = std::min<int64_t>(2048, MicroBatchSizes(settings, workload).coarse.target_tokens);
-  const int64_t products =
-      settings.train.precision == DType::bf16 ? 30'000 * tokens * steps / (steps + 10) : 0;
-  return (settings.layout.ranks() > 1 ? 70'000'000 : 60'000'000) + products + workload.window_bytes;
+  return (settings.layout.ranks() > 1 ? 70'000'000 : 60'000'000) + workload.window_bytes;
+}
+
+/// oneDNN compiles its bf16 products for each count of tokens, and larger micro-batches have more counts.
+int64_t compiled_bytes(const RunSettings& settings, const MicroBatchSizes& sizes, const Hardware& hardware) {
+  if (hardware.device != DeviceKind::cpu || settings.train.precision != DType::bf16) return 0;
+  return 30'000 * std::min<int64_t>(2048, sizes.coarse.target_tokens);
+}
+
+/// Validation's search keeps a forward of its sources, and keys and values for hypotheses that may grow to
+/// three times their length, in a cache that may be half empty.
+int64_t search_bytes(const ModelPart& part, int stage, const RunSettings& settings,
+                     const Hardware& hardware) {
+  if (!settings.valid_bleu) return 0;
+  const ModelConfig& model = settings.model;
+  const int64_t tokens = search_tokens(settings);
+  const Batch batch = Batch::of_size(tokens, 1, 1, settings.layout.tensor);
+  const std::vector<Range> runs = chunks_of(settings);
+  const EngineShape shape = largest_shard(settings, hardware);
+  Rehearsal rehearsal(shape);
+  Pass pass = rehearsal.pass(batch, false);
+  int64_t layers = 0;
+  for (const Stage& chunk : part.chunks) {
+    chunk.forward(chunk.empty_states(batch, shape, pass.kept()), pass);
+    layers += layers_in(runs[stage], model, Side::target).size();
+    stage += settings.layout.pipeline;
+  }
+  const int64_t row_bytes =
+      divide_up(model.heads, shape.shards) * (model.d_k + model.d_v) * size_of(shape.type);
+  return rehearsal.footprint().kept + 2 * layers * tokens * (1 + 3 * settings.valid_beam) * row_bytes;
 }
 
 /// Weights, gradients and the optimizer's state, on the first replica.
@@ -75,21 +98,28 @@ MemoryForecast forecast_memory(const RunSettings& settings, const Workload& work
   const std::vector<Schedule> schedules =
       schedules_of(settings, workload.source_share, settings.pipeline.schedule,
                    std::min(sizes.high_count, steady_count(layout)));
-  const Batch largest = Batch::of_size(sizes.most_tokens, sizes.most_tokens, 1, layout.tensor);
-  const Batch coarse = sizes.coarse.batch(layout.tensor);
+  const auto of_size = [&](int64_t tokens) { return Batch::of_size(tokens, tokens, 1, layout.tensor); };
+  const int64_t compiled = compiled_bytes(settings, sizes, hardware);
+  const int64_t steps = settings.train.steps;
 
   int64_t peak = 0;
   std::vector<int64_t> reserved;
   for (int stage = 0; stage < layout.pipeline; ++stage) {
     const ModelPart part(settings, {.stage = stage, .shard = layout.tensor - 1});
-    const int64_t fixed = overhead(settings, workload, hardware) + state_bytes(part.parameters, settings);
+    const int64_t fixed = overhead(settings, workload, hardware) + state_bytes(part.parameters, settings) +
+                          search_bytes(part, stage, settings, hardware);
     const auto with = [&](int64_t count, const Batch& batch) {
       return fixed + activation_bytes(part, stage, schedules[stage], count, batch, settings, hardware);
     };
-    reserved.push_back(with(sizes.high_count + 1, largest));
-    // A host's pages cost nothing until they are touched.
-    peak = std::max(peak,
-                    hardware.device == DeviceKind::cpu ? with(sizes.coarse.count, coarse) : reserved.back());
+    if (hardware.device == DeviceKind::cuda) {
+      peak = std::max(peak, reserved.emplace_back(with(sizes.high_count + 1, of_size(sizes.most_tokens))));
+      continue;
+    }
+    // A host's pages cost nothing until they are touched, and new counts of tokens soon grow rare.
+    peak = std::max(
+        peak, with(sizes.coarse.count, sizes.coarse.batch(layout.tensor)) + compiled * steps / (steps + 10));
+    reserved.push_back(compiled + std::max(with(sizes.usual.count + 1, of_size(sizes.fullest_tokens)),
+                                           with(1, of_size(workload.longest))));
   }
   const int64_t needed = pooled(reserved, layout, hardware.ranks_per_memory);
   return {peak, needed, needed <= hardware.bytes_per_rank};

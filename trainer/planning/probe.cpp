@@ -21,7 +21,8 @@ struct Recipe {
 
 Recipe recipe_for(DeviceKind device, DType precision) {
   const bool bf16 = precision == DType::bf16;
-  if (device == DeviceKind::cpu) return {{bf16 ? 4e11 : 2e11, 4e10, 5e-6}, 512, 3e10, int64_t{1} << 26};
+  if (device == DeviceKind::cpu)
+    return {{bf16 ? 4e11 : 2e11, 4e10, 5e-6, 0, 0.07}, 512, 3e10, int64_t{1} << 26};
   return {{bf16 ? 6e14 : 5e13, 2.5e12, 5e-6}, 2048, 2e12, int64_t{1} << 28};
 }
 
@@ -87,7 +88,7 @@ double slowdown(const Backend& backend, const RunSettings& slice, const Workload
   const double source = std::ceil(target * workload.source_share);
   const double threads = backend.kind == DeviceKind::cpu ? thread_count() : 1;
   const double pairs =
-      std::ceil(std::min(threads * recipe.flops / model_flops(slice.model, source, target),
+      std::ceil(std::min(threads * recipe.flops / ModelFlops(slice.model).of_pair(source, target),
                          static_cast<double>(engine.kernels.preferences().micro_batch_tokens) / target));
   const Batch batch =
       Batch::of_size(std::llround(pairs * source), std::llround(pairs * target), std::llround(pairs), 1);
@@ -144,14 +145,14 @@ std::optional<Link> measure_link(const World& world, const Backend& backend, con
   }
 }
 
-Rates measure_rates(const World& world, const Backend& backend, const RunSettings& settings,
-                    const Workload& workload) {
+Rates measure_rates(const World& world, const Backend& backend, const Hardware& hardware,
+                    const RunSettings& settings, const Workload& workload) {
   const Recipe recipe = recipe_for(backend.kind, settings.train.precision);
   const Stopwatch stopwatch(world, *backend.device);
   // Ranks may differ in their threads, and so in their batches.
   const double slower = largest(
       world.everyone(), slowdown(backend, slice_of(settings, recipe.widest), workload, recipe, stopwatch));
-  const int64_t bytes = std::min(recipe.uncached_bytes, round_up(backend.device->capacity() / 64, 1 << 20));
+  const int64_t bytes = std::min(recipe.uncached_bytes, round_up(hardware.bytes_per_rank / 8, 1 << 20));
   Rates rates = recipe.proportions.slower(slower);
   rates.streamed_bytes_per_second =
       largest(world.everyone(), streaming_rate(*backend.device, bytes, stopwatch));
@@ -176,7 +177,7 @@ Hardware survey_hardware(const World& world, const Backend& backend) {
 
 Cluster measure_cluster(const World& world, const Backend& backend, const Hardware& hardware,
                         const RunSettings& settings, const Workload& workload, Link network) {
-  const Rates rates = measure_rates(world, backend, settings, workload);
+  const Rates rates = measure_rates(world, backend, hardware, settings, workload);
   return {hardware, rates,
           measure_link(world, backend, world.host()).value_or(link_within_host(backend.kind, rates)),
           measure_link(world, backend, world.everyone().split(world.host().rank())).value_or(network)};

@@ -18,6 +18,9 @@ constexpr double zeroed_bytes = 4;
 /// A CPU rank copies what it sends and receives itself, a few times over, however well the wait is hidden.
 constexpr double copies_of_a_message = 4;
 
+/// Every rank reads the whole batch, on one thread beside its work, from files that the host has cached.
+constexpr double seconds_to_read_a_pair = 4e-6;
+
 /// What a block sends to the other replicas.
 struct BlockTraffic {
   double gradients = 0;
@@ -59,25 +62,32 @@ class Forecaster {
       const StageWork& stage = stages_[i];
       late_start = std::max(late_start, wait_for_weights(stage) - (settings_.traffic.overlap ? begins : 0));
       begins += chunks_[i].forward;
-      result.seconds = std::max(result.seconds, ends[i] + wait_for_gradients(stage) + copying(stage));
+      result.working_seconds =
+          std::max(result.working_seconds, ends[i] + wait_for_gradients(stage) + copying(stage));
       update = std::max(update, stage.update_seconds);
       result.bubble -= count * stage.busy() / std::ranges::max(ends) / layout_.pipeline;
       result.traffic = {std::max(result.traffic.tensor, stage.traffic.tensor),
                         std::max(result.traffic.pipeline, stage.traffic.pipeline),
                         std::max(result.traffic.data, stage.traffic.data)};
     }
-    if (layout_.pipeline > 1) result.seconds += link_over(layout_.ranks()).seconds(stages_[0].table_bytes, 2);
-    result.seconds += late_start + update + link_over(layout_.ranks()).latency * std::log2(layout_.ranks());
+    if (layout_.pipeline > 1)
+      result.working_seconds += link_between(0, layout_.pipeline - 1).seconds(stages_[0].table_bytes, 2);
+    result.working_seconds +=
+        late_start + update + link_over(layout_.ranks()).latency * std::log2(layout_.ranks());
     result.bubble = std::max(0.0, result.bubble);
     return result;
   }
 
  private:
-  /// For groups that each take up so many ranks in a row.
-  const Link& link_over(int ranks) const {
+  /// For groups that each spread over so many ranks in a row, with their members `apart`.
+  Link link_over(int ranks, int apart = 1) const {
     const int per_host = cluster_.hardware.ranks_per_host;
-    return per_host % ranks == 0 || layout_.ranks() <= per_host ? cluster_.within_host
-                                                                : cluster_.between_hosts;
+    if (per_host % ranks == 0 || layout_.ranks() <= per_host) return cluster_.within_host;
+    if (cluster_.hardware.device == DeviceKind::cpu) return cluster_.between_hosts;
+    // NCCL's ring leaves a host once, and so has the network's share of all its members there.
+    const int neighbours = std::max(1, std::min(ranks, per_host) / apart);
+    const auto [latency, share] = cluster_.between_hosts;
+    return {latency, std::min(neighbours * share, std::max(share, cluster_.within_host.bytes_per_second))};
   }
 
   const Link& link_between(int stage, int other) const {
@@ -87,13 +97,14 @@ class Forecaster {
     return same ? cluster_.within_host : cluster_.between_hosts;
   }
 
+  /// A tensor group meets in every sub-layer, and so goes at the pace of whichever member is slowest there.
   double seconds_of(const Work& work) const {
-    return cluster_.rates.seconds(work) +
+    return cluster_.rates.seconds(work) * (1 + cluster_.rates.unevenness * std::log2(layout_.tensor)) +
            link_over(layout_.tensor).seconds(work.sent_bytes, work.messages * std::log2(layout_.tensor));
   }
 
   double to_replicas(double bytes) const {
-    return link_over(layout_.tensor * layout_.data).seconds(bytes, std::log2(layout_.data));
+    return link_over(layout_.tensor * layout_.data, layout_.tensor).seconds(bytes, std::log2(layout_.data));
   }
 
   double states_bytes() const {
@@ -201,7 +212,11 @@ class Forecaster {
 }  // namespace
 
 TimeForecast forecast_time(const RunSettings& settings, const Workload& workload, const Cluster& cluster) {
-  return Forecaster(settings, workload, cluster).forecast();
+  TimeForecast forecast = Forecaster(settings, workload, cluster).forecast();
+  const double pairs = static_cast<double>(std::min(settings.train.batch_tokens, workload.pass_tokens)) /
+                       workload.target_tokens;
+  forecast.reading_seconds = pairs * seconds_to_read_a_pair;
+  return forecast;
 }
 
 }  // namespace heddle

@@ -14,9 +14,12 @@ struct Traffic {
 };
 
 struct TimeForecast {
-  double seconds;
+  double working_seconds;
   double bubble;  ///< the share of the pipeline's time in which the mean stage waits for others
   Traffic traffic;
+  double reading_seconds = 0;  ///< of the next batch, meanwhile
+
+  double seconds() const { return std::max(working_seconds, reading_seconds); }
 };
 
 TimeForecast forecast_time(const RunSettings& settings, const Workload& workload, const Cluster& cluster);

@@ -97,6 +97,7 @@ MicroBatchSizes::MicroBatchSizes(const RunSettings& settings, const Workload& wo
     return {count, divide_up(rounded_up(pairs), count), rounded_up(targets * workload.source_share),
             rounded_up(targets)};
   };
+  fullest_tokens = std::min(bound_of(settings), rounded_up(1.1 * pairs * longer_side));
   usual = cut_into(pairs / pairs_in_each);
   coarse = cut_into(0.95 * pairs / pairs_in_each);
   high_count = usual.count + settings.layout.pipeline;

@@ -36,7 +36,8 @@ struct MicroBatchSizes {
     }
   };
 
-  int64_t most_tokens;  ///< on either side of any
+  int64_t most_tokens;     ///< on either side of any
+  int64_t fullest_tokens;  ///< that one of several pairs is likely ever to have
   Cut usual;
   Cut coarse;          ///< of a step that is a little short, and may so have fewer and larger ones
   int64_t high_count;  ///< that memory is reserved for

@@ -65,8 +65,9 @@ void validate(const Run& run, Trainer& trainer, std::span<const ValidationSet> s
   for (const ValidationSet& set : sets) {
     ValidationScores scores{metrics.validation.empty() ? "" : set.name, trainer.validate(set.pairs)};
     if (run.settings.valid_bleu && std::isfinite(scores.nll)) {
-      const Evaluation found = evaluate(trainer.view(run.data.vocabulary()), set.text,
-                                        {.search = {.beam = run.settings.valid_beam}});
+      const Evaluation found = evaluate(
+          trainer.view(run.data.vocabulary()), set.text,
+          {.search = {.beam = run.settings.valid_beam}, .batch_tokens = search_tokens(run.settings)});
       scores.bleu = found.bleu;
       scores.chrf = found.chrf;
     }
@@ -131,6 +132,7 @@ Ending take_steps(const Run& run, Trainer& trainer, std::span<const ValidationSe
     run.checkpoints.save(trainer, header, {progress, run.settings_text, run.data.fingerprint()});
     run.checkpoints.prune(settings.checkpoint);
     if (stop && !last) {
+      trainer.check_next_batch();
       if (run.world.leads()) {
         note("stopped and saved at step {}; the same command goes on from there", progress.step);
       }

@@ -61,6 +61,11 @@ struct Workload {
   int64_t window_bytes = 0;           ///< that a rank's host holds of it
 };
 
+/// The source tokens that validation translates at a time, so that a search's memory follows training's.
+inline int64_t search_tokens(const RunSettings& settings) {
+  return std::clamp<int64_t>(settings.train.micro_batch_tokens / settings.valid_beam, 1, 2048);
+}
+
 /// The peak of the paper's d_model^-0.5 · min(step^-0.5, step · warmup^-1.5).
 inline double paper_peak_rate(int64_t d_model, int64_t warmup) {
   return 1 / std::sqrt(static_cast<double>(d_model) * static_cast<double>(warmup));

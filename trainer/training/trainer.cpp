@@ -16,11 +16,12 @@ const Parameters& allocated(Parameters& parameters, Device& device, int replicas
 }
 
 void count_tokens(std::span<const Pair> pairs, const ModelConfig& model, StepMetrics& metrics) {
+  const ModelFlops flops(model);
   for (const Pair& pair : pairs) {
     metrics.src_tokens += std::ssize(pair.source);
     metrics.tgt_tokens += std::ssize(pair.target);
     metrics.model_flops +=
-        model_flops(model, static_cast<double>(pair.source.size()), static_cast<double>(pair.target.size()));
+        flops.of_pair(static_cast<double>(pair.source.size()), static_cast<double>(pair.target.size()));
   }
 }
 
@@ -71,6 +72,7 @@ void Trainer::begin() {
 }
 
 Trainer::Step Trainer::step(const std::function<bool()>& wants_to_stop) {
+  check_next_batch();
   const double began = host_seconds();
   const TrainSettings& train = settings_.train;
   const Phase phase(&timeline_, {.name = "step", .number = ++progress_.step});
@@ -85,7 +87,11 @@ Trainer::Step Trainer::step(const std::function<bool()>& wants_to_stop) {
   run(batches, Random(train.seed).at("dropout").at(metrics.step),
       {static_cast<float>(train.label_smoothing), static_cast<float>(1 / labels)});
   // A GPU is still busy now, and gradients are on their way.
-  draw_upcoming();
+  try {
+    draw_upcoming();
+  } catch (const Error&) {
+    unreadable_ = std::current_exception();
+  }
   replicas_.finish_summing();
   optimizer_.add_squared_norm(sums_.slice_rows(norm_rows));
 
@@ -104,7 +110,16 @@ Trainer::Step Trainer::step(const std::function<bool()>& wants_to_stop) {
   metrics.seconds = host_seconds() - began;
   metrics.spent = time_spent(all.waits, metrics.seconds);
   metrics.peak_bytes = static_cast<int64_t>(all.peak_bytes);
-  return {metrics, all.stops > 0};
+  stopping_ = all.stops > 0;
+  return {metrics, stopping_};
+}
+
+void Trainer::check_next_batch() {
+  if (!stopping_) return;
+  settle();
+  world_.together([&] {
+    if (unreadable_) std::rethrow_exception(unreadable_);
+  });
 }
 
 /// What it waits for is part of no step.
@@ -154,7 +169,7 @@ Tally Trainer::tally(double began, const std::function<bool()>& wants_to_stop) {
   const Tally own{.loss = counts_loss ? sums[0] : 0,
                   .nll = counts_loss ? sums[1] : 0,
                   .squared_norm = sums[2],
-                  .stops = wants_to_stop() ? 1.0 : 0.0,
+                  .stops = wants_to_stop() || unreadable_ ? 1.0 : 0.0,
                   .peak_bytes = static_cast<double>(engine_.device.peak_bytes()),
                   .seconds = host_seconds() - began,
                   .waits = timeline_.take_waits()};

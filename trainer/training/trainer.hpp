@@ -24,7 +24,7 @@ class Trainer {
  public:
   struct Step {
     StepMetrics metrics;
-    bool stop;  ///< whether any rank wanted to
+    bool stop;  ///< whether any rank wanted to, or could not read the next batch
   };
 
   /// Gives the run's batches in order, from the cursor on.
@@ -42,7 +42,11 @@ class Trainer {
   /// way when it returns.
   Step step(const std::function<bool()>& wants_to_stop);
 
-  /// Waits for them, and for the device. It must come between a step and anything but another step.
+  /// Throws on all ranks if any could not read it. Waiting for this call lets the step before be saved.
+  void check_next_batch();
+
+  /// Waits for the new weights, and for the device. It must come between a step and anything but another
+  /// step.
   void settle();
 
   /// The mean negative log-likelihood of the target tokens.
@@ -86,6 +90,8 @@ class Trainer {
   Progress progress_;
   NextDraw next_draw_;
   Upcoming upcoming_;  ///< at the cursor
+  std::exception_ptr unreadable_;
+  bool stopping_ = false;
 };
 
 }  // namespace heddle

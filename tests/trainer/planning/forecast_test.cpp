@@ -26,14 +26,14 @@ Plan plan_of(const RunSettings& settings, const Cluster& cluster, const Open& op
 }
 
 TEST(Forecast, WithFreeLinksAStepIsItsFlopsOverTheRanksRates) {
-  const double alone = 1000 * model_flops({}, 30, 30) / 1e12;
+  const double alone = 1000 * ModelFlops({}).of_pair(30, 30) / 1e12;
   for (const Layout layout : {Layout{}, Layout{.data = 4}, Layout{.tensor = 4}}) {
-    EXPECT_NEAR(plan_of(base_on(layout), cluster_with(free_link)).time.seconds * layout.ranks() / alone,
+    EXPECT_NEAR(plan_of(base_on(layout), cluster_with(free_link)).time.seconds() * layout.ranks() / alone,
                 1.015, 0.015);
   }
   const TimeForecast piped = plan_of(base_on({.pipeline = 4}), cluster_with(free_link)).time;
   EXPECT_GT(piped.bubble, 0.05);
-  EXPECT_NEAR(piped.seconds * 4 * (1 - piped.bubble) / alone, 1.015, 0.015);
+  EXPECT_NEAR(piped.seconds() * 4 * (1 - piped.bubble) / alone, 1.015, 0.015);
 }
 
 TEST(Forecast, ReplicasSendAGradientAndAWeightForEachRowThatIsNotTheirOwn) {
@@ -48,8 +48,8 @@ TEST(Forecast, OverlapHidesAllButTheEmbeddingWhenComputingIsSlow) {
   RunSettings settings = base_on({.data = 2});
   const Link link{0, 1e10};
   const auto added = [&] {
-    return plan_of(settings, cluster_with(link)).time.seconds -
-           plan_of(settings, cluster_with(free_link)).time.seconds;
+    return plan_of(settings, cluster_with(link)).time.seconds() -
+           plan_of(settings, cluster_with(free_link)).time.seconds();
   };
   EXPECT_NEAR(added() / link.seconds(3.0 * (37'000 * 512 + 3'150'000)), 1, 0.05);
   settings.traffic.overlap = false;
@@ -64,6 +64,27 @@ TEST(Forecast, ASlowNetworkKeepsTensorGroupsWithinHostsAndFavoursAPipeline) {
   EXPECT_EQ(plans.back().settings.layout.tensor, 4);
 }
 
+TEST(Forecast, ARingOfGpusCrossesTheNetworkOnceForEachHost) {
+  RunSettings settings = base_on({.data = 16});
+  settings.traffic.overlap = false;
+  const Link host{0, 8e8};
+  const double added = plan_of(settings, cluster_with({0, host.bytes_per_second / 8}, 8)).time.seconds() -
+                       plan_of(settings, cluster_with(free_link, 8)).time.seconds();
+  EXPECT_NEAR(added / host.seconds(6 * 15.0 / 16 * static_cast<double>(parameter_count({}))), 1, 0.01);
+}
+
+TEST(Forecast, OnACpuALongValidationLineCountsOnceAndLaterStepsChangeNoChoice) {
+  Hardware host = cluster_with(free_link).hardware;
+  host.device = DeviceKind::cpu;
+  RunSettings settings = base_on({.pipeline = 4});
+  const int64_t usual = arrange(settings, {}, workload, host).memory.reserved;
+  EXPECT_EQ(arrange(settings, {}, {.longest = 2000}, host).memory.reserved, usual);
+  settings.train.steps = 2;
+  EXPECT_EQ(arrange(settings, {}, workload, host).memory.reserved, usual);
+  settings.valid_bleu = true;
+  EXPECT_GT(arrange(settings, {}, workload, host).memory.reserved, usual);
+}
+
 TEST(Forecast, RecomputingTradesAForwardOfTheLayersForMostOfTheActivations) {
   RunSettings settings = base_on({});
   settings.train.micro_batch_tokens = 15'000;
@@ -72,7 +93,7 @@ TEST(Forecast, RecomputingTradesAForwardOfTheLayersForMostOfTheActivations) {
   settings.train.recompute = true;
   const Plan recomputing = plan_of(settings, cluster_with(free_link), given);
   const double layers = 1 - 37'000 * 512 / static_cast<double>(parameter_count({}));
-  EXPECT_NEAR(recomputing.time.seconds / keeping.time.seconds, 1 + layers / 3, 0.01);
+  EXPECT_NEAR(recomputing.time.seconds() / keeping.time.seconds(), 1 + layers / 3, 0.01);
   EXPECT_GT(keeping.memory.peak - recomputing.memory.peak, 15'000LL * 10 * 512 * 2 * 12);
 }
 
