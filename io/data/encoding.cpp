@@ -1,8 +1,6 @@
 #include "io/data/encoding.hpp"
 
-#include <future>
-
-#include "parallel/core/threads.hpp"
+#include "io/data/parallel_corpus.hpp"
 
 namespace heddle {
 
@@ -39,17 +37,10 @@ void encode_pairs(const PairSource& text, const Vocabulary& vocabulary,
   std::vector<TextPair> block;
   for (bool more = true; more;) {
     more = read_block(text, block);
-    // No exception may leave an OpenMP thread, so a future carries each one's result.
-    std::vector<std::future<Corpus>> parts(thread_count());
-    in_parallel(std::ssize(block), [&](Range part, int thread) {
-      std::packaged_task task(encode);
-      parts[thread] = task.get_future();
-      task(std::span(block).subspan(part.begin, part.size()), vocabulary);
+    const Corpus pairs = corpus_in_parallel(std::ssize(block), [&](Range part) {
+      return encode(std::span(block).subspan(part.begin, part.size()), vocabulary);
     });
-    for (std::future<Corpus>& part : parts) {
-      const Corpus pairs = part.get();
-      for (int64_t i = 0; i < pairs.size(); ++i) take(pairs[i]);
-    }
+    for (int64_t i = 0; i < pairs.size(); ++i) take(pairs[i]);
   }
 }
 

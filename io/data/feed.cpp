@@ -1,9 +1,11 @@
 #include "io/data/feed.hpp"
 
+#include "parallel/core/threads.hpp"
+
 namespace heddle {
 
-Feed::Feed(Batches batches)
-    : batches_(std::move(batches)), thread_(std::bind_front(&Feed::draw_ahead, this)) {}
+Feed::Feed(Batches batches, int readers)
+    : batches_(std::move(batches)), thread_(std::bind_front(&Feed::draw_ahead, this, readers)) {}
 
 Draw Feed::next() {
   std::unique_lock lock(mutex_);
@@ -15,7 +17,8 @@ Draw Feed::next() {
   return draw;
 }
 
-void Feed::draw_ahead(const std::stop_token& stop) {
+void Feed::draw_ahead(int readers, const std::stop_token& stop) {
+  start_threads(readers);
   try {
     while (!stop.stop_requested()) {
       Draw draw = batches_.next();

@@ -14,10 +14,10 @@ namespace heddle {
 /// The thread calls neither HDF5 nor MPI.
 class Feed {
  public:
-  /// The mixture need not outlive the feed.
-  Feed(const Mixture& mixture, const Cursor& cursor, int64_t batch_tokens, uint64_t seed)
-      : Feed(Batches(mixture.supplies(), cursor, batch_tokens, seed)) {}
-  explicit Feed(Batches batches);
+  /// The mixture need not outlive the feed. The number of threads that read changes no batch.
+  Feed(const Mixture& mixture, const Cursor& cursor, int64_t batch_tokens, uint64_t seed, int readers = 1)
+      : Feed(Batches(mixture.supplies(), cursor, batch_tokens, seed), readers) {}
+  explicit Feed(Batches batches, int readers = 1);
 
   /// Once the batches before it are taken, throws whatever stopped the thread.
   Draw next();
@@ -28,7 +28,7 @@ class Feed {
  private:
   static constexpr int64_t batches_ahead = 8;
 
-  void draw_ahead(const std::stop_token& stop);
+  void draw_ahead(int readers, const std::stop_token& stop);
 
   Batches batches_;
   std::mutex mutex_;

@@ -1,5 +1,6 @@
 #include "io/data/shard_reader.hpp"
 
+#include "io/data/parallel_corpus.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
@@ -8,6 +9,14 @@ ShardReader::ShardReader(fs::path folder, Split split, int64_t kept_open)
     : folder_(std::move(folder)), split_(std::move(split)), kept_(kept_open) {}
 
 Corpus ShardReader::read(std::span<const int64_t> numbers) {
+  for (size_t shard = 0; shard < std::min(kept_.size(), split_.shards.size()); ++shard)
+    kept_[shard] = open(shard);
+  return corpus_in_parallel(std::ssize(numbers), [&](Range part) {
+    return read_in_turn(numbers.subspan(part.begin, part.size()));
+  });
+}
+
+Corpus ShardReader::read_in_turn(std::span<const int64_t> numbers) const {
   const int64_t longest = std::max(split_.totals.longest_source, split_.totals.longest_target);
   Corpus corpus;
   Range held;
@@ -27,12 +36,9 @@ Corpus ShardReader::read(std::span<const int64_t> numbers) {
   return corpus;
 }
 
-std::shared_ptr<const File> ShardReader::open(size_t shard) {
-  const bool keeps = shard < kept_.size();
-  if (keeps && kept_[shard]) return kept_[shard];
-  auto file = std::make_shared<const File>(folder_ / split_.shards[shard].stamp.file, File::Mode::read);
-  if (keeps) kept_[shard] = file;
-  return file;
+std::shared_ptr<const File> ShardReader::open(size_t shard) const {
+  if (shard < kept_.size() && kept_[shard]) return kept_[shard];
+  return std::make_shared<const File>(folder_ / split_.shards[shard].stamp.file, File::Mode::read);
 }
 
 }  // namespace heddle

@@ -13,11 +13,13 @@ class ShardReader {
   /// is a round trip on Lustre and NFS.
   ShardReader(fs::path folder, Split split, int64_t kept_open);
 
-  /// The numbers must ascend. A damaged pair is an InputError that names its file.
+  /// On all threads of the caller's team. The numbers must ascend. A damaged pair is an InputError that names
+  /// its file.
   Corpus read(std::span<const int64_t> numbers);
 
  private:
-  std::shared_ptr<const File> open(size_t shard);
+  Corpus read_in_turn(std::span<const int64_t> numbers) const;
+  std::shared_ptr<const File> open(size_t shard) const;
 
   fs::path folder_;
   Split split_;

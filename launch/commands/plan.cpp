@@ -11,6 +11,7 @@ namespace heddle {
 namespace {
 
 constexpr int usual_gpus_on_a_node = 8;
+constexpr int usual_cores_for_a_gpu = 8;
 
 struct Request {
   std::optional<int> ranks;
@@ -95,8 +96,10 @@ PlanReport report_on(const Sketch& sketch, const World& world, const Cluster& cl
 PlanReport plan_for_gpus(const Request& request, const World& world, int ranks) {
   const GpuPreset gpu = OneOf<GpuPreset>{gpu_presets()}.parse(request.gpu);
   const int per_node = std::min(ranks, request.ranks_per_node.value_or(usual_gpus_on_a_node));
-  const Sketch sketch = sketch_of(
-      request, world, {.ranks = ranks, .threads = 1, .hardware = hardware_of(request.gpu, gpu, per_node)});
+  const Sketch sketch = sketch_of(request, world,
+                                  {.ranks = ranks,
+                                   .threads = usual_cores_for_a_gpu,
+                                   .hardware = hardware_of(request.gpu, gpu, per_node)});
   const Cluster cluster{sketch.situation.hardware, rates_of(gpu, sketch.settings.run.train.precision),
                         link_of(gpu), network_of(request, per_node)};
   return report_on(sketch, world, cluster, "data sheets; nothing is measured");

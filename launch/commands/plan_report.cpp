@@ -87,7 +87,7 @@ std::string PlanReport::table() const {
       "cluster   {} x {}, {} on a node, each with {:.3g} GB and {:.3g} TFLOP/s\n"
       "links     a rank sends {:.3g} GB/s within a node{}\n"
       "basis     {}\n"
-      "disk      {:.3g} GB for the checkpoints and model.h5\n\n"
+      "disk      {:.2f} GB for the checkpoints and model.h5\n\n"
       "A forecast for the largest rank, best first:\n"
       "                                                       memory     step           GB sent in a step\n"
       " data pipeline tensor  schedule    micro-batch recompute    GB  seconds bubble   data pipeline tensor "

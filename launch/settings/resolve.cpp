@@ -11,6 +11,8 @@ namespace heddle {
 
 namespace {
 
+constexpr int most_readers = 8;
+
 std::vector<int64_t> blocks_named(std::span<const std::string> names, const ModelConfig& model) {
   std::vector<int64_t> blocks;
   for (const std::string& name : names) {
@@ -98,6 +100,9 @@ Sketch::Sketch(const Choices& choices, Situation its_situation)
     hardware.bytes_per_rank = std::llround(settings.memory * 1e9);
     hardware.ranks_per_memory = 1;
   }
+  // A CPU's own steps are slow beside reading, and need its cores.
+  if (hardware.device == DeviceKind::cuda)
+    situation.workload.readers = std::min(settings.threads, most_readers);
   run.pipeline.cuts = blocks_named(settings.cuts, model);
   open = {.data = chosen.contains("parallel.data"),
           .tensor = chosen.contains("parallel.tensor"),

@@ -77,15 +77,17 @@ def figures(options: argparse.Namespace, pairs: int, folder: Path) -> dict[str, 
         pool.starmap(generate, [(source, pairs, "bdfgklmnprst"), (target, pairs, "chjlmnrstvwz")])
     command = [options.heddle, "prepare", "--train-src", source, "--train-tgt", target, "--out", data]
     preparing = measure([*command, "--vocab-size", options.vocab_size], data / ".unfinished/vocabulary.model")
-    command = [options.heddle, "train", "--data", data, "--out", run, "--train.steps", options.steps]
-    training = measure([*command, *TRAINING.split()], run / "metrics.jsonl")
+    command = [options.heddle, "train", "--data", data, "--train.steps", options.steps, *TRAINING.split()]
+    # The first run finds in the page cache only what preparing has left there.
+    first, again = (measure([*command, "--out", run / name], run / name / "metrics.jsonl") for name in "12")
     return {
         "prepare, seconds": preparing.seconds,
         "  until the vocabulary is learned": preparing.seconds_to_sign,
         "  encoding": preparing.seconds - preparing.seconds_to_sign,
         "prepare, peak MB": preparing.peak_megabytes,
-        "train, seconds to the first step": training.seconds_to_sign,
-        "train, peak MB": training.peak_megabytes,
+        "train, seconds to the first step": first.seconds_to_sign,
+        "  in a second run": again.seconds_to_sign,
+        "train, peak MB": first.peak_megabytes,
     }
 
 

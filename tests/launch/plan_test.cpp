@@ -47,7 +47,7 @@ TEST(Plan, MarksWhatDoesNotFitAndPutsItLast) {
   EXPECT_THAT(
       output_of(Words{"plan"} + arguments),
       testing::AllOf(HasSubstr("does not fit"), HasSubstr("bubble"), HasSubstr("to finish"),
-                     HasSubstr("54.8 GB for the checkpoints"), HasSubstr("The best is --parallel.data 1")));
+                     HasSubstr("54.85 GB for the checkpoints"), HasSubstr("The best is --parallel.data 1")));
 }
 
 TEST(Plan, KeepsTheSettingsThatAreGiven) {

@@ -18,8 +18,10 @@ constexpr double zeroed_bytes = 4;
 /// A CPU rank copies what it sends and receives itself, a few times over, however well the wait is hidden.
 constexpr double copies_of_a_message = 4;
 
-/// Every rank reads the whole batch, on one thread beside its work, from files that the host has cached.
-constexpr double seconds_to_read_a_pair = 4e-6;
+/// Every rank reads the whole batch beside its work, from files that the host has cached. One thread places
+/// the pairs, and the readers share the fetching.
+constexpr double seconds_to_place_a_pair = 0.7e-6;
+constexpr double seconds_to_fetch_a_pair = 2.8e-6;
 
 /// What a block sends to the other replicas.
 struct BlockTraffic {
@@ -215,7 +217,7 @@ TimeForecast forecast_time(const RunSettings& settings, const Workload& workload
   TimeForecast forecast = Forecaster(settings, workload, cluster).forecast();
   const double pairs = static_cast<double>(std::min(settings.train.batch_tokens, workload.pass_tokens)) /
                        workload.target_tokens;
-  forecast.reading_seconds = pairs * seconds_to_read_a_pair;
+  forecast.reading_seconds = pairs * (seconds_to_place_a_pair + seconds_to_fetch_a_pair / workload.readers);
   return forecast;
 }
 

@@ -167,7 +167,7 @@ Ending train(const Run& run, const std::optional<Checkpoint>& resumed) {
   world.together([&] {
     const TrainSettings& train = run.settings.train;
     feed = std::make_unique<Feed>(run.data, resumed ? resumed->state.progress.cursor : Cursor(),
-                                  train.batch_tokens, train.seed);
+                                  train.batch_tokens, train.seed, run.workload.readers);
     validation = run.data.validation_sets();
     trainer = std::make_unique<Trainer>(world, run.backend, grid, run.settings, run.workload,
                                         std::bind_front(&Feed::next, feed.get()));

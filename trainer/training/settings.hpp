@@ -58,6 +58,7 @@ struct Workload {
   double source_share = 1;    ///< source tokens for each of them
   int64_t longest = 257;
   int64_t pass_tokens = 135'000'000;  ///< target tokens, after which a batch must end
+  int readers = 1;                    ///< threads of each rank that fetch it
   int64_t window_bytes = 0;           ///< that a rank's host holds of it
 };
 

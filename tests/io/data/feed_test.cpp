@@ -115,6 +115,13 @@ TEST_F(Feeds, ForecastMemoryThatGrowsWithTheBatchAndNotWithTheCorpus) {
   EXPECT_EQ(Feed::memory(small, 1'000'000'000), Feed::memory(small, small.training_totals().target_tokens));
 }
 
+TEST_F(Feeds, GiveTheSameBatchesWithAnyNumberOfReaders) {
+  const Mixture data = mixture({prepare("data", text("news", 1000))});
+  Feed one(data, {}, 700, 1);
+  Feed several(data, {}, 700, 1, 3);
+  for (int i = 0; i < 20; ++i) EXPECT_EQ(ids_of(several.next().pairs), ids_of(one.next().pairs)) << i;
+}
+
 TEST_F(Feeds, NeverGiveAPairWithAFlippedBit) {
   const fs::path shard = prepare("data", text("news", 3)) / "train-00000.h5";
   const Supply supply = mixture({shard.parent_path()}).supplies().front();
