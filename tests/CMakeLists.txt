@@ -9,12 +9,17 @@ subject(tests/support USES io/models LINKS GTest::gmock_main rapidcheck)
 target_compile_definitions(tests_support PRIVATE
   HEDDLE_PROGRAM="${PROJECT_BINARY_DIR}/heddle" HEDDLE_SOURCE="${PROJECT_SOURCE_DIR}")
 
+# These start many ranks or a large model, and wait for tests/run --all.
+string(JOIN : heavy_tests *all_three* *AllThreeAxes* */*idle_replicas */a_stage_for_each_block
+  */fewer_sentences_than_replicas Validation.TranslatesOnly* Plan.Foretells* Memory.* AutomaticLayout.*)
+
 # Registers each test of a GoogleTest program. Two run at a time, so none may spin while it waits for a core.
 # Tests whose names begin with Huge are for tests/run --long.
 function(discover program)
   set(how DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
   set(properties PROPERTIES TIMEOUT 300 ENVIRONMENT OMP_WAIT_POLICY=passive ${ARGN})
-  gtest_discover_tests(${program} ${how} TEST_FILTER -*.Huge* ${properties})
+  gtest_discover_tests(${program} ${how} TEST_FILTER -*.Huge*:${heavy_tests} ${properties})
+  gtest_discover_tests(${program} ${how} TEST_FILTER ${heavy_tests}-*.Huge* ${properties} LABELS heavy)
   gtest_discover_tests(${program} ${how} TEST_FILTER *.Huge* ${properties} LABELS long)
 endfunction()
 
@@ -68,7 +73,7 @@ function(on_ranks name ranks filter)
 endfunction()
 on_ranks(Groups 3 *Groups.*:Together.*)
 on_ranks(Trainer 8 *EightRanks.*)
-on_ranks(Decoding 6 Decoding/*)
+on_ranks(Decoding 6 Decoding/* LABELS heavy)
 on_ranks(HugeMessage 2 Huge.* LABELS long)
 
 add_subdirectory(emulator)

@@ -1,6 +1,7 @@
 /// heddle's HDF5 files: vectors and matrices under paths, and attributes on the root. Use from one thread.
 #pragma once
 
+#include <set>
 #include <vector>
 
 #include "io/storage/files.hpp"
@@ -68,6 +69,7 @@ class Hdf5Writer {
   Hdf5Calls calls_;
   Format::Guard guard_;
   Hdf5Handle file_;
+  std::set<std::string> groups_;  ///< made so far; asking HDF5 takes an eighth of a small checkpoint's time
 };
 
 /// Every failure is an InputError that names the file, and nothing read is larger than the file.

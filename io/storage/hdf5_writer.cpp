@@ -105,7 +105,7 @@ Hdf5Handle Hdf5Writer::create(const Shard& tensor, Hdf5Id type, const Hdf5Handle
   fs::path group;
   for (const fs::path& part : fs::path(tensor.name).parent_path()) {
     group /= part;
-    if (calls_.check(H5Lexists(file_, group.c_str(), H5P_DEFAULT)) != 0) continue;
+    if (!groups_.insert(group).second) continue;
     calls_.own(H5Gcreate2(file_, group.c_str(), H5P_DEFAULT, creation_list(H5P_GROUP_CREATE), H5P_DEFAULT));
   }
   return calls_.own(H5Dcreate2(file_, tensor.name.c_str(), type, calls_.space(tensor), H5P_DEFAULT,

@@ -22,15 +22,26 @@ const Words options = {"--model.norm",      "pre",     "--model.activation",    
                        "--model.positions", "learned", "--model.max-positions", "7",
                        "--train.clip-norm", "0.5"};
 
+struct Course {
+  Metrics curve;
+  Tensors first_gradients;
+};
+
+/// A second run of one step is cheaper than a checkpoint of every step.
+Course course_of(const SmallRun& small, const std::string& name, const Words& flags, int ranks = 1) {
+  small.train(name + "-begun", flags + Words{"--train.steps", "1"}, ranks);
+  return {small.train(name, flags, ranks), small.first_gradients(name + "-begun")};
+}
+
 class Layouts : public testing::TestWithParam<Variant> {};
 
 TEST_P(Layouts, GiveTheLossesAndGradientsOfOneProcess) {
   const SmallRun small;
-  const Words both =
-      Words{"--checkpoint.every", "1", "--checkpoint.keep", "10", "--valid.every", "4"} + GetParam().both;
-  const Metrics alone = small.train("alone", both);
-  EXPECT_TRUE(same_curve(small.train("split", both + GetParam().layout, GetParam().ranks), alone));
-  EXPECT_TRUE(same_tensors(small.first_gradients("split"), small.first_gradients("alone"), 1e-4, 1e-7));
+  const Words both = Words{"--valid.every", "4"} + GetParam().both;
+  const Course alone = course_of(small, "alone", both);
+  const Course split = course_of(small, "split", both + GetParam().layout, GetParam().ranks);
+  EXPECT_TRUE(same_curve(split.curve, alone.curve));
+  EXPECT_TRUE(same_tensors(split.first_gradients, alone.first_gradients, 1e-4, 1e-7));
 }
 
 INSTANTIATE_TEST_SUITE_P(
@@ -71,12 +82,12 @@ TEST(Layout, OverlapSchedulesAndRecomputingChangeNoBit) {
 
 TEST(Layout, GradientsThatTravelInBf16AreRoundedAndNoMore) {
   const SmallRun small;
-  const Words grid = {"--parallel.pipeline", "2", "--checkpoint.every", "1", "--checkpoint.keep", "10"};
-  const Metrics wide = small.train("wide", grid, 4);
-  EXPECT_TRUE(
-      same_curve(small.train("narrow", grid + Words{"--parallel.gradients", "bf16"}, 4), wide, 1e-3, 1e-2));
-  EXPECT_TRUE(same_tensors(small.first_gradients("narrow"), small.first_gradients("wide"), 2e-2, 1e-7));
-  EXPECT_FALSE(same_tensors(small.first_gradients("narrow"), small.first_gradients("wide"), 1e-4, 1e-7));
+  const Words grid = {"--parallel.pipeline", "2"};
+  const Course wide = course_of(small, "wide", grid, 4);
+  const Course narrow = course_of(small, "narrow", grid + Words{"--parallel.gradients", "bf16"}, 4);
+  EXPECT_TRUE(same_curve(narrow.curve, wide.curve, 1e-3, 1e-2));
+  EXPECT_TRUE(same_tensors(narrow.first_gradients, wide.first_gradients, 2e-2, 1e-7));
+  EXPECT_FALSE(same_tensors(narrow.first_gradients, wide.first_gradients, 1e-4, 1e-7));
 }
 
 TEST(Layout, CutsByHandAreTakenOrRefusedWithTheCause) {
