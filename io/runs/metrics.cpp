@@ -59,4 +59,25 @@ void MetricsLog::append(const StepMetrics& metrics) {
   file_.write(record.dump() + '\n');
 }
 
+void copy_log(const fs::path& parent, const fs::path& branch) {
+  write_atomically(branch,
+                   fs::is_regular_file(parent) ? read_file(parent, std::numeric_limits<int64_t>::max()) : "");
+}
+
+Pace recent_pace(const fs::path& log) {
+  constexpr std::streamoff tail_bytes = 1 << 16;
+  if (!fs::is_regular_file(log)) return {};
+  std::ifstream stream(log, std::ios::binary | std::ios::ate);
+  stream.seekg(std::max<std::streamoff>(stream.tellg(), tail_bytes) - tail_bytes);
+  Pace pace;
+  double steps = 0;
+  for (std::string line; std::getline(stream, line);) {
+    Json record = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+    if (!record.is_object() || !record["step"].is_number() || !record["seconds"].is_number()) continue;
+    pace.step = record["step"];
+    pace.seconds_per_step += (record["seconds"].get<double>() - pace.seconds_per_step) / ++steps;
+  }
+  return pace;
+}
+
 }  // namespace heddle

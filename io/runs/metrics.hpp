@@ -48,11 +48,20 @@ class MetricsLog {
 
   /// The line is visible to readers at once.
   void append(const StepMetrics& metrics);
-  /// Call before committing a checkpoint, so that the lines up to it outlive a crash as it does.
-  void sync() { file_.sync(); }
 
  private:
   File file_;
 };
+
+/// Begins a branch's log with its parent's, or empty if that is not there.
+void copy_log(const fs::path& parent, const fs::path& branch);
+
+struct Pace {
+  int64_t step = 0;
+  double seconds_per_step = 0;
+};
+
+/// From a log's last lines, which another job may be writing. Zeros if it has none.
+Pace recent_pace(const fs::path& log);
 
 }  // namespace heddle

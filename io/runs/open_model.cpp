@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
-#include "io/runs/run_folder.hpp"
+#include "io/runs/status.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
@@ -14,14 +14,15 @@ namespace {
 struct Survey {
   bool is_run = false;
   bool has_model_file = false;
+  bool is_done = false;
   std::vector<int64_t> steps;
 
-  NLOHMANN_DEFINE_TYPE_INTRUSIVE(Survey, is_run, has_model_file, steps)
+  NLOHMANN_DEFINE_TYPE_INTRUSIVE(Survey, is_run, has_model_file, is_done, steps)
 };
 
 Survey survey(const fs::path& path) {
   const RunFolder run(path);
-  if (run.exists()) return {true, fs::exists(run.model_file()), run.steps()};
+  if (run.exists()) return {true, fs::exists(run.model_file()), is_done(run), run.steps()};
   if (fs::is_directory(path) && !fs::exists(path / checkpoint_index_file)) {
     throw InputError("{} is neither a run nor a checkpoint: {} is missing", path.string(),
                      (path / checkpoint_index_file).string());
@@ -42,7 +43,7 @@ StoredModel open_run(const RunFolder& run, const Survey& seen, const Readers& re
   const std::optional<StoredModel> finished =
       seen.has_model_file ? open_if_whole(run.model_file(), readers) : std::nullopt;
   for (std::vector<int64_t> steps = seen.steps; !steps.empty(); steps.pop_back()) {
-    if (finished && finished->step() >= steps.back()) break;
+    if (finished && (seen.is_done || finished->step() >= steps.back())) break;
     const std::optional<StoredModel> checkpoint = open_if_whole(run.checkpoint(steps.back()), readers);
     if (!checkpoint) continue;
     if (readers.leads) {

@@ -16,8 +16,8 @@ struct Readers {
   std::function<StoredModel(const fs::path&)> open = StoredModel::verified;
 };
 
-/// Opens and verifies a model.h5, a checkpoint or a run. A run stands for its model.h5 unless a whole
-/// checkpoint is newer, and else for its newest whole checkpoint; a note says which.
+/// Opens and verifies a model.h5, a checkpoint or a run. A run stands for its model.h5 unless training
+/// has gone on since, and else for its newest whole checkpoint; a note says which.
 StoredModel open_model(const fs::path& path, const Readers& readers = {});
 
 }  // namespace heddle

@@ -14,12 +14,23 @@ struct Retention {
   int64_t average = 1;  ///< model.h5 is the mean of so many
 };
 
+/// The checkpoints that stay whatever their age.
+struct Keepsakes {
+  int64_t best = 0;
+  bool may_end_at_best = false;
+  std::vector<int64_t> milestones;
+};
+
 /// What model.h5 averages, ascending: the last step, and the `average - 1` latest multiples of `every` below
 /// it.
 std::vector<int64_t> averaged_steps(std::span<const int64_t> steps, const Retention& retention);
 
-/// What may be deleted, ascending: never the newest `keep`, nor what averaging needs if training ends at the
-/// last step or at any later one.
-std::vector<int64_t> prunable_steps(std::span<const int64_t> steps, const Retention& retention);
+/// Those of the steps that are not after `last`.
+std::span<const int64_t> steps_up_to(std::span<const int64_t> steps, int64_t last);
+
+/// What may be deleted, ascending: never the newest `keep`, a keepsake, or what averaging needs wherever
+/// training may end.
+std::vector<int64_t> prunable_steps(std::span<const int64_t> steps, const Retention& retention,
+                                    const Keepsakes& keepsakes = {});
 
 }  // namespace heddle

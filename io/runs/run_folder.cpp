@@ -1,8 +1,5 @@
 #include "io/runs/run_folder.hpp"
 
-#include <unistd.h>
-
-#include <array>
 #include <charconv>
 
 #include "parallel/core/messages.hpp"
@@ -11,7 +8,7 @@ namespace heddle {
 
 namespace {
 
-constexpr const char* lock_file = ".lock";
+constexpr const char* translations_folder = "validation";
 
 // The names in checkpoints/ are one of these and a step.
 constexpr std::string_view finished = "step-";
@@ -21,16 +18,21 @@ constexpr std::string_view damaged = "damaged-";
 
 std::string name_of(std::string_view state, int64_t step) { return fmt::format("{}{}", state, step); }
 
+/// The step that a name begins with, or 0.
+int64_t step_in(const std::string& name, std::string_view state) {
+  int64_t step = 0;
+  if (name.starts_with(state)) std::from_chars(name.data() + state.size(), name.data() + name.size(), step);
+  return step;
+}
+
 /// The steps of the sub-folders that are in this state, ascending.
 std::vector<int64_t> steps_in(const fs::path& folder, std::string_view state) {
   std::vector<int64_t> steps;
   if (!fs::is_directory(folder)) return steps;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     const std::string name = entry.path().filename();
-    if (!name.starts_with(state) || !entry.is_directory()) continue;
-    int64_t step = 0;
-    std::from_chars(name.data() + state.size(), name.data() + name.size(), step);
-    if (name == name_of(state, step)) steps.push_back(step);
+    const int64_t step = step_in(name, state);
+    if (name == name_of(state, step) && entry.is_directory()) steps.push_back(step);
   }
   std::ranges::sort(steps);
   return steps;
@@ -41,22 +43,6 @@ void discard(const fs::path& leftover) {
   std::error_code error;
   fs::remove_all(leftover, error);
   if (error) warn("cannot remove {}: {}", leftover.string(), error.message());
-}
-
-File open_lock(const fs::path& folder) {
-  make_writable_folder(folder);
-  make_writable_folder(RunFolder(folder).checkpoints());
-  try {
-    return {folder / lock_file, File::Mode::update};
-  } catch (const Error& error) {
-    throw InputError("{}", error.what());
-  }
-}
-
-std::string this_process() {
-  std::array<char, 256> host{};
-  gethostname(host.data(), host.size() - 1);
-  return fmt::format("process {} on {}", getpid(), host.data());
 }
 
 }  // namespace
@@ -98,33 +84,42 @@ fs::path RunFolder::set_aside(int64_t step) const {
   return aside;
 }
 
+void RunFolder::link_best(int64_t step) const {
+  // What a user has put there under this name stays.
+  if (fs::exists(best_link()) && !fs::is_symlink(best_link())) return;
+  if (!fs::exists(checkpoint(step))) return discard(best_link());
+  const fs::path fresh = path_ / ".best";
+  fs::remove(fresh);
+  fs::create_directory_symlink(checkpoints().filename() / checkpoint(step).filename(), fresh);
+  fs::rename(fresh, best_link());
+}
+
 void RunFolder::sweep() const {
   for (const std::string_view state : {being_written, being_removed}) {
     for (const int64_t step : steps_in(checkpoints(), state)) discard(checkpoints() / name_of(state, step));
   }
-  Draft::sweep(model_file());
-  Draft::sweep(config_file());
+  for (const fs::path& file : {model_file(), config_file(), metrics_file(), status_file()})
+    Draft::sweep(file);
 }
 
 void RunFolder::remove_if_unused() const {
   std::error_code error;
   if (fs::exists(config_file(), error) || !fs::remove(checkpoints(), error)) return;
-  fs::remove(path_ / lock_file, error);
+  fs::remove(lock_file(), error);
   fs::remove(path_, error);
 }
 
-RunLock::RunLock(const fs::path& folder) : file_(open_lock(folder)) {
-  const File::Lock lock = file_.try_lock();
-  if (lock == File::Lock::held_by_another) {
-    std::array<char, 512> holder{};
-    throw InputError("{} is in use by another job ({}); wait for it to end, or choose another --out",
-                     folder.string(), file_.read(holder));
+void RunFolder::write_translations(int64_t step, const std::string& set, std::string_view text) const {
+  fs::create_directories(path_ / translations_folder);
+  const std::string name = name_of(finished, step) + (set.empty() ? "" : '.' + set) + ".txt";
+  write_atomically(path_ / translations_folder / name, text);
+}
+
+void RunFolder::remove_translations_after(int64_t step) const {
+  std::error_code absent;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path_ / translations_folder, absent)) {
+    if (step_in(entry.path().filename(), finished) > step) discard(entry);
   }
-  if (lock == File::Lock::unsupported) {
-    warn("the file system of {} has no locks, so a second job there would go unnoticed", folder.string());
-  }
-  file_.truncate(0);
-  file_.write(this_process());
 }
 
 }  // namespace heddle

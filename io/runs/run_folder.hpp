@@ -1,6 +1,7 @@
 /// The files of a training run, and the moves that keep them whole whenever the job is killed.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "io/storage/files.hpp"
@@ -16,6 +17,10 @@ class RunFolder {
   fs::path config_file() const { return path_ / "config.ini"; }
   fs::path metrics_file() const { return path_ / "metrics.jsonl"; }
   fs::path model_file() const { return path_ / "model.h5"; }
+  fs::path status_file() const { return path_ / "status.json"; }
+  fs::path stop_file() const { return path_ / "STOP"; }
+  fs::path lock_file() const { return path_ / ".lock"; }
+  fs::path best_link() const { return path_ / "best"; }
   fs::path checkpoints() const { return path_ / "checkpoints"; }
   fs::path checkpoint(int64_t step) const;
   /// Where a checkpoint is written, between begin and commit.
@@ -37,6 +42,8 @@ class RunFolder {
   void remove(int64_t step) const;
   /// Keeps a damaged checkpoint under another name, which it returns.
   fs::path set_aside(int64_t step) const;
+  /// Points best_link() at a checkpoint, or removes it if there is no such.
+  void link_best(int64_t step) const;
   /// Deletes what killed saves and removals left.
   void sweep() const;
   /// Removes the folder if it holds no more than RunLock put there. It never throws.
@@ -44,18 +51,12 @@ class RunFolder {
 
   void write_config(std::string_view text) const { write_atomically(config_file(), text); }
 
+  /// `set` is the validation set's name, or none for the first.
+  void write_translations(int64_t step, const std::string& set, std::string_view text) const;
+  void remove_translations_after(int64_t step) const;
+
  private:
   fs::path path_;
-};
-
-/// One job's claim on a run's folder, which ends with the job however that ends.
-class RunLock {
- public:
-  /// Makes the folder. An InputError if it cannot be written to, or if a living job holds it.
-  explicit RunLock(const fs::path& folder);
-
- private:
-  File file_;
 };
 
 }  // namespace heddle

@@ -83,7 +83,7 @@ void File::sync() {
 }
 
 File::Lock File::try_lock() {
-  if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return Lock::taken;
+  if (flock(descriptor_, (mode_ == Mode::read ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0) return Lock::taken;
   return errno == EWOULDBLOCK ? Lock::held_by_another : Lock::unsupported;
 }
 

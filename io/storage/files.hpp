@@ -30,7 +30,7 @@ class File {
   void write(std::string_view bytes);
   void truncate(int64_t bytes);
   void sync();
-  /// Does not wait. The lock lasts until the file is closed or the process dies.
+  /// Does not wait. The lock lasts until the file is closed or the process dies. Readers share it.
   Lock try_lock();
 
  private:

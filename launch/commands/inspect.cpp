@@ -2,8 +2,11 @@
 
 #include "io/data/dataset.hpp"
 #include "io/runs/open_model.hpp"
-#include "io/runs/run_folder.hpp"
+#include "io/runs/status.hpp"
 #include "launch/commands/commands.hpp"
+#include "launch/settings/choices.hpp"
+#include "trainer/training/checkpoints.hpp"
+#include "trainer/training/progress_line.hpp"
 
 namespace heddle {
 
@@ -48,23 +51,70 @@ Json inspect_model(const fs::path& path, bool verify) {
   return facts;
 }
 
-/// The facts of the newest whole model in the run. The damaged ones are listed, and each is explained.
+std::optional<int64_t> steps_to_reach(const RunFolder& run) {
+  if (!fs::exists(run.config_file())) return std::nullopt;
+  try {
+    return settings_of(read_config(run.config_file())).run.train.steps;
+  } catch (const InputError& error) {
+    warn("{}", error.what());
+    return std::nullopt;
+  }
+}
+
+/// How a run stands whose newest whole model is of `saved_step`.
+Json standing_of(const RunFolder& run, int64_t saved_step) {
+  using enum Status::State;
+  const std::optional<int64_t> steps = steps_to_reach(run);
+  const bool looks_done = fs::exists(run.model_file()) && saved_step >= steps.value_or(0);
+  const Status status = present_status(run).value_or(Status{looks_done ? done : stopped});
+  const Pace pace = recent_pace(run.metrics_file());
+
+  Json facts = {{"state", name_of(status.state == diverged ? failed : status.state)}};
+  if (!status.cause.empty()) facts["cause"] = status.cause;
+  if (!status.job.empty()) facts["job"] = status.job;
+  if (status.process != 0) facts["leader"] = fmt::format("process {} on {}", status.process, status.host);
+  facts["latest_step"] = std::max(pace.step, saved_step);
+  if (!steps) return facts;
+  facts["steps"] = *steps;
+  if (status.state != done && pace.step == 0) return facts;
+  // Only a job that still runs keeps the steps since the last checkpoint.
+  const int64_t to_go =
+      status.state == done ? 0 : *steps - (status.state == running ? pace.step : saved_step);
+  const double seconds = static_cast<double>(std::max<int64_t>(to_go, 0)) * pace.seconds_per_step;
+  facts["seconds_left"] = seconds;
+  facts["time_left"] = duration(seconds);
+  return facts;
+}
+
+Json describe(const Best& best, const RunFolder& run) {
+  return {{"metric", best.metric},
+          {"score", best.score},
+          {"step", best.step},
+          {"checkpoint", run.checkpoint(best.step).string()}};
+}
+
+/// How a run stands, and the facts of the model that it stands for. The damaged ones are listed, and each is
+/// explained.
 Json inspect_run(const RunFolder& run, bool verify) {
   const std::vector<int64_t> steps = run.steps();
   std::vector<fs::path> models;
   for (const int64_t step : steps) models.push_back(run.checkpoint(step));
   if (fs::exists(run.model_file())) models.push_back(run.model_file());
 
-  Json facts = {{"kind", "run"}, {"step", 0}};
+  Json newest = {{"step", 0}};
+  Best best;
   std::vector<std::string> damaged;
   for (const fs::path& path : models) {
     try {
       Json model = inspect_model(path, verify);
+      if (path != run.model_file()) best = state_of(StoredModel(path)).best;
       model.erase("kind");
-      if (model["step"] < facts["step"]) continue;
-      facts.update(model);
-      facts["model"] = path.string();
+      if (model["step"] < newest["step"] && !is_done(run)) continue;
+      newest = model;
+      newest["model"] = path.string();
     } catch (const InputError& error) {
+      // A job may have pruned it meanwhile.
+      if (!fs::exists(path)) continue;
       warn("{}", error.what());
       damaged.push_back(path);
     }
@@ -73,6 +123,10 @@ Json inspect_run(const RunFolder& run, bool verify) {
     throw InputError("{}: {} of its {} checkpoints and models failed the check", run.path().string(),
                      damaged.size(), models.size());
   }
+  Json facts = {{"kind", "run"}};
+  facts.update(standing_of(run, newest["step"]));
+  if (best.step > 0) facts["best"] = describe(best, run);
+  facts.update(newest);
   facts["checkpoints"] = steps;
   if (!damaged.empty()) facts["damaged"] = damaged;
   return facts;
@@ -110,7 +164,8 @@ int inspect_command(Arguments arguments) {
   std::string TextPair::*side = nullptr;
   std::optional<std::string> set;
   CommandLine line("heddle inspect PATH [--json] [--verify]",
-                   "Describes a dataset, a model.h5, a checkpoint or a run.", "heddle inspect run --verify");
+                   "Describes a dataset, a model.h5, a checkpoint or a run, and tells how a run stands.",
+                   "heddle inspect run --verify");
   line.positional("PATH", into(path));
   line.flag("json", "print one JSON object", json);
   line.flag("verify", "read every file and check its checksums", verify);

@@ -55,7 +55,7 @@ Request read_request(Arguments arguments) {
               into(request.data), CommandLine::Times::any);
   line.option("vocab-size", "N", fmt::format("without --data ({})", ModelConfig().vocabulary),
               into(request.vocabulary, Between<int64_t>{1, 10'000'000}));
-  for (const char* name : {"out", "allow-changes", "trace", "trace-steps"}) {
+  for (const char* name : {"out", "allow-changes", "trace", "trace-steps", "from", "skip-batches"}) {
     line.option_or_flag(name, "...", "", "is train's, and changes no plan", [](const std::string&) {});
   }
   line.flag("json", "print one JSON object", request.json);

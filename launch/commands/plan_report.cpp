@@ -33,6 +33,7 @@ Json describe(const Plan& plan) {
           {"bytes_per_rank", plan.memory.peak},
           {"seconds_per_step", plan.time.seconds()},
           {"fits", plan.memory.fits},
+          {"checkpoint_copy_bytes", plan.memory.copy},
           {"schedule", shown(plan, "parallel.schedule")},
           {"micro_batch_tokens", run.train.micro_batch_tokens},
           {"recompute", run.train.recompute},
@@ -42,6 +43,12 @@ Json describe(const Plan& plan) {
             {"tensor", std::llround(traffic.tensor)},
             {"pipeline", std::llround(traffic.pipeline)}}},
           {"seconds_to_finish", seconds_to_finish(plan)}};
+}
+
+std::string saves_of(const Plan& plan) {
+  if (plan.memory.copy == 0) return "training waits for them, on the best layout";
+  return fmt::format("in the background, from a copy of {:.2f} GB on a rank's host, on the best layout",
+                     gigabytes(plan.memory.copy));
 }
 
 std::string row(const Plan& plan) {
@@ -87,7 +94,8 @@ std::string PlanReport::table() const {
       "cluster   {} x {}, {} on a node, each with {:.3g} GB and {:.3g} TFLOP/s\n"
       "links     a rank sends {:.3g} GB/s within a node{}\n"
       "basis     {}\n"
-      "disk      {:.2f} GB for the checkpoints and model.h5\n\n"
+      "disk      {:.2f} GB for the checkpoints and model.h5\n"
+      "saves     {}\n\n"
       "A forecast for the largest rank, best first:\n"
       "                                                       memory     step           GB sent in a step\n"
       " data pipeline tensor  schedule    micro-batch recompute    GB  seconds bubble   data pipeline tensor "
@@ -99,7 +107,7 @@ std::string PlanReport::table() const {
       run.layout.ranks() > hardware.ranks_per_host
           ? fmt::format(", and {:.3g} GB/s between nodes", gigabytes(cluster.between_hosts.bytes_per_second))
           : "",
-      basis, gigabytes(disk_bytes(run)));
+      basis, gigabytes(disk_bytes(run)), saves_of(best));
   for (const Plan& plan : plans) text += row(plan);
   if (best.time.reading_seconds > best.time.working_seconds) {
     text += "\nReading each batch takes longer than computing it, so fewer ranks may do as well.";

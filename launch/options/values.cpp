@@ -1,12 +1,17 @@
 #include "launch/options/values.hpp"
 
 #include <boost/algorithm/string.hpp>
+#include <cmath>
 #include <numeric>
+#include <regex>
 #include <sstream>
 
 namespace heddle {
 
 namespace {
+
+constexpr std::string_view unit_letters = "dhms";
+constexpr std::array<double, 4> unit_seconds{86400, 3600, 60, 1};
 
 size_t edit_distance(const std::string& a, const std::string& b) {
   std::vector<size_t> row(b.size() + 1);
@@ -28,6 +33,30 @@ bool Switch::parse(const std::string& text) {
   if (word == "true" || word == "yes" || word == "on" || word == "1") return true;
   if (word == "false" || word == "no" || word == "off" || word == "0") return false;
   throw InputError("'{}' is not one of {}", text, placeholder());
+}
+
+double Duration::parse(const std::string& text) {
+  std::smatch parts;
+  if (std::regex_match(text, parts, std::regex(R"((\d{1,9}(?:\.\d{1,3})?)([dhms]))"))) {
+    return std::round(1000 * std::stod(parts[1]) * unit_seconds[unit_letters.find(parts[2].str())]) / 1000;
+  }
+  if (!std::regex_match(text, parts, std::regex(R"((?:(\d{1,5})-)?(\d{1,9})(?::(\d\d?))?(?::(\d\d?))?)"))) {
+    throw InputError("'{}' is not a time such as 90 (minutes), 1:30:00, 2-12 (days and hours), 45s or 1.5h",
+                     text);
+  }
+  const bool has_hours = parts[1].matched || parts[4].matched;
+  double seconds = 0;
+  for (int part = 1; part <= 4; ++part) {
+    if (parts[part].matched) seconds += std::stod(parts[part]) * unit_seconds[has_hours ? part - 1 : part];
+  }
+  return seconds;
+}
+
+std::string Duration::show(double seconds) {
+  if (seconds == 0) return "0";
+  size_t unit = 0;
+  while (unit_seconds[unit] > 1 && std::fmod(seconds, unit_seconds[unit]) != 0) ++unit;
+  return fmt::format("{}{}", seconds / unit_seconds[unit], unit_letters[unit]);
 }
 
 std::vector<std::string> comma_separated(const std::string& text) {

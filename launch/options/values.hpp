@@ -69,6 +69,13 @@ struct Switch {
   static std::string placeholder() { return "true|false"; }
 };
 
+/// Seconds, given as Slurm takes them (90 for minutes, 1:30:00, 2-12) or with a unit (45s, 90m, 1.5h, 2d).
+struct Duration {
+  static double parse(const std::string& text);
+  static std::string show(double seconds);
+  static std::string placeholder() { return "TIME"; }
+};
+
 /// Any text.
 struct AnyName {
   static std::string parse(const std::string& text) { return text; }

@@ -103,6 +103,7 @@ Sketch::Sketch(const Choices& choices, Situation its_situation)
   // A CPU's own steps are slow beside reading, and need its cores.
   if (hardware.device == DeviceKind::cuda)
     situation.workload.readers = std::min(settings.threads, most_readers);
+  if (run.valid_metric != Metric::loss) run.valid_bleu = true;
   run.pipeline.cuts = blocks_named(settings.cuts, model);
   open = {.data = chosen.contains("parallel.data"),
           .tensor = chosen.contains("parallel.tensor"),
@@ -137,7 +138,7 @@ Resolved resolve(const Sketch& sketch, const Arrangement& arrangement) {
   settings.cuts.clear();
   for (const int64_t cut : settings.run.pipeline.cuts)
     settings.cuts.push_back(block_name(settings.run.model, cut));
-  return {settings, record_of(settings, sketch.chosen)};
+  return {settings, record_of(settings, sketch.chosen), arrangement.memory};
 }
 
 std::string flags_for(const RunSettings& run) {

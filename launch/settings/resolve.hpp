@@ -40,6 +40,7 @@ struct Sketch {
 struct Resolved {
   Settings settings;
   Record record;
+  MemoryForecast memory;
 };
 
 /// Refuses an arrangement that does not fit into the memory, naming one that would.

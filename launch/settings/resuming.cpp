@@ -4,6 +4,21 @@
 
 namespace heddle {
 
+namespace {
+
+/// The settings of this role whose values are not those of `before`, each with a description.
+std::map<std::string, std::string> changes_in(Setting::Role role, const Settings& before, const Record& now) {
+  std::map<std::string, std::string> changes;
+  for (const auto& [key, value] : now.values) {
+    const Setting& setting = find_setting(key);
+    if (setting.role != role || value == setting.show(before)) continue;
+    changes[key] = fmt::format("{} was {} and is now {}", key, setting.show(before), value);
+  }
+  return changes;
+}
+
+}  // namespace
+
 Choices inherit(Choices given, Choices from_run, const Record& earlier, int ranks) {
   from_run.merge(earlier.requested());
   const Settings before = settings_of(earlier.values);
@@ -28,26 +43,33 @@ Choices inherit(Choices given, Choices from_run, const Record& earlier, int rank
   return given;
 }
 
+Choices inherit_model(Choices given, const ModelConfig& model) {
+  Choices from_model;
+  for (const auto& [key, value] : record_of({{model}, model.encoder_layers}).values) {
+    const bool follows_layers = key.ends_with("-layers") && given.contains("model.layers");
+    if (key.starts_with("model.") && is_open(given, key) && !follows_layers) from_model[key] = value;
+  }
+  from_model.merge(given);
+  return from_model;
+}
+
+void check_shape(const ModelConfig& model, const Record& now, const std::string& path,
+                 const std::string& remedy) {
+  std::vector<std::string> changes;
+  for (const auto& [key, change] : changes_in(Setting::Role::shape, {{model}}, now))
+    changes.push_back(change);
+  if (changes.empty()) return;
+  throw InputError("{} holds a model of another shape: {}; {}", path, fmt::join(changes, ", "), remedy);
+}
+
 std::vector<std::string> check_changes(const Record& earlier, const Record& now, bool allowed) {
-  std::vector<std::string> shape;
   std::vector<std::string> result;
   bool needs_leave = false;
-  const Settings settings = settings_of(earlier.values);
-  for (const auto& [key, value] : now.values) {
-    // A setting that the run did not record had its default.
-    const std::string before = find_setting(key).show(settings);
-    if (value == before) continue;
-    const std::string change = fmt::format("{} was {} and is now {}", key, before, value);
-    const Setting::Role role = find_setting(key).role;
-    if (role == Setting::Role::shape) shape.push_back(change);
-    if (role != Setting::Role::result) continue;
+  // A setting that the run did not record had its default.
+  for (const auto& [key, change] : changes_in(Setting::Role::result, settings_of(earlier.values), now)) {
     result.push_back(change);
     // An automatic precision follows the hardware.
     needs_leave |= key != "train.precision" || !now.chosen.contains(key);
-  }
-  if (!shape.empty()) {
-    throw InputError("the run holds a model of another shape: {}; choose another --out",
-                     fmt::join(shape, ", "));
   }
   if (needs_leave && !allowed) {
     throw InputError(

@@ -8,8 +8,14 @@ namespace heddle {
 /// Fills in what `given` leaves out from the run's config.ini, or else from its checkpoint's record.
 Choices inherit(Choices given, Choices from_run, const Record& earlier, int ranks);
 
-/// Describes the changes that alter a resumed run's result. Refuses those to the model's shape, and the rest
-/// unless they are `allowed`.
+/// Fills in the model's settings that `given` leaves out.
+Choices inherit_model(Choices given, const ModelConfig& model);
+
+/// Refuses settings that give another shape than the model's at `path`.
+void check_shape(const ModelConfig& model, const Record& now, const std::string& path,
+                 const std::string& remedy);
+
+/// Describes the changes that alter a resumed run's result, and refuses them unless they are `allowed`.
 std::vector<std::string> check_changes(const Record& earlier, const Record& now, bool allowed);
 
 /// Refuses ranks whose settings differ in more than their threads. `records` has each rank's, as INI text.

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "launch/settings/machine.hpp"
+#include "trainer/training/best.hpp"
 
 namespace heddle {
 
@@ -88,6 +89,8 @@ std::vector<Setting> make_table() {
     entry("train.adam-beta2", result, FIELD(run.train.adam.beta2), decays, "decay of the second moment"),
     entry("train.adam-epsilon", result, FIELD(run.train.adam.epsilon), Between{1e-30, 1.0},
           "added to the second moment's root"),
+    entry("train.time-budget", harmless, FIELD(run.time_budget), Duration{},
+          "within which each job stops and saves, such as 90m or 3:45:00; 0 for none"),
     entry("train.log-every", harmless, FIELD(run.log_every), counts, "steps between lines in the log"),
 
     entry("valid.every", harmless, FIELD(run.valid_every), intervals,
@@ -95,13 +98,23 @@ std::vector<Setting> make_table() {
     entry("valid.bleu", harmless, FIELD(run.valid_bleu), Switch{},
           "whether a validation also translates, for BLEU and chrF"),
     entry("valid.beam", harmless, FIELD(run.valid_beam), Between<int64_t>{1, 256}, "of those translations"),
+    entry("valid.metric", result, FIELD(run.valid_metric), OneOf<Metric>{metric_names()},
+          "the score by which the best checkpoint is kept"),
+    entry("valid.patience", harmless, FIELD(run.patience), intervals,
+          "validations in a row without a better score that end training; 0 for never"),
 
     entry("checkpoint.every", harmless, FIELD(run.checkpoint.every), intervals,
           "steps between checkpoints; 0 for the last step only"),
     entry("checkpoint.keep", harmless, FIELD(run.checkpoint.keep), counts,
-          "newest checkpoints to keep, beside those that averaging needs"),
+          "newest checkpoints to keep, beside the best, milestones and those that averaging needs"),
     entry("checkpoint.average", harmless, FIELD(run.checkpoint.average), counts,
           "checkpoints whose mean is model.h5"),
+    entry("checkpoint.minutes", harmless, FIELD(run.saving.minutes), Between{0.0, 1e6},
+          "save also when the last checkpoint is so old; 0 for never"),
+    entry("checkpoint.milestone-every", harmless, FIELD(run.saving.milestone_every), intervals,
+          "steps between checkpoints that are kept for good; 0 for none"),
+    entry("checkpoint.background", harmless, FIELD(run.saving.background), Switch{},
+          "write checkpoints from a copy while training goes on, if the copy fits"),
 
     entry("parallel.auto", harmless, FIELD(automatic_layout), Switch{},
           "measure the cluster, and give the axes that are not set the values that heddle plan ranks first"),
@@ -122,6 +135,8 @@ std::vector<Setting> make_table() {
                   "where each later stage or chunk begins, such as encoder/4,decoder/2,loss; auto: by cost")),
     entry("parallel.overlap", harmless, FIELD(run.traffic.overlap), Switch{},
           "let gradients, weights and states travel behind the computing"),
+    entry("parallel.timeout", harmless, FIELD(timeout), Between{0.0, 1e9},
+          "seconds after which a rank that gives no sign of life ends the job; 0 for never"),
     entry("parallel.gradients", result, FIELD(run.traffic.gradients), precisions(),
           "how gradients travel between replicas"),
 

@@ -32,7 +32,7 @@ class EightRanks : public testing::TestWithParam<DType> {
   EightRanks() { trainer.start_afresh(); }
 
   StepMetrics step() {
-    const StepMetrics metrics = trainer.step([] { return false; }).metrics;
+    const StepMetrics metrics = trainer.step([] { return Votes(); }).metrics;
     trainer.settle();
     return metrics;
   }
@@ -89,8 +89,8 @@ TEST_P(EightRanks, AGradientThatIsNotFiniteOnOneRankMakesAllSkipTheStep) {
 
 TEST_P(EightRanks, ABatchThatOneRankCannotReadLetsTheStepBeforeItEndAndThenStopsAll) {
   damaged = world().everyone().rank() == 3;
-  const Trainer::Step before = trainer.step([] { return false; });
-  EXPECT_TRUE(before.stop && !before.metrics.skipped);
+  const Trainer::Step before = trainer.step([] { return Votes(); });
+  EXPECT_TRUE(before.votes.stop > 0 && !before.metrics.skipped);
   EXPECT_THAT([&] { step(); }, Refuses<SharedError>("rank 3: a damaged pair"));
   EXPECT_EQ(trainer.progress().step, 1);
 }

@@ -42,6 +42,7 @@ struct Hardware {
   int ranks_per_host;
   int64_t bytes_per_rank;
   int ranks_per_memory = 1;  ///< so many neighbours draw on one memory, and one may take what another leaves
+  int64_t host_bytes_per_rank = bytes_per_rank;  ///< beside a GPU
 };
 
 struct Cluster {

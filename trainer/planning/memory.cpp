@@ -8,6 +8,9 @@ namespace heddle {
 
 namespace {
 
+/// A guess at what the program, CUDA's libraries and their pinned buffers take of the host's memory.
+constexpr int64_t host_overhead_of_a_gpu = 2'000'000'000;
+
 /// The program, its libraries, compiled products and buffers; on a GPU, the driver's and NCCL's memory.
 int64_t overhead(const RunSettings& settings, const Workload& workload, const Hardware& hardware) {
   if (hardware.device == DeviceKind::cuda)
@@ -59,6 +62,16 @@ int64_t state_bytes(const Parameters& parameters, const RunSettings& settings) {
   return bytes;
 }
 
+/// What the first replica saves of them.
+int64_t saved_bytes(const Parameters& parameters, const RunSettings& settings, int stage) {
+  int64_t values = 0;
+  for (const Parameter& parameter : parameters.all()) {
+    if (parameter.copies == Copies::pipeline_ends && stage > 0) continue;
+    values += own_rows(parameter, settings.layout.data, 0).size() * parameter.value.cols;
+  }
+  return 3 * size_of(DType::fp32) * values;
+}
+
 /// As the runner takes it, if a step has so many micro-batches like this one.
 int64_t activation_bytes(const ModelPart& part, int stage, const Schedule& schedule, int64_t micro_batches,
                          const Batch& batch, const RunSettings& settings, const Hardware& hardware) {
@@ -102,8 +115,9 @@ MemoryForecast forecast_memory(const RunSettings& settings, const Workload& work
   const int64_t compiled = compiled_bytes(settings, sizes, hardware);
   const int64_t steps = settings.train.steps;
 
-  int64_t peak = 0;
+  std::vector<int64_t> peaks;
   std::vector<int64_t> reserved;
+  std::vector<int64_t> copies;
   for (int stage = 0; stage < layout.pipeline; ++stage) {
     const ModelPart part(settings, {.stage = stage, .shard = layout.tensor - 1});
     const int64_t fixed = overhead(settings, workload, hardware) + state_bytes(part.parameters, settings) +
@@ -111,25 +125,44 @@ MemoryForecast forecast_memory(const RunSettings& settings, const Workload& work
     const auto with = [&](int64_t count, const Batch& batch) {
       return fixed + activation_bytes(part, stage, schedules[stage], count, batch, settings, hardware);
     };
+    copies.push_back(saved_bytes(part.parameters, settings, stage));
     if (hardware.device == DeviceKind::cuda) {
-      peak = std::max(peak, reserved.emplace_back(with(sizes.high_count + 1, of_size(sizes.most_tokens))));
+      peaks.push_back(reserved.emplace_back(with(sizes.high_count + 1, of_size(sizes.most_tokens))));
       continue;
     }
     // A host's pages cost nothing until they are touched, and new counts of tokens soon grow rare.
-    peak = std::max(
-        peak, with(sizes.coarse.count, sizes.coarse.batch(layout.tensor)) + compiled * steps / (steps + 10));
+    peaks.push_back(with(sizes.coarse.count, sizes.coarse.batch(layout.tensor)) +
+                    compiled * steps / (steps + 10));
     reserved.push_back(compiled + std::max(with(sizes.usual.count + 1, of_size(sizes.fullest_tokens)),
                                            with(1, of_size(workload.longest))));
   }
-  const int64_t needed = pooled(reserved, layout, hardware.ranks_per_memory);
-  return {peak, needed, needed <= hardware.bytes_per_rank};
+  const auto forecast = [&](int64_t copy) {
+    const int64_t needed = pooled(reserved, layout, hardware.ranks_per_memory);
+    return MemoryForecast{std::ranges::max(peaks), needed, needed <= hardware.bytes_per_rank, copy};
+  };
+  const MemoryForecast blocking = forecast(0);
+  if (!settings.saving.background || !saves_on_the_way(settings)) return blocking;
+  const int64_t copy = std::ranges::max(copies);
+  if (hardware.device == DeviceKind::cuda) {
+    const bool fits = copy + workload.window_bytes + host_overhead_of_a_gpu <= hardware.host_bytes_per_rank;
+    return fits ? forecast(copy) : blocking;
+  }
+  for (auto* bytes : {&peaks, &reserved}) std::ranges::transform(*bytes, copies, bytes->begin(), std::plus());
+  return forecast(copy).fits ? forecast(copy) : blocking;
 }
 
 /// A new checkpoint is written before an old one goes. It has the weights and two moments.
 int64_t disk_bytes(const RunSettings& settings) {
   const Retention& retention = settings.checkpoint;
-  const int64_t written = retention.every > 0 ? divide_up(settings.train.steps, retention.every) : 1;
-  const int64_t at_a_time = std::min(written, std::max(retention.keep, retention.average) + 1);
+  const int64_t steps = settings.train.steps;
+  const auto before_the_end = [&](int64_t every) { return every > 0 ? (steps - 1) / every : 0; };
+  const int64_t validations = before_the_end(settings.valid_every);
+  const int64_t milestones = before_the_end(settings.saving.milestone_every);
+  const int64_t written =
+      settings.saving.minutes > 0 ? steps : before_the_end(retention.every) + validations + milestones + 1;
+  const int64_t for_the_best = validations == 0 ? 0 : settings.patience > 0 ? retention.average : 1;
+  const int64_t at_a_time =
+      std::min(written, std::max(retention.keep, retention.average) + for_the_best + milestones + 1);
   return parameter_count(settings.model) * size_of(DType::fp32) * (3 * at_a_time + 1);
 }
 

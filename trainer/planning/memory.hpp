@@ -10,6 +10,9 @@ struct MemoryForecast {
   int64_t peak;      ///< what the largest rank comes to hold
   int64_t reserved;  ///< what a rank needs room for
   bool fits;
+  /// A rank's own state on its host, for saves in the background; 0 if they block. On a CPU it is part of the
+  /// other two.
+  int64_t copy;
 };
 
 MemoryForecast forecast_memory(const RunSettings& settings, const Workload& workload,

@@ -1,6 +1,7 @@
 #include "trainer/planning/probe.hpp"
 
 #include "parallel/core/threads.hpp"
+#include "parallel/devices/cpu_device.hpp"
 #include "parallel/groups/lone_group.hpp"
 #include "trainer/training/flight.hpp"
 #include "trainer/training/model_part.hpp"
@@ -170,9 +171,16 @@ Hardware survey_hardware(const World& world, const Backend& backend) {
   const auto on_host = static_cast<int>(largest(world.everyone(), world.host().size()));
   const bool cpu = backend.kind == DeviceKind::cpu;
   const int sharers = cpu ? world.host().size() : backend.ranks_per_gpu;
-  const double least = -largest(world.everyone(), -static_cast<double>(backend.device->capacity()) / sharers);
-  return {backend.device->name(),      backend.kind,     backend.kernels->preferences(), on_host,
-          static_cast<int64_t>(least), cpu ? on_host : 1};
+  const auto least_share = [&](const Device& device, int among) {
+    return static_cast<int64_t>(-largest(world.everyone(), -static_cast<double>(device.capacity()) / among));
+  };
+  return {backend.device->name(),
+          backend.kind,
+          backend.kernels->preferences(),
+          on_host,
+          least_share(*backend.device, sharers),
+          cpu ? on_host : 1,
+          least_share(CpuDevice(), world.host().size())};
 }
 
 Cluster measure_cluster(const World& world, const Backend& backend, const Hardware& hardware,

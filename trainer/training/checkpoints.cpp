@@ -3,12 +3,13 @@
 #include <nlohmann/json.hpp>
 
 #include "io/models/average.hpp"
-#include "io/models/checkpoint_writer.hpp"
 
 namespace heddle {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, step, updates, cursor)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunState, progress, settings, fingerprint)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Best, metric, basis, step, score, misses)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunState, progress, settings, fingerprint, best, milestones,
+                                                origin)
 
 namespace {
 
@@ -34,32 +35,49 @@ std::vector<StoredModel> open_whole(const RunFolder& folder, std::span<const int
   return models;
 }
 
+/// The best step if patience has run out, unless its checkpoint is lost.
+int64_t final_step(const RunFolder& folder, const RunState& state, const RunSettings& settings) {
+  if (!state.best.has_exhausted(settings.patience)) return state.progress.step;
+  try {
+    return StoredModel::verified(folder.checkpoint(state.best.step)).step();
+  } catch (const InputError& error) {
+    warn("{}; the last step stands in for the best", error.what());
+    return state.progress.step;
+  }
+}
+
 }  // namespace
 
-Checkpoints::Checkpoints(const World& world, RunFolder folder) : world_(world), folder_(std::move(folder)) {
-  world_.on_leader([&] {
-    const bool existed = fs::exists(folder_.path());
-    lock_.emplace(folder_.path());
-    made_folder_ = !existed;
-    folder_.sweep();
-  });
-  world_.together([&] {
-    if (fs::is_directory(folder_.checkpoints())) return;
-    throw InputError("{} is not to be seen from here; --out must be on a file system that all ranks share",
-                     folder_.path().string());
-  });
+std::string to_json_text(const RunState& state) {
+  // The origin is a path, which need not be UTF-8.
+  return nlohmann::json(state).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
-Checkpoints::~Checkpoints() {
-  if (made_folder_) folder_.remove_if_unused();
+RunState state_of(const StoredModel& checkpoint) {
+  try {
+    return nlohmann::json::parse(checkpoint.state());
+  } catch (const nlohmann::json::exception& error) {
+    throw InputError("{}: the state of its training is damaged: {}", checkpoint.path().string(),
+                     error.what());
+  }
 }
 
-std::optional<Checkpoint> Checkpoints::newest() const {
-  const std::string listed = world_.from_leader([&] {
-    const std::vector<int64_t> steps = folder_.steps();
-    if (steps.empty() && fs::exists(folder_.model_file())) {
+Checkpoint open_checkpoint(const World& world, const fs::path& path) {
+  std::optional<Checkpoint> found;
+  world.together([&] {
+    const StoredModel model(path);
+    model.verify(world.everyone().rank(), world.size());
+    found = {model, state_of(model)};
+  });
+  return std::move(found).value();
+}
+
+std::optional<Checkpoint> newest_checkpoint(const World& world, const RunFolder& folder) {
+  const std::string listed = world.from_leader([&] {
+    const std::vector<int64_t> steps = folder.steps();
+    if (steps.empty() && fs::exists(folder.model_file())) {
       throw InputError("{} has a model.h5 but no checkpoint to resume from; choose another --out",
-                       folder_.path().string());
+                       folder.path().string());
     }
     return nlohmann::json(steps).dump();
   });
@@ -68,77 +86,52 @@ std::optional<Checkpoint> Checkpoints::newest() const {
 
   for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
     try {
-      std::optional<Checkpoint> found;
-      world_.together([&] {
-        const StoredModel model(folder_.checkpoint(*step));
-        model.verify(world_.everyone().rank(), world_.size());
-        found = {model, nlohmann::json::parse(model.state()).get<RunState>()};
-      });
-      return found;
+      return open_checkpoint(world, folder.checkpoint(*step));
     } catch (const SharedError& error) {
       if (!error.bad_input()) throw;
-      if (world_.leads()) {
+      if (world.leads()) {
         warn("checkpoint step-{} is damaged, so falling back to the one before: {}", *step, error.what());
       }
     }
   }
   throw SharedError(
       fmt::format("no checkpoint in {} is whole; restore one, or choose another --out to start afresh",
-                  folder_.checkpoints().string()),
+                  folder.checkpoints().string()),
       true);
 }
 
-void Checkpoints::set_aside_after(int64_t step) const {
-  world_.on_leader([&] {
-    for (const int64_t later : folder_.steps()) {
-      if (later > step) note("the damaged checkpoint is kept as {}", folder_.set_aside(later).string());
+void tidy_checkpoints(const RunFolder& folder, const RunState& state, const RunSettings& settings) {
+  const auto try_to = [](const char* purpose, const std::function<void()>& work) {
+    try {
+      work();
+    } catch (const std::runtime_error& error) {
+      warn("cannot {}: {}", purpose, error.what());
     }
+  };
+  try_to("link the best checkpoint", [&] { folder.link_best(state.best.step); });
+  try_to("delete old checkpoints", [&] {
+    const Keepsakes keepsakes{state.best.step, settings.patience > 0, state.milestones};
+    for (const int64_t step : prunable_steps(folder.steps(), settings.checkpoint, keepsakes))
+      folder.remove(step);
   });
 }
 
-void Checkpoints::save(const Trainer& trainer, const ModelHeader& header, const RunState& state) const {
-  const int64_t step = state.progress.step;
-  try {
-    world_.on_leader([&] { folder_.begin(step); });
-    std::string receipt;
-    world_.together([&] {
-      ShardWriter writer(folder_.unfinished(step), world_.everyone().rank());
-      trainer.save([&](const Shard& shard, std::span<const float> values) { writer.write(shard, values); });
-      receipt = writer.finish();
-    });
-    const std::vector<std::string> receipts = world_.everyone().all_gather(receipt);
-    world_.on_leader([&] {
-      write_index(folder_.unfinished(step), header, step, nlohmann::json(state).dump(), receipts);
-      folder_.commit(step);
-    });
-  } catch (const SharedError& error) {
-    if (world_.leads()) folder_.abandon(step);
-    throw SharedError(
-        fmt::format("step {} was not saved, and earlier checkpoints are untouched: {}", step, error.what()),
-        false);
+void write_model(const RunFolder& folder, const RunState& state, const RunSettings& settings,
+                 bool unchanged) {
+  const Retention& retention = settings.checkpoint;
+  const std::vector<int64_t> all = folder.steps();
+  const std::vector<int64_t> steps =
+      averaged_steps(steps_up_to(all, final_step(folder, state, settings)), retention);
+  if (unchanged && is_mean_of(folder.model_file(), steps)) return;
+  const std::vector<StoredModel> models = open_whole(folder, steps);
+  if (std::ssize(models) < retention.average) {
+    warn("checkpoint.average is {}, but only {} such checkpoints exist", retention.average, models.size());
   }
-}
-
-void Checkpoints::prune(const Retention& retention) const {
-  world_.on_leader([&] {
-    for (const int64_t step : prunable_steps(folder_.steps(), retention)) folder_.remove(step);
-  });
-}
-
-void Checkpoints::write_model(const Retention& retention, bool unchanged) const {
-  world_.on_leader([&] {
-    const std::vector<int64_t> steps = averaged_steps(folder_.steps(), retention);
-    if (unchanged && is_mean_of(folder_.model_file(), steps)) return;
-    const std::vector<StoredModel> models = open_whole(folder_, steps);
-    if (std::ssize(models) < retention.average) {
-      warn("checkpoint.average is {}, but only {} such checkpoints exist", retention.average, models.size());
-    }
-    write_average(models, folder_.model_file());
-    note("wrote {}: {}", folder_.model_file().string(),
-         models.size() == 1 ? fmt::format("step {}", steps.back())
-                            : fmt::format("the mean of {} checkpoints, from step {} to {}", models.size(),
-                                          models.front().step(), steps.back()));
-  });
+  write_average(models, folder.model_file());
+  note("wrote {}: {}", folder.model_file().string(),
+       models.size() == 1 ? fmt::format("step {}", steps.back())
+                          : fmt::format("the mean of {} checkpoints, from step {} to {}", models.size(),
+                                        models.front().step(), steps.back()));
 }
 
 }  // namespace heddle

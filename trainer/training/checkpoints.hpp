@@ -1,8 +1,9 @@
-/// A run's checkpoints as all its ranks see them: finding the one to resume from, saving, and model.h5.
+/// A run's checkpoints: what they hold, which to resume from, which stay, and the model.h5 that they give.
 #pragma once
 
 #include "io/models/stored_model.hpp"
 #include "io/runs/run_folder.hpp"
+#include "trainer/training/best.hpp"
 #include "trainer/training/trainer.hpp"
 
 namespace heddle {
@@ -12,42 +13,34 @@ struct RunState {
   Progress progress;
   std::string settings;     ///< as config.ini had them
   std::string fingerprint;  ///< of the dataset
+  Best best;
+  std::vector<int64_t> milestones;
+  std::string origin;  ///< names what the run began from; none for random weights
+
+  bool is_final(const RunSettings& run) const {
+    return progress.step == run.train.steps || best.has_exhausted(run.patience);
+  }
 };
+
+std::string to_json_text(const RunState& state);
+RunState state_of(const StoredModel& checkpoint);
 
 struct Checkpoint {
   StoredModel model;
   RunState state;
 };
 
-/// All ranks make each call together.
-class Checkpoints {
- public:
-  /// Claims the folder for this job.
-  Checkpoints(const World& world, RunFolder folder);
-  /// A job that was refused before it began leaves no folder of its making.
-  ~Checkpoints();
+/// All ranks call it together, and share the checking.
+Checkpoint open_checkpoint(const World& world, const fs::path& path);
 
-  const RunFolder& folder() const { return folder_; }
+/// The same for the newest whole checkpoint, or none for a new run. Refuses a run that has only damaged ones.
+std::optional<Checkpoint> newest_checkpoint(const World& world, const RunFolder& folder);
 
-  /// The newest whole checkpoint, or none for a new run. Refuses a run that has only damaged ones.
-  std::optional<Checkpoint> newest() const;
+/// Given the newest checkpoint's state, links the best and deletes those that are not needed. It only warns.
+void tidy_checkpoints(const RunFolder& folder, const RunState& state, const RunSettings& settings);
 
-  /// Moves the damaged checkpoints after `step` out of the way of those to come.
-  void set_aside_after(int64_t step) const;
-
-  /// The checkpoint gets its name only once every rank's file and the index are on the disk.
-  void save(const Trainer& trainer, const ModelHeader& header, const RunState& state) const;
-
-  void prune(const Retention& retention) const;
-
-  /// Writes model.h5, unless the checkpoints are `unchanged` and it is their mean already.
-  void write_model(const Retention& retention, bool unchanged) const;
-
- private:
-  const World& world_;
-  RunFolder folder_;
-  bool made_folder_ = false;
-  std::optional<RunLock> lock_;  ///< the leader's
-};
+/// Given the final state, writes model.h5, unless the checkpoints are `unchanged` and it is their mean
+/// already.
+void write_model(const RunFolder& folder, const RunState& state, const RunSettings& settings, bool unchanged);
 
 }  // namespace heddle

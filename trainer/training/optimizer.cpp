@@ -89,19 +89,21 @@ void Optimizer::load_moments(const ShardSource& source) {
   }
 }
 
-void Optimizer::save(const ShardSink& sink) const {
+std::vector<StatePiece> Optimizer::state() const {
+  std::vector<StatePiece> pieces;
   for (const Slice& slice : slices_) {
     if (!slice.counted) continue;
     const auto give = [&](const std::string& prefix, Tensor tensor) {
       for_pieces(with_prefix(prefix, slice.parameter->shards_in(slice.rows)),
                  [&](const Shard& piece, Range rows) {
-                   sink(piece, read(engine_.device, tensor.slice_rows(rows)));
+                   pieces.push_back({piece, tensor.slice_rows(rows)});
                  });
     };
     give("", slice.master);
     give(first_moments, slice.first_moment);
     give(second_moments, slice.second_moment);
   }
+  return pieces;
 }
 
 void Optimizer::add_squared_norm(Tensor sum) const { engine_.kernels.run(SquaredNorm{runs_, sum}); }

@@ -9,7 +9,11 @@
 
 namespace heddle {
 
-using ShardSink = std::function<void(const Shard&, std::span<const float>)>;
+/// A few megabytes of what a checkpoint holds, where they lie on the device.
+struct StatePiece {
+  Shard shard;
+  Tensor values;
+};
 
 class Optimizer {
  public:
@@ -20,8 +24,8 @@ class Optimizer {
   void load_weights(const ShardSource& source);
   void load_moments(const ShardSource& source);
 
-  /// Gives own rows and their moments to `sink`. Over all ranks, every weight is given once.
-  void save(const ShardSink& sink) const;
+  /// Own rows and their moments. Over all ranks, every weight comes once.
+  std::vector<StatePiece> state() const;
 
   /// Adds to `sum` from the summed gradients so that, over all ranks, every weight counts once.
   void add_squared_norm(Tensor sum) const;

@@ -3,16 +3,16 @@
 #include <fmt/ranges.h>
 
 #include "io/data/feed.hpp"
+#include "io/runs/status.hpp"
 #include "parallel/core/threads.hpp"
-#include "trainer/decoding/evaluation.hpp"
-#include "trainer/training/progress_line.hpp"
-#include "trainer/training/stop_signal.hpp"
+#include "trainer/training/steps.hpp"
 
 namespace heddle {
 
 namespace {
 
-constexpr int64_t most_skipped_in_a_row = 5;
+using enum Start::Kind;
+using State = Status::State;
 
 void introduce(const Run& run) {
   const Totals training = run.data.training_totals();
@@ -48,148 +48,129 @@ void introduce(const Run& run) {
     warn("the longest sentence has {} tokens; those past model.max-positions share the last position",
          longest);
   }
-}
-
-bool due(int64_t step, int64_t every) { return every > 0 && step % every == 0; }
-
-SharedError diverged(const std::string& sign) {
-  return {fmt::format(
-              "training has diverged: {}. Nothing since the last checkpoint is saved; go on from there with "
-              "--allow-changes and a lower --train.learning-rate, or start afresh with a longer "
-              "--train.warmup or --model.norm pre",
-              sign),
-          false};
-}
-
-void validate(const Run& run, Trainer& trainer, std::span<const ValidationSet> sets, StepMetrics& metrics) {
-  for (const ValidationSet& set : sets) {
-    ValidationScores scores{metrics.validation.empty() ? "" : set.name, trainer.validate(set.pairs)};
-    if (run.settings.valid_bleu && std::isfinite(scores.nll)) {
-      const Evaluation found = evaluate(
-          trainer.view(run.data.vocabulary()), set.text,
-          {.search = {.beam = run.settings.valid_beam}, .batch_tokens = search_tokens(run.settings)});
-      scores.bleu = found.bleu;
-      scores.chrf = found.chrf;
-    }
-    metrics.validation.push_back(scores);
+  if (settings.saving.background && saves_on_the_way(settings) && !run.has_room_for_a_copy) {
+    note("training will wait for each save, since a copy of a rank's state does not fit into the memory");
   }
 }
 
-/// What shows that training has diverged, if anything does.
-std::optional<std::string> sign_of_divergence(const StepMetrics& metrics, int64_t skipped_in_a_row,
-                                              bool last) {
-  if (skipped_in_a_row == most_skipped_in_a_row) {
-    return fmt::format("{} steps in a row had no finite gradient", skipped_in_a_row);
+/// Scores are compared only with those of the same metric, beam and validation text.
+void renew_best(const Run& run, Best& best) {
+  const Best none = no_best_yet(run.settings, validation_fingerprint(run.data));
+  if (best.metric == none.metric && best.basis == none.basis) return;
+  if (best.step > 0 && run.world.leads()) {
+    note("validation has changed, so step {} no longer counts as the best", best.step);
   }
-  if (metrics.skipped && last) return "the last step had no finite gradient";
-  for (const ValidationScores& scores : metrics.validation) {
-    if (!std::isfinite(scores.nll)) return "the validation loss is not finite";
-  }
-  return std::nullopt;
+  best = none;
 }
 
-Ending take_steps(const Run& run, Trainer& trainer, std::span<const ValidationSet> validation) {
-  const RunSettings& settings = run.settings;
-  const Progress& progress = trainer.progress();
-  const ModelHeader header{to_json_text(settings.model), run.data.vocabulary().bytes()};
-  ProgressLine line(settings.train.steps, settings.log_every, run.world.on_terminal());
-  std::unique_ptr<MetricsLog> log;
-  run.world.on_leader([&] {
-    run.checkpoints.folder().write_config(run.settings_text);
-    log = std::make_unique<MetricsLog>(run.checkpoints.folder().metrics_file(), progress.step);
+/// Takes the folder back to the step that the job begins at. The leader's work.
+void rewind(const Run& run, const Start& start) {
+  const RunFolder& folder = run.folder;
+  const int64_t step = start.state.progress.step;
+  folder.write_config(run.settings_text);
+  write_status(folder, State::running);
+  for (const int64_t later : folder.steps()) {
+    if (later > step) note("the damaged checkpoint is kept as {}", folder.set_aside(later).string());
+  }
+  folder.remove_translations_after(step);
+  if (start.kind == branched) {
+    const RunFolder parent(fs::canonical(start.model.value().path()).parent_path().parent_path());
+    copy_log(parent.metrics_file(), folder.metrics_file());
+  }
+  const MetricsLog cut(folder.metrics_file(), step);
+  if (start.kind == resumed) tidy_checkpoints(folder, start.state, run.settings);
+}
+
+void load(Trainer& trainer, const Start& start, bool speaks) {
+  if (start.kind == afresh) return trainer.start_afresh();
+  const StoredModel& model = start.model.value();
+  if (speaks) {
+    note("{} {}",
+         start.kind == resumed    ? "resuming from"
+         : start.kind == branched ? "branching from"
+                                  : "fine-tuning",
+         model.path().string());
+  }
+  const ShardSource source = std::bind_front(&StoredModel::read, &model);
+  if (start.kind == fine_tuned) return trainer.start_afresh(source);
+  trainer.resume(source, start.state.progress);
+}
+
+/// The leader's work.
+void conclude(const Run& run, const RunState& state, bool unchanged) {
+  const Best& best = state.best;
+  const bool early = best.has_exhausted(run.settings.patience);
+  if (unchanged) {
+    note("nothing left to do: the run {} at step {}; raise {} to go on", early ? "has stopped early" : "is",
+         state.progress.step, early ? "--valid.patience" : "--train.steps");
+  } else if (early) {
+    note("stopping early at step {}, after {} validations without a better score", state.progress.step,
+         best.misses);
+  }
+  if (best.step > 0) note("the best validation {} is {:.4f}, at step {}", best.metric, best.score, best.step);
+  write_model(run.folder, state, run.settings, unchanged);
+  fs::remove(run.folder.stop_file());
+  write_status(run.folder, State::done, early ? "patience" : "");
+}
+
+/// Says why training has stopped, unless it is done.
+std::optional<std::string> take_steps(const Run& run, Start& start, const std::function<void()>& begin) {
+  const World& world = run.world;
+  const Grid grid(world.everyone(), run.settings.layout, run.backend.make_group);
+  std::optional<Feed> feed;
+  std::optional<Trainer> trainer;
+  std::optional<Steps> steps;
+  world.together([&] {
+    const TrainSettings& train = run.settings.train;
+    feed.emplace(run.data, start.state.progress.cursor, train.batch_tokens, train.seed, run.workload.readers);
+    trainer.emplace(world, run.backend, grid, run.settings, run.workload,
+                    std::bind_front(&Feed::next, &*feed));
+    steps.emplace(run, *trainer, start.state);
   });
-  std::optional<Trace> trace;
-  const int64_t last_traced = std::min(progress.step + run.trace.steps, settings.train.steps);
-  if (!run.trace.file.empty() && progress.step < last_traced) {
-    trace.emplace(run.world, settings.layout, trainer.timeline(), run.trace.file);
-  }
-
-  for (int64_t skipped_in_a_row = 0; progress.step < settings.train.steps;) {
-    auto [metrics, stop] = trainer.step(stop_signalled);
-    const bool last = progress.step == settings.train.steps;
-    const bool validates = last || due(progress.step, settings.valid_every);
-    // Weights that gave no finite gradient are never saved, so a stop waits for a sound step.
-    const bool saves = !metrics.skipped && (last || stop || due(progress.step, settings.checkpoint.every));
-    const bool ends_trace = trace && (stop || progress.step == last_traced);
-    if (validates || saves) trainer.settle();
-    if (validates) validate(run, trainer, validation, metrics);
-    if (log) {
-      log->append(metrics);
-      line.show(metrics);
-    }
-    if (ends_trace) {
-      line.clear();
-      trainer.settle();
-      trace->write();
-      trace.reset();
-    }
-    skipped_in_a_row = metrics.skipped ? skipped_in_a_row + 1 : 0;
-    if (const auto sign = sign_of_divergence(metrics, skipped_in_a_row, last)) throw diverged(*sign);
-    if (!saves) continue;
-
-    line.clear();
-    run.world.on_leader([&] { log->sync(); });
-    run.checkpoints.save(trainer, header, {progress, run.settings_text, run.data.fingerprint()});
-    run.checkpoints.prune(settings.checkpoint);
-    if (stop && !last) {
-      trainer.check_next_batch();
-      if (run.world.leads()) {
-        note("stopped and saved at step {}; the same command goes on from there", progress.step);
-      }
-      return Ending::stopped_and_saved;
-    }
-  }
-  return Ending::done;
+  if (world.leads()) introduce(run);
+  load(*trainer, start, world.leads());
+  begin();
+  // From here on a branch is a run like any other, whatever becomes of its parent.
+  if (start.kind == branched) steps->save_now();
+  return start.state.is_final(run.settings) ? std::nullopt : steps->take_all();
 }
 
 }  // namespace
 
-void check_same_data(const Checkpoint& checkpoint, const Mixture& data) {
-  const std::string where = checkpoint.model.path().string();
-  if (!data.vocabulary().same_pieces(Vocabulary(checkpoint.model.header().vocabulary, where))) {
-    throw InputError("{} was trained with another vocabulary than this dataset's; choose another --out",
-                     where);
-  }
-  if (data.fingerprint() != checkpoint.state.fingerprint) {
-    throw InputError("{} was trained on another dataset (fingerprint {}, and not {}); choose another --out",
-                     where, checkpoint.state.fingerprint, data.fingerprint());
-  }
-}
-
-Ending train(const Run& run, const std::optional<Checkpoint>& resumed) {
+Ending train(const Run& run, Start start) {
   const World& world = run.world;
-  if (resumed) run.checkpoints.set_aside_after(resumed->state.progress.step);
+  RunState& state = start.state;
+  state.settings = run.settings_text;
+  state.fingerprint = run.data.fingerprint();
+  world.together([&] { renew_best(run, state.best); });
+  const bool finished = start.kind == resumed && state.is_final(run.settings);
 
-  const Grid grid(world.everyone(), run.settings.layout, run.backend.make_group);
-  std::unique_ptr<Feed> feed;
-  std::vector<ValidationSet> validation;
-  std::unique_ptr<Trainer> trainer;
-  world.together([&] {
-    const TrainSettings& train = run.settings.train;
-    feed = std::make_unique<Feed>(run.data, resumed ? resumed->state.progress.cursor : Cursor(),
-                                  train.batch_tokens, train.seed, run.workload.readers);
-    validation = run.data.validation_sets();
-    trainer = std::make_unique<Trainer>(world, run.backend, grid, run.settings, run.workload,
-                                        std::bind_front(&Feed::next, feed.get()));
-  });
-  if (world.leads()) introduce(run);
-
-  const bool finished = resumed && resumed->state.progress.step == run.settings.train.steps;
-  if (resumed) {
-    const Progress& progress = resumed->state.progress;
-    if (world.leads() && finished) {
-      note("nothing left to do: the run is at step {}; raise --train.steps to go on", progress.step);
-    } else if (world.leads()) {
-      note("resuming from {}", resumed->model.path().string());
-    }
-    trainer->resume(std::bind_front(&StoredModel::read, &resumed->model), progress);
-  } else {
-    trainer->start_afresh();
+  bool begun = false;
+  const auto begin = [&] {
+    world.on_leader([&] { rewind(run, start); });
+    begun = true;
+  };
+  try {
+    if (finished) begin();
+    const std::optional<std::string> cause = finished ? std::nullopt : take_steps(run, start, begin);
+    world.on_leader([&] {
+      if (!cause) return conclude(run, state, finished);
+      write_status(run.folder, State::stopped, *cause);
+      if (cause == "stop file") fs::remove(run.folder.stop_file());
+      note("stopped and saved at step {} ({}); the same command goes on from there", state.progress.step,
+           *cause);
+    });
+    return cause ? Ending::stopped_and_saved : Ending::done;
+  } catch (const SharedError& error) {
+    const bool diverged = dynamic_cast<const Diverged*>(&error) != nullptr;
+    if (begun && world.leads())
+      write_status(run.folder, diverged ? State::diverged : State::failed, error.what());
+    throw;
+  } catch (const std::exception& error) {
+    const std::string where = world.size() > 1 ? fmt::format("rank {}: ", world.everyone().rank()) : "";
+    if (begun) write_status(run.folder, State::failed, where + error.what());
+    throw;
   }
-
-  const Ending ending = take_steps(run, *trainer, validation);
-  if (ending == Ending::done) run.checkpoints.write_model(run.settings.checkpoint, finished);
-  return ending;
 }
 
 }  // namespace heddle

@@ -11,19 +11,32 @@ struct Run {
   const World& world;
   const Backend& backend;
   const Mixture& data;
-  const Checkpoints& checkpoints;
+  const RunFolder& folder;  ///< which the job has claimed
   RunSettings settings;
   Workload workload;
   std::string settings_text;  ///< for config.ini
   TraceSettings trace;
+  bool has_room_for_a_copy;  ///< for saves in the background
+  double deadline;           ///< as `host_seconds` counts
+};
+
+/// What a job begins from.
+struct Start {
+  enum class Kind {
+    afresh,
+    resumed,     ///< the run's own checkpoint
+    branched,    ///< another run's checkpoint
+    fine_tuned,  ///< another model's weights
+  };
+
+  Kind kind = Kind::afresh;
+  std::optional<StoredModel> model;
+  RunState state;
 };
 
 enum class Ending { done, stopped_and_saved };
 
-/// Refuses a checkpoint that was trained on another vocabulary or dataset.
-void check_same_data(const Checkpoint& checkpoint, const Mixture& data);
-
-/// All ranks call it together.
-Ending train(const Run& run, const std::optional<Checkpoint>& resumed);
+/// All ranks call it together. The run's status tells how it ended.
+Ending train(const Run& run, Start start);
 
 }  // namespace heddle

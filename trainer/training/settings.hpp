@@ -39,6 +39,15 @@ struct TrafficSettings {
   DType gradients = DType::fp32;
 };
 
+/// The saves that come on top of the regular ones, and how saves are made.
+struct SaveSettings {
+  double minutes = 0;           ///< the longest time between two; 0 for any
+  int64_t milestone_every = 0;  ///< 0 for none
+  bool background = true;       ///< where there is room for it
+};
+
+enum class Metric { loss, bleu, chrf };
+
 struct RunSettings {
   ModelConfig model;
   TrainSettings train;
@@ -46,11 +55,24 @@ struct RunSettings {
   PipelineSettings pipeline;
   TrafficSettings traffic;
   Retention checkpoint{.every = 1000, .keep = 2, .average = 1};
+  SaveSettings saving;
+  double time_budget = 0;  ///< seconds for each job; 0 for any
   int64_t valid_every = 1000;
   bool valid_bleu = false;
   int64_t valid_beam = 4;
+  Metric valid_metric = Metric::loss;
+  int64_t patience = 0;  ///< validations in a row that may miss the best score; 0 for any
   int64_t log_every = 100;
 };
+
+inline bool due(int64_t step, int64_t every) { return every > 0 && step % every == 0; }
+
+/// Whether training may go on after a save.
+inline bool saves_on_the_way(const RunSettings& settings) {
+  const auto comes = [&](int64_t every) { return every > 0 && every < settings.train.steps; };
+  return comes(settings.checkpoint.every) || comes(settings.saving.milestone_every) ||
+         comes(settings.valid_every) || settings.saving.minutes > 0;
+}
 
 /// What memory and time depend on in the data. The defaults are about those of WMT14 English to German.
 struct Workload {

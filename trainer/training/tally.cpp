@@ -17,7 +17,9 @@ Tally over_all_ranks(const Tally& own, const Communicator& everyone, Layout layo
     all.loss += one.loss;
     all.nll += one.nll;
     all.squared_norm += one.squared_norm;
-    all.stops += one.stops;
+    all.votes.stop += one.votes.stop;
+    all.votes.save += one.votes.save;
+    all.votes.still_saving += one.votes.still_saving;
     all.peak_bytes = std::max(all.peak_bytes, one.peak_bytes);
     all.seconds = std::max(all.seconds, one.seconds);
     mean_seconds += one.seconds / everyone.size();

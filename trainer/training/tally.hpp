@@ -8,12 +8,19 @@
 
 namespace heddle {
 
+/// Counts of the ranks that say so.
+struct Votes {
+  double stop = 0;
+  double save = 0;
+  double still_saving = 0;
+};
+
 /// Of one rank, or of all.
 struct Tally {
   double loss = 0;
   double nll = 0;
   double squared_norm = 0;
-  double stops = 0;  ///< ranks that want to
+  Votes votes;
   double peak_bytes = 0;
   double seconds = 0;  ///< of the step so far
   Timeline::Waits waits{};

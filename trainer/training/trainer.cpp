@@ -51,8 +51,10 @@ Trainer::Trainer(const World& world, const Backend& backend, const Grid& grid, c
   }
 }
 
-void Trainer::start_afresh() {
-  optimizer_.load_weights(model_.parameters.initial_values(settings_.train.seed));
+void Trainer::start_afresh(const ShardSource& weights) {
+  world_.together([&] {
+    optimizer_.load_weights(weights ? weights : model_.parameters.initial_values(settings_.train.seed));
+  });
   begin();
 }
 
@@ -71,7 +73,7 @@ void Trainer::begin() {
   settle();
 }
 
-Trainer::Step Trainer::step(const std::function<bool()>& wants_to_stop) {
+Trainer::Step Trainer::step(const std::function<Votes()>& vote) {
   check_next_batch();
   const double began = host_seconds();
   const TrainSettings& train = settings_.train;
@@ -95,7 +97,7 @@ Trainer::Step Trainer::step(const std::function<bool()>& wants_to_stop) {
   replicas_.finish_summing();
   optimizer_.add_squared_norm(sums_.slice_rows(norm_rows));
 
-  const Tally all = tally(began, wants_to_stop);
+  const Tally all = tally(began, vote);
   metrics.loss = all.loss / labels;
   metrics.nll = all.nll / labels;
   metrics.grad_norm = std::sqrt(all.squared_norm);
@@ -110,8 +112,8 @@ Trainer::Step Trainer::step(const std::function<bool()>& wants_to_stop) {
   metrics.seconds = host_seconds() - began;
   metrics.spent = time_spent(all.waits, metrics.seconds);
   metrics.peak_bytes = static_cast<int64_t>(all.peak_bytes);
-  stopping_ = all.stops > 0;
-  return {metrics, stopping_};
+  stopping_ = all.votes.stop > 0;
+  return {metrics, all.votes};
 }
 
 void Trainer::check_next_batch() {
@@ -137,7 +139,7 @@ double Trainer::validate(const Corpus& corpus) {
   const MicroBatchSizes::Cut like = MicroBatchSizes(settings_, workload_).coarse;
   run(micro_batches(pairs, settings_, grid_.data->rank(), std::max(like.source_tokens, like.target_tokens)),
       std::nullopt, {});
-  return tally(0, [] { return false; }).nll / static_cast<double>(corpus.target_tokens());
+  return tally(0, [] { return Votes(); }).nll / static_cast<double>(corpus.target_tokens());
 }
 
 void Trainer::draw_upcoming() {
@@ -162,14 +164,16 @@ void Trainer::run(std::span<const Batch> batches, std::optional<Random> noise, O
 }
 
 /// The one place in a step where the host waits for the device.
-Tally Trainer::tally(double began, const std::function<bool()>& wants_to_stop) {
+Tally Trainer::tally(double began, const std::function<Votes()>& vote) {
   const std::vector<float> sums = read(engine_.device, sums_);
   // Every member of a tensor group has all of its tokens' losses.
   const bool counts_loss = grid_.tensor->rank() == 0;
+  Votes votes = vote();
+  if (unreadable_) votes.stop = 1;
   const Tally own{.loss = counts_loss ? sums[0] : 0,
                   .nll = counts_loss ? sums[1] : 0,
                   .squared_norm = sums[2],
-                  .stops = wants_to_stop() || unreadable_ ? 1.0 : 0.0,
+                  .votes = votes,
                   .peak_bytes = static_cast<double>(engine_.device.peak_bytes()),
                   .seconds = host_seconds() - began,
                   .waits = timeline_.take_waits()};

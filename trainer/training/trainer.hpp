@@ -19,12 +19,12 @@ struct Progress {
   Cursor cursor;
 };
 
-/// All ranks make each call together, except the constructor and `save`.
+/// All ranks make each call together, except the constructor and `state`.
 class Trainer {
  public:
   struct Step {
     StepMetrics metrics;
-    bool stop;  ///< whether any rank wanted to, or could not read the next batch
+    Votes votes;  ///< a rank that could not read the next batch votes to stop
   };
 
   /// Gives the run's batches in order, from the cursor on.
@@ -34,13 +34,14 @@ class Trainer {
   Trainer(const World& world, const Backend& backend, const Grid& grid, const RunSettings& settings,
           const Workload& workload, NextDraw next_draw);
 
-  void start_afresh();
+  /// With these weights, or else with random ones.
+  void start_afresh(const ShardSource& weights = {});
   void resume(const ShardSource& checkpoint, Progress progress);
-  void save(const ShardSink& sink) const { optimizer_.save(sink); }
+  std::vector<StatePiece> state() const { return optimizer_.state(); }
 
   /// A step whose gradient is not finite leaves the weights as they are. The new weights are still on their
   /// way when it returns.
-  Step step(const std::function<bool()>& wants_to_stop);
+  Step step(const std::function<Votes()>& vote);
 
   /// Throws on all ranks if any could not read it. Waiting for this call lets the step before be saved.
   void check_next_batch();
@@ -72,7 +73,7 @@ class Trainer {
   void draw_upcoming();
   const Schedule& schedule(ScheduleKind kind, int64_t micro_batches);
   void run(std::span<const Batch> batches, std::optional<Random> noise, Objective objective);
-  Tally tally(double began, const std::function<bool()>& wants_to_stop);
+  Tally tally(double began, const std::function<Votes()>& vote);
 
   const World& world_;
   const Grid& grid_;

@@ -2,7 +2,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "io/runs/run_folder.hpp"
+#include "io/runs/run_lock.hpp"
 #include "tests/support/sample_checkpoint.hpp"
 #include "tests/support/scratch.hpp"
 

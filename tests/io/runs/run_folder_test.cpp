@@ -4,6 +4,7 @@
 
 #include "io/models/average.hpp"
 #include "io/runs/open_model.hpp"
+#include "io/runs/run_lock.hpp"
 #include "tests/support/folder_listing.hpp"
 #include "tests/support/sample_checkpoint.hpp"
 

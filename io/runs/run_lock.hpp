@@ -1,0 +1,26 @@
+/// One job's claim on a run's folder, which ends with the job however that ends.
+#pragma once
+
+#include <chrono>
+
+#include "io/runs/run_folder.hpp"
+
+namespace heddle {
+
+class RunLock {
+ public:
+  /// Makes the folder. An InputError if it cannot be written to, or if another job holds it for longer than
+  /// `patience`, which by default outlasts only a probe.
+  explicit RunLock(const fs::path& folder,
+                   std::chrono::milliseconds patience = std::chrono::milliseconds(250));
+
+  /// What a job would find now.
+  static File::Lock probe(const RunFolder& run);
+
+ private:
+  File file_;
+};
+
+std::string this_host();
+
+}  // namespace heddle

@@ -1,0 +1,23 @@
+/// What `heddle train` is asked to do.
+#pragma once
+
+#include "io/storage/files.hpp"
+#include "launch/settings/choices.hpp"
+#include "trainer/training/trace.hpp"
+
+namespace heddle {
+
+struct TrainRequest {
+  std::vector<fs::path> data;
+  fs::path out;
+  fs::path init;  ///< the model to fine-tune, if any
+  fs::path from;  ///< the checkpoint to branch from, if any
+  int64_t skip_batches = 0;
+  bool allow_changes = false;
+  TraceSettings trace;
+  Choices choices;
+};
+
+TrainRequest read_train_request(Arguments arguments);
+
+}  // namespace heddle

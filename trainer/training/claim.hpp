@@ -1,0 +1,22 @@
+/// A job's hold on a run's folder. All ranks take it together.
+#pragma once
+
+#include "io/runs/run_lock.hpp"
+#include "parallel/groups/world.hpp"
+
+namespace heddle {
+
+class Claim {
+ public:
+  /// Refuses a folder that is in use, cannot be written to, or is not shared by all ranks.
+  Claim(const World& world, RunFolder folder);
+  /// A job that was refused before it began leaves no folder of its making.
+  ~Claim();
+
+ private:
+  RunFolder folder_;
+  bool made_folder_ = false;
+  std::optional<RunLock> lock_;  ///< the leader's
+};
+
+}  // namespace heddle

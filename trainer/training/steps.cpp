@@ -1,0 +1,147 @@
+#include "trainer/training/steps.hpp"
+
+#include "trainer/training/stop_signal.hpp"
+
+namespace heddle {
+
+namespace {
+
+constexpr int64_t most_skipped_in_a_row = 5;
+
+/// A cluster's file system is slow to say that a file is not there.
+constexpr double seconds_between_looks = 0.5;
+
+}  // namespace
+
+Diverged::Diverged(const std::string& sign)
+    : SharedError(fmt::format("training has diverged: {}. Nothing since the last checkpoint is saved; branch "
+                              "from a checkpoint with --from, and --skip-batches or a lower "
+                              "--train.learning-rate, or start afresh with a longer --train.warmup or "
+                              "--model.norm pre",
+                              sign),
+                  false) {}
+
+Steps::Steps(const Run& run, Trainer& trainer, RunState& state)
+    : run_(run),
+      settings_(run.settings),
+      trainer_(trainer),
+      state_(state),
+      validator_(run.data, settings_, run.folder),
+      saver_({run.world,
+              run.folder,
+              settings_,
+              {to_json_text(settings_.model), run.data.vocabulary().bytes()},
+              *run.backend.device,
+              trainer.state(),
+              std::bind_front(&Steps::announce, this)},
+             run.has_room_for_a_copy),
+      curfew_(run.deadline, settings_, validator_.cost_in_steps()),
+      line_(settings_.train.steps, settings_.log_every, run.world.on_terminal()) {}
+
+void Steps::save_now() { saver_.save(state_); }
+
+std::optional<std::string> Steps::take_all() {
+  const int64_t first = state_.progress.step;
+  run_.world.on_leader([&] { log_.emplace(run_.folder.metrics_file(), first); });
+  last_traced_ = std::min(first + run_.trace.steps, settings_.train.steps);
+  if (!run_.trace.file.empty())
+    trace_.emplace(run_.world, settings_.layout, trainer_.timeline(), run_.trace.file);
+  last_save_ = host_seconds();
+  try {
+    while (!take_one()) {
+    }
+  } catch (const SharedError&) {
+    saver_.finish();
+    throw;
+  }
+  if (state_.is_final(settings_)) return std::nullopt;
+  trainer_.check_next_batch();
+  return cause_.value_or("signal");
+}
+
+/// Clocks and file systems differ from host to host, so only the leader looks at them.
+Votes Steps::vote(double step_began) {
+  const double now = host_seconds();
+  bool saves = false;
+  if (run_.world.leads()) {
+    curfew_.time_step(now - step_began);
+    if (!cause_ && curfew_.has_come(now, trainer_.progress().step)) cause_ = "time";
+    if (cause_ || stop_signalled() || now >= last_look_ + seconds_between_looks) {
+      last_look_ = now;
+      if (fs::exists(run_.folder.stop_file())) cause_ = "stop file";
+    }
+    saves = settings_.saving.minutes > 0 && now >= last_save_ + 60 * settings_.saving.minutes;
+  }
+  const auto count = [](bool says_so) { return says_so ? 1.0 : 0.0; };
+  return {count(cause_ || stop_signalled()), count(saves), count(saver_.is_busy())};
+}
+
+bool Steps::take_one() {
+  auto [metrics, votes] = trainer_.step(std::bind_front(&Steps::vote, this, host_seconds()));
+  const int64_t step = metrics.step;
+  state_.progress = trainer_.progress();
+  if (votes.still_saving == 0) saver_.advance();
+  if (step == settings_.train.steps || due(step, settings_.valid_every)) validate(metrics);
+  if (log_) {
+    log_->append(metrics);
+    line_.show(metrics);
+  }
+  if (trace_ && (votes.stop > 0 || step == last_traced_)) end_trace();
+  check_for_divergence(metrics);
+  // Weights that gave no finite gradient are never saved, so a stop waits for a sound step.
+  if (metrics.skipped) return false;
+
+  const bool is_best = state_.best.consider(metrics, settings_);
+  const bool is_milestone = due(step, settings_.saving.milestone_every);
+  if (is_milestone) state_.milestones.push_back(step);
+  const bool is_last = votes.stop > 0 || state_.is_final(settings_);
+  if (!is_last && !is_best && !is_milestone && votes.save == 0 && !due(step, settings_.checkpoint.every)) {
+    return false;
+  }
+  trainer_.settle();
+  if (is_last) {
+    if (trace_) end_trace();
+    saver_.save(state_);
+  } else {
+    const Phase phase(&trainer_.timeline(), {"save"});
+    saver_.start(state_);
+  }
+  last_save_ = host_seconds();
+  return is_last;
+}
+
+void Steps::validate(StepMetrics& metrics) {
+  const double began = host_seconds();
+  trainer_.settle();
+  metrics.validation = validator_.validate(trainer_);
+  curfew_.time_validation(host_seconds() - began);
+}
+
+void Steps::end_trace() {
+  line_.clear();
+  trainer_.settle();
+  trace_->write();
+  trace_.reset();
+}
+
+void Steps::check_for_divergence(const StepMetrics& metrics) {
+  skipped_in_a_row_ = metrics.skipped ? skipped_in_a_row_ + 1 : 0;
+  if (skipped_in_a_row_ == most_skipped_in_a_row) {
+    throw Diverged(fmt::format("{} steps in a row had no finite gradient", skipped_in_a_row_));
+  }
+  if (metrics.skipped && metrics.step == settings_.train.steps) {
+    throw Diverged("the last step had no finite gradient");
+  }
+  for (const ValidationScores& scores : metrics.validation) {
+    if (!std::isfinite(scores.nll)) throw Diverged("the validation loss is not finite");
+  }
+}
+
+void Steps::announce(const Saver::Saved& saved) {
+  curfew_.time_save(std::max(saved.seconds, saved.pause));
+  if (!run_.world.leads()) return;
+  line_.clear();
+  note("saved step {}, for which training paused {:.3f} s", saved.step, saved.pause);
+}
+
+}  // namespace heddle
