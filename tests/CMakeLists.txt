@@ -50,7 +50,7 @@ tests_of(trainer/backend)
 tests_of(trainer/training)
 tests_of(trainer/planning trainer/planning trainer/backend/no_cuda)
 tests_of(trainer/decoding trainer/decoding trainer/backend/no_cuda)
-tests_of(launch io/data io/runs)
+tests_of(launch io/data io/runs launch/options)
 
 # The kernel tests are one body. A program adds the targets() that it runs them on.
 file(GLOB kernel_tests CONFIGURE_DEPENDS model/kernels/*_test.cpp)
@@ -82,6 +82,11 @@ add_subdirectory(gpu)
 add_test(NAME Quickstart COMMAND ${PROJECT_SOURCE_DIR}/launch/quickstart)
 set_tests_properties(Quickstart PROPERTIES LABELS long RUN_SERIAL ON TIMEOUT 900
   PASS_REGULAR_EXPRESSION "\n(19[0-9]|200) of 200 held-out lines are exactly right")
+
+add_test(NAME Soak.Short COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/soak/soak.py --heddle $<TARGET_FILE:heddle> --kills 12)
+add_test(NAME Soak.Long COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/soak/soak.py --heddle $<TARGET_FILE:heddle> --kills 200)
+set_tests_properties(Soak.Short PROPERTIES LABELS heavy TIMEOUT 300)
+set_tests_properties(Soak.Long PROPERTIES LABELS long TIMEOUT 1800)
 
 file(GLOB oracles CONFIGURE_DEPENDS oracles/test_*.py)
 foreach(oracle IN LISTS oracles)

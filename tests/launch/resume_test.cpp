@@ -2,7 +2,6 @@
 #include <sys/resource.h>
 
 #include <csignal>
-#include <thread>
 
 #include "tests/support/small_run.hpp"
 
@@ -11,8 +10,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using testing::HasSubstr;
-
-Words steps(int64_t count) { return {"--train.steps", std::to_string(count)}; }
 
 class Resume : public testing::Test {
  protected:
@@ -26,56 +23,46 @@ class Resume : public testing::Test {
     EXPECT_TRUE(contents(small.path("run/model.h5")) == contents(small.path("unbroken/model.h5")));
   }
 
-  /// Until a run in the background has logged some steps.
-  void wait_for_steps() const {
-    std::error_code absent;
-    while (fs::file_size(small.path("run/metrics.jsonl"), absent) < 2000 || absent) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(5));
-    }
-  }
-
-  int64_t steps_logged() const { return std::ranges::count(contents(small.path("run/metrics.jsonl")), '\n'); }
-
   SmallRun small;
 };
 
 TEST_F(Resume, EndsWithTheSameBitsAcrossPassesAndAveraging) {
   const Words settings = {"--checkpoint.every", "3", "--checkpoint.average", "3", "--checkpoint.keep", "1"};
-  for (const int last : {1, 7, 11}) small.train("run", settings + steps(last));
-  expect_same_bits(settings + steps(11));
+  for (const int last : {1, 7, 11}) small.train("run", settings + until_step(last));
+  expect_same_bits(settings + until_step(11));
 }
 
 TEST_F(Resume, EndsWithTheSameBitsOnAllThreeAxesInBf16) {
   const Words settings = {"--parallel.tensor", "2", "--parallel.pipeline", "2", "--train.precision", "bf16"};
-  small.train("run", settings + steps(4), 8);
+  small.train("run", settings + until_step(4), 8);
   small.train("run", settings, 8);
   expect_same_bits(settings, 8);
 }
 
 TEST_F(Resume, FollowsTheSameCurveOnOtherLayouts) {
-  small.train("run", steps(3) + Words{"--parallel.tensor", "2", "--parallel.pipeline", "2"}, 8);
-  small.train("run", steps(5) + Words{"--parallel.tensor", "3", "--train.micro-batch-tokens", "33"}, 3);
-  small.train("run", steps(8) + Words{"--parallel.pipeline", "3"}, 3);
+  small.train("run", until_step(3) + Words{"--parallel.tensor", "2", "--parallel.pipeline", "2"}, 8);
+  small.train("run", until_step(5) + Words{"--parallel.tensor", "3", "--train.micro-batch-tokens", "33"}, 3);
+  small.train("run", until_step(8) + Words{"--parallel.pipeline", "3"}, 3);
   EXPECT_TRUE(same_curve(small.train("run"), small.train("unbroken")));
 }
 
 TEST_F(Resume, TakesTheSettingsThatAreLeftOutFromTheRun) {
-  small.train("run", steps(4));
-  output_of(Words{"train", "--data", small.path("data"), "--out", small.path("run")} + steps(10));
+  small.train("run", until_step(4));
+  output_of(Words{"train", "--data", small.path("data"), "--out", small.path("run")} + until_step(10));
   expect_same_bits({});
 }
 
 TEST_F(Resume, AfterASignalGoesOnFromTheStepThatItStoppedAt) {
   for (const int signal : {SIGUSR1, SIGTERM, SIGINT}) {
     fs::remove_all(small.path("run"));
-    Process training(program() + small.training("run") + steps(1000000));
-    wait_for_steps();
+    Process training(program() + small.training("run") + until_step(1000000));
+    small.wait_for_steps("run");
     training.signal(signal);
     ASSERT_THAT(training.wait(), Exits(75, "stopped and saved"));
-    EXPECT_TRUE(fs::exists(small.checkpoint("run", steps_logged())));
+    EXPECT_TRUE(fs::exists(small.checkpoint("run", small.steps_logged("run"))));
     EXPECT_FALSE(fs::exists(small.path("run/model.h5")));
   }
-  const Words settings = steps(steps_logged() + 3);
+  const Words settings = until_step(small.steps_logged("run") + 3);
   small.train("run", settings);
   expect_same_bits(settings);
 }
@@ -88,28 +75,28 @@ Words with_process_ids(const SmallRun& small, int ranks) {
 }
 
 TEST_F(Resume, ASignalToOneRankStopsAndSavesThemAll) {
-  Process training(with_process_ids(small, 3) + small.training("run") + steps(1000000) +
+  Process training(with_process_ids(small, 3) + small.training("run") + until_step(1000000) +
                    Words{"--parallel.pipeline", "3"});
-  wait_for_steps();
+  small.wait_for_steps("run");
   kill(std::stoi(contents(small.path("id.1"))), SIGUSR1);
   ASSERT_THAT(training.wait(), Exits(75, "stopped and saved"));
-  EXPECT_TRUE(fs::exists(small.checkpoint("run", steps_logged())));
+  EXPECT_TRUE(fs::exists(small.checkpoint("run", small.steps_logged("run"))));
 }
 
 TEST_F(Resume, AfterARankIsKilledGoesOnFromTheLastCheckpoint) {
   const Words settings = {"--checkpoint.every", "2"};
-  Process training(with_process_ids(small, 2) + small.training("run") + settings + steps(1000000));
-  wait_for_steps();
+  Process training(with_process_ids(small, 2) + small.training("run") + settings + until_step(1000000));
+  small.wait_for_steps("run");
   kill(std::stoi(contents(small.path("id.1"))), SIGKILL);
   EXPECT_THAT(training.wait(), Exits(128 + SIGKILL, "rank 1"));
-  const Words to_the_end = settings + steps(steps_logged() + 3);
+  const Words to_the_end = settings + until_step(small.steps_logged("run") + 3);
   EXPECT_THAT(attempt(to_the_end, 2), Exits(0, "resuming from"));
   expect_same_bits(to_the_end, 2);
 }
 
 TEST_F(Resume, ARankThatFailsEndsTheJobAndIsNamed) {
-  Process training(with_process_ids(small, 2) + small.training("run") + steps(1000000));
-  wait_for_steps();
+  Process training(with_process_ids(small, 2) + small.training("run") + until_step(1000000));
+  small.wait_for_steps("run");
   const rlimit no_room{};
   ASSERT_EQ(prlimit(std::stoi(contents(small.path("id.0"))), RLIMIT_FSIZE, &no_room, nullptr), 0);
   EXPECT_THAT(training.wait(), Exits(1, "rank 0: ", "metrics.jsonl"));
@@ -121,7 +108,7 @@ TEST_F(Resume, ALogThatNobodyReadsAnyLongerDoesNotEndTheRun) {
 }
 
 TEST_F(Resume, TakesEditsToTheRunsConfigAndChecksThemAsFlags) {
-  small.train("run", steps(4));
+  small.train("run", until_step(4));
   const auto edit = [&](const std::string& from, const std::string& to) {
     std::string config = contents(small.path("run/config.ini"));
     small.folder().write("run/config.ini", config.replace(config.find(from), from.size(), to));
@@ -133,14 +120,14 @@ TEST_F(Resume, TakesEditsToTheRunsConfigAndChecksThemAsFlags) {
 }
 
 TEST_F(Resume, ASecondJobIsRefusedWhileTheFirstRuns) {
-  const Process first(program() + small.training("run") + steps(1000000));
-  wait_for_steps();
+  const Process first(program() + small.training("run") + until_step(1000000));
+  small.wait_for_steps("run");
   EXPECT_THAT(attempt({}), Exits(2, small.path("run")));
 }
 
 TEST_F(Resume, FallsBackPastDamagedCheckpointsAndNamesThem) {
   const Words settings = {"--checkpoint.every", "2", "--checkpoint.keep", "4"};
-  small.train("run", settings + steps(8), 2);
+  small.train("run", settings + until_step(8), 2);
   const auto shard = [&](int step) { return small.checkpoint("run", step) + "/rank-00001.h5"; };
   flip_bit(shard(8), fs::file_size(shard(8)) / 2);
   fs::resize_file(small.checkpoint("run", 6) + "/index.h5", 1000);
@@ -151,7 +138,7 @@ TEST_F(Resume, FallsBackPastDamagedCheckpointsAndNamesThem) {
 }
 
 TEST_F(Resume, NeverStartsAfreshOverARunWithNoWholeCheckpoint) {
-  small.train("run", steps(2));
+  small.train("run", until_step(2));
   const std::string log = contents(small.path("run/metrics.jsonl"));
   flip_bit(small.checkpoint("run", 2) + "/index.h5", 2000);
   for (int tries = 0; tries < 2; ++tries) EXPECT_THAT(attempt({}), Exits(2, "no checkpoint", "is whole"));
@@ -161,7 +148,7 @@ TEST_F(Resume, NeverStartsAfreshOverARunWithNoWholeCheckpoint) {
 }
 
 TEST_F(Resume, AFullDiskLeavesTheEarlierCheckpointWhole) {
-  small.train("run", steps(4));
+  small.train("run", until_step(4));
   const Words limited = {"sh", "-c", R"(ulimit -f 200; exec "$@")", "sh"};
   EXPECT_THAT(run(limited + program() + small.training("run")),
               Exits(1, "step 10 was not saved", "File too large"));
@@ -169,12 +156,37 @@ TEST_F(Resume, AFullDiskLeavesTheEarlierCheckpointWhole) {
   expect_same_bits({});
 }
 
+TEST_F(Resume, ASaveThatFailsInTheBackgroundEndsTheRunAndLosesNothing) {
+  small.train("run", until_step(4));
+  const Words limited = {"sh", "-c", R"(ulimit -f 200; exec "$@")", "sh"};
+  EXPECT_THAT(run(limited + program() + small.training("run") + Words{"--checkpoint.every", "3"}),
+              Exits(1, "step 6 was not saved", "File too large"));
+  EXPECT_THAT(small.saved_steps("run"), testing::ElementsAre(4));
+  EXPECT_EQ(small.facts("run")["state"], "failed");
+  EXPECT_THAT(small.facts("run")["cause"].get<std::string>(), HasSubstr("File too large"));
+  small.train("run");
+  expect_same_bits({});
+}
+
+TEST_F(Resume, AReadOnlyRunIsFoundBeforeTheFirstStep) {
+  small.train("run", until_step(4));
+  const Words read_only = {"unshare",
+                           "--map-root-user",
+                           "--mount",
+                           "sh",
+                           "-c",
+                           R"(mount --bind -o ro "$0" "$0" && exec "$@")",
+                           small.path("run")};
+  if (run(read_only + Words{"true"}).status != 0) GTEST_SKIP() << "this user cannot make a mount namespace";
+  EXPECT_THAT(run(read_only + program() + small.training("run")), Exits(2, small.path("run"), "Read-only"));
+}
+
 TEST_F(Resume, IsRefusedWithAnotherShapeVocabularyOrDataset) {
-  small.train("run", steps(2));
+  small.train("run", until_step(2));
   const std::string config = contents(small.path("run/config.ini"));
   EXPECT_THAT(attempt({"--model.d-ff", "54", "--allow-changes"}),
               Exits(2, "model.d-ff was 53 and is now 54"));
-  EXPECT_THAT(attempt(steps(1)), Exits(2, "already at step 2"));
+  EXPECT_THAT(attempt(until_step(1)), Exits(2, "already at step 2"));
   const auto on = [&](const std::string& data) {
     return run(program() + Words{"train", "--data", data, "--out", small.path("run")});
   };
@@ -185,7 +197,7 @@ TEST_F(Resume, IsRefusedWithAnotherShapeVocabularyOrDataset) {
 }
 
 TEST_F(Resume, ChangesTheResultOnlyWhenAllowedAndThenSaysSo) {
-  small.train("run", steps(2));
+  small.train("run", until_step(2));
   const Words changes = {"--train.learning-rate", "0.002", "--train.seed", "5"};
   EXPECT_THAT(attempt(changes),
               Exits(2, "train.learning-rate was 0.001 and is now 0.002", "--allow-changes"));

@@ -1,6 +1,7 @@
 #include "tests/support/small_run.hpp"
 
 #include <random>
+#include <thread>
 
 #include "io/models/stored_model.hpp"
 
@@ -86,6 +87,29 @@ Metrics SmallRun::metrics(const std::string& name) const {
 
 std::string SmallRun::checkpoint(const std::string& name, int step) const {
   return folder_ / name / "checkpoints" / ("step-" + std::to_string(step));
+}
+
+std::vector<int> SmallRun::saved_steps(const std::string& name) const {
+  std::vector<int> steps;
+  for (const auto& entry : fs::directory_iterator(folder_ / name / "checkpoints")) {
+    const std::string found = entry.path().filename();
+    steps.push_back(found.starts_with("step-") ? std::stoi(found.substr(5)) : -1);
+  }
+  std::ranges::sort(steps);
+  return steps;
+}
+
+nlohmann::json SmallRun::facts(const std::string& name) const {
+  return nlohmann::json::parse(output_of({"inspect", path(name), "--json"}));
+}
+
+int64_t SmallRun::steps_logged(const std::string& name) const {
+  const fs::path log = folder_ / name / "metrics.jsonl";
+  return fs::exists(log) ? std::ranges::count(contents(log), '\n') : 0;
+}
+
+void SmallRun::wait_for_steps(const std::string& name, int64_t count) const {
+  while (steps_logged(name) < count) std::this_thread::sleep_for(std::chrono::milliseconds(5));
 }
 
 Tensors SmallRun::first_gradients(const std::string& name) const {

@@ -11,6 +11,8 @@ namespace heddle {
 using Metrics = std::vector<nlohmann::json>;
 using Tensors = std::map<std::string, std::vector<float>>;
 
+inline Words until_step(int64_t last) { return {"--train.steps", std::to_string(last)}; }
+
 /// Lines of made-up words, and the same backwards in capitals. The first `count` are the same for a seed.
 std::pair<std::string, std::string> mirrored_text(int count, unsigned seed);
 
@@ -33,6 +35,15 @@ class SmallRun {
 
   Metrics metrics(const std::string& name) const;
   std::string checkpoint(const std::string& name, int step) const;
+  /// Ascending, with -1 for whatever else is in checkpoints/.
+  std::vector<int> saved_steps(const std::string& name) const;
+
+  /// What `heddle inspect` says of it.
+  nlohmann::json facts(const std::string& name) const;
+
+  int64_t steps_logged(const std::string& name) const;
+  /// Until a run in the background has logged so many.
+  void wait_for_steps(const std::string& name, int64_t count = 5) const;
 
   /// Adam's first moment holds them, if the checkpoint of step 1 was kept.
   Tensors first_gradients(const std::string& name) const;

@@ -27,6 +27,13 @@ TEST(PrunableSteps, AreAllButTheNewestAndTheAveraged) {
   EXPECT_THAT(prunable_steps(steps, {.every = 10, .keep = 7}), IsEmpty());
 }
 
+TEST(PrunableSteps, AreNeverTheBestAMilestoneOrWhatAnEarlyEndWouldAverage) {
+  const Steps steps{10, 20, 25, 27, 30, 40, 50};
+  const Retention two{.every = 10, .keep = 1, .average = 2};
+  EXPECT_THAT(prunable_steps(steps, two, {.best = 27, .milestones = {10}}), ElementsAre(20, 25, 30));
+  EXPECT_THAT(prunable_steps(steps, two, {.best = 27, .may_end_at_best = true}), ElementsAre(10, 25, 30));
+}
+
 RC_GTEST_PROP(Pruning, NeverChangesWhatIsAveragedWhereverTrainingEnds, ()) {
   const Retention retention{*rc::gen::inRange(1, 8), *rc::gen::inRange(1, 5), *rc::gen::inRange(1, 7)};
   Steps saved;

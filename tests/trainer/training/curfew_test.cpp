@@ -1,0 +1,38 @@
+#include "trainer/training/curfew.hpp"
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+namespace heddle {
+namespace {
+
+TEST(Curfew, LeavesTimeToValidateAndSaveAndWastesLittle) {
+  const RunSettings settings{.valid_every = 50};
+  std::mt19937 random(1);
+  std::uniform_real_distribution<double> noise(0.9, 1.1);
+  for (int deadline = 100; deadline < 2000; deadline += 7) {
+    Curfew curfew(deadline, settings, 30);
+    double now = 0;
+    const auto spend = [&](double seconds) { return now += seconds, seconds; };
+    bool stops = false;
+    for (int64_t step = 1; !stops; ++step) {
+      curfew.time_step(spend(noise(random)));
+      stops = curfew.has_come(now, step);
+      if (step % 50 == 0) curfew.time_validation(spend(40 * noise(random)));
+      if (step % 70 == 0 || stops) curfew.time_save(spend(5 * noise(random)));
+    }
+    EXPECT_LT(now, deadline);
+    EXPECT_GT(now, deadline - 2 * (1 + 40 + 5));
+  }
+}
+
+TEST(Curfew, NeverComesWithoutADeadline) {
+  const RunSettings settings;
+  Curfew curfew(Curfew::no_deadline, settings, 1);
+  curfew.time_step(1e6);
+  EXPECT_FALSE(curfew.has_come(1e12, 1000));
+}
+
+}  // namespace
+}  // namespace heddle
