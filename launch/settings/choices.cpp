@@ -2,8 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include <boost/algorithm/string/trim.hpp>
-#include <boost/program_options.hpp>
+#include <boost/algorithm/string.hpp>
 #include <sstream>
 
 #include "io/text/line_reader.hpp"
@@ -11,13 +10,14 @@
 
 namespace heddle {
 
-namespace po = boost::program_options;
-
 namespace {
 
 /// Its value lists key=value for each setting that heddle chose. One that has been edited since is the
 /// user's.
 constexpr const char* chosen_key = "automatic.chosen";
+
+constexpr std::string_view slurm_section = "slurm.";
+constexpr size_t largest_config = 1 << 20;  ///< in bytes
 
 constexpr const char* record_heading =
     "# Every setting of the run, as resolved. --config accepts this file.\n";
@@ -28,41 +28,81 @@ const std::string& checked(const Setting& setting, const std::string& value) {
   return value;
 }
 
-std::vector<po::option> parse_ini(const std::string& text) {
-  std::istringstream stream(text);
-  try {
-    return po::parse_config_file(stream, po::options_description(), true).options;
-  } catch (const po::error& error) {
-    throw InputError("{}; a line is [section], key = value, or a comment", error.what());
-  }
-}
-
-Record parse_record(const std::string& text) {
-  Record record;
-  std::istringstream chosen;
-  for (const po::option& option : parse_ini(text)) {
-    const std::string& key = option.string_key;
-    // Boost knows only # for comments.
-    const std::string value =
-        boost::trim_copy(option.value.front().substr(0, option.value.front().find(';')));
-    if (key == chosen_key) {
-      chosen.str(value);
-      continue;
+/// Builds a record from the lines of an INI file.
+class IniReader {
+ public:
+  void take(const std::string& line) {
+    if (line.find('\r') != std::string::npos) {
+      throw InputError("a CR alone ends no line; convert the file with tr '\\r' '\\n'");
     }
-    const Setting& setting = find_setting(key);
-    if (record.values.contains(key)) throw InputError("{} is set twice", key);
+    if (!boost::all(line, !boost::is_cntrl() || boost::is_space())) {
+      throw InputError("not text; is it the right file?");
+    }
+    const std::string text = without_comment(line);
+    const size_t equals = text.find('=');
+    if (text.size() > 2 && text.starts_with('[') && text.ends_with(']')) {
+      section_ = boost::trim_copy(text.substr(1, text.size() - 2)) + '.';
+    } else if (equals != 0 && equals != std::string::npos) {
+      set(section_ + boost::trim_copy(text.substr(0, equals)),
+          boost::trim_copy(line.substr(line.find('=') + 1)));
+    } else if (!text.empty()) {
+      throw InputError("'{:.60}' is not [section], key = value, or a comment", text);
+    }
+  }
+
+  Record finish() {
+    std::istringstream chosen(chosen_);
+    for (std::string key, value; std::getline(chosen >> std::ws, key, '=') >> value;) {
+      if (record_.values.contains(key) && record_.values[key] == value) record_.chosen.insert(key);
+    }
+    return record_;
+  }
+
+ private:
+  static std::string without_comment(const std::string& text) {
+    return boost::trim_copy(text.substr(0, text.find_first_of("#;")));
+  }
+
+  /// Slurm's values are free text, in which a comment needs a space before it. A line of bash is left whole.
+  static std::string slurm_value(const std::string& name, const std::string& text) {
+    if (name == "setup") return text;
+    const std::string spaced = ' ' + text;
+    const auto comment = std::ranges::adjacent_find(spaced, [](char space, char mark) {
+      return (space == ' ' || space == '\t') && (mark == '#' || mark == ';');
+    });
+    return boost::trim_copy(std::string(spaced.begin(), comment));
+  }
+
+  void set(const std::string& key, const std::string& text) {
+    if (key == chosen_key) {
+      chosen_ = without_comment(text);
+    } else if (key.starts_with(slurm_section)) {
+      const SlurmSetting& setting = find_slurm_setting(key.substr(slurm_section.size()));
+      check(key, setting.adds_up, [&] {
+        const SlurmChoices choice{{setting.name, slurm_value(setting.name, text)}};
+        slurm_settings_of(choice);
+        record_.slurm.push_back(choice.front());
+      });
+    } else {
+      const Setting& setting = find_setting(key);
+      check(key, false, [&] { record_.values[key] = checked(setting, without_comment(text)); });
+    }
+  }
+
+  void check(const std::string& key, bool may_repeat, const std::function<void()>& store) {
+    if (!seen_.insert(key).second && !may_repeat) throw InputError("{} is set twice", key);
     try {
-      record.values[key] = checked(setting, value);
+      store();
     } catch (const InputError& error) {
       throw InputError("{}: {}", key, error.what());
     }
   }
-  if (record.values.empty()) throw InputError("it sets nothing");
-  for (std::string key, value; std::getline(chosen >> std::ws, key, '=') >> value;) {
-    if (record.values.contains(key) && record.values[key] == value) record.chosen.insert(key);
-  }
-  return record;
-}
+
+  Record record_;
+  std::string section_;  ///< with its dot
+  std::set<std::string> seen_;
+  std::string chosen_;
+};
 
 std::string config_text(const std::string& name) {
   namespace fs = std::filesystem;
@@ -79,8 +119,19 @@ std::string config_text(const std::string& name) {
     throw InputError("--config {}: no such file, and not one of {}", name, fmt::join(names, ", "));
   }
   std::string text;
-  for (const std::string& line : read_lines(name)) {
-    if (!boost::trim_left_copy(line).starts_with(';')) text += line + '\n';
+  try {
+    LineReader reader(name);
+    for (std::string line; text.size() <= largest_config && reader.next(line);) text += line + '\n';
+  } catch (const InputError& error) {
+    // The reader's advice, after its semicolon, is for corpora.
+    const std::string message = error.what();
+    const size_t advice = message.find("; ", message.find(name) + name.size());
+    if (advice == std::string::npos) throw;
+    throw InputError("{}; a config is an INI file in UTF-8", message.substr(0, advice));
+  }
+  if (text.size() > largest_config) {
+    throw InputError("{} holds more than {} bytes, too many for a config; is it the right file?", name,
+                     largest_config);
   }
   return text;
 }
@@ -143,7 +194,9 @@ Choices parse_with_settings(CommandLine& line, Arguments arguments) {
   return choices;
 }
 
-Choices read_config(const std::string& name) { return from_ini(config_text(name), name).requested(); }
+Record read_record(const std::string& name) { return from_ini(config_text(name), name); }
+
+Choices read_config(const std::string& name) { return read_record(name).requested(); }
 
 std::string to_ini(const Record& record) {
   std::string text = record_heading;
@@ -166,11 +219,19 @@ std::string to_ini(const Record& record) {
 bool is_record(const std::string& text) { return text.starts_with(record_heading); }
 
 Record from_ini(const std::string& text, const std::string& origin) {
-  try {
-    return parse_record(text);
-  } catch (const InputError& error) {
-    throw InputError("{}: {}", origin, error.what());
+  IniReader reader;
+  std::istringstream lines(text);
+  int number = 1;
+  for (std::string line; std::getline(lines, line); ++number) {
+    try {
+      reader.take(line);
+    } catch (const InputError& error) {
+      throw InputError("{}:{}: {:.300}", origin, number, error.what());
+    }
   }
+  Record record = reader.finish();
+  if (record.values.empty() && record.slurm.empty()) throw InputError("{}: it sets nothing", origin);
+  return record;
 }
 
 }  // namespace heddle

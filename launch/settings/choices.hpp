@@ -6,6 +6,7 @@
 
 #include "launch/options/command_line.hpp"
 #include "launch/settings/table.hpp"
+#include "launch/slurm/slurm_settings.hpp"
 
 namespace heddle {
 
@@ -16,6 +17,7 @@ using Choices = std::map<std::string, std::string>;
 struct Record {
   Choices values;
   std::set<std::string> chosen;
+  SlurmChoices slurm;  ///< a file's [slurm] section, which only submit uses and `to_ini` leaves out
 
   /// What the user said, with "auto" for the rest.
   Choices requested() const;
@@ -33,6 +35,8 @@ std::optional<DeviceKind> wanted_device(const Choices& choices);
 Choices parse_with_settings(CommandLine& line, Arguments arguments);
 
 /// Reads the file at this path or, if there is none, the shipped configuration of this name.
+Record read_record(const std::string& name);
+/// What that configuration requests.
 Choices read_config(const std::string& name);
 
 std::string to_ini(const Record& record);

@@ -1,0 +1,106 @@
+#include "launch/slurm/slurm_settings.hpp"
+
+#include <boost/algorithm/string.hpp>
+#include <cmath>
+#include <map>
+
+#include "launch/options/values.hpp"
+
+namespace heddle {
+
+namespace {
+
+/// sbatch knows no units, and takes a plain number for minutes.
+std::string time_limit(const std::string& text) {
+  const double seconds = Duration::parse(text);
+  return boost::is_alpha()(text.back()) ? fmt::format("{:.0f}", std::ceil(seconds / 60)) : text;
+}
+
+void parse_gpus(SlurmSettings& slurm, const std::string& text) {
+  const size_t count = text.rfind(':') + 1;
+  slurm.gpus_per_node = Between{0, 1024}.parse(text.substr(count));
+  slurm.gpu_type = text.substr(0, count == 0 ? 0 : count - 1);
+}
+
+std::string sbatch_option(const std::string& text) {
+  const std::string option = text.starts_with("--") ? text.substr(2) : text;
+  const std::string name = option.substr(0, option.find('='));
+  if (name.size() < 2 || name.starts_with('-') ||
+      !boost::all(name, boost::is_alnum() || boost::is_any_of("-_"))) {
+    throw InputError("'{}' is not one long option of sbatch, such as mem=64G or exclusive", text);
+  }
+  const std::map<std::string, std::string> reserved{
+      {"nodes", "use --nodes"},
+      {"ntasks", "use --nodes and --ranks-per-node"},
+      {"ntasks-per-node", "use --ranks-per-node"},
+      {"cpus-per-task", "use --cpus-per-rank"},
+      {"gpus-per-node", "use --gpus-per-node"},
+      {"output", "the log is kept with the job's script"},
+      {"open-mode", "every try adds to one log"},
+      {"array", "its tasks would all write to one place"},
+      {"wrap", "heddle writes the script"},
+      {"wait", "the job starts its work once submit has ended"},
+      {"test-only", "use --dry-run"},
+  };
+  if (reserved.contains(name)) throw InputError("sbatch's --{} cannot be given: {}", name, reserved.at(name));
+  return "--" + option;
+}
+
+std::vector<SlurmSetting> make_table() {
+  using Text = const std::string&;
+  const OneOf<Launcher> launchers{{{"srun", Launcher::srun}, {"mpirun", Launcher::mpirun}}};
+  return {
+      {"nodes", "N", "(1)",
+       [](SlurmSettings& to, Text text) {
+         to.nodes = Between{1, 1 << 16}.parse(text);
+       }},
+      {"ranks-per-node", "N", "(one for each GPU, or else 1)",
+       [](SlurmSettings& to, Text text) {
+         to.given_ranks_per_node = Between{1, 1024}.parse(text);
+       }},
+      {"gpus-per-node", "[TYPE:]N", "(0)", parse_gpus},
+      {"cpus-per-rank", "N", "(the site's default, mostly 1)",
+       [](SlurmSettings& to, Text text) {
+         to.cpus_per_rank = Between{1, 1024}.parse(text);
+       }},
+      {"time", "T", "of each try, such as 4h, 240 or 4:00:00 (the partition's default)",
+       [](SlurmSettings& to, Text text) { to.time = time_limit(text); }},
+      {"partition", "NAME", "(the site's default)",
+       [](SlurmSettings& to, Text text) { to.partition = text; }},
+      {"account", "NAME", "(your default)", [](SlurmSettings& to, Text text) { to.account = text; }},
+      {"sbatch", "NAME[=VALUE]", "any other long option of sbatch, such as mem=64G; may be repeated",
+       [](SlurmSettings& to, Text text) { to.sbatch_options.push_back(sbatch_option(text)); }, true},
+      {"setup", "LINE", "bash to run before the launcher, such as 'module load cuda'; may be repeated",
+       [](SlurmSettings& to, Text text) { to.setup.push_back(text); }, true},
+      {"launcher", launchers.placeholder(), "srun needs Slurm's PMIx plugin (srun)",
+       [=](SlurmSettings& to, Text text) { to.launcher = launchers.parse(text); }},
+      {"tries", "N", "give up after so many tries in a row that save no checkpoint (5)",
+       [](SlurmSettings& to, Text text) {
+         to.tries = Between{1, 1000}.parse(text);
+       }},
+  };
+}
+
+}  // namespace
+
+const std::vector<SlurmSetting>& slurm_table() {
+  static const std::vector<SlurmSetting> table = make_table();
+  return table;
+}
+
+const SlurmSetting& find_slurm_setting(const std::string& name) {
+  std::vector<std::string> names;
+  for (const SlurmSetting& setting : slurm_table()) {
+    if (setting.name == name) return setting;
+    names.push_back(setting.name);
+  }
+  throw InputError("unknown setting slurm.{}; the nearest is slurm.{}", name, nearest(name, names));
+}
+
+SlurmSettings slurm_settings_of(const SlurmChoices& choices) {
+  SlurmSettings slurm;
+  for (const auto& [name, value] : choices) find_slurm_setting(name).parse(slurm, value);
+  return slurm;
+}
+
+}  // namespace heddle

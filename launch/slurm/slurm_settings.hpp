@@ -1,0 +1,49 @@
+/// What a job asks of Slurm. submit's flags and the keys of a [slurm] section both come from this table.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace heddle {
+
+enum class Launcher { srun, mpirun };
+
+struct SlurmSettings {
+  int nodes = 1;
+  std::optional<int> given_ranks_per_node;
+  int gpus_per_node = 0;
+  std::string gpu_type;
+  std::optional<int> cpus_per_rank;
+  std::string time;
+  std::string partition;
+  std::string account;
+  std::vector<std::string> sbatch_options;  ///< each as --name or --name=value
+  std::vector<std::string> setup;           ///< lines of bash
+  Launcher launcher = Launcher::srun;
+  int tries = 5;
+
+  int ranks_per_node() const { return given_ranks_per_node.value_or(std::max(1, gpus_per_node)); }
+  int ranks() const { return nodes * ranks_per_node(); }
+};
+
+struct SlurmSetting {
+  std::string name;  ///< of the flag, and of the key under [slurm]
+  std::string placeholder;
+  std::string help;
+  std::function<void(SlurmSettings&, const std::string&)> parse;
+  bool adds_up = false;  ///< whether a further value joins the earlier ones, and does not replace them
+};
+
+const std::vector<SlurmSetting>& slurm_table();
+
+/// Names and values that are known to be valid, in the order in which they take effect.
+using SlurmChoices = std::vector<std::pair<std::string, std::string>>;
+
+/// Refuses an unknown name, naming the nearest.
+const SlurmSetting& find_slurm_setting(const std::string& name);
+
+SlurmSettings slurm_settings_of(const SlurmChoices& choices);
+
+}  // namespace heddle
