@@ -19,6 +19,7 @@ int train_command(Arguments arguments, const World& world);
 int plan_command(Arguments arguments, const World& world);
 int translate_command(Arguments arguments, const World& world);
 int score_command(Arguments arguments, const World& world);
+int submit_command(Arguments arguments, const World& world);
 int bleu_command(Arguments arguments);
 int inspect_command(Arguments arguments);
 int average_command(Arguments arguments);

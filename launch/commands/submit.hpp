@@ -1,0 +1,37 @@
+/// The commands that submit can queue. Each checks its arguments against the allocation and writes nothing.
+#pragma once
+
+#include "launch/commands/decoding.hpp"
+#include "launch/slurm/batch_script.hpp"
+
+namespace heddle {
+
+struct Submission {
+  Arguments arguments;  ///< of the command
+  SlurmSettings slurm;
+  bool dry_run = false;
+
+  /// The job's folder among those in `home`. Refuses a home that cannot be written to, or has a job queued.
+  JobFolder folder_in(const fs::path& home) const;
+};
+
+/// None if the run has nothing left to do.
+std::optional<Job> training_job(const Submission& submission, const World& world);
+std::optional<Job> translation_job(const Submission& submission, const World& world);
+
+/// translate's options and its input.
+std::pair<DecodingOptions, fs::path> read_translation(Arguments arguments, int ranks);
+
+/// A flag with the word that follows it. Either may be empty.
+struct Argument {
+  std::string flag;
+  std::string value;
+};
+
+std::vector<Argument> paired(Arguments arguments);
+std::vector<std::string> words_of(const std::string& command, std::span<const Argument> arguments);
+
+/// A path that means the same from any folder, with no final slash.
+fs::path whole_path(const fs::path& path);
+
+}  // namespace heddle

@@ -1,0 +1,122 @@
+#include "launch/slurm/batch_script.hpp"
+
+#include <fmt/ranges.h>
+
+#include <boost/algorithm/string.hpp>
+
+namespace heddle {
+
+namespace {
+
+using Words = std::vector<std::string>;
+
+constexpr std::string_view launching =
+#include "launching.inc"
+    ;
+constexpr std::string_view retrying =
+#include "retrying.inc"
+    ;
+
+bool is_plain(const std::string& word) {
+  return !word.empty() && boost::all(word, boost::is_alnum() || boost::is_any_of("-_./:=@%+,"));
+}
+
+/// As one word of bash, on one line.
+std::string shell_word(const std::string& word) {
+  if (is_plain(word) && word.find(',') == std::string::npos) return word;
+  if (boost::all(word, !boost::is_cntrl() && !boost::is_any_of("'\\$`"))) return "'" + word + "'";
+  std::string text = "$'";
+  for (const char letter : word) {
+    if (letter == '\'' || letter == '\\') text += '\\';
+    text += boost::is_cntrl()(letter) ? fmt::format("\\x{:02x}", int{letter}) : std::string(1, letter);
+  }
+  return text + "'";
+}
+
+/// A flag and its value share a line.
+std::string array(const std::string& name, const Words& words) {
+  std::string text = name + "=(";
+  bool after_flag = false;
+  for (const std::string& word : words) {
+    const bool is_flag = word.starts_with('-');
+    text += (after_flag && !is_flag ? " " : "\n  ") + shell_word(word);
+    after_flag = is_flag;
+  }
+  return text + (words.empty() ? ")\n" : "\n)\n");
+}
+
+/// sbatch takes a path with a backslash for no pattern, and drops the single ones from it.
+std::string file_pattern(const std::string& path) {
+  const std::string special = path.find('\\') == std::string::npos ? "%" : "\\";
+  return boost::replace_all_copy(path, special, special + special);
+}
+
+/// sbatch reads its own lines by rules that are not the shell's, and finds these two words anywhere in them.
+bool fits_a_directive(const std::string& option) {
+  return is_plain(option) && !boost::icontains(option, "hetjob") && !boost::icontains(option, "packjob");
+}
+
+Words launcher(const SlurmSettings& slurm) {
+  if (slurm.launcher == Launcher::mpirun) {
+    Words words{"mpirun", "-np", std::to_string(slurm.ranks()), "--bind-to", "none"};
+    words.insert(words.end(), {"--map-by", fmt::format("ppr:{}:node", slurm.ranks_per_node())});
+    // After SIGTERM the ranks have twice so many seconds to save. More would delay every exit but that with
+    // 0.
+    words.insert(words.end(), {"--mca", "odls_base_sigkill_timeout", "5"});
+    return words;
+  }
+  // Killing the ranks as soon as one has failed would hide their exit status behind SIGKILL's.
+  Words words{"srun",
+              "--mpi=pmix",
+              fmt::format("--ntasks={}", slurm.ranks()),
+              fmt::format("--ntasks-per-node={}", slurm.ranks_per_node()),
+              "--kill-on-bad-exit=0",
+              "--wait=30"};
+  // Since Slurm 22.05, srun does not inherit it.
+  if (slurm.cpus_per_rank) words.push_back(fmt::format("--cpus-per-task={}", *slurm.cpus_per_rank));
+  return words;
+}
+
+}  // namespace
+
+Words sbatch_options(const Job& job) {
+  const SlurmSettings& slurm = job.slurm;
+  Words options{"--job-name=" + job.name, fmt::format("--nodes={}", slurm.nodes),
+                fmt::format("--ntasks-per-node={}", slurm.ranks_per_node())};
+  if (slurm.cpus_per_rank) options.push_back(fmt::format("--cpus-per-task={}", *slurm.cpus_per_rank));
+  if (slurm.gpus_per_node > 0) {
+    options.push_back(fmt::format("--gpus-per-node={}{}{}", slurm.gpu_type, slurm.gpu_type.empty() ? "" : ":",
+                                  slurm.gpus_per_node));
+  }
+  if (!slurm.time.empty()) options.push_back("--time=" + slurm.time);
+  if (!slurm.partition.empty()) options.push_back("--partition=" + slurm.partition);
+  if (!slurm.account.empty()) options.push_back("--account=" + slurm.account);
+  options.push_back("--chdir=" + job.folder.path.string());
+  options.push_back("--output=" + file_pattern(job.folder.log()));
+  options.emplace_back("--open-mode=append");
+  if (std::ranges::count(slurm.sbatch_options, "--no-requeue") == 0) options.emplace_back("--requeue");
+  options.insert(options.end(), slurm.sbatch_options.begin(), slurm.sbatch_options.end());
+  return options;
+}
+
+std::string batch_script(const Job& job) {
+  const Words options = sbatch_options(job);
+  std::string text = "#!/usr/bin/env bash\n# Written by heddle submit.\n";
+  for (const std::string& option : options) {
+    if (fits_a_directive(option)) text += "#SBATCH " + option + '\n';
+  }
+  text += '\n';
+  if (job.run) {
+    text += "# sbatch is also given its options as arguments, which no SBATCH_ variable overrides.\n" +
+            array("sbatch_options", options);
+    text += fmt::format("run={}\njob={}\ntries={}\n", shell_word(*job.run), shell_word(job.folder.path),
+                        job.slurm.tries);
+  }
+  if (job.slurm.cpus_per_rank) text += fmt::format("export OMP_NUM_THREADS={}\n", *job.slurm.cpus_per_rank);
+  Words heddle{job.folder.program()};
+  heddle.insert(heddle.end(), job.arguments.begin(), job.arguments.end());
+  text += array("setup", job.slurm.setup) + array("launcher", launcher(job.slurm)) + array("heddle", heddle);
+  return fmt::format("{}\n{}\n{}", text, launching, job.run ? retrying : "launch\n");
+}
+
+}  // namespace heddle

@@ -1,0 +1,37 @@
+/// A job as the text of its batch script, in which every path and value stays text.
+#pragma once
+
+#include <filesystem>
+
+#include "launch/slurm/slurm_settings.hpp"
+
+namespace heddle {
+
+/// One submission's files, which no later one touches. Paths are absolute.
+struct JobFolder {
+  std::filesystem::path path;
+
+  std::filesystem::path script() const { return path / "job.sh"; }
+  std::filesystem::path program() const { return path / "heddle"; }
+  std::filesystem::path config() const { return path / "config.ini"; }
+  /// Of its jobs, one on each line. The script adds its successors.
+  std::filesystem::path ids() const { return path / "ids"; }
+  /// Shared by all submissions of the same work.
+  std::filesystem::path log() const { return path.parent_path() / "log"; }
+};
+
+struct Job {
+  std::string name;
+  SlurmSettings slurm;
+  JobFolder folder;
+  std::vector<std::string> arguments;        ///< of heddle
+  std::string config;                        ///< the text of folder.config(), if there is to be one
+  std::optional<std::filesystem::path> run;  ///< the job tries again until this run is done
+};
+
+/// All that sbatch is told, each as --name or --name=value.
+std::vector<std::string> sbatch_options(const Job& job);
+
+std::string batch_script(const Job& job);
+
+}  // namespace heddle

@@ -1,0 +1,143 @@
+#include "launch/slurm/queue.hpp"
+
+#include <fmt/ranges.h>
+
+#include <boost/algorithm/string.hpp>
+#include <boost/process/args.hpp>
+#include <boost/process/child.hpp>
+#include <boost/process/io.hpp>
+#include <charconv>
+#include <fstream>
+
+#include "io/storage/files.hpp"
+#include "parallel/core/messages.hpp"
+
+namespace heddle {
+
+namespace {
+
+using Words = std::vector<std::string>;
+
+struct Answer {
+  bool succeeded;
+  Words lines;  ///< of standard output and standard error
+
+  std::string text() const { return fmt::format("{}", fmt::join(lines, "\n")); }
+};
+
+/// No shell reads the words.
+Answer call(const Words& command) {
+  namespace process = boost::process;
+  process::ipstream stream;
+  process::child child("/usr/bin/env", process::args(command),
+                       process::std_in<process::null, (process::std_out & process::std_err)> stream);
+  Answer answer{};
+  for (std::string line; std::getline(stream, line);) answer.lines.push_back(line);
+  child.wait();
+  if (child.exit_code() == 127) {
+    throw InputError("there is no {} on the PATH; submit from a Slurm login node, or try --dry-run",
+                     command.front());
+  }
+  answer.succeeded = child.exit_code() == 0;
+  return answer;
+}
+
+/// 0 if there is none.
+int last_submission(const fs::path& home) {
+  int last = 0;
+  std::error_code absent;
+  for (const fs::directory_entry& entry : fs::directory_iterator(home, absent)) {
+    const std::string name = entry.path().filename();
+    int number = 0;
+    std::from_chars(name.data(), name.data() + name.size(), number);
+    if (name == std::to_string(number)) last = std::max(last, number);
+  }
+  return last;
+}
+
+void write_files(const Job& job) {
+  // This is the running program, even if a build has replaced its file since.
+  fs::copy_file("/proc/self/exe", job.folder.program());
+  sync_to_disk(job.folder.program());
+  if (!job.config.empty()) write_atomically(job.folder.config(), job.config);
+  write_atomically(job.folder.script(), batch_script(job));
+}
+
+std::string call_sbatch(const Job& job) {
+  Words command = sbatch_options(job);
+  command.insert(command.begin(), {"sbatch", "--parsable"});
+  command.push_back(job.folder.script());
+  const Answer answer = call(command);
+  std::string id;
+  for (const std::string& line : answer.lines) {
+    // The id may be followed by a cluster's name, and a site may add lines of its own.
+    const std::string start = line.substr(0, line.find(';'));
+    if (!start.empty() && boost::all(start, boost::is_digit())) {
+      id = start;
+    } else if (answer.succeeded) {
+      note("{}", line);
+    }
+  }
+  if (!answer.succeeded || id.empty()) throw InputError("sbatch did not take the job: {}", answer.text());
+  return id;
+}
+
+}  // namespace
+
+JobFolder next_job_folder(const fs::path& home) { return {home / std::to_string(last_submission(home) + 1)}; }
+
+void refuse_if_queued(const fs::path& home) {
+  std::ifstream file(JobFolder{home / std::to_string(last_submission(home))}.ids());
+  const Words ids{std::istream_iterator<std::string>(file), {}};
+  if (ids.empty()) return;
+  const Answer answer =
+      call({"squeue", "--noheader", fmt::format("--jobs={}", fmt::join(ids, ",")), "--format=%i"});
+  // That is how squeue says that it has forgotten a job.
+  if (!answer.succeeded && !boost::contains(answer.text(), "Invalid job id")) {
+    throw Error("cannot learn whether job {} is still queued: {}", ids.back(), answer.text());
+  }
+  Words queued;
+  std::ranges::copy_if(ids, std::back_inserter(queued),
+                       [&](const std::string& id) { return std::ranges::count(answer.lines, id) > 0; });
+  if (queued.empty()) return;
+  throw InputError("job {} of {} is still queued or running; wait for it, or end it with scancel {}",
+                   queued.front(), home.string(), fmt::join(queued, " "));
+}
+
+void check_setup(const SlurmSettings& slurm) {
+  for (const std::string& line : slurm.setup) {
+    const Answer answer = call({"bash", "-n", "-c", "--", line});
+    if (!answer.succeeded)
+      throw InputError("the set-up line '{}' is not whole bash: {}", line, answer.text());
+  }
+}
+
+void check_launcher(const SlurmSettings& slurm) {
+  if (slurm.launcher != Launcher::srun) return;
+  const Answer answer = call({"srun", "--mpi=list"});
+  if (answer.succeeded && !answer.lines.empty() && !boost::contains(answer.text(), "pmix")) {
+    throw InputError(
+        "srun --mpi=list shows no pmix, without which ranks cannot find each other; use --launcher mpirun");
+  }
+}
+
+std::string queue(const Job& job) {
+  make_writable_folder(job.folder.path.parent_path());
+  if (!fs::create_directory(job.folder.path)) {
+    throw InputError("another heddle submit has just made {}", job.folder.path.string());
+  }
+  std::string id;
+  try {
+    write_files(job);
+    id = call_sbatch(job);
+  } catch (const std::exception&) {
+    std::error_code ignored;
+    fs::remove_all(job.folder.path, ignored);
+    fs::remove(job.folder.path.parent_path(), ignored);
+    throw;
+  }
+  File(job.folder.ids(), File::Mode::append).write(id + '\n');
+  return id;
+}
+
+}  // namespace heddle

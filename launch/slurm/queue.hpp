@@ -1,0 +1,23 @@
+/// What submit asks of Slurm's commands, and the folders of a work's submissions.
+#pragma once
+
+#include "launch/slurm/batch_script.hpp"
+
+namespace heddle {
+
+/// The folder for the next submission in `home`, which holds one for each, numbered from 1.
+JobFolder next_job_folder(const std::filesystem::path& home);
+
+/// Refuses work that has a job in the queue, waiting or running.
+void refuse_if_queued(const std::filesystem::path& home);
+
+/// Refuses a set-up line that is not bash.
+void check_setup(const SlurmSettings& slurm);
+
+/// Refuses srun where Slurm has no PMIx.
+void check_launcher(const SlurmSettings& slurm);
+
+/// Writes the job's folder, queues the job and returns its id. If sbatch refuses, the folder goes again.
+std::string queue(const Job& job);
+
+}  // namespace heddle
