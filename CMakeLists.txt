@@ -44,7 +44,8 @@ subject(trainer/training USES trainer/decoding parallel/pipeline io/data io/runs
 subject(trainer/planning USES trainer/training)
 
 subject(launch/options  USES io/text LINKS Boost::program_options)
-subject(launch/settings USES launch/options trainer/planning)
+subject(launch/slurm    USES launch/options io/storage)
+subject(launch/settings USES launch/slurm trainer/planning)
 subject(launch/commands USES launch/settings trainer/decoding trainer/scoring)
 
 include(launch/cmake/configs.cmake)

@@ -34,6 +34,7 @@ std::vector<Command> commands() {
       {"prepare", "learn a vocabulary, and turn two text files into a dataset", once(prepare_command)},
       {"train", "train a model, or resume its training", train_command},
       {"plan", "rank the layouts of a model on a cluster, with their memory and time", plan_command, true},
+      {"submit", "queue a Slurm job that trains until it is done, or translates", submit_command, true},
       {"translate", "translate lines of text", translate_command, true},
       {"score", "print how likely a model finds given translations", score_command, true},
       {"bleu", "score translations against references, as sacreBLEU does", once(bleu_command)},

@@ -1,6 +1,7 @@
 #include "io/text/line_reader.hpp"
 #include "launch/commands/commands.hpp"
 #include "launch/commands/decoding.hpp"
+#include "launch/commands/submit.hpp"
 #include "trainer/decoding/translator.hpp"
 
 namespace heddle {
@@ -54,6 +55,11 @@ std::string lines_for(const TranslatedLine& line, int64_t number, int64_t n_best
 }
 
 }  // namespace
+
+std::pair<DecodingOptions, fs::path> read_translation(Arguments arguments, int ranks) {
+  const Request request = read_request(arguments, ranks);
+  return {request.decoding, request.input};
+}
 
 int translate_command(Arguments arguments, const World& world) {
   Request request;
