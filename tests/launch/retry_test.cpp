@@ -1,0 +1,131 @@
+/// When the batch script tries again, and when it does not.
+#include "tests/support/mock_slurm.hpp"
+
+namespace heddle {
+namespace {
+
+using namespace testing;
+
+class Retry : public WithMockSlurm {
+ protected:
+  /// A try in which this bash stands in for the ranks. $PPID is the batch shell.
+  Outcome try_with(const std::string& ranks, const std::string& id = "101",
+                   const Words& arguments = {}) const {
+    mock.write("ranks", "cd '" + in_run("") + "'\n" + ranks);
+    return run(a_try(id) + arguments);
+  }
+
+  /// Slurm ends the job, and then describes it so. The ranks save once they are told to.
+  Outcome ended_as(const std::string& fate, int step) const {
+    mock.write("fate", fate);
+    return try_with("trap 'mkdir -p checkpoints/step-" + std::to_string(step) +
+                    "; exit 75' USR1; kill -TERM $PPID; while sleep 0.01; do :; done");
+  }
+};
+
+TEST_F(Retry, RequeuesAheadOfTheDeadlineUntilTheModelIsThatOfAnUnbrokenRun) {
+  const Words steps{"--train.steps", "3"};
+  ASSERT_THAT(submit({"--tries", "1"}, steps), Exits(0));
+  mock.write("deadline", "1000");
+  EXPECT_THAT(run(a_try()), Exits(75, "try 1, from step 0"));
+  EXPECT_THAT(status(), ElementsAre("queued", "", "101"));
+  EXPECT_THAT(run(a_try()), Exits(75, "try 2, from step 1"));
+  EXPECT_THAT(run(a_try()), Exits(0, "training is done"));
+  EXPECT_THAT(calls("scontrol"), AllOf(SizeIs(2), Each("scontrol requeue Incomplete 101")));
+  small.train("unbroken", steps);
+  EXPECT_TRUE(contents(in_run("model.h5")) == contents(small.path("unbroken/model.h5")));
+}
+
+TEST_F(Retry, GivesUpAfterTriesWithoutANewerCheckpoint) {
+  ASSERT_THAT(submit({"--tries", "2"}), Exits(0));
+  EXPECT_THAT(try_with("exit 1"), Exits(1, "goes on"));
+  EXPECT_THAT(try_with("mkdir checkpoints/step-9; exit 1"), Exits(1, "goes on from step 9"));
+  EXPECT_EQ(try_with("kill -KILL $PPID").status, 137);
+  EXPECT_THAT(try_with(R"(echo '{"cause":"no \"room\"","state":"failed"}' >status.json; exit 1)"),
+              Exits(1, "giving up"));
+  EXPECT_THAT(status(), ElementsAre("failed", "2 tries in a row saved no checkpoint: no \"room\"", "101"));
+  EXPECT_THAT(calls("scontrol"), SizeIs(2));
+  EXPECT_THAT(try_with("exit 0"), Exits(1, "giving up"));
+}
+
+TEST_F(Retry, NeverRetriesBadInputOrDivergence) {
+  ASSERT_THAT(submit({}, {"--train.learning-rate", "1e30"}), Exits(0));
+  std::filesystem::rename(small.path("data"), small.path("moved"));
+  EXPECT_THAT(run(a_try()), Exits(2, "giving up"));
+  EXPECT_THAT(status(), ElementsAre("failed", HasSubstr("bad input"), "101"));
+  std::filesystem::rename(small.path("moved"), small.path("data"));
+  EXPECT_THAT(run(a_try()), Exits(1, "giving up: training has diverged"));
+  EXPECT_EQ(status().front(), "diverged");
+  EXPECT_THAT(calls("scontrol"), IsEmpty());
+}
+
+TEST_F(Retry, AFailedSetUpLineStartsNoRanks) {
+  ASSERT_THAT(submit({"--setup", "false", "--setup", "true", "--launcher", "mpirun"}), Exits(0));
+  EXPECT_THAT(run(a_try()), Exits(1, "set-up line failed: false"));
+  EXPECT_THAT(calls("mpirun"), IsEmpty());
+}
+
+TEST_F(Retry, AStopFileEndsAJobThatWaitsOrRuns) {
+  ASSERT_THAT(submit(), Exits(0));
+  small.folder().write("run/STOP", "");
+  EXPECT_THAT(try_with("exit 1"), Exits(0, "stop file"));
+  EXPECT_THAT(status(), ElementsAre("stopped", "stop file", "101"));
+  EXPECT_FALSE(std::filesystem::exists(in_run("STOP")));
+  EXPECT_THAT(try_with("touch STOP; exec \"$@\""), Exits(0, "saved at step 1", "stopped by the stop file"));
+  EXPECT_THAT(calls("scontrol"), IsEmpty());
+}
+
+TEST_F(Retry, TellsScancelFromTheOtherEndsOfAJob) {
+  ASSERT_THAT(submit(), Exits(0));
+  EXPECT_THAT(ended_as("COMPLETING None 1 N/A", 1), Exits(75, "job 101 goes on from step 1"));
+  EXPECT_THAT(calls("scontrol"), IsEmpty());
+  EXPECT_THAT(ended_as("COMPLETING TimeLimit 0 N/A", 2), Exits(75, "goes on from step 2"));
+  EXPECT_THAT(ended_as("COMPLETING None 0 2030-01-01T00:00:00", 3), Exits(75, "goes on from step 3"));
+  EXPECT_THAT(ended_as("COMPLETING None 0 N/A", 4), Exits(0, "cancelled at step 4"));
+  EXPECT_THAT(calls("scontrol"), AllOf(SizeIs(2), Each("scontrol requeue 101")));
+  EXPECT_THAT(calls("sbatch"), SizeIs(1));
+  EXPECT_THAT(status(), ElementsAre("stopped", "signal", "101"));
+}
+
+TEST_F(Retry, TheStatusIsTrueEvenIfSlurmKillsTheShellBeforeTheRanksEnd) {
+  ASSERT_THAT(submit(), Exits(0));
+  const std::string stuck = R"(trap '' USR1; echo '{"state":"running"}' >status.json; kill -TERM $PPID
+                               for _ in {1..3000}; do grep -q running status.json && sleep 0.01 || break; done
+                               kill -KILL $PPID)";
+  mock.write("fate", "COMPLETING NodeDown 1 N/A");
+  EXPECT_EQ(try_with(stuck).status, 137);
+  EXPECT_THAT(status(), ElementsAre("queued", "", "101"));
+  mock.write("fate", "COMPLETING None 0 N/A");
+  EXPECT_EQ(try_with(stuck).status, 137);
+  EXPECT_THAT(status(), ElementsAre("stopped", "signal", "101"));
+}
+
+TEST_F(Retry, SubmitsASuccessorIfRequeueingFails) {
+  ASSERT_THAT(submit({"--account", "a b"}), Exits(0));
+  mock.write("scontrol.refuses", "Requested operation is presently disabled");
+  EXPECT_THAT(try_with("exit 75"), Exits(75, "job 102 goes on"));
+  EXPECT_THAT(words("sbatch"),
+              IsSupersetOf(Words{"--account=a b", "--dependency=afterany:101", in_run("slurm/1/job.sh")}));
+  EXPECT_THAT(status(), ElementsAre("queued", "", "102"));
+  mock.write("queued", "102");
+  EXPECT_THAT(submit(), Exits(2, "scancel 102"));
+  mock.write("sbatch.refuses", "no");
+  EXPECT_THAT(try_with("exit 75", "102", {"101"}), Exits(1, "neither requeue"));
+  EXPECT_EQ(status().front(), "failed");
+}
+
+TEST_F(Retry, WhereRequeueingIsForbiddenASuccessorWaitsAndEndsWithTheJob) {
+  ASSERT_THAT(submit(), Exits(0));
+  mock.write("may_requeue", "0 0");
+  EXPECT_THAT(try_with("kill -KILL $PPID"), Exits(137, "its successor is job 102"));
+  EXPECT_THAT(try_with("exit 75", "102", {"101"}), Exits(75, "job 103 goes on"));
+  EXPECT_THAT(calls("scancel"), IsEmpty());
+  EXPECT_THAT(ended_as("COMPLETING None 0 N/A", 1), Exits(0, "cancelled"));
+  EXPECT_THAT(calls("scancel"), ElementsAre("scancel 104"));
+  mock.write("other_job", "CANCELLED");
+  EXPECT_THAT(try_with("exit 1", "104", {"103"}), Exits(0, "job 103 was cancelled"));
+  EXPECT_THAT(calls("scontrol"), IsEmpty());
+}
+
+}  // namespace
+}  // namespace heddle

@@ -1,0 +1,154 @@
+/// What submit checks, writes and tells sbatch.
+#include "io/runs/run_lock.hpp"
+#include "tests/support/folder_listing.hpp"
+#include "tests/support/mock_slurm.hpp"
+
+namespace heddle {
+namespace {
+
+using namespace testing;
+using Submit = WithMockSlurm;
+
+TEST_F(Submit, TakesFlagsOverSlurmSectionsAndADryRunTouchesNothing) {
+  small.folder().write(
+      "site.ini",
+      "[slurm]\nnodes = 3\ntime = 1.5h ; a note\naccount = a#1\ngpus-per-node = a100:4\n"
+      "sbatch = mem=8G\nsbatch = --exclusive\nsetup = module purge; module load cuda # 12\n");
+  const auto before = listing(small.folder().path());
+  const Outcome outcome = submit({"--dry-run", "--nodes", "2", "--cpus-per-rank", "6", "--partition", "gpu",
+                                  "--sbatch=--qos=long", "--setup", "ulimit -c 0"},
+                                 {"--config", "site.ini", "--device", "auto"});
+  EXPECT_THAT(outcome, Exits(0));
+  EXPECT_THAT(
+      lines_of(outcome.out),
+      IsSupersetOf({"#SBATCH --nodes=2", "#SBATCH --ntasks-per-node=4", "#SBATCH --gpus-per-node=a100:4",
+                    "#SBATCH --cpus-per-task=6", "#SBATCH --time=90", "#SBATCH --partition=gpu",
+                    "#SBATCH --mem=8G", "#SBATCH --exclusive", "#SBATCH --qos=long", "  '--account=a#1'",
+                    "  'module purge; module load cuda # 12'", "  'ulimit -c 0'", "  --mpi=pmix",
+                    "  --ntasks=8", "  --cpus-per-task=6"}));
+  EXPECT_THAT(submit({"--dry-run", "--config", small.path("site.ini"), "--launcher", "mpirun"}).out,
+              HasSubstr("mpirun\n  -np 12\n  --bind-to none\n  --map-by ppr:4:node\n"));
+  EXPECT_EQ(listing(small.folder().path()), before);
+  EXPECT_THAT(calls(""), IsEmpty());
+}
+
+TEST_F(Submit, RefusesWhatTheJobWouldBeforeQueueing) {
+  EXPECT_THAT(submit({"--nodes", "3"}, {"--parallel.tensor", "2"}), Exits(2, "--nodes 3", "the job has 3"));
+  EXPECT_THAT(submit({}, {"--model.haeds", "2"}), Exits(2, "--model.heads"));
+  EXPECT_THAT(submit({}, {"--data", "nowhere"}), Exits(2, "nowhere"));
+  EXPECT_THAT(submit({}, {"--machine.memory", "0.001"}), Exits(2, "does not fit"));
+  EXPECT_THAT(submit({"--time", "soon"}), Exits(2, "--time", "soon"));
+  EXPECT_THAT(submit({"--sbatch", "--nodes=4"}), Exits(2, "use --nodes"));
+  EXPECT_THAT(submit({"--sbatch", "mem 4G"}), Exits(2, "one long option"));
+  EXPECT_THAT(submit({"--setup", "echo 'open"}), Exits(2, "echo 'open"));
+  EXPECT_THAT(submit_command({"train"}), Exits(2, "needs --"));
+  EXPECT_THAT(submit_command({"--", "bleu"}), Exits(2, "train|translate"));
+  mock.write("plugins", "none pmi2");
+  EXPECT_THAT(submit(), Exits(2, "no pmix", "--launcher mpirun"));
+  out = "small.ini/run";
+  EXPECT_THAT(submit({"--dry-run"}), Exits(2, "cannot write", "small.ini/run"));
+  EXPECT_THAT(calls("sbatch"), IsEmpty());
+  EXPECT_FALSE(fs::exists(small.path("run")));
+}
+
+TEST_F(Submit, LeavesNothingIfSbatchRefuses) {
+  mock.write("sbatch.refuses", "invalid partition specified");
+  EXPECT_THAT(submit(), Exits(2, "invalid partition specified"));
+  EXPECT_FALSE(fs::exists(small.path("run")));
+}
+
+TEST_F(Submit, LeavesTheHardwareToTheJob) {
+  const Words huge{"--model.d-ff",
+                   "1000000",
+                   "--model.d-model",
+                   "100000",
+                   "--device",
+                   "cuda",
+                   "--threads",
+                   "auto",
+                   "--train.precision",
+                   "auto",
+                   "--train.micro-batch-tokens",
+                   "auto"};
+  ASSERT_THAT(submit({"--nodes", "2", "--gpus-per-node", "8"}, huge), Exits(0));
+  EXPECT_THAT(lines_of(contents(in_run("slurm/1/config.ini"))),
+              IsSupersetOf({"d-ff = 1000000", "device = cuda", "threads = auto", "memory = auto",
+                            "data = auto", "precision = auto", "micro-batch-tokens = auto"}));
+  EXPECT_EQ(contents(in_run("config.ini")), contents(in_run("slurm/1/config.ini")));
+}
+
+TEST_F(Submit, ItsJobNeedsNoOriginalFileAndKeepsOddTextAsText) {
+  small.train("unbroken");
+  out = "a b'c\"$HOME`id`%j#;\n\r*é";
+  const std::string comment = "--comment=$(exit) 'hetjob\\";
+  const Outcome outcome = submit({"--sbatch=" + comment, "--setup", "echo \"it's $((6 * 7))\""}, {"--trace"});
+  ASSERT_THAT(outcome, Exits(0));
+  EXPECT_EQ(outcome.out, "101\n");
+  EXPECT_THAT(status(), ElementsAre("queued", "", "101"));
+  EXPECT_THAT(words("sbatch"),
+              IsSupersetOf({comment, "--output=" + small.path("a b'c\"$HOME`id`%%j#;\n\r*é/slurm/log"),
+                            in_run("slurm/1/job.sh")}));
+  EXPECT_TRUE(contents(in_run("slurm/1/heddle")) == contents(program().front()));
+
+  small.folder().write("small.ini", "edited");
+  const Outcome job = run(a_try());
+  EXPECT_THAT(job, Exits(0, "training is done"));
+  EXPECT_EQ(job.out, "it's 42\n");
+  EXPECT_THAT(words("srun"), Contains(in_run("slurm/1/heddle")));
+  EXPECT_TRUE(contents(in_run("model.h5")) == contents(small.path("unbroken/model.h5")));
+  EXPECT_TRUE(fs::exists(in_run("trace.json")));
+  EXPECT_THAT(calls("scontrol"), IsEmpty());
+}
+
+TEST_F(Submit, ItsScriptsPassShellcheck) {
+  if (run({"sh", "-c", "command -v shellcheck"}).status != 0) GTEST_SKIP() << "there is no shellcheck";
+  out = "a 'b' $c\\";
+  const Outcome script = submit({"--dry-run", "--setup", "export A=$B", "--sbatch", "exclude=a,b"});
+  ASSERT_THAT(script, Exits(0));
+  EXPECT_THAT(run({"shellcheck", "-"}, script.out), Exits(0));
+}
+
+TEST_F(Submit, ChecksARunThatExists) {
+  small.train("run");
+  const Words longer{"--train.steps", "12"};
+  const Outcome finished = submit();
+  EXPECT_THAT(finished, Exits(0, "nothing left to do"));
+  EXPECT_EQ(finished.out, "");
+  EXPECT_THAT(submit({}, longer + Words{"--train.seed", "7"}), Exits(2, "train.seed", "--allow-changes"));
+  EXPECT_THAT(submit({}, longer + Words{"--model.d-ff", "8"}), Exits(2, "another shape"));
+  {
+    const RunLock training(small.path("run"));
+    EXPECT_THAT(submit({}, longer), Exits(2, "in use"));
+  }
+  small.folder().write("run/STOP", "");
+  EXPECT_THAT(submit({}, longer), Exits(2, "STOP"));
+  fs::remove(in_run("STOP"));
+  EXPECT_THAT(calls("sbatch"), IsEmpty());
+
+  ASSERT_THAT(submit({}, longer), Exits(0));
+  const auto first = listing(in_run("slurm/1"));
+  mock.write("queued", "101");
+  EXPECT_THAT(submit({}, longer), Exits(2, "scancel 101"));
+  mock.write("squeue.refuses", "Unable to contact slurm controller");
+  EXPECT_THAT(submit({}, longer), Exits(1, "Unable to contact"));
+  mock.write("squeue.refuses", "slurm_load_jobs error: Invalid job id specified");
+  EXPECT_EQ(submit({}, {"--train.steps", "14"}).out, "102\n");
+  EXPECT_THAT(contents(in_run("slurm/2/config.ini")), HasSubstr("steps = 14\n"));
+  EXPECT_TRUE(listing(in_run("slurm/1")) == first);
+}
+
+TEST_F(Submit, Translates) {
+  small.train("run");
+  const Words translate{"--", "translate", "--beam=1", "--extra-length", "2", "--input", "valid.src"};
+  EXPECT_THAT(submit_command(translate + Words{"run"}), Exits(2, "--output"));
+  EXPECT_THAT(submit_command(translate + Words{"nothing", "--output", "o"}), Exits(2, "nothing"));
+  EXPECT_THAT(submit_command(translate + Words{"run", "--output", "valid.src"}), Exits(2, "overwrite"));
+  ASSERT_THAT(submit_command(translate + Words{"run", "--output", "o"}), Exits(0));
+  EXPECT_THAT(run(in_folder("/") + Words{"bash", small.path("o.slurm/1/job.sh")}), Exits(0));
+  EXPECT_EQ(contents(small.path("o")),
+            output_of({"translate", small.path("run"), "--beam", "1", "--extra-length", "2"},
+                      contents(small.path("valid.src"))));
+}
+
+}  // namespace
+}  // namespace heddle
