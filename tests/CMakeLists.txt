@@ -76,6 +76,7 @@ on_ranks(Trainer 8 *EightRanks.*)
 on_ranks(Decoding 6 Decoding/* LABELS heavy)
 on_ranks(HugeMessage 2 Huge.* LABELS long)
 
+add_subdirectory(cluster)
 add_subdirectory(emulator)
 add_subdirectory(gpu)
 
