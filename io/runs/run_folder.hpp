@@ -20,6 +20,7 @@ class RunFolder {
   fs::path status_file() const { return path_ / "status.json"; }
   fs::path stop_file() const { return path_ / "STOP"; }
   fs::path lock_file() const { return path_ / ".lock"; }
+  fs::path submissions() const { return path_ / "slurm"; }
   fs::path best_link() const { return path_ / "best"; }
   fs::path checkpoints() const { return path_ / "checkpoints"; }
   fs::path checkpoint(int64_t step) const;

@@ -4,9 +4,8 @@
 #include "io/runs/open_model.hpp"
 #include "io/runs/status.hpp"
 #include "launch/commands/commands.hpp"
-#include "launch/settings/choices.hpp"
+#include "launch/commands/standing.hpp"
 #include "trainer/training/checkpoints.hpp"
-#include "trainer/training/progress_line.hpp"
 
 namespace heddle {
 
@@ -48,41 +47,6 @@ Json inspect_model(const fs::path& path, bool verify) {
                 {"settings", Json::parse(model.header().settings, nullptr, /*allow_exceptions=*/false)}};
   if (facts["settings"].is_discarded()) throw InputError("{}: the settings are not JSON", path.string());
   if (!model.is_checkpoint()) facts["averaged_steps"] = model.steps();
-  return facts;
-}
-
-std::optional<int64_t> steps_to_reach(const RunFolder& run) {
-  if (!fs::exists(run.config_file())) return std::nullopt;
-  try {
-    return settings_of(read_config(run.config_file())).run.train.steps;
-  } catch (const InputError& error) {
-    warn("{}", error.what());
-    return std::nullopt;
-  }
-}
-
-/// How a run stands whose newest whole model is of `saved_step`.
-Json standing_of(const RunFolder& run, int64_t saved_step) {
-  using enum Status::State;
-  const std::optional<int64_t> steps = steps_to_reach(run);
-  const bool looks_done = fs::exists(run.model_file()) && saved_step >= steps.value_or(0);
-  const Status status = present_status(run).value_or(Status{looks_done ? done : stopped});
-  const Pace pace = recent_pace(run.metrics_file());
-
-  Json facts = {{"state", name_of(status.state == diverged ? failed : status.state)}};
-  if (!status.cause.empty()) facts["cause"] = status.cause;
-  if (!status.job.empty()) facts["job"] = status.job;
-  if (status.process != 0) facts["leader"] = fmt::format("process {} on {}", status.process, status.host);
-  facts["latest_step"] = std::max(pace.step, saved_step);
-  if (!steps) return facts;
-  facts["steps"] = *steps;
-  if (status.state != done && pace.step == 0) return facts;
-  // Only a job that still runs keeps the steps since the last checkpoint.
-  const int64_t to_go =
-      status.state == done ? 0 : *steps - (status.state == running ? pace.step : saved_step);
-  const double seconds = static_cast<double>(std::max<int64_t>(to_go, 0)) * pace.seconds_per_step;
-  facts["seconds_left"] = seconds;
-  facts["time_left"] = duration(seconds);
   return facts;
 }
 

@@ -82,7 +82,7 @@ std::optional<Job> training_job(const Submission& submission, const World& world
   const SlurmSettings& slurm = submission.slurm;
   const TrainRequest request = read_train_request(submission.arguments);
   const RunFolder run(whole_path(request.out));
-  const JobFolder folder = submission.folder_in(run.path() / "slurm");
+  const JobFolder folder = submission.folder_in(run.submissions());
   Mixture data(request.data);
   Beginning beginning = find_beginning(world, request, data, slurm.ranks());
   const Resolved resolved = resolve_for(slurm, beginning.choices, data);

@@ -19,7 +19,7 @@ inline Layout filling(int ranks, Layout layout, bool data_is_open) {
   if (const int64_t needed = int64_t{data} * pipeline * tensor; needed != ranks) {
     throw InputError(
         "parallel.data {} x {}parallel.tensor {} is {} ranks, but the job has {}; "
-        "change the layout, or start it with mpirun -np {}",
+        "change the layout, or start as many, as with mpirun -np {}",
         data, pipeline > 1 ? fmt::format("parallel.pipeline {} x ", pipeline) : "", tensor, needed, ranks,
         needed);
   }

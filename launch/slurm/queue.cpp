@@ -35,8 +35,7 @@ Answer call(const Words& command) {
   for (std::string line; std::getline(stream, line);) answer.lines.push_back(line);
   child.wait();
   if (child.exit_code() == 127) {
-    throw InputError("there is no {} on the PATH; submit from a Slurm login node, or try --dry-run",
-                     command.front());
+    throw InputError("there is no {} on the PATH; is this a Slurm login node?", command.front());
   }
   answer.succeeded = child.exit_code() == 0;
   return answer;
@@ -86,10 +85,10 @@ std::string call_sbatch(const Job& job) {
 
 JobFolder next_job_folder(const fs::path& home) { return {home / std::to_string(last_submission(home) + 1)}; }
 
-void refuse_if_queued(const fs::path& home) {
+Words queued_jobs(const fs::path& home) {
   std::ifstream file(JobFolder{home / std::to_string(last_submission(home))}.ids());
   const Words ids{std::istream_iterator<std::string>(file), {}};
-  if (ids.empty()) return;
+  if (ids.empty()) return {};
   const Answer answer =
       call({"squeue", "--noheader", fmt::format("--jobs={}", fmt::join(ids, ",")), "--format=%i"});
   // That is how squeue says that it has forgotten a job.
@@ -99,6 +98,11 @@ void refuse_if_queued(const fs::path& home) {
   Words queued;
   std::ranges::copy_if(ids, std::back_inserter(queued),
                        [&](const std::string& id) { return std::ranges::count(answer.lines, id) > 0; });
+  return queued;
+}
+
+void refuse_if_queued(const fs::path& home) {
+  const Words queued = queued_jobs(home);
   if (queued.empty()) return;
   throw InputError("job {} of {} is still queued or running; wait for it, or end it with scancel {}",
                    queued.front(), home.string(), fmt::join(queued, " "));

@@ -57,6 +57,22 @@ TEST_F(Submit, LeavesNothingIfSbatchRefuses) {
   EXPECT_FALSE(fs::exists(small.path("run")));
 }
 
+TEST_F(Submit, InspectAsksSlurmWhatAJobCouldNotSayItself) {
+  const auto state = [&] {
+    const Outcome outcome = run(in_folder("/") + program() + Words{"inspect", small.path("run"), "--json"});
+    return nlohmann::json::parse(outcome.out)["state"];
+  };
+  ASSERT_THAT(submit(), Exits(0));
+  mock.write("queued", "101");
+  EXPECT_EQ(state(), "queued");
+  mock.write("queued", "");
+  EXPECT_EQ(state(), "stopped");
+  small.folder().write("run/status.json", R"({"state":"running","host":")" + this_host() + "\"}");
+  EXPECT_EQ(state(), "failed");
+  mock.write("queued", "101");
+  EXPECT_EQ(state(), "queued");
+}
+
 TEST_F(Submit, LeavesTheHardwareToTheJob) {
   const Words huge{"--model.d-ff",
                    "1000000",

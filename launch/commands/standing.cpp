@@ -1,0 +1,67 @@
+#include "launch/commands/standing.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "io/runs/metrics.hpp"
+#include "io/runs/status.hpp"
+#include "launch/settings/choices.hpp"
+#include "launch/slurm/queue.hpp"
+#include "trainer/training/progress_line.hpp"
+
+namespace heddle {
+
+namespace {
+
+using enum Status::State;
+
+std::optional<int64_t> steps_to_reach(const RunFolder& run) {
+  if (!fs::exists(run.config_file())) return std::nullopt;
+  try {
+    return settings_of(read_config(run.config_file())).run.train.steps;
+  } catch (const InputError& error) {
+    warn("{}", error.what());
+    return std::nullopt;
+  }
+}
+
+/// A job that is cancelled while it waits, or requeued once its node has died, cannot say so itself.
+Status as_slurm_has_it(Status status, const RunFolder& run) {
+  const bool died = status.state == failed && read_status(run).value_or(status).state == running;
+  if (status.state != queued && !died) return status;
+  try {
+    const std::vector<std::string> jobs = queued_jobs(run.submissions());
+    if (!jobs.empty()) return {.state = queued, .job = jobs.front()};
+    return died ? status : Status{stopped, "the job has left the queue", status.job};
+  } catch (const Error& error) {
+    warn("{}", error.what());
+    return status;
+  }
+}
+
+}  // namespace
+
+nlohmann::ordered_json standing_of(const RunFolder& run, int64_t saved_step) {
+  const std::optional<int64_t> steps = steps_to_reach(run);
+  const bool looks_done = fs::exists(run.model_file()) && saved_step >= steps.value_or(0);
+  const Status status =
+      as_slurm_has_it(present_status(run).value_or(Status{looks_done ? done : stopped}), run);
+  const Pace pace = recent_pace(run.metrics_file());
+
+  nlohmann::ordered_json facts = {{"state", name_of(status.state == diverged ? failed : status.state)}};
+  if (!status.cause.empty()) facts["cause"] = status.cause;
+  if (!status.job.empty()) facts["job"] = status.job;
+  if (status.process != 0) facts["leader"] = fmt::format("process {} on {}", status.process, status.host);
+  facts["latest_step"] = std::max(pace.step, saved_step);
+  if (!steps) return facts;
+  facts["steps"] = *steps;
+  if (status.state != done && pace.step == 0) return facts;
+  // Only a job that still runs keeps the steps since the last checkpoint.
+  const int64_t to_go =
+      status.state == done ? 0 : *steps - (status.state == running ? pace.step : saved_step);
+  const double seconds = static_cast<double>(std::max<int64_t>(to_go, 0)) * pace.seconds_per_step;
+  facts["seconds_left"] = seconds;
+  facts["time_left"] = duration(seconds);
+  return facts;
+}
+
+}  // namespace heddle
