@@ -23,8 +23,9 @@ int64_t row_bytes(const Tensor& tensor) { return tensor.cols * size_of(tensor.ty
 
 }  // namespace
 
-CudaDevice::CudaDevice(int ordinal)
-    : properties_(select_gpu(ordinal)),
+CudaDevice::CudaDevice(int ordinal, Pulse* pulse)
+    : pulse_(pulse),
+      properties_(select_gpu(ordinal)),
       stream_(make_stream(Priority::normal)),
       finished_(make_event(Timing::timed)),
       ring_(make_pinned(segments * segment_bytes)) {
@@ -132,6 +133,7 @@ void CudaDevice::finish() {
 
 /// An event that was never recorded counts as reached.
 void CudaDevice::wait_for(const Event& event) const {
+  const Pulse::Wait waiting(pulse_, Awaits::gpu, "its GPU");
   cudaError_t status{};
   do {
     status = cudaEventQuery(event.get());

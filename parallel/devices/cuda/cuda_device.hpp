@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "parallel/core/pulse.hpp"
 #include "parallel/devices/cuda/handles.hpp"
 #include "parallel/devices/device.hpp"
 
@@ -20,8 +21,9 @@ class Watched {
 
 class CudaDevice final : public Device {
  public:
-  /// Makes this GPU the calling thread's. All later calls must come from that thread.
-  explicit CudaDevice(int ordinal = 0);
+  /// Makes this GPU the calling thread's. All later calls must come from that thread. Its waits show in
+  /// the `pulse`.
+  explicit CudaDevice(int ordinal = 0, Pulse* pulse = nullptr);
 
   cudaStream_t stream() const { return stream_.get(); }
   const cudaDeviceProp& properties() const { return properties_; }
@@ -59,6 +61,7 @@ class CudaDevice final : public Device {
   std::span<std::byte> take_from_ring(size_t most_bytes);
   void wait_for(const Event& event) const;
 
+  Pulse* pulse_;
   cudaDeviceProp properties_;
   Stream stream_;
   Event finished_;

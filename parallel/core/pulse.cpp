@@ -1,0 +1,51 @@
+#include "parallel/core/pulse.hpp"
+
+#include <pthread.h>
+
+#include <string_view>
+#include <utility>
+
+namespace heddle {
+
+Pulse::Wait::Wait(Pulse* pulse, Awaits awaits, const char* what) : pulse_(pulse) {
+  if (pulse_ == nullptr) return;
+  pulse_->awaited_ = what;
+  pulse_->awaits_ = awaits;
+}
+
+Pulse::Wait::~Wait() {
+  if (pulse_ == nullptr) return;
+  pulse_->awaits_ = Awaits::nothing;
+  ++pulse_->waits_ended_;
+}
+
+Pulse::Pulse() { pthread_getcpuclockid(pthread_self(), &processor_clock_); }
+
+void Pulse::set_task(std::string task) {
+  const std::lock_guard lock(task_mutex_);
+  task_ = std::move(task);
+}
+
+Pulse::Sign Pulse::take(double seconds) {
+  timespec used{};
+  clock_gettime(processor_clock_, &used);
+  const int64_t nanoseconds = used.tv_sec * int64_t{1'000'000'000} + used.tv_nsec;
+  const int64_t waits = waits_ended_;
+  const bool ran = std::exchange(nanoseconds_seen_, nanoseconds) != nanoseconds;
+  const bool ended_a_wait = std::exchange(waits_seen_, waits) != waits;
+
+  Sign sign{.awaits = awaits_};
+  std::string_view awaited = awaited_.load();
+  if (sign.awaits == Awaits::nothing && ran && on_gpu_) {
+    sign.awaits = Awaits::gpu;
+    awaited = "its GPU";
+  }
+  const bool moved = ended_a_wait || sign.awaits == Awaits::user || (sign.awaits == Awaits::nothing && ran);
+  sign.still = still_ = moved ? 0 : still_ + seconds;
+  awaited.copy(sign.awaited.data(), sign.awaited.size() - 1);
+  const std::lock_guard lock(task_mutex_);
+  task_.copy(sign.task.data(), sign.task.size() - 1);
+  return sign;
+}
+
+}  // namespace heddle
