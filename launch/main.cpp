@@ -87,10 +87,7 @@ int dispatch(Arguments arguments, const World& world) {
   throw SharedError(fmt::format("unknown command '{}'; the nearest is {}", name, nearest(name, names)), true);
 }
 
-/// For an error that only this rank knows of.
-int report(const std::exception& error, const std::string& where) {
-  const bool memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
-  note("heddle: {}{}", where, memory ? "out of memory" : error.what());
+int status_of(const std::exception& error) {
   return dynamic_cast<const InputError*>(&error) != nullptr ? exit_status::bad_input : exit_status::failed;
 }
 
@@ -107,9 +104,8 @@ int run(Arguments arguments) {
     if (world.leads()) note("heddle: {}", error.what());
     return error.bad_input() ? exit_status::bad_input : exit_status::failed;
   } catch (const std::exception& error) {
-    if (world.size() == 1) throw;
-    // The others may be waiting for this rank.
-    world.everyone().abort(report(error, fmt::format("rank {}: ", world.everyone().rank())));
+    world.fail(cause_of(error), status_of(error));
+    return status_of(error);
   }
 }
 
@@ -123,6 +119,7 @@ int main(int count, char** words) {
   try {
     return heddle::run(std::vector<std::string>(words + 1, words + count));
   } catch (const std::exception& error) {
-    return heddle::report(error, "");
+    heddle::note("heddle: {}", heddle::cause_of(error));
+    return heddle::status_of(error);
   }
 }

@@ -44,6 +44,9 @@ void DecodingOptions::parse(CommandLine& line, Arguments arguments, int ranks) {
               into(layout.tensor, rank_counts));
   line.option("parallel.data", "N|auto", "copies that share the sentences; auto: the ranks left over (auto)",
               into(data, OrAuto{rank_counts}));
+  line.option("parallel.timeout", "SECONDS",
+              fmt::format("end the job if a rank does not answer for so long; 0: never ({:g})", timeout),
+              into(timeout, Between{0.0, 1e9}));
   line.parse(arguments);
 
   layout = filling(ranks, {data.value_or(1), 1, layout.tensor}, !data);
@@ -52,15 +55,17 @@ void DecodingOptions::parse(CommandLine& line, Arguments arguments, int ranks) {
 Decoder::Decoder(const DecodingOptions& options, const World& world)
     : backend(start_backend(options, world)),
       model(open_together(options.model, world), world, options.layout, backend,
-            options.precision.value_or(backend.kernels->preferences().precision)) {}
+            options.precision.value_or(backend.kernels->preferences().precision)) {
+  world.set_task("decoding");
+}
 
 std::vector<std::string> next_window(const World& world, const std::function<bool(std::string&)>& next) {
-  std::istringstream text(world.from_leader([&] {
-    std::string lines;
+  std::string lines;
+  world.with_user([&] {
     std::string line;
     for (size_t count = 0; count < window_lines && next(line); ++count) lines += line + '\n';
-    return lines;
-  }));
+  });
+  std::istringstream text(world.from_leader([&] { return std::move(lines); }));
   std::vector<std::string> window;
   for (std::string line; std::getline(text, line);) window.push_back(line);
   return window;

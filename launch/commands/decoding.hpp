@@ -18,6 +18,7 @@ struct DecodingOptions {
   std::optional<DType> precision = DType::fp32;
   int64_t batch_tokens = 2048;
   Layout layout;
+  double timeout = World::default_timeout;
 
   /// Adds these options to the command's own, and reads them all, for a job of so many ranks.
   void parse(CommandLine& line, Arguments arguments, int ranks);

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "parallel/core/messages.hpp"
-#include "parallel/groups/courier.hpp"
+#include "parallel/groups/mpi_status.hpp"
+#include "parallel/groups/station.hpp"
 
 namespace heddle {
 
@@ -18,14 +18,6 @@ constexpr int64_t longest_message = int64_t{1} << 30;
 constexpr int exchange_tag = 0;
 constexpr int collective_tag = 1;
 
-void check(int status) {
-  if (status == MPI_SUCCESS) return;
-  std::array<char, MPI_MAX_ERROR_STRING> text{};
-  int length = 0;
-  MPI_Error_string(status, text.data(), &length);
-  throw Error("MPI failed: {}", text.data());
-}
-
 /// Sends go first. A peer that saw our leave to send before our own request would start its bytes at once,
 /// and its leave would queue behind them: a socket would then carry one direction at a time.
 auto posting(std::vector<Transfer> all, int tag) {
@@ -37,21 +29,22 @@ auto posting(std::vector<Transfer> all, int tag) {
         const int bytes = static_cast<int>(std::min(longest_message, tensor.bytes() - done));
         MPI_Request* request = &requests.emplace_back();
         // Sends are synchronous, as NCCL's are, so that what runs here at one size runs anywhere at any size.
-        check(direction == send ? MPI_Issend(tensor.data + done, bytes, MPI_BYTE, peer, tag, handle, request)
-                                : MPI_Irecv(tensor.data + done, bytes, MPI_BYTE, peer, tag, handle, request));
+        check_mpi(direction == send
+                      ? MPI_Issend(tensor.data + done, bytes, MPI_BYTE, peer, tag, handle, request)
+                      : MPI_Irecv(tensor.data + done, bytes, MPI_BYTE, peer, tag, handle, request));
       }
     }
   };
 }
 
 void meet(MPI_Comm handle, std::vector<MPI_Request>& requests) {
-  check(MPI_Ibarrier(handle, &requests.emplace_back()));
+  check_mpi(MPI_Ibarrier(handle, &requests.emplace_back()));
 }
 
 bool all_done(std::vector<MPI_Request>& requests) {
   if (requests.empty()) return true;
   int done = 0;
-  check(MPI_Testall(static_cast<int>(requests.size()), requests.data(), &done, MPI_STATUSES_IGNORE));
+  check_mpi(MPI_Testall(static_cast<int>(requests.size()), requests.data(), &done, MPI_STATUSES_IGNORE));
   if (done != 0) requests.clear();
   return done != 0;
 }
@@ -59,44 +52,46 @@ bool all_done(std::vector<MPI_Request>& requests) {
 }  // namespace
 
 struct Communicator::Shared {
-  explicit Shared(std::shared_ptr<Courier> its_courier) : courier(std::move(its_courier)) {}
+  explicit Shared(std::shared_ptr<Station> its_station) : station(std::move(its_station)) {}
   Shared(const Shared&) = delete;
   Shared& operator=(const Shared&) = delete;
 
   ~Shared() {
-    const std::unique_lock lock = courier->exclusively();
+    const std::unique_lock lock = station->courier.exclusively();
     // Freeing is collective, and a rank that is unwinding has nobody to do it with.
     if (std::uncaught_exceptions() == 0) MPI_Comm_free(&handle);
   }
 
-  std::shared_ptr<Courier> courier;
+  std::shared_ptr<Station> station;
   MPI_Comm handle = MPI_COMM_NULL;
   int64_t turns_given = 0;
   int64_t turn = 0;
 };
 
-Communicator::Communicator(std::shared_ptr<Courier> courier, const std::function<int(MPI_Comm*)>& make)
-    : shared_(std::make_shared<Shared>(std::move(courier))) {
-  const std::unique_lock lock = shared_->courier->exclusively();
-  check(make(&shared_->handle));
-  check(MPI_Comm_set_errhandler(shared_->handle, MPI_ERRORS_RETURN));
-  check(MPI_Comm_rank(shared_->handle, &rank_));
-  check(MPI_Comm_size(shared_->handle, &size_));
+Communicator::Communicator(std::shared_ptr<Station> station, const std::function<int(MPI_Comm*)>& make)
+    : shared_(std::make_shared<Shared>(std::move(station))) {
+  const std::unique_lock lock = shared_->station->courier.exclusively();
+  check_mpi(make(&shared_->handle));
+  check_mpi(MPI_Comm_set_errhandler(shared_->handle, MPI_ERRORS_RETURN));
+  check_mpi(MPI_Comm_rank(shared_->handle, &rank_));
+  check_mpi(MPI_Comm_size(shared_->handle, &size_));
 }
 
-Communicator Communicator::everyone() {
-  return {std::make_shared<Courier>(), [](MPI_Comm* copy) { return MPI_Comm_dup(MPI_COMM_WORLD, copy); }};
+Communicator Communicator::everyone(std::shared_ptr<Station> station) {
+  return {std::move(station), [](MPI_Comm* copy) { return MPI_Comm_dup(MPI_COMM_WORLD, copy); }};
 }
 
 Communicator Communicator::split(int color) const {
   if (size_ == 1) return {};
-  return {shared_->courier,
+  // MPI can only split in a call that blocks, and lets no sign of life out. So the waiting is done before.
+  barrier();
+  return {shared_->station,
           [&](MPI_Comm* part) { return MPI_Comm_split(shared_->handle, color, rank_, part); }};
 }
 
 Communicator Communicator::same_host() const {
   if (size_ == 1) return {};
-  return {shared_->courier, [&](MPI_Comm* part) {
+  return {shared_->station, [&](MPI_Comm* part) {
             return MPI_Comm_split_type(shared_->handle, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, part);
           }};
 }
@@ -108,11 +103,11 @@ Communicator Communicator::in_background() const {
 }
 
 /// Each move is made once the requests of the one before have finished.
-Pending Communicator::start(std::vector<Move> moves, Order order) const {
+Pending Communicator::start(std::vector<Move> moves, Order order, const char* what) const {
   Shared& shared = *shared_;
   const bool waits = order == Order::in_turn;
   const int64_t turn = waits ? shared.turns_given++ : 0;
-  Pending pending = shared.courier->start(
+  Pending pending = shared.station->courier.start(
       [&shared, waits, turn, all = std::move(moves), next = size_t{0}, requests = Requests()]() mutable {
         if (waits && shared.turn != turn) return false;
         while (all_done(requests)) {
@@ -123,17 +118,18 @@ Pending Communicator::start(std::vector<Move> moves, Order order) const {
           all[next++](shared.handle, requests);
         }
         return false;
-      });
-  if (background_) shared.courier->wake();
+      },
+      what);
+  if (background_) shared.station->courier.wake();
   return pending;
 }
 
 Pending Communicator::exchange(std::span<const Transfer> transfers) const {
   if (transfers.empty()) return {};
-  return start({posting({transfers.begin(), transfers.end()}, exchange_tag)}, Order::at_once);
+  return start({posting({transfers.begin(), transfers.end()}, exchange_tag)}, Order::at_once, "a transfer");
 }
 
-Pending Communicator::start(const std::vector<Round>& rounds) const {
+Pending Communicator::start(const std::vector<Round>& rounds, const char* what) const {
   if (size_ == 1) {
     for (const Round& round : rounds) {
       if (round.then) round.then();
@@ -150,11 +146,11 @@ Pending Communicator::start(const std::vector<Round>& rounds) const {
   // After a burst of messages, Open MPI may still hold acknowledgements that go out only inside its calls. A
   // rank that stopped calling then would keep its peers waiting for as long as it computes.
   if (burst) moves.emplace_back(meet);
-  return start(std::move(moves), Order::in_turn);
+  return start(std::move(moves), Order::in_turn, what);
 }
 
 void Communicator::barrier() const {
-  if (size_ > 1) start({meet}, Order::in_turn).wait();
+  if (size_ > 1) start({meet}, Order::in_turn, "a barrier").wait();
 }
 
 template <class T>
@@ -163,10 +159,10 @@ std::vector<T> Communicator::gather_equal(std::span<const T> own) const {
   std::vector<T> all(own.size() * size_);
   const int bytes = static_cast<int>(own.size_bytes());
   const Move gather = [&](MPI_Comm handle, Requests& requests) {
-    check(MPI_Iallgather(own.data(), bytes, MPI_BYTE, all.data(), bytes, MPI_BYTE, handle,
-                         &requests.emplace_back()));
+    check_mpi(MPI_Iallgather(own.data(), bytes, MPI_BYTE, all.data(), bytes, MPI_BYTE, handle,
+                             &requests.emplace_back()));
   };
-  start({gather}, Order::in_turn).wait();
+  start({gather}, Order::in_turn, "the other ranks' results").wait();
   return all;
 }
 
@@ -199,12 +195,6 @@ void Communicator::to_first(const std::string& text,
   for (int member = 1; member < size_; ++member) take(transfer(receive, member, "", sizes[member]));
 }
 
-void Communicator::abort(int status) const {
-  if (size_ > 1) {
-    const std::unique_lock lock = shared_->courier->exclusively();
-    MPI_Abort(shared_->handle, status);
-  }
-  std::_Exit(status);
-}
+Station* Communicator::station() const { return shared_ ? shared_->station.get() : nullptr; }
 
 }  // namespace heddle

@@ -1,4 +1,4 @@
-/// Messages between hosts' memories. This is the only place that calls MPI once it has started.
+/// Messages between hosts' memories. Only this and the lifeline call MPI once it has started.
 #pragma once
 
 #include <mpi.h>
@@ -12,7 +12,7 @@
 
 namespace heddle {
 
-class Courier;
+struct Station;
 
 /// Copies share one MPI communicator. All calls but `exchange` are collective.
 class Communicator {
@@ -26,7 +26,7 @@ class Communicator {
   /// This process alone, which needs no MPI.
   Communicator() = default;
 
-  static Communicator everyone();
+  static Communicator everyone(std::shared_ptr<Station> station);
 
   int rank() const { return rank_; }
   int size() const { return size_; }
@@ -43,8 +43,8 @@ class Communicator {
   /// As Group::exchange, for tensors of any size on the host.
   Pending exchange(std::span<const Transfer> transfers) const;
 
-  /// Goes through the rounds, after those of earlier calls.
-  Pending start(const std::vector<Round>& rounds) const;
+  /// Goes through the rounds, after those of earlier calls. `what` is a literal that names the call.
+  Pending start(const std::vector<Round>& rounds, const char* what) const;
 
   void barrier() const;
 
@@ -56,8 +56,8 @@ class Communicator {
   /// Hands each member's text in turn to `take`, on the first member.
   void to_first(const std::string& text, const std::function<void(const std::string&)>& take) const;
 
-  /// Ends every rank of the job.
-  [[noreturn]] void abort(int status) const;
+  /// Null without MPI.
+  Station* station() const;
 
  private:
   struct Shared;
@@ -69,9 +69,9 @@ class Communicator {
 
   enum class Order { in_turn, at_once };
 
-  Communicator(std::shared_ptr<Courier> courier, const std::function<int(MPI_Comm*)>& make);
+  Communicator(std::shared_ptr<Station> station, const std::function<int(MPI_Comm*)>& make);
 
-  Pending start(std::vector<Move> moves, Order order) const;
+  Pending start(std::vector<Move> moves, Order order, const char* what) const;
 
   template <class T>
   std::vector<T> gather_equal(std::span<const T> own) const;

@@ -12,31 +12,39 @@ constexpr std::chrono::microseconds between_tries{500};
 }  // namespace
 
 struct Courier::Ticket {
-  explicit Ticket(Courier& owner) : courier(owner) {}
+  Ticket(Courier& owner, const char* name) : courier(owner), what(name) {}
   Ticket(const Ticket&) = delete;
   Ticket& operator=(const Ticket&) = delete;
 
   ~Ticket() {
-    if (std::uncaught_exceptions() == 0) courier.wait_until(done);
+    if (std::uncaught_exceptions() == 0) courier.wait_for(*this);
     const std::unique_lock lock = courier.exclusively();
     if (!done) courier.tasks_.clear();
   }
 
   Courier& courier;
+  const char* what;
   bool done = false;
 };
 
-Courier::Courier() : thread_(std::bind_front(&Courier::serve, this)) {}
+Courier::Courier(Pulse& pulse) : pulse_(pulse), thread_(std::bind_front(&Courier::serve, this)) {}
 
-Pending Courier::start(Errand errand) {
-  const auto ticket = std::make_shared<Ticket>(*this);
+Pending Courier::start(Errand errand, const char* what) {
+  const auto ticket = std::make_shared<Ticket>(*this, what);
   const std::unique_lock lock = exclusively();
   tasks_.push_back({std::move(errand), &ticket->done});
   try_all();
   return Pending([this, ticket] {
-    wait_until(ticket->done);
+    wait_for(*ticket);
     if (!ticket->done) std::rethrow_exception(failure_);
   });
+}
+
+Courier::Lock Courier::cut_in(std::chrono::milliseconds patience) {
+  ++cutting_in_;
+  Lock lock(mutex_, patience);
+  --cutting_in_;
+  return lock;
 }
 
 void Courier::serve(const std::stop_token& stop) {
@@ -61,10 +69,16 @@ void Courier::try_all() {
 
 /// Or until an errand has failed. MPI's own wait spins, and so starves the rank that it waits for wherever
 /// ranks outnumber cores.
-void Courier::wait_until(const bool& done) {
-  for (const std::unique_lock lock = exclusively(); !done && !tasks_.empty();) {
+void Courier::wait_for(const Ticket& ticket) {
+  const Pulse::Wait waiting(&pulse_, Awaits::ranks, ticket.what);
+  for (Lock lock = exclusively(); !ticket.done && !tasks_.empty();) {
     try_all();
-    if (!done) std::this_thread::yield();
+    if (ticket.done) return;
+    std::this_thread::yield();
+    if (cutting_in_ == 0) continue;
+    lock.unlock();
+    while (cutting_in_ > 0) std::this_thread::yield();
+    lock.lock();
   }
 }
 

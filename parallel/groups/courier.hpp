@@ -6,6 +6,7 @@
 #include <list>
 #include <thread>
 
+#include "parallel/core/pulse.hpp"
 #include "parallel/groups/group.hpp"
 
 namespace heddle {
@@ -15,20 +16,24 @@ class Courier {
  public:
   /// Does what it can without waiting, and says whether that was all.
   using Errand = std::function<bool()>;
+  using Lock = std::unique_lock<std::timed_mutex>;
 
-  Courier();
+  explicit Courier(Pulse& pulse);
 
   /// Errands are tried in the order of their starts, by the thread or by whoever waits for one. Dropping the
   /// result waits too, unless an error is unwinding: then all errands stop, since their memory is about to
-  /// go.
-  Pending start(Errand errand);
+  /// go. `what` is a literal that names what is waited for.
+  Pending start(Errand errand, const char* what);
 
   /// Sets the thread to work until no errand is left. That costs as much as a small call, so it is not done
   /// for one that is waited for at once.
   void wake() { started_.notify_one(); }
 
   /// For a call to MPI outside any errand.
-  [[nodiscard]] std::unique_lock<std::mutex> exclusively() { return std::unique_lock(mutex_); }
+  [[nodiscard]] Lock exclusively() { return Lock(mutex_); }
+
+  /// The same, even while another thread waits for an errand. The lock is empty if `patience` ran out.
+  [[nodiscard]] Lock cut_in(std::chrono::milliseconds patience);
 
  private:
   struct Ticket;
@@ -40,9 +45,11 @@ class Courier {
 
   void serve(const std::stop_token& stop);
   void try_all();
-  void wait_until(const bool& done);
+  void wait_for(const Ticket& ticket);
 
-  std::mutex mutex_;
+  Pulse& pulse_;
+  std::timed_mutex mutex_;
+  std::atomic<int> cutting_in_ = 0;
   std::condition_variable_any started_;
   std::list<Task> tasks_;
   std::exception_ptr failure_;

@@ -48,18 +48,18 @@ MpiGroup::MpiGroup(Communicator communicator)
       inboxes_(std::make_unique_for_overwrite<std::byte[]>(inbox_bytes_ * size())) {}
 
 Pending MpiGroup::all_gather(std::span<const SplitTensor> tensors) {
-  return communicator_.start({gathering(tensors)});
+  return communicator_.start({gathering(tensors)}, "an all-gather");
 }
 
 Pending MpiGroup::reduce_scatter(std::span<const SplitTensor> tensors) {
-  return communicator_.start(summing(tensors));
+  return communicator_.start(summing(tensors), "a reduce-scatter");
 }
 
 Pending MpiGroup::all_reduce(Tensor tensor) {
   const std::array in_place{SplitTensor{tensor, run_of(tensor, rank())}};
   std::vector<Round> rounds = summing(in_place);
   rounds.push_back(gathering(in_place));
-  return communicator_.start(rounds);
+  return communicator_.start(rounds, "an all-reduce");
 }
 
 Tensor MpiGroup::run_of(Tensor whole, int member) const {

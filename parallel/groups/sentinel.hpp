@@ -1,24 +1,24 @@
-/// A last resort against calls that never return: a thread that ends the process.
+/// A last resort against calls that never return: a thread that ends the job.
 #pragma once
 
 #include <chrono>
-#include <functional>
-#include <string>
 #include <thread>
+
+#include "parallel/groups/alarm.hpp"
 
 namespace heddle {
 
 class Sentinel {
  public:
-  using Patience = std::chrono::seconds;
+  using Patience = std::chrono::duration<double>;
 
   /// Asks `trouble` now and then, from its own thread. If the sentinel still lives `patience` after the first
-  /// answer that is not empty, it prints that answer and exits with status 1.
-  Sentinel(Patience patience, std::function<std::string()> trouble);
+  /// answer that is not empty, it raises the alarm with that answer.
+  Sentinel(Alarm& alarm, Patience patience, std::function<std::string()> trouble);
 
   /// A deadline: the trouble is there from the start.
-  Sentinel(Patience patience, const std::string& trouble)
-      : Sentinel(patience, [trouble] { return trouble; }) {}
+  Sentinel(Alarm& alarm, Patience patience, const std::string& trouble)
+      : Sentinel(alarm, patience, [trouble] { return trouble; }) {}
 
  private:
   std::jthread thread_;

@@ -5,6 +5,12 @@
 #include <array>
 #include <cstdlib>
 #include <filesystem>
+#include <limits>
+
+#include "parallel/groups/launcher.hpp"
+#include "parallel/groups/sentinel.hpp"
+#include "parallel/groups/station.hpp"
+#include "parallel/groups/watchdog.hpp"
 
 namespace heddle {
 
@@ -14,9 +20,24 @@ namespace {
 constexpr char bad_input_mark = 'i';
 constexpr char failure_mark = 'f';
 
-bool under_launcher() {
-  return std::ranges::any_of(std::array{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"},
-                             [](const char* name) { return std::getenv(name) != nullptr; });
+constexpr double never = std::numeric_limits<double>::infinity();
+
+/// A call that blocks may only be slow, as a sync of a large checkpoint is.
+constexpr double timeouts_of_stillness = 10;
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+/// For where the ranks cannot talk. The first two have a head start, so that one speaks and the launcher ends
+/// the rest.
+Sentinel deadline(Alarm& alarm, int rank, double seconds, std::string_view act) {
+  return {alarm, Sentinel::Patience(seconds + std::min(rank, 2) * Alarm::seconds_to_defer),
+          fmt::format(
+              "MPI did not {} within {:g} s, so some rank is frozen or cut off; rank {} on {} waits for it",
+              act, seconds, rank, host_name())};
 }
 
 /// Without this, each task of `srun heddle` would train alone and fight the others for the run's folder.
@@ -28,28 +49,58 @@ void refuse_tasks_without_mpi() {
 
 }  // namespace
 
-World::World() : launched_(under_launcher()) {
-  if (!launched_) {
+std::string cause_of(const std::exception& error) {
+  return dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "out of memory" : error.what();
+}
+
+World::World(double seconds_to_start)
+    : launched_rank_(launched_rank()), station_(std::make_shared<Station>()) {
+  if (!launched_rank_) {
     refuse_tasks_without_mpi();
     return;
   }
+  const Sentinel starting = deadline(station_->alarm, *launched_rank_, seconds_to_start, "start");
+  start_mpi();
+  if (size() == 1) return;
+  std::vector<Heard> ranks;
+  for (std::string& host : everyone_.all_gather(host_name())) ranks.push_back({std::move(host)});
+  lifeline_ = std::make_unique<Lifeline>(station_->courier, wardens_of(ranks));
+  station_->alarm.connect(lifeline_.get());
+  watchdog_ = std::make_unique<Watchdog>(station_->pulse, *lifeline_, station_->alarm, std::move(ranks),
+                                         everyone_.rank(), Limits{default_timeout, never});
+}
+
+void World::start_mpi() {
   int granted = 0;
   if (MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &granted) != MPI_SUCCESS) {
     throw Error("MPI did not start");
   }
   if (granted < MPI_THREAD_SERIALIZED) throw Error("this MPI cannot be called from a second thread");
-  everyone_ = Communicator::everyone();
+  everyone_ = Communicator::everyone(station_);
   host_ = everyone_.same_host();
 }
 
+/// The ranks meet while the watchdog can still tell who is missing.
 World::~World() {
+  if (!launched_rank_) return;
+  set_task("shut-down");
+  if (lifeline_) {
+    const Pulse::Wait waiting(&station_->pulse, Awaits::ranks, "all ranks to end");
+    lifeline_->meet();
+  }
+  const double timeout = watchdog_ ? watchdog_->limits().silence : default_timeout;
+  watchdog_.reset();
+  station_->alarm.connect(nullptr);
+  const Sentinel ending = deadline(station_->alarm, *launched_rank_, timeout, "end");
+  if (lifeline_) lifeline_->close();
+  lifeline_.reset();
   host_ = {};
   everyone_ = {};
-  if (launched_) MPI_Finalize();
+  MPI_Finalize();
 }
 
 bool World::on_terminal() const {
-  if (!launched_) return isatty(STDERR_FILENO) == 1;
+  if (!launched_rank_) return isatty(STDERR_FILENO) == 1;
   // A rank's standard error is a pipe to its launcher.
   std::error_code unknown;
   const std::string file = std::filesystem::read_symlink(fmt::format("/proc/{}/fd/2", getppid()), unknown);
@@ -63,7 +114,7 @@ void World::together(const std::function<void()>& work) const {
   } catch (const InputError& error) {
     report = bad_input_mark + std::string(error.what());
   } catch (const std::exception& error) {
-    report = failure_mark + std::string(error.what());
+    report = failure_mark + cause_of(error);
   }
   const std::vector<std::string> reports = everyone_.all_gather(report);
   const auto first = std::ranges::find_if_not(reports, &std::string::empty);
@@ -83,6 +134,30 @@ std::string World::from_leader(const std::function<std::string()>& work) const {
   std::string result;
   on_leader([&] { result = work(); });
   return everyone_.all_gather(result).front();
+}
+
+void World::with_user(const std::function<void()>& work) const {
+  on_leader([&] {
+    const Pulse::Wait waiting(&station_->pulse, Awaits::user, "the user");
+    work();
+  });
+}
+
+void World::set_timeout(double seconds) const {
+  if (!watchdog_) return;
+  const double agreed = everyone_.all_gather(std::array{seconds > 0 ? seconds : never}).front();
+  watchdog_->set_limits({agreed, timeouts_of_stillness * agreed});
+}
+
+void World::set_task(std::string task) const { station_->pulse.set_task(std::move(task)); }
+
+void World::on_fatal_end(Alarm::Listener listener) const {
+  station_->alarm.set_listener(std::move(listener));
+}
+
+void World::fail(const std::string& cause, int status) const {
+  if (size() == 1) return station_->alarm.announce(cause);
+  station_->alarm.raise(fmt::format("rank {}: {}", everyone_.rank(), cause), status);
 }
 
 }  // namespace heddle

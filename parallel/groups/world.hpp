@@ -1,7 +1,10 @@
 /// All the ranks of the job: starting MPI, and failing together.
 #pragma once
 
+#include <optional>
+
 #include "parallel/core/messages.hpp"
+#include "parallel/groups/alarm.hpp"
 #include "parallel/groups/communicator.hpp"
 
 namespace heddle {
@@ -16,10 +19,19 @@ class SharedError : public Error {
   bool bad_input_;
 };
 
+/// Its text, in words that a user knows.
+std::string cause_of(const std::exception& error);
+
+class Lifeline;
+class Watchdog;
+
 class World {
  public:
-  /// Starts MPI only under a launcher, so that one process needs none.
-  World();
+  /// Seconds for which a rank may not answer, until `set_timeout`.
+  static constexpr double default_timeout = 300;
+
+  /// Starts MPI only under a launcher, so that one process needs none. That may take `seconds_to_start`.
+  explicit World(double seconds_to_start = 2 * default_timeout);
   ~World();
   World(const World&) = delete;
   World& operator=(const World&) = delete;
@@ -44,10 +56,33 @@ class World {
   /// The same, and all get its result.
   std::string from_leader(const std::function<std::string()>& work) const;
 
+  /// As `on_leader`, for work that may wait for a pipe or a terminal for as long as the user likes.
+  void with_user(const std::function<void()>& work) const;
+
+  /// From now on the job ends if a rank does not answer for so long, or if none gets anywhere for ten times
+  /// as long. With 0 it never does. All ranks call it together, and the leader's value counts.
+  void set_timeout(double seconds) const;
+
+  /// Names what this rank does from now on, such as "step 7", for the message if the job hangs.
+  void set_task(std::string task) const;
+
+  /// The rank that reports a fatal end first hands the message to `listener`, which has two seconds. That is
+  /// on another thread and perhaps after the caller has returned, so the listener must own what it uses. A
+  /// SharedError is no fatal end.
+  void on_fatal_end(Alarm::Listener listener) const;
+
+  /// Ends the job for an error that only this rank knows of. Returns only if there is no other rank.
+  void fail(const std::string& cause, int status) const;
+
  private:
-  bool launched_;
+  void start_mpi();
+
+  std::optional<int> launched_rank_;
+  std::shared_ptr<Station> station_;
   Communicator everyone_;
   Communicator host_;
+  std::unique_ptr<Lifeline> lifeline_;
+  std::unique_ptr<Watchdog> watchdog_;
 };
 
 }  // namespace heddle

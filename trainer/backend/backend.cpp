@@ -49,7 +49,7 @@ Backend open_backend(std::optional<DeviceKind> wanted, const Communicator& every
   const Choice choice = choose_devices(gather_findings(wanted, everyone));
   if (everyone.rank() == 0 && !choice.remark.empty()) note("{}", choice.remark);
   if (!choice.ordinals.empty()) {
-    return open_gpu(choice.ordinals[everyone.rank()], choice.ranks_per_gpu, everyone.rank());
+    return open_gpu(choice.ordinals[everyone.rank()], choice.ranks_per_gpu, everyone);
   }
   return {DeviceKind::cpu, std::make_unique<CpuDevice>(), make_cpu_kernels(),
           [](Communicator ranks) { return std::make_unique<MpiGroup>(std::move(ranks)); }};

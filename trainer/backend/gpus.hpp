@@ -18,7 +18,7 @@ struct Gpus {
 
 Gpus find_gpus();
 
-/// `ranks_per_gpu` is the most in the whole job. `rank` is for messages.
-Backend open_gpu(int ordinal, int ranks_per_gpu, int rank);
+/// `ranks_per_gpu` is the most in the whole job.
+Backend open_gpu(int ordinal, int ranks_per_gpu, const Communicator& everyone);
 
 }  // namespace heddle

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "parallel/core/messages.hpp"
+#include "parallel/groups/station.hpp"
 
 namespace heddle {
 
@@ -62,6 +63,7 @@ void check(ncclResult_t status) {
 
 NcclLink::NcclLink(CudaDevice& device, const Communicator& ranks, int job_rank)
     : device_(device),
+      alarm_(ranks.station()->alarm),
       job_rank_(job_rank),
       to_start_(time_to_start()),
       to_abort_(std::min(to_start_, longest_abort)) {
@@ -70,7 +72,7 @@ NcclLink::NcclLink(CudaDevice& device, const Communicator& ranks, int job_rank)
   check(ncclCommInitRank(&handle_, ranks.size(), id_from_first(ranks), ranks.rank()));
   device_.watch(*this);
   // The device's waits throw at a failure. But a host that has filled the GPU's queue is stuck in a launch.
-  sentinel_.emplace(to_abort_, [this] {
+  sentinel_.emplace(alarm_, to_abort_, [this] {
     const std::string cause = failure();
     return cause.empty() ? cause : fmt::format("rank {}: {}", job_rank_, cause);
   });
@@ -85,16 +87,17 @@ NcclLink::~NcclLink() {
   // live to report it, and the job ends then anyway.
   if (orderly && std::uncaught_exceptions() > 0) return;
   const Sentinel::Patience patience = orderly ? to_start_ : to_abort_;
-  const Sentinel deadline(patience, fmt::format("rank {}: NCCL did not {} within {} s{}{}", job_rank_,
-                                                orderly ? "close" : "abort", patience.count(),
-                                                cause.empty() ? "" : ", after ", cause));
+  const Sentinel deadline(
+      alarm_, patience,
+      fmt::format("rank {}: NCCL did not {} within {:g} s{}{}", job_rank_, orderly ? "close" : "abort",
+                  patience.count(), cause.empty() ? "" : ", after ", cause));
   (void)(orderly ? ncclCommDestroy(handle_) : ncclCommAbort(handle_));
 }
 
 Sentinel NcclLink::start_deadline() const {
   return {
-      to_start_,
-      fmt::format("rank {}: NCCL did not connect within {} s; NCCL_SOCKET_IFNAME must name a network that "
+      alarm_, to_start_,
+      fmt::format("rank {}: NCCL did not connect within {:g} s; NCCL_SOCKET_IFNAME must name a network that "
                   "all hosts share, and {}",
                   job_rank_, to_start_.count(), ask_nccl)};
 }
@@ -107,7 +110,13 @@ std::string NcclLink::failure() const {
 }
 
 void NcclLink::check_health() const {
-  if (const std::string cause = failure(); !cause.empty()) throw Error("{}", cause);
+  const std::string cause = failure();
+  if (cause.empty()) return;
+  // Another rank has failed, and it should be the one to say how.
+  ncclResult_t state = ncclSuccess;
+  (void)ncclCommGetAsyncError(handle_, &state);
+  if (state == ncclRemoteError) std::this_thread::sleep_for(std::chrono::seconds(2));
+  throw Error("{}", cause);
 }
 
 }  // namespace heddle

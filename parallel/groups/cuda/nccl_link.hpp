@@ -24,7 +24,7 @@ class NcclLink final : public Watched {
   ncclComm_t get() const { return handle_; }
   void check_health() const override;
 
-  /// Ends the process unless it is itself ended in the time that starting may take.
+  /// Ends the job unless it is itself ended in the time that starting may take.
   Sentinel start_deadline() const;
 
  private:
@@ -32,6 +32,7 @@ class NcclLink final : public Watched {
   std::string failure() const;
 
   CudaDevice& device_;
+  Alarm& alarm_;
   int job_rank_;
   Sentinel::Patience to_start_;  ///< and to part in good order
   Sentinel::Patience to_abort_;

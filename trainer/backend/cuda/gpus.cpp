@@ -7,6 +7,7 @@
 #include "parallel/groups/cuda/nccl_group.hpp"
 #include "parallel/groups/cuda/staged_group.hpp"
 #include "parallel/groups/lone_group.hpp"
+#include "parallel/groups/station.hpp"
 
 namespace heddle {
 
@@ -54,8 +55,11 @@ Gpus find_gpus() {
   return gpus;
 }
 
-Backend open_gpu(int ordinal, int ranks_per_gpu, int rank) {
-  auto device = std::make_unique<CudaDevice>(ordinal);
+Backend open_gpu(int ordinal, int ranks_per_gpu, const Communicator& everyone) {
+  Pulse* pulse = everyone.station() != nullptr ? &everyone.station()->pulse : nullptr;
+  if (pulse != nullptr) pulse->expect_gpu();
+  const int rank = everyone.rank();
+  auto device = std::make_unique<CudaDevice>(ordinal, pulse);
   CudaDevice& gpu = *device;
   const auto make_group = [&gpu, ranks_per_gpu, rank](Communicator ranks) -> std::unique_ptr<Group> {
     if (ranks.size() == 1) return std::make_unique<LoneGroup>(gpu);

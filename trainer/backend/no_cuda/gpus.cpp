@@ -6,7 +6,7 @@ namespace heddle {
 
 Gpus find_gpus() { return {.obstacle = "this build of heddle has no CUDA back end"}; }
 
-Backend open_gpu(int /*ordinal*/, int /*ranks_per_gpu*/, int /*rank*/) {
+Backend open_gpu(int /*ordinal*/, int /*ranks_per_gpu*/, const Communicator& /*everyone*/) {
   throw Error("internal error: {}", find_gpus().obstacle);
 }
 

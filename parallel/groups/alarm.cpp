@@ -1,0 +1,57 @@
+#include "parallel/groups/alarm.hpp"
+
+#include <unistd.h>
+
+#include <future>
+#include <thread>
+
+#include "parallel/core/messages.hpp"
+#include "parallel/groups/launcher.hpp"
+#include "parallel/groups/lifeline.hpp"
+
+namespace heddle {
+
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Leaves `work` behind if it takes longer, so it must own what it uses. Its errors are dropped.
+void attempt(std::chrono::seconds patience, const std::function<void()>& work) {
+  const auto task = std::make_shared<std::packaged_task<void()>>(work);
+  const std::future<void> done = task->get_future();
+  try {
+    std::thread([task] { (*task)(); }).detach();
+  } catch (const std::system_error&) {
+    // Memory has run out. The default action of this signal then keeps the time.
+    const unsigned earlier = alarm(2 * patience.count());
+    (*task)();
+    alarm(earlier);
+  }
+  done.wait_for(patience);
+}
+
+}  // namespace
+
+void Alarm::set_listener(Listener listener) {
+  const std::lock_guard lock(listener_mutex_);
+  listener_ = std::move(listener);
+}
+
+void Alarm::announce(const std::string& message) {
+  attempt(1s, [message] { note("heddle: {}", message); });
+  const std::lock_guard lock(listener_mutex_);
+  if (listener_) attempt(2s, std::bind_front(listener_, message));
+}
+
+void Alarm::raise(const std::string& message, int status) {
+  const std::lock_guard never_released(raising_);
+  Lifeline* lifeline = lifeline_;
+  if (lifeline != nullptr) lifeline->claim_the_last_word(std::chrono::seconds(seconds_to_defer));
+  announce(message);
+  end_launcher_if_it_lingers();
+  // srun leaves the other ranks running after a mere exit.
+  if (lifeline != nullptr) attempt(3s, [=] { lifeline->abort(status); });
+  std::_Exit(status);
+}
+
+}  // namespace heddle
