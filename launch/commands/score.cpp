@@ -50,10 +50,11 @@ int score_command(Arguments arguments, const World& world) {
   Request request;
   world.together([&] { request = read_request(arguments, world.size()); });
   const DecodingOptions& options = request.decoding;
+  world.set_timeout(options.timeout);
   std::unique_ptr<Results> results;
   std::vector<std::string> source_lines;
   std::vector<std::string> target_lines;
-  world.on_leader([&] {
+  world.with_user([&] {
     results = std::make_unique<Results>(options.output, std::array{request.sources, request.targets});
     // All of it, so that files of different lengths are refused before any score is printed.
     source_lines = read_lines(request.sources, options.encoding);
@@ -74,7 +75,7 @@ int score_command(Arguments arguments, const World& world) {
     const Sentences targets = next_sentences(world, targets_left, model.vocabulary);
     const std::vector<double> scores = scorer.score(sources, targets);
     more = scores.size() == window_lines;
-    world.on_leader([&] {
+    world.with_user([&] {
       std::string text;
       for (const double value : scores) text += fmt::format("{:#.7g}\n", value);
       results->write(text);

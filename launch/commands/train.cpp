@@ -83,6 +83,7 @@ int train_command(Arguments arguments, const World& world) {
                               {.ranks = world.size(), .threads = cores.threads, .hardware = hardware}));
   });
   check_ranks_agree(world, *mixture, to_ini(record_of(sketch->settings)));
+  world.set_timeout(sketch->settings.timeout);
   start_threads(sketch->settings.threads);
   warn_of_idle_cores(world, cores, backend);
 

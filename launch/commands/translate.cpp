@@ -64,9 +64,10 @@ std::pair<DecodingOptions, fs::path> read_translation(Arguments arguments, int r
 int translate_command(Arguments arguments, const World& world) {
   Request request;
   world.together([&] { request = read_request(arguments, world.size()); });
+  world.set_timeout(request.decoding.timeout);
   std::unique_ptr<Results> results;
   std::unique_ptr<LineReader> reader;
-  world.on_leader([&] {
+  world.with_user([&] {
     results = std::make_unique<Results>(request.decoding.output, std::array{request.input});
     reader = std::make_unique<LineReader>(request.input, request.decoding.encoding);
   });
@@ -78,7 +79,7 @@ int translate_command(Arguments arguments, const World& world) {
     const std::vector<TranslatedLine> window =
         translator.translate(next_window(world, [&](std::string& line) { return reader->next(line); }));
     more = window.size() == window_lines;
-    world.on_leader([&] {
+    world.with_user([&] {
       std::string text;
       for (const TranslatedLine& line : window) {
         text += lines_for(line, ++number, request.n_best);

@@ -77,6 +77,7 @@ Votes Steps::vote(double step_began) {
 }
 
 bool Steps::take_one() {
+  run_.world.set_task(fmt::format("step {}", trainer_.progress().step + 1));
   auto [metrics, votes] = trainer_.step(std::bind_front(&Steps::vote, this, host_seconds()));
   const int64_t step = metrics.step;
   state_.progress = trainer_.progress();
@@ -98,6 +99,7 @@ bool Steps::take_one() {
   if (!is_last && !is_best && !is_milestone && votes.save == 0 && !due(step, settings_.checkpoint.every)) {
     return false;
   }
+  run_.world.set_task(fmt::format("the save of step {}", step));
   trainer_.settle();
   if (is_last) {
     if (trace_) end_trace();
@@ -112,6 +114,7 @@ bool Steps::take_one() {
 
 void Steps::validate(StepMetrics& metrics) {
   const double began = host_seconds();
+  run_.world.set_task(fmt::format("the validation of step {}", metrics.step));
   trainer_.settle();
   metrics.validation = validator_.validate(trainer_);
   curfew_.time_validation(host_seconds() - began);
