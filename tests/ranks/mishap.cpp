@@ -1,0 +1,54 @@
+/// A job in which one thing goes wrong that the program cannot be made to do on cue.
+/// Usage: mishap WHAT RANK FILE. A fatal end's message is added to FILE, which may be a pipe that nobody
+/// reads.
+#include <unistd.h>
+
+#include <csignal>
+#include <fstream>
+#include <thread>
+
+#include "parallel/groups/world.hpp"
+
+namespace heddle {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr double timeout = 1;
+/// Beyond the limit for work that is stuck.
+constexpr auto very_long = 13s;
+
+void suffer(const std::string& what, const World& world) {
+  if (what == "block") pause();
+  if (what == "freeze") (void)raise(SIGSTOP);
+  if (what == "sleep") std::this_thread::sleep_for(3s);
+  if (what == "compute") {
+    const auto end = std::chrono::steady_clock::now() + very_long;
+    while (std::chrono::steady_clock::now() < end) std::this_thread::yield();
+  }
+  if (what == "exhaust") throw std::bad_alloc();
+  world.set_task("the test's end");
+}
+
+void run(const std::string& what, const std::string& victim, const std::string& file) {
+  const bool is_victim = victim == "all" || victim == std::getenv("PMIX_RANK");
+  if (what == "freeze-first" && is_victim) (void)raise(SIGSTOP);
+  const World world(what == "freeze-first" ? 3 : World::default_timeout);
+  world.on_fatal_end(
+      [file](const std::string& message) { std::ofstream(file, std::ios::app) << message << '\n'; });
+  world.set_task("the test");
+  world.set_timeout(timeout);
+  try {
+    if (is_victim) suffer(what, world);
+    if (what == "read") world.with_user([] { std::this_thread::sleep_for(very_long); });
+    world.everyone().split(0).barrier();
+    if (what == "freeze-last" && is_victim) (void)raise(SIGSTOP);
+  } catch (const std::exception& error) {
+    world.fail(cause_of(error), 1);
+  }
+}
+
+}  // namespace
+}  // namespace heddle
+
+int main(int /*count*/, char** words) { heddle::run(words[1], words[2], words[3]); }
