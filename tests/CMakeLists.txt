@@ -11,7 +11,8 @@ target_compile_definitions(tests_support PRIVATE
 
 # These start many ranks or a large model, and wait for tests/run --all.
 string(JOIN : heavy_tests *all_three* *AllThreeAxes* */*idle_replicas */a_stage_for_each_block
-  */fewer_sentences_than_replicas Validation.TranslatesOnly* Plan.Foretells* Memory.* AutomaticLayout.*)
+  */fewer_sentences_than_replicas Validation.TranslatesOnly* Plan.Foretells* Memory.* AutomaticLayout.*
+  SlowMishap.* SlowFailure.*)
 
 # Registers each test of a GoogleTest program. Two run at a time, so none may spin while it waits for a core.
 # Tests whose names begin with Huge are for tests/run --long.
@@ -39,6 +40,7 @@ endfunction()
 
 tests_of(parallel/core)
 tests_of(parallel/pipeline)
+tests_of(parallel/groups)
 tests_of(model model model/kernels/cpu)
 tests_of(io/text)
 tests_of(io/storage)
@@ -75,6 +77,13 @@ on_ranks(Groups 3 *Groups.*:Together.*)
 on_ranks(Trainer 8 *EightRanks.*)
 on_ranks(Decoding 6 Decoding/* LABELS heavy)
 on_ranks(HugeMessage 2 Huge.* LABELS long)
+
+add_executable(mishap ranks/mishap.cpp)
+target_link_libraries(mishap PRIVATE parallel_groups)
+add_dependencies(test_parallel_groups mishap)
+target_include_directories(test_parallel_groups PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(test_parallel_groups PRIVATE
+  HEDDLE_MISHAP="$<TARGET_FILE:mishap>" HEDDLE_TEST_CLUSTER="${CMAKE_CURRENT_SOURCE_DIR}/cluster/test-cluster")
 
 add_subdirectory(cluster)
 add_subdirectory(emulator)
