@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
+#include <cstdio>
 #include <future>
 #include <thread>
 
-#include "parallel/core/messages.hpp"
 #include "parallel/groups/launcher.hpp"
 #include "parallel/groups/lifeline.hpp"
 
@@ -38,12 +38,13 @@ void Alarm::set_listener(Listener listener) {
 }
 
 void Alarm::announce(const std::string& message) {
-  attempt(1s, [message] { note("heddle: {}", message); });
+  // Unlike `note`, this needs no memory.
+  attempt(1s, [message] { (void)std::fprintf(stderr, "heddle: %s\n", message.c_str()); });
   const std::lock_guard lock(listener_mutex_);
   if (listener_) attempt(2s, std::bind_front(listener_, message));
 }
 
-void Alarm::raise(const std::string& message, int status) {
+void Alarm::raise(const std::string& message, int status) noexcept {
   const std::lock_guard never_released(raising_);
   Lifeline* lifeline = lifeline_;
   if (lifeline != nullptr) lifeline->claim_the_last_word(std::chrono::seconds(seconds_to_defer));

@@ -30,7 +30,7 @@ class Alarm {
 
   /// Announces it, unless another rank was first, and ends every rank. Nothing is cleaned up, since that may
   /// be what hangs.
-  [[noreturn]] void raise(const std::string& message, int status = EXIT_FAILURE);
+  [[noreturn]] void raise(const std::string& message, int status = EXIT_FAILURE) noexcept;
 
  private:
   std::mutex raising_;

@@ -46,7 +46,11 @@ void Watchdog::set_limits(Limits limits) {
 void Watchdog::watch(const std::stop_token& stop) {
   Ticker ticker;
   for (double seconds = 0; !stop.stop_requested(); seconds = ticker.sleep(stop)) {
-    if (const std::string message = look(seconds); !message.empty()) alarm_.raise(message);
+    try {
+      if (const std::string message = look(seconds); !message.empty()) alarm_.raise(message);
+    } catch (const std::bad_alloc&) {
+      // The main thread will find that too, and can say what it needed.
+    }
   }
 }
 

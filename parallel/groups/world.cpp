@@ -155,7 +155,7 @@ void World::on_fatal_end(Alarm::Listener listener) const {
   station_->alarm.set_listener(std::move(listener));
 }
 
-void World::fail(const std::string& cause, int status) const {
+void World::fail(const std::string& cause, int status) const noexcept {
   if (size() == 1) return station_->alarm.announce(cause);
   station_->alarm.raise(fmt::format("rank {}: {}", everyone_.rank(), cause), status);
 }

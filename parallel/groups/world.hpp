@@ -72,7 +72,7 @@ class World {
   void on_fatal_end(Alarm::Listener listener) const;
 
   /// Ends the job for an error that only this rank knows of. Returns only if there is no other rank.
-  void fail(const std::string& cause, int status) const;
+  void fail(const std::string& cause, int status) const noexcept;
 
  private:
   void start_mpi();

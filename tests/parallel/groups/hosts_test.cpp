@@ -41,11 +41,14 @@ class LostHost : public testing::Test {
                  "1"};
   }
 
-  Words srun() const { return on_head() + Words{"srun", "--mpi=pmix", "--nodes=3", "--ntasks-per-node=2"}; }
+  Words srun(int ranks_per_host = 2) const {
+    return on_head() +
+           Words{"srun", "--mpi=pmix", "--nodes=3", "--ntasks-per-node=" + std::to_string(ranks_per_host)};
+  }
 
-  Job& start(const Words& launcher, const std::string& timeout = "3") {
+  Job& start(const Words& launcher, const std::string& timeout = "3", int ranks = 6) {
     job_.emplace(
-        launcher, 6,
+        launcher, ranks,
         program() + small_.training("run") + until_step(1000000) + Words{"--parallel.timeout", timeout});
     EXPECT_TRUE(eventually([&] { return small_.steps_logged("run") >= 3; }));
     return *job_;
@@ -87,12 +90,20 @@ TEST_F(LostHost, HugeSlurmJobNamesAFrozenRank) {
   EXPECT_THAT(job.wait(), FailsWithOnly("^heddle: rank 3 on node2: no answer"));
 }
 
-TEST_F(LostHost, HugeSlurmJobEndsAfterARankIsKilledThoughSrunWouldWait) {
-  Job& job = start(srun());
-  kill(job.rank(3), SIGKILL);
+// Slurm's PMIx plug-in may end the step itself, but has been seen not to where a rank is alone on its host.
+TEST_F(LostHost, HugeSlurmJobEndsAfterARankIsKilled) {
+  Job& job = start(srun(1), "3", 3);
+  kill(job.rank(1), SIGKILL);
   const Outcome outcome = job.wait();
-  EXPECT_THAT(outcome, FailsWithOnly("^heddle: rank 3 on node2: no answer"));
-  EXPECT_THAT(outcome.err, testing::HasSubstr("node2: task 3: Killed"));
+  EXPECT_NE(outcome.status, 0);
+  EXPECT_THAT(outcome.err, testing::HasSubstr("node2: task 1: Killed"));
+  EXPECT_THAT(messages_of(outcome), testing::Each(testing::StartsWith("heddle: rank 1 on node2")));
+}
+
+TEST_F(LostHost, HugeSlurmJobNeedsNoTimeOutIfSrunKillsOnABadExit) {
+  Job& job = start(srun(1) + Words{"--kill-on-bad-exit"}, "0", 3);
+  kill(job.rank(1), SIGKILL);
+  EXPECT_THAT(job.wait(), Exits(128 + SIGKILL, "node2: task 1: Killed"));
 }
 
 TEST_F(LostHost, HugeSlurmJobNamesTheRanksBehindACutLink) {
