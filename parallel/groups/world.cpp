@@ -61,6 +61,8 @@ World::World(double seconds_to_start)
   }
   const Sentinel starting = deadline(station_->alarm, *launched_rank_, seconds_to_start, "start");
   start_mpi();
+  // With a PMI that this MPI does not speak, each task becomes a world of its own.
+  if (size() == 1 && std::getenv("OMPI_COMM_WORLD_SIZE") == nullptr) refuse_tasks_without_mpi();
   if (size() == 1) return;
   std::vector<Heard> ranks;
   for (std::string& host : everyone_.all_gather(host_name())) ranks.push_back({std::move(host)});

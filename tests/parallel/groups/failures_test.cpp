@@ -39,6 +39,11 @@ class Failure : public testing::Test {
 
 using SlowFailure = Failure;
 
+TEST(Start, TasksThatMpiMakesWorldsOfOneAreRefused) {
+  EXPECT_THAT(run(Words{"env", "PMI_RANK=0", "SLURM_STEP_NUM_TASKS=4"} + program() + Words{"train"}),
+              Exits(2, "--mpi=pmix"));
+}
+
 TEST_F(Failure, AFrozenRankIsNamedWithWhoWaitsForIt) {
   kill(start_training().rank(2), SIGSTOP);
   EXPECT_THAT(
