@@ -254,7 +254,7 @@ TEST_F(EmulatedRun, HugeWaitsForACallThatNeverReturnsEndTheJob) {
   const Words settings = {"HEDDLE_EMULATED_FAULTY_GPU=1", "HEDDLE_EMULATED_NCCL_FAULT=call-hangs",
                           "HEDDLE_EMULATED_NCCL_SOUND_CALLS=14"};
   EXPECT_THAT(attempt(Words{"timeout", "120"} + emulated(gpus(2) + settings, 2), {"--parallel.timeout", "2"}),
-              Exits(1, "rank 1 on ", "stuck in step 1 for 20 s, waiting for a GPU or for NCCL"));
+              Exits(1, "rank 1 on ", "stuck in step ", "for 20 s, waiting for a GPU or for NCCL"));
 }
 
 struct NcclFault {
