@@ -5,6 +5,7 @@
 #include <array>
 #include <thread>
 
+#include "parallel/core/host.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
@@ -41,18 +42,12 @@ RunLock::RunLock(const fs::path& folder, std::chrono::milliseconds patience)
     warn("the file system of {} has no locks, so a second job there would go unnoticed", folder.string());
   }
   file_.truncate(0);
-  file_.write(fmt::format("process {} on {}", getpid(), this_host()));
+  file_.write(fmt::format("process {} on {}", getpid(), host_name()));
 }
 
 File::Lock RunLock::probe(const RunFolder& run) {
   if (access(run.lock_file().c_str(), R_OK) != 0) return File::Lock::unsupported;
   return File(run.lock_file(), File::Mode::read).try_lock();
-}
-
-std::string this_host() {
-  std::array<char, 256> host{};
-  gethostname(host.data(), host.size() - 1);
-  return host.data();
 }
 
 }  // namespace heddle

@@ -21,6 +21,4 @@ class RunLock {
   File file_;
 };
 
-std::string this_host();
-
 }  // namespace heddle

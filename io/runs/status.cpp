@@ -7,6 +7,7 @@
 
 #include "io/runs/metrics.hpp"
 #include "io/runs/run_lock.hpp"
+#include "parallel/core/host.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
@@ -37,9 +38,9 @@ bool has_stepped_lately(const RunFolder& run) {
 
 std::string name_of(Status::State state) { return Json(state); }
 
-void write_status(const RunFolder& run, Status::State state, const std::string& cause) {
+Status own_status(Status::State state, const std::string& cause) {
   const char* job = std::getenv("SLURM_JOB_ID");
-  write_status(run, {state, cause, job == nullptr ? "" : job, this_host(), getpid()});
+  return {state, cause, job == nullptr ? "" : job, host_name(), getpid()};
 }
 
 void write_status(const RunFolder& run, const Status& status) {
@@ -71,7 +72,7 @@ std::optional<Status> present_status(const RunFolder& run) {
   if (lock == File::Lock::held_by_another) return said_running ? status : Status{running};
   if (!said_running) return status;
   // Some file systems keep their locks to one host.
-  const bool lock_tells = lock == File::Lock::taken && status->host == this_host();
+  const bool lock_tells = lock == File::Lock::taken && status->host == host_name();
   if (!lock_tells && has_stepped_lately(run)) return status;
   status->state = failed;
   status->cause = "the job ended without a word: it was killed, or its node failed";

@@ -18,8 +18,10 @@ struct Status {
 
 std::string name_of(Status::State state);
 
-/// This process's word. No run should end for want of it, so it is dropped if it cannot be written.
-void write_status(const RunFolder& run, Status::State state, const std::string& cause = "");
+/// This process's word.
+Status own_status(Status::State state, const std::string& cause = "");
+
+/// No run should end for want of it, so it is dropped if it cannot be written.
 void write_status(const RunFolder& run, const Status& status);
 
 /// Nothing if the file is missing or damaged.

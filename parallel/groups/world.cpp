@@ -7,9 +7,11 @@
 #include <filesystem>
 #include <limits>
 
+#include "parallel/core/host.hpp"
 #include "parallel/groups/launcher.hpp"
 #include "parallel/groups/sentinel.hpp"
 #include "parallel/groups/station.hpp"
+#include "parallel/groups/tripwire.hpp"
 #include "parallel/groups/watchdog.hpp"
 
 namespace heddle {
@@ -24,12 +26,6 @@ constexpr double never = std::numeric_limits<double>::infinity();
 
 /// A call that blocks may only be slow, as a sync of a large checkpoint is.
 constexpr double timeouts_of_stillness = 10;
-
-std::string host_name() {
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
-}
 
 /// For where the ranks cannot talk. The first two have a head start, so that one speaks and the launcher ends
 /// the rest.
@@ -62,7 +58,8 @@ World::World(double seconds_to_start)
   const Sentinel starting = deadline(station_->alarm, *launched_rank_, seconds_to_start, "start");
   start_mpi();
   // With a PMI that this MPI does not speak, each task becomes a world of its own.
-  if (size() == 1 && std::getenv("OMPI_COMM_WORLD_SIZE") == nullptr) refuse_tasks_without_mpi();
+  const bool under_mpirun = std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr;
+  if (size() == 1 && !under_mpirun) refuse_tasks_without_mpi();
   if (size() == 1) return;
   std::vector<Heard> ranks;
   for (std::string& host : everyone_.all_gather(host_name())) ranks.push_back({std::move(host)});
@@ -70,6 +67,21 @@ World::World(double seconds_to_start)
   station_->alarm.connect(lifeline_.get());
   watchdog_ = std::make_unique<Watchdog>(station_->pulse, *lifeline_, station_->alarm, std::move(ranks),
                                          everyone_.rank(), Limits{default_timeout, never});
+  if (!under_mpirun) lay_tripwire();
+}
+
+void World::lay_tripwire() {
+  // The launcher has this long to end the job by itself.
+  constexpr Sentinel::Patience patience{2};
+  const auto wire = std::make_shared<Tripwire>();
+  const int next = (everyone_.rank() + 1) % size();
+  const std::string host = everyone_.all_gather(host_name())[next];
+  const int port = std::stoi(everyone_.all_gather(std::to_string(wire->port()))[next]);
+  tripwire_ = std::make_unique<Sentinel>(station_->alarm, patience, [=] {
+    return wire->has_tripped(host, port)
+               ? fmt::format("rank {} on {}: its process has died; the launcher tells of what", next, host)
+               : "";
+  });
 }
 
 void World::start_mpi() {
@@ -92,6 +104,7 @@ World::~World() {
   }
   const double timeout = watchdog_ ? watchdog_->limits().silence : default_timeout;
   watchdog_.reset();
+  tripwire_.reset();
   station_->alarm.connect(nullptr);
   const Sentinel ending = deadline(station_->alarm, *launched_rank_, timeout, "end");
   if (lifeline_) lifeline_->close();

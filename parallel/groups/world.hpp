@@ -23,6 +23,7 @@ class SharedError : public Error {
 std::string cause_of(const std::exception& error);
 
 class Lifeline;
+class Sentinel;
 class Watchdog;
 
 class World {
@@ -76,6 +77,7 @@ class World {
 
  private:
   void start_mpi();
+  void lay_tripwire();
 
   std::optional<int> launched_rank_;
   std::shared_ptr<Station> station_;
@@ -83,6 +85,7 @@ class World {
   Communicator host_;
   std::unique_ptr<Lifeline> lifeline_;
   std::unique_ptr<Watchdog> watchdog_;
+  std::unique_ptr<Sentinel> tripwire_;
 };
 
 }  // namespace heddle

@@ -85,6 +85,18 @@ TEST_F(Stopping, InspectTellsARunningJobFromAKilledAStoppedAndAFinishedOne) {
   EXPECT_THAT(output_of({"inspect", small.path("run")}), testing::ContainsRegex("\nstate +done\n"));
 }
 
+TEST_F(Stopping, TheCauseOfAFatalEndIsKept) {
+  const Words naming_rank_1 = {"sh", "-c", R"([ $OMPI_COMM_WORLD_RANK = 0 ] || echo $$ > "$0"; exec "$@")",
+                               small.path("id")};
+  Process training(launcher(2) + naming_rank_1 + endless() + Words{"--parallel.timeout", "1"});
+  small.wait_for_steps("run");
+  kill(std::stoi(contents(small.path("id"))), SIGSTOP);
+  EXPECT_NE(training.wait().status, 0);
+  const nlohmann::json facts = small.facts("run");
+  EXPECT_EQ(facts["state"], "failed");
+  EXPECT_THAT(facts["cause"].get<std::string>(), testing::ContainsRegex("^rank 1 on .*no answer"));
+}
+
 TEST_F(Stopping, ARunWithNoStatusIsJudgedByItsFiles) {
   small.train("run");
   small.folder().write("run/status.json", "{\"state\": 7");

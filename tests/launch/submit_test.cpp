@@ -1,5 +1,6 @@
 /// What submit checks, writes and tells sbatch.
 #include "io/runs/run_lock.hpp"
+#include "parallel/core/host.hpp"
 #include "tests/support/folder_listing.hpp"
 #include "tests/support/mock_slurm.hpp"
 
@@ -67,7 +68,7 @@ TEST_F(Submit, InspectAsksSlurmWhatAJobCouldNotSayItself) {
   EXPECT_EQ(state(), "queued");
   mock.write("queued", "");
   EXPECT_EQ(state(), "stopped");
-  small.folder().write("run/status.json", R"({"state":"running","host":")" + this_host() + "\"}");
+  small.folder().write("run/status.json", R"({"state":"running","host":")" + host_name() + "\"}");
   EXPECT_EQ(state(), "failed");
   mock.write("queued", "101");
   EXPECT_EQ(state(), "queued");

@@ -68,7 +68,7 @@ void rewind(const Run& run, const Start& start) {
   const RunFolder& folder = run.folder;
   const int64_t step = start.state.progress.step;
   folder.write_config(run.settings_text);
-  write_status(folder, State::running);
+  write_status(folder, own_status(State::running));
   for (const int64_t later : folder.steps()) {
     if (later > step) note("the damaged checkpoint is kept as {}", folder.set_aside(later).string());
   }
@@ -79,6 +79,19 @@ void rewind(const Run& run, const Start& start) {
   }
   const MetricsLog cut(folder.metrics_file(), step);
   if (start.kind == resumed) tidy_checkpoints(folder, start.state, run.settings);
+}
+
+/// Ranks behind a cut link end later than the rest, when the status may be another job's.
+void record_a_fatal_end(const Run& run) {
+  const auto leader_of = [](const Status& status) {
+    return fmt::format("{} {}", status.host, status.process);
+  };
+  const std::string leader = run.world.from_leader([&] { return leader_of(own_status(State::running)); });
+  run.world.on_fatal_end([=, folder = run.folder](const std::string& message) {
+    const std::optional<Status> status = read_status(folder);
+    if (!status || status->state != State::running || leader_of(*status) != leader) return;
+    write_status(folder, {State::failed, message, status->job, status->host, status->process});
+  });
 }
 
 void load(Trainer& trainer, const Start& start, bool speaks) {
@@ -110,7 +123,7 @@ void conclude(const Run& run, const RunState& state, bool unchanged) {
   if (best.step > 0) note("the best validation {} is {:.4f}, at step {}", best.metric, best.score, best.step);
   write_model(run.folder, state, run.settings, unchanged);
   fs::remove(run.folder.stop_file());
-  write_status(run.folder, State::done, early ? "patience" : "");
+  write_status(run.folder, own_status(State::done, early ? "patience" : ""));
 }
 
 /// Says why training has stopped, unless it is done.
@@ -149,13 +162,14 @@ Ending train(const Run& run, Start start) {
   const auto begin = [&] {
     world.on_leader([&] { rewind(run, start); });
     begun = true;
+    record_a_fatal_end(run);
   };
   try {
     if (finished) begin();
     const std::optional<std::string> cause = finished ? std::nullopt : take_steps(run, start, begin);
     world.on_leader([&] {
       if (!cause) return conclude(run, state, finished);
-      write_status(run.folder, State::stopped, *cause);
+      write_status(run.folder, own_status(State::stopped, *cause));
       if (cause == "stop file") fs::remove(run.folder.stop_file());
       note("stopped and saved at step {} ({}); the same command goes on from there", state.progress.step,
            *cause);
@@ -164,11 +178,7 @@ Ending train(const Run& run, Start start) {
   } catch (const SharedError& error) {
     const bool diverged = dynamic_cast<const Diverged*>(&error) != nullptr;
     if (begun && world.leads())
-      write_status(run.folder, diverged ? State::diverged : State::failed, error.what());
-    throw;
-  } catch (const std::exception& error) {
-    const std::string where = world.size() > 1 ? fmt::format("rank {}: ", world.everyone().rank()) : "";
-    if (begun) write_status(run.folder, State::failed, where + error.what());
+      write_status(run.folder, own_status(diverged ? State::diverged : State::failed, error.what()));
     throw;
   }
 }

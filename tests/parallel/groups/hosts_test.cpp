@@ -91,8 +91,8 @@ TEST_F(LostHost, HugeSlurmJobNamesAFrozenRank) {
 }
 
 // Slurm's PMIx plug-in may end the step itself, but has been seen not to where a rank is alone on its host.
-TEST_F(LostHost, HugeSlurmJobEndsAfterARankIsKilled) {
-  Job& job = start(srun(1), "3", 3);
+TEST_F(LostHost, HugeSlurmJobEndsAfterARankIsKilledWithNoTimeOut) {
+  Job& job = start(srun(1), "0", 3);
   kill(job.rank(1), SIGKILL);
   const Outcome outcome = job.wait();
   EXPECT_NE(outcome.status, 0);
