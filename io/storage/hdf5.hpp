@@ -24,6 +24,12 @@ struct Format {
   Guard guard;
 };
 
+/// A later version of heddle wrote the file. It is not damaged, and must not be passed over or replaced.
+class NewerFormat : public InputError {
+ public:
+  using InputError::InputError;
+};
+
 /// Equal calls give equal bytes. Every failure is an Error, after which the file is of no use.
 class Hdf5Writer {
  public:
@@ -75,7 +81,7 @@ class Hdf5Writer {
 /// Every failure is an InputError that names the file, and nothing read is larger than the file.
 class Hdf5Reader {
  public:
-  /// Refuses a file of another kind or of a newer version.
+  /// Refuses a file of another kind or, with NewerFormat, of a newer version.
   Hdf5Reader(const fs::path& path, const Format& format);
 
   std::string text(const std::string& attribute) const;

@@ -47,8 +47,8 @@ void Hdf5Reader::check_format(const Format& format) const {
     throw InputError("{} is a {}, not a {}", file, found, due);
   }
   if (const int64_t version = number("format_version"); version > format.version) {
-    throw InputError("{} has format version {}, and this heddle reads up to {}; use a newer heddle", file,
-                     version, format.version);
+    throw NewerFormat("{} has format version {}, and this heddle reads up to {}; use a newer heddle", file,
+                      version, format.version);
   }
 }
 

@@ -78,7 +78,7 @@ TEST_F(Hdf5, RefusesAnotherKindAndANewerVersion) {
   EXPECT_THAT(reading({"model", 2, Format::Guard::chunks}),
               Refuses<InputError>(file_, "is a heddle sample, not a heddle model"));
   EXPECT_THAT(reading({"sample", 1, Format::Guard::chunks}),
-              Refuses<InputError>(file_, "version 2", "up to 1"));
+              Refuses<NewerFormat>(file_, "version 2", "up to 1"));
   EXPECT_TRUE(reads_back({"sample", 3, Format::Guard::chunks}));
 }
 
