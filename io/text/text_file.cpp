@@ -31,12 +31,14 @@ int status_at_end(gzFile file) {
   return status;
 }
 
-/// The encoding that a byte-order mark names, or null. UTF-7's mark is plain ASCII, and so is taken as text.
+/// The UTF-8, UTF-16 or UTF-32 that a byte-order mark names, or null. ICU knows other marks, but those are
+/// also text in ASCII or Latin-1.
 const char* marked_encoding(std::string_view bytes) {
   UErrorCode status = U_ZERO_ERROR;
   const char* name =
       ucnv_detectUnicodeSignature(bytes.data(), static_cast<int>(bytes.size()), nullptr, &status);
-  return bytes.starts_with('+') ? nullptr : name;
+  const std::string_view found = name != nullptr ? name : "";
+  return found == "UTF-8" || found.starts_with("UTF-16") || found.starts_with("UTF-32") ? name : nullptr;
 }
 
 /// The bytes at which a converter stopped, as "byte 0xE4".

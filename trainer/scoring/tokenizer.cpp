@@ -16,9 +16,12 @@ bool is_symbol(char32_t letter) {
 }
 
 void replace_all(Text& text, View from, View to) {
-  for (size_t at = 0; (at = text.find(from, at)) != Text::npos; at += to.size()) {
-    text.replace(at, from.size(), to);
+  Text result;
+  View rest = text;
+  for (size_t at = 0; (at = rest.find(from)) != View::npos; rest.remove_prefix(at + from.size())) {
+    result.append(rest.substr(0, at)).append(to);
   }
+  text = std::move(result.append(rest));
 }
 
 Text set_apart(View text, bool (*chosen)(char32_t)) {

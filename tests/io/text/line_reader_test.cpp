@@ -3,6 +3,7 @@
 #include "parallel/core/messages.hpp"
 #include "tests/support/program.hpp"
 #include "tests/support/property.hpp"
+#include "tests/support/reader_laws.hpp"
 
 namespace heddle {
 namespace {
@@ -78,7 +79,11 @@ TEST(LineReader, TrustsAByteOrderMarkOverTheNamedEncoding) {
   EXPECT_THAT(read("\uFEFFMärz\n", "latin1"), ElementsAre("März"));
 }
 
-TEST(LineReader, TakesTheMarkOfUtf7AsText) { EXPECT_THAT(read("+/v8 a\n"), ElementsAre("+/v8 a")); }
+TEST(LineReader, TakesTheMarksOfRareEncodingsAsText) {
+  EXPECT_THAT(read("+/v8 a\n"), ElementsAre("+/v8 a"));              // UTF-7
+  EXPECT_THAT(read("\xDDsfs\n", "latin1"), ElementsAre("Ýsfs"));     // UTF-EBCDIC
+  EXPECT_THAT(read("\xFB\xEE(a\n", "latin1"), ElementsAre("ûî(a"));  // BOCU-1
+}
 
 TEST(LineReader, GivesTheLinesBeforeABadByteAndThenNamesItsLine) {
   const Scratch scratch;
@@ -159,6 +164,14 @@ RC_GTEST_PROP(LineReader, GivesBackTheLinesThatWereWritten, (bool windows)) {
     bytes += line + (windows ? "\r\n" : "\n");
   }
   RC_ASSERT(read(bytes) == lines);
+}
+
+RC_GTEST_PROP(LineReader, ReadsOrRefusesAnyBytesAsIconvDoesPackedOrNot, (uint8_t encoding, uint8_t place)) {
+  const std::string mark = *rc::gen::element(""s, ""s, "\uFEFF"s, "\xFF\xFE"s, "\xFE\xFF"s, "\x1F\x8B"s);
+  const std::string sound =
+      any_text_of({"ab", "\n", "\r\n", "\r", "ä", "한", "😀", "\uFEFF", "\n\0"s, "\0\n"s});
+  check_reader(mark + "x\n" + sound + *rc::gen::resize(4, rc::gen::arbitrary<std::string>()), encoding,
+               place);
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 #include "trainer/scoring/tokenizer.hpp"
 
-#include <gtest/gtest.h>
-
 #include "io/text/unicode.hpp"
+#include "tests/support/property.hpp"
+#include "tests/support/tokenizer_laws.hpp"
 
 namespace heddle {
 namespace {
@@ -37,6 +37,17 @@ TEST(Tokenizer, NoneCutsAtPythonsWhiteSpaceAlone) {
 }
 
 TEST(Tokenizer, CharCutsBetweenCodePoints) { EXPECT_EQ(cut("한국 a😀", Tokenizer::characters), "한 국 a 😀"); }
+
+RC_GTEST_PROP(Tokenizer, CutsAnyTextAsRegularExpressionsDo, ()) {
+  check_tokenizers(
+      any_text_of({"a",     "ä",    "😀",         "0", "9",      "٣",    ".",     ",",    "-",
+                   "'",     "(",    "\\",        "&", ";",      "amp;", "lt;",   "&gt;", "&quot;",
+                   "<skip", "ped>", "<skipped>", " ", "\u00A0", "\x1C", "\u200B"}));
+}
+
+RC_GTEST_PROP(Tokenizer, CutsAnyBytesAsRegularExpressionsDo, (const std::string& bytes)) {
+  check_tokenizers(bytes);
+}
 
 }  // namespace
 }  // namespace heddle
