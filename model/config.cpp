@@ -1,5 +1,6 @@
 #include "model/config.hpp"
 
+#include <limits>
 #include <nlohmann/json.hpp>
 
 #include "parallel/core/messages.hpp"
@@ -13,6 +14,25 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Activation, {{Activation::relu, "relu"}, {Activatio
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelConfig, vocabulary, encoder_layers, decoder_layers, d_model, heads,
                                    d_k, d_v, d_ff, dropout, attention_dropout, positions, max_positions, norm,
                                    activation)
+
+namespace {
+
+void check_numbers(const nlohmann::json& stored, const std::string& origin) {
+  const auto require = [&](std::initializer_list<const char*> keys, double least, double most) {
+    for (const char* key : keys) {
+      const nlohmann::json& value = stored.at(key);
+      if (value.is_number() && value.get<double>() >= least && value.get<double>() <= most) continue;
+      throw InputError("{}: the setting {} is {}, and not a number from {} to {}", origin, key, value.dump(),
+                       least, most);
+    }
+  };
+  require({"vocabulary"}, 1, std::numeric_limits<int32_t>::max());
+  require({"encoder_layers", "decoder_layers"}, 1, ModelConfig::most_layers);
+  require({"d_model", "heads", "d_k", "d_v", "d_ff", "max_positions"}, 1, ModelConfig::most_width);
+  require({"dropout", "attention_dropout"}, 0, 1);
+}
+
+}  // namespace
 
 std::optional<std::string> too_many_shards(const ModelConfig& config, int shards) {
   for (const auto& [count, what] :
@@ -30,16 +50,13 @@ std::string to_json_text(const ModelConfig& config) { return nlohmann::json(conf
 ModelConfig config_from_json_text(const std::string& text, const std::string& origin) {
   try {
     const auto stored = nlohmann::json::parse(text);
+    check_numbers(stored, origin);
     const auto config = stored.get<ModelConfig>();
     // Reading passes over keys and names that it does not know, which would make this another model.
     const auto unknown = nlohmann::json::diff(nlohmann::json(config), stored);
     if (!unknown.empty()) {
       throw InputError("{}: this version of heddle does not know the setting {} = {}", origin,
                        unknown[0]["path"].get<std::string>().substr(1), unknown[0]["value"].dump());
-    }
-    if (std::min({config.vocabulary, config.encoder_layers, config.decoder_layers, config.d_model,
-                  config.heads, config.d_k, config.d_v, config.d_ff, config.max_positions}) < 1) {
-      throw InputError("{}: the model's settings hold a size below 1", origin);
     }
     return config;
   } catch (const nlohmann::json::exception& error) {

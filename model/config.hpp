@@ -12,6 +12,9 @@ enum class Positions { sinusoidal, learned };
 enum class NormPlace { post, pre };
 
 struct ModelConfig {
+  static constexpr int64_t most_layers = 1000;    ///< in each stack
+  static constexpr int64_t most_width = 1 << 20;  ///< of any other size but the vocabulary's
+
   int64_t vocabulary = 37000;
   int64_t encoder_layers = 6;
   int64_t decoder_layers = 6;
@@ -33,6 +36,7 @@ std::optional<std::string> too_many_shards(const ModelConfig& config, int shards
 
 /// As model.h5 and checkpoints hold it.
 std::string to_json_text(const ModelConfig& config);
+/// Refuses a key or a name that it does not know, and a number that is out of range.
 ModelConfig config_from_json_text(const std::string& text, const std::string& origin);
 
 }  // namespace heddle

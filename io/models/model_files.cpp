@@ -46,6 +46,14 @@ void check_tiling(Manifest::Tiling& tiling) {
 
 }  // namespace
 
+std::string checked_settings(const std::string& text) {
+  // This also bounds how deeply whatever walks the JSON recurses.
+  constexpr size_t longest = 1 << 14;
+  if (text.size() > longest) throw Error("it is longer than {} bytes", longest);
+  if (!json::parse(text).is_object()) throw Error("it is not a JSON object");
+  return text;
+}
+
 std::string receipt_of(const Stamp& file, std::span<const Shard> pieces) {
   json receipt = file;
   for (const Shard& piece : pieces) receipt["pieces"].push_back(json_of(piece));

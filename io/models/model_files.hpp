@@ -14,6 +14,9 @@ constexpr Format checkpoint_shard_format{"checkpoint shard", 1, Format::Guard::s
 
 constexpr const char* checkpoint_index_file = "index.h5";
 
+/// Gives the text back if it is a JSON object of a modest size, and else throws.
+std::string checked_settings(const std::string& text);
+
 /// A rank's account of its file, as JSON text. An index holds the list of them.
 std::string receipt_of(const Stamp& file, std::span<const Shard> pieces);
 

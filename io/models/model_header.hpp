@@ -1,7 +1,7 @@
 /// What a model.h5 and a checkpoint both hold beside their tensors.
 #pragma once
 
-#include "io/storage/hdf5.hpp"
+#include "io/models/model_files.hpp"
 
 namespace heddle {
 
@@ -18,7 +18,7 @@ inline void write_header(Hdf5Writer& file, const ModelHeader& header) {
 }
 
 inline ModelHeader read_header(const Hdf5Reader& file) {
-  return {file.text("settings"), file.read<std::string>(ModelHeader::vocabulary_dataset)};
+  return {file.parse("settings", checked_settings), file.read<std::string>(ModelHeader::vocabulary_dataset)};
 }
 
 }  // namespace heddle

@@ -1,5 +1,7 @@
 #include "io/models/stored_model.hpp"
 
+#include <cmath>
+
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
@@ -73,12 +75,14 @@ void StoredModel::read_piece(const Hdf5Writer::Source& piece, const Shard& shard
 void StoredModel::verify(int part, int parts) const {
   for (size_t i = part; i < manifest_.files.size(); i += parts) manifest_.files[i].verify(path_);
   if (is_checkpoint() || part != 0) return;
-  // A model.h5 has its checksums in its chunks, which HDF5 checks as it reads them.
+  // A model.h5 has its checksums in its chunks, which HDF5 checks as it reads them. An edit renews them.
   std::vector<float> values;
   for (const Shard& tensor : weights()) {
     for (const Shard& block : row_blocks(tensor)) {
       values.resize(block.size());
       read(block, values);
+      if (std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) continue;
+      throw InputError("{}: {} holds a value that is not finite", path_.string(), tensor.name);
     }
   }
 }

@@ -56,6 +56,16 @@ uint64_t short_checksum(std::span<const std::byte> bytes, uint64_t seed) {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }
 
+void require_regular_file(const fs::path& path) {
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  if (fs::is_regular_file(status)) return;
+  if (status.type() == fs::file_type::not_found) throw InputError("{} is missing", path.string());
+  if (error) throw InputError("cannot read {}: {}", path.string(), error.message());
+  throw InputError("{} is a {}, not a file", path.string(),
+                   fs::is_directory(status) ? "folder" : "pipe or a device");
+}
+
 Stamp Stamp::of(const fs::path& path) {
   File input(path, File::Mode::read);
   return {path.filename(), static_cast<int64_t>(fs::file_size(path)), checksum_of_rest(input)};
@@ -71,7 +81,7 @@ void Stamp::verify(const fs::path& folder) const {
 
 void Stamp::verify_size(const fs::path& folder) const {
   const fs::path path = folder / file;
-  if (!fs::is_regular_file(path)) throw InputError("{} is missing", path.string());
+  require_regular_file(path);
   if (const auto found = fs::file_size(path); std::cmp_less(found, bytes)) {
     throw InputError("{} is cut short: {} of {} bytes", path.string(), found, bytes);
   }

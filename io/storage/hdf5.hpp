@@ -126,8 +126,10 @@ class Hdf5Reader {
   Hdf5Handle open(const std::string& path) const;
   Hdf5Handle open_attribute(const std::string& name) const;
   Shard describe(const Hdf5Handle& dataset, const std::string& name) const;
-  /// Refuses more than the file could hold.
-  int64_t count_elements(const Hdf5Handle& space, const std::string& name) const;
+  /// HDF5 may convert between widths, but not between integers, floating-point numbers and text.
+  void require_class(const Hdf5Handle& stored, Hdf5Id wanted, const std::string& name) const;
+  /// Refuses more elements than the file could hold.
+  std::vector<int64_t> shape_of(const Hdf5Handle& space, const std::string& name) const;
   void read(const Shard& shard, Hdf5Id type, void* values, int64_t stride) const;
 
   Hdf5Calls calls_;

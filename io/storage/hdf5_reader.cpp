@@ -20,17 +20,18 @@ void require_same_shape(const fs::path& file, const Shard& stored, const Shard& 
 
 Hdf5Reader::Hdf5Reader(const fs::path& path, const Format& format)
     : calls_(path, Hdf5Calls::Purpose::reading) {
-  if (!fs::exists(path)) throw InputError("{} is missing", path.string());
+  require_regular_file(path);
   // The seal comes first, so that HDF5 never parses a sealed file's damage.
   const bool sealed = format.guard == Format::Guard::seal && has_seal(path);
   if (sealed && !seal_is_intact(path)) {
     throw InputError("{} is corrupt or cut short: its checksum does not match", path.string());
   }
+  file_bytes_ = static_cast<int64_t>(fs::file_size(path));
   if (!is_hdf5(path)) {
-    throw InputError("{} is not a heddle {}: it is not an HDF5 file", path.string(), format.kind);
+    throw InputError("{} is not a heddle {}: it is {}", path.string(), format.kind,
+                     file_bytes_ == 0 ? "empty" : "not an HDF5 file");
   }
   file_ = calls_.own(H5Fopen(path.c_str(), H5F_ACC_RDONLY, calls_.access_list()));
-  file_bytes_ = static_cast<int64_t>(fs::file_size(path));
   check_format(format);
   if (format.guard == Format::Guard::seal && !sealed) {
     throw InputError("{} is corrupt: its checksum is gone", path.string());
@@ -44,7 +45,7 @@ void Hdf5Reader::check_format(const Format& format) const {
     throw InputError("{} is not a {}: another program wrote it", file, due);
   }
   if (const std::string found = text("format"); found != due) {
-    throw InputError("{} is a {}, not a {}", file, found, due);
+    throw InputError("{} is a {:.80}, not a {}", file, found, due);
   }
   if (const int64_t version = number("format_version"); version > format.version) {
     throw NewerFormat("{} has format version {}, and this heddle reads up to {}; use a newer heddle", file,
@@ -56,11 +57,15 @@ std::string Hdf5Reader::text(const std::string& attribute) const {
   const Hdf5Handle handle = open_attribute(attribute);
   const Hdf5Handle type = calls_.own(H5Aget_type(handle));
   const size_t bytes = H5Tget_size(type);
-  if (H5Tget_class(type) != H5T_STRING || H5Tis_variable_str(type) != 0 ||
-      std::cmp_greater(bytes, file_bytes_) ||
+  if (H5Tget_class(type) != H5T_STRING || std::cmp_greater(bytes, file_bytes_) ||
       H5Sget_simple_extent_npoints(calls_.own(H5Aget_space(handle))) != 1) {
-    throw InputError("{}: the attribute {} is not one fixed-length string", calls_.file().string(),
-                     attribute);
+    throw InputError("{}: the attribute {} is not one string", calls_.file().string(), attribute);
+  }
+  if (calls_.check(H5Tis_variable_str(type)) != 0) {  // as h5py writes a str
+    char* letters = nullptr;
+    calls_.check(H5Aread(handle, type, static_cast<void*>(&letters)));
+    const std::unique_ptr<char, herr_t (*)(void*)> owner(letters, H5free_memory);
+    return letters != nullptr ? letters : "";
   }
   std::string text(bytes, '\0');
   calls_.check(H5Aread(handle, type, text.data()));
@@ -77,7 +82,10 @@ int64_t Hdf5Reader::number(const std::string& attribute) const {
 
 std::vector<int64_t> Hdf5Reader::numbers(const std::string& attribute) const {
   const Hdf5Handle handle = open_attribute(attribute);
-  std::vector<int64_t> all(count_elements(calls_.own(H5Aget_space(handle)), attribute));
+  require_class(calls_.own(H5Aget_type(handle)), hdf5_type(int64_t{}), "the attribute " + attribute);
+  const Hdf5Handle space = calls_.own(H5Aget_space(handle));
+  shape_of(space, attribute);
+  std::vector<int64_t> all(calls_.check(H5Sget_simple_extent_npoints(space)));
   if (!all.empty()) calls_.check(H5Aread(handle, hdf5_type(int64_t{}), all.data()));
   return all;
 }
@@ -93,7 +101,16 @@ std::vector<std::string> Hdf5Reader::names() const {
   return paths;
 }
 
-Shard Hdf5Reader::tensor(const std::string& name) const { return describe(open(name), name); }
+Shard Hdf5Reader::tensor(const std::string& name) const {
+  const Hdf5Handle dataset = open(name);
+  Shard tensor = describe(dataset, name);
+  // HDF5 would make up fill values, with no error.
+  if (tensor.size() > 0 && H5Dget_storage_size(dataset) == 0) {
+    throw InputError("{}: {} has no values in this file: it is virtual, damaged or was never written",
+                     calls_.file().string(), name);
+  }
+  return tensor;
+}
 
 int64_t Hdf5Reader::address(const std::string& name) const {
   return calls_.check(static_cast<int64_t>(H5Dget_offset(open(name))));  // HADDR_UNDEF is -1
@@ -102,6 +119,7 @@ int64_t Hdf5Reader::address(const std::string& name) const {
 void Hdf5Reader::read(const Shard& shard, Hdf5Id type, void* values, int64_t stride) const {
   const Hdf5Handle dataset = open(shard.name);
   require_same_shape(calls_.file(), describe(dataset, shard.name), shard);
+  require_class(calls_.own(H5Dget_type(dataset)), type, shard.name);
   if (shard.size() == 0) return;
   Shard memory = alone(shard);
   if (memory.shape.size() == 2) memory.shape.back() = stride;
@@ -113,27 +131,39 @@ Hdf5Handle Hdf5Reader::open(const std::string& path) const {
 }
 
 Hdf5Handle Hdf5Reader::open_attribute(const std::string& name) const {
+  if (calls_.check(H5Aexists(file_, name.c_str())) == 0) {
+    throw InputError("{} has no attribute {}", calls_.file().string(), name);
+  }
   return calls_.own(H5Aopen(file_, name.c_str(), H5P_DEFAULT));
 }
 
+void Hdf5Reader::require_class(const Hdf5Handle& stored, Hdf5Id wanted, const std::string& name) const {
+  if (H5Tget_class(stored) == H5Tget_class(wanted)) return;
+  throw InputError("{}: {} does not hold {}", calls_.file().string(), name,
+                   H5Tget_class(wanted) == H5T_FLOAT ? "floating-point numbers" : "integers");
+}
+
 Shard Hdf5Reader::describe(const Hdf5Handle& dataset, const std::string& name) const {
-  const Hdf5Handle space = calls_.own(H5Dget_space(dataset));
-  count_elements(space, name);
-  std::vector<hsize_t> shape(calls_.check(H5Sget_simple_extent_ndims(space)));
+  std::vector<int64_t> shape = shape_of(calls_.own(H5Dget_space(dataset)), name);
   if (shape.empty() || shape.size() > 2) {
     throw InputError("{}: {} is neither a vector nor a matrix", calls_.file().string(), name);
   }
-  calls_.check(H5Sget_simple_extent_dims(space, shape.data(), nullptr));
-  return whole(name, {shape.begin(), shape.end()});
+  return whole(name, std::move(shape));
 }
 
-int64_t Hdf5Reader::count_elements(const Hdf5Handle& space, const std::string& name) const {
-  const int64_t count = calls_.check(H5Sget_simple_extent_npoints(space));
-  if (count > file_bytes_) {
-    throw InputError("{} is damaged: {} claims {} values, in a file of {} bytes", calls_.file().string(),
-                     name, count, file_bytes_);
+std::vector<int64_t> Hdf5Reader::shape_of(const Hdf5Handle& space, const std::string& name) const {
+  std::vector<hsize_t> shape(calls_.check(H5Sget_simple_extent_ndims(space)));
+  calls_.check(H5Sget_simple_extent_dims(space, shape.data(), nullptr));
+  // HDF5's own product of the lengths wraps around.
+  hsize_t room = file_bytes_;
+  for (const hsize_t length : shape) {
+    if (length > room) {
+      throw InputError("{} is damaged: {} claims the shape [{}], in a file of {} bytes",
+                       calls_.file().string(), name, fmt::join(shape, ", "), file_bytes_);
+    }
+    room /= std::max<hsize_t>(length, 1);
   }
-  return count;
+  return {shape.begin(), shape.end()};
 }
 
 }  // namespace heddle

@@ -66,8 +66,9 @@ Vocabulary::Vocabulary(std::string model_bytes, const std::string& origin) {
   auto model = std::make_shared<Model>();
   model->bytes = std::move(model_bytes);
   if (!model->pieces.LoadFromSerializedProto(model->bytes).ok()) {
-    throw InputError("{} is not a SentencePiece model; give the .model file, and not a list of pieces",
-                     origin);
+    throw InputError(
+        "{} is not a SentencePiece model, or is damaged; give the .model file, and not a list of pieces",
+        origin);
   }
   if (model->pieces.eos_id() < 0) {
     throw InputError("{} has no end-of-sentence piece; train it again without --eos_id=-1", origin);

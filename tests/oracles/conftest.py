@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = os.environ.get("HEDDLE", ROOT / "build/heddle")
 
 
 @pytest.fixture(scope="session")
 def heddle():
     def run(*arguments, input=None):
-        command = [os.environ.get("HEDDLE", ROOT / "build/heddle"), *map(str, arguments)]
+        command = [PROGRAM, *map(str, arguments)]
         done = subprocess.run(command, input=input, capture_output=True, encoding="utf-8", check=False)
         assert done.returncode == 0, done.stderr
         return done.stdout

@@ -1,19 +1,42 @@
 #include "trainer/decoding/loaded_model.hpp"
 
+#include <map>
+
 namespace heddle {
 
 namespace {
 
-void check_model(const ModelConfig& config, const Vocabulary& vocabulary, int tensor,
-                 const std::string& path) {
-  if (vocabulary.size() != config.vocabulary) {
-    throw InputError("{}: the vocabulary has {} pieces, but the model {}", path, vocabulary.size(),
-                     config.vocabulary);
+void require_tensors_of(const ModelConfig& config, const StoredModel& stored) {
+  const std::string path = stored.path().string();
+  std::map<std::string, Shard> unused;
+  for (const Shard& weight : stored.weights()) unused[weight.name] = weight;
+
+  Parameters parameters(1, 0, DType::fp32);
+  const Stage model(parameters, config, {0, block_count(config)});
+  for (const Parameter& parameter : parameters.all()) {
+    for (const Shard& wanted : parameter.shards) {
+      const auto found = unused.extract(wanted.name);
+      if (!found) throw InputError("{} has no tensor {}, which its settings call for", path, wanted.name);
+      require_same_shape(stored.path(), found.mapped(), wanted);
+    }
   }
-  if (const auto flaw = too_many_shards(config, tensor)) throw InputError("{}: {}", path, *flaw);
+  if (!unused.empty()) {
+    throw InputError("{} has a tensor {}, which its settings do not call for", path, unused.begin()->first);
+  }
 }
 
 }  // namespace
+
+ModelConfig checked_config(const StoredModel& stored) {
+  const std::string path = stored.path().string();
+  const ModelConfig config = config_from_json_text(stored.header().settings, path);
+  const int64_t pieces = Vocabulary(stored.header().vocabulary, "the vocabulary in " + path).size();
+  if (pieces != config.vocabulary) {
+    throw InputError("{}: the vocabulary has {} pieces, but the model {}", path, pieces, config.vocabulary);
+  }
+  require_tensors_of(config, stored);
+  return config;
+}
 
 LoadedModel::LoadedModel(const StoredModel& stored, const World& world, Layout layout, const Backend& backend,
                          DType precision)
@@ -22,9 +45,9 @@ LoadedModel::LoadedModel(const StoredModel& stored, const World& world, Layout l
       parameters_(tensor_->size(), tensor_->rank(), precision) {
   world.together([&] {
     const std::string path = stored.path().string();
+    const ModelConfig config = checked_config(stored);
     const Vocabulary vocabulary(stored.header().vocabulary, path);
-    const ModelConfig config = config_from_json_text(stored.header().settings, path);
-    check_model(config, vocabulary, layout.tensor, path);
+    if (const auto flaw = too_many_shards(config, layout.tensor)) throw InputError("{}: {}", path, *flaw);
     Stage& stage = stage_.emplace(parameters_, config, Range{0, block_count(config)});
     parameters_.allocate_values(*backend.device);
     parameters_.load(*backend.device, std::bind_front(&StoredModel::read, &stored));

@@ -7,6 +7,9 @@
 
 namespace heddle {
 
+/// The settings, once the vocabulary and the tensors are seen to be theirs. It allocates no weights.
+ModelConfig checked_config(const StoredModel& stored);
+
 class LoadedModel {
  public:
   /// All ranks call it together, and each reads only its own shard. The layout has one stage.
