@@ -1,5 +1,6 @@
 #include "parallel/devices/cpu_device.hpp"
 
+#include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -68,7 +69,11 @@ Buffer CpuDevice::allocate(int64_t bytes, Purpose purpose) {
                 purpose.remedy);
   }
   madvise(memory, bytes, MADV_HUGEPAGE);
-  return {static_cast<std::byte*>(memory), [bytes](std::byte* start) {
+  // AddressSanitizer does not know where a mapping's bytes end. Other builds skip these marks.
+  const int64_t slack = round_up(bytes, sysconf(_SC_PAGE_SIZE)) - bytes;
+  ASAN_POISON_MEMORY_REGION(static_cast<std::byte*>(memory) + bytes, slack);
+  return {static_cast<std::byte*>(memory), [bytes, slack](std::byte* start) {
+            ASAN_UNPOISON_MEMORY_REGION(start + bytes, slack);
             // While an error unwinds, other ranks may still be reading a message from here.
             if (std::uncaught_exceptions() == 0) munmap(start, bytes);
           }};
