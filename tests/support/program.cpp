@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 
 #include "parallel/core/messages.hpp"
 
@@ -55,7 +56,10 @@ Words launcher(int ranks) {
           "-np",    std::to_string(ranks)};
 }
 
-Words program(int ranks) { return launcher(ranks) + Words{HEDDLE_PROGRAM}; }
+Words program(int ranks) {
+  const char* other = std::getenv("HEDDLE");
+  return launcher(ranks) + Words{other != nullptr ? other : HEDDLE_PROGRAM};
+}
 
 Outcome run(const Words& command, const std::string& input) { return Process(command, input).wait(); }
 

@@ -42,7 +42,7 @@ class Process {
 /// The words that start `ranks` processes of whatever follows them; none for one.
 Words launcher(int ranks);
 
-/// The words that start heddle.
+/// The words that start heddle, or the program that the variable HEDDLE names.
 Words program(int ranks = 1);
 
 Outcome run(const Words& command, const std::string& input = "");
