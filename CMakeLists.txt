@@ -18,6 +18,7 @@ add_compile_options(
   "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${HEDDLE_WERROR}>>:-Werror>")
 
 include(launch/cmake/dependencies.cmake)
+include(launch/cmake/precompiled.cmake)
 include(launch/cmake/subject.cmake)
 include(launch/cmake/cuda.cmake)
 

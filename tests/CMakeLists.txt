@@ -5,7 +5,10 @@ include(GoogleTest)
 # Tests compile much faster unoptimised, and spend their time in the code that they test.
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
 
+precompile(test_headers HEADERS <gmock/gmock.h> LINKS GTest::gmock)
+
 subject(tests/support USES io/models LINKS GTest::gmock_main rapidcheck)
+target_precompile_headers(tests_support REUSE_FROM test_headers)
 target_compile_definitions(tests_support PRIVATE
   HEDDLE_PROGRAM="${PROJECT_BINARY_DIR}/heddle" HEDDLE_SOURCE="${PROJECT_SOURCE_DIR}")
 
@@ -35,6 +38,8 @@ function(tests_of folder)
   file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/*_test.cpp)
   add_executable(test_${name} ${sources})
   target_link_libraries(test_${name} PRIVATE ${uses} tests_support)
+  target_precompile_headers(test_${name} REUSE_FROM test_headers)
+  set_property(GLOBAL APPEND PROPERTY test_programs test_${name})
   discover(test_${name})
 endfunction()
 
@@ -54,6 +59,9 @@ tests_of(trainer/planning trainer/planning trainer/backend/no_cuda)
 tests_of(trainer/decoding trainer/decoding trainer/backend/no_cuda)
 tests_of(launch io/data io/runs launch/options)
 
+find_package(ICU REQUIRED COMPONENTS i18n uc)
+target_link_libraries(test_trainer_scoring PRIVATE ICU::i18n)
+
 # The kernel tests are one body. A program adds the targets() that it runs them on.
 file(GLOB kernel_tests CONFIGURE_DEPENDS model/kernels/*_test.cpp)
 add_library(kernel_tests OBJECT ${kernel_tests} model/kernels/rig.cpp)
@@ -68,6 +76,7 @@ discover(test_cpu_kernels)
 add_executable(test_ranks ranks/main.cpp ranks/decoding_test.cpp ranks/group_test.cpp ranks/trainer_test.cpp)
 target_include_directories(test_ranks PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(test_ranks PRIVATE trainer_decoding trainer_training trainer_backend_no_cuda tests_support)
+target_precompile_headers(test_ranks REUSE_FROM test_headers)
 function(on_ranks name ranks filter)
   add_test(NAME Ranks.${name} COMMAND ${MPIEXEC_EXECUTABLE} --allow-run-as-root --oversubscribe -np ${ranks}
     $<TARGET_FILE:test_ranks> --gtest_brief=1 --gtest_filter=${filter})
@@ -88,6 +97,12 @@ target_compile_definitions(test_parallel_groups PRIVATE
 add_subdirectory(cluster)
 add_subdirectory(emulator)
 add_subdirectory(gpu)
+add_subdirectory(sanitizers EXCLUDE_FROM_ALL)
+
+foreach(target reader tokenizer)
+  add_test(NAME Fuzz.${target} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/run ${target})
+  set_tests_properties(Fuzz.${target} PROPERTIES LABELS long TIMEOUT 900)
+endforeach()
 
 add_test(NAME Quickstart COMMAND ${PROJECT_SOURCE_DIR}/launch/quickstart)
 set_tests_properties(Quickstart PROPERTIES LABELS long RUN_SERIAL ON TIMEOUT 900

@@ -12,7 +12,9 @@ Spool::Spool(fs::path file, const PairSource& pairs) : file_(std::move(file)) {
   std::string block;
   for (TextPair pair; pairs(pair);) {
     block += pair.source + '\n' + pair.target + '\n';
-    if (block.size() >= block_bytes) output.write(std::exchange(block, {}));
+    if (block.size() < block_bytes) continue;
+    output.write(block);
+    block.clear();
   }
   output.write(block);
   output.sync();  // where NFS reports a full disk

@@ -19,7 +19,7 @@ struct Tally {
   int64_t matched = 0;
 };
 
-using Counts = std::array<Tally, orders>;
+using CharacterCounts = std::array<Tally, orders>;
 
 std::u32string letters_of(const std::string& line, bool lowercase) {
   std::u32string letters = code_points(lowercase ? lower_case(line) : line);
@@ -27,8 +27,8 @@ std::u32string letters_of(const std::string& line, bool lowercase) {
   return letters;
 }
 
-Counts compare(const std::u32string& hypothesis, const std::u32string& reference) {
-  Counts counts;
+CharacterCounts compare(const std::u32string& hypothesis, const std::u32string& reference) {
+  CharacterCounts counts;
   // An order that the reference is too short for is not held against the hypothesis.
   for (int order = 0; order < orders && order < std::ssize(reference); ++order) {
     const Ngrams proposed = ngrams_of(hypothesis, order + 1);
@@ -39,7 +39,7 @@ Counts compare(const std::u32string& hypothesis, const std::u32string& reference
 }
 
 /// (1 + β²) P R / (β² P + R), where P and R are means over the orders that both sides have.
-double f_score(const Counts& counts) {
+double f_score(const CharacterCounts& counts) {
   double precision = 0;
   double recall = 0;
   int present = 0;
@@ -59,14 +59,14 @@ double f_score(const Counts& counts) {
 
 double corpus_chrf(const Lines& hypotheses, std::span<const Lines> references, bool lowercase) {
   check_aligned(hypotheses, references);
-  Counts total;
+  CharacterCounts total;
   for (size_t line = 0; line < hypotheses.size(); ++line) {
     const std::u32string hypothesis = letters_of(hypotheses[line], lowercase);
-    std::vector<Counts> choices;
+    std::vector<CharacterCounts> choices;
     for (const Lines& reference : references) {
       choices.push_back(compare(hypothesis, letters_of(reference[line], lowercase)));
     }
-    const Counts& best = *std::ranges::max_element(choices, {}, f_score);
+    const CharacterCounts& best = *std::ranges::max_element(choices, {}, f_score);
     for (int order = 0; order < orders; ++order) {
       total[order].proposed += best[order].proposed;
       total[order].expected += best[order].expected;

@@ -1,0 +1,72 @@
+# The product again, under AddressSanitizer and UBSan, for `tests/run --sanitize`. The target `sanitized` builds it.
+# Only the product is compiled again: the tests' own objects are linked to it as they are.
+set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+# Checks that are calls compile faster than inline ones.
+add_compile_options(${sanitizers} -g1 -fno-omit-frame-pointer -fPIC --param=asan-instrumentation-with-call-threshold=0)
+add_compile_definitions(_GLIBCXX_ASSERTIONS)
+add_link_options(${sanitizers})
+set(CMAKE_EXPORT_COMPILE_COMMANDS OFF)
+
+precompile(sanitized_headers)
+
+# A subject is one translation unit, so that its templates are instantiated once. If two of its sources define one
+# name in their unnamed namespaces, rename one or list the subject here.
+set(file_by_file launch_commands)
+
+function(sanitize_subject subject)
+  get_target_property(sources ${subject} SOURCES)
+  add_library(${subject}_sanitized OBJECT ${sources})
+  target_link_libraries(${subject}_sanitized PRIVATE ${subject})
+  target_compile_definitions(${subject}_sanitized PRIVATE $<TARGET_PROPERTY:${subject},COMPILE_DEFINITIONS>)
+  if(subject STREQUAL model_kernels_cpu)
+    target_compile_options(${subject}_sanitized PRIVATE -O1)  # Highway's vectors need inlining
+  else()
+    target_precompile_headers(${subject}_sanitized REUSE_FROM sanitized_headers)
+    if(NOT subject IN_LIST file_by_file)
+      set_target_properties(${subject}_sanitized PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+    endif()
+  endif()
+endfunction()
+
+get_property(subjects GLOBAL PROPERTY product_subjects)
+foreach(subject IN LISTS subjects)
+  sanitize_subject(${subject})
+endforeach()
+
+# The library calls its own copy of each inline function, and never the plain one in a test.
+list(REMOVE_ITEM subjects launch)
+list(TRANSFORM subjects APPEND _sanitized)
+add_library(sanitized_product SHARED)
+target_link_libraries(sanitized_product PRIVATE ${subjects})
+target_link_options(sanitized_product PRIVATE LINKER:-Bsymbolic-functions)
+
+# A program names this library first, so the linker takes nothing from the plain ones.
+add_executable(heddle_sanitized)
+target_link_libraries(heddle_sanitized PRIVATE sanitized_product launch_sanitized)
+add_custom_target(sanitized)
+add_dependencies(sanitized heddle_sanitized)
+
+# A report ends its process with a status that no test expects.
+set(environment OMP_WAIT_POLICY=passive HEDDLE=$<TARGET_FILE:heddle_sanitized>
+  ASAN_OPTIONS=exitcode=86:detect_stack_use_after_return=1 UBSAN_OPTIONS=exitcode=86:print_stacktrace=1
+  LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.txt:print_suppressions=0)
+
+# sanitized_test(PROGRAM FILTER [LAUNCHER...])
+function(sanitized_test program filter)
+  get_target_property(libraries ${program} LINK_LIBRARIES)
+  add_executable(${program}_sanitized $<TARGET_OBJECTS:${program}>)
+  target_link_libraries(${program}_sanitized PRIVATE sanitized_product ${libraries})
+  add_dependencies(sanitized ${program}_sanitized)
+  add_test(NAME Sanitized.${program} CONFIGURATIONS sanitized
+    COMMAND ${ARGN} $<TARGET_FILE:${program}_sanitized> --gtest_brief=1 --gtest_filter=${filter})
+  set_tests_properties(Sanitized.${program} PROPERTIES LABELS sanitized TIMEOUT 600 ENVIRONMENT "${environment}")
+endfunction()
+
+get_property(programs GLOBAL PROPERTY test_programs)
+list(REMOVE_ITEM programs test_launch)
+foreach(program IN LISTS programs ITEMS test_cpu_kernels)
+  sanitized_test(${program} -*.Huge*:${heavy_tests})
+endforeach()
+
+sanitized_test(test_ranks *Groups.*:Together.* ${MPIEXEC_EXECUTABLE} --allow-run-as-root --oversubscribe -np 3)
+sanitized_test(test_launch Resume.EndsWithTheSameBitsOnAllThreeAxesInBf16:*ValidationBleu*/tensor2:BleuCommand.*)
