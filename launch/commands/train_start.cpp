@@ -3,6 +3,7 @@
 #include "io/data/batches.hpp"
 #include "launch/commands/open_together.hpp"
 #include "launch/settings/resuming.hpp"
+#include "trainer/decoding/loaded_model.hpp"
 
 namespace heddle {
 
@@ -83,10 +84,6 @@ void check_same_data(const Start& start, const Mixture& data) {
                    start.kind == resumed ? "choose another --out" : "--init takes its weights alone");
 }
 
-ModelConfig config_of(const StoredModel& model) {
-  return config_from_json_text(model.header().settings, model.path().string());
-}
-
 void check_validation(const RunSettings& run, const Mixture& data) {
   const bool judges = run.patience > 0 || run.valid_metric != Metric::loss;
   if (judges && data.validation_totals().pairs == 0) {
@@ -106,7 +103,7 @@ Beginning find_beginning(const World& world, const TrainRequest& request, const 
   world.together([&] {
     check_same_data(start, data);
     if (start.kind == fine_tuned) {
-      beginning.choices = inherit_model(request.choices, config_of(*start.model));
+      beginning.choices = inherit_model(request.choices, checked_config(*start.model));
       return;
     }
     beginning.earlier = from_ini(start.state.settings, start.model->path().string());
@@ -124,7 +121,7 @@ void settle_beginning(Beginning& beginning, const Record& now, const TrainReques
   check_validation(run, data);
   if (start.kind == afresh) return;
   const std::string where = start.model->path().string();
-  check_shape(config_of(*start.model), now, where,
+  check_shape(checked_config(*start.model), now, where,
               start.kind == resumed ? "choose another --out" : "leave those settings out");
   if (start.kind == fine_tuned) return;
 
