@@ -7,7 +7,7 @@
 
 namespace heddle {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 namespace {
 
@@ -18,7 +18,7 @@ int64_t bytes_up_to(const fs::path& path, int64_t last_step) {
   int64_t kept = 0;
   for (std::string line; std::getline(stream, line) && !stream.eof();) {
     seen += std::ssize(line) + 1;
-    const Json record = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+    const OrderedJson record = OrderedJson::parse(line, nullptr, /*allow_exceptions=*/false);
     if (!record.contains("step")) continue;
     if (record["step"] > last_step) break;
     kept = seen;
@@ -34,21 +34,21 @@ MetricsLog::MetricsLog(const fs::path& path, int64_t resumed_step) : file_(path,
 }
 
 void MetricsLog::append(const StepMetrics& metrics) {
-  Json record = {{"step", metrics.step},
-                 {"loss", metrics.loss},
-                 {"nll", metrics.nll},
-                 {"grad_norm", metrics.grad_norm},
-                 {"lr", metrics.lr},
-                 {"src_tokens", metrics.src_tokens},
-                 {"tgt_tokens", metrics.tgt_tokens},
-                 {"seconds", metrics.seconds},
-                 {"compute_seconds", metrics.spent.compute},
-                 {"tensor_wait_seconds", metrics.spent.tensor_wait},
-                 {"pipeline_wait_seconds", metrics.spent.pipeline_wait},
-                 {"data_wait_seconds", metrics.spent.data_wait},
-                 {"input_wait_seconds", metrics.spent.input_wait},
-                 {"model_flops_per_second", metrics.model_flops / metrics.seconds},
-                 {"peak_memory_bytes", metrics.peak_bytes}};
+  OrderedJson record = {{"step", metrics.step},
+                        {"loss", metrics.loss},
+                        {"nll", metrics.nll},
+                        {"grad_norm", metrics.grad_norm},
+                        {"lr", metrics.lr},
+                        {"src_tokens", metrics.src_tokens},
+                        {"tgt_tokens", metrics.tgt_tokens},
+                        {"seconds", metrics.seconds},
+                        {"compute_seconds", metrics.spent.compute},
+                        {"tensor_wait_seconds", metrics.spent.tensor_wait},
+                        {"pipeline_wait_seconds", metrics.spent.pipeline_wait},
+                        {"data_wait_seconds", metrics.spent.data_wait},
+                        {"input_wait_seconds", metrics.spent.input_wait},
+                        {"model_flops_per_second", metrics.model_flops / metrics.seconds},
+                        {"peak_memory_bytes", metrics.peak_bytes}};
   for (const auto& [set, nll, bleu, chrf] : metrics.validation) {
     const std::string suffix = set.empty() ? "" : '/' + set;
     record["valid_nll" + suffix] = nll;
@@ -72,7 +72,7 @@ Pace recent_pace(const fs::path& log) {
   Pace pace;
   double steps = 0;
   for (std::string line; std::getline(stream, line);) {
-    Json record = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+    OrderedJson record = OrderedJson::parse(line, nullptr, /*allow_exceptions=*/false);
     if (!record.is_object() || !record["step"].is_number() || !record["seconds"].is_number()) continue;
     pace.step = record["step"];
     pace.seconds_per_step += (record["seconds"].get<double>() - pace.seconds_per_step) / ++steps;
