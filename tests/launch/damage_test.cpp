@@ -31,11 +31,12 @@ class Damage : public testing::Test {
  protected:
   Damage() { small.train("run", {"--train.steps", "1"}); }
 
-  std::vector<Words> readers_of_model(const std::string& model) const {
-    return {{"inspect", model, "--verify"},
-            {"average", model, "--out", small.path("mean.h5")},
-            {"translate", model, "--device", "cpu", "--threads", "1"},
-            {"score", model, "--device", "cpu", "--threads", "1", "--src", small.path("valid.src"), "--tgt",
+  std::vector<Words> readers_of_model(const std::string& path) const {
+    return {{"inspect", path, "--verify"},
+            {"average", path, "--out", small.path("mean.h5")},
+            small.training("tuned") + Words{"--init", path},
+            {"translate", path, "--device", "cpu", "--threads", "1"},
+            {"score", path, "--device", "cpu", "--threads", "1", "--src", small.path("valid.src"), "--tgt",
              small.path("valid.tgt")}};
   }
 
@@ -134,7 +135,7 @@ TEST_F(Damage, OfOneBitAnywhereIsFoundOrChangesNothing) {
   for (int flips = 0; flips < 200; ++flips) {
     with_harm(model, flip_any, [&] {
       if (run(program() + Words{"inspect", model, "--verify"}).status != 0) {
-        return expect_refusals(model, {readers_of_model(model)[flips % 4]});
+        return expect_refusals(model, {readers_of_model(model)[flips % 5]});
       }
       output_of({"average", model, "--out", small.path("mean.h5")});
       EXPECT_TRUE(contents(small.path("mean.h5")) == sound) << "flip " << flips;

@@ -12,7 +12,7 @@ from conftest import PROGRAM
 
 UP = "encoder/1/feed_forward/up/weight"
 RUN = """--model.layers 2 --model.d-model 8 --model.heads 2 --model.d-ff 12 --train.steps 1
-    --device cpu --threads 1""".split()
+    --device cpu --threads 1"""
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +22,7 @@ def sound(heddle, tmp_path_factory):
     text = ["--train-src", folder / "text", "--train-tgt", folder / "text"]
     heddle("prepare", *text, "--vocab-size", 270, "--out", folder / "data")
     heddle("prepare", *text, "--vocab-size", 265, "--out", folder / "smaller")
-    heddle("train", "--data", folder / "data", "--out", folder / "run", *RUN)
+    heddle("train", "--data", folder / "data", "--out", folder / "run", *RUN.split())
     return folder
 
 
@@ -162,6 +162,18 @@ def test_a_broken_model_is_refused(folder, name):
     model = edited(folder / "run/model.h5", edit)
     assert_refused(scoring(folder), model, cause)
     assert_refused(["translate", model, "--device", "cpu", "--threads", 1], model, cause)
+    tuning = [
+        "train",
+        "--init",
+        model,
+        "--data",
+        folder / "data",
+        "--out",
+        folder / "tuned",
+        "--device",
+        "cpu",
+    ]
+    assert_refused(tuning, model)
     if name in UNREADABLE:
         assert_refused(["inspect", model, "--verify"], model, cause)
         assert_refused(["average", model, "--out", folder / "mean.h5"], model, cause)
@@ -176,7 +188,9 @@ def test_an_edited_shard_is_refused(folder, name, value):
         file[name][1] = value
 
     shard = edited(folder / "data/train-00000.h5", edit)
-    assert_refused(["train", "--data", folder / "data", "--out", folder / "another", *RUN], shard, "checksum")
+    assert_refused(
+        ["train", "--data", folder / "data", "--out", folder / "another", *RUN.split()], shard, "checksum"
+    )
     assert_refused(["inspect", folder / "data", "--verify"], shard, "checksum")
 
 
