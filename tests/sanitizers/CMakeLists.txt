@@ -1,30 +1,36 @@
 # The product again, under AddressSanitizer and UBSan, for `tests/run --sanitize`. The target `sanitized` builds it.
 # Only the product is compiled again: the tests' own objects are linked to it as they are.
 set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
-# Checks that are calls compile faster than inline ones.
-add_compile_options(${sanitizers} -g1 -fno-omit-frame-pointer -fPIC --param=asan-instrumentation-with-call-threshold=0)
+# Checks that are calls compile faster than inline ones. Warnings are left to the plain build.
+add_compile_options(${sanitizers} -w -g1 -fno-omit-frame-pointer -fPIC --param=asan-instrumentation-with-call-threshold=0)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(${sanitizers})
 set(CMAKE_EXPORT_COMPILE_COMMANDS OFF)
 
+# UBSan's checks of every pointer nearly double the compiler's work, so only the subjects that handle raw memory
+# have them. Elsewhere AddressSanitizer still reports a null, wild or freed pointer.
+set(raw_memory model_kernels_cpu parallel_devices parallel_groups)
+set(no_pointer_checks -fno-sanitize=null,alignment,pointer-overflow,vptr)
 precompile(sanitized_headers)
+target_compile_options(sanitized_headers PRIVATE ${no_pointer_checks})
 
 # A subject is one translation unit, so that its templates are instantiated once. If two of its sources define one
 # name in their unnamed namespaces, rename one or list the subject here.
-set(file_by_file launch_commands)
+set(file_by_file launch_commands model_kernels_cpu)
 
 function(sanitize_subject subject)
   get_target_property(sources ${subject} SOURCES)
   add_library(${subject}_sanitized OBJECT ${sources})
   target_link_libraries(${subject}_sanitized PRIVATE ${subject})
   target_compile_definitions(${subject}_sanitized PRIVATE $<TARGET_PROPERTY:${subject},COMPILE_DEFINITIONS>)
-  if(subject STREQUAL model_kernels_cpu)
-    target_compile_options(${subject}_sanitized PRIVATE -O1)  # Highway's vectors need inlining
-  else()
+  if(NOT subject IN_LIST raw_memory)
+    target_compile_options(${subject}_sanitized PRIVATE ${no_pointer_checks})
     target_precompile_headers(${subject}_sanitized REUSE_FROM sanitized_headers)
-    if(NOT subject IN_LIST file_by_file)
-      set_target_properties(${subject}_sanitized PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-    endif()
+  endif()
+  if(NOT subject IN_LIST file_by_file)
+    # .ci/lint reads these units too.
+    set_target_properties(${subject}_sanitized PROPERTIES
+      UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 EXPORT_COMPILE_COMMANDS ON)
   endif()
 endfunction()
 
@@ -32,6 +38,7 @@ get_property(subjects GLOBAL PROPERTY product_subjects)
 foreach(subject IN LISTS subjects)
   sanitize_subject(${subject})
 endforeach()
+target_compile_options(model_kernels_cpu_sanitized PRIVATE -O1)  # Highway's vectors need inlining
 
 # The library calls its own copy of each inline function, and never the plain one in a test.
 list(REMOVE_ITEM subjects launch)
