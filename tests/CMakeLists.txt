@@ -15,7 +15,8 @@ target_compile_definitions(tests_support PRIVATE
 # These start many ranks or a large model, and wait for tests/run --all.
 string(JOIN : heavy_tests *all_three* *AllThreeAxes* */*idle_replicas */a_stage_for_each_block
   */fewer_sentences_than_replicas Validation.TranslatesOnly* Plan.Foretells* Memory.* AutomaticLayout.*
-  SlowMishap.* SlowFailure.*)
+  SlowMishap.* SlowFailure.*
+  Damage.OfOneBit* Damage.ToACheckpoint* Damage.ToADataset*)
 
 # Registers each test of a GoogleTest program. Two run at a time, so none may spin while it waits for a core.
 # Tests whose names begin with Huge are for tests/run --long.

@@ -15,7 +15,7 @@ constexpr std::string_view seal_opening = "heddle xxh128 ";
 /// Of the bytes from where the file stands to its end.
 std::string checksum_of_rest(File& file) {
   Checksum checksum;
-  std::vector<char> buffer(1 << 20);
+  std::string buffer(1 << 20, '\0');
   for (std::string_view block; !(block = file.read(buffer)).empty();) {
     checksum.add(std::as_bytes(std::span(block)));
   }

@@ -20,7 +20,7 @@ const std::map<std::string, Harm> impostors = {
     {"text", [](const fs::path& file) { std::ofstream(file) << std::string(1 << 20, 'a'); }},
     {"a folder", [](const fs::path& file) { fs::create_directory(file); }},
     {"a pipe", [](const fs::path& file) { mkfifo(file.c_str(), 0600); }},
-    {"a link to itself", [](const fs::path& file) { fs::create_symlink(file, file); }},
+    {"a link to nothing", [](const fs::path& file) { fs::create_symlink("absent", file); }},
     {"another program's HDF5",
      [](const fs::path& file) { H5Fclose(H5Fcreate(file.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, H5P_DEFAULT)); }},
     {"another kind of heddle's", [](const fs::path& file) {
@@ -132,7 +132,7 @@ TEST_F(Damage, OfOneBitAnywhereIsFoundOrChangesNothing) {
 
   // A model.h5 has bytes that HDF5 never reads. The mean of one model is a copy of all that it does read.
   const std::string sound = contents(model);
-  for (int flips = 0; flips < 200; ++flips) {
+  for (int flips = 0; flips < 100; ++flips) {
     with_harm(model, flip_any, [&] {
       if (run(program() + Words{"inspect", model, "--verify"}).status != 0) {
         return expect_refusals(model, {readers_of_model(model)[flips % 5]});

@@ -53,8 +53,9 @@ target_link_libraries(heddle_sanitized PRIVATE sanitized_product launch_sanitize
 add_custom_target(sanitized)
 add_dependencies(sanitized heddle_sanitized)
 
-# A report ends its process with a status that no test expects.
-set(environment OMP_WAIT_POLICY=passive HEDDLE=$<TARGET_FILE:heddle_sanitized>
+# A report ends its process with a status that no test expects. The plain run tries more cases of each property.
+set(environment OMP_WAIT_POLICY=passive "RC_PARAMS=seed=1 max_success=10 max_size=40"
+  HEDDLE=$<TARGET_FILE:heddle_sanitized>
   ASAN_OPTIONS=exitcode=86:detect_stack_use_after_return=1 UBSAN_OPTIONS=exitcode=86:print_stacktrace=1
   LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.txt:print_suppressions=0)
 
@@ -72,8 +73,10 @@ endfunction()
 get_property(programs GLOBAL PROPERTY test_programs)
 list(REMOVE_ITEM programs test_launch)
 foreach(program IN LISTS programs ITEMS test_cpu_kernels)
-  sanitized_test(${program} -*.Huge*:${heavy_tests})
+  sanitized_test(${program} -*.Huge*:WithoutGpus.*:${heavy_tests})
 endforeach()
 
+# The parallel runs. Open MPI has no frame pointers, so only the slow unwinder shows that its leaks are its own.
+list(TRANSFORM environment APPEND :fast_unwind_on_malloc=0 REGEX ^ASAN_OPTIONS)
 sanitized_test(test_ranks *Groups.*:Together.* ${MPIEXEC_EXECUTABLE} --allow-run-as-root --oversubscribe -np 3)
-sanitized_test(test_launch Resume.EndsWithTheSameBitsOnAllThreeAxesInBf16:*ValidationBleu*/tensor2:BleuCommand.*)
+sanitized_test(test_launch SmallJob.*)

@@ -55,7 +55,7 @@ TEST_F(Average, OfOneCheckpointHasItsExactBits) {
   const std::vector<float> values{-0.F, 0.F, 1e-45F, 0.1F, 3.4e38F};
   ShardWriter writer(inputs_.path(), 0);
   writer.write(whole("w", {5}), values);
-  write_index(inputs_.path(), {}, 1, "", std::vector{writer.finish()});
+  write_index(inputs_.path(), SampleCheckpoint().header, 1, "", std::vector{writer.finish()});
   write_average(std::vector{StoredModel(inputs_.path())}, out_);
   const std::vector<float> found = values_in(StoredModel(out_), whole("w", {5}));
   EXPECT_TRUE(std::ranges::equal(std::as_bytes(std::span(found)), std::as_bytes(std::span(values))));

@@ -24,7 +24,7 @@ class Checkpoint : public testing::Test {
         writer.write(piece, sample_values(piece));
         receipts.push_back(writer.finish());
       }
-      write_index(folder_, {}, 1, "", receipts);
+      write_index(folder_, SampleCheckpoint().header, 1, "", receipts);
     };
   }
 
@@ -77,7 +77,7 @@ TEST_F(Checkpoint, TakesSeveralPiecesOfATensorFromOneRank) {
   ShardWriter writer(folder_, 0);
   writer.write({"w", {3}, {1, 3}}, std::vector<float>{5, 6});
   writer.write({"w", {3}, {0, 1}}, std::vector<float>{4});
-  write_index(folder_, {}, 1, "", std::vector{writer.finish()});
+  write_index(folder_, SampleCheckpoint().header, 1, "", std::vector{writer.finish()});
   EXPECT_THAT(values_in(StoredModel(folder_), whole("w", {3})), ElementsAre(4, 5, 6));
 }
 
@@ -176,7 +176,7 @@ TEST_F(Checkpoint, HugePiecesOfMoreThanTwoToThe31ElementsAreHeld) {
   ShardWriter writer(folder_, 0);
   writer.write(tensor, values);
   munmap(zeros, bytes);
-  write_index(folder_, {}, 1, "", std::vector{writer.finish()});
+  write_index(folder_, SampleCheckpoint().header, 1, "", std::vector{writer.finish()});
   EXPECT_THAT(values_in(StoredModel(folder_), {"w", tensor.shape, {rows - 2, rows}, {1022, 1024}}),
               ElementsAre(0, 0, 0, 7));
 }
