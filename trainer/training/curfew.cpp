@@ -20,7 +20,10 @@ constexpr double seconds_to_leave = 10;
 }  // namespace
 
 Curfew::Curfew(double deadline, const RunSettings& settings, double validation_steps)
-    : deadline_(deadline), settings_(settings), validation_steps_(validation_steps) {}
+    : deadline_(deadline),
+      settings_(settings),
+      validation_steps_(validation_steps),
+      checkpoint_bytes_(3.0 * sizeof(float) * static_cast<double>(parameter_count(settings.model))) {}
 
 void Curfew::time_step(double seconds) { step_ = std::max(forgetting * step_, seconds); }
 
@@ -29,9 +32,8 @@ bool Curfew::has_come(double now, int64_t step) const {
     const bool validates = at == settings_.train.steps || due(at, settings_.valid_every);
     return validates ? validation_.value_or(validation_steps_ * step_) : 0;
   };
-  const double bytes = 3.0 * sizeof(float) * static_cast<double>(parameter_count(settings_.model));
   // The last save may have to wait for one that is under way.
-  const double saves = 2 * save_.value_or(bytes / slow_bytes_per_second);
+  const double saves = 2 * save_.value_or(checkpoint_bytes_ / slow_bytes_per_second);
   return now + margin * (validation_at(step) + step_ + validation_at(step + 1) + saves) >= deadline_;
 }
 

@@ -27,6 +27,7 @@ class Curfew {
   double deadline_;
   const RunSettings& settings_;
   double validation_steps_;
+  double checkpoint_bytes_;
   double step_ = 0;
   std::optional<double> validation_;
   std::optional<double> save_;
