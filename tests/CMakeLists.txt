@@ -100,6 +100,9 @@ add_subdirectory(emulator)
 add_subdirectory(gpu)
 add_subdirectory(sanitizers EXCLUDE_FROM_ALL)
 
+# fuzz/run builds these with clang. This target tells clang-tidy and editors how to read them.
+add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL fuzz/reader.cpp fuzz/tokenizer.cpp)
+target_link_libraries(fuzz_targets PRIVATE trainer_scoring tests_support)
 foreach(target reader tokenizer)
   add_test(NAME Fuzz.${target} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/run ${target})
   set_tests_properties(Fuzz.${target} PROPERTIES LABELS long TIMEOUT 900)
