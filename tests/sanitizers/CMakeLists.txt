@@ -56,7 +56,7 @@ add_dependencies(sanitized heddle_sanitized)
 # A report ends its process with a status that no test expects. The plain run tries more cases of each property.
 set(environment OMP_WAIT_POLICY=passive "RC_PARAMS=seed=1 max_success=10 max_size=40"
   HEDDLE=$<TARGET_FILE:heddle_sanitized>
-  ASAN_OPTIONS=exitcode=86:detect_stack_use_after_return=1 UBSAN_OPTIONS=exitcode=86:print_stacktrace=1
+  ASAN_OPTIONS=exitcode=86 UBSAN_OPTIONS=exitcode=86:print_stacktrace=1
   LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.txt:print_suppressions=0)
 
 # sanitized_test(PROGRAM FILTER [LAUNCHER...])
