@@ -24,7 +24,7 @@ struct Format {
   Guard guard;
 };
 
-/// A later version of heddle wrote the file. It is not damaged, and must not be passed over or replaced.
+/// A later version of heddle wrote the file. It is not damaged, and must not be set aside or replaced.
 class NewerFormat : public InputError {
  public:
   using InputError::InputError;

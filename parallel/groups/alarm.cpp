@@ -8,6 +8,7 @@
 
 #include "parallel/groups/launcher.hpp"
 #include "parallel/groups/lifeline.hpp"
+#include "parallel/groups/tripwire.hpp"
 
 namespace heddle {
 
@@ -50,9 +51,15 @@ void Alarm::raise(const std::string& message, int status) noexcept {
   if (lifeline != nullptr) lifeline->claim_the_last_word(std::chrono::seconds(seconds_to_defer));
   announce(message);
   end_launcher_if_it_lingers();
+  if (tripwire_) tripwire_->say_farewell();
   // srun leaves the other ranks running after a mere exit.
   if (lifeline != nullptr) attempt(3s, [=] { lifeline->abort(status); });
   std::_Exit(status);
+}
+
+void Alarm::follow() noexcept {
+  if (tripwire_) tripwire_->say_farewell();
+  std::_Exit(EXIT_FAILURE);
 }
 
 }  // namespace heddle

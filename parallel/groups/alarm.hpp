@@ -4,12 +4,14 @@
 #include <atomic>
 #include <cstdlib>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <string>
 
 namespace heddle {
 
 class Lifeline;
+class Tripwire;
 
 /// One for the process. Any thread may use it.
 class Alarm {
@@ -25,6 +27,9 @@ class Alarm {
   /// The way to the other ranks, for as long as there is one.
   void connect(Lifeline* lifeline) { lifeline_ = lifeline; }
 
+  /// Whoever watches through it will know that this rank has not died. Call it before any alarm.
+  void take_leave_by(std::shared_ptr<Tripwire> tripwire) { tripwire_ = std::move(tripwire); }
+
   /// Prints the message and hands it to the listener, but waits for neither for long.
   void announce(const std::string& message);
 
@@ -32,11 +37,15 @@ class Alarm {
   /// be what hangs.
   [[noreturn]] void raise(const std::string& message, int status = EXIT_FAILURE) noexcept;
 
+  /// Ends this rank alone and without a word, after another that has raised the alarm.
+  [[noreturn]] void follow() noexcept;
+
  private:
   std::mutex raising_;
   std::mutex listener_mutex_;
   Listener listener_;
   std::atomic<Lifeline*> lifeline_ = nullptr;
+  std::shared_ptr<Tripwire> tripwire_;
 };
 
 }  // namespace heddle

@@ -55,20 +55,20 @@ Tripwire::Tripwire() : sockets_(std::make_unique<Sockets>()) {
 
 Tripwire::~Tripwire() = default;
 
-bool Tripwire::has_tripped(const std::string& host, int port) {
+Tripwire::Fate Tripwire::look(const std::string& host, int port) {
   auto& [listening, looked_up, other_end, connection] = *sockets_;
   if (!std::exchange(looked_up, true) && port != 0) other_end = address_of(host, port);
-  if (!other_end) return false;
+  if (!other_end) return Fate::unknown;
   if (!connection && connect(connection.emplace(), &*other_end, sizeof *other_end) != 0 &&
       errno != EINPROGRESS) {
     connection.reset();
-    return false;
+    return Fate::unknown;
   }
-  pollfd state{.fd = *connection, .events = POLLOUT};
-  if (poll(&state, 1, 0) != 1) return false;
+  pollfd state{.fd = *connection, .events = POLLOUT | POLLIN};
+  if (poll(&state, 1, 0) != 1) return Fate::unknown;
   if ((state.revents & (POLLERR | POLLHUP)) == 0) {
     reached_ = true;
-    return false;
+    return (state.revents & POLLIN) != 0 ? Fate::left : Fate::unknown;
   }
   int error = 0;
   socklen_t size = sizeof error;
@@ -76,7 +76,11 @@ bool Tripwire::has_tripped(const std::string& host, int port) {
   connection.reset();
   if (!reached_) other_end.reset();
   // A firewall too may break a connection that is idle, so only the refusal of a new one counts.
-  return reached_ && error == ECONNREFUSED;
+  return reached_ && error == ECONNREFUSED ? Fate::died : Fate::unknown;
+}
+
+void Tripwire::say_farewell() const {
+  for (int waiting = 0; (waiting = accept(sockets_->listening, nullptr, nullptr)) >= 0;) close(waiting);
 }
 
 }  // namespace heddle

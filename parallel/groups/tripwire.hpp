@@ -1,6 +1,6 @@
 /// Finds at once that another rank's process has died, which srun and MPI may leave untold. Each rank
-/// connects to a port of the next. Nothing is ever accepted or sent: the kernel breaks the connection when
-/// the process goes.
+/// connects to a port of the next, and no byte is ever sent. The kernel resets a connection that is still
+/// waiting when the process goes, and one that is accepted and closed is a farewell.
 #pragma once
 
 #include <memory>
@@ -11,15 +11,19 @@ namespace heddle {
 /// Where names or ports cannot be reached it never trips, and the watchdog's time-out remains.
 class Tripwire {
  public:
+  enum class Fate { unknown, died, left };
+
   Tripwire();
   ~Tripwire();
 
   /// This process's own end, or 0 if it has none.
   int port() const { return port_; }
 
-  /// Whether the process at this other end was reached once, and is gone. Ask again and again, from one
-  /// thread.
-  bool has_tripped(const std::string& host, int port);
+  /// Of the process at this other end. Ask again and again, from one thread.
+  Fate look(const std::string& host, int port);
+
+  /// From any thread.
+  void say_farewell() const;
 
  private:
   struct Sockets;

@@ -77,10 +77,13 @@ void World::lay_tripwire() {
   const int next = (everyone_.rank() + 1) % size();
   const std::string host = everyone_.all_gather(host_name())[next];
   const int port = std::stoi(everyone_.all_gather(std::to_string(wire->port()))[next]);
-  tripwire_ = std::make_unique<Sentinel>(station_->alarm, patience, [=] {
-    return wire->has_tripped(host, port)
-               ? fmt::format("rank {} on {}: its process has died; the launcher tells of what", next, host)
-               : "";
+  Alarm& alarm = station_->alarm;
+  alarm.take_leave_by(wire);
+  tripwire_ = std::make_unique<Sentinel>(alarm, patience, [=, &alarm] {
+    const Tripwire::Fate fate = wire->look(host, port);
+    if (fate == Tripwire::Fate::left) alarm.follow();
+    if (fate == Tripwire::Fate::unknown) return std::string();
+    return fmt::format("rank {} on {}: its process has died; the launcher tells of what", next, host);
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include <csignal>
 
+#include "io/models/model_files.hpp"
 #include "tests/support/small_run.hpp"
 
 namespace heddle {
@@ -135,6 +136,16 @@ TEST_F(Resume, FallsBackPastDamagedCheckpointsAndNamesThem) {
   EXPECT_THAT(attempt(settings, 2),
               Exits(0, shard(8), "step-6/index.h5", shard(4), "resuming from " + small.checkpoint("run", 2)));
   expect_same_bits(settings, 2);
+}
+
+TEST_F(Resume, IsRefusedFromACheckpointOfANewerFormatWhichStays) {
+  small.train("run", until_step(4) + Words{"--checkpoint.every", "2"});
+  const std::string index = small.checkpoint("run", 4) + "/index.h5";
+  Format newer = checkpoint_index_format;
+  ++newer.version;
+  Hdf5Writer(index, newer).close();
+  EXPECT_THAT(attempt({}), Exits(2, index, "version"));
+  EXPECT_THAT(small.saved_steps("run"), testing::ElementsAre(2, 4));
 }
 
 TEST_F(Resume, NeverStartsAfreshOverARunWithNoWholeCheckpoint) {

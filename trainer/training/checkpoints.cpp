@@ -35,6 +35,17 @@ std::vector<StoredModel> open_whole(const RunFolder& folder, std::span<const int
   return models;
 }
 
+/// Such a checkpoint is not damaged, and falling back would throw its training away.
+void refuse_if_newer(const fs::path& checkpoint) {
+  try {
+    const StoredModel opened(checkpoint);
+  } catch (const NewerFormat&) {
+    throw;
+  } catch (const InputError&) {
+    return;
+  }
+}
+
 /// The best step if patience has run out, unless its checkpoint is lost.
 int64_t final_step(const RunFolder& folder, const RunState& state, const RunSettings& settings) {
   if (!state.best.has_exhausted(settings.patience)) return state.progress.step;
@@ -85,6 +96,7 @@ std::optional<Checkpoint> newest_checkpoint(const World& world, const RunFolder&
   if (steps.empty()) return std::nullopt;
 
   for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+    world.on_leader([&] { refuse_if_newer(folder.checkpoint(*step)); });
     try {
       return open_checkpoint(world, folder.checkpoint(*step));
     } catch (const SharedError& error) {

@@ -103,7 +103,9 @@ TEST_F(LostHost, HugeSlurmJobEndsAfterARankIsKilledWithNoTimeOut) {
 TEST_F(LostHost, HugeSlurmJobNeedsNoTimeOutIfSrunKillsOnABadExit) {
   Job& job = start(srun(1) + Words{"--kill-on-bad-exit"}, "0", 3);
   kill(job.rank(1), SIGKILL);
-  EXPECT_THAT(job.wait(), Exits(128 + SIGKILL, "node2: task 1: Killed"));
+  const Outcome outcome = job.wait();
+  EXPECT_THAT(outcome, FailsWithOnly("^heddle: rank 1 on node2: its process has died"));
+  EXPECT_THAT(outcome.err, testing::HasSubstr("node2: task 1: Killed"));
 }
 
 TEST_F(LostHost, HugeSlurmJobNamesTheRanksBehindACutLink) {

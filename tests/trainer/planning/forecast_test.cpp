@@ -77,6 +77,7 @@ TEST(Forecast, OnACpuALongValidationLineCountsOnceAndLaterStepsChangeNoChoice) {
   Hardware host = cluster_with(free_link).hardware;
   host.device = DeviceKind::cpu;
   RunSettings settings = base_on({.pipeline = 4});
+  settings.saving.background = false;
   const int64_t usual = arrange(settings, {}, workload, host).memory.reserved;
   EXPECT_EQ(arrange(settings, {}, {.longest = 2000}, host).memory.reserved, usual);
   settings.train.steps = 2;
@@ -97,10 +98,29 @@ TEST(Forecast, RecomputingTradesAForwardOfTheLayersForMostOfTheActivations) {
   EXPECT_GT(keeping.memory.peak - recomputing.memory.peak, 15'000LL * 10 * 512 * 2 * 12);
 }
 
+TEST(Forecast, ACheckpointsCopyCountsWhereItFitsAndChangesNoChoice) {
+  Hardware host = cluster_with(free_link).hardware;
+  const RunSettings settings = base_on({});
+  const int64_t state = 12 * parameter_count({});
+  EXPECT_EQ(arrange(settings, {}, workload, host).memory.copy, state);
+  host.host_bytes_per_rank = state;
+  EXPECT_EQ(arrange(settings, {}, workload, host).memory.copy, 0);
+
+  host.device = DeviceKind::cpu;
+  const Arrangement roomy = arrange(settings, {}, workload, host);
+  host.bytes_per_rank = roomy.memory.reserved - 1;
+  const Arrangement tight = arrange(settings, {}, workload, host);
+  EXPECT_TRUE(tight.memory.fits);
+  EXPECT_EQ(tight.memory.copy, 0);
+  EXPECT_EQ(tight.memory.reserved, roomy.memory.reserved - state);
+  EXPECT_EQ(tight.settings.train.micro_batch_tokens, roomy.settings.train.micro_batch_tokens);
+}
+
 TEST(Forecast, StagesOnOneHostsMemoryFitIfTheirSumDoes) {
   Hardware host = cluster_with(free_link, 2).hardware;
   RunSettings settings = base_on({.pipeline = 2});
   settings.pipeline.cuts = {13};
+  settings.saving.background = false;
   host.device = DeviceKind::cpu;
   host.bytes_per_rank = forecast_memory(settings, workload, host).reserved - 1;
   EXPECT_FALSE(forecast_memory(settings, workload, host).fits);
