@@ -43,7 +43,7 @@ void read_mean(std::span<const StoredModel> models, const Shard& block, std::spa
 
 }  // namespace
 
-void write_average(std::span<const StoredModel> models, const fs::path& out) {
+void write_average(std::span<const StoredModel> models, const fs::path& out, int64_t trained_to) {
   if (models.empty()) throw Error("there is no checkpoint to write {} from", out.string());
   const StoredModel& last = models.back();
   std::vector<int64_t> steps;
@@ -56,6 +56,7 @@ void write_average(std::span<const StoredModel> models, const fs::path& out) {
   Hdf5Writer file(draft.path(), model_format);
   write_header(file, last.header());
   file.set("steps", steps);
+  if (trained_to > last.step()) file.set("trained_to", trained_to);
   for (const Shard& weight : last.weights()) file.stream(weight, std::bind_front(read_mean, models));
   file.close();
   draft.publish();

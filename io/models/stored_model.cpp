@@ -6,7 +6,7 @@
 
 namespace heddle {
 
-StoredModel::StoredModel(fs::path path) : path_(std::move(path)) {
+StoredModel::StoredModel(const fs::path& path) : path_(pinned(path)) {
   if (fs::is_directory(path_)) {
     open_checkpoint();
   } else {
@@ -14,8 +14,8 @@ StoredModel::StoredModel(fs::path path) : path_(std::move(path)) {
   }
 }
 
-StoredModel StoredModel::verified(fs::path path) {
-  StoredModel model(std::move(path));
+StoredModel StoredModel::verified(const fs::path& path) {
+  StoredModel model(path);
   model.verify();
   return model;
 }
@@ -24,6 +24,7 @@ void StoredModel::open_model_file() {
   model_file_ = std::make_shared<Hdf5Reader>(path_, model_format);
   header_ = read_header(*model_file_);
   steps_ = model_file_->numbers("steps");
+  if (model_file_->has("trained_to")) trained_to_ = model_file_->number("trained_to");
   for (const std::string& name : model_file_->names()) {
     if (name != ModelHeader::vocabulary_dataset) manifest_.tensors[name].tensor = model_file_->tensor(name);
   }

@@ -12,10 +12,10 @@ class StoredModel {
  public:
   /// `path` is a model.h5 or a checkpoint's folder. A checkpoint's index is checked at once, and its shards
   /// only by verify().
-  explicit StoredModel(fs::path path);
+  explicit StoredModel(const fs::path& path);
 
   /// Opens it, and checks all of it.
-  static StoredModel verified(fs::path path);
+  static StoredModel verified(const fs::path& path);
 
   const fs::path& path() const { return path_; }
   bool is_checkpoint() const { return model_file_ == nullptr; }
@@ -25,6 +25,8 @@ class StoredModel {
   const std::vector<int64_t>& steps() const { return steps_; }
   /// The latest of them.
   int64_t step() const;
+  /// Where its run stood, which is later if that has stopped early.
+  int64_t trained_to() const { return std::max(step(), trained_to_); }
   /// What write_index was given. Empty for a model.h5.
   const std::string& state() const { return state_; }
 
@@ -44,6 +46,7 @@ class StoredModel {
   fs::path path_;
   ModelHeader header_;
   std::vector<int64_t> steps_;
+  int64_t trained_to_ = 0;
   std::string state_;
   Manifest manifest_;
   /// Stays open, so that it may be replaced meanwhile. A checkpoint's many files are opened for each read.

@@ -59,11 +59,6 @@ void MetricsLog::append(const StepMetrics& metrics) {
   file_.write(record.dump() + '\n');
 }
 
-void copy_log(const fs::path& parent, const fs::path& branch) {
-  write_atomically(branch,
-                   fs::is_regular_file(parent) ? read_file(parent, std::numeric_limits<int64_t>::max()) : "");
-}
-
 Pace recent_pace(const fs::path& log) {
   constexpr std::streamoff tail_bytes = 1 << 16;
   if (!fs::is_regular_file(log)) return {};

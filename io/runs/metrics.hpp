@@ -53,9 +53,6 @@ class MetricsLog {
   File file_;
 };
 
-/// Begins a branch's log with its parent's, or empty if that is not there.
-void copy_log(const fs::path& parent, const fs::path& branch);
-
 struct Pace {
   int64_t step = 0;
   double seconds_per_step = 0;

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
-#include "io/runs/status.hpp"
+#include "io/runs/run_folder.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
@@ -14,15 +14,14 @@ namespace {
 struct Survey {
   bool is_run = false;
   bool has_model_file = false;
-  bool is_done = false;
   std::vector<int64_t> steps;
 
-  NLOHMANN_DEFINE_TYPE_INTRUSIVE(Survey, is_run, has_model_file, is_done, steps)
+  NLOHMANN_DEFINE_TYPE_INTRUSIVE(Survey, is_run, has_model_file, steps)
 };
 
 Survey survey(const fs::path& path) {
   const RunFolder run(path);
-  if (run.exists()) return {true, fs::exists(run.model_file()), is_done(run), run.steps()};
+  if (run.exists()) return {true, fs::exists(run.model_file()), run.steps()};
   if (fs::is_directory(path) && !fs::exists(path / checkpoint_index_file)) {
     throw InputError("{} is neither a run nor a checkpoint: {} is missing", path.string(),
                      (path / checkpoint_index_file).string());
@@ -43,7 +42,7 @@ StoredModel open_run(const RunFolder& run, const Survey& seen, const Readers& re
   const std::optional<StoredModel> finished =
       seen.has_model_file ? open_if_whole(run.model_file(), readers) : std::nullopt;
   for (std::vector<int64_t> steps = seen.steps; !steps.empty(); steps.pop_back()) {
-    if (finished && (seen.is_done || finished->step() >= steps.back())) break;
+    if (finished && finished->trained_to() >= steps.back()) break;
     const std::optional<StoredModel> checkpoint = open_if_whole(run.checkpoint(steps.back()), readers);
     if (!checkpoint) continue;
     if (readers.leads) {
@@ -59,8 +58,9 @@ StoredModel open_run(const RunFolder& run, const Survey& seen, const Readers& re
 
 }  // namespace
 
-StoredModel open_model(const fs::path& path, const Readers& readers) {
+StoredModel open_model(const fs::path& given, const Readers& readers) {
   using Json = nlohmann::json;
+  const fs::path path = readers.from_leader([&] { return pinned(given).string(); });
   const auto seen = Json::parse(readers.from_leader([&] { return Json(survey(path)).dump(); })).get<Survey>();
   return seen.is_run ? open_run(RunFolder(path), seen, readers) : readers.open(path);
 }

@@ -18,6 +18,6 @@ struct Readers {
 
 /// Opens and verifies a model.h5, a checkpoint or a run. A run stands for its model.h5 unless training
 /// has gone on since, and else for its newest whole checkpoint; a note says which.
-StoredModel open_model(const fs::path& path, const Readers& readers = {});
+StoredModel open_model(const fs::path& given, const Readers& readers = {});
 
 }  // namespace heddle

@@ -6,10 +6,12 @@ namespace heddle {
 
 std::vector<int64_t> averaged_steps(std::span<const int64_t> steps, const Retention& retention) {
   std::vector<int64_t> chosen;
-  for (auto step = steps.rbegin(); step != steps.rend() && std::ssize(chosen) < retention.average; ++step) {
-    const bool regular = retention.every > 0 && *step % retention.every == 0;
-    if (chosen.empty() || regular) chosen.insert(chosen.begin(), *step);
-  }
+  if (steps.empty()) return chosen;
+  const int64_t last = steps.back();
+  std::ranges::copy_if(steps, std::back_inserter(chosen), [&, every = retention.every](int64_t step) {
+    return step == last ||
+           (every > 0 && step % every == 0 && divide_up(last - step, every) < retention.average);
+  });
   return chosen;
 }
 

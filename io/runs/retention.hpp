@@ -21,8 +21,8 @@ struct Keepsakes {
   std::vector<int64_t> milestones;
 };
 
-/// What model.h5 averages, ascending: the last step, and the `average - 1` latest multiples of `every` below
-/// it.
+/// What model.h5 averages, ascending: the last step, and those that exist of the `average - 1` latest
+/// multiples of `every` below it.
 std::vector<int64_t> averaged_steps(std::span<const int64_t> steps, const Retention& retention);
 
 /// Those of the steps that are not after `last`.

@@ -85,8 +85,9 @@ fs::path RunFolder::set_aside(int64_t step) const {
 }
 
 void RunFolder::link_best(int64_t step) const {
-  // What a user has put there under this name stays.
-  if (fs::exists(best_link()) && !fs::is_symlink(best_link())) return;
+  if (fs::exists(best_link()) && !fs::is_symlink(best_link())) {
+    throw Error("{} is no link, and so is not kept up to date; move it away", best_link().string());
+  }
   if (!fs::exists(checkpoint(step))) return discard(best_link());
   const fs::path fresh = path_ / ".best";
   fs::remove(fresh);
@@ -98,7 +99,7 @@ void RunFolder::sweep() const {
   for (const std::string_view state : {being_written, being_removed}) {
     for (const int64_t step : steps_in(checkpoints(), state)) discard(checkpoints() / name_of(state, step));
   }
-  for (const fs::path& file : {model_file(), config_file(), metrics_file(), status_file()})
+  for (const fs::path& file : {model_file(), config_file(), metrics_file(), status_file(), origin_file()})
     Draft::sweep(file);
 }
 

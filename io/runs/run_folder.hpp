@@ -18,6 +18,7 @@ class RunFolder {
   fs::path metrics_file() const { return path_ / "metrics.jsonl"; }
   fs::path model_file() const { return path_ / "model.h5"; }
   fs::path status_file() const { return path_ / "status.json"; }
+  fs::path origin_file() const { return path_ / "origin"; }
   fs::path stop_file() const { return path_ / "STOP"; }
   fs::path lock_file() const { return path_ / ".lock"; }
   fs::path submissions() const { return path_ / "slurm"; }

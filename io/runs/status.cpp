@@ -48,8 +48,8 @@ void write_status(const RunFolder& run, const Status& status) {
     // A cause may name a path, which need not be UTF-8.
     write_atomically(run.status_file(),
                      Json(status).dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
-  } catch (const Error&) {
-    return;
+  } catch (const Error& error) {
+    warn("{}", error.what());
   }
 }
 
@@ -61,8 +61,6 @@ std::optional<Status> read_status(const RunFolder& run) {
     return std::nullopt;
   }
 }
-
-bool is_done(const RunFolder& run) { return read_status(run).value_or(Status()).state == done; }
 
 std::optional<Status> present_status(const RunFolder& run) {
   // In this order, a job that ends in between is not taken for dead.

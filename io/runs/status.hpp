@@ -21,14 +21,11 @@ std::string name_of(Status::State state);
 /// This process's word.
 Status own_status(Status::State state, const std::string& cause = "");
 
-/// No run should end for want of it, so it is dropped if it cannot be written.
+/// No run should end for want of it, so a failure only warns.
 void write_status(const RunFolder& run, const Status& status);
 
 /// Nothing if the file is missing or damaged.
 std::optional<Status> read_status(const RunFolder& run);
-
-/// Whether model.h5 is up to date, even if training has stopped early and later checkpoints exist.
-bool is_done(const RunFolder& run);
 
 /// As things stand: a job that was killed has not said so, nor has one that is still starting.
 std::optional<Status> present_status(const RunFolder& run);

@@ -100,6 +100,12 @@ std::string read_file(const fs::path& file, int64_t most_bytes) {
   return bytes;
 }
 
+fs::path pinned(const fs::path& path) {
+  const fs::path bare = path.has_filename() ? path : path.parent_path();
+  if (!fs::is_symlink(bare) || !fs::is_directory(bare)) return path;
+  return pinned(bare.parent_path() / fs::read_symlink(bare));
+}
+
 void make_writable_folder(const fs::path& folder) {
   std::error_code error;
   fs::create_directories(folder, error);

@@ -44,6 +44,14 @@ class File {
 /// All of a file or a pipe, which is refused if it holds more than `most_bytes`.
 std::string read_file(const fs::path& file, int64_t most_bytes);
 
+/// From the root, with no dots and no slash at its end.
+inline fs::path in_full(const fs::path& path) {
+  return (fs::absolute(path) / "").lexically_normal().parent_path();
+}
+
+/// The folder that a link points to now, or else the path itself. A run's link to its best checkpoint moves.
+fs::path pinned(const fs::path& path);
+
 /// Makes an output folder and its parents. One that cannot be made or written to is an InputError.
 void make_writable_folder(const fs::path& folder);
 

@@ -84,6 +84,7 @@ class Hdf5Reader {
   /// Refuses a file of another kind or, with NewerFormat, of a newer version.
   Hdf5Reader(const fs::path& path, const Format& format);
 
+  bool has(const std::string& attribute) const;
   std::string text(const std::string& attribute) const;
   int64_t number(const std::string& attribute) const;
   std::vector<int64_t> numbers(const std::string& attribute) const;

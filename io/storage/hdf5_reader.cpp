@@ -130,8 +130,12 @@ Hdf5Handle Hdf5Reader::open(const std::string& path) const {
   return calls_.own(H5Oopen(file_, path.c_str(), H5P_DEFAULT));
 }
 
+bool Hdf5Reader::has(const std::string& attribute) const {
+  return calls_.check(H5Aexists(file_, attribute.c_str())) != 0;
+}
+
 Hdf5Handle Hdf5Reader::open_attribute(const std::string& name) const {
-  if (calls_.check(H5Aexists(file_, name.c_str())) == 0) {
+  if (!has(name)) {
     throw InputError("{} has no attribute {}", calls_.file().string(), name);
   }
   return calls_.own(H5Aopen(file_, name.c_str(), H5P_DEFAULT));

@@ -2,7 +2,6 @@
 
 #include "io/data/dataset.hpp"
 #include "io/runs/open_model.hpp"
-#include "io/runs/status.hpp"
 #include "launch/commands/commands.hpp"
 #include "launch/commands/standing.hpp"
 #include "trainer/training/checkpoints.hpp"
@@ -36,8 +35,12 @@ Json inspect_dataset(const fs::path& path, bool verify) {
   return facts;
 }
 
-Json inspect_model(const fs::path& path, bool verify) {
-  const StoredModel model = verify ? StoredModel::verified(path) : StoredModel(path);
+StoredModel open(const fs::path& path, bool verify) {
+  return verify ? StoredModel::verified(path) : StoredModel(path);
+}
+
+Json describe(const StoredModel& model) {
+  const fs::path& path = model.path();
   int64_t parameters = 0;
   for (const Shard& weight : model.weights()) parameters += weight.size();
   Json facts = {{"kind", model.is_checkpoint() ? "checkpoint" : "model"},
@@ -66,16 +69,20 @@ Json inspect_run(const RunFolder& run, bool verify) {
   if (fs::exists(run.model_file())) models.push_back(run.model_file());
 
   Json newest = {{"step", 0}};
-  Best best;
+  int64_t saved_step = 0;
+  bool has_final_model = false;
+  RunState state;
   std::vector<std::string> damaged;
   for (const fs::path& path : models) {
     try {
-      Json model = inspect_model(path, verify);
-      if (path != run.model_file()) best = state_of(StoredModel(path)).best;
-      model.erase("kind");
-      if (model["step"] < newest["step"] && !is_done(run)) continue;
-      newest = model;
+      const StoredModel model = open(path, verify);
+      if (model.is_checkpoint()) state = state_of(model);
+      if (model.trained_to() < saved_step) continue;
+      newest = describe(model);
+      newest.erase("kind");
       newest["model"] = path.string();
+      saved_step = model.trained_to();
+      has_final_model = !model.is_checkpoint();
     } catch (const InputError& error) {
       // A job may have pruned it meanwhile.
       if (!fs::exists(path)) continue;
@@ -83,12 +90,20 @@ Json inspect_run(const RunFolder& run, bool verify) {
       damaged.push_back(path);
     }
   }
+  const Best& best = state.best;
+  if (best.step > 0 && !fs::exists(run.checkpoint(best.step)) && run.steps() == steps) {
+    warn("{}, the best checkpoint, is missing", run.checkpoint(best.step).string());
+    damaged.push_back(run.checkpoint(best.step));
+  }
+  for (const int64_t step : state.milestones) {
+    if (!fs::exists(run.checkpoint(step))) warn("{}, a milestone, is missing", run.checkpoint(step).string());
+  }
   if (verify && !damaged.empty()) {
     throw InputError("{}: {} of its {} checkpoints and models failed the check", run.path().string(),
                      damaged.size(), models.size());
   }
   Json facts = {{"kind", "run"}};
-  facts.update(standing_of(run, newest["step"]));
+  facts.update(standing_of(run, saved_step, has_final_model));
   if (best.step > 0) facts["best"] = describe(best, run);
   facts.update(newest);
   facts["checkpoints"] = steps;
@@ -103,7 +118,7 @@ Json inspect(const fs::path& path, bool verify) {
     throw InputError("{} is not a dataset, a checkpoint or a run: it holds no {}, {} or checkpoints",
                      path.string(), DatasetIndex::file, checkpoint_index_file);
   }
-  return inspect_model(path, verify);
+  return describe(open(path, verify));
 }
 
 /// A path need not be UTF-8.

@@ -1,9 +1,11 @@
 #include "launch/commands/commands.hpp"
 #include "launch/commands/plan_report.hpp"
+#include "launch/commands/train_origin.hpp"
 #include "launch/settings/machine.hpp"
 #include "launch/settings/resolve.hpp"
 #include "parallel/core/threads.hpp"
 #include "trainer/backend/gpus.hpp"
+#include "trainer/decoding/loaded_model.hpp"
 #include "trainer/planning/probe.hpp"
 
 namespace heddle {
@@ -18,6 +20,8 @@ struct Request {
   std::optional<int> ranks_per_node;
   std::optional<int64_t> vocabulary;
   std::vector<fs::path> data;
+  fs::path init;
+  fs::path from;
   std::string gpu;
   std::string network;
   bool json = false;
@@ -55,7 +59,9 @@ Request read_request(Arguments arguments) {
               into(request.data), CommandLine::Times::any);
   line.option("vocab-size", "N", fmt::format("without --data ({})", ModelConfig().vocabulary),
               into(request.vocabulary, Between<int64_t>{1, 10'000'000}));
-  for (const char* name : {"out", "allow-changes", "trace", "trace-steps", "from", "skip-batches"}) {
+  line.option("init", "MODEL", "take the shape from a model", into(request.init));
+  line.option("from", "CHECKPOINT", "take the settings from a checkpoint", into(request.from));
+  for (const char* name : {"out", "allow-changes", "trace", "trace-steps", "skip-batches"}) {
     line.option_or_flag(name, "...", "", "is train's, and changes no plan", [](const std::string&) {});
   }
   line.flag("json", "print one JSON object", request.json);
@@ -147,6 +153,10 @@ int plan_command(Arguments arguments, const World& world) {
   Request request;
   world.together([&] { request = read_request(arguments); });
   const int ranks = request.ranks.value_or(world.size());
+  const Beginning beginning =
+      begin_at_origin(world, {.init = request.init, .from = request.from, .choices = request.choices}, ranks);
+  request.choices = beginning.choices;
+  if (const auto& model = beginning.start.model) request.vocabulary = checked_config(*model).vocabulary;
   const PlanReport report =
       (request.gpu.empty() ? plan_for_such_nodes : plan_for_gpus)(request, world, ranks);
   if (world.leads()) fmt::print("{}", request.json ? report.json() : report.table());

@@ -14,10 +14,10 @@ namespace {
 
 using enum Status::State;
 
-std::optional<int64_t> steps_to_reach(const RunFolder& run) {
-  if (!fs::exists(run.config_file())) return std::nullopt;
+std::optional<int64_t> steps_to_reach(const fs::path& config) {
+  if (!fs::exists(config)) return std::nullopt;
   try {
-    return settings_of(read_config(run.config_file())).run.train.steps;
+    return settings_of(read_config(config)).run.train.steps;
   } catch (const InputError& error) {
     warn("{}", error.what());
     return std::nullopt;
@@ -26,11 +26,12 @@ std::optional<int64_t> steps_to_reach(const RunFolder& run) {
 
 /// A job that is cancelled while it waits, or requeued once its node has died, cannot say so itself.
 Status as_slurm_has_it(Status status, const RunFolder& run) {
-  const bool died = status.state == failed && read_status(run).value_or(status).state == running;
+  // The batch script names no process when it gives up.
+  const bool died = status.state == failed && status.process != 0;
   if (status.state != queued && !died) return status;
   try {
     const std::vector<std::string> jobs = queued_jobs(run.submissions());
-    if (!jobs.empty()) return {.state = queued, .job = jobs.front()};
+    if (!jobs.empty()) return {queued, status.cause, jobs.front()};
     return died ? status : Status{stopped, "the job has left the queue", status.job};
   } catch (const Error& error) {
     warn("{}", error.what());
@@ -40,11 +41,13 @@ Status as_slurm_has_it(Status status, const RunFolder& run) {
 
 }  // namespace
 
-nlohmann::ordered_json standing_of(const RunFolder& run, int64_t saved_step) {
-  const std::optional<int64_t> steps = steps_to_reach(run);
-  const bool looks_done = fs::exists(run.model_file()) && saved_step >= steps.value_or(0);
-  const Status status =
-      as_slurm_has_it(present_status(run).value_or(Status{looks_done ? done : stopped}), run);
+nlohmann::ordered_json standing_of(const RunFolder& run, int64_t saved_step, bool model_is_up_to_date) {
+  Status status =
+      as_slurm_has_it(present_status(run).value_or(Status{model_is_up_to_date ? done : stopped}), run);
+  if (status.state == done && !model_is_up_to_date) status = {stopped, "model.h5 is missing or damaged"};
+  const std::optional<int64_t> steps = steps_to_reach(
+      status.state == queued ? last_job_folder(run.submissions()).config() : run.config_file());
+  if (status.state == stopped && model_is_up_to_date && saved_step == steps) status = {done};
   const Pace pace = recent_pace(run.metrics_file());
 
   nlohmann::ordered_json facts = {{"state", name_of(status.state == diverged ? failed : status.state)}};

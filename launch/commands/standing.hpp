@@ -7,7 +7,7 @@
 
 namespace heddle {
 
-/// `saved_step` is that of its newest whole model.
-nlohmann::ordered_json standing_of(const RunFolder& run, int64_t saved_step);
+/// `saved_step` is the latest that a whole checkpoint or model.h5 stands for.
+nlohmann::ordered_json standing_of(const RunFolder& run, int64_t saved_step, bool model_is_up_to_date);
 
 }  // namespace heddle

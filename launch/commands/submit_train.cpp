@@ -60,7 +60,7 @@ std::string config_for_the_job(Record record) {
 
 bool is_finished(const RunFolder& run, const Beginning& beginning, const RunSettings& settings) {
   return beginning.start.kind == Start::Kind::resumed && beginning.start.state.is_final(settings) &&
-         is_done(run) && fs::exists(run.model_file()) &&
+         read_status(run).value_or(Status()).state == Status::State::done && fs::exists(run.model_file()) &&
          settings_of(beginning.earlier.values).run.checkpoint.average == settings.checkpoint.average;
 }
 

@@ -1,7 +1,6 @@
 #include "launch/commands/train_start.hpp"
 
 #include "io/data/batches.hpp"
-#include "launch/commands/open_together.hpp"
 #include "launch/settings/resuming.hpp"
 #include "trainer/decoding/loaded_model.hpp"
 
@@ -21,53 +20,11 @@ void check_no_foreign_files(const RunFolder& folder) {
                    (has_config ? folder.config_file() : folder.metrics_file()).string());
 }
 
-/// The flags that name it, with a path that is the same from any folder.
-std::string origin_of(const TrainRequest& request) {
-  const auto full = [](const fs::path& path) {
-    return (fs::absolute(path) / "").lexically_normal().parent_path();
-  };
-  if (!request.init.empty()) return fmt::format("--init {:?}", full(request.init).string());
-  if (request.from.empty()) return "";
-  return fmt::format("--from {:?} --skip-batches {}", full(request.from).string(), request.skip_batches);
-}
-
-Checkpoint open_parent(const World& world, const fs::path& path) {
-  const RunFolder run(path);
-  const std::string kind = world.from_leader([&] {
-    if (fs::is_regular_file(path)) {
-      throw InputError(
-          "--from {}: that is a file, and not a checkpoint's folder; for a model.h5, which has no "
-          "optimizer, use --init",
-          path.string());
-    }
-    if (!fs::exists(path)) throw InputError("--from {}: no such folder", path.string());
-    if (run.exists() && run.steps().empty())
-      throw InputError("--from {}: it has no checkpoint", path.string());
-    return run.exists() ? "run" : "checkpoint";
-  });
-  return kind == "run" ? newest_checkpoint(world, run).value() : open_checkpoint(world, path);
-}
-
-Start find_start(const World& world, const TrainRequest& request) {
-  const RunFolder folder(request.out);
-  const std::string origin = origin_of(request);
-  if (std::optional<Checkpoint> own = newest_checkpoint(world, folder)) {
-    if (origin.empty() || origin == own->state.origin) return {resumed, own->model, own->state};
-    throw SharedError(
-        fmt::format("{} holds a run that began with {}, and not {}; leave that out to resume it, or "
-                    "choose another --out",
-                    request.out.string(), own->state.origin.empty() ? "random weights" : own->state.origin,
-                    origin),
-        true);
-  }
-  world.together([&] { check_no_foreign_files(folder); });
-  if (!request.init.empty()) return {fine_tuned, open_together(request.init, world), {.origin = origin}};
-  if (request.from.empty()) return {};
-  Checkpoint parent = open_parent(world, request.from);
-  // The parent's best and milestones are not in this folder.
-  return {branched,
-          parent.model,
-          {parent.state.progress, parent.state.settings, parent.state.fingerprint, {}, {}, origin}};
+Beginning resuming(const TrainRequest& request, const Checkpoint& own, int ranks) {
+  const Record earlier = from_ini(own.state.settings, own.model.path().string());
+  const fs::path config = RunFolder(request.out).config_file();
+  const Choices from_run = fs::exists(config) ? read_config(config) : Choices();
+  return {{resumed, own.model, own.state}, earlier, inherit(request.choices, from_run, earlier, ranks)};
 }
 
 void check_same_data(const Start& start, const Mixture& data) {
@@ -97,19 +54,17 @@ void check_validation(const RunSettings& run, const Mixture& data) {
 }  // namespace
 
 Beginning find_beginning(const World& world, const TrainRequest& request, const Mixture& data, int ranks) {
-  Beginning beginning{find_start(world, request), {}, request.choices};
-  const Start& start = beginning.start;
-  if (start.kind == afresh) return beginning;
+  const RunFolder folder(request.out);
+  const std::optional<Checkpoint> own = newest_checkpoint(world, folder);
+  check_origin(world, request, own.has_value());
+  Beginning beginning = own ? Beginning() : begin_at_origin(world, request, ranks);
   world.together([&] {
-    check_same_data(start, data);
-    if (start.kind == fine_tuned) {
-      beginning.choices = inherit_model(request.choices, checked_config(*start.model));
-      return;
+    if (own) {
+      beginning = resuming(request, *own, ranks);
+    } else {
+      check_no_foreign_files(folder);
     }
-    beginning.earlier = from_ini(start.state.settings, start.model->path().string());
-    const fs::path config = RunFolder(request.out).config_file();
-    const Choices from_run = start.kind == resumed && fs::exists(config) ? read_config(config) : Choices();
-    beginning.choices = inherit(request.choices, from_run, beginning.earlier, ranks);
+    if (beginning.start.model) check_same_data(beginning.start, data);
   });
   return beginning;
 }

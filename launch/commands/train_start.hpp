@@ -1,16 +1,9 @@
 /// What a request to train begins from, and what that means for its settings. It changes no file.
 #pragma once
 
-#include "launch/commands/train_request.hpp"
-#include "trainer/training/run.hpp"
+#include "launch/commands/train_origin.hpp"
 
 namespace heddle {
-
-struct Beginning {
-  Start start;
-  Record earlier;   ///< the checkpoint's settings, if there is one
-  Choices choices;  ///< the request's, and what they leave to the run or the model
-};
 
 /// The run's newest checkpoint, or else what --from or --init names. Refuses one that does not suit the data.
 /// All ranks call it together, for a job of `ranks`.

@@ -109,9 +109,10 @@ std::string batch_script(const Job& job) {
   if (job.run) {
     text += "# sbatch is also given its options as arguments, which no SBATCH_ variable overrides.\n" +
             array("sbatch_options", options);
-    text += fmt::format("run={}\njob={}\ntries={}\n", shell_word(*job.run), shell_word(job.folder.path),
-                        job.slurm.tries);
+    text += fmt::format("run={}\njob={}\nlog={}\ntries={}\n", shell_word(*job.run),
+                        shell_word(job.folder.path), shell_word(job.folder.log()), job.slurm.tries);
   }
+  text += fmt::format("submitted_in={}\n", shell_word(job.submitted_in));
   if (job.slurm.cpus_per_rank) text += fmt::format("export OMP_NUM_THREADS={}\n", *job.slurm.cpus_per_rank);
   Words heddle{job.folder.program()};
   heddle.insert(heddle.end(), job.arguments.begin(), job.arguments.end());

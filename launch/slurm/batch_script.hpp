@@ -27,6 +27,7 @@ struct Job {
   std::vector<std::string> arguments;        ///< of heddle
   std::string config;                        ///< the text of folder.config(), if there is to be one
   std::optional<std::filesystem::path> run;  ///< the job tries again until this run is done
+  std::filesystem::path submitted_in = std::filesystem::current_path();
 };
 
 /// All that sbatch is told, each as --name or --name=value.

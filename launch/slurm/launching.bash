@@ -3,6 +3,7 @@ say() { echo "$(date '+%F %T') job $SLURM_JOB_ID: $*" >&2; }
 # Becomes the launcher.
 launch() {
   local line
+  cd "$submitted_in" 2>/dev/null || say "$submitted_in is gone, so set-up lines run in $PWD"
   for line in "${setup[@]}"; do
     eval "$line" || { say "this set-up line failed: $line" && exit 1; }
   done

@@ -29,7 +29,14 @@ struct Answer {
 Answer call(const Words& command) {
   namespace process = boost::process;
   process::ipstream stream;
-  process::child child("/usr/bin/env", process::args(command),
+  // A user's defaults for squeue may hide a job from it.
+  Words words;
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    const std::string text = *variable;
+    if (text.starts_with("SQUEUE_")) words.push_back("--unset=" + text.substr(0, text.find('=')));
+  }
+  words.insert(words.end(), command.begin(), command.end());
+  process::child child("/usr/bin/env", process::args(words),
                        process::std_in<process::null, (process::std_out & process::std_err)> stream);
   Answer answer{};
   for (std::string line; std::getline(stream, line);) answer.lines.push_back(line);
@@ -85,19 +92,29 @@ std::string call_sbatch(const Job& job) {
 
 JobFolder next_job_folder(const fs::path& home) { return {home / std::to_string(last_submission(home) + 1)}; }
 
+JobFolder last_job_folder(const fs::path& home) { return {home / std::to_string(last_submission(home))}; }
+
 Words queued_jobs(const fs::path& home) {
-  std::ifstream file(JobFolder{home / std::to_string(last_submission(home))}.ids());
+  const JobFolder folder = last_job_folder(home);
+  std::ifstream file(folder.ids());
   const Words ids{std::istream_iterator<std::string>(file), {}};
   if (ids.empty()) return {};
   const Answer answer =
-      call({"squeue", "--noheader", fmt::format("--jobs={}", fmt::join(ids, ",")), "--format=%i"});
+      call({"squeue", "--noheader", fmt::format("--jobs={}", fmt::join(ids, ",")), "--format=%i %Z"});
   // That is how squeue says that it has forgotten a job.
   if (!answer.succeeded && !boost::contains(answer.text(), "Invalid job id")) {
     throw Error("cannot learn whether job {} is still queued: {}", ids.back(), answer.text());
   }
   Words queued;
-  std::ranges::copy_if(ids, std::back_inserter(queued),
-                       [&](const std::string& id) { return std::ranges::count(answer.lines, id) > 0; });
+  for (const std::string& line : answer.lines) {
+    const std::string id = line.substr(0, line.find(' '));
+    const fs::path its_folder = line.substr(std::min(line.size(), id.size() + 1));
+    // A copy of a run has its original's ids.
+    std::error_code unknown;
+    const bool is_anothers =
+        fs::exists(its_folder, unknown) && !fs::equivalent(its_folder, folder.path, unknown);
+    if (std::ranges::count(ids, id) > 0 && !is_anothers) queued.push_back(id);
+  }
   return queued;
 }
 

@@ -8,6 +8,8 @@ namespace heddle {
 /// The folder for the next submission in `home`, which holds one for each, numbered from 1.
 JobFolder next_job_folder(const std::filesystem::path& home);
 
+JobFolder last_job_folder(const std::filesystem::path& home);
+
 /// The work's jobs that wait or run.
 std::vector<std::string> queued_jobs(const std::filesystem::path& home);
 void refuse_if_queued(const std::filesystem::path& home);

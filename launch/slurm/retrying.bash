@@ -8,7 +8,22 @@ launched=
 pass_on() { [[ -z $signalled || -z $launched ]] || kill -USR1 "$launched" 2>/dev/null; }
 trap 'signalled=yes; pass_on' TERM USR1
 
-ask() { squeue --noheader --states=all --jobs="$1" --Format="$2" 2>/dev/null; }
+# A user's defaults for these commands may hide this job from them.
+unset "${!SQUEUE_@}" "${!SCANCEL_@}"
+
+# Runs one of Slurm's commands, for up to half an hour while its controller cannot be reached.
+patiently() {
+  local said
+  for _ in {1..180}; do
+    { said=$("$@" 2>&1 >&3) && return; } 3>&1
+    [[ ${said,,} =~ unable\ to\ contact|timed\ out|zero\ bytes ]] || break
+    sleep 10
+  done
+  echo "$said" >&2
+  return 1
+}
+
+ask() { patiently squeue --noheader --states=all --jobs="$1" --Format="$2" 2>/dev/null; }
 
 # status STATE CAUSE [JOB]. The cause is put into JSON as it is.
 status() {
@@ -20,6 +35,19 @@ status() {
 recorded() {
   local pattern="\"$1\":"'"(([^"\]|\\.)*)"'
   [[ -f $run/status.json && $(<"$run/status.json") =~ $pattern ]] && printf %s "${BASH_REMATCH[1]}"
+}
+
+# Why the latest try failed, as it may stand in JSON.
+failure() {
+  local line
+  line=$(tac "$log" 2>/dev/null | sed -nE '/ job [0-9]+: try [0-9]+, from/q; s/^heddle: |.* job [0-9]+: (this set-up)/\1/p' | tail -n 1)
+  if [[ $line ]]; then
+    tr -d '[:cntrl:]' <<<"$line" | iconv -c -f UTF-8 -t UTF-8 | sed 's/["\]/\\&/g'
+  elif [[ $(recorded state) == failed ]]; then
+    recorded cause
+  else
+    echo "see slurm/log in the run"
+  fi
 }
 
 newest_step() {
@@ -34,13 +62,13 @@ newest_step() {
 stalled() { [[ -f $job/tries ]] && (($(tail -n "$tries" <"$job/tries" | grep -cx "$(newest_step)") == tries)); }
 
 submit_successor() {
-  successor=$(sbatch --parsable "${sbatch_options[@]}" --dependency="afterany:$SLURM_JOB_ID" "$job/job.sh" "$SLURM_JOB_ID")
+  successor=$(patiently sbatch --parsable "${sbatch_options[@]}" --dependency="afterany:$SLURM_JOB_ID" "$job/job.sh" "$SLURM_JOB_ID")
   successor=${successor%%;*}
   [[ $successor ]] && echo "$successor" >>"$job/ids" && say "its successor is job $successor"
 }
 
 cancel_successor() {
-  [[ -z $successor ]] || scancel "$successor"
+  [[ -z $successor ]] || patiently scancel "$successor"
   successor=
 }
 
@@ -70,19 +98,26 @@ end_if_no_try_should_follow() {
     status stopped "stop file"
     end 0 "stopped by the stop file"
   fi
-  if stalled; then
-    local cause="see the log"
-    [[ $(recorded state) != failed ]] || cause=$(recorded cause)
-    give_up 1 "$tries tries in a row saved no checkpoint: $cause"
-  fi
+  if stalled; then give_up 1 "$tries tries in a row saved no checkpoint: $(failure)"; fi
 }
+
+# What one rank alone refuses, or what this job has got past before, is more likely a node's fault.
+end_if_input_is_bad() {
+  local cause
+  cause=$(failure)
+  if [[ $cause =~ ^rank\ [0-9]+:\  || $(head -n 1 <"$job/tries") != "$(newest_step)" ]]; then return; fi
+  status failed "bad input: $cause"
+  end 2 "giving up: another try cannot mend bad input"
+}
+
+was_cancelled() { [[ $1 && $(ask "$1" State) == CANCELLED* ]]; }
 
 # Sets `fate`: running, requeued by Slurm, evicted (time limit, pre-emption, a lost node) or cancelled.
 # Slurm sends the same signal and shows the same state for the last three.
 learn_fate() {
   local state reason restarts preempted
   read -r state reason restarts preempted < <(ask "$SLURM_JOB_ID" State,Reason,RestartCnt,PreemptTime)
-  if [[ $state == RUNNING || -z $state$signalled ]]; then
+  if [[ $state == RUNNING || -z $state ]]; then
     fate=running
   elif [[ $restarts_before && $restarts -gt $restarts_before ]]; then
     fate=requeued
@@ -99,18 +134,18 @@ queue_next_try() {
   [[ -z $next ]] || return 0
   if [[ $fate == running ]]; then
     # Incomplete keeps a job that was cancelled a moment ago from coming back. scontrol succeeds even so.
-    scontrol requeue Incomplete "$SLURM_JOB_ID" && next=$SLURM_JOB_ID
+    patiently scontrol requeue Incomplete "$SLURM_JOB_ID" && next=$SLURM_JOB_ID
     learn_fate
   fi
   case $fate in
     requeued) next=$SLURM_JOB_ID ;;
-    evicted) scontrol requeue "$SLURM_JOB_ID" && next=$SLURM_JOB_ID ;;
+    evicted) patiently scontrol requeue "$SLURM_JOB_ID" && next=$SLURM_JOB_ID ;;
     cancelled) return ;;
   esac
   [[ $next ]] || { submit_successor && next=$successor; }
 }
 
-if [[ $predecessor && $(ask "$predecessor" State) == CANCELLED* ]]; then
+if was_cancelled "$predecessor"; then
   status stopped signal
   end 0 "job $predecessor was cancelled, and so is this one"
 fi
@@ -125,7 +160,7 @@ read -r may_requeue restarts_before < <(ask "$SLURM_JOB_ID" Requeue,RestartCnt)
 [[ $may_requeue != 0 ]] || submit_successor
 
 # heddle saves and exits ahead of this time. Slurm before 23.02 does not set it.
-deadline=$(SLURM_TIME_FORMAT=%s squeue --noheader --jobs="$SLURM_JOB_ID" --format=%e)
+deadline=$(SLURM_TIME_FORMAT=%s patiently squeue --noheader --jobs="$SLURM_JOB_ID" --format=%e)
 (
   [[ ! $deadline =~ ^[0-9]+$ ]] || export SLURM_JOB_END_TIME=$deadline
   # With this set, in a successor too, heddle waits for the lock of a node that has died.
@@ -134,7 +169,7 @@ deadline=$(SLURM_TIME_FORMAT=%s squeue --noheader --jobs="$SLURM_JOB_ID" --forma
 ) &
 launched=$!
 pass_on
-[[ $signalled ]] || wait "$launched"
+[[ $signalled ]] || wait "$launched" 2>/dev/null
 
 # Slurm signals all processes of a job that it ends, the scontrol that requeues it included.
 trap '' TERM USR1
@@ -150,26 +185,25 @@ if [[ $(recorded state) == running ]]; then
   [[ $fate != cancelled ]] || status stopped signal
   [[ -z $next ]] || status queued "" "$next"
 fi
-wait "$launched"
+wait "$launched" 2>/dev/null
 code=$?
-[[ $fate != running || -z $signalled ]] || learn_fate
+if [[ $fate == running && $signalled ]]; then learn_fate; fi
 
-if ((code == 2)); then
-  [[ $(recorded state) == failed ]] || status failed "bad input: see the log"
-  end 2 "giving up: another try cannot mend bad input"
-fi
+if ((code == 2)); then end_if_input_is_bad; fi
 end_if_run_is_over
-# A launcher that is told to end may exit with 0 though its ranks did not.
-[[ $code != 0 || $(recorded state) =~ running|stopped || $fate != running ]] || end 0 "training is done"
+# A full disk may have had no room for the status.
+if ((code == 0)) && [[ $run/model.h5 -nt $job/tries ]]; then end 0 "training is done"; fi
 if [[ $fate != cancelled ]]; then
   end_if_no_try_should_follow
   [[ $next ]] || queue_next_try
 fi
-if [[ $fate == cancelled || ($successor && $(ask "$successor" State) == CANCELLED*) ]]; then
+if [[ $fate == cancelled ]] || was_cancelled "$successor"; then
   status stopped signal
   end 0 "cancelled at step $(newest_step)"
 fi
 [[ $next ]] || give_up 1 "Slurm would neither requeue the job nor take a successor"
-status queued "" "$next"
+cause=
+if ((code != 75)) && [[ $fate == running ]]; then cause=$(failure); fi
+status queued "$cause" "$next"
 say "the launcher exited with $code; job $next goes on from step $(newest_step)"
 exit "$code"

@@ -42,7 +42,11 @@ std::string sbatch_option(const std::string& text) {
       {"wait", "the job starts its work once submit has ended"},
       {"test-only", "use --dry-run"},
   };
-  if (reserved.contains(name)) throw InputError("sbatch's --{} cannot be given: {}", name, reserved.at(name));
+  // sbatch takes the start of a name for the name, unless that is an option too.
+  const auto meant = reserved.lower_bound(name);
+  if (meant != reserved.end() && meant->first.starts_with(name) && name != "gpus") {
+    throw InputError("sbatch's --{} cannot be given: {}", meant->first, meant->second);
+  }
   return "--" + option;
 }
 

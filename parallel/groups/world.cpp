@@ -62,20 +62,22 @@ World::World(double seconds_to_start)
   if (size() == 1 && !under_mpirun) refuse_tasks_without_mpi();
   if (size() == 1) return;
   std::vector<Heard> ranks;
-  for (std::string& host : everyone_.all_gather(host_name())) ranks.push_back({std::move(host)});
+  const std::vector<std::string> hosts = everyone_.all_gather(host_name());
+  ranks.reserve(hosts.size());
+  for (const std::string& host : hosts) ranks.push_back({host});
   lifeline_ = std::make_unique<Lifeline>(station_->courier, wardens_of(ranks));
   station_->alarm.connect(lifeline_.get());
   watchdog_ = std::make_unique<Watchdog>(station_->pulse, *lifeline_, station_->alarm, std::move(ranks),
                                          everyone_.rank(), Limits{default_timeout, never});
-  if (!under_mpirun) lay_tripwire();
+  if (!under_mpirun) lay_tripwire(hosts);
 }
 
-void World::lay_tripwire() {
+void World::lay_tripwire(std::span<const std::string> hosts) {
   // The launcher has this long to end the job by itself.
   constexpr Sentinel::Patience patience{2};
   const auto wire = std::make_shared<Tripwire>();
   const int next = (everyone_.rank() + 1) % size();
-  const std::string host = everyone_.all_gather(host_name())[next];
+  const std::string& host = hosts[next];
   const int port = std::stoi(everyone_.all_gather(std::to_string(wire->port()))[next]);
   Alarm& alarm = station_->alarm;
   alarm.take_leave_by(wire);
@@ -83,7 +85,7 @@ void World::lay_tripwire() {
     const Tripwire::Fate fate = wire->look(host, port);
     if (fate == Tripwire::Fate::left) alarm.follow();
     if (fate == Tripwire::Fate::unknown) return std::string();
-    return fmt::format("rank {} on {}: its process has died; the launcher tells of what", next, host);
+    return fmt::format("rank {} on {}: its process was killed or has crashed", next, host);
   });
 }
 

@@ -77,7 +77,7 @@ class World {
 
  private:
   void start_mpi();
-  void lay_tripwire();
+  void lay_tripwire(std::span<const std::string> hosts);
 
   std::optional<int> launched_rank_;
   std::shared_ptr<Station> station_;

@@ -46,11 +46,25 @@ TEST_F(Overfitting, PatienceEndsTheRunAndTheModelEndsAtTheBest) {
   const nlohmann::json facts = small.facts("run");
   EXPECT_EQ(facts["averaged_steps"], (std::vector{regular - 2, regular, best}));
   EXPECT_EQ(facts["state"], "done");
+  fs::remove(small.path("run/status.json"));
+  EXPECT_EQ(small.facts("run")["state"], "done");
   EXPECT_THAT(run(program() + Words{"translate", small.path("run")}, "ba\n"), Exits(0, "model.h5"));
 
   EXPECT_THAT(attempt("run", {}), Exits(0, "nothing left to do", "--valid.patience"));
   EXPECT_THAT(attempt("run", {"--valid.patience", "5"}), Exits(0, "resuming"));
   EXPECT_GT(small.steps_logged("run"), best + 4 * 3);
+}
+
+TEST_F(Overfitting, AFinishedModelOutlivesTheCheckpointsThatItWasMadeOf) {
+  ASSERT_THAT(attempt("run", patient), Exits(0));
+  const std::string model = contents(small.path("run/model.h5"));
+  for (const int step : small.facts("run")["averaged_steps"].get<std::vector<int>>()) {
+    fs::remove_all(small.checkpoint("run", step));
+    EXPECT_THAT(attempt("run", {}), Exits(0, "nothing left to do"));
+    EXPECT_TRUE(contents(small.path("run/model.h5")) == model);
+  }
+  EXPECT_THAT(run(program() + Words{"inspect", small.path("run"), "--verify"}),
+              Exits(2, "the best checkpoint, is missing"));
 }
 
 TEST_F(Overfitting, TheBestScoreAndPatienceGoOnAfterAResume) {
@@ -70,8 +84,12 @@ TEST_F(Overfitting, AnotherValidationSetBeginsTheSearchForTheBestAnew) {
   small.folder().write("valid.tgt", targets);
   fs::remove_all(small.path("few"));
   small.prepare("few", 4, {"--vocab", small.path("data")});
+  const int best = small.facts("run")["best"]["step"];
+  EXPECT_THAT(attempt("run", until_step(60)), Exits(0, "nothing left to do"));
+  EXPECT_EQ(small.facts("run/best")["step"], best);
   EXPECT_THAT(attempt("run", until_step(63)), Exits(0, "no longer counts as the best"));
   EXPECT_EQ(small.facts("run")["best"]["step"], 63);
+  EXPECT_THAT(small.saved_steps("run"), testing::ElementsAre(best, 63));
 }
 
 TEST_F(Overfitting, ChrfPicksTheBestAndEachValidationsTranslationsAreKept) {

@@ -44,6 +44,41 @@ TEST_F(Origin, TheSameCommandResumesOnceTheModelIsGone) {
   EXPECT_THAT(begin(init + until_step(4)), Exits(0, "resuming from " + small.checkpoint("child", 2)));
 }
 
+TEST_F(Origin, ARunWithNoCheckpointYetNeverRestartsFromRandomWeights) {
+  {
+    const Process killed(program() + small.training("child") + init + until_step(1000000));
+    small.wait_for_steps("child", 1);
+  }
+  EXPECT_THAT(run(program() + small.training("child")), Exits(2, "began with --init", "give that again"));
+  EXPECT_THAT(begin(init + until_step(1)), Exits(0, "fine-tuning"));
+}
+
+TEST_F(Origin, TheSameCommandResumesOnceAllHasMoved) {
+  ASSERT_THAT(begin(init + until_step(1)), Exits(0));
+  fs::create_directory(small.path("moved"));
+  fs::rename(small.path("child"), small.path("moved/child"));
+  EXPECT_THAT(run(program() +
+                  Words{"train", "--data", small.path("data"), "--out", small.path("moved/child"), "--init",
+                        small.path("moved/parent")} +
+                  until_step(2)),
+              Exits(0, "resuming"));
+}
+
+TEST_F(Origin, RanksThatWouldSkipOtherBatchesAreRefused) {
+  const Words branching = program() + small.training("child") + from;
+  EXPECT_THAT(run(Words{"mpirun", "--allow-run-as-root", "--oversubscribe", "-np", "1"} + branching +
+                  Words{":", "-np", "1"} + branching + Words{"--skip-batches", "1"}),
+              Exits(2, "but rank 1 with --from"));
+}
+
+TEST_F(Origin, APlanTakesTheShapeFromIt) {
+  for (const Words& origin : {Words{"--init", small.path("parent")}, from}) {
+    const auto plan = nlohmann::json::parse(
+        output_of(Words{"plan", "--gpu", "h100", "--device", "cuda", "--json"} + origin));
+    EXPECT_EQ(plan["parameters"], small.facts("parent")["parameters"]);
+  }
+}
+
 TEST_F(Origin, InitRefusesAnotherShapeAndOtherPiecesOfTheSameNumber) {
   EXPECT_THAT(begin(init + Words{"--model.d-ff", "54"}), Exits(2, "model.d-ff was 53 and is now 54"));
   EXPECT_THAT(begin(init + Words{"--model.layers", "2"}),

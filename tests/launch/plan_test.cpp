@@ -44,10 +44,11 @@ TEST(Plan, MarksWhatDoesNotFitAndPutsItLast) {
   EXPECT_TRUE(layouts.front()["fits"]);
   EXPECT_FALSE(layouts.back()["fits"]);
   for (const json& layout : layouts) EXPECT_EQ(layout["fits"], layout["bytes_per_rank"] <= 2.6e9) << layout;
+  // The disk holds 20 checkpoints to average, the best, a new one and model.h5: 67 times the weights.
   EXPECT_THAT(
       output_of(Words{"plan"} + arguments),
       testing::AllOf(HasSubstr("does not fit"), HasSubstr("bubble"), HasSubstr("to finish"),
-                     HasSubstr("54.85 GB for the checkpoints"), HasSubstr("The best is --parallel.data 1")));
+                     HasSubstr("57.42 GB for the checkpoints"), HasSubstr("The best is --parallel.data 1")));
 }
 
 TEST(Plan, KeepsTheSettingsThatAreGiven) {

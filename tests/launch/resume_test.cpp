@@ -3,7 +3,8 @@
 
 #include <csignal>
 
-#include "io/models/model_files.hpp"
+#include "io/models/checkpoint_writer.hpp"
+#include "io/models/stored_model.hpp"
 #include "tests/support/small_run.hpp"
 
 namespace heddle {
@@ -146,6 +147,21 @@ TEST_F(Resume, IsRefusedFromACheckpointOfANewerFormatWhichStays) {
   Hdf5Writer(index, newer).close();
   EXPECT_THAT(attempt({}), Exits(2, index, "version"));
   EXPECT_THAT(small.saved_steps("run"), testing::ElementsAre(2, 4));
+}
+
+TEST_F(Resume, NeedsNeitherAStatusNorABestScoreInTheCheckpoint) {
+  small.train("run", until_step(4));
+  const fs::path folder = small.checkpoint("run", 4);
+  const StoredModel saved(folder);
+  nlohmann::json state = nlohmann::json::parse(saved.state());
+  for (const char* key : {"best", "milestones"}) ASSERT_EQ(state.erase(key), 1U);
+  const std::string receipt =
+      nlohmann::json::parse(Hdf5Reader(folder / "index.h5", checkpoint_index_format).text("shards"))[0]
+          .dump();
+  write_index(folder, saved.header(), 4, state.dump(), std::array{receipt});
+  fs::remove(small.path("run/status.json"));
+  small.train("run");
+  expect_same_bits({});
 }
 
 TEST_F(Resume, NeverStartsAfreshOverARunWithNoWholeCheckpoint) {

@@ -59,6 +59,45 @@ TEST_F(Retry, NeverRetriesBadInputOrDivergence) {
   EXPECT_THAT(calls("scontrol"), IsEmpty());
 }
 
+TEST_F(Retry, TriesAgainAfterBadInputThatMayBeANodesFaultAndKeepsTheCause) {
+  ASSERT_THAT(submit(), Exits(0));
+  const auto refusing = [&](const std::string& message) {
+    mock.write("message", "heddle: " + message + "\n");
+    return try_with("cat '" + (mock / "message").string() + "' >>slurm/log; exit 2");
+  };
+  EXPECT_THAT(refusing("rank 1: no \"a\\b\"\xff"), Exits(2, "goes on"));
+  EXPECT_THAT(status(), ElementsAre("queued", "rank 1: no \"a\\b\"", "101"));
+  small.folder().write("run/slurm/log", "");
+  EXPECT_THAT(refusing("no data"), Exits(2, "giving up"));
+  EXPECT_THAT(status(), ElementsAre("failed", "bad input: no data", "101"));
+  std::filesystem::create_directory(in_run("checkpoints/step-9"));
+  EXPECT_THAT(refusing("no data"), Exits(2, "goes on from step 9"));
+}
+
+TEST_F(Retry, WaitsForAControllerThatIsAway) {
+  ASSERT_THAT(submit(), Exits(0));
+  mock.write("scontrol.refuses_once", "Unable to contact slurm controller (connect failure)");
+  std::filesystem::create_symlink("/bin/true", mock / "sleep");
+  EXPECT_THAT(try_with("exit 75"), Exits(75, "job 101 goes on"));
+  EXPECT_THAT(calls("scontrol"), SizeIs(2));
+}
+
+TEST_F(Retry, AUsersDefaultsForSqueueHideNoJob) {
+  ASSERT_THAT(submit(), Exits(0));
+  const Words defaults{"env", "SQUEUE_PARTITION=other"};
+  mock.write("deadline", "1000");
+  EXPECT_THAT(run(defaults + a_try()), Exits(75, "(time)"));
+  mock.write("queued", "101");
+  EXPECT_THAT(run(defaults + in_folder("/") + program() + Words{"submit", "--"} + small.training("run")),
+              Exits(2, "scancel 101"));
+}
+
+TEST_F(Retry, SetUpLinesRunWhereTheJobWasSubmittedAndFinishNoRun) {
+  small.folder().write("env.sh", "echo sourced >&2; exit 0");
+  ASSERT_THAT(submit({"--setup", "source ./env.sh"}), Exits(0));
+  EXPECT_THAT(run(a_try()), Exits(0, "sourced", "goes on from step 0"));
+}
+
 TEST_F(Retry, AFailedSetUpLineStartsNoRanks) {
   ASSERT_THAT(submit({"--setup", "false", "--setup", "true", "--launcher", "mpirun"}), Exits(0));
   EXPECT_THAT(run(a_try()), Exits(1, "set-up line failed: false"));

@@ -40,6 +40,7 @@ TEST_F(Submit, RefusesWhatTheJobWouldBeforeQueueing) {
   EXPECT_THAT(submit({}, {"--machine.memory", "0.001"}), Exits(2, "does not fit"));
   EXPECT_THAT(submit({"--time", "soon"}), Exits(2, "--time", "soon"));
   EXPECT_THAT(submit({"--sbatch", "--nodes=4"}), Exits(2, "use --nodes"));
+  EXPECT_THAT(submit({"--sbatch", "arr=1-2"}), Exits(2, "--array"));
   EXPECT_THAT(submit({"--sbatch", "mem 4G"}), Exits(2, "one long option"));
   EXPECT_THAT(submit({"--setup", "echo 'open"}), Exits(2, "echo 'open"));
   EXPECT_THAT(submit_command({"train"}), Exits(2, "needs --"));
@@ -68,10 +69,12 @@ TEST_F(Submit, InspectAsksSlurmWhatAJobCouldNotSayItself) {
   EXPECT_EQ(state(), "queued");
   mock.write("queued", "");
   EXPECT_EQ(state(), "stopped");
-  small.folder().write("run/status.json", R"({"state":"running","host":")" + host_name() + "\"}");
+  small.folder().write("run/status.json", R"({"state":"running","process":1,"host":")" + host_name() + "\"}");
   EXPECT_EQ(state(), "failed");
   mock.write("queued", "101");
   EXPECT_EQ(state(), "queued");
+  mock.write("queued", "101 " + small.path("data"));
+  EXPECT_EQ(state(), "failed") << "that job works in another folder";
 }
 
 TEST_F(Submit, LeavesTheHardwareToTheJob) {

@@ -73,7 +73,8 @@ endfunction()
 get_property(programs GLOBAL PROPERTY test_programs)
 list(REMOVE_ITEM programs test_launch)
 foreach(program IN LISTS programs ITEMS test_cpu_kernels)
-  sanitized_test(${program} -*.Huge*:WithoutGpus.*:${heavy_tests})
+  # Start.* leaves MPI unfinished, and so its memory.
+  sanitized_test(${program} -*.Huge*:WithoutGpus.*:Start.*:${heavy_tests})
 endforeach()
 
 # The parallel runs. Open MPI has no frame pointers, so only the slow unwinder shows that its leaks are its own.

@@ -8,31 +8,43 @@ namespace heddle {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, step, updates, cursor)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Best, metric, basis, step, score, misses)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunState, progress, settings, fingerprint, best, milestones,
-                                                origin)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunState, progress, settings, fingerprint, best, milestones)
 
 namespace {
 
-bool is_mean_of(const fs::path& model_file, const std::vector<int64_t>& steps) {
+std::optional<StoredModel> model_if_whole(const RunFolder& folder) {
   try {
-    return StoredModel::verified(model_file).steps() == steps;
+    return StoredModel::verified(folder.model_file());
   } catch (const InputError&) {
-    return false;
+    return std::nullopt;
   }
 }
 
-/// Leaves out, and names, the earlier checkpoints that are damaged.
-std::vector<StoredModel> open_whole(const RunFolder& folder, std::span<const int64_t> steps) {
+/// Those that model.h5 averages if it ends at `last`, without the damaged ones, which it names.
+std::vector<StoredModel> open_whole(const RunFolder& folder, int64_t last, const Retention& retention) {
+  std::vector<int64_t> steps = folder.steps();
+  std::erase_if(steps, [&](int64_t step) { return step >= last; });
+  steps.push_back(last);
   std::vector<StoredModel> models;
-  for (const int64_t step : steps) {
+  for (const int64_t step : averaged_steps(steps, retention)) {
     try {
       models.push_back(StoredModel::verified(folder.checkpoint(step)));
     } catch (const InputError& error) {
-      if (step == steps.back()) throw;
       warn("{}; step {} is left out of the mean", error.what(), step);
+      if (step == last) return {};
     }
   }
   return models;
+}
+
+/// Whether a model.h5 of a run at this state is as good as the mean of those `models`, which end where it
+/// should.
+bool is_up_to_date(const StoredModel& model, std::span<const StoredModel> models, int64_t last,
+                   const RunState& state, const Retention& retention) {
+  if (model.step() != last || model.trained_to() != state.progress.step) return false;
+  const bool some_are_lost = std::ssize(models) < retention.average;
+  if (some_are_lost && model.steps().size() > models.size()) return true;
+  return std::ranges::equal(model.steps(), models, {}, {}, &StoredModel::step);
 }
 
 /// Such a checkpoint is not damaged, and falling back would throw its training away.
@@ -46,23 +58,9 @@ void refuse_if_newer(const fs::path& checkpoint) {
   }
 }
 
-/// The best step if patience has run out, unless its checkpoint is lost.
-int64_t final_step(const RunFolder& folder, const RunState& state, const RunSettings& settings) {
-  if (!state.best.has_exhausted(settings.patience)) return state.progress.step;
-  try {
-    return StoredModel::verified(folder.checkpoint(state.best.step)).step();
-  } catch (const InputError& error) {
-    warn("{}; the last step stands in for the best", error.what());
-    return state.progress.step;
-  }
-}
-
 }  // namespace
 
-std::string to_json_text(const RunState& state) {
-  // The origin is a path, which need not be UTF-8.
-  return nlohmann::json(state).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
+std::string to_json_text(const RunState& state) { return nlohmann::json(state).dump(); }
 
 RunState state_of(const StoredModel& checkpoint) {
   try {
@@ -107,7 +105,7 @@ std::optional<Checkpoint> newest_checkpoint(const World& world, const RunFolder&
     }
   }
   throw SharedError(
-      fmt::format("no checkpoint in {} is whole; restore one, or choose another --out to start afresh",
+      fmt::format("no checkpoint in {} is whole; restore one, or start afresh in another folder",
                   folder.checkpoints().string()),
       true);
 }
@@ -128,22 +126,26 @@ void tidy_checkpoints(const RunFolder& folder, const RunState& state, const RunS
   });
 }
 
-void write_model(const RunFolder& folder, const RunState& state, const RunSettings& settings,
+bool write_model(const RunFolder& folder, const RunState& state, const RunSettings& settings,
                  bool unchanged) {
   const Retention& retention = settings.checkpoint;
-  const std::vector<int64_t> all = folder.steps();
-  const std::vector<int64_t> steps =
-      averaged_steps(steps_up_to(all, final_step(folder, state, settings)), retention);
-  if (unchanged && is_mean_of(folder.model_file(), steps)) return;
-  const std::vector<StoredModel> models = open_whole(folder, steps);
+  const int64_t last = state.best.has_exhausted(settings.patience) ? state.best.step : state.progress.step;
+  std::vector<StoredModel> models = open_whole(folder, last, retention);
+  const std::optional<StoredModel> earlier = unchanged ? model_if_whole(folder) : std::nullopt;
+  if (earlier && is_up_to_date(*earlier, models, last, state, retention)) return false;
+  if (models.empty() && last != state.progress.step) {
+    warn("the last step stands in for the best");
+    models = open_whole(folder, state.progress.step, retention);
+  }
   if (std::ssize(models) < retention.average) {
     warn("checkpoint.average is {}, but only {} such checkpoints exist", retention.average, models.size());
   }
-  write_average(models, folder.model_file());
+  write_average(models, folder.model_file(), state.progress.step);
   note("wrote {}: {}", folder.model_file().string(),
-       models.size() == 1 ? fmt::format("step {}", steps.back())
+       models.size() == 1 ? fmt::format("step {}", models.back().step())
                           : fmt::format("the mean of {} checkpoints, from step {} to {}", models.size(),
-                                        models.front().step(), steps.back()));
+                                        models.front().step(), models.back().step()));
+  return true;
 }
 
 }  // namespace heddle

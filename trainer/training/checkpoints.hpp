@@ -15,7 +15,6 @@ struct RunState {
   std::string fingerprint;  ///< of the dataset
   Best best;
   std::vector<int64_t> milestones;
-  std::string origin;  ///< names what the run began from; none for random weights
 
   bool is_final(const RunSettings& run) const {
     return progress.step == run.train.steps || best.has_exhausted(run.patience);
@@ -39,8 +38,8 @@ std::optional<Checkpoint> newest_checkpoint(const World& world, const RunFolder&
 /// Given the newest checkpoint's state, links the best and deletes those that are not needed. It only warns.
 void tidy_checkpoints(const RunFolder& folder, const RunState& state, const RunSettings& settings);
 
-/// Given the final state, writes model.h5, unless the checkpoints are `unchanged` and it is their mean
-/// already.
-void write_model(const RunFolder& folder, const RunState& state, const RunSettings& settings, bool unchanged);
+/// Given the final state, writes model.h5 and returns true. If training has left the checkpoints `unchanged`,
+/// one that is their mean stays, as does one that holds more of them than are left.
+bool write_model(const RunFolder& folder, const RunState& state, const RunSettings& settings, bool unchanged);
 
 }  // namespace heddle

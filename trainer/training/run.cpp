@@ -54,29 +54,40 @@ void introduce(const Run& run) {
 }
 
 /// Scores are compared only with those of the same metric, beam and validation text.
-void renew_best(const Run& run, Best& best) {
+void renew_best(const Run& run, RunState& state) {
   const Best none = no_best_yet(run.settings, validation_fingerprint(run.data));
+  const Best& best = state.best;
   if (best.metric == none.metric && best.basis == none.basis) return;
+  if (best.step > 0) state.milestones.push_back(best.step);
   if (best.step > 0 && run.world.leads()) {
-    note("validation has changed, so step {} no longer counts as the best", best.step);
+    note("validation has changed, so step {} no longer counts as the best; it stays as a milestone",
+         best.step);
   }
-  best = none;
+  state.best = none;
+}
+
+/// Begins a branch's log with its parent's, if the checkpoint still lies in that run.
+void copy_log(const fs::path& checkpoint, const RunFolder& branch) {
+  const fs::path around = fs::canonical(checkpoint).parent_path();
+  const RunFolder parent(around.parent_path());
+  const bool found = around == parent.checkpoints() && fs::is_regular_file(parent.metrics_file());
+  if (!found) note("{} lies in no run, so metrics.jsonl lacks the steps up to it", checkpoint.string());
+  write_atomically(branch.metrics_file(),
+                   found ? read_file(parent.metrics_file(), std::numeric_limits<int64_t>::max()) : "");
 }
 
 /// Takes the folder back to the step that the job begins at. The leader's work.
 void rewind(const Run& run, const Start& start) {
   const RunFolder& folder = run.folder;
   const int64_t step = start.state.progress.step;
+  if (!start.origin.empty()) write_atomically(folder.origin_file(), start.origin);
   folder.write_config(run.settings_text);
   write_status(folder, own_status(State::running));
   for (const int64_t later : folder.steps()) {
     if (later > step) note("the damaged checkpoint is kept as {}", folder.set_aside(later).string());
   }
   folder.remove_translations_after(step);
-  if (start.kind == branched) {
-    const RunFolder parent(fs::canonical(start.model.value().path()).parent_path().parent_path());
-    copy_log(parent.metrics_file(), folder.metrics_file());
-  }
+  if (start.kind == branched) copy_log(start.model.value().path(), folder);
   const MetricsLog cut(folder.metrics_file(), step);
   if (start.kind == resumed) tidy_checkpoints(folder, start.state, run.settings);
 }
@@ -113,15 +124,17 @@ void load(Trainer& trainer, const Start& start, bool speaks) {
 void conclude(const Run& run, const RunState& state, bool unchanged) {
   const Best& best = state.best;
   const bool early = best.has_exhausted(run.settings.patience);
-  if (unchanged) {
-    note("nothing left to do: the run {} at step {}; raise {} to go on", early ? "has stopped early" : "is",
-         state.progress.step, early ? "--valid.patience" : "--train.steps");
-  } else if (early) {
-    note("stopping early at step {}, after {} validations without a better score", state.progress.step,
-         best.misses);
-  }
+  const int64_t step = state.progress.step;
+  if (early && !unchanged)
+    note("stopping early at step {}, after {} validations without a better score", step, best.misses);
   if (best.step > 0) note("the best validation {} is {:.4f}, at step {}", best.metric, best.score, best.step);
-  write_model(run.folder, state, run.settings, unchanged);
+  const bool wrote = write_model(run.folder, state, run.settings, unchanged);
+  if (unchanged) {
+    const bool at_the_end = step == run.settings.train.steps;
+    note("{}nothing left to do: the run has ended at step {}; raise {}{}{} to go on",
+         wrote ? "apart from that, " : "", step, at_the_end ? "--train.steps" : "",
+         at_the_end && early ? " and " : "", early ? "--valid.patience" : "");
+  }
   fs::remove(run.folder.stop_file());
   write_status(run.folder, own_status(State::done, early ? "patience" : ""));
 }
@@ -155,8 +168,8 @@ Ending train(const Run& run, Start start) {
   RunState& state = start.state;
   state.settings = run.settings_text;
   state.fingerprint = run.data.fingerprint();
-  world.together([&] { renew_best(run, state.best); });
   const bool finished = start.kind == resumed && state.is_final(run.settings);
+  if (!finished) world.together([&] { renew_best(run, state); });
 
   bool begun = false;
   const auto begin = [&] {

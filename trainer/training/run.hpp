@@ -32,6 +32,7 @@ struct Start {
   Kind kind = Kind::afresh;
   std::optional<StoredModel> model;
   RunState state;
+  std::string origin;  ///< for the run's file of that name, if it begins from another
 };
 
 enum class Ending { done, stopped_and_saved };

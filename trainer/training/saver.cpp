@@ -105,7 +105,7 @@ void Saver::commit(std::span<const std::string> receipts) const {
   const RunFolder& folder = task_.folder;
   write_index(folder.unfinished(saved_.step), task_.header, saved_.step, to_json_text(state_), receipts);
   // The lines up to a checkpoint must outlive a crash as it does.
-  sync_to_disk(folder.metrics_file());
+  if (fs::exists(folder.metrics_file())) sync_to_disk(folder.metrics_file());
   folder.commit(saved_.step);
   tidy_checkpoints(folder, state_, task_.settings);
 }

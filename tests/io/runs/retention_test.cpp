@@ -16,6 +16,7 @@ TEST(AveragedSteps, AreTheLastAndTheLatestMultiplesBelowIt) {
   EXPECT_THAT(averaged_steps(Steps{10, 20, 27, 30, 33, 35}, three), ElementsAre(20, 30, 35));
   EXPECT_THAT(averaged_steps(Steps{10, 20, 30, 40}, three), ElementsAre(20, 30, 40));
   EXPECT_THAT(averaged_steps(Steps{3, 10, 12}, three), ElementsAre(10, 12));
+  EXPECT_THAT(averaged_steps(Steps{10, 40, 50}, three), ElementsAre(40, 50));
   EXPECT_THAT(averaged_steps(Steps{}, three), IsEmpty());
   EXPECT_THAT(averaged_steps(Steps{10, 20}, {.every = 0, .average = 3}), ElementsAre(20));
 }

@@ -125,6 +125,15 @@ TEST_F(Runs, StandForTheirModelUntilACheckpointIsNewer) {
   EXPECT_EQ(chosen(), run_.model_file());
 }
 
+TEST_F(Runs, GiveTheCheckpointThatWasTheBestOnOpeningThoughTheLinkMoves) {
+  for (const int step : {5, 10}) save(step);
+  run_.link_best(5);
+  const StoredModel model(run_.best_link() / "");
+  run_.link_best(10);
+  EXPECT_EQ(model.path(), run_.checkpoint(5));
+  EXPECT_EQ(open_model(run_.best_link()).step(), 10);
+}
+
 TEST_F(Runs, PassOverWhatIsDamagedAndSaySo) {
   for (const int step : {5, 10, 15}) save(step);
   finish_at(10);

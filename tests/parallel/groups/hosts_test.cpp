@@ -104,7 +104,7 @@ TEST_F(LostHost, HugeSlurmJobNeedsNoTimeOutIfSrunKillsOnABadExit) {
   Job& job = start(srun(1) + Words{"--kill-on-bad-exit"}, "0", 3);
   kill(job.rank(1), SIGKILL);
   const Outcome outcome = job.wait();
-  EXPECT_THAT(outcome, FailsWithOnly("^heddle: rank 1 on node2: its process has died"));
+  EXPECT_THAT(outcome, FailsWithOnly("^heddle: rank 1 on node2: its process was killed"));
   EXPECT_THAT(outcome.err, testing::HasSubstr("node2: task 1: Killed"));
 }
 
