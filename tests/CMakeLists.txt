@@ -28,6 +28,15 @@ function(discover program)
   gtest_discover_tests(${program} ${how} TEST_FILTER *.Huge* ${properties} LABELS long)
 endfunction()
 
+# Most of a test's compiling and linting goes into headers, so several sources are read as one. Their unnamed
+# namespaces then must not share a name. clang-tidy looks for its settings above the unit.
+function(in_units target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
+  configure_file(${PROJECT_SOURCE_DIR}/tests/.clang-tidy CMakeFiles/.clang-tidy COPYONLY)
+endfunction()
+
+in_units(tests_support)
+
 # tests_of(FOLDER [subject...]): one program, test_FOLDER, from tests/FOLDER, which uses these subjects or else
 # that folder.
 function(tests_of folder)
@@ -41,6 +50,7 @@ function(tests_of folder)
   target_link_libraries(test_${name} PRIVATE ${uses} tests_support)
   target_precompile_headers(test_${name} REUSE_FROM test_headers)
   set_property(GLOBAL APPEND PROPERTY test_programs test_${name})
+  in_units(test_${name})
   discover(test_${name})
 endfunction()
 
@@ -78,6 +88,7 @@ add_executable(test_ranks ranks/main.cpp ranks/decoding_test.cpp ranks/group_tes
 target_include_directories(test_ranks PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(test_ranks PRIVATE trainer_decoding trainer_training trainer_backend_no_cuda tests_support)
 target_precompile_headers(test_ranks REUSE_FROM test_headers)
+in_units(test_ranks)
 function(on_ranks name ranks filter)
   add_test(NAME Ranks.${name} COMMAND ${MPIEXEC_EXECUTABLE} --allow-run-as-root --oversubscribe -np ${ranks}
     $<TARGET_FILE:test_ranks> --gtest_brief=1 --gtest_filter=${filter})

@@ -1,5 +1,6 @@
 # Jobs on a real Slurm. One is for tests/run --all, and the rest for --long.
 add_executable(test_cluster cluster.cpp jobs_test.cpp)
+in_units(test_cluster)
 target_include_directories(test_cluster PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(test_cluster PRIVATE TEST_CLUSTER="${CMAKE_CURRENT_SOURCE_DIR}/test-cluster")
 target_link_libraries(test_cluster PRIVATE tests_support)

@@ -16,7 +16,7 @@ class SlurmAtLength : public WithCluster {
     wait_until("the end of the try", [&] {
       return slurm({"squeue", "--noheader", "--states=RUNNING,COMPLETING"}).empty();
     });
-    EXPECT_THAT(slurm(program() + Words{"inspect", in_run("")}), ContainsRegex("state +queued"));
+    EXPECT_THAT(on_head(program() + Words{"inspect", in_run("")}).out, ContainsRegex("state +queued"));
     const int64_t last = set_last_step();
     slurm({"scontrol", "update", "partition=main", "state=up"});
     expect_the_bits_of_an_unbroken_run(last);

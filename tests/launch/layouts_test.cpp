@@ -13,14 +13,13 @@ struct Variant {
 
 std::ostream& operator<<(std::ostream& stream, const Variant& variant) { return stream << variant.name; }
 
-const Words two_by_two = {"--parallel.tensor", "2", "--parallel.pipeline", "2"};
 Words stages(const std::string& count, const std::string& schedule) {
   return {"--parallel.pipeline", count, "--parallel.schedule", schedule};
 }
 
-const Words options = {"--model.norm",      "pre",     "--model.activation",    "gelu",
-                       "--model.positions", "learned", "--model.max-positions", "7",
-                       "--train.clip-norm", "0.5"};
+const Words every_option = {"--model.norm",      "pre",     "--model.activation",    "gelu",
+                            "--model.positions", "learned", "--model.max-positions", "7",
+                            "--train.clip-norm", "0.5"};
 
 struct Course {
   Metrics curve;
@@ -52,16 +51,17 @@ INSTANTIATE_TEST_SUITE_P(
         Variant{"pipeline2", 2, {"--parallel.pipeline", "2"}},
         Variant{"pipeline3", 3, {"--parallel.pipeline", "3"}},
         Variant{"a_stage_for_each_block", 7, {"--parallel.pipeline", "7"}},
-        Variant{"all_three", 8, two_by_two}, Variant{"all_three_with_every_option", 8, two_by_two, options},
+        Variant{"all_three", 8, two_by_two},
+        Variant{"all_three_with_every_option", 8, two_by_two, every_option},
         Variant{
             "fewer_sentences_than_replicas", 6, {"--parallel.pipeline", "2"}, {"--train.batch-tokens", "8"}},
         Variant{"one_forward_one_backward", 3, stages("3", "1f1b")},
         Variant{"interleaved", 3, stages("3", "interleaved")},
-        Variant{"three_chunks_on_all_three", 8, two_by_two + Words{"--parallel.chunks", "3"}, options},
+        Variant{"three_chunks_on_all_three", 8, two_by_two + Words{"--parallel.chunks", "3"}, every_option},
         Variant{
             "interleaved_with_idle_replicas", 6, stages("2", "interleaved"), {"--train.batch-tokens", "20"}},
         Variant{"cut_by_hand", 3, stages("3", "zero-bubble") + Words{"--parallel.cuts", "encoder/0, loss"}},
-        Variant{"recomputing", 4, two_by_two + Words{"--train.recompute"}, options},
+        Variant{"recomputing", 4, two_by_two + Words{"--train.recompute"}, every_option},
         Variant{"without_overlap", 4, stages("2", "interleaved") + Words{"--parallel.overlap", "off"}},
         Variant{"micro_batches_of_one_pair", 1, {"--train.micro-batch-tokens", "1"}},
         Variant{"one_micro_batch", 1, {"--train.micro-batch-tokens", "100000"}},

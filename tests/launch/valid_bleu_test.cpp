@@ -12,7 +12,6 @@ struct Split {
 
 std::ostream& operator<<(std::ostream& stream, const Split& split) { return stream << split.name; }
 
-const Words two_by_two = {"--parallel.tensor", "2", "--parallel.pipeline", "2"};
 const Words with_bleu = {"--valid.bleu", "true", "--valid.beam", "2"};
 
 class ValidationBleu : public testing::TestWithParam<Split> {};

@@ -175,8 +175,10 @@ class Soak:
         for rank in ranks:
             require(select.select([rank], [], [], LONGEST_WAIT)[0], "a rank outlived its job")
             os.close(rank)
-        expected = [128 + signal.SIGKILL, *([0] if moment == "model.h5" else [])]
-        require(status in expected, f"the job ended with {status}:\n{self.log.read_text()}")
+        # mpirun may itself die of SIGPIPE over a rank that is killed as it starts, so its words count.
+        said = self.log.read_text()
+        killed = "signal 9" in said and "heddle: " not in said
+        require(killed if status != 0 else moment == "model.h5", f"the job ended with {status}:\n{said}")
         self.check_what_is_left(layout)
         return status != 0
 

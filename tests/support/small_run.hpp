@@ -11,6 +11,8 @@ namespace heddle {
 using Metrics = std::vector<nlohmann::json>;
 using Tensors = std::map<std::string, std::vector<float>>;
 
+inline const Words two_by_two = {"--parallel.tensor", "2", "--parallel.pipeline", "2"};
+
 inline Words until_step(int64_t last) { return {"--train.steps", std::to_string(last)}; }
 
 /// Lines of made-up words, and the same backwards in capitals. The first `count` are the same for a seed.
