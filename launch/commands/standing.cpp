@@ -28,10 +28,12 @@ std::optional<int64_t> steps_to_reach(const fs::path& config) {
 Status as_slurm_has_it(Status status, const RunFolder& run) {
   // The batch script names no process when it gives up.
   const bool died = status.state == failed && status.process != 0;
-  if (status.state != queued && !died) return status;
+  if (status.state != queued && status.state != running && !died) return status;
   try {
-    const std::vector<std::string> jobs = queued_jobs(run.submissions());
-    if (!jobs.empty()) return {queued, status.cause, jobs.front()};
+    const std::vector<QueuedJob> jobs = queued_jobs(run.submissions());
+    const bool all_wait = !jobs.empty() && std::ranges::all_of(jobs, &QueuedJob::waits);
+    if (status.state == running && !all_wait) return status;
+    if (!jobs.empty()) return {queued, status.cause, jobs.front().id};
     return died ? status : Status{stopped, "the job has left the queue", status.job};
   } catch (const Error& error) {
     warn("{}", error.what());

@@ -8,6 +8,7 @@
 #include <boost/process/io.hpp>
 #include <charconv>
 #include <fstream>
+#include <sstream>
 
 #include "io/storage/files.hpp"
 #include "parallel/core/messages.hpp"
@@ -94,32 +95,36 @@ JobFolder next_job_folder(const fs::path& home) { return {home / std::to_string(
 
 JobFolder last_job_folder(const fs::path& home) { return {home / std::to_string(last_submission(home))}; }
 
-Words queued_jobs(const fs::path& home) {
+std::vector<QueuedJob> queued_jobs(const fs::path& home) {
   const JobFolder folder = last_job_folder(home);
   std::ifstream file(folder.ids());
   const Words ids{std::istream_iterator<std::string>(file), {}};
   if (ids.empty()) return {};
   const Answer answer =
-      call({"squeue", "--noheader", fmt::format("--jobs={}", fmt::join(ids, ",")), "--format=%i %Z"});
+      call({"squeue", "--noheader", fmt::format("--jobs={}", fmt::join(ids, ",")), "--format=%i %T %Z"});
   // That is how squeue says that it has forgotten a job.
   if (!answer.succeeded && !boost::contains(answer.text(), "Invalid job id")) {
     throw Error("cannot learn whether job {} is still queued: {}", ids.back(), answer.text());
   }
-  Words queued;
+  std::vector<QueuedJob> queued;
   for (const std::string& line : answer.lines) {
-    const std::string id = line.substr(0, line.find(' '));
-    const fs::path its_folder = line.substr(std::min(line.size(), id.size() + 1));
+    std::string id;
+    std::string state;
+    std::string its_folder;
+    std::getline(std::istringstream(line) >> id >> state >> std::ws, its_folder);
     // A copy of a run has its original's ids.
     std::error_code unknown;
     const bool is_anothers =
         fs::exists(its_folder, unknown) && !fs::equivalent(its_folder, folder.path, unknown);
-    if (std::ranges::count(ids, id) > 0 && !is_anothers) queued.push_back(id);
+    if (std::ranges::count(ids, id) > 0 && !is_anothers) queued.push_back({id, state == "PENDING"});
   }
+  std::ranges::sort(queued, {}, [&](const QueuedJob& job) { return std::ranges::find(ids, job.id); });
   return queued;
 }
 
 void refuse_if_queued(const fs::path& home) {
-  const Words queued = queued_jobs(home);
+  Words queued;
+  for (const QueuedJob& job : queued_jobs(home)) queued.push_back(job.id);
   if (queued.empty()) return;
   throw InputError("job {} of {} is still queued or running; wait for it, or end it with scancel {}",
                    queued.front(), home.string(), fmt::join(queued, " "));

@@ -10,8 +10,13 @@ JobFolder next_job_folder(const std::filesystem::path& home);
 
 JobFolder last_job_folder(const std::filesystem::path& home);
 
-/// The work's jobs that wait or run.
-std::vector<std::string> queued_jobs(const std::filesystem::path& home);
+struct QueuedJob {
+  std::string id;
+  bool waits;
+};
+
+/// The work's jobs that wait or run, the oldest first.
+std::vector<QueuedJob> queued_jobs(const std::filesystem::path& home);
 void refuse_if_queued(const std::filesystem::path& home);
 
 /// Refuses a set-up line that is not bash.

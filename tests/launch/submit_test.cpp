@@ -73,7 +73,7 @@ TEST_F(Submit, InspectAsksSlurmWhatAJobCouldNotSayItself) {
   EXPECT_EQ(state(), "failed");
   mock.write("queued", "101");
   EXPECT_EQ(state(), "queued");
-  mock.write("queued", "101 " + small.path("data"));
+  mock.write("queued", "101 RUNNING " + small.path("data"));
   EXPECT_EQ(state(), "failed") << "that job works in another folder";
 }
 
