@@ -12,10 +12,11 @@ target_precompile_headers(tests_support REUSE_FROM test_headers)
 target_compile_definitions(tests_support PRIVATE
   HEDDLE_PROGRAM="${PROJECT_BINARY_DIR}/heddle" HEDDLE_SOURCE="${PROJECT_SOURCE_DIR}")
 
-# These start many ranks or a large model, and wait for tests/run --all.
+# These start many ranks, many jobs or a large model, and wait for tests/run --all.
 string(JOIN : heavy_tests *all_three* *AllThreeAxes* */*idle_replicas */a_stage_for_each_block
   */fewer_sentences_than_replicas Validation.TranslatesOnly* Plan.Foretells* Memory.* AutomaticLayout.*
-  SlowMishap.* SlowFailure.*
+  SlowMishap.* SlowFailure.* */hung_* EmulatedRun.Resumes* Layout.CutsByHand*
+  Overfitting.* Origin.* Saving.InTheBackground* Saving.ByTheClock* Stopping.ATimeBudget* Stopping.TheCause*
   Damage.OfOneBit* Damage.ToACheckpoint* Damage.ToADataset*)
 
 # Registers each test of a GoogleTest program. Two run at a time, so none may spin while it waits for a core.
