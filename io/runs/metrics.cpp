@@ -29,7 +29,7 @@ int64_t bytes_up_to(const fs::path& path, int64_t last_step) {
 
 }  // namespace
 
-MetricsLog::MetricsLog(const fs::path& path, int64_t resumed_step) : file_(path, File::Mode::append) {
+MetricsLog::MetricsLog(const fs::path& path, int64_t resumed_step) : MetricsLog(path) {
   file_.truncate(bytes_up_to(path, resumed_step));
 }
 

@@ -43,6 +43,8 @@ struct StepMetrics {
 
 class MetricsLog {
  public:
+  /// Goes on at the end.
+  explicit MetricsLog(const fs::path& path) : file_(path, File::Mode::append) {}
   /// Keeps the whole lines up to `resumed_step`, which is 0 for a new run.
   MetricsLog(const fs::path& path, int64_t resumed_step);
 

@@ -46,7 +46,7 @@ void DecodingOptions::parse(CommandLine& line, Arguments arguments, int ranks) {
               into(data, OrAuto{rank_counts}));
   line.option("parallel.timeout", "SECONDS",
               fmt::format("end the job if a rank does not answer for so long; 0: never ({:g})", timeout),
-              into(timeout, Between{0.0, 1e9}));
+              into(timeout, timeouts));
   line.parse(arguments);
 
   layout = filling(ranks, {data.value_or(1), 1, layout.tensor}, !data);

@@ -15,6 +15,18 @@ namespace heddle {
 /// The candidate that a user who typed `name` most likely meant.
 std::string nearest(const std::string& name, std::span<const std::string> candidates);
 
+/// The row of a table of settings that has this name. Refuses any other, naming the nearest after `section`.
+template <class Row>
+const Row& setting_named(const std::string& name, const std::vector<Row>& table, std::string Row::*key,
+                         std::string_view section = "") {
+  std::vector<std::string> names;
+  for (const Row& row : table) {
+    if (row.*key == name) return row;
+    names.push_back(row.*key);
+  }
+  throw InputError("unknown setting {0}{1}; the nearest is {0}{2}", section, name, nearest(name, names));
+}
+
 /// Numbers from `least` to `most`, both included.
 template <class T>
 struct Between {

@@ -11,6 +11,7 @@ namespace heddle {
 inline OneOf<DeviceKind> device_kinds() { return {{{"cpu", DeviceKind::cpu}, {"cuda", DeviceKind::cuda}}}; }
 inline OneOf<DType> precisions() { return {{{"fp32", DType::fp32}, {"bf16", DType::bf16}}}; }
 inline constexpr Between<int> thread_counts{1, 1024};
+inline constexpr Between<double> timeouts{0, 1e9};
 
 /// The layout, with the ranks left over as replicas if that axis is open. Refuses one of other ranks.
 inline Layout filling(int ranks, Layout layout, bool data_is_open) {

@@ -27,8 +27,8 @@ Setting or_auto(Setting setting) {
   return setting;
 }
 
-constexpr Between<int64_t> depths{1, 1000};
-constexpr Between<int64_t> widths{1, 1 << 20};
+constexpr Between<int64_t> depths{1, ModelConfig::most_layers};
+constexpr Between<int64_t> widths{1, ModelConfig::most_width};
 constexpr Between<int64_t> counts{1, 1'000'000'000};
 constexpr Between<int64_t> intervals{0, 1'000'000'000};
 constexpr Between ranks{1, 1 << 20};
@@ -135,7 +135,7 @@ std::vector<Setting> make_table() {
                   "where each later stage or chunk begins, such as encoder/4,decoder/2,loss; auto: by cost")),
     entry("parallel.overlap", harmless, FIELD(run.traffic.overlap), Switch{},
           "let gradients, weights and states travel behind the computing"),
-    entry("parallel.timeout", harmless, FIELD(timeout), Between{0.0, 1e9},
+    entry("parallel.timeout", harmless, FIELD(timeout), timeouts,
           "seconds after which a rank that gives no sign of life ends the job; 0 for never"),
     entry("parallel.gradients", result, FIELD(run.traffic.gradients), precisions(),
           "how gradients travel between replicas"),
@@ -157,12 +157,7 @@ const std::vector<Setting>& setting_table() {
 }
 
 const Setting& find_setting(const std::string& key) {
-  std::vector<std::string> keys;
-  for (const Setting& setting : setting_table()) {
-    if (setting.key == key) return setting;
-    keys.push_back(setting.key);
-  }
-  throw InputError("unknown setting {}; the nearest is {}", key, nearest(key, keys));
+  return setting_named(key, setting_table(), &Setting::key);
 }
 
 }  // namespace heddle

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "parallel/groups/world.hpp"
 #include "trainer/backend/backend.hpp"
 #include "trainer/training/settings.hpp"
 
@@ -16,8 +17,8 @@ struct Settings {
   int64_t layers = 6;  ///< of each stack whose own depth is not set
   DeviceKind device = DeviceKind::cpu;
   int threads = 1;
-  double memory = 1;     ///< in gigabytes
-  double timeout = 300;  ///< seconds
+  double memory = 1;                        ///< in gigabytes
+  double timeout = World::default_timeout;  ///< seconds
   bool automatic_layout = false;
   std::vector<std::string> cuts;     ///< by the names of their blocks
   std::vector<double> data_weights;  ///< none: by size

@@ -93,12 +93,7 @@ const std::vector<SlurmSetting>& slurm_table() {
 }
 
 const SlurmSetting& find_slurm_setting(const std::string& name) {
-  std::vector<std::string> names;
-  for (const SlurmSetting& setting : slurm_table()) {
-    if (setting.name == name) return setting;
-    names.push_back(setting.name);
-  }
-  throw InputError("unknown setting slurm.{}; the nearest is slurm.{}", name, nearest(name, names));
+  return setting_named(name, slurm_table(), &SlurmSetting::name, "slurm.");
 }
 
 SlurmSettings slurm_settings_of(const SlurmChoices& choices) {

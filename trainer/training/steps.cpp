@@ -41,9 +41,8 @@ Steps::Steps(const Run& run, Trainer& trainer, RunState& state)
 void Steps::save_now() { saver_.save(state_); }
 
 std::optional<std::string> Steps::take_all() {
-  const int64_t first = state_.progress.step;
-  run_.world.on_leader([&] { log_.emplace(run_.folder.metrics_file(), first); });
-  last_traced_ = std::min(first + run_.trace.steps, settings_.train.steps);
+  run_.world.on_leader([&] { log_.emplace(run_.folder.metrics_file()); });
+  last_traced_ = std::min(state_.progress.step + run_.trace.steps, settings_.train.steps);
   if (!run_.trace.file.empty())
     trace_.emplace(run_.world, settings_.layout, trainer_.timeline(), run_.trace.file);
   last_save_ = host_seconds();

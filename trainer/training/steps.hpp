@@ -23,7 +23,8 @@ class Steps {
   /// Blocks until the checkpoint is whole.
   void save_now();
 
-  /// Says why training has stopped, unless it is done. Either way the last step is saved.
+  /// Says why training has stopped, unless it is done. Either way the last step is saved. The run's
+  /// log must end at the state's step.
   std::optional<std::string> take_all();
 
  private:
