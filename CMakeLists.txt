@@ -79,6 +79,9 @@ endfunction()
 
 program(heddle ${backend})
 
+add_executable(product_rate EXCLUDE_FROM_ALL tests/bench/product_rate.cpp)
+target_link_libraries(product_rate PRIVATE dnnl)
+
 if(HEDDLE_TESTS)
   enable_testing()
   add_subdirectory(tests)
