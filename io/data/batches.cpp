@@ -5,7 +5,7 @@
 namespace heddle {
 
 Batches::Batches(std::vector<Supply> supplies, Cursor cursor, int64_t batch_tokens, uint64_t seed)
-    : cursor_(std::move(cursor)), batch_tokens_(batch_tokens) {
+    : cursor_(std::move(cursor)), batch_tokens_(batch_tokens), splits_(Random(seed).at("splits")) {
   if (cursor_.further.size() >= supplies.size()) {
     throw Error("a cursor in {} datasets cannot go on in {}", cursor_.further.size() + 1, supplies.size());
   }
@@ -22,10 +22,10 @@ Draw Batches::next() {
   for (const int64_t most = budget();;) {
     const size_t turn = whose_turn();
     Bookmark& mark = cursor_.in(turn);
-    const Pair pair = shuffles_[turn].at(mark);
+    const Drawn pair = pair_at(turn, mark);
     if (ids->size() > 0 && ids->target_tokens() + std::ssize(pair.target) > most) break;
     ids->add(pair.source, pair.target);
-    mark.tokens += std::ssize(pair.target);
+    mark.tokens += pair.stored_target_tokens;
     if (++mark.pairs < shuffles_[turn].supply().totals.pairs) continue;
     mark = {.pass = mark.pass + 1};
     if (!is_mixture()) break;
@@ -35,10 +35,34 @@ Draw Batches::next() {
   return draw;
 }
 
+/// No sentence outgrows the dataset's longest, which memory was reserved for, and no target a batch.
+Batches::Drawn Batches::pair_at(size_t dataset, const Bookmark& mark) {
+  const Pair stored = shuffles_[dataset].at(mark);
+  const Supply& supply = shuffles_[dataset].supply();
+  const int64_t longest = supply.totals.longest();
+  const Random key = splits_.at(dataset).at(mark.pass).at(mark.pairs);
+  return {supply.splitter.split(stored.source, key.at("source"), longest),
+          supply.splitter.split(stored.target, key.at("target"), std::min(longest, batch_tokens_)),
+          std::ssize(stored.target)};
+}
+
+/// The target tokens that the pass has yet to give: exactly, unless they fill two batches.
+int64_t Batches::tokens_left() {
+  const Supply& supply = shuffles_.front().supply();
+  int64_t left = supply.totals.target_tokens - cursor_.tokens;
+  if (!supply.splitter.splits()) return left;
+  for (Bookmark mark = cursor_.in(0); mark.pairs < supply.totals.pairs && left / 2 < batch_tokens_;
+       ++mark.pairs) {
+    const Drawn pair = pair_at(0, mark);
+    left += std::ssize(pair.target) - pair.stored_target_tokens;
+  }
+  return left;
+}
+
 /// The target tokens that the next batch may hold.
-int64_t Batches::budget() const {
+int64_t Batches::budget() {
   if (is_mixture()) return batch_tokens_;
-  const int64_t left = shuffles_.front().supply().totals.target_tokens - cursor_.tokens;
+  const int64_t left = tokens_left();
   const bool last_two = left > batch_tokens_ && left / 2 < batch_tokens_;
   return last_two ? divide_up(left, 2) : batch_tokens_;
 }

@@ -15,7 +15,7 @@ struct Draw {
 
 /// Each pass over a supply visits every pair once, in an order of its own. A batch holds at most
 /// `batch_tokens` target tokens but at least one pair. Outside a mixture it never spans two passes, and a
-/// pass never ends in a sliver.
+/// pass never ends in a sliver. All of that holds for the tokens as they are after splitting.
 class Batches {
  public:
   Batches(std::vector<Supply> supplies, Cursor cursor, int64_t batch_tokens, uint64_t seed);
@@ -23,13 +23,23 @@ class Batches {
   Draw next();
 
  private:
+  /// A pair as it is trained on.
+  struct Drawn {
+    std::vector<int32_t> source;
+    std::vector<int32_t> target;
+    int64_t stored_target_tokens;
+  };
+
   bool is_mixture() const { return shuffles_.size() > 1; }
-  int64_t budget() const;
+  Drawn pair_at(size_t dataset, const Bookmark& mark);
+  int64_t budget();
+  int64_t tokens_left();
   size_t whose_turn();
 
   std::vector<Shuffle> shuffles_;
   Cursor cursor_;
   int64_t batch_tokens_;
+  Random splits_;
 };
 
 }  // namespace heddle

@@ -41,6 +41,8 @@ struct Totals {
   int64_t longest_source = 0;
   int64_t longest_target = 0;
 
+  int64_t longest() const { return std::max(longest_source, longest_target); }
+
   void add(const Totals& more) {
     pairs += more.pairs;
     source_tokens += more.source_tokens;

@@ -11,7 +11,7 @@ namespace heddle {
 struct Bookmark {
   int64_t pass = 0;
   int64_t pairs = 0;   ///< consumed within the pass
-  int64_t tokens = 0;  ///< the target tokens of those pairs
+  int64_t tokens = 0;  ///< the target tokens of those pairs, as they are stored
 
   friend bool operator==(const Bookmark&, const Bookmark&) = default;
 };

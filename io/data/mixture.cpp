@@ -7,6 +7,29 @@
 
 namespace heddle {
 
+namespace {
+
+/// Judged by pairs from all over the supply.
+Totals totals_after_splitting(const Supply& supply) {
+  constexpr int64_t sample_pairs = 2048;
+  Totals totals = supply.totals;
+  std::vector<int64_t> numbers;
+  for (int64_t i = 0; i < totals.pairs; i += divide_up(totals.pairs, sample_pairs)) numbers.push_back(i);
+  const Corpus sample = supply.fetch(numbers);
+  const auto grow = [&](int64_t& tokens, const Sentences& side) {
+    const size_t split =
+        supply.splitter.split(side.tokens, Random(0), std::numeric_limits<int64_t>::max()).size();
+    const double growth = static_cast<double>(split) / static_cast<double>(side.tokens.size());
+    tokens = std::min<int64_t>(std::llround(static_cast<double>(tokens) * growth),
+                               totals.pairs * totals.longest());
+  };
+  grow(totals.source_tokens, sample.sources());
+  grow(totals.target_tokens, sample.targets());
+  return totals;
+}
+
+}  // namespace
+
 Mixture::Mixture(std::span<const fs::path> folders) : datasets_(folders.begin(), folders.end()) {
   if (datasets_.empty()) throw InputError("a mixture needs a dataset");
   for (size_t i = 1; i < datasets_.size(); ++i) {
@@ -15,6 +38,7 @@ Mixture::Mixture(std::span<const fs::path> folders) : datasets_(folders.begin(),
                      folders[i].string(), folders.front().string());
   }
   weigh({});
+  split_pieces(0);
 }
 
 void Mixture::weigh(std::span<const double> weights) {
@@ -35,6 +59,16 @@ void Mixture::weigh(std::span<const double> weights) {
   const double sum = std::accumulate(shares.begin(), shares.end(), 0.0);
   for (double& share : shares) share /= sum;
   shares_ = std::move(shares);
+}
+
+void Mixture::split_pieces(double chance) {
+  splitter_ = chance > 0 ? Splitter(parents_of_pieces(vocabulary()), chance) : Splitter();
+  drawn_totals_.clear();
+  if (chance > 0) {
+    for (const Supply& supply : supplies()) drawn_totals_.push_back(totals_after_splitting(supply));
+  } else {
+    for (const Dataset& dataset : datasets_) drawn_totals_.push_back(dataset.training_totals());
+  }
 }
 
 std::string Mixture::fingerprint() const {
@@ -61,7 +95,7 @@ double Mixture::source_share() const {
   double source = 0;
   double target = 0;
   for (size_t i = 0; i < datasets_.size(); ++i) {
-    const Totals& totals = datasets_[i].training_totals();
+    const Totals& totals = drawn_totals_[i];
     const double chance_of_a_pair = shares_[i] / static_cast<double>(totals.pairs);
     source += chance_of_a_pair * static_cast<double>(totals.source_tokens);
     target += chance_of_a_pair * static_cast<double>(totals.target_tokens);
@@ -87,6 +121,7 @@ std::vector<Supply> Mixture::supplies() const {
   for (size_t i = 0; i < datasets_.size(); ++i) {
     supplies.push_back(datasets_[i].supply(files_kept_open / std::ssize(datasets_)));
     supplies.back().weight = shares_[i];
+    supplies.back().splitter = splitter_;
   }
   return supplies;
 }

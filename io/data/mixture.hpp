@@ -19,6 +19,10 @@ class Mixture {
   /// Sets each dataset's share of the pairs that are drawn: a positive number for each, or none at all.
   void weigh(std::span<const double> weights);
 
+  /// Has the training pairs' pieces split with this chance as they are drawn. Unless it is 0, that reads a
+  /// sample.
+  void split_pieces(double chance);
+
   std::span<const Dataset> datasets() const { return datasets_; }
   /// They add up to 1.
   std::span<const double> shares() const { return shares_; }
@@ -30,6 +34,8 @@ class Mixture {
   Totals training_totals() const;
   /// Of all their validation sets.
   Totals validation_totals() const;
+  /// What a pass over each dataset is expected to give, once its pieces are split.
+  std::span<const Totals> drawn_totals() const { return drawn_totals_; }
   /// The source tokens that a batch is expected to hold for each target token.
   double source_share() const;
 
@@ -40,6 +46,8 @@ class Mixture {
  private:
   std::vector<Dataset> datasets_;
   std::vector<double> shares_;
+  Splitter splitter_;
+  std::vector<Totals> drawn_totals_;
 };
 
 }  // namespace heddle

@@ -5,7 +5,7 @@
 
 #include "io/data/corpus.hpp"
 #include "io/data/cursor.hpp"
-#include "parallel/core/random.hpp"
+#include "io/data/splitter.hpp"
 
 namespace heddle {
 
@@ -14,6 +14,7 @@ struct Supply {
   Totals totals;
   std::function<Corpus(std::span<const int64_t> ascending)> fetch;
   double weight = 1;  ///< in a mixture, pairs are drawn in proportion to it
+  Splitter splitter;  ///< of the pairs as they are drawn
 };
 
 /// Its copies share the corpus.

@@ -3,6 +3,7 @@
 #include "launch/commands/train_start.hpp"
 #include "launch/settings/machine.hpp"
 #include "launch/settings/resolve.hpp"
+#include "launch/settings/resuming.hpp"
 
 namespace heddle {
 
@@ -19,11 +20,13 @@ Hardware unseen_hardware(const Choices& choices, const SlurmSettings& slurm) {
       .bytes_per_rank = petabyte};
 }
 
-Resolved resolve_for(const SlurmSettings& slurm, const Choices& choices, Mixture& data) {
+Resolved resolve_for(const SlurmSettings& slurm, const Beginning& beginning, Mixture& data) {
+  const Choices& choices = beginning.choices;
   const Sketch sketch(choices, situation_of(choices, data,
                                             {.ranks = slurm.ranks(),
                                              .threads = slurm.cpus_per_rank.value_or(1),
-                                             .hardware = unseen_hardware(choices, slurm)}));
+                                             .hardware = unseen_hardware(choices, slurm),
+                                             .decay_steps = chosen_decay_steps(beginning.earlier)}));
   try {
     if (!sketch.settings.automatic_layout) return resolve(sketch, sketch.as_given());
     return resolve(sketch, std::ranges::min(sketch.all_layouts(), {},
@@ -85,7 +88,7 @@ std::optional<Job> training_job(const Submission& submission, const World& world
   const JobFolder folder = submission.folder_in(run.submissions());
   Mixture data(request.data);
   Beginning beginning = find_beginning(world, request, data, slurm.ranks());
-  const Resolved resolved = resolve_for(slurm, beginning.choices, data);
+  const Resolved resolved = resolve_for(slurm, beginning, data);
   settle_beginning(beginning, resolved.record, request, data, false);
   if (is_finished(run, beginning, resolved.settings.run)) {
     note("nothing left to do: {} has ended at step {}, so no job is queued", request.out.string(),

@@ -27,8 +27,11 @@ Request read_request(Arguments arguments, int ranks) {
       "heddle translate run --input test.en --output test.out.de --beam 4");
   line.option("input", "FILE", "the text to translate (standard input)", into(request.input));
   line.option("beam", "N", "hypotheses kept at each step; 1 is greedy (4, or --n-best)", into(beam, widths));
-  line.option("length-penalty", "X", "scores are ln P / ((5 + length) / 6)^X (0.6)",
-              into(search.length_penalty, Between{0.0, 10.0}));
+  line.option("length-penalty", "X", "scores are ln P / ((N + length) / (N + 1))^X (0.6)",
+              into(search.length_penalty.alpha, Between{0.0, 10.0}));
+  line.option("length-offset", "N",
+              "in that formula; with 0 and a penalty of 1, ln P is divided by the length (5)",
+              into(search.length_penalty.offset, Between{0.0, 1000.0}));
   line.option("n-best", "N", "print the N best of each line as: line number, tab, score, tab, text",
               into(request.n_best, widths));
   line.option("max-length", "N", "a source of more pieces is translated in parts (256)",

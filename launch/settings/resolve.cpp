@@ -53,16 +53,17 @@ InputError too_large(const Sketch& sketch, const Arrangement& arrangement) {
 Situation situation_of(const Choices& choices, Mixture& mixture, Situation situation) {
   const Settings settings = settings_of(choices);
   mixture.weigh(settings.data_weights);
+  mixture.split_pieces(settings.split_pieces);
   Workload& workload = situation.workload = {.target_tokens = 0, .source_share = mixture.source_share()};
   for (size_t i = 0; i < mixture.datasets().size(); ++i) {
-    const Totals& totals = mixture.datasets()[i].training_totals();
+    const Totals& totals = mixture.drawn_totals()[i];
     workload.target_tokens +=
         mixture.shares()[i] * static_cast<double>(totals.target_tokens) / static_cast<double>(totals.pairs);
   }
   Totals all = mixture.training_totals();
-  if (mixture.datasets().size() == 1) workload.pass_tokens = all.target_tokens;
+  if (mixture.datasets().size() == 1) workload.pass_tokens = mixture.drawn_totals().front().target_tokens;
   all.add(mixture.validation_totals());
-  workload.longest = std::max(all.longest_source, all.longest_target);
+  workload.longest = all.longest();
   workload.window_bytes = Feed::memory(mixture, settings.run.train.batch_tokens);
   situation.vocabulary = mixture.vocabulary().size();
   return situation;
@@ -92,6 +93,16 @@ Sketch::Sketch(const Choices& choices, Situation its_situation)
   choose("model.d-v", model.d_v, model.d_model / model.heads);
   choose("train.precision", run.train.precision, hardware.preferences.precision);
   choose("train.learning-rate", run.train.learning_rate, paper_peak_rate(model.d_model, run.train.warmup));
+  if (run.train.schedule != RateSchedule::inverse_sqrt) {
+    choose("train.decay-steps", run.train.decay_steps,
+           situation.decay_steps > 0 ? situation.decay_steps : run.train.steps);
+    if (!chosen.contains("train.decay-steps") && run.train.decay_steps <= run.train.warmup) {
+      throw InputError(
+          "train.decay-steps is {}, but the rate falls only after train.warmup, {}; raise one or lower the "
+          "other",
+          run.train.decay_steps, run.train.warmup);
+    }
+  }
   choose("machine.device", settings.device, hardware.device);
   choose("machine.threads", settings.threads, situation.threads);
   choose("machine.memory", settings.memory,

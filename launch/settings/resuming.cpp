@@ -43,6 +43,10 @@ Choices inherit(Choices given, Choices from_run, const Record& earlier, int rank
   return given;
 }
 
+int64_t chosen_decay_steps(const Record& earlier) {
+  return earlier.chosen.contains("train.decay-steps") ? settings_of(earlier.values).run.train.decay_steps : 0;
+}
+
 Choices inherit_model(Choices given, const ModelConfig& model) {
   Choices from_model;
   for (const auto& [key, value] : record_of({{model}, model.encoder_layers}).values) {

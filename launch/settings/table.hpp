@@ -22,6 +22,7 @@ struct Settings {
   bool automatic_layout = false;
   std::vector<std::string> cuts;     ///< by the names of their blocks
   std::vector<double> data_weights;  ///< none: by size
+  double split_pieces = 0;
 };
 
 struct Setting {

@@ -229,6 +229,8 @@ struct WeightRun {
   BFloat16* rounded;  ///< the copy that products read, or null if they read the master
   int32_t size;
   bool counted;  ///< false if another rank counts its own copy of these weights
+  bool decays = false;
+  float* average = nullptr;  ///< of the master over the updates, or null if none is kept
 };
 
 /// sum[0] += Σ gradient², over the counted runs.
@@ -238,7 +240,8 @@ struct SquaredNorm {
 };
 
 /// With g = gradient_scale · gradient: m = β₁ m + (1 - β₁) g, v = β₂ v + (1 - β₂) g², and
-/// master -= step_size · m / (√v · second_correction + ε), which `rounded` then follows.
+/// master -= step_size · m / (√v · second_correction + ε), which `rounded` then follows. A master that decays
+/// is first multiplied by `shrink`. Last, average += average_share · (master - average).
 struct Adam {
   std::span<const WeightRun> runs;
   float gradient_scale;
@@ -247,6 +250,8 @@ struct Adam {
   float epsilon;
   float step_size;          ///< rate / (1 - β₁ᵗ)
   float second_correction;  ///< 1 / √(1 - β₂ᵗ)
+  float shrink = 1;         ///< 1 - rate · weight decay
+  float average_share = 0;
 };
 
 /// Calls take effect in order, after the device's earlier copies, but may return before they have.

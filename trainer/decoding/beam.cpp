@@ -19,7 +19,8 @@ Hypothesis Beam::extend(const Continuation& continuation) const {
   if (continuation.kind != end) child.pieces.push_back(continuation.piece);
   child.visible |= continuation.kind == visible;
   child.log_probability += continuation.log_probability;
-  child.score = child.log_probability / std::pow((5 + length) / 6, alpha_);
+  child.score =
+      child.log_probability / std::pow((penalty_.offset + length) / (penalty_.offset + 1), penalty_.alpha);
   return child;
 }
 

@@ -26,10 +26,18 @@ struct Continuation {
   double log_probability;  ///< of this piece alone
 };
 
+/// Scores are ln P / ((offset + length) / (offset + 1))^alpha, with EOS counted. The defaults are the
+/// paper's.
+struct LengthPenalty {
+  double alpha = 0.6;
+  double offset = 5;
+};
+
 class Beam {
  public:
-  /// Scores are ln P / ((5 + length) / 6)^alpha, with EOS counted. A hypothesis has at most `longest` pieces.
-  Beam(int64_t width, double alpha, int64_t longest) : width_(width), alpha_(alpha), longest_(longest) {}
+  /// A hypothesis has at most `longest` pieces.
+  Beam(int64_t width, LengthPenalty penalty, int64_t longest)
+      : width_(width), penalty_(penalty), longest_(longest) {}
 
   /// None once the search has ended.
   std::span<Hypothesis> live() { return live_; }
@@ -45,7 +53,7 @@ class Beam {
   Hypothesis extend(const Continuation& continuation) const;
 
   int64_t width_;
-  double alpha_;
+  LengthPenalty penalty_;
   int64_t longest_;
   std::vector<Hypothesis> live_{Hypothesis{}};
   std::vector<Hypothesis> finished_;

@@ -10,7 +10,7 @@ namespace heddle {
 /// The defaults are the paper's.
 struct SearchSettings {
   int64_t beam = 4;
-  double length_penalty = 0.6;
+  LengthPenalty length_penalty;
   int64_t extra_length = 50;  ///< pieces that a translation may have beyond its source's
 };
 

@@ -47,6 +47,12 @@ int64_t search_bytes(const ModelPart& part, int stage, const RunSettings& settin
   return rehearsal.footprint().kept + 2 * layers * tokens * (1 + 3 * settings.valid_beam) * row_bytes;
 }
 
+/// The fp32 values that the optimizer and a checkpoint hold for each weight: itself, two moments, and any
+/// average.
+int64_t values_per_weight(const RunSettings& settings) {
+  return settings.train.adam.moving_average > 0 ? 4 : 3;
+}
+
 /// Weights, gradients and the optimizer's state, on the first replica.
 int64_t state_bytes(const Parameters& parameters, const RunSettings& settings) {
   constexpr int64_t fp32 = size_of(DType::fp32);
@@ -56,8 +62,9 @@ int64_t state_bytes(const Parameters& parameters, const RunSettings& settings) {
     const int64_t travelling = travels_narrow(parameter, settings) ? size_of(DType::bf16) : 0;
     bytes +=
         round_up(value.rows, settings.layout.data) * value.cols * (size_of(value.type) + fp32 + travelling);
-    const int64_t moments_and_master = value.type == DType::fp32 ? 2 : 3;
-    bytes += own_rows(parameter, settings.layout.data, 0).size() * value.cols * moments_and_master * fp32;
+    // Weights in fp32 are their own masters.
+    const int64_t owned = values_per_weight(settings) - (value.type == DType::fp32 ? 1 : 0);
+    bytes += own_rows(parameter, settings.layout.data, 0).size() * value.cols * owned * fp32;
   }
   return bytes;
 }
@@ -69,7 +76,7 @@ int64_t saved_bytes(const Parameters& parameters, const RunSettings& settings, i
     if (parameter.copies == Copies::pipeline_ends && stage > 0) continue;
     values += own_rows(parameter, settings.layout.data, 0).size() * parameter.value.cols;
   }
-  return 3 * size_of(DType::fp32) * values;
+  return values_per_weight(settings) * size_of(DType::fp32) * values;
 }
 
 /// As the runner takes it, if a step has so many micro-batches like this one.
@@ -151,7 +158,7 @@ MemoryForecast forecast_memory(const RunSettings& settings, const Workload& work
   return forecast(copy).fits ? forecast(copy) : blocking;
 }
 
-/// A new checkpoint is written before an old one goes. It has the weights and two moments.
+/// A new checkpoint is written before an old one goes.
 int64_t disk_bytes(const RunSettings& settings) {
   const Retention& retention = settings.checkpoint;
   const int64_t steps = settings.train.steps;
@@ -163,7 +170,8 @@ int64_t disk_bytes(const RunSettings& settings) {
   const int64_t for_the_best = validations == 0 ? 0 : settings.patience > 0 ? retention.average : 1;
   const int64_t at_a_time =
       std::min(written, std::max(retention.keep, retention.average) + for_the_best + milestones + 1);
-  return parameter_count(settings.model) * size_of(DType::fp32) * (3 * at_a_time + 1);
+  return parameter_count(settings.model) * size_of(DType::fp32) *
+         (values_per_weight(settings) * at_a_time + 1);
 }
 
 }  // namespace heddle

@@ -13,6 +13,7 @@ namespace {
 
 /// Bytes that the end of a step moves for each weight: the norm and Adam for own ones, and zeros for all.
 constexpr double updated_bytes = 4 + 16 + 12;
+constexpr double averaged_bytes = 8;
 constexpr double zeroed_bytes = 4;
 
 /// A CPU rank copies what it sends and receives itself, a few times over, however well the wait is hidden.
@@ -144,7 +145,9 @@ class Forecaster {
       stage.traffic.pipeline += stage.table_bytes = own * gradient;
     }
     stage.update_seconds +=
-        (own * updated_bytes + all * zeroed_bytes) / cluster_.rates.streamed_bytes_per_second;
+        (own * (updated_bytes + (settings_.train.adam.moving_average > 0 ? averaged_bytes : 0)) +
+         all * zeroed_bytes) /
+        cluster_.rates.streamed_bytes_per_second;
   }
 
   /// Once the pipeline is full, each further micro-batch adds the slowest stage's time.

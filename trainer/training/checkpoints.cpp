@@ -6,7 +6,16 @@
 
 namespace heddle {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, step, updates, cursor)
+void to_json(nlohmann::json& json, const Progress& progress) {
+  json = {{"step", progress.step}, {"updates", progress.updates}, {"cursor", progress.cursor}};
+  if (progress.averaged > 0) json["averaged"] = progress.averaged;
+}
+
+void from_json(const nlohmann::json& json, Progress& progress) {
+  progress = {json.at("step"), json.at("updates"), json.at("cursor").get<Cursor>(),
+              json.value("averaged", int64_t{0})};
+}
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Best, metric, basis, step, score, misses)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunState, progress, settings, fingerprint, best, milestones)
 

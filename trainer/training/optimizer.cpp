@@ -8,6 +8,7 @@ namespace {
 
 constexpr const char* first_moments = "adam/first/";
 constexpr const char* second_moments = "adam/second/";
+constexpr const char* latest_weights = "adam/weights/";
 
 bool answers_for(const Parameter& parameter, const Grid& grid) {
   switch (parameter.copies) {
@@ -39,6 +40,7 @@ Optimizer::Optimizer(const Engine& engine, const Grid& grid, const Parameters& p
               value.type == DType::fp32 ? value : arena.tensor(value.rows, value.cols, DType::fp32);
           slice.first_moment = arena.tensor(value.rows, value.cols, DType::fp32);
           slice.second_moment = arena.tensor(value.rows, value.cols, DType::fp32);
+          if (averages()) slice.average = arena.tensor(value.rows, value.cols, DType::fp32);
         }
         runs_ = arena.array<WeightRun>(weight_runs().size());
       });
@@ -63,27 +65,36 @@ std::vector<WeightRun> Optimizer::weight_runs() const {
                                      ? parameter.value.row<BFloat16>(slice.rows.begin) + at
                                      : nullptr,
                       .size = static_cast<int32_t>(std::min(WeightRun::longest, slice.master.size() - at)),
-                      .counted = slice.counted});
+                      .counted = slice.counted,
+                      .decays = parameter.shards.front().shape.size() == 2,
+                      .average = averages() ? slice.average.row<float>(0) + at : nullptr});
     }
   }
   return runs;
 }
 
-void Optimizer::load_weights(const ShardSource& source) {
-  for (const Slice& slice : slices_) {
-    const Parameter& parameter = *slice.parameter;
-    const std::vector<Shard> shards = parameter.shards_in(slice.rows);
-    if (parameter.type == DType::fp32) {
-      load(engine_.device, shards, source, {slice.master});
-    } else {
-      load(engine_.device, shards, source, {slice.master, parameter.value.slice_rows(slice.rows)});
-    }
+void Optimizer::load_master(const Slice& slice, std::span<const Shard> shards,
+                            const ShardSource& source) const {
+  const Parameter& parameter = *slice.parameter;
+  if (parameter.type == DType::fp32) {
+    load(engine_.device, shards, source, {slice.master});
+  } else {
+    load(engine_.device, shards, source, {slice.master, parameter.value.slice_rows(slice.rows)});
   }
 }
 
-void Optimizer::load_moments(const ShardSource& source) {
+void Optimizer::load_weights(const ShardSource& source) {
+  for (const Slice& slice : slices_) {
+    load_master(slice, slice.parameter->shards_in(slice.rows), source);
+    if (averages() && !slice.rows.empty()) engine_.device.copy(slice.master, slice.average);
+  }
+}
+
+void Optimizer::load_state(const ShardSource& source, bool averaged) {
   for (const Slice& slice : slices_) {
     const std::vector<Shard> shards = slice.parameter->shards_in(slice.rows);
+    load_master(slice, with_prefix(averaged ? latest_weights : "", shards), source);
+    if (averages()) load(engine_.device, shards, source, {slice.average});
     load(engine_.device, with_prefix(first_moments, shards), source, {slice.first_moment});
     load(engine_.device, with_prefix(second_moments, shards), source, {slice.second_moment});
   }
@@ -99,7 +110,8 @@ std::vector<StatePiece> Optimizer::state() const {
                    pieces.push_back({piece, tensor.slice_rows(rows)});
                  });
     };
-    give("", slice.master);
+    if (averages()) give("", slice.average);
+    give(averages() ? latest_weights : "", slice.master);
     give(first_moments, slice.first_moment);
     give(second_moments, slice.second_moment);
   }
@@ -108,7 +120,10 @@ std::vector<StatePiece> Optimizer::state() const {
 
 void Optimizer::add_squared_norm(Tensor sum) const { engine_.kernels.run(SquaredNorm{runs_, sum}); }
 
-void Optimizer::update(int64_t update, double rate, double gradient_scale) {
+void Optimizer::update(int64_t update, int64_t averaged, double rate, double gradient_scale) {
+  // With this share, the weights that the average began with have no part in it.
+  const double decay = settings_.moving_average;
+  const double share = averages() ? (1 - decay) / (1 - std::pow(decay, static_cast<double>(averaged))) : 0;
   const auto t = static_cast<double>(update);
   engine_.kernels.run(
       Adam{.runs = runs_,
@@ -117,7 +132,22 @@ void Optimizer::update(int64_t update, double rate, double gradient_scale) {
            .beta2 = static_cast<float>(settings_.beta2),
            .epsilon = static_cast<float>(settings_.epsilon),
            .step_size = static_cast<float>(rate / (1 - std::pow(settings_.beta1, t))),
-           .second_correction = static_cast<float>(1 / std::sqrt(1 - std::pow(settings_.beta2, t)))});
+           .second_correction = static_cast<float>(1 / std::sqrt(1 - std::pow(settings_.beta2, t))),
+           .shrink = static_cast<float>(1 - rate * settings_.weight_decay),
+           .average_share = static_cast<float>(share)});
+}
+
+void Optimizer::swap_with_average() {
+  for (const Slice& slice : slices_) {
+    if (slice.master.size() == 0) continue;
+    const Parameter& parameter = *slice.parameter;
+    const Tensor spare = parameter.gradient.slice_rows(slice.rows);
+    engine_.device.copy(slice.master, spare);
+    engine_.device.copy(slice.average, slice.master);
+    engine_.device.copy(spare, slice.average);
+    if (parameter.type == DType::bf16)
+      engine_.kernels.run(Convert{slice.master, parameter.value.slice_rows(slice.rows)});
+  }
 }
 
 }  // namespace heddle

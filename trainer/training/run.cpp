@@ -43,10 +43,18 @@ void introduce(const Run& run) {
     warn("the longest target has {} tokens, more than train.batch-tokens; such a pair is a batch by itself",
          training.longest_target);
   }
-  const int64_t longest = std::max(training.longest_source, training.longest_target);
+  const int64_t longest = training.longest();
   if (settings.model.positions == Positions::learned && longest > settings.model.max_positions) {
     warn("the longest sentence has {} tokens; those past model.max-positions share the last position",
          longest);
+  }
+  const TrainSettings& train = settings.train;
+  if (train.schedule != RateSchedule::inverse_sqrt &&
+      train.steps > std::max(train.decay_steps, train.warmup)) {
+    warn(
+        "the learning rate is 0 after train.decay-steps, {}, so the steps from there to {} learn nothing; "
+        "give --train.decay-steps {}, with --allow-changes if the run has begun",
+        train.decay_steps, train.steps, train.steps);
   }
   if (settings.saving.background && saves_on_the_way(settings) && !run.has_room_for_a_copy) {
     note("training will wait for each save, since a copy of a rank's state does not fit into the memory");

@@ -1,6 +1,8 @@
 /// Everything that a training run is told, with nothing left to choose. The defaults are the paper's.
 #pragma once
 
+#include <numbers>
+
 #include "io/runs/retention.hpp"
 #include "model/config.hpp"
 #include "parallel/groups/layout.hpp"
@@ -12,7 +14,12 @@ struct AdamSettings {
   double beta1 = 0.9;
   double beta2 = 0.98;
   double epsilon = 1e-9;
+  double weight_decay = 0;
+  double moving_average = 0;  ///< the decay of the weights' average; 0 for none
 };
+
+/// How the learning rate falls after the warm-up.
+enum class RateSchedule { inverse_sqrt, linear, cosine };
 
 struct TrainSettings {
   int64_t steps = 100000;
@@ -23,6 +30,8 @@ struct TrainSettings {
   uint64_t seed = 1;
   int64_t warmup = 4000;
   double learning_rate = 0;  ///< at its peak
+  RateSchedule schedule = RateSchedule::inverse_sqrt;
+  int64_t decay_steps = 0;  ///< the step at which a linear or cosine schedule reaches 0
   double label_smoothing = 0.1;
   double clip_norm = 0;  ///< 0 for none
   AdamSettings adam;
@@ -94,10 +103,17 @@ inline double paper_peak_rate(int64_t d_model, int64_t warmup) {
   return 1 / std::sqrt(static_cast<double>(d_model) * static_cast<double>(warmup));
 }
 
-/// That schedule, scaled to the run's peak. Steps count from 1.
+/// It rises to the run's peak as the paper's does, and then falls by the run's schedule. Steps count from 1.
 inline double learning_rate(const TrainSettings& train, int64_t step) {
   const double warmed = static_cast<double>(step) / static_cast<double>(train.warmup);
-  return train.learning_rate * std::min(warmed, 1 / std::sqrt(warmed));
+  if (step <= train.warmup || train.schedule == RateSchedule::inverse_sqrt) {
+    return train.learning_rate * std::min(warmed, 1 / std::sqrt(warmed));
+  }
+  if (step >= train.decay_steps) return 0;
+  const double left =
+      static_cast<double>(train.decay_steps - step) / static_cast<double>(train.decay_steps - train.warmup);
+  return train.learning_rate *
+         (train.schedule == RateSchedule::linear ? left : (1 - std::cos(std::numbers::pi * left)) / 2);
 }
 
 }  // namespace heddle

@@ -38,7 +38,10 @@ Steps::Steps(const Run& run, Trainer& trainer, RunState& state)
       curfew_(run.deadline, settings_, validator_.cost_in_steps()),
       line_(settings_.train.steps, settings_.log_every, run.world.on_terminal()) {}
 
-void Steps::save_now() { saver_.save(state_); }
+void Steps::save_now() {
+  state_.progress = trainer_.progress();
+  saver_.save(state_);
+}
 
 std::optional<std::string> Steps::take_all() {
   run_.world.on_leader([&] { log_.emplace(run_.folder.metrics_file()); });
@@ -115,7 +118,7 @@ void Steps::validate(StepMetrics& metrics) {
   const double began = host_seconds();
   run_.world.set_task(fmt::format("the validation of step {}", metrics.step));
   trainer_.settle();
-  metrics.validation = validator_.validate(trainer_);
+  trainer_.with_model_weights([&] { metrics.validation = validator_.validate(trainer_); });
   curfew_.time_validation(host_seconds() - began);
 }
 

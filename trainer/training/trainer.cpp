@@ -59,11 +59,9 @@ void Trainer::start_afresh(const ShardSource& weights) {
 }
 
 void Trainer::resume(const ShardSource& checkpoint, Progress progress) {
-  world_.together([&] {
-    optimizer_.load_weights(checkpoint);
-    optimizer_.load_moments(checkpoint);
-  });
+  world_.together([&] { optimizer_.load_state(checkpoint, progress.averaged > 0); });
   progress_ = std::move(progress);
+  if (!optimizer_.averages()) progress_.averaged = 0;
   begin();
 }
 
@@ -106,7 +104,9 @@ Trainer::Step Trainer::step(const std::function<Votes()>& vote) {
   if (!metrics.skipped) {
     const Phase updating(&timeline_, {"update"});
     const bool clips = train.clip_norm > 0 && metrics.grad_norm > train.clip_norm;
-    optimizer_.update(++progress_.updates, metrics.lr, clips ? train.clip_norm / metrics.grad_norm : 1);
+    if (optimizer_.averages()) ++progress_.averaged;
+    optimizer_.update(++progress_.updates, progress_.averaged, metrics.lr,
+                      clips ? train.clip_norm / metrics.grad_norm : 1);
     replicas_.start_sharing();
   }
   metrics.seconds = host_seconds() - began;
@@ -129,6 +129,18 @@ void Trainer::settle() {
   replicas_.await_weights();
   read(engine_.device, sums_);
   timeline_.take_waits();
+}
+
+void Trainer::with_model_weights(const std::function<void()>& work) {
+  const auto swap = [&] {
+    if (!optimizer_.averages()) return;
+    optimizer_.swap_with_average();
+    replicas_.start_sharing();
+    settle();
+  };
+  swap();
+  work();
+  swap();
 }
 
 double Trainer::validate(const Corpus& corpus) {

@@ -17,6 +17,7 @@ struct Progress {
   int64_t step = 0;
   int64_t updates = 0;  ///< the steps that were not skipped
   Cursor cursor;
+  int64_t averaged = 0;  ///< the updates that the moving average has taken in
 };
 
 /// All ranks make each call together, except the constructor and `state`.
@@ -49,6 +50,10 @@ class Trainer {
   /// Waits for the new weights, and for the device. It must come between a step and anything but another
   /// step.
   void settle();
+
+  /// Does the work with the weights that a checkpoint would give as the model: their moving average, if there
+  /// is one.
+  void with_model_weights(const std::function<void()>& work);
 
   /// The mean negative log-likelihood of the target tokens.
   double validate(const Corpus& corpus);

@@ -27,14 +27,18 @@ __device__ void update(const Adam& op, const WeightRun& run, int64_t i) {
   const Floats<N> g = load<N>(run.gradient + i) * op.gradient_scale;
   const Floats<N> m = load<N>(run.first_moment + i) * op.beta1 + g * (1 - op.beta1);
   const Floats<N> v = load<N>(run.second_moment + i) * op.beta2 + g * g * (1 - op.beta2);
-  const Floats<N> before = load<N>(run.master + i);
+  const Floats<N> before = load<N>(run.master + i) * (run.decays ? op.shrink : 1);
   const Floats<N> after = generate<N>([&](int k) {
-    return before[k] - op.step_size * (m[k] / (sqrtf(v[k]) * op.second_correction + op.epsilon));
+    return fmaf(-op.step_size, m[k] / (sqrtf(v[k]) * op.second_correction + op.epsilon), before[k]);
   });
   store(m, run.first_moment + i);
   store(v, run.second_moment + i);
   store(after, run.master + i);
   if (run.rounded != nullptr) store(after, run.rounded + i);
+  if (run.average == nullptr) return;
+  const Floats<N> average = load<N>(run.average + i);
+  store(generate<N>([&](int k) { return fmaf(op.average_share, after[k] - average[k], average[k]); }),
+        run.average + i);
 }
 
 __global__ void __launch_bounds__(block_size, resident_blocks) adam(const __grid_constant__ Adam op) {
@@ -42,7 +46,8 @@ __global__ void __launch_bounds__(block_size, resident_blocks) adam(const __grid
   for_own_rows(std::ssize(op.runs), [&](int64_t index) {
     const WeightRun run = op.runs[index];
     const bool full = aligned(run.master) && aligned(run.first_moment) && aligned(run.second_moment) &&
-                      aligned(run.gradient) && aligned(run.rounded, sizeof(Pack<BFloat16, n>));
+                      aligned(run.gradient) && aligned(run.average) &&
+                      aligned(run.rounded, sizeof(Pack<BFloat16, n>));
     const int64_t packed = full ? run.size - run.size % n : 0;
     for_own_packs<n>(packed, [&](int64_t i) { update<n>(op, run, i); });
     for_own_packs<1>(run.size - packed, [&](int64_t i) { update<1>(op, run, packed + i); });

@@ -33,29 +33,44 @@ std::vector<Hypothesis> search(Beam beam, const Chances& chances,
 const Chances garden_path = {{{}, {0.01, 0.01, 0.58, 0.4}}, {{1}, {0.3, 0.01, 0.35, 0.34}}};
 
 TEST(Beam, OfOneIsGreedyAndAWiderOneFindsWhatThatMisses) {
-  EXPECT_THAT(search({1, 0.6, 9}, garden_path).front().pieces, ElementsAre(1, 1));
-  EXPECT_THAT(search({2, 0.6, 9}, garden_path).front().pieces, ElementsAre(2));
+  EXPECT_THAT(search({1, {0.6}, 9}, garden_path).front().pieces, ElementsAre(1, 1));
+  EXPECT_THAT(search({2, {0.6}, 9}, garden_path).front().pieces, ElementsAre(2));
 }
 
 TEST(Beam, ScoresHaveThePapersLengthPenalty) {
-  const Hypothesis best = search({2, 0.6, 9}, garden_path).front();
+  const Hypothesis best = search({2, {0.6}, 9}, garden_path).front();
   EXPECT_DOUBLE_EQ(best.log_probability, std::log(0.4) + std::log(0.97));
   EXPECT_DOUBLE_EQ(best.score, best.log_probability / std::pow((5 + 2) / 6.0, 0.6));
-  EXPECT_THAT(search({3, 5, 9}, garden_path).front().pieces, ElementsAre(1, 1));
+  EXPECT_THAT(search({3, {5}, 9}, garden_path).front().pieces, ElementsAre(1, 1));
 }
 
 TEST(Beam, NeverEndsBlankEvenIfTheModelWantsNothingElse) {
   for (const int64_t longest : {1, 3}) {
-    const std::vector<Hypothesis> found = search({1, 0.6, longest}, {}, {0.6, 0.37, 0.02, 0.01});
+    const std::vector<Hypothesis> found = search({1, {0.6}, longest}, {}, {0.6, 0.37, 0.02, 0.01});
     ASSERT_EQ(found.size(), 1U);
     EXPECT_EQ(found.front().pieces.back(), 1);
   }
 }
 
 TEST(Beam, EndsAllHypothesesAtTheLongestLength) {
-  const std::vector<Hypothesis> found = search({2, 0.6, 4}, {}, {1e-9, 0.1, 0.5, 0.4});
+  const std::vector<Hypothesis> found = search({2, {0.6}, 4}, {}, {1e-9, 0.1, 0.5, 0.4});
   ASSERT_EQ(found.size(), 2U);
   EXPECT_THAT(found.front().pieces, ElementsAre(1, 1, 1, 1));
+}
+
+TEST(Beam, WithNoOffsetAndAPenaltyOfOneAScoreIsTheMeanOverTheTokens) {
+  const Hypothesis best = search({1, {1, 0}, 9}, garden_path).front();
+  EXPECT_DOUBLE_EQ(best.score, std::log(0.58 * 0.35 * 0.97) / 3);
+}
+
+TEST(Beam, GoesOnWhileALiveHypothesisLeadsUnderTheGivenOffset) {
+  // {1} and {1, 1} end with means of -0.60 and -0.76, when {1, 1, 1} has -0.64. With an offset of 5 it still
+  // leads the second, but ends behind the first.
+  const Chances chances = {{{}, {0.001, 0.001, 0.997, 0.001}},
+                           {{1}, {0.3, 0.001, 0.698, 0.001}},
+                           {{1, 1}, {0.148, 0.001, 0.21, 0.001}}};
+  EXPECT_THAT(search({2, {1, 0}, 9}, chances).front().pieces, ElementsAre(1, 1, 1));
+  EXPECT_THAT(search({2, {1, 5}, 9}, chances).front().pieces, ElementsAre(1));
 }
 
 }  // namespace
