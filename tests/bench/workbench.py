@@ -11,13 +11,16 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from configparser import ConfigParser
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PEAK_MEMORY = ROOT / "tests/bench/peak_memory.py"
+TORCH_PEER = ROOT / "tests/bench/torch_peer.py"
 TEST_CLUSTER = ROOT / "tests/cluster/test-cluster"
+CPU_FACTS = Path("/proc/cpuinfo")
 
 Words = Sequence[object]
 
@@ -42,14 +45,39 @@ class Layout:
 TWO_RANKS = [Layout(data=2), Layout(tensor=2), Layout(pipeline=2)]
 
 
+@dataclass(frozen=True)
+class TorchMode:
+    precision: str
+    compiled: bool
+
+    def flags(self) -> list[str]:
+        return ["--precision", self.precision] + ["--compile"] * self.compiled
+
+    def __str__(self) -> str:
+        return f"PyTorch ({self.precision}, {'compiled' if self.compiled else 'eager'})"
+
+
+@dataclass
+class Speed:
+    tokens_per_second: float  # real ones, source + target
+    peak_gigabytes: float = 0
+
+    def __truediv__(self, other: "Speed") -> float:
+        return self.tokens_per_second / other.tokens_per_second
+
+    def __str__(self) -> str:
+        memory = f", {self.peak_gigabytes:.2f} GB" if self.peak_gigabytes else ""
+        return f"{self.tokens_per_second:,.0f} tokens/s{memory}"
+
+
 @dataclass
 class Finished:
     out: str
     peak_gigabytes: float  # resident, of the largest rank
 
 
-def execute(command: Words, launcher: Words = ()) -> Finished:
-    """Ends the benchmark if the command fails. Output goes to files: a lost rank can hold a pipe open."""
+def execute(command: Words, launcher: Words = (), status: int = 0) -> Finished:
+    """Ends the benchmark on another exit status. Output goes to files: a lost rank can hold a pipe open."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         words = [str(word) for word in (*launcher, sys.executable, PEAK_MEMORY, folder, *command)]
@@ -64,7 +92,7 @@ def execute(command: Words, launcher: Words = ()) -> Finished:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGTERM)
                 process.wait()
-        if process.returncode != 0:
+        if process.returncode != status:
             sys.exit(f"{' '.join(map(str, [*launcher, *command]))} failed:\n{(folder / 'err').read_text()}")
         peak = max(int(file.read_text()) for file in folder.glob("peak-*"))
         return Finished((folder / "out").read_text(), peak * 1e-9)
@@ -120,33 +148,62 @@ class Bench:
     settings: Words  # for every run, and the dataset among them
 
     @property
+    def data(self) -> Path:
+        return self.folder / "data"
+
+    @property
+    def pieces(self) -> Path:
+        return self.data / "vocabulary.model"
+
+    @property
     def run_folder(self) -> Path:
         return self.folder / "run"
 
     def train(
-        self, *flags: object, layout: Layout | None = None, hosts: Hosts = HERE, resume: bool = False
+        self,
+        *flags: object,
+        layout: Layout | None = None,
+        hosts: Hosts = HERE,
+        resume: bool = False,
+        status: int = 0,
     ) -> Run:
         """Each run replaces the one before, unless it resumes it."""
         layout = layout or Layout()
         if not resume:
             shutil.rmtree(self.run_folder, ignore_errors=True)
         command = [self.heddle, "train", *self.settings, *layout.flags(), *flags, "--out", self.run_folder]
-        finished = execute(command, hosts.launcher(layout.ranks))
+        finished = execute(command, hosts.launcher(layout.ranks), status)
         lines = (self.run_folder / "metrics.jsonl").read_text().splitlines()
         return Run([json.loads(line) for line in lines], finished.peak_gigabytes)
 
+    def resolved(self, section: str, key: str) -> str:
+        """A setting of the last run, as heddle chose it."""
+        config = ConfigParser()
+        config.read(self.run_folder / "config.ini")
+        return config[section][key]
+
+
+def texts(corpus: Path, name: str) -> tuple[Path, Path]:
+    return corpus / f"{name}.en.gz", corpus / f"{name}.de.gz"
+
 
 @contextmanager
-def prepared(heddle: Path, corpus: Path, vocabulary: int, settings: Words) -> Iterator[Bench]:
+def prepared(
+    heddle: Path, corpus: Path, vocabulary: int, settings: Words, train: str = "train", valid: str = ""
+) -> Iterator[Bench]:
     """Prepares a corpus in a folder under TMPDIR, which goes when the benchmark ends, however it does."""
-    if not (corpus / "train.en.gz").is_file():
+    source, target = texts(corpus, train)
+    if not source.is_file():
         sys.exit(f"there is no corpus at {corpus}; see --help")
+    files = ["--train-src", source, "--train-tgt", target]
+    if valid:
+        source, target = texts(corpus, valid)
+        files += ["--valid-src", source, "--valid-tgt", target]
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda caught, _: sys.exit(128 + caught))
     print(describe_cpu(), flush=True)
     with tempfile.TemporaryDirectory() as name:
         data = Path(name) / "data"
-        files = ["--train-src", corpus / "train.en.gz", "--train-tgt", corpus / "train.de.gz"]
         execute([heddle, "prepare", *files, "--vocab-size", vocabulary, "--out", data])
         size = json.loads(execute([heddle, "inspect", data, "--json"]).out)["vocabulary_size"]
         if size != vocabulary:
@@ -160,6 +217,11 @@ def make_parser(about: str | None) -> argparse.ArgumentParser:
     return parser
 
 
+def add_corpora(parser: argparse.ArgumentParser) -> None:
+    about = "holds multi30k and toy-ende"
+    parser.add_argument("--corpora", type=Path, default=ROOT.parent / "shared/data", help=about)
+
+
 def sized_parser(about: str | None, config: str, batch_tokens: int, steps: int) -> argparse.ArgumentParser:
     """With the options that `toy_ende` reads."""
     parser = make_parser(about)
@@ -169,7 +231,7 @@ def sized_parser(about: str | None, config: str, batch_tokens: int, steps: int) 
         "--batch-tokens", type=int, default=batch_tokens, help="target tokens in a step: %(default)s"
     )
     parser.add_argument("--steps", type=int, default=steps, help="in a run, the first included: %(default)s")
-    parser.add_argument("--corpora", type=Path, default=ROOT.parent / "shared/data", help="holds toy-ende")
+    add_corpora(parser)
     return parser
 
 
@@ -196,10 +258,17 @@ def toy_ende(options: argparse.Namespace, *settings: object) -> Iterator[Bench]:
         yield bench
 
 
+def cpu_has(word: str) -> bool:
+    return word in CPU_FACTS.read_text().split()
+
+
+def has_bf16() -> bool:
+    return cpu_has("avx512_bf16") or cpu_has("amx_bf16")
+
+
 def describe_cpu() -> str:
-    facts = Path("/proc/cpuinfo").read_text()
-    name = re.search(r"model name\s*: (.*)", facts)
-    bf16 = "with" if re.search(r"\b(avx512_bf16|amx_bf16)\b", facts) else "without"
+    name = re.search(r"model name\s*: (.*)", CPU_FACTS.read_text())
+    bf16 = "with" if has_bf16() else "without"
     return f"{name[1] if name else 'a CPU'}, {len(os.sched_getaffinity(0))} cores, {bf16} native bf16"
 
 

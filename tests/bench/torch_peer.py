@@ -1,0 +1,171 @@
+#!/usr/bin/env python3
+"""The paper's Transformer as a careful PyTorch user would train it: the baseline to beat.
+
+It uses length-sorted token batches, fused QKV, scaled_dot_product_attention, fused Adam, bf16 autocast and,
+with --compile, torch.compile. Each line that it prints is a JSON object. The jobs:
+
+  bench   real source + target tokens per second over --steps
+  curve   validation loss against seconds of training, for --minutes
+  train   BLEU on Multi30k's 2016 test set, over --epochs
+
+  torch_peer.py bench --size base --corpus toy-ende --vocab 37000 --batch-tokens 2048 --compile
+  torch_peer.py curve --size tiny --form .lc.norm.tok --pieces DATA/vocabulary.model --minutes 20
+  torch_peer.py train --size tiny --form .lc.norm.tok --epochs 60 --compile
+
+It needs torch, sentencepiece and, for `train`, sacrebleu.
+"""
+
+import argparse
+import ctypes
+import json
+import random
+import time
+from collections import deque
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import torch
+from peer_corpus import Batch, Corpus, Vocabulary, epoch, learn_pieces
+from peer_model import Transformer
+from peer_scoring import bleu, nll
+from recipe import read_recipe
+from torch._dynamo.utils import calculate_time_spent
+from workbench import add_corpora
+
+Rows = Iterator[dict[str, float]]
+
+
+class Trainer:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.options, self.steps = options, 0
+        changes = {name: getattr(options, name) for name in ("batch_tokens", "learning_rate", "warmup")}
+        self.recipe = replace(read_recipe(options.size), **{k: v for k, v in changes.items() if v})
+        self.corpus = Corpus(options.corpora / options.corpus, options.form)
+        pieces = options.pieces.read_bytes() if options.pieces else learn_pieces(self.corpus, options.vocab)
+        self.vocabulary = Vocabulary(pieces)
+        self.pairs = self.vocabulary.pairs(self.corpus, "train")
+        self.model = Transformer(self.recipe, self.vocabulary.size).to(options.device)
+        self.loss = torch.compile(self.model, dynamic=True) if options.compile else self.model
+        self.adam = torch.optim.Adam(self.model.parameters(), betas=(0.9, 0.98), eps=1e-9, fused=True)
+
+    def epoch(self) -> Iterator[Batch]:
+        return epoch(self.pairs, self.recipe.batch_tokens, self.options.device)
+
+    def batches(self) -> Iterator[Batch]:
+        while True:
+            yield from self.epoch()
+
+    def step(self, batch: Batch) -> torch.Tensor:
+        self.steps += 1
+        progress = self.steps / self.recipe.warmup
+        self.adam.param_groups[0]["lr"] = self.recipe.learning_rate * min(progress, progress**-0.5)
+        with torch.autocast(self.options.device, torch.bfloat16, enabled=self.options.precision == "bf16"):
+            loss: torch.Tensor = self.loss(batch.source, batch.target)
+        torch.autograd.backward(loss)
+        self.adam.step()
+        self.adam.zero_grad()
+        return loss.detach()
+
+
+def clock() -> float:
+    """In seconds. It stands still while torch.compile works, which a new shape can make it do at any step."""
+    return time.perf_counter() - calculate_time_spent()["total_wall_time"]
+
+
+def bench(trainer: Trainer, options: argparse.Namespace) -> Rows:
+    timed = list(islice(trainer.batches(), options.steps))
+    for batch in timed if options.compile else timed[:3]:  # so that nothing is compiled on the clock
+        trainer.step(batch).item()
+    start = clock()
+    for batch in timed:
+        loss = trainer.step(batch)
+    loss.item()
+    seconds = clock() - start
+    real = sum(batch.real_tokens for batch in timed)
+    slots = sum(batch.source.numel() + batch.target[:, 1:].numel() for batch in timed)
+    yield {"tokens_per_second": round(real / seconds), "padding": round(1 - real / slots, 3)}
+
+
+def curve(trainer: Trainer, options: argparse.Namespace) -> Rows:
+    """Validation is off the clock."""
+    pairs = trainer.vocabulary.pairs(trainer.corpus, "val")
+    validation = list(epoch(pairs, trainer.recipe.batch_tokens, options.device))
+    batches, seconds, budget = trainer.batches(), 0.0, 60 * options.minutes
+    while seconds < budget:
+        start = clock()
+        trainer.step(next(batches)).item()
+        seconds += clock() - start
+        if trainer.steps % options.valid_every == 0 or seconds >= budget:
+            yield {"step": trainer.steps, "seconds": seconds, "valid_nll": nll(trainer.model, validation)}
+
+
+def train(trainer: Trainer, options: argparse.Namespace) -> Rows:
+    """BLEU is that of the mean of the last ten epochs' weights."""
+    seconds, judge = 0.0, deepcopy(trainer.model)
+    recent: deque[dict[str, torch.Tensor]] = deque(maxlen=10)
+    for number in range(1, options.epochs + 1):
+        start = clock()
+        loss = torch.stack([trainer.step(batch) for batch in trainer.epoch()]).mean().item()
+        seconds += clock() - start
+        row = {"epoch": number, "step": trainer.steps, "seconds": round(seconds), "loss": round(loss, 3)}
+        recent.append(deepcopy(trainer.model.state_dict()))
+        if number % 20 == 0 or number == options.epochs:
+            judge.load_state_dict({name: sum(s[name] for s in recent) / len(recent) for name in recent[0]})
+            score = bleu(judge, trainer.vocabulary, trainer.corpus, "test_2016_flickr", options.device)
+            row["test2016_bleu"] = round(score, 2)
+        yield row
+
+
+JOBS = {"bench": bench, "curve": curve, "train": train}
+
+
+def keep_freed_memory() -> None:
+    """Stops glibc from handing large tensors back to the kernel each step, as tcmalloc users do."""
+    trim_threshold, mmap_max = -1, -4
+    libc = ctypes.CDLL(None)
+    libc.mallopt(trim_threshold, 2**31 - 1)
+    libc.mallopt(mmap_max, 0)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("job", choices=JOBS)
+    parser.add_argument("--size", choices=["tiny", "base", "big"], default="base", help="a file of configs/")
+    add_corpora(parser)
+    parser.add_argument("--corpus", default="multi30k", help="%(default)s")
+    parser.add_argument("--form", default="", help=".lc.norm.tok for Multi30k's tokenised files")
+    parser.add_argument("--vocab", type=int, default=10_000, help="pieces to learn: %(default)s")
+    parser.add_argument("--pieces", type=Path, help="or a SentencePiece model to take")
+    parser.add_argument("--batch-tokens", type=int, help="target tokens in a step, if not the config's")
+    parser.add_argument("--peak-lr", type=float, dest="learning_rate", help="if not the config's")
+    parser.add_argument("--warmup", type=int, help="if not the config's")
+    parser.add_argument("--precision", choices=["fp32", "bf16"], default="bf16")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--steps", type=int, default=12, help="of bench: %(default)s")
+    parser.add_argument("--minutes", type=float, default=20, help="of curve: %(default)s")
+    parser.add_argument("--valid-every", type=int, default=50, help="steps, in curve: %(default)s")
+    parser.add_argument("--epochs", type=int, default=60, help="of train: %(default)s")
+    options = parser.parse_args()
+    random.seed(1)
+    torch.manual_seed(1)
+    torch.set_flush_denormal(True)
+    keep_freed_memory()
+
+    trainer = Trainer(options)
+    facts = {
+        "torch": torch.__version__,
+        "parameters": sum(parameter.numel() for parameter in trainer.model.parameters()),
+        "source_tokens": sum(len(source) for source, _ in trainer.pairs),
+        "target_tokens": sum(len(target) - 1 for _, target in trainer.pairs),
+    }
+    print(json.dumps(facts), flush=True)
+    for row in JOBS[options.job](trainer, options):
+        print(json.dumps(row), flush=True)
+
+
+if __name__ == "__main__":
+    main()
