@@ -1,19 +1,40 @@
 #!/usr/bin/env python3
-"""Trains with heddle and with the PyTorch peer in turns, and prints real source + target tokens per second.
+"""Trains with heddle and with its peers in turns, and prints real source + target tokens per second.
 
-Run it with a Python that has torch and sentencepiece, such as the one from `launch/setup --oracles`:
+Each peer runs with the settings that were fastest in a trial, unless flags give them. On CPUs, the limit is
+heddle's speed if all of a step's model FLOPs ran at oneDNN's best rate and nothing else took time.
 
+  launch/setup --benchmarks    # and --marian, for a second peer
   build/oracles/bin/python tests/bench/against_peer.py tiny
 """
 
 import argparse
 import json
+import os
 import statistics
 import sys
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from workbench import ROOT, Bench, execute, make_parser, median_ratio, prepared
+from marian_peer import CAVEAT, DELAYS, Marian
+from recipe import read_recipe
+from workbench import (
+    ROOT,
+    TORCH_PEER,
+    Bench,
+    Speed,
+    TorchMode,
+    add_corpora,
+    cpu_has,
+    execute,
+    has_bf16,
+    make_parser,
+    median_ratio,
+    prepared,
+    print_table,
+)
 
 UNTIMED_STEPS = 2
 
@@ -27,19 +48,54 @@ class Workload:
 
 
 WORKLOADS = {
-    "tiny": Workload("multi30k", 10_000, 4096, 12),
-    "base": Workload("toy-ende", 37_000, 2048, 4),
-    "big": Workload("toy-ende", 37_000, 2048, 2),
+    "tiny": Workload("multi30k", 10_000, 4096, 48),
+    "base": Workload("toy-ende", 37_000, 2048, 12),
+    "big": Workload("toy-ende", 37_000, 2048, 6),
 }
 
 
 @dataclass
-class Turn:
-    tokens_per_second: float
-    peak_gigabytes: float
+class Isa:
+    cpu_flag: str
+    onednn: str
+    march: str
 
-    def __str__(self) -> str:
-        return f"{self.tokens_per_second:9,.0f} tokens/s {self.peak_gigabytes:5.2f} GB"
+
+ISAS = {"avx2": Isa("avx2", "AVX2", "x86-64-v3"), "avx512": Isa("avx512bw", "AVX512_CORE", "x86-64-v4")}
+
+
+def cap_instructions(name: str) -> None:
+    """For every program that is started from now on."""
+    isa = ISAS[name]
+    if not cpu_has(isa.cpu_flag):
+        sys.exit(f"this CPU has no {name}")
+    if cpu_has("AuthenticAMD"):
+        print("On AMD, MKL ignores the cap and picks its own kernels for the peers' products")
+    os.environ.update(
+        ONEDNN_MAX_CPU_ISA=isa.onednn,
+        MKL_ENABLE_INSTRUCTIONS=name.upper(),
+        ATEN_CPU_CAPABILITY=name,  # also the width of torch.compile's vectors
+        TORCHINDUCTOR_CPP_MARCH=isa.march,  # what its compiler may use beside those
+        TORCHINDUCTOR_CACHE_DIR=str(ROOT / "build/inductor" / name),
+    )
+
+
+@dataclass
+class Peer:
+    name: str
+    speed: Callable[[int], Speed]  # over so many steps
+    steps: int  # in a turn
+
+
+def fastest(peers: Sequence[Peer]) -> Peer:
+    """A trial is a quarter of a turn. It also fills torch.compile's cache, which later runs read."""
+
+    def trial(peer: Peer) -> float:
+        speed = peer.speed(max(1, peer.steps // 4))
+        print(f"trial of {peer.name}: {speed}", flush=True)
+        return speed.tokens_per_second
+
+    return max(peers, key=trial) if len(peers) > 1 else peers[0]
 
 
 @dataclass
@@ -48,63 +104,127 @@ class Contest:
     work: Workload
     bench: Bench
 
-    def heddle(self) -> Turn:
+    def heddle(self) -> tuple[Speed, float]:
+        """With the model FLOPs of a token."""
         run = self.bench.train(
             "--train.batch-tokens", self.work.batch_tokens, "--train.steps", UNTIMED_STEPS + self.work.steps
         )
         steps = run.steps[UNTIMED_STEPS:]
         tokens = sum(step["src_tokens"] + step["tgt_tokens"] for step in steps)
-        return Turn(tokens / sum(step["seconds"] for step in steps), run.peak_gigabytes)
+        flops = sum(step["model_flops_per_second"] * step["seconds"] for step in steps)
+        return Speed(tokens / sum(step["seconds"] for step in steps), run.peak_gigabytes), flops / tokens
 
-    def peer(self, precision: str, steps: int) -> Turn:
+    def product_rate(self) -> float:
+        """In FLOP/s, with the precision and the threads of heddle's last run."""
+        threads = f"OMP_NUM_THREADS={self.bench.resolved('machine', 'threads')}"
+        command = ["env", threads, self.options.product_rate, self.bench.resolved("train", "precision")]
+        return float(execute(command).out)
+
+    def torch(self, mode: TorchMode, steps: int) -> Speed:
         command = [sys.executable, self.options.peer, "bench", "--size", self.options.size, "--steps", steps]
-        command += ["--corpus", self.work.corpus, "--vocab", self.work.vocabulary, "--precision", precision]
+        command += ["--corpus", self.work.corpus, "--vocab", self.work.vocabulary, *mode.flags()]
         command += ["--batch-tokens", self.work.batch_tokens, "--device", self.options.device]
-        finished = execute(command + ["--compile"] * self.options.compile)
+        if self.options.peer.resolve() == TORCH_PEER:
+            command += ["--corpora", self.options.corpora, "--pieces", self.bench.pieces]
+        finished = execute(command)
         result = next(line for line in reversed(finished.out.splitlines()) if line.startswith("{"))
-        return Turn(json.loads(result)["tokens_per_second"], finished.peak_gigabytes)
+        return Speed(json.loads(result)["tokens_per_second"], finished.peak_gigabytes)
 
-    def faster_precision(self) -> str:
-        trials = {name: self.peer(name, max(1, self.work.steps // 4)) for name in ("fp32", "bf16")}
-        for name, trial in trials.items():
-            print(f"trial of the peer in {name}: {trial}", flush=True)
-        return max(trials, key=lambda name: trials[name].tokens_per_second)
+    def torch_peers(self) -> list[Peer]:
+        options = self.options
+        bf16 = options.device == "cuda" or has_bf16()
+        precisions = [options.peer_precision] if options.peer_precision else ["fp32"] + ["bf16"] * bf16
+        compiled = [False, True] if options.compile is None else [options.compile]
+        modes = [TorchMode(precision, compile) for precision in precisions for compile in compiled]
+        return [Peer(str(mode), partial(self.torch, mode), self.work.steps) for mode in modes]
+
+    def marian_peers(self) -> list[Peer]:
+        """Its steps take several times as long, so it gets fewer."""
+        options = self.options
+        recipe = replace(read_recipe(options.size), batch_tokens=self.work.batch_tokens)
+        marian = Marian(options.marian, self.bench, options.corpora / self.work.corpus, recipe)
+        delays = [options.marian_delay] if options.marian_delay else DELAYS
+        steps = max(1, self.work.steps // 3)
+        return [Peer(f"Marian (fp32, delay {n})", partial(marian.speed, n), steps) for n in delays]
+
+    def turn(self, peers: Sequence[Peer]) -> dict[str, Speed]:
+        """heddle's speed comes first."""
+        ours, flops_per_token = self.heddle()
+        speeds = {f"heddle ({self.bench.resolved('train', 'precision')})": ours}
+        line = f"heddle {ours}"
+        if self.options.device == "cpu":
+            rate = self.product_rate()
+            speeds["limit"] = limit = Speed(rate / flops_per_token)
+            line += f"; limit {limit} at {rate / 1e9:,.0f} GFLOP/s; share {ours / limit:.0%}"
+        print(line, flush=True)
+        for peer in peers:
+            speeds[peer.name] = theirs = peer.speed(peer.steps)
+            print(f"  {peer.name} {theirs}; ratio {ours / theirs:.2f}", flush=True)
+        return speeds
 
 
-def main() -> None:
+def summarise(turns: Sequence[dict[str, Speed]]) -> None:
+    rates = {name: [turn[name].tokens_per_second for turn in turns] for name in turns[0]}
+    ours = next(iter(rates.values()))
+    rows = []
+    for name, theirs in rates.items():
+        peak = max(turn[name].peak_gigabytes for turn in turns)
+        ratio = f"{median_ratio(ours, theirs):.2f}"
+        rows.append([name, f"{statistics.median(theirs):,.0f}", ratio, f"{peak:.2f}" if peak else ""])
+    print_table(["medians", "tokens/s", "heddle / this", "peak GB"], rows)
+
+
+def parse_options() -> argparse.Namespace:
     parser = make_parser(__doc__)
     parser.add_argument("size", choices=WORKLOADS)
+    add_corpora(parser)
     parser.add_argument("--turns", type=int, default=3)
     parser.add_argument("--steps", type=int, help="timed steps in a turn")
     parser.add_argument("--batch-tokens", type=int, help="target tokens in a step")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--compile", action="store_true", help="run the peer under torch.compile")
-    parser.add_argument(
-        "--peer-precision", choices=["fp32", "bf16"], help="by default, the faster in a trial"
-    )
-    parser.add_argument("--peer", type=Path, default=ROOT.parent / "shared/peer/torch_peer.py")
+    parser.add_argument("--isa", choices=ISAS, help="cap the instructions of every side, and train in fp32")
+    parser.add_argument("--compile", action=argparse.BooleanOptionalAction, help="use torch.compile")
+    parser.add_argument("--peer-precision", choices=["fp32", "bf16"], help="PyTorch's")
+    parser.add_argument("--peer", type=Path, default=TORCH_PEER, help="another, which finds its own corpora")
+    parser.add_argument("--marian", type=Path, help="its program; by default launch/setup's, if installed")
+    parser.add_argument("--no-marian", action="store_true")
+    parser.add_argument("--marian-delay", type=int, help="its micro-batches for each thread in a step")
+    parser.add_argument("--product-rate", type=Path, default=ROOT / "build/product_rate", help="the program")
     options = parser.parse_args()
-    if not options.peer.is_file():
-        parser.error(f"there is no peer at {options.peer}; give --peer")
 
+    on_cpu, installed = options.device == "cpu", ROOT / "build/marian/bin/pymarian"
+    if options.isa and (not on_cpu or options.peer_precision == "bf16"):
+        parser.error("--isa is for fp32 on CPUs")
+    if options.no_marian or not on_cpu:
+        options.marian = None
+    elif not options.marian and installed.is_file():
+        options.marian = installed
+    for program in (options.peer, options.marian):
+        if program and not program.is_file():
+            parser.error(f"there is no {program}")
+    if on_cpu and not options.product_rate.is_file():
+        parser.error(f"there is no {options.product_rate}; run launch/setup --benchmarks")
+    return options
+
+
+def main() -> None:
+    options = parse_options()
     work = WORKLOADS[options.size]
     work.batch_tokens = options.batch_tokens or work.batch_tokens
     work.steps = options.steps or work.steps
-    corpus = options.peer.resolve().parents[1] / "data" / work.corpus
     settings = ["--config", options.size, "--device", options.device]
-    with prepared(options.heddle, corpus, work.vocabulary, settings) as bench:
+    if options.isa:
+        cap_instructions(options.isa)
+        settings += ["--train.precision", "fp32"]
+        options.peer_precision = "fp32"
+    with prepared(options.heddle, options.corpora / work.corpus, work.vocabulary, settings) as bench:
         contest = Contest(options, work, bench)
-        print(f"{options.size} on {options.device}: {work}", flush=True)
-        precision = options.peer_precision or contest.faster_precision()
-        turns = []
-        for _ in range(options.turns):
-            ours, theirs = contest.heddle(), contest.peer(precision, work.steps)
-            turns.append((ours.tokens_per_second, theirs.tokens_per_second))
-            print(f"heddle {ours}   peer {theirs}   ratio {turns[-1][0] / turns[-1][1]:.2f}", flush=True)
-
-    our_rate, their_rate = (statistics.median(rates) for rates in zip(*turns, strict=True))
-    ratio = median_ratio(*zip(*turns, strict=True))
-    print(f"medians: heddle {our_rate:,.0f}, the peer in {precision} {their_rate:,.0f}, ratio {ratio:.2f}")
+        print(f"{options.size} on {options.isa or options.device}: {work}", flush=True)
+        peers = [fastest(contest.torch_peers())]
+        if options.marian:
+            print(CAVEAT, flush=True)
+            peers.append(fastest(contest.marian_peers()))
+        summarise([contest.turn(peers) for _ in range(options.turns)])
 
 
 if __name__ == "__main__":
