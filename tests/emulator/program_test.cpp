@@ -24,9 +24,10 @@ const Words small_batches = {"--train.batch-tokens", "40", "--train.micro-batch-
 const Words brief = steps(3) + small_batches +
                     Words{"--model.encoder-layers", "1", "--model.decoder-layers", "2", "--model.heads", "3"};
 const Words two_by_two = {"--parallel.tensor", "2", "--parallel.pipeline", "2"};
-const Words options = {"--model.norm",      "pre",     "--model.activation",    "gelu",
-                       "--model.positions", "learned", "--model.max-positions", "7",
-                       "--train.clip-norm", "0.5"};
+const Words options = {"--model.norm",           "pre",     "--model.activation",    "gelu",
+                       "--model.positions",      "learned", "--model.max-positions", "7",
+                       "--train.clip-norm",      "0.5",     "--train.weight-decay",  "2",
+                       "--train.moving-average", "0.8"};
 
 /// The small run's own sizes divide by nothing. These suit tensor cores and accesses of 16 bytes.
 const Words even = {"--model.d-model", "32", "--model.heads", "2", "--model.d-k", "32",

@@ -146,5 +146,19 @@ TEST_F(Translate, ScoresEveryPairEvenAnEmptyOrVeryLongOneToSevenDigits) {
   EXPECT_THAT(run(program() + scoring("a\nb\n", "a\n")), Exits(2, "has 2 lines", "has 1"));
 }
 
+TEST_F(Translate, DividesScoresByTheLengthWithItsOffset) {
+  const auto score = [&](const std::string& penalty, const std::string& offset) {
+    const Words greedy = {"--beam",           "1",     "--n-best",        "1",
+                          "--length-penalty", penalty, "--length-offset", offset};
+    return std::stod(output_of(translating(greedy), "ba ki\n").substr(2));
+  };
+  const double log_probability = score("0", "0");
+  const double length = log_probability / score("1", "0");
+  EXPECT_NEAR(length, std::round(length), 1e-4);
+  EXPECT_GE(std::round(length), 2);
+  EXPECT_NEAR(log_probability / score("1", "3"), (3 + length) / 4, 1e-4);
+  EXPECT_THAT(run(program() + translating({"--length-offset=-1"})), Exits(2, "length-offset", "from 0"));
+}
+
 }  // namespace
 }  // namespace heddle

@@ -3,6 +3,7 @@
 #include <sentencepiece_trainer.h>
 
 #include "io/text/line_reader.hpp"
+#include "io/text/merges.hpp"
 #include "io/text/unicode.hpp"
 #include "parallel/core/messages.hpp"
 #include "tests/support/property.hpp"
@@ -45,10 +46,11 @@ Texts pieces(const Vocabulary& vocabulary, const std::string& line) {
 }
 
 /// A model from SentencePiece's own defaults: unigram, NFKC and no byte fallback.
-std::string users_model(const std::string& options) {
+std::string users_model(const std::string& options, int size = 30) {
   const Scratch scratch;
   const std::string input = scratch.write("text", "the cat sat on the mat\nthe dog ran in the park\n");
-  const std::string fixed = "--vocab_size=30 --hard_vocab_limit=false --minloglevel=2 --input=" + input;
+  const std::string fixed =
+      fmt::format("--vocab_size={} --hard_vocab_limit=false --minloglevel=2 --input={}", size, input);
   std::string model;
   EXPECT_TRUE(sentencepiece::SentencePieceTrainer::Train(fixed + options, nullptr, &model).ok());
   return model;
@@ -208,6 +210,49 @@ RC_GTEST_PROP(Vocabulary, DecodesAnyIdsAsOneLineThatTheReaderAccepts, ()) {
   const std::string line = "." + small().decode(*rc::gen::container<std::vector<int32_t>>(any_id));
   RC_ASSERT(line.find('\r') == std::string::npos);
   RC_ASSERT(read_lines(Scratch().write("text", "first\n" + line + "\n")) == (Texts{"first", line}));
+}
+
+/// SentencePiece takes a piece that is struck from its vocabulary back to the two that it has just merged.
+TEST(Merges, AreThoseThatSentencePieceUndoes) {
+  const std::string as_typed = " --add_dummy_prefix=false --remove_extra_whitespaces=false";
+  const Vocabulary vocabulary(users_model(" --model_type=bpe" + as_typed, 50), "BPE");
+  const std::vector<std::optional<Parents>> parents = parents_of_pieces(vocabulary);
+  sentencepiece::SentencePieceProcessor processor;
+  ASSERT_TRUE(processor.LoadFromSerializedProto(vocabulary.bytes()).ok());
+  int merged = 0;
+  for (int32_t id = 0; id < vocabulary.size(); ++id) {
+    const std::string piece = processor.IdToPiece(id);
+    if (!vocabulary.is_text(id) || code_points(piece).size() == 1) {
+      EXPECT_FALSE(parents[id]) << piece;
+      continue;
+    }
+    std::vector<std::string_view> others;
+    for (int32_t other = 0; other < vocabulary.size(); ++other) {
+      if (other != id) others.emplace_back(processor.IdToPiece(other));
+    }
+    ASSERT_TRUE(processor.SetVocabulary(others).ok());
+    const Parents found = parents[id].value_or(Parents{});
+    EXPECT_THAT(processor.EncodeAsIds(piece), ElementsAre(found.left, found.right)) << piece;
+    ++merged;
+  }
+  EXPECT_GT(merged, 20);
+}
+
+TEST(Merges, MakeNoByteAndNoTagEvenOfItsOwnPieces) {
+  const Vocabulary vocabulary(
+      users_model(" --model_type=bpe --byte_fallback=true --user_defined_symbols=at", 300), "BPE");
+  const std::vector<std::optional<Parents>> parents = parents_of_pieces(vocabulary);
+  ASSERT_THAT(pieces(vocabulary, "at?"), ElementsAre("▁", "at", "<0x3F>"));
+  for (const int32_t id : vocabulary.encode("at?")) EXPECT_FALSE(parents[id]) << id;
+  EXPECT_TRUE(parents[vocabulary.encode("the").front()]);
+}
+
+TEST(Merges, OfAUnigramModelAreRefused) {
+  EXPECT_THAT(
+      [] {
+        parents_of_pieces({users_model(""), "unigram"});
+      },
+      Refuses<InputError>("data.split-pieces", "not BPE"));
 }
 
 }  // namespace

@@ -52,5 +52,28 @@ TEST_P(KernelTest, AdamFollowsItsFormulaAndRoundsTheCopyToNearest) {
   }
 }
 
+TEST_P(KernelTest, AdamShrinksTheRunsThatDecayAndThenMovesTheAveragesThatAreKept) {
+  const Matrix master = random(weights, 1), average = random(weights, 1);
+  const Tensor w = put_fp32(master), a = put_fp32(average);
+  // With these, Adam itself takes step_size off every weight.
+  const Matrix ones(weights, 1, 1);
+  const Tensor m = put_fp32(ones), v = put_fp32(ones), g = put_fp32(ones);
+  std::vector<WeightRun> runs;
+  for (const auto [at, end] : parts) {
+    runs.push_back({w.row<float>(at), m.row<float>(at), v.row<float>(at), g.row<float>(at), nullptr,
+                    static_cast<int32_t>(end - at), false, runs.size() != 2,
+                    runs.size() != 3 ? a.row<float>(at) : nullptr});
+  }
+  kernels().run(Adam{put(runs), 1, 0.9F, 0.98F, 0, 0.1F, 1, 0.75F, 0.2F});
+
+  const Matrix found = get(w), found_average = get(a);
+  for (int64_t i = 0; i < weights; ++i) {
+    const double weight = (parts[2].contains(i) ? 1 : 0.75) * master(i) - 0.1;
+    ASSERT_NEAR(found(i), weight, 1e-6) << i;
+    ASSERT_NEAR(found_average(i), parts[3].contains(i) ? average(i) : 0.8 * average(i) + 0.2 * weight, 1e-6)
+        << i;
+  }
+}
+
 }  // namespace
 }  // namespace heddle

@@ -64,11 +64,10 @@ TEST(Beam, WithNoOffsetAndAPenaltyOfOneAScoreIsTheMeanOverTheTokens) {
 }
 
 TEST(Beam, GoesOnWhileALiveHypothesisLeadsUnderTheGivenOffset) {
-  // {1} and {1, 1} end with means of -0.60 and -0.76, when {1, 1, 1} has -0.64. With an offset of 5 it still
-  // leads the second, but ends behind the first.
+  // {1} and {1, 1} have ended with means of -0.60 and -0.57 when {1, 1, 1} has -0.56.
   const Chances chances = {{{}, {0.001, 0.001, 0.997, 0.001}},
                            {{1}, {0.3, 0.001, 0.698, 0.001}},
-                           {{1, 1}, {0.148, 0.001, 0.21, 0.001}}};
+                           {{1, 1}, {0.26, 0.22, 0.27, 0.25}}};
   EXPECT_THAT(search({2, {1, 0}, 9}, chances).front().pieces, ElementsAre(1, 1, 1));
   EXPECT_THAT(search({2, {1, 5}, 9}, chances).front().pieces, ElementsAre(1));
 }

@@ -128,5 +128,15 @@ TEST(Forecast, StagesOnOneHostsMemoryFitIfTheirSumDoes) {
   EXPECT_TRUE(forecast_memory(settings, workload, host).fits);
 }
 
+TEST(Forecast, AMovingAverageTakesFourBytesAWeightInMemoryAndInACheckpointsCopy) {
+  const Hardware host = cluster_with(free_link).hardware;
+  RunSettings settings = base_on({});
+  const MemoryForecast without = forecast_memory(settings, workload, host);
+  settings.train.adam.moving_average = 0.999;
+  const MemoryForecast with = forecast_memory(settings, workload, host);
+  EXPECT_EQ(with.reserved - without.reserved, 4 * parameter_count({}));
+  EXPECT_EQ(with.copy, 16 * parameter_count({}));
+}
+
 }  // namespace
 }  // namespace heddle
