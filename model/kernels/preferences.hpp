@@ -9,8 +9,9 @@ namespace heddle {
 
 struct Preferences {
   DType precision;
-  int64_t micro_batch_tokens;  ///< unless memory is short
-  int64_t logit_rows;          ///< tokens whose logits exist at a time
+  int64_t micro_batch_tokens;           ///< unless memory is short
+  int64_t logit_rows;                   ///< tokens whose logits exist at a time
+  bool compiles_bf16_products = false;  ///< for each shape, which takes memory
 };
 
 /// It stands apart from the CUDA kernels, since a plan needs it for GPUs that are not there.

@@ -11,16 +11,16 @@ namespace {
 /// A guess at what the program, CUDA's libraries and their pinned buffers take of the host's memory.
 constexpr int64_t host_overhead_of_a_gpu = 2'000'000'000;
 
-/// The program, its libraries, compiled products and buffers; on a GPU, the driver's and NCCL's memory.
+/// The program, its libraries and buffers; on a GPU, the driver's and NCCL's memory.
 int64_t overhead(const RunSettings& settings, const Workload& workload, const Hardware& hardware) {
   if (hardware.device == DeviceKind::cuda)
     return std::min<int64_t>(2'000'000'000, hardware.bytes_per_rank / 16);
   return (settings.layout.ranks() > 1 ? 70'000'000 : 60'000'000) + workload.window_bytes;
 }
 
-/// oneDNN compiles its bf16 products for each count of tokens, and larger micro-batches have more counts.
+/// oneDNN compiles its products for AMX for each count of tokens, and larger micro-batches have more counts.
 int64_t compiled_bytes(const RunSettings& settings, const MicroBatchSizes& sizes, const Hardware& hardware) {
-  if (hardware.device != DeviceKind::cpu || settings.train.precision != DType::bf16) return 0;
+  if (!hardware.preferences.compiles_bf16_products || settings.train.precision != DType::bf16) return 0;
   return 30'000 * std::min<int64_t>(2048, sizes.coarse.target_tokens);
 }
 

@@ -109,14 +109,21 @@ class HeadAttention {
 
   HWY_INLINE void take(const Tensor& matrix, int64_t row, int64_t width, float* to) const {
     const Row<T> from = head_of(matrix, row, width);
-    for (int64_t i = 0; i < width; i += lanes) store(from[i], to + i);
+    for (int64_t i = 0; i < width; i += lanes) {
+      prefetch(matrix.row<T>(row) + (head_ + 1) * width + i);
+      store(from[i], to + i);
+    }
   }
 
   void take_both_ways(const Tensor& matrix, Range rows, int64_t width, Panel plain, Panel across) const {
     for (int64_t r = 0; r < rows.size(); ++r) take(matrix, rows.begin + r, width, plain.row(r));
-    for (int64_t i = 0; i < width; ++i) {
+    for (int64_t left = 0; left < width; left += lanes) {
+      Floats square[lanes];
       HWY_UNROLL(16)
-      for (int64_t r = 0; r < lanes; ++r) across.row(i)[r] = plain.row(r)[i];
+      for (int64_t i = 0; i < lanes; ++i) square[i] = load(plain.row(i) + left);
+      transpose(square);
+      HWY_UNROLL(16)
+      for (int64_t i = 0; i < lanes; ++i) store(square[i], across.row(left + i));
     }
   }
 

@@ -1,19 +1,13 @@
-/// The kernels for the host: oneDNN's products, and our own vector code for the rest.
+/// The kernels for the host: vector code that is compiled once for each instruction set.
 #pragma once
 
 #include <memory>
 
-#include "model/kernels/kernels.hpp"
+#include "model/kernels/cpu/onednn_products.hpp"
 
 namespace heddle {
 
-/// How products of bf16 matrices are computed.
-enum class Bf16Products {
-  fastest,  ///< by oneDNN where the CPU has instructions for them, else as fp32 products of widened copies
-  onednn,   ///< by oneDNN even where it must emulate them, which takes AVX-512
-};
-
-/// Compiled for the widest vectors that this CPU has. They use the threads of parallel/core/threads.hpp.
-std::unique_ptr<Kernels> make_cpu_kernels(Bf16Products bf16 = Bf16Products::fastest);
+/// The CPU must have the instructions. The kernels use the threads of parallel/core/threads.hpp.
+std::unique_ptr<Kernels> make_cpu_kernels(InstructionSet instructions = widest_instructions());
 
 }  // namespace heddle

@@ -35,6 +35,8 @@ HWY_INLINE Floats decay(Floats x) {
   return hn::Mul(series, hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(words, shifted))));
 }
 
+HWY_INLINE void prefetch(const void* address) { __builtin_prefetch(address); }
+
 HWY_INLINE Floats load(const float* from) { return hn::LoadU(floats, from); }
 HWY_INLINE void store(Floats v, float* to) { hn::StoreU(v, floats, to); }
 
@@ -48,6 +50,42 @@ HWY_INLINE void store(Floats v, BFloat16* to) {
   const Words odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(words, 1));
   const Words rounded = hn::ShiftRight<16>(hn::Add(bits, hn::Add(odd, hn::Set(words, 0x7FFF))));
   hn::StoreU(hn::TruncateTo(halves, rounded), halves, &to->bits);
+}
+
+#if HWY_TARGET == HWY_AVX3
+/// A bf16 number on a CPU that has AVX512-BF16, whose instructions Highway 1.0 does not know.
+struct NativeBFloat16 : BFloat16 {
+  using BFloat16::BFloat16;
+};
+
+HWY_INLINE void store(Floats v, NativeBFloat16* to) {
+  hn::Vec<decltype(halves)> rounded;
+  asm("vcvtneps2bf16 %1, %0" : "=v"(rounded.raw) : "v"(v.raw));
+  hn::StoreU(rounded, halves, &to->bits);
+}
+
+/// sum + a₀ b₀ + a₁ b₁, where each lane of `a` and of `b` holds two bf16 numbers.
+HWY_INLINE Floats add_pair_products(Floats a, Floats b, Floats sum) {
+  asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  return sum;
+}
+#endif
+
+/// Turns the rows of a square of numbers into its columns.
+HWY_INLINE void transpose([[maybe_unused]] Floats (&square)[lanes]) {
+#if HWY_TARGET != HWY_SCALAR
+  HWY_UNROLL(4)
+  for (int64_t round = 1; round < lanes; round *= 2) {
+    Floats dealt[lanes];
+    HWY_UNROLL(8)
+    for (int64_t i = 0; i < lanes / 2; ++i) {
+      dealt[i] = hn::ConcatEven(floats, square[2 * i + 1], square[2 * i]);
+      dealt[i + lanes / 2] = hn::ConcatOdd(floats, square[2 * i + 1], square[2 * i]);
+    }
+    HWY_UNROLL(16)
+    for (int64_t i = 0; i < lanes; ++i) square[i] = dealt[i];
+  }
+#endif
 }
 
 /// A row, read and written a vector at a time. Past its end it reads zeros and writes nothing, so that every
@@ -75,12 +113,27 @@ class Row {
                                           : hn::IfThenElse(hn::FirstN(floats, size_ - i), v, all(outside));
   }
 
+  /// The bytes from element `i` on, as they are.
+  HWY_INLINE Floats raw(int64_t i) const {
+    constexpr int64_t count = sizeof(float) * lanes / sizeof(T);
+    if (HWY_LIKELY(i + count <= size_)) return load_bytes(data_ + i);
+    std::remove_const_t<T> padded[count] = {};
+    std::copy_n(data_ + i, size_ - i, padded);
+    return load_bytes(padded);
+  }
+
   template <class U>
   HWY_INLINE void copy_to(const Row<U>& other) const {
     for (int64_t i = 0; i < size_; i += lanes) other.set(i, (*this)[i]);
   }
 
  private:
+  HWY_INLINE static Floats load_bytes(const T* from) {
+    Floats v;
+    std::memcpy(&v.raw, from, sizeof(v.raw));
+    return v;
+  }
+
   HWY_NOINLINE static Floats load_end(const T* from, int64_t count) {
     std::remove_const_t<T> padded[lanes] = {};
     std::copy_n(from, count, padded);

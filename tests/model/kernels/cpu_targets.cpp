@@ -1,5 +1,3 @@
-#include <hwy/targets.h>
-
 #include "model/kernels/cpu/cpu_kernels.hpp"
 #include "parallel/core/threads.hpp"
 #include "parallel/devices/cpu_device.hpp"
@@ -9,18 +7,22 @@ namespace heddle {
 
 /// Each instruction set that this CPU can run.
 std::vector<Target> targets() {
-  const int64_t supported = hwy::SupportedTargets();
-  const auto target = [](const char* name, int64_t sets, int threads, Bf16Products products) {
-    return Target{name, [=] {
-                    start_threads(threads);
-                    hwy::SetSupportedTargetsForTest(sets);
-                    return Target::Opened{std::make_unique<CpuDevice>(), make_cpu_kernels(products)};
-                  }};
+  std::vector<Target> all;
+  const auto add = [&](const char* name, InstructionSet instructions, int threads) {
+    all.push_back({name, [=] {
+                     start_threads(threads);
+                     return Target::Opened{std::make_unique<CpuDevice>(), make_cpu_kernels(instructions)};
+                   }});
   };
-  std::vector<Target> all{target("baseline", HWY_EMU128 | HWY_SCALAR, 1, Bf16Products::fastest)};
-  if ((supported & HWY_AVX2) != 0) all.push_back(target("avx2", HWY_AVX2, 3, Bf16Products::fastest));
-  if ((supported & HWY_AVX3) != 0) all.push_back(target("avx512", HWY_AVX3, 1, Bf16Products::onednn));
-  if ((supported & HWY_NEON) != 0) all.push_back(target("neon", HWY_NEON, 3, Bf16Products::fastest));
+  using enum InstructionSet;
+  const InstructionSet widest = widest_instructions();
+  add("baseline", older, 2);
+  if (widest >= avx2) add("avx2", avx2, 1);
+  if (widest >= avx2) add("avx2_on_six_threads", avx2, 6);
+  if (widest >= avx512) add("avx512", avx512, 3);
+  if (widest >= avx512_bf16) add("avx512_native", avx512_bf16, 2);
+  // Its products are oneDNN's, which take other instructions where there is no AMX.
+  if (widest >= avx512_bf16) add("amx", amx, 1);
   return all;
 }
 

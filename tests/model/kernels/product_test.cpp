@@ -10,7 +10,10 @@ struct Shape {
   int64_t margin;
 };
 
-constexpr Shape shapes[] = {{1, 1, 1, 0}, {19, 7, 13, 0}, {32, 64, 48, 0}, {48, 30, 101, 27}, {0, 8, 8, 0}};
+/// The last four pass a CPU's blocks along each side, and make its threads share a sum.
+constexpr Shape shapes[] = {{1, 1, 1, 0},      {19, 7, 13, 0},    {32, 64, 48, 0},
+                            {48, 30, 101, 27}, {0, 8, 8, 0},      {1101, 5, 9, 0},
+                            {14, 1101, 35, 1}, {13, 33, 1101, 3}, {2, 515, 1041, 0}};
 
 Matrix transposed(const Matrix& a) {
   Matrix result(a.cols, a.rows);

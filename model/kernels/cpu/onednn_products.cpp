@@ -1,4 +1,4 @@
-#include "model/kernels/cpu/products.hpp"
+#include "model/kernels/cpu/onednn_products.hpp"
 
 #include <array>
 #include <map>
@@ -67,13 +67,19 @@ struct Primitive {
 
 }  // namespace
 
-bool cpu_has_bf16() {
+InstructionSet widest_instructions() {
+  using enum dnnl::cpu_isa;
   // Each instruction set's number has the bits of those that it includes.
-  constexpr auto needed = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
-  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & needed) == needed;
+  const auto has = [widest = static_cast<unsigned>(dnnl::get_effective_cpu_isa())](dnnl::cpu_isa set) {
+    return (widest & static_cast<unsigned>(set)) == static_cast<unsigned>(set);
+  };
+  if (has(avx512_core_amx)) return InstructionSet::amx;
+  if (has(avx512_core_bf16)) return InstructionSet::avx512_bf16;
+  if (has(avx512_core)) return InstructionSet::avx512;
+  return has(avx2) ? InstructionSet::avx2 : InstructionSet::older;
 }
 
-struct Products::Cache {
+struct OnednnProducts::Cache {
   dnnl::engine engine{dnnl::engine::kind::cpu, 0};
   dnnl::stream stream{engine};
   std::map<decltype(signature({})), Primitive> primitives;
@@ -90,10 +96,10 @@ struct Products::Cache {
   }
 };
 
-Products::Products() : cache_(std::make_unique<Cache>()) {}
-Products::~Products() = default;
+OnednnProducts::OnednnProducts() : cache_(std::make_unique<Cache>()) {}
+OnednnProducts::~OnednnProducts() = default;
 
-void Products::run(const Product& product) {
+void OnednnProducts::run(const Product& product) {
   if (product.out.size() == 0 || product.a.size() == 0) return;
   const Primitive& primitive = cache_->find(product);
   primitive.bind(DNNL_ARG_SRC, product.a.data);
