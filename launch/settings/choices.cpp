@@ -172,7 +172,8 @@ Choices parse_with_settings(CommandLine& line, Arguments arguments) {
   constexpr auto any = CommandLine::Times::any;
   Choices choices;
   std::vector<std::string> configs;
-  line.option("config", "NAME|FILE", "tiny, base, big, big-large-batch, or an INI file", into(configs), any);
+  line.option("config", "NAME|FILE", "tiny, multi30k, base, big, big-large-batch, or an INI file",
+              into(configs), any);
   const auto add = [&](const std::string& flag, const Setting& setting, const std::string& help) {
     const std::string placeholder = setting.placeholder + (setting.may_be_automatic ? "|auto" : "");
     const auto store = [&](const std::string& value) { choices[setting.key] = checked(setting, value); };
