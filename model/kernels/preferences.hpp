@@ -11,6 +11,7 @@ struct Preferences {
   DType precision;
   int64_t micro_batch_tokens;           ///< unless memory is short
   int64_t logit_rows;                   ///< tokens whose logits exist at a time
+  int64_t working_bytes = 0;            ///< that the kernels keep for their threads
   bool compiles_bf16_products = false;  ///< for each shape, which takes memory
 };
 

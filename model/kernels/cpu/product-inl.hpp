@@ -15,11 +15,14 @@ constexpr int64_t strip_pitch = block_depth + skew;
 template <class T>
 class BlockedProduct {
  public:
+  static constexpr int64_t b_floats = block_width * (block_depth + 1);
+  static constexpr int64_t packed_floats = b_floats + block_height * strip_pitch;
+
   static int64_t floats_needed(const Product& op, const ProductShape& part) {
     // Passes are equally deep, so with more than one they are at least half a block deep.
     const int64_t widest = std::min(round_up(part.cols, tile_width), 2 * block_width);
     const bool carries = op.out.type != DType::fp32 && words_for<T>(part.depth) > block_depth;
-    return b_floats + a_floats + (carries ? part.rows * (widest + skew) : 0);
+    return packed_floats + (carries ? part.rows * (widest + skew) : 0);
   }
 
   BlockedProduct(const Product& op, float* memory) : op_(op), b_(memory), a_(b_ + b_floats) {}
@@ -44,13 +47,10 @@ class BlockedProduct {
   }
 
  private:
-  static constexpr int64_t b_floats = block_width * (block_depth + 1);
-  static constexpr int64_t a_floats = block_height * strip_pitch;
-
   /// Sums that are not whole yet stay in fp32.
   Tensor carried_for(const Tensor& out) const {
     if (out.type == DType::fp32) return out;
-    return {reinterpret_cast<std::byte*>(a_ + a_floats), DType::fp32, out.rows, out.cols,
+    return {reinterpret_cast<std::byte*>(b_ + packed_floats), DType::fp32, out.rows, out.cols,
             round_up(out.cols, tile_width) + skew};
   }
 

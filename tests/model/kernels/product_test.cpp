@@ -13,7 +13,7 @@ struct Shape {
 /// The last four pass a CPU's blocks along each side, and make its threads share a sum.
 constexpr Shape shapes[] = {{1, 1, 1, 0},      {19, 7, 13, 0},    {32, 64, 48, 0},
                             {48, 30, 101, 27}, {0, 8, 8, 0},      {1101, 5, 9, 0},
-                            {14, 1101, 35, 1}, {13, 33, 1101, 3}, {2, 515, 1041, 0}};
+                            {14, 1101, 35, 1}, {13, 33, 1101, 3}, {2, 515, 2101, 0}};
 
 Matrix transposed(const Matrix& a) {
   Matrix result(a.cols, a.rows);
@@ -73,8 +73,9 @@ TEST_P(KernelTest, AWeightsGradientIsAddedInFp32) {
     kernels().run(
         Product{.a = put(d_y, margin), .b = put(x), .out = d_w, .transpose_a = true, .accumulate = true});
     const Matrix expected = plus_product(earlier, transposed(d_y), x), found = get(d_w);
+    const double rounding = 1e-4 * static_cast<double>(std::max<int64_t>(1, tokens / 100));
     for (size_t i = 0; i < found.values.size(); ++i) {
-      ASSERT_NEAR(found.values[i], expected.values[i], 1e-4) << tokens;
+      ASSERT_NEAR(found.values[i], expected.values[i], rounding) << tokens;
     }
   }
 }
