@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Trains with heddle and with its peers in turns, and prints real source + target tokens per second.
 
-Each peer runs with the settings that were fastest in a trial, unless flags give them. On CPUs, the limit is
-heddle's speed if all of a step's model FLOPs ran at oneDNN's best rate and nothing else took time.
+Each peer runs with all the settings that came near its fastest in a trial, unless flags give them. On CPUs,
+the limit is heddle's speed if all of a step's model FLOPs ran at oneDNN's best rate and the rest were free.
 
   launch/setup --benchmarks    # and --marian, for a second peer
   build/oracles/bin/python tests/bench/against_peer.py tiny
@@ -37,6 +37,7 @@ from workbench import (
 )
 
 UNTIMED_STEPS = 2
+NEAR = 0.8  # of the fastest trial: closer than this, a shared host's noise may have decided
 
 
 @dataclass
@@ -87,7 +88,7 @@ class Peer:
     steps: int  # in a turn
 
 
-def fastest(peers: Sequence[Peer]) -> Peer:
+def contenders(peers: list[Peer]) -> list[Peer]:
     """A trial is a quarter of a turn. It also fills torch.compile's cache, which later runs read."""
 
     def trial(peer: Peer) -> float:
@@ -95,7 +96,10 @@ def fastest(peers: Sequence[Peer]) -> Peer:
         print(f"trial of {peer.name}: {speed}", flush=True)
         return speed.tokens_per_second
 
-    return max(peers, key=trial) if len(peers) > 1 else peers[0]
+    if len(peers) == 1:
+        return peers
+    rates = [trial(peer) for peer in peers]
+    return [peer for peer, rate in zip(peers, rates, strict=True) if rate >= NEAR * max(rates)]
 
 
 @dataclass
@@ -220,10 +224,10 @@ def main() -> None:
     with prepared(options.heddle, options.corpora / work.corpus, work.vocabulary, settings) as bench:
         contest = Contest(options, work, bench)
         print(f"{options.size} on {options.isa or options.device}: {work}", flush=True)
-        peers = [fastest(contest.torch_peers())]
+        peers = contenders(contest.torch_peers())
         if options.marian:
             print(CAVEAT, flush=True)
-            peers.append(fastest(contest.marian_peers()))
+            peers += contenders(contest.marian_peers())
         summarise([contest.turn(peers) for _ in range(options.turns)])
 
 

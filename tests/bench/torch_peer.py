@@ -6,31 +6,27 @@ with --compile, torch.compile. Each line that it prints is a JSON object. The jo
 
   bench   real source + target tokens per second over --steps
   curve   validation loss against seconds of training, for --minutes
-  train   BLEU on Multi30k's 2016 test set, over --epochs
 
   torch_peer.py bench --size base --corpus toy-ende --vocab 37000 --batch-tokens 2048 --compile
   torch_peer.py curve --size tiny --form .lc.norm.tok --pieces DATA/vocabulary.model --minutes 20
-  torch_peer.py train --size tiny --form .lc.norm.tok --epochs 60 --compile
 
-It needs torch, sentencepiece and, for `train`, sacrebleu.
+It needs torch and sentencepiece.
 """
 
 import argparse
 import ctypes
 import json
+import os
 import random
 import time
-from collections import deque
-from collections.abc import Iterator
-from copy import deepcopy
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 import torch
-from peer_corpus import Batch, Corpus, Vocabulary, epoch, learn_pieces
+from peer_corpus import PAD, Batch, Corpus, Vocabulary, epoch, learn_pieces
 from peer_model import Transformer
-from peer_scoring import bleu, nll
 from recipe import read_recipe
 from torch._dynamo.utils import calculate_time_spent
 from workbench import add_corpora
@@ -51,12 +47,9 @@ class Trainer:
         self.loss = torch.compile(self.model, dynamic=True) if options.compile else self.model
         self.adam = torch.optim.Adam(self.model.parameters(), betas=(0.9, 0.98), eps=1e-9, fused=True)
 
-    def epoch(self) -> Iterator[Batch]:
-        return epoch(self.pairs, self.recipe.batch_tokens, self.options.device)
-
     def batches(self) -> Iterator[Batch]:
         while True:
-            yield from self.epoch()
+            yield from epoch(self.pairs, self.recipe.batch_tokens, self.options.device)
 
     def step(self, batch: Batch) -> torch.Tensor:
         self.steps += 1
@@ -77,7 +70,7 @@ def clock() -> float:
 
 def bench(trainer: Trainer, options: argparse.Namespace) -> Rows:
     timed = list(islice(trainer.batches(), options.steps))
-    for batch in timed if options.compile else timed[:3]:  # so that nothing is compiled on the clock
+    for batch in timed:  # so that neither torch.compile nor oneDNN meets a new shape on the clock
         trainer.step(batch).item()
     start = clock()
     for batch in timed:
@@ -87,6 +80,16 @@ def bench(trainer: Trainer, options: argparse.Namespace) -> Rows:
     real = sum(batch.real_tokens for batch in timed)
     slots = sum(batch.source.numel() + batch.target[:, 1:].numel() for batch in timed)
     yield {"tokens_per_second": round(real / seconds), "padding": round(1 - real / slots, 3)}
+
+
+@torch.no_grad()
+def nll(model: Transformer, batches: Sequence[Batch]) -> float:
+    """Unsmoothed nats per target token, EOS included, as heddle's `valid_nll` is."""
+    model.eval()
+    counts = [int((batch.target[:, 1:] != PAD).sum()) for batch in batches]
+    means = [float(model(batch.source, batch.target)) for batch in batches]
+    model.train()
+    return sum(mean * count for mean, count in zip(means, counts, strict=True)) / sum(counts)
 
 
 def curve(trainer: Trainer, options: argparse.Namespace) -> Rows:
@@ -102,24 +105,7 @@ def curve(trainer: Trainer, options: argparse.Namespace) -> Rows:
             yield {"step": trainer.steps, "seconds": seconds, "valid_nll": nll(trainer.model, validation)}
 
 
-def train(trainer: Trainer, options: argparse.Namespace) -> Rows:
-    """BLEU is that of the mean of the last ten epochs' weights."""
-    seconds, judge = 0.0, deepcopy(trainer.model)
-    recent: deque[dict[str, torch.Tensor]] = deque(maxlen=10)
-    for number in range(1, options.epochs + 1):
-        start = clock()
-        loss = torch.stack([trainer.step(batch) for batch in trainer.epoch()]).mean().item()
-        seconds += clock() - start
-        row = {"epoch": number, "step": trainer.steps, "seconds": round(seconds), "loss": round(loss, 3)}
-        recent.append(deepcopy(trainer.model.state_dict()))
-        if number % 20 == 0 or number == options.epochs:
-            judge.load_state_dict({name: sum(s[name] for s in recent) / len(recent) for name in recent[0]})
-            score = bleu(judge, trainer.vocabulary, trainer.corpus, "test_2016_flickr", options.device)
-            row["test2016_bleu"] = round(score, 2)
-        yield row
-
-
-JOBS = {"bench": bench, "curve": curve, "train": train}
+JOBS = {"bench": bench, "curve": curve}
 
 
 def keep_freed_memory() -> None:
@@ -148,16 +134,17 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=12, help="of bench: %(default)s")
     parser.add_argument("--minutes", type=float, default=20, help="of curve: %(default)s")
     parser.add_argument("--valid-every", type=int, default=50, help="steps, in curve: %(default)s")
-    parser.add_argument("--epochs", type=int, default=60, help="of train: %(default)s")
     options = parser.parse_args()
     random.seed(1)
     torch.manual_seed(1)
+    torch.set_num_threads(len(os.sched_getaffinity(0)))
     torch.set_flush_denormal(True)
     keep_freed_memory()
 
     trainer = Trainer(options)
     facts = {
         "torch": torch.__version__,
+        "threads": torch.get_num_threads(),
         "parameters": sum(parameter.numel() for parameter in trainer.model.parameters()),
         "source_tokens": sum(len(source) for source, _ in trainer.pairs),
         "target_tokens": sum(len(target) - 1 for _, target in trainer.pairs),
