@@ -3,7 +3,6 @@
 #include "launch/commands/train_start.hpp"
 #include "launch/settings/machine.hpp"
 #include "launch/settings/resolve.hpp"
-#include "launch/settings/resuming.hpp"
 
 namespace heddle {
 
@@ -25,8 +24,7 @@ Resolved resolve_for(const SlurmSettings& slurm, const Beginning& beginning, Mix
   const Sketch sketch(choices, situation_of(choices, data,
                                             {.ranks = slurm.ranks(),
                                              .threads = slurm.cpus_per_rank.value_or(1),
-                                             .hardware = unseen_hardware(choices, slurm),
-                                             .decay_steps = chosen_decay_steps(beginning.earlier)}));
+                                             .hardware = unseen_hardware(choices, slurm)}));
   try {
     if (!sketch.settings.automatic_layout) return resolve(sketch, sketch.as_given());
     return resolve(sketch, std::ranges::min(sketch.all_layouts(), {},

@@ -78,12 +78,9 @@ int train_command(Arguments arguments, const World& world) {
 
   std::unique_ptr<Sketch> sketch;
   world.together([&] {
-    sketch = std::make_unique<Sketch>(choices,
-                                      situation_of(choices, *mixture,
-                                                   {.ranks = world.size(),
-                                                    .threads = cores.threads,
-                                                    .hardware = hardware,
-                                                    .decay_steps = chosen_decay_steps(beginning.earlier)}));
+    sketch = std::make_unique<Sketch>(
+        choices, situation_of(choices, *mixture,
+                              {.ranks = world.size(), .threads = cores.threads, .hardware = hardware}));
   });
   check_ranks_agree(world, *mixture, to_ini(record_of(sketch->settings)));
   world.set_timeout(sketch->settings.timeout);

@@ -94,8 +94,7 @@ Sketch::Sketch(const Choices& choices, Situation its_situation)
   choose("train.precision", run.train.precision, hardware.preferences.precision);
   choose("train.learning-rate", run.train.learning_rate, paper_peak_rate(model.d_model, run.train.warmup));
   if (run.train.schedule != RateSchedule::inverse_sqrt) {
-    choose("train.decay-steps", run.train.decay_steps,
-           situation.decay_steps > 0 ? situation.decay_steps : run.train.steps);
+    choose("train.decay-steps", run.train.decay_steps, run.train.steps);
     if (!chosen.contains("train.decay-steps") && run.train.decay_steps <= run.train.warmup) {
       throw InputError(
           "train.decay-steps is {}, but the rate falls only after train.warmup, {}; raise one or lower the "

@@ -15,7 +15,6 @@ struct Situation {
   int threads;  ///< this rank's share of the cores
   Hardware hardware;
   Workload workload;
-  int64_t decay_steps = 0;  ///< that were chosen when the run began; 0 if none were
 };
 
 /// Weighs the mixture, has it split its pieces, and puts its vocabulary and its workload into the situation.

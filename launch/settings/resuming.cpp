@@ -17,6 +17,14 @@ std::map<std::string, std::string> changes_in(Setting::Role role, const Settings
   return changes;
 }
 
+constexpr const char* decay_key = "train.decay-steps";
+
+/// Whether heddle chose an end for the rate's fall that no step can have felt, since it lay in the warm-up.
+bool decay_is_unsettled(const Record& earlier) {
+  const TrainSettings train = settings_of(earlier.values).run.train;
+  return earlier.chosen.contains(decay_key) && train.decay_steps <= train.warmup;
+}
+
 }  // namespace
 
 Choices inherit(Choices given, Choices from_run, const Record& earlier, int ranks) {
@@ -40,11 +48,10 @@ Choices inherit(Choices given, Choices from_run, const Record& earlier, int rank
   };
   std::erase_if(from_run, [&](const auto& choice) { return is_stale(choice.first); });
   given.merge(from_run);
+  // A fall that heddle chose stays, whatever becomes of train.steps.
+  if (is_open(given, decay_key) && earlier.chosen.contains(decay_key) && !decay_is_unsettled(earlier))
+    given[decay_key] = earlier.values.at(decay_key);
   return given;
-}
-
-int64_t chosen_decay_steps(const Record& earlier) {
-  return earlier.chosen.contains("train.decay-steps") ? settings_of(earlier.values).run.train.decay_steps : 0;
 }
 
 Choices inherit_model(Choices given, const ModelConfig& model) {
@@ -71,6 +78,7 @@ std::vector<std::string> check_changes(const Record& earlier, const Record& now,
   bool needs_leave = false;
   // A setting that the run did not record had its default.
   for (const auto& [key, change] : changes_in(Setting::Role::result, settings_of(earlier.values), now)) {
+    if (key == decay_key && decay_is_unsettled(earlier)) continue;
     result.push_back(change);
     // An automatic precision follows the hardware.
     needs_leave |= key != "train.precision" || !now.chosen.contains(key);

@@ -8,9 +8,6 @@ namespace heddle {
 /// Fills in what `given` leaves out from the run's config.ini, or else from its checkpoint's record.
 Choices inherit(Choices given, Choices from_run, const Record& earlier, int ranks);
 
-/// The train.decay-steps that heddle chose for the run, or 0. It stays, whatever becomes of train.steps.
-int64_t chosen_decay_steps(const Record& earlier);
-
 /// Fills in the model's settings that `given` leaves out.
 Choices inherit_model(Choices given, const ModelConfig& model);
 

@@ -89,6 +89,23 @@ TEST_F(Recipe, TheRateEndsWhereTheRunWasFirstToEndUntilThatIsChanged) {
   EXPECT_THAT(rates, testing::Pointwise(testing::DoubleEq(), {0.005, 0.01, 0.005, 0.0, 0.0, 0.005}));
 }
 
+TEST_F(Recipe, ARunThatEndedWithinItsWarmUpGoesOnAsIfItHadNot) {
+  const Words linear = quickly + Words{"--train.schedule", "linear"};
+  EXPECT_THAT(attempt("trial", linear + until_step(2)), Exits(0, "never falls"));
+  small.train("trial", linear + until_step(5));
+  small.train("unbroken", linear + until_step(5));
+  EXPECT_TRUE(saved("trial", 5) == saved("unbroken", 5));
+}
+
+TEST_F(Recipe, TheConfigOfAResumedRunRepeatsItsSchedule) {
+  const Words linear = quickly + Words{"--train.schedule", "linear"};
+  small.train("run", linear + until_step(4));
+  small.train("run", linear + until_step(6));
+  output_of({"train", "--config", small.path("run/config.ini"), "--data", small.path("data"), "--out",
+             small.path("again")});
+  EXPECT_TRUE(saved("again", 6) == saved("run", 6));
+}
+
 TEST_F(Recipe, SplittingLengthensTrainingPairsAndNoValidationPair) {
   const Words one_pass = until_step(1) + Words{"--train.learning-rate", "0", "--train.batch-tokens", "9000"};
   const nlohmann::json whole = small.train("whole", one_pass).back();
@@ -107,11 +124,14 @@ TEST_F(Recipe, WithEverythingOnAnotherLayoutAgrees) {
 
 TEST_F(Recipe, WithEverythingOnResumingInBf16GivesTheSameBits) {
   const Words narrow = everything + Words{"--train.precision", "bf16"};
-  small.train("unbroken", narrow + until_step(4) + Words{"--valid.every", "0"});
-  small.train("broken", narrow + until_step(3));
-  small.train("broken", narrow + until_step(4));
-  for (const char* prefix : {"", "adam/weights/"})
-    EXPECT_TRUE(saved("broken", 4, prefix) == saved("unbroken", 4, prefix));
+  for (const int replicas : {1, 2}) {
+    const std::string broken = "broken-" + std::to_string(replicas), unbroken = "un" + broken;
+    small.train(unbroken, narrow + until_step(4) + Words{"--valid.every", "0"}, replicas);
+    small.train(broken, narrow + until_step(3), replicas);
+    small.train(broken, narrow + until_step(4), replicas);
+    for (const char* prefix : {"", "adam/weights/"})
+      EXPECT_TRUE(saved(broken, 4, prefix) == saved(unbroken, 4, prefix)) << replicas;
+  }
 }
 
 TEST_F(Recipe, RefusesValuesThatMeanNothing) {

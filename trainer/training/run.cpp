@@ -49,8 +49,10 @@ void introduce(const Run& run) {
          longest);
   }
   const TrainSettings& train = settings.train;
-  if (train.schedule != RateSchedule::inverse_sqrt &&
-      train.steps > std::max(train.decay_steps, train.warmup)) {
+  const bool decays = train.schedule != RateSchedule::inverse_sqrt;
+  if (decays && train.decay_steps <= train.warmup) {
+    warn("the run ends within train.warmup, {}, so its learning rate never falls", train.warmup);
+  } else if (decays && train.steps > train.decay_steps) {
     warn(
         "the learning rate is 0 after train.decay-steps, {}, so the steps from there to {} learn nothing; "
         "give --train.decay-steps {}, with --allow-changes if the run has begun",
