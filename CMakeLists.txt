@@ -43,11 +43,14 @@ subject(trainer/backend  USES model model/kernels/cpu)
 subject(trainer/decoding USES trainer/backend trainer/scoring io/models io/data)
 subject(trainer/training USES trainer/decoding parallel/pipeline io/data io/runs)
 subject(trainer/planning USES trainer/training)
+subject(trainer/experiments USES trainer/training)
+subject(trainer/pages       USES trainer/experiments)
 
 subject(launch/options  USES io/text LINKS Boost::program_options)
 subject(launch/slurm    USES launch/options io/storage)
 subject(launch/settings USES launch/slurm trainer/planning)
-subject(launch/commands USES launch/settings trainer/decoding trainer/scoring)
+subject(launch/experiments USES launch/settings trainer/experiments)
+subject(launch/commands USES launch/experiments trainer/pages)
 
 include(launch/cmake/configs.cmake)
 

@@ -33,8 +33,11 @@ std::vector<Command> commands() {
   return {
       {"prepare", "learn a vocabulary, and turn two text files into a dataset", once(prepare_command)},
       {"train", "train a model, or resume its training", train_command},
+      {"sweep", "train a grid or a file of variants, and list their results", sweep_command, true},
+      {"report", "draw runs or a sweep as one HTML page", report_command, true},
       {"plan", "rank the layouts of a model on a cluster, with their memory and time", plan_command, true},
-      {"submit", "queue a Slurm job that trains until it is done, or translates", submit_command, true},
+      {"submit", "queue a Slurm job that trains or sweeps until it is done, or translates", submit_command,
+       true},
       {"translate", "translate lines of text", translate_command, true},
       {"score", "print how likely a model finds given translations", score_command, true},
       {"bleu", "score translations against references, as sacreBLEU does", once(bleu_command)},

@@ -22,8 +22,9 @@ MultiHead::MultiHead(Parameters& parameters, const ModelConfig& config, const st
       heads_(parameters.share(config.heads)),
       keys_{config.heads * config.d_k, heads_.scaled(config.d_k)},
       values_{config.heads * config.d_v, heads_.scaled(config.d_v)},
+      name_(name),
       dropout_(name + "/weights", config.attention_dropout),
-      output_(parameters, name + "/output", config.d_model, values_) {}
+      output_(parameters, name + "/output", config.d_model, values_, branch_gain(config, side)) {}
 
 /// Concat(head₁, …, headₕ) Wᴼ, where headᵢ = softmax(Qᵢ Kᵢᵀ / √d_k) Vᵢ. Each rank multiplies its own heads by
 /// their columns of Wᴼ, and the group sums the results.
@@ -41,6 +42,7 @@ Tensor MultiHead::attend(Tensor queries, Tensor keys_values, const Pattern& patt
                         .notes = pass.keep(queries.rows, 2 * heads_.size(), DType::fp32)};
   pass.run(heads);
   pass.save(heads);
+  if (pass.on_attention) pass.on_attention(name_, heads);
   return pass.sum_and_scatter_tokens(output_.multiply(heads.out, pass));
 }
 

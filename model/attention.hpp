@@ -26,6 +26,7 @@ class MultiHead : public Sublayer {
   Features values_;
 
  private:
+  std::string name_;
   DropoutSite dropout_;
   RowLinear output_;
 };

@@ -34,6 +34,11 @@ void check_numbers(const nlohmann::json& stored, const std::string& origin) {
 
 }  // namespace
 
+double branch_gain(const ModelConfig& config, Side side) {
+  if (config.initialization == Initialization::glorot) return 1;
+  return 1 / std::sqrt(side == Side::source ? 2 * config.encoder_layers : 3 * config.decoder_layers);
+}
+
 std::optional<std::string> too_many_shards(const ModelConfig& config, int shards) {
   for (const auto& [count, what] :
        {std::pair(config.heads, "model.heads"), std::pair(config.d_ff, "model.d-ff"),

@@ -4,12 +4,14 @@
 #include <optional>
 #include <string>
 
+#include "model/batch.hpp"
 #include "model/kernels/kernels.hpp"
 
 namespace heddle {
 
 enum class Positions { sinusoidal, learned };
 enum class NormPlace { post, pre };
+enum class Initialization { glorot, depth_scaled };
 
 struct ModelConfig {
   static constexpr int64_t most_layers = 1000;    ///< in each stack
@@ -29,7 +31,12 @@ struct ModelConfig {
   int64_t max_positions = 512;  ///< of learned ones; later tokens share the last
   NormPlace norm = NormPlace::post;
   Activation activation = Activation::relu;
+  Initialization initialization = Initialization::glorot;  ///< no part of a stored model
 };
+
+/// What scales the initial weights of each sub-layer's last product. With one over the root of the stack's
+/// sub-layers, all that they add to the residual stream has the same variance at any depth.
+double branch_gain(const ModelConfig& config, Side side);
 
 /// Why the model cannot be split over a tensor group of this size, if it cannot.
 std::optional<std::string> too_many_shards(const ModelConfig& config, int shards);

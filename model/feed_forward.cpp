@@ -12,10 +12,12 @@ struct Saved {
 
 }  // namespace
 
-FeedForward::FeedForward(Parameters& parameters, const ModelConfig& config, const std::string& name)
+FeedForward::FeedForward(Parameters& parameters, const ModelConfig& config, const std::string& name,
+                         Side side)
     : activation_(config.activation),
       up_(parameters, {{name + "/up", {config.d_ff, parameters.share(config.d_ff)}}}, config.d_model),
-      down_(parameters, name + "/down", config.d_model, {config.d_ff, parameters.share(config.d_ff)}) {}
+      down_(parameters, name + "/down", config.d_model, {config.d_ff, parameters.share(config.d_ff)},
+            branch_gain(config, side)) {}
 
 /// max(0, x W1 + b1) W2. Add & Norm adds b2.
 Tensor FeedForward::forward(Tensor x, Pass& pass) const {

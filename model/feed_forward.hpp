@@ -9,7 +9,7 @@ namespace heddle {
 
 class FeedForward final : public Sublayer {
  public:
-  FeedForward(Parameters& parameters, const ModelConfig& config, const std::string& name);
+  FeedForward(Parameters& parameters, const ModelConfig& config, const std::string& name, Side side);
 
   Tensor forward(Tensor x, Pass& pass) const override;
   void backward(Tensor d_y, Tensor d_x, Pass& pass) const override;

@@ -76,7 +76,7 @@ Layer::Layer(Parameters& parameters, const ModelConfig& config, Side side, int64
   };
   add(std::type_identity<SelfAttention>(), "self_attention", side);
   if (decoder) add(std::type_identity<CrossAttention>(), "cross_attention");
-  add(std::type_identity<FeedForward>(), "feed_forward");
+  add(std::type_identity<FeedForward>(), "feed_forward", side);
 
   const bool last = index == (decoder ? config.decoder_layers : config.encoder_layers) - 1;
   if (last && config.norm == NormPlace::pre) final_norm_.emplace(parameters, config, stack);

@@ -4,7 +4,7 @@ namespace heddle {
 
 namespace {
 
-Initial glorot(int64_t outputs, int64_t inputs, double gain = 1) {
+Initial glorot(int64_t outputs, int64_t inputs, double gain) {
   return {0, gain * std::sqrt(2 / static_cast<double>(outputs + inputs))};
 }
 
@@ -52,10 +52,11 @@ void ColumnLinear::backward(Tensor x, Tensor d_y, Tensor d_x, Pass& pass, Activa
   product_backward(weight_, x, d_y, d_x, true, pass);
 }
 
-RowLinear::RowLinear(Parameters& parameters, const std::string& name, int64_t outputs, Features inputs)
+RowLinear::RowLinear(Parameters& parameters, const std::string& name, int64_t outputs, Features inputs,
+                     double gain)
     : weight_(
           parameters.declare({.shards = {{name + "/weight", {outputs, inputs.all}, {0, outputs}, inputs.own}},
-                              .initial = glorot(outputs, inputs.all),
+                              .initial = glorot(outputs, inputs.all, gain),
                               .type = parameters.matrix_type()})),
       bias_(parameters.declare_copied(name + "/bias", {outputs}, {})) {}
 

@@ -41,7 +41,7 @@ class ColumnLinear {
 /// & Norm, which adds it once the terms are summed.
 class RowLinear {
  public:
-  RowLinear(Parameters& parameters, const std::string& name, int64_t outputs, Features inputs);
+  RowLinear(Parameters& parameters, const std::string& name, int64_t outputs, Features inputs, double gain);
 
   /// The results are in scratch memory, and in memory for a gradient.
   Tensor multiply(Tensor x, Pass& pass) const;

@@ -145,8 +145,9 @@ class Pass {
   Tensor memory;    ///< the encoder's output for all tokens, while the decoder's layers run
   Tensor d_memory;  ///< where they accumulate this rank's term of its gradient
 
-  std::function<void(int64_t block)> before_weights;  ///< optional, as is the next
+  std::function<void(int64_t block)> before_weights;  ///< optional, as are the next two
   std::function<void(int64_t block)> after_gradients;
+  std::function<void(const std::string& name, const Attention&)> on_attention;
 
  private:
   Arena& gradient_arena() { return deferred_ ? *kept_ : scratch_; }

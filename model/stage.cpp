@@ -10,12 +10,13 @@ void backward_through(const std::vector<Layer>& layers, Tensor d, Pass& pass) {
 
 }  // namespace
 
-int64_t parameter_count(const ModelConfig& config) {
+ParameterCounts::ParameterCounts(const ModelConfig& config) {
   Parameters parameters(1, 0, DType::fp32);
   const Stage model(parameters, config, {0, block_count(config)});
-  int64_t count = 0;
-  for (const Parameter& parameter : parameters.all()) count += parameter.value.size();
-  return count;
+  for (const Parameter& parameter : parameters.all()) {
+    int64_t& stack = parameter.block < first_block(config, Side::target) ? encoder : decoder;
+    (parameter.block == 0 ? embedding : stack) += parameter.value.size();
+  }
 }
 
 Stage::Stage(Parameters& parameters, const ModelConfig& config, Range blocks)

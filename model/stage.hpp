@@ -16,7 +16,18 @@ struct States {
 };
 
 /// In the whole model.
-int64_t parameter_count(const ModelConfig& config);
+struct ParameterCounts {
+  explicit ParameterCounts(const ModelConfig& config);
+
+  int64_t embedding = 0;  ///< with the learned positions
+  int64_t encoder = 0;
+  int64_t decoder = 0;
+
+  int64_t in_layers() const { return encoder + decoder; }
+  int64_t all() const { return embedding + in_layers(); }
+};
+
+inline int64_t parameter_count(const ModelConfig& config) { return ParameterCounts(config).all(); }
 
 class Stage {
  public:

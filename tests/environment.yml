@@ -8,6 +8,9 @@ dependencies:
   - sacrebleu
   - h5py
   - sentencepiece
+  - tensorboard
+  - selenium
+  - scipy
   - pytest
   - ruff
   - mypy

@@ -49,12 +49,14 @@ Batches::Drawn Batches::pair_at(size_t dataset, const Bookmark& mark) {
 /// The target tokens that the pass has yet to give: exactly, unless they fill two batches.
 int64_t Batches::tokens_left() {
   const Supply& supply = shuffles_.front().supply();
-  int64_t left = supply.totals.target_tokens - cursor_.tokens;
-  if (!supply.splitter.splits()) return left;
+  const bool counted = supply.tokens_are_counted;
+  // Until it is looked at, a pair counts for the least that it can have.
+  int64_t left = counted ? supply.totals.target_tokens - cursor_.tokens : supply.totals.pairs - cursor_.pairs;
+  if (counted && !supply.splitter.splits()) return left;
   for (Bookmark mark = cursor_.in(0); mark.pairs < supply.totals.pairs && left / 2 < batch_tokens_;
        ++mark.pairs) {
     const Drawn pair = pair_at(0, mark);
-    left += std::ssize(pair.target) - pair.stored_target_tokens;
+    left += std::ssize(pair.target) - (counted ? pair.stored_target_tokens : 1);
   }
   return left;
 }

@@ -44,8 +44,8 @@ int64_t Feed::memory(const Mixture& mixture, int64_t batch_tokens) {
     const int64_t pair =
         divide_up(totals.source_tokens + totals.target_tokens, totals.pairs) * bytes_per_token +
         bytes_per_pair;
-    // A window that moves is held twice.
-    windows += pair * (2 * Shuffle::window_pairs + (dataset.streams() ? 0 : totals.pairs));
+    // A window that moves is held three times.
+    windows += pair * (3 * Shuffle::window_pairs + (dataset.streams() ? 0 : totals.pairs));
     const int64_t tokens =
         mixture.datasets().size() > 1 ? batch_tokens : std::min(batch_tokens, totals.target_tokens);
     largest_batch = std::max(largest_batch, pair * divide_up(tokens, totals.target_tokens / totals.pairs));

@@ -38,7 +38,7 @@ Mixture::Mixture(std::span<const fs::path> folders) : datasets_(folders.begin(),
                      folders[i].string(), folders.front().string());
   }
   weigh({});
-  split_pieces(0);
+  draw_from(1, 0);
 }
 
 void Mixture::weigh(std::span<const double> weights) {
@@ -61,13 +61,15 @@ void Mixture::weigh(std::span<const double> weights) {
   shares_ = std::move(shares);
 }
 
-void Mixture::split_pieces(double chance) {
-  splitter_ = chance > 0 ? Splitter(parents_of_pieces(vocabulary()), chance) : Splitter();
+void Mixture::draw_from(double fraction, double split_chance) {
+  fraction_ = fraction;
+  splitter_ = split_chance > 0 ? Splitter(parents_of_pieces(vocabulary()), split_chance) : Splitter();
   drawn_totals_.clear();
-  if (chance > 0) {
+  if (splitter_.splits()) {
     for (const Supply& supply : supplies()) drawn_totals_.push_back(totals_after_splitting(supply));
   } else {
-    for (const Dataset& dataset : datasets_) drawn_totals_.push_back(dataset.training_totals());
+    for (const Dataset& dataset : datasets_)
+      drawn_totals_.push_back(fraction_of(dataset.training_totals(), fraction));
   }
 }
 
@@ -103,6 +105,16 @@ double Mixture::source_share() const {
   return source / target;
 }
 
+double Mixture::passes(Cursor cursor) const {
+  int64_t drawn = 0;
+  int64_t all = 0;
+  for (size_t i = 0; i < datasets_.size(); ++i) {
+    drawn += cursor.in(i).pass * drawn_totals_[i].pairs + cursor.in(i).pairs;
+    all += drawn_totals_[i].pairs;
+  }
+  return static_cast<double>(drawn) / static_cast<double>(all);
+}
+
 std::vector<ValidationSet> Mixture::validation_sets() const {
   std::vector<ValidationSet> sets;
   for (size_t i = 0; i < datasets_.size(); ++i) {
@@ -119,7 +131,7 @@ std::vector<Supply> Mixture::supplies() const {
   constexpr int64_t files_kept_open = 128;
   std::vector<Supply> supplies;
   for (size_t i = 0; i < datasets_.size(); ++i) {
-    supplies.push_back(datasets_[i].supply(files_kept_open / std::ssize(datasets_)));
+    supplies.push_back(fraction_of(datasets_[i].supply(files_kept_open / std::ssize(datasets_)), fraction_));
     supplies.back().weight = shares_[i];
     supplies.back().splitter = splitter_;
   }

@@ -19,9 +19,9 @@ class Mixture {
   /// Sets each dataset's share of the pairs that are drawn: a positive number for each, or none at all.
   void weigh(std::span<const double> weights);
 
-  /// Has the training pairs' pieces split with this chance as they are drawn. Unless it is 0, that reads a
-  /// sample.
-  void split_pieces(double chance);
+  /// Has this `fraction` of each dataset drawn from, and the pieces split with this chance as they are
+  /// drawn. Unless the chance is 0, that reads a sample.
+  void draw_from(double fraction, double split_chance);
 
   std::span<const Dataset> datasets() const { return datasets_; }
   /// They add up to 1.
@@ -34,10 +34,12 @@ class Mixture {
   Totals training_totals() const;
   /// Of all their validation sets.
   Totals validation_totals() const;
-  /// What a pass over each dataset is expected to give, once its pieces are split.
+  /// What a pass over each dataset is expected to give, or over its fraction, once its pieces are split.
   std::span<const Totals> drawn_totals() const { return drawn_totals_; }
   /// The source tokens that a batch is expected to hold for each target token.
   double source_share() const;
+  /// The pairs drawn up to the cursor, as a multiple of those that are drawn from.
+  double passes(Cursor cursor) const;
 
   /// The first is the main one. Those of the second dataset are named data2.NAME, and so on.
   std::vector<ValidationSet> validation_sets() const;
@@ -46,6 +48,7 @@ class Mixture {
  private:
   std::vector<Dataset> datasets_;
   std::vector<double> shares_;
+  double fraction_ = 1;
   Splitter splitter_;
   std::vector<Totals> drawn_totals_;
 };

@@ -13,12 +13,18 @@ namespace heddle {
 struct Supply {
   Totals totals;
   std::function<Corpus(std::span<const int64_t> ascending)> fetch;
-  double weight = 1;  ///< in a mixture, pairs are drawn in proportion to it
-  Splitter splitter;  ///< of the pairs as they are drawn
+  double weight = 1;               ///< in a mixture, pairs are drawn in proportion to it
+  Splitter splitter;               ///< of the pairs as they are drawn
+  bool tokens_are_counted = true;  ///< or else estimated, in the totals
 };
 
 /// Its copies share the corpus.
 Supply supply_of(Corpus corpus);
+
+/// A share of the pairs, and at least one. They are picked at random but by no run's seed, and a larger
+/// fraction holds all those of a smaller one.
+Supply fraction_of(Supply whole, double fraction);
+Totals fraction_of(Totals whole, double fraction);
 
 /// Each pass is a permutation of all the pairs, so the window's size has no part in the order.
 class Shuffle {
@@ -38,9 +44,8 @@ class Shuffle {
   Supply supply_;
   Random key_;
   int64_t pass_ = 0;
-  Range window_;                ///< of that pass's places
-  Corpus pairs_;                ///< the window's, as they lie in the dataset
-  std::vector<int64_t> slots_;  ///< in `pairs_`, for each place of the window
+  Range window_;  ///< of that pass's places
+  Corpus pairs_;  ///< the window's
 };
 
 }  // namespace heddle

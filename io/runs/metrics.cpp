@@ -7,8 +7,6 @@
 
 namespace heddle {
 
-using OrderedJson = nlohmann::ordered_json;
-
 namespace {
 
 /// Where the last whole line of a step up to `last_step` ends.
@@ -18,7 +16,7 @@ int64_t bytes_up_to(const fs::path& path, int64_t last_step) {
   int64_t kept = 0;
   for (std::string line; std::getline(stream, line) && !stream.eof();) {
     seen += std::ssize(line) + 1;
-    const OrderedJson record = OrderedJson::parse(line, nullptr, /*allow_exceptions=*/false);
+    const MetricsRecord record = MetricsRecord::parse(line, nullptr, /*allow_exceptions=*/false);
     if (!record.contains("step")) continue;
     if (record["step"] > last_step) break;
     kept = seen;
@@ -33,22 +31,25 @@ MetricsLog::MetricsLog(const fs::path& path, int64_t resumed_step) : MetricsLog(
   file_.truncate(bytes_up_to(path, resumed_step));
 }
 
-void MetricsLog::append(const StepMetrics& metrics) {
-  OrderedJson record = {{"step", metrics.step},
-                        {"loss", metrics.loss},
-                        {"nll", metrics.nll},
-                        {"grad_norm", metrics.grad_norm},
-                        {"lr", metrics.lr},
-                        {"src_tokens", metrics.src_tokens},
-                        {"tgt_tokens", metrics.tgt_tokens},
-                        {"seconds", metrics.seconds},
-                        {"compute_seconds", metrics.spent.compute},
-                        {"tensor_wait_seconds", metrics.spent.tensor_wait},
-                        {"pipeline_wait_seconds", metrics.spent.pipeline_wait},
-                        {"data_wait_seconds", metrics.spent.data_wait},
-                        {"input_wait_seconds", metrics.spent.input_wait},
-                        {"model_flops_per_second", metrics.model_flops / metrics.seconds},
-                        {"peak_memory_bytes", metrics.peak_bytes}};
+void MetricsLog::append(const StepMetrics& metrics) { file_.write(record_of(metrics).dump() + '\n'); }
+
+MetricsRecord record_of(const StepMetrics& metrics) {
+  MetricsRecord record = {{"step", metrics.step},
+                          {"loss", metrics.loss},
+                          {"nll", metrics.nll},
+                          {"grad_norm", metrics.grad_norm},
+                          {"lr", metrics.lr},
+                          {"src_tokens", metrics.src_tokens},
+                          {"tgt_tokens", metrics.tgt_tokens},
+                          {"seconds", metrics.seconds},
+                          {"compute_seconds", metrics.spent.compute},
+                          {"tensor_wait_seconds", metrics.spent.tensor_wait},
+                          {"pipeline_wait_seconds", metrics.spent.pipeline_wait},
+                          {"data_wait_seconds", metrics.spent.data_wait},
+                          {"input_wait_seconds", metrics.spent.input_wait},
+                          {"model_flops_per_second", metrics.model_flops / metrics.seconds},
+                          {"peak_memory_bytes", metrics.peak_bytes}};
+  if (metrics.passes) record["passes"] = *metrics.passes;
   for (const auto& [set, nll, bleu, chrf] : metrics.validation) {
     const std::string suffix = set.empty() ? "" : '/' + set;
     record["valid_nll" + suffix] = nll;
@@ -56,7 +57,46 @@ void MetricsLog::append(const StepMetrics& metrics) {
     if (chrf) record["valid_chrf" + suffix] = *chrf;
   }
   if (metrics.skipped) record["skipped"] = true;
-  file_.write(record.dump() + '\n');
+  return record;
+}
+
+void read_records(const fs::path& log, const std::function<void(const MetricsRecord&)>& take) {
+  if (!fs::is_regular_file(log)) return;
+  std::ifstream stream(log, std::ios::binary);
+  for (std::string line; std::getline(stream, line);) {
+    const MetricsRecord record = MetricsRecord::parse(line, nullptr, /*allow_exceptions=*/false);
+    if (record.contains("step") && record["step"].is_number_integer()) take(record);
+  }
+  if (!stream.is_open() || stream.bad()) throw InputError("cannot read {}", log.string());
+}
+
+std::vector<StepMetrics> read_metrics(const fs::path& log) {
+  std::vector<StepMetrics> steps;
+  read_records(log, [&](const MetricsRecord& record) {
+    const auto given = [&](const char* key) -> std::optional<double> {
+      if (!record.contains(key)) return std::nullopt;
+      return record[key].is_number() ? record[key].get<double>() : std::numeric_limits<double>::quiet_NaN();
+    };
+    const auto number = [&](const char* key) { return given(key).value_or(0); };
+    StepMetrics& step = steps.emplace_back(StepMetrics{
+        .step = record["step"],
+        .loss = number("loss"),
+        .nll = number("nll"),
+        .grad_norm = number("grad_norm"),
+        .lr = number("lr"),
+        .src_tokens = std::llround(number("src_tokens")),
+        .tgt_tokens = std::llround(number("tgt_tokens")),
+        .seconds = number("seconds"),
+        .spent = {number("compute_seconds"), number("tensor_wait_seconds"), number("pipeline_wait_seconds"),
+                  number("data_wait_seconds"), number("input_wait_seconds")},
+        .model_flops = std::round(number("model_flops_per_second") * number("seconds")),
+        .peak_bytes = std::llround(number("peak_memory_bytes")),
+        .skipped = record.contains("skipped"),
+        .passes = given("passes")});
+    if (const auto nll = given("valid_nll"))
+      step.validation = {{"", *nll, given("valid_bleu"), given("valid_chrf")}};
+  });
+  return steps;
 }
 
 Pace recent_pace(const fs::path& log) {
@@ -67,7 +107,7 @@ Pace recent_pace(const fs::path& log) {
   Pace pace;
   double steps = 0;
   for (std::string line; std::getline(stream, line);) {
-    OrderedJson record = OrderedJson::parse(line, nullptr, /*allow_exceptions=*/false);
+    MetricsRecord record = MetricsRecord::parse(line, nullptr, /*allow_exceptions=*/false);
     if (!record.is_object() || !record["step"].is_number() || !record["seconds"].is_number()) continue;
     pace.step = record["step"];
     pace.seconds_per_step += (record["seconds"].get<double>() - pace.seconds_per_step) / ++steps;

@@ -1,6 +1,8 @@
 /// A run's metrics.jsonl: a line for each step, once, however often the run is resumed.
 #pragma once
 
+#include <functional>
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <vector>
 
@@ -38,8 +40,19 @@ struct StepMetrics {
   double model_flops = 0;  ///< over all ranks
   int64_t peak_bytes = 0;  ///< of the rank that has held most
   std::vector<ValidationScores> validation;
-  bool skipped = false;  ///< no update was made
+  bool skipped = false;          ///< no update was made
+  std::optional<double> passes;  ///< over the data, by the end of the step
 };
+
+/// A step's line.
+using MetricsRecord = nlohmann::ordered_json;
+MetricsRecord record_of(const StepMetrics& metrics);
+
+/// Gives each whole line of a log, which another job may be writing, or have yet to begin.
+void read_records(const fs::path& log, const std::function<void(const MetricsRecord&)>& take);
+
+/// The same as numbers, with NaN for null, and with the scores of the first validation set alone.
+std::vector<StepMetrics> read_metrics(const fs::path& log);
 
 class MetricsLog {
  public:

@@ -99,7 +99,8 @@ void RunFolder::sweep() const {
   for (const std::string_view state : {being_written, being_removed}) {
     for (const int64_t step : steps_in(checkpoints(), state)) discard(checkpoints() / name_of(state, step));
   }
-  for (const fs::path& file : {model_file(), config_file(), metrics_file(), status_file(), origin_file()})
+  for (const fs::path& file :
+       {model_file(), config_file(), metrics_file(), status_file(), origin_file(), overview_file()})
     Draft::sweep(file);
 }
 
@@ -110,10 +111,13 @@ void RunFolder::remove_if_unused() const {
   fs::remove(path_, error);
 }
 
+fs::path RunFolder::translations(int64_t step, const std::string& set) const {
+  return path_ / translations_folder / (name_of(finished, step) + (set.empty() ? "" : '.' + set) + ".txt");
+}
+
 void RunFolder::write_translations(int64_t step, const std::string& set, std::string_view text) const {
   fs::create_directories(path_ / translations_folder);
-  const std::string name = name_of(finished, step) + (set.empty() ? "" : '.' + set) + ".txt";
-  write_atomically(path_ / translations_folder / name, text);
+  write_atomically(translations(step, set), text);
 }
 
 void RunFolder::remove_translations_after(int64_t step) const {

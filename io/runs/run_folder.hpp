@@ -19,6 +19,7 @@ class RunFolder {
   fs::path model_file() const { return path_ / "model.h5"; }
   fs::path status_file() const { return path_ / "status.json"; }
   fs::path origin_file() const { return path_ / "origin"; }
+  fs::path overview_file() const { return path_ / "data.json"; }
   fs::path stop_file() const { return path_ / "STOP"; }
   fs::path lock_file() const { return path_ / ".lock"; }
   fs::path submissions() const { return path_ / "slurm"; }
@@ -48,12 +49,13 @@ class RunFolder {
   void link_best(int64_t step) const;
   /// Deletes what killed saves and removals left.
   void sweep() const;
-  /// Removes the folder if it holds no more than RunLock put there. It never throws.
+  /// Removes the folder if it holds no more than a claim put there. It never throws.
   void remove_if_unused() const;
 
   void write_config(std::string_view text) const { write_atomically(config_file(), text); }
 
   /// `set` is the validation set's name, or none for the first.
+  fs::path translations(int64_t step, const std::string& set = "") const;
   void write_translations(int64_t step, const std::string& set, std::string_view text) const;
   void remove_translations_after(int64_t step) const;
 

@@ -16,7 +16,6 @@ constexpr std::chrono::milliseconds between_tries{50};
 
 File open_lock(const RunFolder& run) {
   make_writable_folder(run.path());
-  make_writable_folder(run.checkpoints());
   try {
     return {run.lock_file(), File::Mode::update};
   } catch (const Error& error) {

@@ -16,10 +16,12 @@ constexpr int stopped_and_saved = 75;
 
 int prepare_command(Arguments arguments);
 int train_command(Arguments arguments, const World& world);
+int sweep_command(Arguments arguments, const World& world);
 int plan_command(Arguments arguments, const World& world);
 int translate_command(Arguments arguments, const World& world);
 int score_command(Arguments arguments, const World& world);
 int submit_command(Arguments arguments, const World& world);
+int report_command(Arguments arguments, const World& world);
 int bleu_command(Arguments arguments);
 int inspect_command(Arguments arguments);
 int average_command(Arguments arguments);

@@ -17,14 +17,15 @@ using enum Status::State;
 std::optional<int64_t> steps_to_reach(const fs::path& config) {
   if (!fs::exists(config)) return std::nullopt;
   try {
-    return settings_of(read_config(config)).run.train.steps;
+    return settings_of(read_record(config).values).run.train.steps;
   } catch (const InputError& error) {
     warn("{}", error.what());
     return std::nullopt;
   }
 }
 
-/// A job that is cancelled while it waits, or requeued once its node has died, cannot say so itself.
+}  // namespace
+
 Status as_slurm_has_it(Status status, const RunFolder& run) {
   // The batch script names no process when it gives up.
   const bool died = status.state == failed && status.process != 0;
@@ -40,8 +41,6 @@ Status as_slurm_has_it(Status status, const RunFolder& run) {
     return status;
   }
 }
-
-}  // namespace
 
 nlohmann::ordered_json standing_of(const RunFolder& run, int64_t saved_step, bool model_is_up_to_date) {
   Status status =

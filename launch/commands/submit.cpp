@@ -3,10 +3,11 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <deque>
 
 #include "io/runs/status.hpp"
 #include "launch/commands/commands.hpp"
-#include "launch/settings/choices.hpp"
+#include "launch/experiments/experiment.hpp"
 #include "launch/slurm/queue.hpp"
 #include "trainer/training/claim.hpp"
 
@@ -15,9 +16,11 @@ namespace heddle {
 namespace {
 
 using Words = std::vector<std::string>;
-using JobMaker = std::optional<Job> (*)(const Submission&, const World&);
+using JobMaker = std::optional<Order> (*)(const Submission&, const World&);
 
-OneOf<JobMaker> job_makers() { return {{{"train", training_job}, {"translate", translation_job}}}; }
+OneOf<JobMaker> job_makers() {
+  return {{{"train", training_order}, {"translate", translation_order}, {"sweep", sweep_order}}};
+}
 
 struct Request : Submission {
   JobMaker make_job = nullptr;
@@ -56,8 +59,8 @@ Request read_request(Arguments arguments) {
       fmt::format("heddle submit [OPTION]... -- {} [ARGUMENT]...", job_makers().placeholder()),
       "Checks a command, queues it as a Slurm job, and prints the job's id. A training job tries again until "
       "it\n"
-      "is done. Each option but --config and --dry-run is also a key under [slurm] in any of the config "
-      "files.",
+      "is done, and a sweep is an array of such jobs, each with these nodes and this time.\n"
+      "Each option but --config and --dry-run is also a key under [slurm] in any of the config files.",
       "heddle submit --nodes 2 --gpus-per-node 8 --time 4h -- train --config big --data data --out run");
   for (const SlurmSetting& setting : slurm_table()) {
     const auto store = [&](const std::string& value) {
@@ -97,13 +100,28 @@ void check_could_write(const fs::path& folder) {
   throw InputError("cannot write to the folder {}: {}", folder.string(), std::strerror(errno));
 }
 
-/// The job may start at once, and waits for this claim to end.
+/// A job may start at once, and waits for the claim on its run to end.
 std::string queue_training(const Job& job, const World& world) {
-  const RunFolder run(job.run.value());
-  const Claim claim(world, run);
+  const std::span<const Job> jobs = job.tasks.empty() ? std::span(&job, 1) : job.tasks;
+  std::deque<Claim> claims;
+  for (const Job& one : jobs) claims.emplace_back(world, RunFolder(one.run.value()));
   std::string id = queue(job);
-  if (run.steps().empty()) run.write_config(job.config);
-  write_status(run, {.state = Status::State::queued, .job = id});
+  for (size_t i = 0; !claims.empty(); ++i, claims.pop_front()) {
+    const RunFolder run(jobs[i].run.value());
+    if (run.steps().empty()) run.write_config(jobs[i].config);
+    write_status(run, {.state = Status::State::queued, .job = job.tasks.empty() ? id : task_id(id, i)});
+  }
+  return id;
+}
+
+std::string queue_sweep(const Job& array, const CheckedSweep& checked, const World& world) {
+  const SweepFolder sweep(array.folder.path.parent_path().parent_path());
+  const RunLock lock(sweep.path());
+  checked.publish(sweep);
+  std::string id = queue_training(array, world);
+  write_results(sweep);
+  note("queued job {}, an array of {} variants; each has its log in its run, as slurm/log", id,
+       array.tasks.size());
   return id;
 }
 
@@ -151,15 +169,18 @@ int submit_command(Arguments arguments, const World& world) {
   if (world.size() > 1) throw SharedError("submit starts the ranks itself; run it without a launcher", true);
   const Request request = read_request(arguments);
   check_setup(request.slurm);
-  const std::optional<Job> job = request.make_job(request, world);
-  if (!job) return exit_status::done;
+  const std::optional<Order> order = request.make_job(request, world);
+  if (!order) return exit_status::done;
+  const auto& [job, sweep] = *order;
   if (request.dry_run) {
-    fmt::print("{}", batch_script(*job));
+    fmt::print("{}", batch_script(job, job.folder));
     return exit_status::done;
   }
   check_launcher(request.slurm);
-  const std::string id = job->run ? queue_training(*job, world) : queue(*job);
-  note("queued job {}; its log will be {}", id, job->folder.log().string());
+  const std::string id = sweep     ? queue_sweep(job, *sweep, world)
+                         : job.run ? queue_training(job, world)
+                                   : queue(job);
+  if (!sweep) note("queued job {}; its log will be {}", id, job.folder.log().string());
   fmt::print("{}\n", id);
   return exit_status::done;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "launch/commands/decoding.hpp"
+#include "launch/commands/sweep_request.hpp"
 #include "launch/slurm/batch_script.hpp"
 
 namespace heddle {
@@ -15,9 +16,22 @@ struct Submission {
   JobFolder folder_in(const fs::path& home) const;
 };
 
-/// None if the run has nothing left to do.
-std::optional<Job> training_job(const Submission& submission, const World& world);
-std::optional<Job> translation_job(const Submission& submission, const World& world);
+struct Order {
+  Job job;
+  std::optional<CheckedSweep> sweep;  ///< that the job is the array of
+};
+
+/// None if there is nothing left to do.
+std::optional<Order> training_order(const Submission& submission, const World& world);
+std::optional<Order> sweep_order(const Submission& submission, const World& world);
+std::optional<Order> translation_order(const Submission& submission, const World& world);
+
+/// Refuses what the job would, as far as that can be told without its nodes.
+Resolved resolve_for(const SlurmSettings& slurm, const Choices& choices, Mixture& data);
+void warn_of_waste(const SlurmSettings& slurm, const Settings& settings);
+
+/// The submission's arguments are train's, and `record` has all their settings.
+Job training_job(const Submission& submission, const TrainRequest& request, const Record& record);
 
 /// translate's options and its input.
 std::pair<DecodingOptions, fs::path> read_translation(Arguments arguments, int ranks);

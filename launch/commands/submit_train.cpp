@@ -19,33 +19,6 @@ Hardware unseen_hardware(const Choices& choices, const SlurmSettings& slurm) {
       .bytes_per_rank = petabyte};
 }
 
-Resolved resolve_for(const SlurmSettings& slurm, const Beginning& beginning, Mixture& data) {
-  const Choices& choices = beginning.choices;
-  const Sketch sketch(choices, situation_of(choices, data,
-                                            {.ranks = slurm.ranks(),
-                                             .threads = slurm.cpus_per_rank.value_or(1),
-                                             .hardware = unseen_hardware(choices, slurm)}));
-  try {
-    if (!sketch.settings.automatic_layout) return resolve(sketch, sketch.as_given());
-    return resolve(sketch, std::ranges::min(sketch.all_layouts(), {},
-                                            [](const Arrangement& one) { return one.memory.reserved; }));
-  } catch (const InputError& error) {
-    throw InputError("with --nodes {} and --ranks-per-node {}: {}", slurm.nodes, slurm.ranks_per_node(),
-                     error.what());
-  }
-}
-
-void warn_of_waste(const SlurmSettings& slurm, const Settings& settings) {
-  if (settings.threads > slurm.cpus_per_rank.value_or(1)) {
-    warn("each rank will run {} threads; ask for as many with --cpus-per-rank", settings.threads);
-  }
-  if (settings.device == DeviceKind::cuda && slurm.gpus_per_node == 0) {
-    warn("the device is cuda; unless the job gets GPUs in another way, ask for them with --gpus-per-node");
-  }
-  const int used = settings.device == DeviceKind::cuda ? slurm.ranks_per_node() : 0;
-  if (used < slurm.gpus_per_node) warn("{} GPUs of each node will stay idle", slurm.gpus_per_node - used);
-}
-
 /// What depends on the hardware is left to the job.
 std::string config_for_the_job(Record record) {
   for (const std::string& key : std::set(record.chosen)) {
@@ -79,30 +52,62 @@ std::vector<std::string> arguments_for_the_job(Arguments given, const TrainReque
 
 }  // namespace
 
-std::optional<Job> training_job(const Submission& submission, const World& world) {
+Resolved resolve_for(const SlurmSettings& slurm, const Choices& choices, Mixture& data) {
+  const Sketch sketch(choices, situation_of(choices, data,
+                                            {.ranks = slurm.ranks(),
+                                             .threads = slurm.cpus_per_rank.value_or(1),
+                                             .hardware = unseen_hardware(choices, slurm)}));
+  try {
+    if (!sketch.settings.automatic_layout && !sketch.settings.fitted_layout)
+      return resolve(sketch, sketch.as_given());
+    return resolve(sketch, std::ranges::min(sketch.all_layouts(), {},
+                                            [](const Arrangement& one) { return one.memory.reserved; }));
+  } catch (const InputError& error) {
+    throw InputError("with --nodes {} and --ranks-per-node {}: {}", slurm.nodes, slurm.ranks_per_node(),
+                     error.what());
+  }
+}
+
+void warn_of_waste(const SlurmSettings& slurm, const Settings& settings) {
+  if (settings.threads > slurm.cpus_per_rank.value_or(1)) {
+    warn("each rank will run {} threads; ask for as many with --cpus-per-rank", settings.threads);
+  }
+  if (settings.device == DeviceKind::cuda && slurm.gpus_per_node == 0) {
+    warn("the device is cuda; unless the job gets GPUs in another way, ask for them with --gpus-per-node");
+  }
+  const int used = settings.device == DeviceKind::cuda ? slurm.ranks_per_node() : 0;
+  if (used < slurm.gpus_per_node) warn("{} GPUs of each node will stay idle", slurm.gpus_per_node - used);
+}
+
+Job training_job(const Submission& submission, const TrainRequest& request, const Record& record) {
+  const RunFolder run(whole_path(request.out));
+  const JobFolder folder = submission.folder_in(run.submissions());
+  if (fs::exists(run.stop_file())) {
+    throw InputError("{} would end the job at once; delete it", run.stop_file().string());
+  }
+  return {.name = "heddle-" + run.path().filename().string(),
+          .slurm = submission.slurm,
+          .folder = folder,
+          .arguments = arguments_for_the_job(submission.arguments, request, folder),
+          .config = config_for_the_job(record),
+          .run = run.path()};
+}
+
+std::optional<Order> training_order(const Submission& submission, const World& world) {
   const SlurmSettings& slurm = submission.slurm;
   const TrainRequest request = read_train_request(submission.arguments);
   const RunFolder run(whole_path(request.out));
-  const JobFolder folder = submission.folder_in(run.submissions());
   Mixture data(request.data);
   Beginning beginning = find_beginning(world, request, data, slurm.ranks());
-  const Resolved resolved = resolve_for(slurm, beginning, data);
+  const Resolved resolved = resolve_for(slurm, beginning.choices, data);
   settle_beginning(beginning, resolved.record, request, data, false);
   if (is_finished(run, beginning, resolved.settings.run)) {
     note("nothing left to do: {} has ended at step {}, so no job is queued", request.out.string(),
          beginning.start.state.progress.step);
     return std::nullopt;
   }
-  if (fs::exists(run.stop_file())) {
-    throw InputError("{} would end the job at once; delete it", run.stop_file().string());
-  }
   warn_of_waste(slurm, resolved.settings);
-  return Job{.name = "heddle-" + run.path().filename().string(),
-             .slurm = slurm,
-             .folder = folder,
-             .arguments = arguments_for_the_job(submission.arguments, request, folder),
-             .config = config_for_the_job(resolved.record),
-             .run = run.path()};
+  return Order{training_job(submission, request, resolved.record)};
 }
 
 }  // namespace heddle

@@ -4,7 +4,7 @@
 
 namespace heddle {
 
-std::optional<Job> translation_job(const Submission& submission, const World& world) {
+std::optional<Order> translation_order(const Submission& submission, const World& world) {
   const auto [options, input] = read_translation(submission.arguments, submission.slurm.ranks());
   if (input == "-" || options.output == "-" || fs::is_other(input)) {
     throw InputError(
@@ -20,13 +20,14 @@ std::optional<Job> translation_job(const Submission& submission, const World& wo
 
   std::vector<Argument> for_the_job = paired(submission.arguments);
   for (auto& [flag, value] : for_the_job) {
-    if (flag.empty() || flag == "--input" || flag == "--output") value = whole_path(value);
+    if (flag.empty() || flag == "--input" || flag == "--output" || flag == "--attention")
+      value = whole_path(value);
   }
   const fs::path output = whole_path(options.output);
-  return Job{.name = "heddle-" + output.filename().string(),
-             .slurm = submission.slurm,
-             .folder = submission.folder_in(output.string() + ".slurm"),
-             .arguments = words_of("translate", for_the_job)};
+  return Order{{.name = "heddle-" + output.filename().string(),
+                .slurm = submission.slurm,
+                .folder = submission.folder_in(output.string() + ".slurm"),
+                .arguments = words_of("translate", for_the_job)}};
 }
 
 }  // namespace heddle

@@ -1,5 +1,8 @@
+#include "launch/commands/train.hpp"
+
 #include "launch/commands/commands.hpp"
 #include "launch/commands/train_start.hpp"
+#include "launch/experiments/experiment.hpp"
 #include "launch/settings/machine.hpp"
 #include "launch/settings/resolve.hpp"
 #include "launch/settings/resuming.hpp"
@@ -56,17 +59,23 @@ Arrangement quickest_layout(const World& world, const Backend& backend, const Sk
   return {best.settings, best.memory};
 }
 
+/// A variant may be trained by a job of its own, as each task of a job array does.
+void tell_the_sweep(const fs::path& run, const World& world) {
+  const SweepFolder sweep(in_full(run).parent_path());
+  world.on_leader([&] {
+    try {
+      if (sweep.exists()) write_results(sweep);
+    } catch (const Error& error) {
+      warn("{} is not up to date: {}", sweep.results_file().string(), error.what());
+    }
+  });
+}
+
 }  // namespace
 
-int train_command(Arguments arguments, const World& world) {
-  catch_stop_signals();
-  const double started = host_seconds();
-  TrainRequest request;
+Ending train_as_requested(const TrainRequest& request, const World& world, double started) {
   std::unique_ptr<Mixture> mixture;
-  world.together([&] {
-    request = read_train_request(arguments);
-    mixture = std::make_unique<Mixture>(request.data);
-  });
+  world.together([&] { mixture = std::make_unique<Mixture>(request.data); });
 
   const Cores cores = survey_cores(world.host());
   const RunFolder folder(request.out);
@@ -92,18 +101,31 @@ int train_command(Arguments arguments, const World& world) {
     quickest = quickest_layout(world, backend, *sketch, settings_of(beginning.earlier.values));
   Resolved resolved;
   world.together([&] {
-    resolved = resolve(*sketch, quickest ? *quickest : sketch->as_given());
+    resolved = resolve(*sketch, quickest ? *quickest : sketch->unmeasured());
     settle_beginning(beginning, resolved.record, request, *mixture, world.leads());
   });
   const std::string settings_text = to_ini(resolved.record);
   check_ranks_agree(world, *mixture, settings_text);
 
   const RunSettings& settings = resolved.settings.run;
-  const Ending ending =
-      train({world, backend, *mixture, folder, settings, sketch->situation.workload, settings_text,
-             request.trace, resolved.memory.copy > 0, deadline_of(started, settings.time_budget)},
-            std::move(beginning.start));
-  return ending == Ending::done ? exit_status::done : exit_status::stopped_and_saved;
+  return train({world, backend, *mixture, folder, settings, sketch->situation.workload, settings_text,
+                request.trace, resolved.memory.copy > 0, deadline_of(started, settings.time_budget)},
+               std::move(beginning.start));
+}
+
+int train_command(Arguments arguments, const World& world) {
+  catch_stop_signals();
+  const double started = host_seconds();
+  TrainRequest request;
+  world.together([&] { request = read_train_request(arguments); });
+  try {
+    const Ending ending = train_as_requested(request, world, started);
+    tell_the_sweep(request.out, world);
+    return ending == Ending::done ? exit_status::done : exit_status::stopped_and_saved;
+  } catch (const SharedError&) {
+    tell_the_sweep(request.out, world);
+    throw;
+  }
 }
 
 }  // namespace heddle

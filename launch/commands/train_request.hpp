@@ -16,6 +16,9 @@ struct TrainRequest {
   bool allow_changes = false;
   TraceSettings trace;
   Choices choices;
+
+  /// Adds these options and the settings to the command's own, and reads them all. `choices` stays empty.
+  Given parse(CommandLine& line, Arguments arguments);
 };
 
 TrainRequest read_train_request(Arguments arguments);

@@ -72,7 +72,8 @@ Beginning find_beginning(const World& world, const TrainRequest& request, const 
 void settle_beginning(Beginning& beginning, const Record& now, const TrainRequest& request,
                       const Mixture& data, bool logs) {
   Start& start = beginning.start;
-  const RunSettings run = settings_of(now.values).run;
+  const Settings settings = settings_of(now.values);
+  const RunSettings& run = settings.run;
   check_validation(run, data);
   if (start.kind == afresh) return;
   const std::string where = start.model->path().string();
@@ -90,8 +91,9 @@ void settle_beginning(Beginning& beginning, const Record& now, const TrainReques
   for (const std::string& change : changes) {
     if (logs) note("changed after step {}: {}", progress.step, change);
   }
-  // Another seed is another order of the pairs, in which a place part-way through a pass means nothing.
-  if (beginning.earlier.values.at("train.seed") != now.values.at("train.seed")) {
+  // Another seed or fraction is another order of the pairs, in which a place within a pass means nothing.
+  const Settings before = settings_of(beginning.earlier.values);
+  if (before.run.train.seed != run.train.seed || before.data_fraction != settings.data_fraction) {
     progress.cursor = new_pass(progress.cursor);
   }
   if (start.kind != branched || request.skip_batches == 0) return;

@@ -3,6 +3,8 @@
 #include "launch/commands/decoding.hpp"
 #include "launch/commands/submit.hpp"
 #include "trainer/decoding/translator.hpp"
+#include "trainer/pages/attention_page.hpp"
+#include "trainer/pages/html.hpp"
 
 namespace heddle {
 
@@ -13,6 +15,8 @@ struct Request {
   fs::path input = "-";
   Translator::Settings translator;
   int64_t n_best = 0;
+  fs::path attention;
+  size_t attention_lines = 3;
 };
 
 Request read_request(Arguments arguments, int ranks) {
@@ -38,11 +42,19 @@ Request read_request(Arguments arguments, int ranks) {
               into(request.translator.max_length, Between<int64_t>{1, 1 << 16}));
   line.option("extra-length", "N", "pieces that a translation may have beyond its source's (50)",
               into(search.extra_length, Between<int64_t>{0, 1 << 16}));
+  line.option("attention", "FILE.html", "also draw every head's attention, for the first lines",
+              into(request.attention));
+  line.option("attention-lines", "N", fmt::format("so many ({})", request.attention_lines),
+              into(request.attention_lines, Between<size_t>{1, 100}));
   request.decoding.parse(line, arguments, ranks);
 
   search.beam = beam.value_or(std::max(search.beam, request.n_best));
   if (request.n_best > search.beam) {
     throw InputError("--n-best {} needs a --beam at least as wide, not {}", request.n_best, search.beam);
+  }
+  for (const fs::path& other : {request.input, request.decoding.output}) {
+    if (request.attention.empty() || in_full(other) != in_full(request.attention)) continue;
+    throw InputError("--attention {} is the input or the output too", other.string());
   }
   request.translator.batch_tokens = request.decoding.batch_tokens;
   return request;
@@ -51,10 +63,21 @@ Request read_request(Arguments arguments, int ranks) {
 std::string lines_for(const TranslatedLine& line, int64_t number, int64_t n_best) {
   if (n_best == 0) return line.best.front().text + '\n';
   std::string lines;
-  for (const auto& [text, score] : std::span(line.best).first(std::min<size_t>(n_best, line.best.size()))) {
+  for (const auto& [text, score, pieces] :
+       std::span(line.best).first(std::min<size_t>(n_best, line.best.size()))) {
     lines += fmt::format("{}\t{:#.7g}\t{}\n", number, score, text);
   }
   return lines;
+}
+
+/// Adds maps until there are enough. A blank line has none, nor has one that was translated in parts.
+void add_maps(std::vector<AttentionMaps>& maps, const Request& request, const ModelView& model,
+              std::span<const std::string> lines, std::span<const TranslatedLine> translated) {
+  for (size_t i = 0; i < lines.size() && maps.size() < request.attention_lines; ++i) {
+    if (translated[i].parts != 1) continue;
+    maps.push_back(
+        attention_maps(model, model.vocabulary.encode(lines[i]), translated[i].best.front().pieces));
+  }
 }
 
 }  // namespace
@@ -72,15 +95,18 @@ int translate_command(Arguments arguments, const World& world) {
   std::unique_ptr<LineReader> reader;
   world.with_user([&] {
     results = std::make_unique<Results>(request.decoding.output, std::array{request.input});
+    if (!request.attention.empty()) check_page_path("--attention", request.attention);
     reader = std::make_unique<LineReader>(request.input, request.decoding.encoding);
   });
   const Decoder decoder(request.decoding, world);
   Translator translator(decoder.model.view(), request.translator);
 
+  std::vector<AttentionMaps> maps;
   int64_t number = 0;
   for (bool more = true; more;) {
-    const std::vector<TranslatedLine> window =
-        translator.translate(next_window(world, [&](std::string& line) { return reader->next(line); }));
+    const std::vector<std::string> lines =
+        next_window(world, [&](std::string& line) { return reader->next(line); });
+    const std::vector<TranslatedLine> window = translator.translate(lines);
     more = window.size() == window_lines;
     world.with_user([&] {
       std::string text;
@@ -93,7 +119,13 @@ int translate_command(Arguments arguments, const World& world) {
       }
       results->write(text);
     });
+    if (!request.attention.empty()) add_maps(maps, request, decoder.model.view(), lines, window);
   }
+  world.on_leader([&] {
+    if (request.attention.empty()) return;
+    const std::string title = "Attention in " + request.decoding.model.string();
+    write_atomically(request.attention, attention_html(title, maps, decoder.model.view().vocabulary));
+  });
   return exit_status::done;
 }
 

@@ -5,7 +5,7 @@
 #include <boost/algorithm/string.hpp>
 #include <sstream>
 
-#include "io/text/line_reader.hpp"
+#include "launch/settings/ini.hpp"
 #include "launch/settings/machine.hpp"
 
 namespace heddle {
@@ -17,38 +17,19 @@ namespace {
 constexpr const char* chosen_key = "automatic.chosen";
 
 constexpr std::string_view slurm_section = "slurm.";
-constexpr size_t largest_config = 1 << 20;  ///< in bytes
+
+/// The ways to say how long a run is, each with the value that leaves it to another.
+constexpr std::array<std::pair<const char*, std::string_view>, 3> budgets{
+    {{"train.steps", automatic}, {"train.tokens", "0"}, {"train.flops", "0"}}};
 
 constexpr const char* record_heading =
     "# Every setting of the run, as resolved. --config accepts this file.\n";
 
-const std::string& checked(const Setting& setting, const std::string& value) {
-  Settings unused;
-  if (!setting.may_be_automatic || value != automatic) setting.parse(unused, value);
-  return value;
-}
-
 /// Builds a record from the lines of an INI file.
 class IniReader {
  public:
-  void take(const std::string& line) {
-    if (line.find('\r') != std::string::npos) {
-      throw InputError("a CR alone ends no line; convert the file with tr '\\r' '\\n'");
-    }
-    if (!boost::all(line, !boost::is_cntrl() || boost::is_space())) {
-      throw InputError("not text; is it the right file?");
-    }
-    const std::string text = without_comment(line);
-    const size_t equals = text.find('=');
-    if (text.size() > 2 && text.starts_with('[') && text.ends_with(']')) {
-      section_ = boost::trim_copy(text.substr(1, text.size() - 2)) + '.';
-    } else if (equals != 0 && equals != std::string::npos) {
-      set(section_ + boost::trim_copy(text.substr(0, equals)),
-          boost::trim_copy(line.substr(line.find('=') + 1)));
-    } else if (!text.empty()) {
-      throw InputError("'{:.60}' is not [section], key = value, or a comment", text);
-    }
-  }
+  void begin_section(const std::string& name) { section_ = name + '.'; }
+  void take(const std::string& key, const std::string& text) { set(section_ + key, text); }
 
   Record finish() {
     std::istringstream chosen(chosen_);
@@ -59,10 +40,6 @@ class IniReader {
   }
 
  private:
-  static std::string without_comment(const std::string& text) {
-    return boost::trim_copy(text.substr(0, text.find_first_of("#;")));
-  }
-
   /// Slurm's values are free text, in which a comment needs a space before it. A line of bash is left whole.
   static std::string slurm_value(const std::string& name, const std::string& text) {
     if (name == "setup") return text;
@@ -104,39 +81,37 @@ class IniReader {
   std::string chosen_;
 };
 
-std::string config_text(const std::string& name) {
-  namespace fs = std::filesystem;
-  const std::map<std::string, std::string> shipped = {
+const std::map<std::string, std::string>& shipped_configs() {
+  static const std::map<std::string, std::string> texts = {
 #include "shipped_configs.inc"
   };
-  // A run's folder may well be called tiny.
-  if (!fs::exists(name) || fs::is_directory(name)) {
-    std::vector<std::string> names;
-    for (const auto& [known, text] : shipped) {
-      if (name == known || name == known + ".ini") return text;
-      names.push_back(known);
-    }
-    throw InputError("--config {}: no such file, and not one of {}", name, fmt::join(names, ", "));
-  }
-  std::string text;
-  try {
-    LineReader reader(name);
-    for (std::string line; text.size() <= largest_config && reader.next(line);) text += line + '\n';
-  } catch (const InputError& error) {
-    // The reader's advice, after its semicolon, is for corpora.
-    const std::string message = error.what();
-    const size_t advice = message.find("; ", message.find(name) + name.size());
-    if (advice == std::string::npos) throw;
-    throw InputError("{}; a config is an INI file in UTF-8", message.substr(0, advice));
-  }
-  if (text.size() > largest_config) {
-    throw InputError("{} holds more than {} bytes, too many for a config; is it the right file?", name,
-                     largest_config);
-  }
-  return text;
+  return texts;
 }
 
 }  // namespace
+
+std::string checked(const Setting& setting, const std::string& value) {
+  if (setting.may_be_automatic && value == automatic) return value;
+  Settings settings;
+  setting.parse(settings, value);
+  return setting.show(settings);
+}
+
+std::vector<std::string> budgets_in(const Choices& choices) {
+  std::vector<std::string> keys;
+  for (const auto& [key, none] : budgets) {
+    if (choices.contains(key) && choices.at(key) != none) keys.emplace_back(key);
+  }
+  return keys;
+}
+
+Choices over(Choices upper, Choices lower) {
+  if (!budgets_in(upper).empty()) {
+    for (const auto& [key, none] : budgets) upper.emplace(key, none);
+  }
+  upper.merge(lower);
+  return upper;
+}
 
 Choices Record::requested() const {
   Choices choices = values;
@@ -168,11 +143,13 @@ std::optional<DeviceKind> wanted_device(const Choices& choices) {
   return is_open(choices, "machine.device") ? std::nullopt : std::optional(settings_of(choices).device);
 }
 
-Choices parse_with_settings(CommandLine& line, Arguments arguments) {
+Given parse_with_settings(CommandLine& line, Arguments arguments) {
   constexpr auto any = CommandLine::Times::any;
   Choices choices;
   std::vector<std::string> configs;
-  line.option("config", "NAME|FILE", "tiny, multi30k, base, big, big-large-batch, or an INI file",
+  std::vector<std::string> shipped;
+  for (const auto& [name, text] : shipped_configs()) shipped.push_back(name);
+  line.option("config", "NAME|FILE", fmt::format("{}, or an INI file", fmt::join(shipped, ", ")),
               into(configs), any);
   const auto add = [&](const std::string& flag, const Setting& setting, const std::string& help) {
     const std::string placeholder = setting.placeholder + (setting.may_be_automatic ? "|auto" : "");
@@ -190,12 +167,14 @@ Choices parse_with_settings(CommandLine& line, Arguments arguments) {
         setting.may_be_automatic ? setting.help : fmt::format("{} ({})", setting.help, setting.show({})));
   }
   line.parse(arguments);
-  for (auto config = configs.rbegin(); config != configs.rend(); ++config)
-    choices.merge(read_config(*config));
-  return choices;
+  Given given{.flags = choices};
+  for (const std::string& config : configs) given.files = over(read_config(config), given.files);
+  return given;
 }
 
-Record read_record(const std::string& name) { return from_ini(config_text(name), name); }
+Record read_record(const std::string& name) {
+  return from_ini(ini_text("--config", name, shipped_configs()), name);
+}
 
 Choices read_config(const std::string& name) { return read_record(name).requested(); }
 
@@ -221,15 +200,8 @@ bool is_record(const std::string& text) { return text.starts_with(record_heading
 
 Record from_ini(const std::string& text, const std::string& origin) {
   IniReader reader;
-  std::istringstream lines(text);
-  int number = 1;
-  for (std::string line; std::getline(lines, line); ++number) {
-    try {
-      reader.take(line);
-    } catch (const InputError& error) {
-      throw InputError("{}:{}: {:.300}", origin, number, error.what());
-    }
-  }
+  parse_ini(text, origin, std::bind_front(&IniReader::begin_section, &reader),
+            std::bind_front(&IniReader::take, &reader));
   Record record = reader.finish();
   if (record.values.empty() && record.slurm.empty()) throw InputError("{}: it sets nothing", origin);
   return record;

@@ -31,8 +31,24 @@ bool is_open(const Choices& choices, const std::string& key);
 
 std::optional<DeviceKind> wanted_device(const Choices& choices);
 
+/// Refuses a value that the setting cannot have, and else spells it as config.ini does.
+std::string checked(const Setting& setting, const std::string& value);
+
+/// Those of train.steps, train.tokens and train.flops that say how long the run is.
+std::vector<std::string> budgets_in(const Choices& choices);
+
+/// Both, of which the upper win. A budget of any kind there replaces a lower one.
+Choices over(Choices upper, Choices lower);
+
+struct Given {
+  Choices files;
+  Choices flags;
+
+  Choices all() const { return over(flags, files); }
+};
+
 /// Adds --config and a flag for every setting, and parses.
-Choices parse_with_settings(CommandLine& line, Arguments arguments);
+Given parse_with_settings(CommandLine& line, Arguments arguments);
 
 /// Reads the file at this path or, if there is none, the shipped configuration of this name.
 Record read_record(const std::string& name);

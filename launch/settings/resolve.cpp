@@ -6,6 +6,7 @@
 #include "launch/settings/machine.hpp"
 #include "model/stage.hpp"
 #include "trainer/planning/advice.hpp"
+#include "trainer/planning/probe.hpp"
 
 namespace heddle {
 
@@ -28,6 +29,14 @@ std::vector<int64_t> blocks_named(std::span<const std::string> names, const Mode
     blocks.push_back(block);
   }
   return blocks;
+}
+
+int64_t steps_of(const Settings& settings, const Situation& situation) {
+  const double steps = steps_within(settings.budget, settings.run, situation.workload, situation.supplies);
+  if (steps <= Settings::most_steps) return std::llround(steps);
+  throw InputError(
+      "train.{} would take {:.3g} steps, and {} is the most; lower it, or raise train.batch-tokens",
+      settings.budget.tokens > 0 ? "tokens" : "flops", steps, Settings::most_steps);
 }
 
 InputError too_large(const Sketch& sketch, const Arrangement& arrangement) {
@@ -53,7 +62,8 @@ InputError too_large(const Sketch& sketch, const Arrangement& arrangement) {
 Situation situation_of(const Choices& choices, Mixture& mixture, Situation situation) {
   const Settings settings = settings_of(choices);
   mixture.weigh(settings.data_weights);
-  mixture.split_pieces(settings.split_pieces);
+  mixture.draw_from(settings.data_fraction, settings.split_pieces);
+  if (settings.budget) situation.supplies = mixture.supplies();
   Workload& workload = situation.workload = {.target_tokens = 0, .source_share = mixture.source_share()};
   for (size_t i = 0; i < mixture.datasets().size(); ++i) {
     const Totals& totals = mixture.drawn_totals()[i];
@@ -81,6 +91,9 @@ Sketch::Sketch(const Choices& choices, Situation its_situation)
     if (chosen.contains(key)) field = value;
   };
 
+  if (const std::vector<std::string> budgets = budgets_in(choices); budgets.size() > 1) {
+    throw InputError("{} each say how long the run is; give one of them", fmt::join(budgets, " and "));
+  }
   if (model.d_model % model.heads != 0 && (chosen.contains("model.d-k") || chosen.contains("model.d-v"))) {
     throw InputError(
         "model.d-model {} is no multiple of model.heads {}; change one, or set model.d-k and model.d-v",
@@ -93,6 +106,7 @@ Sketch::Sketch(const Choices& choices, Situation its_situation)
   choose("model.d-v", model.d_v, model.d_model / model.heads);
   choose("train.precision", run.train.precision, hardware.preferences.precision);
   choose("train.learning-rate", run.train.learning_rate, paper_peak_rate(model.d_model, run.train.warmup));
+  if (settings.budget) run.train.steps = steps_of(settings, situation);
   if (run.train.schedule != RateSchedule::inverse_sqrt) {
     choose("train.decay-steps", run.train.decay_steps, run.train.steps);
     if (!chosen.contains("train.decay-steps") && run.train.decay_steps <= run.train.warmup) {
@@ -136,9 +150,19 @@ std::vector<Arrangement> Sketch::all_layouts() const {
   std::vector<Arrangement> all =
       arrange_all(settings.run, open, situation.ranks, situation.workload, situation.hardware);
   if (!all.empty()) return all;
+  if (!open.data && !open.pipeline && !open.tensor) filling(situation.ranks, settings.run.layout, false);
   const std::optional<std::string> flaw = flaw_in(settings.run, open);
   throw InputError("no layout of {} ranks suits both the model and the parallel settings that are given{}",
                    situation.ranks, flaw ? ": " + *flaw : "");
+}
+
+Arrangement Sketch::unmeasured() const {
+  if (!settings.fitted_layout && !settings.automatic_layout) return as_given();
+  const std::vector<Arrangement> all = all_layouts();
+  if (all.size() == 1) return all.front();
+  const Plan best =
+      ranked(all, situation.workload, typical_cluster(situation.hardware, settings.run)).front();
+  return {best.settings, best.memory};
 }
 
 Resolved resolve(const Sketch& sketch, const Arrangement& arrangement) {

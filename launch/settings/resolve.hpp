@@ -15,9 +15,10 @@ struct Situation {
   int threads;  ///< this rank's share of the cores
   Hardware hardware;
   Workload workload;
+  std::vector<Supply> supplies;  ///< of the data, if there is a budget to count it for
 };
 
-/// Weighs the mixture, has it split its pieces, and puts its vocabulary and its workload into the situation.
+/// Tells the mixture how it is drawn from, and puts what the choices depend on in it into the situation.
 Situation situation_of(const Choices& choices, Mixture& mixture, Situation situation);
 
 /// The settings, as far as they do not depend on the layout.
@@ -30,6 +31,9 @@ struct Sketch {
 
   /// Every layout that the given axes allow. Refuses if there is none.
   std::vector<Arrangement> all_layouts() const;
+
+  /// The layout that follows without any measuring: as given, or the one that parallel.fit takes.
+  Arrangement unmeasured() const;
 
   Situation situation;
   Settings settings;

@@ -28,15 +28,17 @@ bool decay_is_unsettled(const Record& earlier) {
 }  // namespace
 
 Choices inherit(Choices given, Choices from_run, const Record& earlier, int ranks) {
-  from_run.merge(earlier.requested());
+  from_run = over(from_run, earlier.requested());
   const Settings before = settings_of(earlier.values);
   const std::vector<std::string> axes{"parallel.data", "parallel.tensor", "parallel.pipeline"};
   const auto changes = [&](const std::string& key) {
     return given.contains(key) && given.at(key) != find_setting(key).show(before);
   };
   // The axes make sense only together: one that changes sets the others free, and the way through the stages.
-  const bool new_layout =
-      std::ranges::any_of(axes, changes) || (settings_of(given).automatic_layout && !before.automatic_layout);
+  const Settings now = settings_of(given);
+  const bool new_layout = std::ranges::any_of(axes, changes) ||
+                          (now.automatic_layout && !before.automatic_layout) ||
+                          (now.fitted_layout && !before.fitted_layout);
   const bool new_chunks =
       changes("parallel.chunks") || (changes("parallel.schedule") && before.run.pipeline.chunks > 1);
   const auto is_stale = [&](const std::string& key) {
@@ -47,7 +49,7 @@ Choices inherit(Choices given, Choices from_run, const Record& earlier, int rank
     return (key == "parallel.chunks" || key == "parallel.cuts") && (new_layout || new_chunks);
   };
   std::erase_if(from_run, [&](const auto& choice) { return is_stale(choice.first); });
-  given.merge(from_run);
+  given = over(given, from_run);
   // A fall that heddle chose stays, whatever becomes of train.steps.
   if (is_open(given, decay_key) && earlier.chosen.contains(decay_key) && !decay_is_unsettled(earlier))
     given[decay_key] = earlier.values.at(decay_key);

@@ -8,11 +8,13 @@
 
 #include "parallel/groups/world.hpp"
 #include "trainer/backend/backend.hpp"
-#include "trainer/training/settings.hpp"
+#include "trainer/planning/budget.hpp"
 
 namespace heddle {
 
 struct Settings {
+  static constexpr int64_t most_steps = 1'000'000'000;
+
   RunSettings run;
   int64_t layers = 6;  ///< of each stack whose own depth is not set
   DeviceKind device = DeviceKind::cpu;
@@ -20,8 +22,11 @@ struct Settings {
   double memory = 1;                        ///< in gigabytes
   double timeout = World::default_timeout;  ///< seconds
   bool automatic_layout = false;
+  bool fitted_layout = false;
+  Budget budget;
   std::vector<std::string> cuts;     ///< by the names of their blocks
   std::vector<double> data_weights;  ///< none: by size
+  double data_fraction = 1;
   double split_pieces = 0;
 };
 

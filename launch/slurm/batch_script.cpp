@@ -11,10 +11,10 @@ namespace {
 using Words = std::vector<std::string>;
 
 constexpr std::string_view launching =
-#include "launching.inc"
+#include "launching.bash.inc"
     ;
 constexpr std::string_view retrying =
-#include "retrying.inc"
+#include "retrying.bash.inc"
     ;
 
 bool is_plain(const std::string& word) {
@@ -77,6 +77,21 @@ Words launcher(const SlurmSettings& slurm) {
   return words;
 }
 
+/// A task becomes the script of a job like any other, and tells it the name that Slurm knows the task by.
+std::string becoming_a_task(const Job& job) {
+  Words scripts;
+  Words logs;
+  for (const Job& task : job.tasks) {
+    scripts.push_back(task.folder.script());
+    logs.push_back(task.folder.log());
+  }
+  return array("scripts", scripts) + array("logs", logs) +
+         R"(
+task=$SLURM_ARRAY_TASK_ID
+exec bash "${scripts[task]}" "" "${SLURM_ARRAY_JOB_ID}_$task" >>"${logs[task]}" 2>&1
+)";
+}
+
 }  // namespace
 
 Words sbatch_options(const Job& job) {
@@ -87,6 +102,10 @@ Words sbatch_options(const Job& job) {
   if (slurm.gpus_per_node > 0) {
     options.push_back(fmt::format("--gpus-per-node={}{}{}", slurm.gpu_type, slurm.gpu_type.empty() ? "" : ":",
                                   slurm.gpus_per_node));
+  }
+  if (!job.tasks.empty()) {
+    options.push_back(fmt::format("--array=0-{}{}", job.tasks.size() - 1,
+                                  slurm.at_once > 0 ? fmt::format("%{}", slurm.at_once) : ""));
   }
   if (!slurm.time.empty()) options.push_back("--time=" + slurm.time);
   if (!slurm.partition.empty()) options.push_back("--partition=" + slurm.partition);
@@ -99,13 +118,14 @@ Words sbatch_options(const Job& job) {
   return options;
 }
 
-std::string batch_script(const Job& job) {
+std::string batch_script(const Job& job, const JobFolder& owner) {
   const Words options = sbatch_options(job);
   std::string text = "#!/usr/bin/env bash\n# Written by heddle submit.\n";
   for (const std::string& option : options) {
     if (fits_a_directive(option)) text += "#SBATCH " + option + '\n';
   }
   text += '\n';
+  if (!job.tasks.empty()) return text + becoming_a_task(job);
   if (job.run) {
     text += "# sbatch is also given its options as arguments, which no SBATCH_ variable overrides.\n" +
             array("sbatch_options", options);
@@ -114,7 +134,7 @@ std::string batch_script(const Job& job) {
   }
   text += fmt::format("submitted_in={}\n", shell_word(job.submitted_in));
   if (job.slurm.cpus_per_rank) text += fmt::format("export OMP_NUM_THREADS={}\n", *job.slurm.cpus_per_rank);
-  Words heddle{job.folder.program()};
+  Words heddle{owner.program()};
   heddle.insert(heddle.end(), job.arguments.begin(), job.arguments.end());
   text += array("setup", job.slurm.setup) + array("launcher", launcher(job.slurm)) + array("heddle", heddle);
   return fmt::format("{}\n{}\n{}", text, launching, job.run ? retrying : "launch\n");

@@ -28,11 +28,13 @@ struct Job {
   std::string config;                        ///< the text of folder.config(), if there is to be one
   std::optional<std::filesystem::path> run;  ///< the job tries again until this run is done
   std::filesystem::path submitted_in = std::filesystem::current_path();
+  std::vector<Job> tasks;  ///< if there are any, it is an array of them, and they share its program
 };
 
 /// All that sbatch is told, each as --name or --name=value.
 std::vector<std::string> sbatch_options(const Job& job);
 
-std::string batch_script(const Job& job);
+/// `owner` holds the copy of the program.
+std::string batch_script(const Job& job, const JobFolder& owner);
 
 }  // namespace heddle

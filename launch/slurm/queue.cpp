@@ -62,12 +62,16 @@ int last_submission(const fs::path& home) {
   return last;
 }
 
-void write_files(const Job& job) {
-  // This is the running program, even if a build has replaced its file since.
-  fs::copy_file("/proc/self/exe", job.folder.program());
-  sync_to_disk(job.folder.program());
+/// Adds each folder that it makes to `made`.
+void write_files(const Job& job, const JobFolder& owner, std::vector<fs::path>& made) {
+  make_writable_folder(job.folder.path.parent_path());
+  if (!fs::create_directory(job.folder.path)) {
+    throw InputError("another heddle submit has just made {}", job.folder.path.string());
+  }
+  made.push_back(job.folder.path);
   if (!job.config.empty()) write_atomically(job.folder.config(), job.config);
-  write_atomically(job.folder.script(), batch_script(job));
+  write_atomically(job.folder.script(), batch_script(job, owner));
+  for (const Job& task : job.tasks) write_files(task, owner, made);
 }
 
 std::string call_sbatch(const Job& job) {
@@ -100,8 +104,8 @@ std::vector<QueuedJob> queued_jobs(const fs::path& home) {
   std::ifstream file(folder.ids());
   const Words ids{std::istream_iterator<std::string>(file), {}};
   if (ids.empty()) return {};
-  const Answer answer =
-      call({"squeue", "--noheader", fmt::format("--jobs={}", fmt::join(ids, ",")), "--format=%i %T %Z"});
+  const Answer answer = call({"squeue", "--noheader", "--array",
+                              fmt::format("--jobs={}", fmt::join(ids, ",")), "--format=%i %T %Z"});
   // That is how squeue says that it has forgotten a job.
   if (!answer.succeeded && !boost::contains(answer.text(), "Invalid job id")) {
     throw Error("cannot learn whether job {} is still queued: {}", ids.back(), answer.text());
@@ -112,10 +116,12 @@ std::vector<QueuedJob> queued_jobs(const fs::path& home) {
     std::string state;
     std::string its_folder;
     std::getline(std::istringstream(line) >> id >> state >> std::ws, its_folder);
-    // A copy of a run has its original's ids.
+    // A copy of a run has its original's ids. A task works in its array's folder, which is in the sweep.
+    const bool is_task = id.find('_') != std::string::npos;
+    const fs::path theirs = is_task ? fs::path(its_folder).parent_path().parent_path() : fs::path(its_folder);
+    const fs::path ours = is_task ? home / ".." / ".." : folder.path;
     std::error_code unknown;
-    const bool is_anothers =
-        fs::exists(its_folder, unknown) && !fs::equivalent(its_folder, folder.path, unknown);
+    const bool is_anothers = fs::exists(theirs, unknown) && !fs::equivalent(theirs, ours, unknown);
     if (std::ranges::count(ids, id) > 0 && !is_anothers) queued.push_back({id, state == "PENDING"});
   }
   std::ranges::sort(queued, {}, [&](const QueuedJob& job) { return std::ranges::find(ids, job.id); });
@@ -148,21 +154,26 @@ void check_launcher(const SlurmSettings& slurm) {
 }
 
 std::string queue(const Job& job) {
-  make_writable_folder(job.folder.path.parent_path());
-  if (!fs::create_directory(job.folder.path)) {
-    throw InputError("another heddle submit has just made {}", job.folder.path.string());
-  }
+  std::vector<fs::path> made;
   std::string id;
   try {
-    write_files(job);
+    write_files(job, job.folder, made);
+    // This is the running program, even if a build has replaced its file since.
+    fs::copy_file("/proc/self/exe", job.folder.program());
+    sync_to_disk(job.folder.program());
     id = call_sbatch(job);
   } catch (const std::exception&) {
     std::error_code ignored;
-    fs::remove_all(job.folder.path, ignored);
-    fs::remove(job.folder.path.parent_path(), ignored);
+    for (const fs::path& folder : made) {
+      fs::remove_all(folder, ignored);
+      fs::remove(folder.parent_path(), ignored);
+    }
     throw;
   }
   File(job.folder.ids(), File::Mode::append).write(id + '\n');
+  for (size_t i = 0; i < job.tasks.size(); ++i) {
+    File(job.tasks[i].folder.ids(), File::Mode::append).write(task_id(id, i) + '\n');
+  }
   return id;
 }
 

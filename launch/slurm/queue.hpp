@@ -25,6 +25,10 @@ void check_setup(const SlurmSettings& slurm);
 /// Refuses srun where Slurm has no PMIx.
 void check_launcher(const SlurmSettings& slurm);
 
+inline std::string task_id(const std::string& array, size_t task) {
+  return array + '_' + std::to_string(task);
+}
+
 /// Writes the job's folder, queues the job and returns its id. If sbatch refuses, the folder goes again.
 std::string queue(const Job& job);
 

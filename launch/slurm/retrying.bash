@@ -1,5 +1,7 @@
 # Each start of this script is one try. $1 is the job that this one succeeds, if any.
+# $2 names a task of an array, since the last task's own id would stand for all of them.
 predecessor=${1:-}
+this_job=${2:-$SLURM_JOB_ID}
 successor=
 signalled=
 launched=
@@ -27,7 +29,7 @@ ask() { patiently squeue --noheader --states=all --jobs="$1" --Format="$2" 2>/de
 
 # status STATE CAUSE [JOB]. The cause is put into JSON as it is.
 status() {
-  printf '{"state":"%s","cause":"%s","job":"%s"}\n' "$1" "$2" "${3:-$SLURM_JOB_ID}" >"$job/status.json" &&
+  printf '{"state":"%s","cause":"%s","job":"%s"}\n' "$1" "$2" "${3:-$this_job}" >"$job/status.json" &&
     mv "$job/status.json" "$run/status.json"
 }
 
@@ -62,7 +64,7 @@ newest_step() {
 stalled() { [[ -f $job/tries ]] && (($(tail -n "$tries" <"$job/tries" | grep -cx "$(newest_step)") == tries)); }
 
 submit_successor() {
-  successor=$(patiently sbatch --parsable "${sbatch_options[@]}" --dependency="afterany:$SLURM_JOB_ID" "$job/job.sh" "$SLURM_JOB_ID")
+  successor=$(patiently sbatch --parsable "${sbatch_options[@]}" --dependency="afterany:$this_job" "$job/job.sh" "$this_job")
   successor=${successor%%;*}
   [[ $successor ]] && echo "$successor" >>"$job/ids" && say "its successor is job $successor"
 }
@@ -116,7 +118,7 @@ was_cancelled() { [[ $1 && $(ask "$1" State) == CANCELLED* ]]; }
 # Slurm sends the same signal and shows the same state for the last three.
 learn_fate() {
   local state reason restarts preempted
-  read -r state reason restarts preempted < <(ask "$SLURM_JOB_ID" State,Reason,RestartCnt,PreemptTime)
+  read -r state reason restarts preempted < <(ask "$this_job" State,Reason,RestartCnt,PreemptTime)
   if [[ $state == RUNNING || -z $state ]]; then
     fate=running
   elif [[ $restarts_before && $restarts -gt $restarts_before ]]; then
@@ -134,12 +136,12 @@ queue_next_try() {
   [[ -z $next ]] || return 0
   if [[ $fate == running ]]; then
     # Incomplete keeps a job that was cancelled a moment ago from coming back. scontrol succeeds even so.
-    patiently scontrol requeue Incomplete "$SLURM_JOB_ID" && next=$SLURM_JOB_ID
+    patiently scontrol requeue Incomplete "$this_job" && next=$this_job
     learn_fate
   fi
   case $fate in
-    requeued) next=$SLURM_JOB_ID ;;
-    evicted) patiently scontrol requeue "$SLURM_JOB_ID" && next=$SLURM_JOB_ID ;;
+    requeued) next=$this_job ;;
+    evicted) patiently scontrol requeue "$this_job" && next=$this_job ;;
     cancelled) return ;;
   esac
   [[ $next ]] || { submit_successor && next=$successor; }
@@ -156,11 +158,11 @@ try=$(wc -l <"$job/tries")
 say "try $try, from step $(newest_step), on $SLURM_JOB_NODELIST"
 
 # Where Slurm will not requeue, the successor waits from the start, since this shell may die with its node.
-read -r may_requeue restarts_before < <(ask "$SLURM_JOB_ID" Requeue,RestartCnt)
+read -r may_requeue restarts_before < <(ask "$this_job" Requeue,RestartCnt)
 [[ $may_requeue != 0 ]] || submit_successor
 
 # heddle saves and exits ahead of this time. Slurm before 23.02 does not set it.
-deadline=$(SLURM_TIME_FORMAT=%s patiently squeue --noheader --jobs="$SLURM_JOB_ID" --format=%e)
+deadline=$(SLURM_TIME_FORMAT=%s patiently squeue --noheader --jobs="$this_job" --format=%e)
 (
   [[ ! $deadline =~ ^[0-9]+$ ]] || export SLURM_JOB_END_TIME=$deadline
   # With this set, in a successor too, heddle waits for the lock of a node that has died.

@@ -37,7 +37,7 @@ std::string sbatch_option(const std::string& text) {
       {"gpus-per-node", "use --gpus-per-node"},
       {"output", "the log is kept with the job's script"},
       {"open-mode", "every try adds to one log"},
-      {"array", "its tasks would all write to one place"},
+      {"array", "a sweep makes its own, and other tasks would all write to one place"},
       {"wrap", "heddle writes the script"},
       {"wait", "the job starts its work once submit has ended"},
       {"test-only", "use --dry-run"},
@@ -81,6 +81,10 @@ std::vector<SlurmSetting> make_table() {
       {"tries", "N", "give up after so many tries in a row that save no checkpoint (5)",
        [](SlurmSettings& to, Text text) {
          to.tries = Between{1, 1000}.parse(text);
+       }},
+      {"at-once", "N", "the most variants of a sweep that run at a time; 0 for any number (0)",
+       [](SlurmSettings& to, Text text) {
+         to.at_once = Between{0, 1 << 20}.parse(text);
        }},
   };
 }

@@ -23,6 +23,7 @@ struct SlurmSettings {
   std::vector<std::string> setup;           ///< lines of bash
   Launcher launcher = Launcher::srun;
   int tries = 5;
+  int at_once = 0;  ///< tasks of an array; 0 for any number
 
   int ranks_per_node() const { return given_ranks_per_node.value_or(std::max(1, gpus_per_node)); }
   int ranks() const { return nodes * ranks_per_node(); }

@@ -37,6 +37,8 @@ int64_t within_limits(int64_t bytes, const std::string& mount, std::filesystem::
 
 }  // namespace
 
+void CpuDevice::forget_peak() { std::ofstream("/proc/self/clear_refs") << "5"; }
+
 /// Containers and Slurm limit a job's memory through its control group, of either version.
 int64_t CpuDevice::capacity() const {
   int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE);

@@ -9,6 +9,9 @@ namespace heddle {
 
 class CpuDevice final : public Device {
  public:
+  /// For a process that trains one model after another.
+  static void forget_peak();
+
   std::string name() const override { return "the CPU"; }
   Buffer allocate(int64_t bytes, Purpose purpose) override;
   void upload(std::span<const std::byte> from, std::byte* to) override;

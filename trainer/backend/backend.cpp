@@ -51,6 +51,7 @@ Backend open_backend(std::optional<DeviceKind> wanted, const Communicator& every
   if (!choice.ordinals.empty()) {
     return open_gpu(choice.ordinals[everyone.rank()], choice.ranks_per_gpu, everyone);
   }
+  CpuDevice::forget_peak();
   return {DeviceKind::cpu, std::make_unique<CpuDevice>(), make_cpu_kernels(),
           [](Communicator ranks) { return std::make_unique<MpiGroup>(std::move(ranks)); }};
 }

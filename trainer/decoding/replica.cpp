@@ -73,9 +73,14 @@ std::vector<float> Replica::surprisals(Batch batch) {
   return result;
 }
 
+void Replica::watch_attention(Batch batch, const Watcher& watcher) {
+  forward(
+      std::move(batch), nullptr, [](const Output&, Tensor, Pass&) {}, watcher);
+}
+
 /// Runs the batch through the layers, and on the last stage hands the decoder's states to `head`. What that
 /// keeps in the pass lasts until the next call. It is called twice: first in a rehearsal, to make room.
-void Replica::forward(Batch batch, Cache* cache, const Head& head) {
+void Replica::forward(Batch batch, Cache* cache, const Head& head, const Watcher& watcher) {
   const Engine& engine = model_.engine;
   batch.pad(engine.tensor.size());
   int32_t last_position = 0;
@@ -100,6 +105,7 @@ void Replica::forward(Batch batch, Cache* cache, const Head& head) {
   make_room(scratch_, room_.scratch, needed.scratch);
 
   Pass pass(engine, kept_, scratch_, batch, {.cache = cache});
+  pass.on_attention = watcher;
   run_chunks(pass, head, true);
 }
 

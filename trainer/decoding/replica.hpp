@@ -26,16 +26,22 @@ class Replica {
 
   const Vocabulary& vocabulary() const { return model_.vocabulary; }
 
+  const Communicator& members() const { return members_; }
+
   /// `count` is at most the size of the vocabulary.
   Prediction predict(Batch batch, Cache& cache, int64_t count);
 
   /// -ln P of each target row's label.
   std::vector<float> surprisals(Batch batch);
 
+  /// Shows each attention's call, on the ranks that hold its layer, while its tensors last.
+  using Watcher = decltype(Pass::on_attention);
+  void watch_attention(Batch batch, const Watcher& watcher);
+
  private:
   using Head = std::function<void(const Output&, Tensor, Pass&)>;
 
-  void forward(Batch batch, Cache* cache, const Head& head);
+  void forward(Batch batch, Cache* cache, const Head& head, const Watcher& watcher = {});
   void run_chunks(Pass& pass, const Head& head, bool real) const;
   void transfer(Transfer::Direction direction, States states) const;
 

@@ -4,12 +4,13 @@
 
 namespace heddle {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Translation, text, score)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Translation, text, score, pieces)
 
 namespace {
 
 /// The line's n-th best translation is its parts' n-th best ones in a row.
 TranslatedLine join(std::span<const std::vector<Translation>> parts) {
+  if (parts.size() == 1) return {parts.front(), 1};
   const size_t count =
       parts.empty() ? 1 : std::ranges::min_element(parts, {}, &std::vector<Translation>::size)->size();
   TranslatedLine line{std::vector<Translation>(count), std::ssize(parts)};
@@ -73,7 +74,7 @@ std::vector<std::vector<Translation>> Translator::search_in_batches(
     for (const std::vector<Hypothesis>& hypotheses : search_.run(batch)) {
       std::vector<Translation>& best = found.emplace_back();
       for (const Hypothesis& hypothesis : hypotheses) {
-        best.push_back({model_.vocabulary.decode(hypothesis.pieces), hypothesis.score});
+        best.push_back({model_.vocabulary.decode(hypothesis.pieces), hypothesis.score, hypothesis.pieces});
       }
     }
   }

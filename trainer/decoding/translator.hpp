@@ -8,6 +8,7 @@ namespace heddle {
 struct Translation {
   std::string text;
   double score = 0;
+  std::vector<int32_t> pieces;  ///< without EOS, if the line was translated at once
 };
 
 struct TranslatedLine {

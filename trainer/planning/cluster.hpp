@@ -71,6 +71,11 @@ struct NetworkPreset {
 const std::vector<std::pair<std::string, GpuPreset>>& gpu_presets();
 const std::vector<std::pair<std::string, NetworkPreset>>& network_presets();
 
+/// The preset that stands in for a network of which nothing is known.
+inline std::string usual_network(DeviceKind device) {
+  return device == DeviceKind::cpu ? "ethernet-10" : "infiniband-200";
+}
+
 Hardware hardware_of(const std::string& name, const GpuPreset& gpu, int ranks_per_host);
 Rates rates_of(const GpuPreset& gpu, DType precision);
 Link link_of(const GpuPreset& gpu);

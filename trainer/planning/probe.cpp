@@ -183,6 +183,16 @@ Hardware survey_hardware(const World& world, const Backend& backend) {
           least_share(CpuDevice(), world.host().size())};
 }
 
+Cluster typical_cluster(const Hardware& hardware, const RunSettings& settings) {
+  const bool cpu = hardware.device == DeviceKind::cpu;
+  Rates rates = recipe_for(hardware.device, settings.train.precision).proportions;
+  rates.streamed_bytes_per_second = cpu ? rates.bytes_per_second / 2 : rates.bytes_per_second;
+  const auto network = std::ranges::find(network_presets(), usual_network(hardware.device),
+                                         &std::pair<std::string, NetworkPreset>::first);
+  return {hardware, rates, link_within_host(hardware.device, rates),
+          link_of(network->second, hardware.ranks_per_host)};
+}
+
 Cluster measure_cluster(const World& world, const Backend& backend, const Hardware& hardware,
                         const RunSettings& settings, const Workload& workload, Link network) {
   const Rates rates = measure_rates(world, backend, hardware, settings, workload);

@@ -113,10 +113,9 @@ std::optional<Checkpoint> newest_checkpoint(const World& world, const RunFolder&
       }
     }
   }
-  throw SharedError(
+  throw NoWholeCheckpoint(
       fmt::format("no checkpoint in {} is whole; restore one, or start afresh in another folder",
-                  folder.checkpoints().string()),
-      true);
+                  folder.checkpoints().string()));
 }
 
 void tidy_checkpoints(const RunFolder& folder, const RunState& state, const RunSettings& settings) {

@@ -29,6 +29,12 @@ struct Checkpoint {
   RunState state;
 };
 
+/// A run has had checkpoints, and none is left that it could go on from.
+class NoWholeCheckpoint : public SharedError {
+ public:
+  explicit NoWholeCheckpoint(const std::string& text) : SharedError(text, true) {}
+};
+
 /// All ranks call it together, and share the checking.
 Checkpoint open_checkpoint(const World& world, const fs::path& path);
 

@@ -17,6 +17,7 @@ Claim::Claim(const World& world, RunFolder folder) : folder_(std::move(folder)) 
     } else {
       lock_.emplace(folder_.path());
     }
+    make_writable_folder(folder_.checkpoints());
     made_folder_ = !existed;
     folder_.sweep();
   });

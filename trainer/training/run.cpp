@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "io/data/feed.hpp"
+#include "io/runs/overview.hpp"
 #include "io/runs/status.hpp"
 #include "parallel/core/threads.hpp"
 #include "trainer/training/steps.hpp"
@@ -25,6 +26,9 @@ void introduce(const Run& run) {
     if (datasets.size() > 1) {
       note("data{}: {} pairs, {:.3g}% of those drawn", i + 1, datasets[i].training_totals().pairs,
            100 * run.data.shares()[i]);
+    }
+    if (const int64_t drawn = run.data.drawn_totals()[i].pairs; drawn < datasets[i].training_totals().pairs) {
+      note("data.fraction leaves {} of the pairs of dataset {}", drawn, i + 1);
     }
     if (!datasets[i].streams())
       note("dataset {} is held in memory whole; prepare it again to stream it", i + 1);
@@ -86,12 +90,26 @@ void copy_log(const fs::path& checkpoint, const RunFolder& branch) {
                    found ? read_file(parent.metrics_file(), std::numeric_limits<int64_t>::max()) : "");
 }
 
+DataOverview overview_of(const Mixture& data) {
+  DataOverview overview{data.fingerprint(), validation_fingerprint(data), data.vocabulary().size()};
+  const std::vector<ValidationSet> sets = data.validation_sets();
+  if (sets.empty()) return overview;
+  for (const auto& [source, reference] : sets.front().text) {
+    if (overview.sources.size() == DataOverview::most_samples) break;
+    overview.sources.push_back(source);
+    overview.references.push_back(reference);
+  }
+  return overview;
+}
+
 /// Takes the folder back to the step that the job begins at. The leader's work.
 void rewind(const Run& run, const Start& start) {
   const RunFolder& folder = run.folder;
   const int64_t step = start.state.progress.step;
   if (!start.origin.empty()) write_atomically(folder.origin_file(), start.origin);
   folder.write_config(run.settings_text);
+  if (!start.state.is_final(run.settings) || !read_overview(folder))
+    write_overview(folder, overview_of(run.data));
   write_status(folder, own_status(State::running));
   for (const int64_t later : folder.steps()) {
     if (later > step) note("the damaged checkpoint is kept as {}", folder.set_aside(later).string());
@@ -165,10 +183,20 @@ std::optional<std::string> take_steps(const Run& run, Start& start, const std::f
   });
   if (world.leads()) introduce(run);
   load(*trainer, start, world.leads());
-  begin();
-  // From here on a branch is a run like any other, whatever becomes of its parent.
-  if (start.kind == branched) steps->save_now();
-  return start.state.is_final(run.settings) ? std::nullopt : steps->take_all();
+  std::exception_ptr failure;
+  try {
+    begin();
+    // From here on a branch is a run like any other, whatever becomes of its parent.
+    if (start.kind == branched) steps->save_now();
+    return start.state.is_final(run.settings) ? std::nullopt : steps->take_all();
+  } catch (const SharedError&) {
+    failure = std::current_exception();
+  }
+  // The job may go on to another run, and no buffer is freed while an error unwinds.
+  trainer->settle();
+  steps.reset();
+  trainer.reset();
+  std::rethrow_exception(failure);
 }
 
 }  // namespace

@@ -44,7 +44,10 @@ void Steps::save_now() {
 }
 
 std::optional<std::string> Steps::take_all() {
-  run_.world.on_leader([&] { log_.emplace(run_.folder.metrics_file()); });
+  run_.world.on_leader([&] {
+    log_.emplace(run_.folder.metrics_file());
+    events_.emplace(run_.folder);
+  });
   last_traced_ = std::min(state_.progress.step + run_.trace.steps, settings_.train.steps);
   if (!run_.trace.file.empty())
     trace_.emplace(run_.world, settings_.layout, trainer_.timeline(), run_.trace.file);
@@ -86,7 +89,9 @@ bool Steps::take_one() {
   if (votes.still_saving == 0) saver_.advance();
   if (step == settings_.train.steps || due(step, settings_.valid_every)) validate(metrics);
   if (log_) {
+    metrics.passes = run_.data.passes(state_.progress.cursor);
     log_->append(metrics);
+    events_->append(metrics);
     line_.show(metrics);
   }
   if (trace_ && (votes.stop > 0 || step == last_traced_)) end_trace();

@@ -1,6 +1,7 @@
 /// The loop of training: step, validate, log and save, until the run is done or must stop.
 #pragma once
 
+#include "io/runs/events.hpp"
 #include "trainer/training/curfew.hpp"
 #include "trainer/training/progress_line.hpp"
 #include "trainer/training/run.hpp"
@@ -44,7 +45,8 @@ class Steps {
   Saver saver_;
   Curfew curfew_;
   ProgressLine line_;
-  std::optional<MetricsLog> log_;  ///< the leader's
+  std::optional<MetricsLog> log_;  ///< the leader's, as is the next
+  std::optional<EventLog> events_;
   std::optional<Trace> trace_;
   int64_t last_traced_ = 0;
   int64_t skipped_in_a_row_ = 0;

@@ -1,0 +1,100 @@
+#include "io/runs/events.hpp"
+
+#include <bit>
+#include <boost/crc.hpp>
+#include <boost/endian/conversion.hpp>
+#include <chrono>
+#include <nlohmann/json.hpp>
+
+#include "parallel/core/messages.hpp"
+
+namespace heddle {
+
+namespace {
+
+// The numbers of the fields in TensorBoard's event.proto and summary.proto.
+enum EventField { event_wall_time = 1, event_step, event_file_version, event_summary = 5, event_session = 7 };
+enum ValueField { value_tag = 1, value_number };
+constexpr int summary_value = 1;
+constexpr int session_status = 1;
+constexpr int64_t session_start = 1;
+
+/// TensorBoard reads a folder's files in the order of their names, which go on with the time.
+constexpr std::string_view event_file_start = "events.out.tfevents.";
+constexpr std::string_view event_file_end = ".heddle";
+
+double unix_time() {
+  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+template <class T>
+std::string little_endian(T number) {
+  std::array<unsigned char, sizeof number> bytes{};
+  boost::endian::endian_store<T, sizeof number, boost::endian::order::little>(bytes.data(), number);
+  return {bytes.begin(), bytes.end()};
+}
+
+/// Followed by its CRC-32C, masked as TFRecord has it.
+std::string with_checksum(const std::string& bytes) {
+  boost::crc_optimal<32, 0x1EDC6F41, 0xFFFFFFFF, 0xFFFFFFFF, true, true> crc;
+  crc.process_bytes(bytes.data(), bytes.size());
+  return bytes + little_endian<uint32_t>(std::rotr(crc.checksum(), 15) + 0xA282EAD8);
+}
+
+std::string varint(uint64_t number) {
+  const auto low = static_cast<char>(number & 0x7F);
+  return number < 0x80 ? std::string(1, low) : static_cast<char>(low | 0x80) + varint(number >> 7);
+}
+
+// A field of a protocol buffer, in each of the four forms that there are.
+std::string field(int key, int64_t number) { return varint(key << 3) + varint(number); }
+std::string field(int key, double number) { return varint(key << 3 | 1) + little_endian(number); }
+std::string field(int key, const std::string& bytes) {
+  return varint(key << 3 | 2) + varint(bytes.size()) + bytes;
+}
+std::string field(int key, float number) { return varint(key << 3 | 5) + little_endian(number); }
+
+std::string event_record(double time, int64_t step, const std::string& what) {
+  const std::string event = field(event_wall_time, time) + field(event_step, step) + what;
+  return with_checksum(little_endian<uint64_t>(event.size())) + with_checksum(event);
+}
+
+std::string event_of(const MetricsRecord& record, double time) {
+  std::string summary;
+  for (const auto& [key, value] : record.items()) {
+    if (key == "step" || !(value.is_number() || value.is_null())) continue;
+    summary += field(summary_value,
+                     field(value_tag, key) + field(value_number, value.is_null() ? NAN : value.get<float>()));
+  }
+  return event_record(time, record["step"], field(event_summary, summary));
+}
+
+double seconds_of(const MetricsRecord& record) {
+  return record.contains("seconds") && record["seconds"].is_number() ? record["seconds"].get<double>() : 0;
+}
+
+}  // namespace
+
+EventLog::EventLog(const RunFolder& run)
+    : path_(run.path() / fmt::format("{}{:.6f}{}", event_file_start, unix_time(), event_file_end)),
+      file_(path_, File::Mode::create) {
+  // The earlier steps are dated as if they had led up to now without a break.
+  double time = unix_time();
+  read_records(run.metrics_file(), [&](const MetricsRecord& record) { time -= seconds_of(record); });
+  file_.write(event_record(time, 0, field(event_file_version, "brain.Event:2")));
+  file_.write(event_record(time, 0, field(event_session, field(session_status, session_start))));
+  read_records(run.metrics_file(), [&](const MetricsRecord& record) {
+    file_.write(event_of(record, time += seconds_of(record)));
+  });
+
+  for (const fs::directory_entry& entry : fs::directory_iterator(run.path())) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with(event_file_start) && name.ends_with(event_file_end) && name != path_.filename()) {
+      fs::remove(entry);
+    }
+  }
+}
+
+void EventLog::append(const StepMetrics& metrics) { file_.write(event_of(record_of(metrics), unix_time())); }
+
+}  // namespace heddle

@@ -1,0 +1,25 @@
+#include "io/runs/overview.hpp"
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+namespace heddle {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DataOverview, fingerprint, validation, vocabulary, sources, references)
+
+void write_overview(const RunFolder& run, const DataOverview& overview) {
+  write_atomically(run.overview_file(), nlohmann::json(overview).dump() + '\n');
+}
+
+std::optional<DataOverview> read_overview(const RunFolder& run) {
+  if (!fs::is_regular_file(run.overview_file())) return std::nullopt;
+  try {
+    auto overview = nlohmann::json::parse(std::ifstream(run.overview_file())).get<DataOverview>();
+    overview.references.resize(overview.sources.size());
+    return overview;
+  } catch (const nlohmann::json::exception&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace heddle

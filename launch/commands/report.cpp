@@ -1,0 +1,66 @@
+#include "trainer/pages/report.hpp"
+
+#include "io/runs/open_model.hpp"
+#include "io/text/line_reader.hpp"
+#include "launch/commands/commands.hpp"
+#include "launch/commands/standing.hpp"
+#include "launch/experiments/experiment.hpp"
+#include "parallel/core/threads.hpp"
+#include "parallel/groups/cores.hpp"
+#include "trainer/decoding/loaded_model.hpp"
+#include "trainer/decoding/translator.hpp"
+#include "trainer/pages/html.hpp"
+
+namespace heddle {
+
+namespace {
+
+/// Those that validation has kept, or else the model's now.
+std::vector<std::string> sample_translations(const Trial& trial, const World& world) {
+  const RunFolder& run = trial.folder;
+  const History::Validation* last = trial.final_validation();
+  if (last != nullptr && fs::exists(run.translations(std::llround(last->by.steps)))) {
+    return read_lines(run.translations(std::llround(last->by.steps)));
+  }
+  if (trial.data.sources.empty() || (run.steps().empty() && !fs::exists(run.model_file()))) return {};
+  const Backend backend = open_backend(DeviceKind::cpu, world.everyone());
+  const LoadedModel model(open_model(run.path()), world, {}, backend, DType::fp32);
+  std::vector<std::string> lines;
+  for (const TranslatedLine& line : Translator(model.view(), {}).translate(trial.data.sources)) {
+    lines.push_back(line.best.front().text);
+  }
+  return lines;
+}
+
+}  // namespace
+
+int report_command(Arguments arguments, const World& world) {
+  if (world.size() > 1) throw SharedError("report is one process's work; run it without a launcher", true);
+  std::vector<fs::path> paths;
+  fs::path out;
+  CommandLine line(
+      "heddle report PATH... --out FILE.html",
+      "Draws runs and sweeps, finished or not, as one page that needs no other file: scores, curves, speed,\n"
+      "sample translations and, if the sizes differ, a fit of the loss against the size.",
+      "heddle report sizes --out sizes.html");
+  line.positional("PATH", into(paths), CommandLine::Times::at_least_once);
+  line.option("out", "FILE.html", "the page to write", into(out), CommandLine::Times::required);
+  line.parse(arguments);
+
+  Experiment experiment = read_experiment(paths);
+  check_page_path("--out", out);
+  start_threads(survey_cores(world.host()).threads);
+  for (Trial& trial : experiment.trials) {
+    if (trial.status) trial.status = as_slurm_has_it(*trial.status, trial.folder);
+    try {
+      trial.translations = sample_translations(trial, world);
+    } catch (const Error& error) {
+      warn("{} has no sample translations: {}", trial.name, error.what());
+    }
+  }
+  write_atomically(out, report_html(experiment));
+  note("wrote {}", out.string());
+  return exit_status::done;
+}
+
+}  // namespace heddle

@@ -1,0 +1,124 @@
+#include "io/runs/run_lock.hpp"
+#include "launch/commands/commands.hpp"
+#include "launch/commands/sweep_listing.hpp"
+#include "launch/commands/train.hpp"
+#include "launch/experiments/experiment.hpp"
+#include "trainer/training/stop_signal.hpp"
+
+namespace heddle {
+
+namespace {
+
+/// A dry run also prints its forecast.
+CheckedSweep check_for_the_site(const SweepRequest& request, const World& world) {
+  Site site(request.site, world);
+  std::map<std::string, double> seconds_per_step;
+  const auto resolver = [&](const Variant& variant, const Choices& choices, Mixture& data) {
+    const Situation situation = site.situation(choices);
+    std::optional<Sketch> sketch;
+    Resolved resolved;
+    world.together([&] {
+      sketch.emplace(choices, situation_of(choices, data, situation));
+      resolved = resolve(*sketch, sketch->unmeasured());
+    });
+    if (request.dry_run) {
+      seconds_per_step[variant.name] =
+          forecast_time(resolved.settings.run, sketch->situation.workload, site.cluster(*sketch)).seconds();
+    }
+    return resolved;
+  };
+  CheckedSweep checked = check_sweep(request, world, site.ranks(), resolver);
+  if (request.dry_run && world.leads()) fmt::print("{}", forecast_table(checked, seconds_per_step));
+  checked.require_all();
+  return checked;
+}
+
+/// The open variants, by their places. One that has failed may have ended its job, and would end this one
+/// too, so those come last, the latest to fail at the very end.
+std::vector<size_t> order_of_work(const CheckedSweep& checked, const SweepFolder& sweep, const World& world) {
+  std::vector<std::pair<double, size_t>> failed_at;
+  for (size_t i = 0; i < checked.variants.size(); ++i) {
+    if (checked.variants[i].standing != CheckedVariant::Standing::open) continue;
+    const RunFolder run = sweep.run(checked.variants[i].variant.name);
+    const std::string time = world.from_leader([&] {
+      if (present_status(run).value_or(Status()).state != Status::State::failed) return std::string("-inf");
+      return std::to_string(fs::last_write_time(run.status_file()).time_since_epoch().count());
+    });
+    failed_at.emplace_back(std::stod(time), i);
+  }
+  std::ranges::sort(failed_at);
+  std::vector<size_t> order;
+  for (const auto& [time, i] : failed_at) order.push_back(i);
+  return order;
+}
+
+/// Says whether the job may go on to another.
+bool train_variant(const SweepRequest& request, size_t index, const World& world, double started) {
+  const SweepFolder sweep = request.folder();
+  const Variant& variant = request.variants[index];
+  Ending ending = Ending::done;
+  std::string failure;
+  try {
+    ending = train_as_requested(request.training_of(variant), world, started);
+  } catch (const SharedError& error) {
+    failure = error.what();
+  } catch (const std::exception& error) {
+    // The other ranks know nothing of this one's error, and only the end of the job frees them.
+    if (world.size() > 1) throw;
+    failure = cause_of(error);
+  }
+  world.on_leader([&] {
+    if (!failure.empty()) {
+      note("the variant {} has failed: {}", variant.name, failure);
+      SweepList list = sweep.read();
+      list.variants.at(index).failure = failure;
+      sweep.write(list);
+    }
+    write_results(sweep);
+  });
+  return ending == Ending::done;
+}
+
+/// Prints the results, and throws unless every variant is done.
+void conclude(const SweepFolder& sweep) {
+  const Experiment experiment = write_results(sweep);
+  fmt::print("{}", results_table(experiment));
+  note("wrote {}; heddle report draws the sweep", sweep.results_file().string());
+  std::string faults;
+  for (const Trial& trial : experiment.trials) {
+    if (trial.is(Status::State::done)) continue;
+    faults += fmt::format("\n  {}, {}: {}", trial.name, trial.state(), trial.status.value_or(Status()).cause);
+  }
+  if (!faults.empty()) throw Error("not every variant is done:{}", faults);
+}
+
+}  // namespace
+
+int sweep_command(Arguments arguments, const World& world) {
+  const double started = host_seconds();
+  SweepRequest request;
+  world.together([&] { request = read_sweep_request(arguments); });
+  const CheckedSweep checked = check_for_the_site(request, world);
+  if (request.dry_run) return exit_status::done;
+
+  catch_stop_signals();
+  const SweepFolder sweep = request.folder();
+  std::optional<RunLock> lock;
+  world.on_leader([&] {
+    lock.emplace(sweep.path());
+    checked.publish(sweep);
+    for (const CheckedVariant& one : checked.variants) {
+      if (one.standing != CheckedVariant::Standing::open)
+        note("skipping {}: {}", one.variant.name, one.remark);
+    }
+  });
+  for (const size_t index : order_of_work(checked, sweep, world)) {
+    if (world.leads())
+      note("\nvariant {} of {}: {}", index + 1, request.variants.size(), request.variants[index].name);
+    if (!train_variant(request, index, world, started)) return exit_status::stopped_and_saved;
+  }
+  world.on_leader([&] { conclude(sweep); });
+  return exit_status::done;
+}
+
+}  // namespace heddle

@@ -1,0 +1,14 @@
+/// What `heddle sweep` prints: its variants before they are trained, and after.
+#pragma once
+
+#include "launch/commands/sweep_request.hpp"
+#include "trainer/experiments/trial.hpp"
+
+namespace heddle {
+
+/// `seconds_per_step` is by the variants' names.
+std::string forecast_table(const CheckedSweep& sweep, const std::map<std::string, double>& seconds_per_step);
+
+std::string results_table(const Experiment& experiment);
+
+}  // namespace heddle

@@ -1,0 +1,56 @@
+/// What `heddle sweep` is asked to do, and the check of every variant that comes before any starts.
+#pragma once
+
+#include "launch/commands/site.hpp"
+#include "launch/commands/train_request.hpp"
+#include "launch/experiments/sweep_folder.hpp"
+#include "launch/experiments/variants.hpp"
+
+namespace heddle {
+
+struct SweepRequest {
+  TrainRequest common;  ///< its `out` is the sweep's folder
+  std::vector<Variant> variants;
+  bool dry_run = false;
+  SiteOptions site;  ///< of a dry run
+
+  SweepFolder folder() const { return SweepFolder(common.out); }
+  TrainRequest training_of(const Variant& variant) const;
+};
+
+SweepRequest read_sweep_request(Arguments arguments);
+
+struct CheckedVariant {
+  enum class Standing {
+    open,
+    ended,    ///< with these settings it is done, or has diverged
+    damaged,  ///< it has no checkpoint left to go on from, and would fail
+    refused,
+  };
+
+  Variant variant;
+  Standing standing = Standing::open;
+  std::string remark;
+  Resolved resolved;  ///< its record is empty if it has come to none
+  int64_t step = 0;   ///< that it goes on from
+};
+
+struct CheckedSweep {
+  int64_t vocabulary;
+  std::vector<CheckedVariant> variants;
+
+  /// Throws a SharedError that names each variant that is refused.
+  void require_all() const;
+
+  /// Writes sweep.json and results.csv. It is for one rank, which holds the sweep's lock.
+  void publish(const SweepFolder& sweep) const;
+};
+
+/// Gives a variant's settings in the job that will train it. Whatever it throws, it throws on all ranks.
+using Resolver = std::function<Resolved(const Variant&, const Choices&, Mixture&)>;
+
+/// All ranks call it together, for a job of `ranks`. It changes no file.
+CheckedSweep check_sweep(const SweepRequest& request, const World& world, int ranks,
+                         const Resolver& resolver);
+
+}  // namespace heddle

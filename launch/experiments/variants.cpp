@@ -1,0 +1,140 @@
+#include "launch/experiments/variants.hpp"
+
+#include <fmt/ranges.h>
+
+#include <boost/algorithm/string.hpp>
+
+#include "launch/experiments/sweep_folder.hpp"
+#include "launch/settings/ini.hpp"
+
+namespace heddle {
+
+namespace {
+
+constexpr size_t most_variants = 10'000;
+
+/// A comparison wants BLEU, and models of many sizes cannot share one layout.
+Choices sweep_defaults() { return {{"valid.bleu", "true"}, {"parallel.fit", "true"}}; }
+
+std::string checked_value(const std::string& key, const std::string& value) {
+  if (key == config_key) {
+    read_config(value);
+    return value;
+  }
+  const Setting& setting = find_setting(key);
+  try {
+    return checked(setting, value);
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", key, error.what());
+  }
+}
+
+/// What a point of the axis adds to a name. The section is left out where no other has such a key.
+std::string label_of(const std::string& key, const std::string& value) {
+  if (key == config_key) return fs::path(value).stem().string();
+  const std::string name = key.substr(key.find('.') + 1);
+  const auto ends_alike = [&](const Setting& setting) { return setting.key.ends_with('.' + name); };
+  return (std::ranges::count_if(setting_table(), ends_alike) > 1 ? key : name) + '=' + value;
+}
+
+Choices config_in(const Choices& own) {
+  return own.contains(config_key) ? read_config(own.at(config_key)) : Choices();
+}
+
+Choices keys_in(Choices own) {
+  own.erase(config_key);
+  return own;
+}
+
+/// The first has no name, and holds what comes before the first section.
+std::vector<Variant> read_sections(const std::string& file) {
+  const std::map<std::string, std::string> shipped = {
+#include "shipped_sweeps.inc"
+  };
+  std::vector<Variant> sections(1);
+  const auto begin_section = [&](const std::string& name) {
+    if (std::ranges::count(sections, name, &Variant::name) > 0) throw InputError("[{}] comes twice", name);
+    sections.push_back({name});
+  };
+  const auto take = [&](const std::string& key, const std::string& text) {
+    std::string value = without_comment(text);
+    if (const fs::path beside = fs::path(file).parent_path() / value;
+        key == config_key && fs::is_regular_file(beside)) {
+      value = beside;
+    }
+    const std::string in_a_config = sections.back().name + '.' + key;
+    if (std::ranges::count(setting_table(), in_a_config, &Setting::key) > 0 ||
+        in_a_config.starts_with("slurm.")) {
+      throw InputError(
+          "this reads like a config, which goes after --config; here each section is a variant, "
+          "and holds whole keys such as model.heads");
+    }
+    if (!sections.back().own.emplace(key, checked_value(key, value)).second) {
+      throw InputError("{} is set twice", key);
+    }
+  };
+  parse_ini(ini_text("--file", file, shipped), file, begin_section, take);
+  if (sections.size() == 1) throw InputError("{} has no variant; begin each with its [name]", file);
+  return sections;
+}
+
+std::vector<Variant> along(const Axis& axis, std::span<const Variant> variants) {
+  if (variants.size() * axis.values.size() > most_variants) {
+    throw InputError("the grid has more than {} variants; vary fewer keys or values", most_variants);
+  }
+  std::vector<Variant> product;
+  for (const Variant& variant : variants) {
+    if (variant.own.contains(axis.key)) {
+      throw InputError("--vary {0}: the variant {1} has its {0} already", axis.key, variant.name);
+    }
+    for (const std::string& value : axis.values) {
+      Variant& point = product.emplace_back(variant);
+      point.name += (point.name.empty() ? "" : "_") + label_of(axis.key, value);
+      point.own[axis.key] = value;
+    }
+  }
+  return product;
+}
+
+/// That of the settings' table, so that no name depends on the order of the flags.
+int64_t place_of(const Axis& axis) {
+  return axis.key == config_key ? -1 : &find_setting(axis.key) - setting_table().data();
+}
+
+}  // namespace
+
+Axis::Axis(const std::string& text) : key(boost::trim_copy(text.substr(0, text.find('=')))) {
+  const size_t equals = text.find('=');
+  if (equals == std::string::npos) {
+    throw InputError("'{}' is not KEY=A,B,..., such as model.heads=2,4,8", text);
+  }
+  for (const std::string& given : comma_separated(text.substr(equals + 1))) {
+    const std::string value = checked_value(key, given);
+    if (std::ranges::count(values, value) > 0) throw InputError("{} has the value {} twice", key, value);
+    values.push_back(value);
+  }
+}
+
+std::vector<Variant> variants_of(const std::string& file, std::span<const Axis> grid, const Given& given) {
+  std::vector<Variant> variants = file.empty() ? std::vector<Variant>(2) : read_sections(file);
+  const Choices shared = variants.front().own;
+  variants.erase(variants.begin());
+  std::vector<Axis> axes(grid.begin(), grid.end());
+  std::ranges::stable_sort(axes, {}, place_of);
+  if (const auto twice = std::ranges::adjacent_find(axes, {}, &Axis::key); twice != axes.end()) {
+    throw InputError("--vary {} is given twice; list all its values in one", twice->key);
+  }
+  for (const Axis& axis : axes) variants = along(axis, variants);
+
+  const Choices common = over(given.files, over(keys_in(shared), over(config_in(shared), sweep_defaults())));
+  std::set<std::string> folders;
+  for (Variant& variant : variants) {
+    if (!folders.insert(SweepFolder::folder_name(variant.name)).second) {
+      throw InputError("two variants are named {}; rename one", variant.name);
+    }
+    variant.choices = over(keys_in(variant.own), over(given.flags, over(config_in(variant.own), common)));
+  }
+  return variants;
+}
+
+}  // namespace heddle

@@ -1,0 +1,46 @@
+/// What a run's log comes to: its totals, and curves of a few hundred points however long it is.
+#pragma once
+
+#include "io/runs/metrics.hpp"
+
+namespace heddle {
+
+/// What a run had spent by the end of a step.
+struct Spending {
+  double steps = 0;
+  double tokens = 0;  ///< of the targets
+  double flops = 0;
+  double seconds = 0;  ///< of its steps, without validations and saves
+};
+
+struct History {
+  /// The means of a run of steps, which is longer the later it comes.
+  struct Stretch {
+    Spending by;
+    double nll;
+    double tokens_per_second;
+  };
+
+  struct Validation : ValidationScores {
+    Spending by;
+  };
+
+  History() = default;
+  explicit History(std::span<const StepMetrics> steps);
+
+  /// The one with the lowest loss, if any is finite.
+  const Validation* best() const;
+
+  Spending total;
+  TimeSpent time;
+  std::optional<double> passes;
+  int64_t peak_bytes = 0;
+  std::vector<Stretch> training;
+  std::vector<Validation> validations;  ///< on the first set
+
+  /// Whether the last tenth of the steps has a loss more than a nat above an earlier tenth's, or above the
+  /// first step's. Training can fall apart so and stay finite.
+  bool has_blown_up = false;
+};
+
+}  // namespace heddle

@@ -1,0 +1,67 @@
+#include "trainer/pages/html.hpp"
+
+#include <cmath>
+
+#include "io/text/unicode.hpp"
+#include "parallel/core/messages.hpp"
+
+namespace heddle {
+
+namespace {
+
+constexpr std::string_view page_style =
+#include "page.css.inc"
+    ;
+
+}  // namespace
+
+std::string escaped(std::string_view text) {
+  std::string safe;
+  for (const char letter : utf8(code_points(text))) {
+    switch (letter) {
+      case '&': safe += "&amp;"; break;
+      case '<': safe += "&lt;"; break;
+      case '>': safe += "&gt;"; break;
+      case '"': safe += "&quot;"; break;
+      default: safe += letter;
+    }
+  }
+  return safe;
+}
+
+std::string with_prefix(double number) {
+  constexpr std::string_view prefixes = "kMGTPEZY";
+  size_t thousands = 0;
+  for (; std::abs(number) >= 999.5 && thousands < prefixes.size(); ++thousands) number /= 1000;
+  return fmt::format("{:.3g}{}", number, thousands == 0 ? "" : prefixes.substr(thousands - 1, 1));
+}
+
+std::string Page::html() const {
+  return fmt::format(R"(<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'{}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{}</title>
+<style>
+{}{}</style>
+</head>
+<body>
+{}{}</body>
+</html>
+)",
+                     script.empty() ? "" : "; script-src 'unsafe-inline'", escaped(title), page_style, style,
+                     body, script.empty() ? "" : "<script>\n" + script + "</script>\n");
+}
+
+void check_page_path(std::string_view flag, const fs::path& file) {
+  const bool is_page = fs::is_regular_file(file) &&
+                       (lower_case(file.extension().string()).starts_with(".htm") || fs::is_empty(file));
+  if (fs::exists(file) && !is_page) {
+    throw InputError("{} {} exists, and is not an .html file; choose another name", flag, file.string());
+  }
+  make_writable_folder(fs::absolute(file).parent_path());
+}
+
+}  // namespace heddle

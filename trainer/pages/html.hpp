@@ -1,0 +1,30 @@
+/// Pages that hold all that they need, and in which a user's text stays text.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "io/storage/files.hpp"
+
+namespace heddle {
+
+/// Safe between tags, and in an attribute within double quotes.
+std::string escaped(std::string_view text);
+
+/// To three digits, with k, M, G and so on.
+std::string with_prefix(double number);
+
+struct Page {
+  std::string title;  ///< as text
+  std::string style;
+  std::string body;
+  std::string script;
+
+  /// A browser may fetch nothing for it, and runs no script unless it has one.
+  std::string html() const;
+};
+
+/// Refuses a place that cannot be written to, and a file there that is no page. It makes the folder.
+void check_page_path(std::string_view flag, const fs::path& file);
+
+}  // namespace heddle

@@ -1,0 +1,140 @@
+#include "trainer/pages/report.hpp"
+
+#include <fmt/ranges.h>
+
+#include "trainer/pages/html.hpp"
+#include "trainer/pages/report_sizes.hpp"
+#include "trainer/pages/report_tables.hpp"
+
+namespace heddle {
+
+namespace {
+
+using enum Series::Shape;
+
+constexpr std::string_view report_style =
+#include "report.css.inc"
+    ;
+
+struct Measure {
+  const char* label;
+  double Spending::*spent;
+};
+
+constexpr Measure in_steps{"steps", &Spending::steps};
+constexpr Measure in_flops{"FLOPs", &Spending::flops};
+constexpr std::array<Measure, 4> measures{
+    {in_steps, {"target tokens", &Spending::tokens}, in_flops, {"seconds of training", &Spending::seconds}}};
+
+using Curve = std::vector<std::pair<Spending, double>>;
+
+Curve validation_loss(const History& history) {
+  Curve curve;
+  for (const History::Validation& one : history.validations) curve.emplace_back(one.by, one.nll);
+  return curve;
+}
+
+Curve validation_bleu(const History& history) {
+  Curve curve;
+  for (const History::Validation& one : history.validations)
+    curve.emplace_back(one.by, one.bleu.value_or(NAN));
+  return curve;
+}
+
+/// The first fiftieth of a run would take most of the height, or of a logarithmic width.
+template <double History::Stretch::*value>
+Curve in_training(const History& history) {
+  Curve curve;
+  for (const History::Stretch& one : history.training) {
+    if (one.by.steps >= history.total.steps / 50) curve.emplace_back(one.by, one.*value);
+  }
+  return curve;
+}
+
+/// Draws a curve of each run, against each of some measures.
+struct Plotter {
+  std::span<const Trial> trials;
+  const Legend& legend;
+
+  /// On a linear axis the shorter runs would be squeezed into a corner.
+  bool lengths_differ_widely(Measure measure) const {
+    std::vector<double> totals;
+    for (const Trial& trial : trials) {
+      if (trial.is(Status::State::done)) totals.push_back(trial.history.total.*measure.spent);
+    }
+    return !totals.empty() && std::ranges::max(totals) > 3 * std::ranges::min(totals);
+  }
+
+  std::string operator()(const Chart::Axis& y, Curve (*curve_of)(const History&), Series::Shape shape,
+                         std::span<const Measure> against) const {
+    std::string charts;
+    for (const Measure measure : against) {
+      const bool logarithmic = lengths_differ_widely(measure);
+      Chart chart{{measure.label, logarithmic, !logarithmic}, y};
+      for (const Trial& trial : trials) {
+        std::vector<Point> points;
+        for (const auto& [by, value] : curve_of(trial.history)) points.push_back({by.*measure.spent, value});
+        chart.series.push_back(legend.series(trial, shape, points));
+      }
+      charts += chart.svg();
+    }
+    return charts.empty() ? "" : "<div class=\"charts\">\n" + charts + "</div>\n";
+  }
+};
+
+/// With no content it says why, or else is left out.
+std::string section(std::string_view id, std::string_view heading, const std::string& content,
+                    std::string_view why_not = "") {
+  if (content.empty() && why_not.empty()) return "";
+  return fmt::format("<section id=\"{}\">\n<h2>{}</h2>\n{}</section>\n", id, heading,
+                     content.empty() ? fmt::format("<p class=\"aside\">{}</p>\n", why_not) : content);
+}
+
+std::string count_by_state(std::span<const Trial> trials) {
+  std::map<std::string, int> counts;
+  for (const Trial& trial : trials) ++counts[trial.state()];
+  std::vector<std::string> parts;
+  for (const auto& [state, count] : counts) parts.push_back(fmt::format("{} {}", count, state));
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+}  // namespace
+
+std::string report_html(const Experiment& experiment) {
+  using Stretch = History::Stretch;
+  const std::span<const Trial> trials = experiment.trials;
+  const Legend legend(trials);
+  const Plotter plot{trials, legend};
+  constexpr std::string_view no_step = "No run has taken a step.";
+
+  const std::string top =
+      fmt::format(
+          "<h1>{}</h1>\n<p class=\"aside\">Runs: {}. Losses are in nats for each target token, without label "
+          "smoothing. Times are those of the steps alone.</p>\n",
+          escaped(experiment.title), count_by_state(trials)) +
+      section("runs", "Runs", table_of_runs(experiment, legend)) +
+      section("seeds", "Mean and standard deviation over the seeds", table_of_seeds(trials));
+  const std::string charts =
+      section("size", "Loss against size", loss_against_size(trials, legend)) +
+      section("validation", "Validation loss",
+              plot({"validation loss", true}, validation_loss, dotted_line, measures),
+              "No run has been validated.") +
+      section("training", "Training loss",
+              plot({"training loss", true}, in_training<&Stretch::nll>, line, measures), no_step) +
+      section("bleu", "BLEU",
+              plot({"validation BLEU"}, validation_bleu, dotted_line, std::array{in_steps, in_flops}),
+              "No validation has translated; train with --valid.bleu.") +
+      section("throughput", "Throughput",
+              plot({"target tokens a second", false, true}, in_training<&Stretch::tokens_per_second>, line,
+                   std::array{in_steps}),
+              no_step);
+  const std::string bottom = section("time", "Where the time went", table_of_time(trials, legend)) +
+                             section("samples", "Sample translations", tables_of_samples(trials, legend),
+                                     "No run has both a validation set and a model yet.");
+  return Page{experiment.title, std::string(report_style) + legend.style(),
+              fmt::format("{}<div class=\"columns\"><main>\n{}</main>\n{}</div>\n{}", top, charts,
+                          legend.html(), bottom)}
+      .html();
+}
+
+}  // namespace heddle

@@ -1,0 +1,161 @@
+#include "trainer/pages/report_tables.hpp"
+
+#include <fmt/ranges.h>
+
+#include <boost/algorithm/string/replace.hpp>
+
+#include "trainer/pages/html.hpp"
+#include "trainer/training/progress_line.hpp"
+
+namespace heddle {
+
+namespace {
+
+/// The heading and the content are HTML.
+struct Cell {
+  std::string heading;
+  std::string content;
+  std::string css_class;
+};
+
+using Row = std::vector<Cell>;
+
+constexpr const char* no_value = "–";
+
+std::string table_of(std::span<const Row> rows) {
+  if (rows.empty()) return "";
+  std::string html = R"(<div class="scrolls"><table><thead><tr>)";
+  for (const Cell& cell : rows.front())
+    html += fmt::format(R"(<th class="{}">{}</th>)", cell.css_class.empty() ? "" : "text", cell.heading);
+  html += "</tr></thead><tbody>\n";
+  for (const Row& row : rows) {
+    html += "<tr>";
+    for (const Cell& cell : row)
+      html += fmt::format(R"(<td class="{}">{}</td>)", cell.css_class, cell.content);
+    html += "</tr>\n";
+  }
+  return html + "</tbody></table></div>\n";
+}
+
+Row row_of_run(const Trial& trial, std::span<const std::string> varied, const Legend& legend) {
+  Row row{{"run", legend.label(trial), "text"}, {"status", trial.state(), "text " + trial.state()}};
+  for (const std::string& key : varied) {
+    row.push_back({boost::replace_all_copy(escaped(key), ".", ".<wbr>"),
+                   trial.settings.contains(key) ? escaped(trial.settings.at(key)) : no_value});
+  }
+  const auto count = [&](auto part) -> std::string {
+    if (!trial.parameters) return no_value;
+    const int64_t exactly = std::invoke(part, *trial.parameters);
+    return fmt::format(R"(<span title="{}">{}</span>)", exactly, with_prefix(static_cast<double>(exactly)));
+  };
+  const Spending& spent = trial.history.total;
+  const double perplexity = std::exp(trial.best_nll().value_or(NAN));
+  row.insert(row.end(), {{"parameters", count(&ParameterCounts::all)},
+                         {"encoder", count(&ParameterCounts::encoder)},
+                         {"decoder", count(&ParameterCounts::decoder)},
+                         {"embedding", count(&ParameterCounts::embedding)},
+                         {"steps", rounded(spent.steps, 0)},
+                         {"target tokens", with_prefix(spent.tokens)},
+                         {"FLOPs", with_prefix(spent.flops)},
+                         {"time", duration(spent.seconds)},
+                         {"passes", rounded(trial.history.passes, 2)},
+                         {"best valid_nll", rounded(trial.best_nll(), 4)},
+                         {"last valid_nll", rounded(trial.last_nll(), 4)},
+                         {"perplexity", rounded(perplexity, 2)},
+                         {"BLEU", rounded(trial.bleu(), 2)}});
+  return row;
+}
+
+struct TimePart {
+  const char* name;
+  double TimeSpent::*seconds;
+  const char* color;
+};
+
+constexpr std::array<TimePart, 5> time_parts{{{"computing", &TimeSpent::compute, "#8fb4e3"},
+                                              {"tensor wait", &TimeSpent::tensor_wait, "#e07a00"},
+                                              {"pipeline wait", &TimeSpent::pipeline_wait, "#8250df"},
+                                              {"data wait", &TimeSpent::data_wait, "#1d9148"},
+                                              {"input wait", &TimeSpent::input_wait, "#d1242f"}}};
+
+Row row_of_time(const Trial& trial, const Legend& legend) {
+  const History& history = trial.history;
+  const Spending& spent = history.total;
+  const std::optional<Layout>& layout = trial.layout;
+  Row row{{"run", legend.label(trial), "text"},
+          {"data × pipeline × tensor",
+           layout ? fmt::format("{} × {} × {}", layout->data, layout->pipeline, layout->tensor) : no_value},
+          {"target tokens/s", with_prefix(spent.tokens / spent.seconds)},
+          {"FLOP/s", with_prefix(spent.flops / spent.seconds)},
+          {"peak GB", rounded(gigabytes(history.peak_bytes), 2)}};
+  std::string bar;
+  for (const auto& [name, seconds, color] : time_parts) {
+    const double percent = 100 * history.time.*seconds / spent.seconds;
+    bar += fmt::format(R"(<div style="width: {:.2f}%; background: {}"></div>)", percent, color);
+    row.push_back({fmt::format(R"(<span class="key" style="background: {}"></span>{})", color, name),
+                   rounded(percent, 1) + '%'});
+  }
+  row.push_back({"", R"(<div class="bar">)" + bar + "</div>"});
+  return row;
+}
+
+Row row_of_text(std::string label, const std::string& text) {
+  return {{"", std::move(label), "text"}, {"", "<bdi>" + escaped(text) + "</bdi>", "prose"}};
+}
+
+}  // namespace
+
+std::string table_of_runs(const Experiment& experiment, const Legend& legend) {
+  std::vector<Row> rows;
+  std::string causes;
+  for (const Trial& trial : experiment.trials) {
+    rows.push_back(row_of_run(trial, experiment.varied, legend));
+    if (!trial.status || trial.status->cause.empty()) continue;
+    causes += fmt::format("<p class=\"aside\"><bdi>{}</bdi>, {}: {}</p>\n", escaped(trial.name),
+                          trial.state(), escaped(trial.status->cause));
+  }
+  return table_of(rows) + causes;
+}
+
+std::string table_of_seeds(std::span<const Trial> trials) {
+  std::vector<Row> rows;
+  for (const Seeds& seeds : by_recipe(trials)) {
+    if (seeds.trials.size() < 2) continue;
+    const Spread nll = seeds.spread_of(&Trial::best_nll);
+    rows.push_back({{"runs", "<bdi>" + escaped(seeds.name()) + "</bdi>", "prose"},
+                    {"seeds done", fmt::format("{} of {}", nll.count, seeds.trials.size())},
+                    {"best valid_nll", rounded(nll, 4)},
+                    {"BLEU", rounded(seeds.spread_of(&Trial::bleu), 2)}});
+  }
+  return table_of(rows);
+}
+
+std::string table_of_time(std::span<const Trial> trials, const Legend& legend) {
+  std::vector<Row> rows;
+  for (const Trial& trial : trials) {
+    if (trial.history.total.seconds > 0) rows.push_back(row_of_time(trial, legend));
+  }
+  return table_of(rows);
+}
+
+std::string tables_of_samples(std::span<const Trial> trials, const Legend& legend) {
+  std::vector<std::string> sources;
+  std::map<std::string, std::vector<Row>> rows;
+  for (const Trial& trial : trials) {
+    for (size_t i = 0; i < std::min(trial.translations.size(), trial.data.sources.size()); ++i) {
+      const std::string& source = trial.data.sources[i];
+      if (!rows.contains(source)) {
+        sources.push_back(source);
+        rows[source] = {row_of_text("reference", trial.data.references[i])};
+      }
+      rows[source].push_back(row_of_text(legend.label(trial), trial.translations[i]));
+    }
+  }
+  std::string html;
+  for (const std::string& source : sources) {
+    html += fmt::format("<h3><bdi>{}</bdi></h3>\n{}", escaped(source), table_of(rows[source]));
+  }
+  return html;
+}
+
+}  // namespace heddle

@@ -1,0 +1,36 @@
+#include "trainer/planning/budget.hpp"
+
+#include "io/data/batches.hpp"
+#include "model/chain.hpp"
+
+namespace heddle {
+
+double steps_within(Budget budget, const RunSettings& settings, const Workload& workload,
+                    const std::vector<Supply>& supplies) {
+  constexpr int64_t counted_tokens = 1'000'000;
+  const ModelFlops flops(settings.model);
+  const double allowed = budget.tokens + budget.flops;
+  const auto cost_of = [&](double source, double target) {
+    return budget.tokens > 0 ? target : flops.of_pair(source, target);
+  };
+
+  double steps = 0;
+  double spent = 0;
+  if (supplies.empty()) {
+    const double target = workload.target_tokens;
+    steps = target / static_cast<double>(settings.train.batch_tokens);
+    spent = cost_of(target * workload.source_share, target);
+  } else {
+    Batches batches(supplies, {}, settings.train.batch_tokens, settings.train.seed);
+    for (int64_t tokens = 0; spent < allowed && tokens < counted_tokens; ++steps) {
+      const Draw draw = batches.next();
+      for (const auto& [source, target] : draw.pairs) {
+        spent += cost_of(static_cast<double>(source.size()), static_cast<double>(target.size()));
+      }
+      tokens += draw.ids->target_tokens();
+    }
+  }
+  return std::max(1.0, std::round(steps * allowed / spent));
+}
+
+}  // namespace heddle
