@@ -17,7 +17,7 @@ string(JOIN : heavy_tests *all_three* *AllThreeAxes* */*idle_replicas */a_stage_
   */fewer_sentences_than_replicas Validation.TranslatesOnly* Plan.Foretells* Memory.* AutomaticLayout.*
   SlowMishap.* SlowFailure.* */hung_* EmulatedRun.Resumes* Layout.CutsByHand*
   Overfitting.* Origin.* Saving.InTheBackground* Saving.ByTheClock* Stopping.ATimeBudget* Stopping.TheCause*
-  Damage.OfOneBit* Damage.ToACheckpoint* Damage.ToADataset*)
+  Damage.OfOneBit* Damage.ToACheckpoint* Damage.ToADataset* Sweep.UnderMpirun*)
 
 # Registers each test of a GoogleTest program. Two run at a time, so none may spin while it waits for a core.
 # Tests whose names begin with Huge are for tests/run --long.
@@ -69,6 +69,7 @@ tests_of(trainer/backend)
 tests_of(trainer/training)
 tests_of(trainer/planning trainer/planning trainer/backend/no_cuda)
 tests_of(trainer/decoding trainer/decoding trainer/backend/no_cuda)
+tests_of(trainer/experiments)
 tests_of(launch io/data io/runs launch/options)
 
 find_package(ICU REQUIRED COMPONENTS i18n uc)

@@ -9,6 +9,7 @@ dependencies:
   - h5py
   - sentencepiece
   - tensorboard
+  - setuptools<81
   - selenium
   - scipy
   - pytest

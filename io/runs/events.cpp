@@ -89,7 +89,12 @@ EventLog::EventLog(const RunFolder& run)
 
   for (const fs::directory_entry& entry : fs::directory_iterator(run.path())) {
     const std::string name = entry.path().filename();
-    if (name.starts_with(event_file_start) && name.ends_with(event_file_end) && name != path_.filename()) {
+    if (!name.starts_with(event_file_start) || !name.ends_with(event_file_end) || name == path_.filename())
+      continue;
+    // TensorBoard's Python reader never gets past a file that is deleted while it reads it.
+    if (entry.file_size() > 0) {
+      fs::resize_file(entry, 0);
+    } else {
       fs::remove(entry);
     }
   }

@@ -8,7 +8,7 @@ namespace heddle {
 
 class EventLog {
  public:
-  /// Writes the steps that metrics.jsonl has so far into a new file, and deletes the earlier jobs' files. So
+  /// Writes the steps that metrics.jsonl has so far into a new file, and empties the last job's file. So
   /// each step is there once, and a TensorBoard that is watching starts over too.
   explicit EventLog(const RunFolder& run);
 

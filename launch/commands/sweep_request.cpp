@@ -85,7 +85,8 @@ SweepRequest read_sweep_request(Arguments arguments) {
   line.option("vary", "KEY=A,B,...", "values of a setting, or of config; repeat it for a grid", into(grid),
               CommandLine::Times::any);
   line.option("file", "NAME|FILE",
-              "ladder, table3, multi30k-sizes, or an INI file with a section for each variant", into(file));
+              "a shipped sweep, such as ladder or table3, or an INI file with a section for each variant",
+              into(file));
   line.flag("dry-run", "list the variants with a forecast, for this job or as the next four options say",
             request.dry_run);
   request.site.add_to(line);

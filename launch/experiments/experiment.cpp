@@ -47,6 +47,7 @@ void take_settings(Reading& reading, const Record& record) {
   trial.settings = over(record.values, record_of(settings).values);
   reading.requested = Record{trial.settings, record.chosen}.requested();
   trial.fraction = settings.data_fraction;
+  trial.seed = settings.run.train.seed;
   trial.budget = budget_of(settings);
   if (!is_open(record.values, "parallel.data")) trial.layout = settings.run.layout;
   settings.run.model.vocabulary = trial.data.vocabulary;

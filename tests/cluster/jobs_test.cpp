@@ -36,6 +36,32 @@ TEST_F(Slurm, AJobOnTwoNodesTrainsIntoAFolderWithAnOddName) {
               AllOf(HasSubstr("set up on node1"), HasSubstr("ranks: data 2"), HasSubstr("training is done")));
 }
 
+TEST_F(Slurm, AJobArrayGivesTheScoresOfALocalSweep) {
+  start(2);
+  const Words grid{"--vary", "model.d-ff=20,53", "--vary", "train.seed=1,2"};
+  slurm(program() + Words{"submit", "--"} + small.sweeping("array") + grid);
+  wait_for_empty_queue();
+  output_of(small.sweeping("local") + grid);
+  EXPECT_EQ(small.results("array"), small.results("local"));
+}
+
+TEST_F(SlurmAtLength, TasksOfAnArrayGoOnAloneByRequeueingAndBySuccessors) {
+  start(4);
+  const Words grid{"--vary", "model.d-ff=20,53", "--train.steps", "3"};
+  ASSERT_THAT(run(program(2) + small.sweeping("local") + grid), Exits(0));
+  for (const std::string way : {"requeue", "no-requeue"}) {
+    // Each try takes one step.
+    slurm(program() + Words{"submit", "--nodes", "2", "--sbatch", way, "--"} + small.sweeping(way) + grid +
+          Words{"--train.time-budget", "0.001s"});
+    wait_for_empty_queue();
+    EXPECT_EQ(small.results(way), small.results("local"));
+    for (const char* variant : {"/d-ff=20", "/d-ff=53"}) {
+      out = way + variant;
+      EXPECT_THAT(log(), AllOf(HasSubstr("try 3, from step 2"), Not(HasSubstr("try 4"))));
+    }
+  }
+}
+
 TEST_F(SlurmAtLength, ATimeLimitAndALostBatchHostChangeNoBit) {
   start(3);
   const std::string id = submit_endless({"--time", "1"});

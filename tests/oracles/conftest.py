@@ -1,6 +1,8 @@
 """What every oracle test needs: the built program, and the public corpora."""
 
+import itertools
 import os
+import random
 import subprocess
 from pathlib import Path
 
@@ -12,13 +14,36 @@ PROGRAM = os.environ.get("HEDDLE", ROOT / "build/heddle")
 
 @pytest.fixture(scope="session")
 def heddle():
-    def run(*arguments, input=None):
-        command = [PROGRAM, *map(str, arguments)]
+    def run(*arguments, input=None, ranks=1, status=0):
+        launcher = (
+            ["mpirun", "--allow-run-as-root", "--oversubscribe", "-np", str(ranks)] if ranks > 1 else []
+        )
+        command = [*launcher, PROGRAM, *map(str, arguments)]
         done = subprocess.run(command, input=input, capture_output=True, encoding="utf-8", check=False)
-        assert done.returncode == 0, done.stderr
+        assert done.returncode == status, done.stderr
         return done.stdout
 
     return run
+
+
+@pytest.fixture(scope="session")
+def small(heddle, tmp_path_factory):
+    """Options that train a small model on made-up words and their mirror image in Hangul."""
+    folder = tmp_path_factory.mktemp("small")
+    generator = random.Random(1)
+    words = {a + b: chr(0xAC00 + 28 * i) for i, (a, b) in enumerate(itertools.product("bdkmrst", "aiu"))}
+    sources = [generator.choices(list(words), k=generator.randint(1, 8)) for _ in range(2000)]
+    pairs = [(" ".join(source), " ".join(words[word] for word in reversed(source))) for source in sources]
+    valid = [("<b>ba</b> & du", "<img src=x onerror=alert(1)>"), *pairs[:15]]
+    files = []
+    for name, text in [("train", pairs[15:]), ("valid", valid)]:
+        for side, lines in zip(["src", "tgt"], zip(*text, strict=True), strict=True):
+            (folder / f"{name}.{side}").write_text("\n".join(lines) + "\n", encoding="utf-8")
+            files += [f"--{name}-{side}", folder / f"{name}.{side}"]
+    heddle("prepare", *files, "--vocab-size", 340, "--out", folder / "data")
+    options = "--model.layers 2 --model.d-model 16 --model.heads 2 --model.d-ff 32 --train.batch-tokens 200"
+    options += " --train.warmup 10 --train.learning-rate 0.01 --train.precision fp32 --device cpu --threads 1"
+    return ["--data", folder / "data", *options.split()]
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ Everything is read as an outsider would read it: with h5py and SentencePiece, by
 
 import json
 import random
+import re
 
 import h5py
 import pytest
@@ -162,6 +163,34 @@ def test_training_follows_adam_with_warmup_and_clipping(train, pairs, tmp_path):
         assert step["grad_norm"] == pytest.approx(nn.utils.clip_grad_norm_(model.parameters(), 1.3), rel=1e-3)
         adam.param_groups[0]["lr"] = 0.003 * min(step["step"] / 4, (4 / step["step"]) ** 0.5)
         adam.step()
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_attention_maps_are_those_of_every_head(heddle, train, pairs, tmp_path, ranks):
+    train("run", 60, 0.01)
+    model = Reference(tmp_path / "run/model.h5")
+    options = ["--attention", tmp_path / "maps.html", "--attention-lines", 1, "--parallel.tensor", ranks]
+    heddle("translate", tmp_path / "run", "--input", tmp_path / "src", *options, ranks=ranks)
+    page = (tmp_path / "maps.html").read_text()
+    encoder, decoder, cross = map(json.loads, re.findall('application/json">(.*?)</script>', page))
+    assert encoder["rows"] == cross["columns"] == [*model.pieces.encode(pairs[0][0], out_type=str), "(end)"]
+
+    calls = {}
+    for module in model.modules():
+        if isinstance(module, nn.MultiheadAttention):
+            module.register_forward_pre_hook(lambda m, *call: calls.update({m: call}), with_kwargs=True)
+    model(model.ids(pairs[0][0]), model.pieces.piece_to_id(cross["rows"][:-1]))
+    for drawn, stack, name in [
+        (encoder, "encoder", "self_attn"),
+        (decoder, "decoder", "self_attn"),
+        (cross, "decoder", "multihead_attn"),
+    ]:
+        for layer, heads in zip(model.stacks[stack], drawn["layers"], strict=True):
+            inputs, options = calls[getattr(layer, name)]
+            _, weights = getattr(layer, name)(
+                *inputs, **options | {"need_weights": True, "average_attn_weights": False}
+            )
+            assert (torch.tensor(heads) - 1000 * weights.flatten(1)).abs().max() <= 0.51
 
 
 @torch.no_grad()

@@ -72,6 +72,27 @@ Words SmallRun::training(const std::string& name) const {
   return {"train", "--config", path("small.ini"), "--data", path("data"), "--out", path(name)};
 }
 
+Words SmallRun::sweeping(const std::string& name) const {
+  Words words =
+      training(name) + Words{"--config", folder_.write("brief.ini", "train.steps = 4\nvalid.beam = 1\n")};
+  words.front() = "sweep";
+  return words;
+}
+
+std::vector<ResultRow> SmallRun::results(const std::string& name) const {
+  const Words lines = lines_of(contents(folder_ / name / "results.csv"));
+  std::vector<ResultRow> rows(lines.size() - 1);
+  for (size_t i = 0; i < rows.size(); ++i) {
+    std::istringstream headings(lines.front());
+    std::istringstream cells(lines[i + 1]);
+    for (std::string heading; std::getline(headings, heading, ',');)
+      std::getline(cells, rows[i][heading], ',');
+    rows[i].erase("seconds");
+    rows[i].erase("cause");
+  }
+  return rows;
+}
+
 Metrics SmallRun::train(const std::string& name, const Words& more, int ranks) const {
   output_of(training(name) + more, "", ranks);
   return metrics(name);

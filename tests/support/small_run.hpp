@@ -9,6 +9,7 @@
 namespace heddle {
 
 using Metrics = std::vector<nlohmann::json>;
+using ResultRow = std::map<std::string, std::string>;
 using Tensors = std::map<std::string, std::vector<float>>;
 
 inline const Words two_by_two = {"--parallel.tensor", "2", "--parallel.pipeline", "2"};
@@ -31,6 +32,12 @@ class SmallRun {
 
   /// The arguments of `heddle` that train the run of this name.
   Words training(const std::string& name) const;
+
+  /// The same for a sweep, which takes 4 steps and searches greedily.
+  Words sweeping(const std::string& name) const;
+
+  /// A sweep's results.csv without the seconds and the causes. No other cell may hold a comma.
+  std::vector<ResultRow> results(const std::string& name) const;
 
   /// Throws unless training succeeds.
   Metrics train(const std::string& name, const Words& more = {}, int ranks = 1) const;

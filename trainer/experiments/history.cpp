@@ -39,7 +39,6 @@ bool blows_up(std::span<const StepMetrics> steps) {
 History::History(std::span<const StepMetrics> steps) : has_blown_up(blows_up(steps)) {
   for (size_t first = 0; first < steps.size();) {
     const size_t count = std::min(1 + first / steps_before_for_each, steps.size() - first);
-    const Spending before = total;
     for (const StepMetrics& step : steps.subspan(first, count)) {
       total = {static_cast<double>(step.step), total.tokens + static_cast<double>(step.tgt_tokens),
                total.flops + step.model_flops, total.seconds + step.seconds};
@@ -51,8 +50,7 @@ History::History(std::span<const StepMetrics> steps) : has_blown_up(blows_up(ste
       peak_bytes = std::max(peak_bytes, step.peak_bytes);
       if (!step.validation.empty()) validations.push_back({step.validation.front(), total});
     }
-    training.push_back({total, mean_nll(steps.subspan(first, count)),
-                        (total.tokens - before.tokens) / (total.seconds - before.seconds)});
+    training.push_back({total, mean_nll(steps.subspan(first, count))});
     first += count;
   }
 }

@@ -14,11 +14,10 @@ struct Spending {
 };
 
 struct History {
-  /// The means of a run of steps, which is longer the later it comes.
+  /// The mean of a run of steps, which is longer the later it comes.
   struct Stretch {
     Spending by;
     double nll;
-    double tokens_per_second;
   };
 
   struct Validation : ValidationScores {

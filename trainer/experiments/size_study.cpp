@@ -59,9 +59,8 @@ std::vector<SizeStudy> size_studies(std::span<const Trial> trials) {
 
   std::vector<Seeds> recipes = by_recipe(trials);
   for (Seeds& seeds : recipes) {
-    std::erase_if(seeds.trials, [](const Trial* trial) {
-      return !trial->is(Status::State::done) || !trial->parameters || !trial->best_nll();
-    });
+    seeds.trials = seeds.done();
+    std::erase_if(seeds.trials, [](const Trial* trial) { return !trial->parameters || !trial->best_nll(); });
   }
   std::erase_if(recipes, [](const Seeds& seeds) { return seeds.trials.empty(); });
   if (recipes.empty()) return {{.fit = "no run with a validation loss is done"}};

@@ -45,11 +45,19 @@ std::string Seeds::name() const {
   return name.erase(seed, name.find('_', seed + 1) - seed);
 }
 
+std::vector<const Trial*> Seeds::done() const {
+  std::vector<const Trial*> found;
+  for (const Trial* trial : trials) {
+    if (trial->is(Status::State::done) && std::ranges::count(found, trial->seed, &Trial::seed) == 0)
+      found.push_back(trial);
+  }
+  return found;
+}
+
 Spread Seeds::spread_of(std::optional<double> (Trial::*score)() const) const {
   std::vector<double> values;
-  for (const Trial* trial : trials) {
-    const std::optional<double> value = (trial->*score)();
-    if (value && trial->is(Status::State::done)) values.push_back(*value);
+  for (const Trial* trial : done()) {
+    if (const std::optional<double> value = (trial->*score)()) values.push_back(*value);
   }
   Spread spread{static_cast<int>(values.size())};
   if (values.empty()) return spread;

@@ -22,6 +22,7 @@ struct Trial {
   double fraction = 1;  ///< of that data
   std::string budget;   ///< such as "800 steps of 4096 tokens"
   std::string recipe;   ///< the same for trials that differ in the seed alone
+  uint64_t seed = 0;
   History history;
   int64_t model_step = 0;                 ///< that model.h5 ends at, if the run is done
   std::vector<std::string> translations;  ///< of the data's samples, if a report has fetched them
@@ -59,6 +60,8 @@ struct Seeds {
 
   /// The first trial's without its seed, or else all their names.
   std::string name() const;
+  /// Those that are done, and of several with one seed the first.
+  std::vector<const Trial*> done() const;
   Spread spread_of(std::optional<double> (Trial::*score)() const) const;
 };
 

@@ -15,8 +15,8 @@ namespace {
 using enum Series::Shape;
 
 constexpr Point canvas{560, 380};
-constexpr Point corner{64, 10};  ///< of the plot
-constexpr Point plot{476, 320};
+constexpr Point corner{68, 10};  ///< of the plot
+constexpr Point plot{472, 320};
 constexpr size_t most_ticks = 8;
 
 /// From an axis's values to its share of the plot.
@@ -94,7 +94,7 @@ std::string axes_of(const Chart& chart, const Scale& across, const Scale& up) {
   };
   return fmt::format(
       R"svg(<path d="{}" stroke="#e1e5eb"/><rect x="{}" y="{}" width="{}" height="{}" fill="none" stroke="#9aa3b0"/>
-<g text-anchor="middle" fill="#1c2430">{}<text x="{}" y="{}">{}</text><text transform="translate(14 {}) rotate(-90)">{}</text></g>
+<g text-anchor="middle" fill="#1c2430">{}<text x="{}" y="{}">{}</text><text transform="translate(17 {}) rotate(-90)">{}</text></g>
 )svg",
       grid, corner.x, corner.y, plot.x, plot.y, labels, corner.x + plot.x / 2, canvas.y - 10, title(chart.x),
       corner.y + plot.y / 2, title(chart.y));

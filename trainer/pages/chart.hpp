@@ -1,4 +1,4 @@
-/// A plot of lines and points, as SVG that also stands alone.
+/// A plot of lines and points, as SVG.
 #pragma once
 
 #include <string>

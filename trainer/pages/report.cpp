@@ -42,11 +42,22 @@ Curve validation_bleu(const History& history) {
 }
 
 /// The first fiftieth of a run would take most of the height, or of a logarithmic width.
-template <double History::Stretch::*value>
-Curve in_training(const History& history) {
+Curve training_loss(const History& history) {
   Curve curve;
   for (const History::Stretch& one : history.training) {
-    if (one.by.steps >= history.total.steps / 50) curve.emplace_back(one.by, one.*value);
+    if (one.by.steps >= history.total.steps / 50) curve.emplace_back(one.by, one.nll);
+  }
+  return curve;
+}
+
+/// Over each twentieth of the run.
+Curve throughput(const History& history) {
+  Curve curve;
+  Spending before;
+  for (const auto& [by, nll] : history.training) {
+    if (by.steps - before.steps < history.total.steps / 20) continue;
+    curve.emplace_back(by, (by.tokens - before.tokens) / (by.seconds - before.seconds));
+    before = by;
   }
   return curve;
 }
@@ -101,7 +112,6 @@ std::string count_by_state(std::span<const Trial> trials) {
 }  // namespace
 
 std::string report_html(const Experiment& experiment) {
-  using Stretch = History::Stretch;
   const std::span<const Trial> trials = experiment.trials;
   const Legend legend(trials);
   const Plotter plot{trials, legend};
@@ -119,15 +129,13 @@ std::string report_html(const Experiment& experiment) {
       section("validation", "Validation loss",
               plot({"validation loss", true}, validation_loss, dotted_line, measures),
               "No run has been validated.") +
-      section("training", "Training loss",
-              plot({"training loss", true}, in_training<&Stretch::nll>, line, measures), no_step) +
+      section("training", "Training loss", plot({"training loss", true}, training_loss, line, measures),
+              no_step) +
       section("bleu", "BLEU",
               plot({"validation BLEU"}, validation_bleu, dotted_line, std::array{in_steps, in_flops}),
               "No validation has translated; train with --valid.bleu.") +
       section("throughput", "Throughput",
-              plot({"target tokens a second", false, true}, in_training<&Stretch::tokens_per_second>, line,
-                   std::array{in_steps}),
-              no_step);
+              plot({"target tokens a second", false, true}, throughput, line, std::array{in_steps}), no_step);
   const std::string bottom = section("time", "Where the time went", table_of_time(trials, legend)) +
                              section("samples", "Sample translations", tables_of_samples(trials, legend),
                                      "No run has both a validation set and a model yet.");

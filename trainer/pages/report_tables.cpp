@@ -107,14 +107,17 @@ Row row_of_text(std::string label, const std::string& text) {
 
 std::string table_of_runs(const Experiment& experiment, const Legend& legend) {
   std::vector<Row> rows;
-  std::string causes;
+  std::map<std::string, std::vector<std::string>> names_by_cause;
   for (const Trial& trial : experiment.trials) {
     rows.push_back(row_of_run(trial, experiment.varied, legend));
     if (!trial.status || trial.status->cause.empty()) continue;
-    causes += fmt::format("<p class=\"aside\"><bdi>{}</bdi>, {}: {}</p>\n", escaped(trial.name),
-                          trial.state(), escaped(trial.status->cause));
+    names_by_cause[trial.status->cause].push_back("<bdi>" + escaped(trial.name) + "</bdi>");
   }
-  return table_of(rows) + causes;
+  std::string html = table_of(rows);
+  for (const auto& [cause, names] : names_by_cause) {
+    html += fmt::format("<p class=\"aside\">{}: {}</p>\n", fmt::join(names, ", "), escaped(cause));
+  }
+  return html;
 }
 
 std::string table_of_seeds(std::span<const Trial> trials) {

@@ -184,13 +184,18 @@ Hardware survey_hardware(const World& world, const Backend& backend) {
 }
 
 Cluster typical_cluster(const Hardware& hardware, const RunSettings& settings) {
-  const bool cpu = hardware.device == DeviceKind::cpu;
+  const auto named = [](const auto& presets, const std::string& name) {
+    return std::ranges::find(presets, name, [](const auto& preset) { return preset.first; })->second;
+  };
+  const Link network =
+      link_of(named(network_presets(), usual_network(hardware.device)), hardware.ranks_per_host);
+  if (hardware.device == DeviceKind::cuda) {
+    const GpuPreset gpu = named(gpu_presets(), "a100");
+    return {hardware, rates_of(gpu, settings.train.precision), link_of(gpu), network};
+  }
   Rates rates = recipe_for(hardware.device, settings.train.precision).proportions;
-  rates.streamed_bytes_per_second = cpu ? rates.bytes_per_second / 2 : rates.bytes_per_second;
-  const auto network = std::ranges::find(network_presets(), usual_network(hardware.device),
-                                         &std::pair<std::string, NetworkPreset>::first);
-  return {hardware, rates, link_within_host(hardware.device, rates),
-          link_of(network->second, hardware.ranks_per_host)};
+  rates.streamed_bytes_per_second = rates.bytes_per_second / 2;
+  return {hardware, rates, link_within_host(hardware.device, rates), network};
 }
 
 Cluster measure_cluster(const World& world, const Backend& backend, const Hardware& hardware,

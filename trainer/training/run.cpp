@@ -116,7 +116,10 @@ void rewind(const Run& run, const Start& start) {
   }
   folder.remove_translations_after(step);
   if (start.kind == branched) copy_log(start.model.value().path(), folder);
+  const int64_t logged = recent_pace(folder.metrics_file()).step;
   const MetricsLog cut(folder.metrics_file(), step);
+  // A job that takes steps renews the events as it begins them.
+  if (start.state.is_final(run.settings) && (logged > step || start.kind == branched)) EventLog{folder};
   if (start.kind == resumed) tidy_checkpoints(folder, start.state, run.settings);
 }
 

@@ -29,10 +29,11 @@ struct Pass {
   std::vector<int64_t> tokens;  ///< of each batch
 };
 
-Pass draw_pass(const Corpus& corpus, int64_t number, int64_t batch_tokens, uint64_t seed) {
+Pass draw_pass(const Corpus& corpus, int64_t number, int64_t batch_tokens, uint64_t seed,
+               double fraction = 1) {
   Pass pass;
   const Cursor start{{.pass = number}};
-  Batches batches({supply_of(corpus)}, start, batch_tokens, seed);
+  Batches batches({fraction_of(supply_of(corpus), fraction)}, start, batch_tokens, seed);
   for (Cursor cursor = start; cursor != Cursor{{.pass = number + 1}};) {
     const Draw draw = batches.next();
     pass.pairs.push_back(std::ssize(draw.pairs));
@@ -67,6 +68,23 @@ RC_GTEST_PROP(Batches, AreFullButForTheLastFewWhichAreAboutHalfFull, (uint64_t s
   for (size_t i = 0; i < tokens.size(); ++i) {
     RC_ASSERT(tokens[i] > (i + 3 < tokens.size() ? budget : budget / 2) - longest);
   }
+}
+
+RC_GTEST_PROP(Batches, OfAFractionHoldThoseOfEverySmallerOneWhateverTheSeed, (uint64_t seed)) {
+  const Corpus corpus = corpus_of(*rc::gen::container<std::vector<int>>(100, rc::gen::inRange(1, 30)));
+  std::set<int32_t> smaller;
+  for (const int percent : {1, 10, 37, 100}) {
+    const std::vector<int32_t> order = draw_pass(corpus, percent, 100, seed + percent, percent / 100.0).order;
+    const std::set<int32_t> pairs(order.begin(), order.end());
+    RC_ASSERT(std::ssize(order) == percent && pairs.size() == order.size());
+    RC_ASSERT(std::ranges::includes(pairs, smaller));
+    RC_ASSERT(percent == 1 || *pairs.rbegin() > 50);
+    smaller = pairs;
+  }
+}
+
+TEST(Batches, HalveTheEndOfAPassOverAFraction) {
+  EXPECT_THAT(draw_pass(corpus_of(std::vector(62, 3)), 0, 30, 1, 0.5).tokens, ElementsAre(30, 30, 15, 18));
 }
 
 TEST(Batches, HalveTheEndOfAPass) {
