@@ -1,3 +1,5 @@
+#include <nlohmann/json.hpp>
+
 #include "io/runs/run_lock.hpp"
 #include "launch/commands/commands.hpp"
 #include "launch/commands/sweep_listing.hpp"
@@ -35,20 +37,16 @@ CheckedSweep check_for_the_site(const SweepRequest& request, const World& world)
 
 /// The open variants, by their places. One that has failed may have ended its job, and would end this one
 /// too, so those come last, the latest to fail at the very end.
-std::vector<size_t> order_of_work(const CheckedSweep& checked, const SweepFolder& sweep, const World& world) {
-  std::vector<std::pair<double, size_t>> failed_at;
+std::vector<size_t> order_of_work(const CheckedSweep& checked, const SweepFolder& sweep) {
+  std::multimap<std::optional<fs::file_time_type>, size_t> by_failure;
   for (size_t i = 0; i < checked.variants.size(); ++i) {
     if (checked.variants[i].standing != CheckedVariant::Standing::open) continue;
     const RunFolder run = sweep.run(checked.variants[i].variant.name);
-    const std::string time = world.from_leader([&] {
-      if (present_status(run).value_or(Status()).state != Status::State::failed) return std::string("-inf");
-      return std::to_string(fs::last_write_time(run.status_file()).time_since_epoch().count());
-    });
-    failed_at.emplace_back(std::stod(time), i);
+    const bool has_failed = present_status(run).value_or(Status()).state == Status::State::failed;
+    by_failure.emplace(has_failed ? std::optional(fs::last_write_time(run.status_file())) : std::nullopt, i);
   }
-  std::ranges::sort(failed_at);
   std::vector<size_t> order;
-  for (const auto& [time, i] : failed_at) order.push_back(i);
+  for (const auto& [time, i] : by_failure) order.push_back(i);
   return order;
 }
 
@@ -69,7 +67,7 @@ bool train_variant(const SweepRequest& request, size_t index, const World& world
   }
   world.on_leader([&] {
     if (!failure.empty()) {
-      note("the variant {} has failed: {}", variant.name, failure);
+      note("{}: {}", variant.name, failure);
       SweepList list = sweep.read();
       list.variants.at(index).failure = failure;
       sweep.write(list);
@@ -112,7 +110,9 @@ int sweep_command(Arguments arguments, const World& world) {
         note("skipping {}: {}", one.variant.name, one.remark);
     }
   });
-  for (const size_t index : order_of_work(checked, sweep, world)) {
+  const std::string order =
+      world.from_leader([&] { return nlohmann::json(order_of_work(checked, sweep)).dump(); });
+  for (const size_t index : nlohmann::json::parse(order)) {
     if (world.leads())
       note("\nvariant {} of {}: {}", index + 1, request.variants.size(), request.variants[index].name);
     if (!train_variant(request, index, world, started)) return exit_status::stopped_and_saved;

@@ -4,6 +4,8 @@
 
 #include "launch/commands/train_start.hpp"
 #include "launch/experiments/experiment.hpp"
+#include "launch/settings/machine.hpp"
+#include "launch/settings/resuming.hpp"
 
 namespace heddle {
 
@@ -11,40 +13,66 @@ namespace {
 
 using enum CheckedVariant::Standing;
 
-/// The config.ini of a run that has ended with all that these choices ask for, and else nothing. No
+constexpr const char* start_anew =
+    "to train it anew, rename the variant, delete its folder, or choose another --out";
+
+/// Whether a run that has ended so could end otherwise with another value.
+bool bears_on_the_end(const Setting& setting, Status::State state) {
+  if (setting.role == Setting::Role::shape || setting.role == Setting::Role::result ||
+      setting.key == "model.layers")
+    return true;
+  const bool lengthens = is_budget(setting.key) || setting.key == "valid.patience";
+  return state == Status::State::done && (lengthens || setting.key == "checkpoint.average");
+}
+
+/// "done" or "diverged" for a run that has ended with all that these choices ask for, and else nothing. No
 /// checkpoint is read, so a finished variant needs none.
-std::string record_if_over(const RunFolder& run, const Choices& choices, const Mixture& data) {
-  const Status::State state = read_status(run).value_or(Status()).state;
-  const bool has_ended =
-      state == Status::State::diverged || (state == Status::State::done && fs::exists(run.model_file()));
+std::string how_it_has_ended(const RunFolder& run, const Choices& choices, const Mixture& data) {
+  using State = Status::State;
+  const State said = read_status(run).value_or(Status()).state;
+  if ((said != State::done && said != State::diverged) || !fs::exists(run.config_file())) return "";
+  const State state = has_blown_up(run, History(read_metrics(run.metrics_file()))) ? State::diverged : said;
+  const Record record = read_record(run.config_file());
+  const Choices values = over(record.values, record_of(settings_of(record.values)).values);
+  const auto is_met = [&](const auto& choice) {
+    const auto& [key, value] = choice;
+    return !bears_on_the_end(find_setting(key), state) || value == values.at(key) ||
+           (value == automatic && record.chosen.contains(key));
+  };
   const bool same_data = read_overview(run).value_or(DataOverview()).fingerprint == data.fingerprint();
-  if (!has_ended || !same_data || !fs::exists(run.config_file())) return "";
-  Record record = read_record(run.config_file());
-  Choices requested = record.requested();
-  for (const auto& [key, value] : choices) {
-    const bool is_of_the_job = find_setting(key).role == Setting::Role::placement ||
-                               key == "train.time-budget" || key == "machine.memory" ||
-                               key == "parallel.timeout";
-    if (!is_of_the_job && value != requested[key] && value != record.values[key]) return "";
-  }
-  return read_file(run.config_file(), 1 << 20);
+  const bool has_checkpoints = !run.steps().empty();
+  const bool lacks_its_model = state == State::done && has_checkpoints && !fs::exists(run.model_file());
+  if (same_data && std::ranges::all_of(choices, is_met)) return lacks_its_model ? "" : name_of(state);
+  if (said != State::done || has_checkpoints) return "";
+  throw InputError("it is done with other settings or data, and has no checkpoint to go on from; {}",
+                   start_anew);
+}
+
+/// Even --allow-changes must not put new settings on an old score.
+void refuse_relabelling(const Beginning& beginning, const Resolved& now) {
+  if (beginning.start.kind != Start::Kind::resumed || !beginning.start.state.is_final(now.settings.run))
+    return;
+  const std::vector<std::string> changes = check_changes(beginning.earlier, now.record, true);
+  if (!changes.empty()) throw InputError("it is done, but {}; {}", fmt::join(changes, ", "), start_anew);
 }
 
 void check_variant(CheckedVariant& checked, const TrainRequest& request, Mixture& data, const World& world,
                    int ranks, const Resolver& resolver) {
   const RunFolder run(request.out);
-  const std::string record = world.from_leader([&] { return record_if_over(run, request.choices, data); });
-  if (!record.empty()) {
+  checked.remark = world.from_leader([&] { return how_it_has_ended(run, request.choices, data); });
+  if (!checked.remark.empty()) {
     check_origin(world, request, true);
-    checked.resolved.record = from_ini(record, run.config_file());
+    world.together([&] { checked.resolved.record = read_record(run.config_file()); });
     checked.resolved.settings = settings_of(checked.resolved.record.values);
     checked.standing = ended;
-    checked.remark = world.from_leader([&] { return name_of(read_status(run).value_or(Status()).state); });
     return;
   }
   Beginning beginning = find_beginning(world, request, data, ranks);
   checked.resolved = resolver(checked.variant, beginning.choices, data);
-  world.together([&] { settle_beginning(beginning, checked.resolved.record, request, data, false); });
+  world.together([&] {
+    refuse_relabelling(beginning, checked.resolved);
+    settle_beginning(beginning, checked.resolved.record, request, data, false);
+  });
   checked.step = beginning.start.state.progress.step;
 }
 
@@ -65,6 +93,12 @@ TrainRequest SweepRequest::training_of(const Variant& variant) const {
   TrainRequest request = common;
   request.out = folder().run(variant.name).path();
   request.choices = variant.choices;
+  // What the command leaves out has its default or its origin's value, and not that of an earlier command.
+  for (const Setting& setting : setting_table()) {
+    if (!common.from.empty() || (!common.init.empty() && setting.key.starts_with("model."))) continue;
+    request.choices.emplace(setting.key,
+                            setting.may_be_automatic ? std::string(automatic) : setting.show({}));
+  }
   if (!request.trace.file.empty()) request.trace.file = request.out / request.trace.file.filename();
   return request;
 }
@@ -141,7 +175,7 @@ void CheckedSweep::publish(const SweepFolder& sweep) const {
   SweepList list{vocabulary};
   for (const auto& [variant, standing, remark, resolved, step] : variants) {
     list.variants.push_back({variant.name, variant.own,
-                             resolved.record.values.empty() ? "" : to_ini(resolved.record),
+                             standing == CheckedVariant::Standing::open ? to_ini(resolved.record) : "",
                              standing == damaged ? remark : ""});
   }
   for (const SweepList::Entry& earlier : (sweep.exists() ? sweep.read() : SweepList()).variants) {

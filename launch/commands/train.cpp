@@ -60,15 +60,13 @@ Arrangement quickest_layout(const World& world, const Backend& backend, const Sk
 }
 
 /// A variant may be trained by a job of its own, as each task of a job array does.
-void tell_the_sweep(const fs::path& run, const World& world) {
+void tell_the_sweep(const fs::path& run) {
   const SweepFolder sweep(in_full(run).parent_path());
-  world.on_leader([&] {
-    try {
-      if (sweep.exists()) write_results(sweep);
-    } catch (const Error& error) {
-      warn("{} is not up to date: {}", sweep.results_file().string(), error.what());
-    }
-  });
+  try {
+    if (sweep.exists()) write_results(sweep);
+  } catch (const Error& error) {
+    warn("{} is not up to date: {}", sweep.results_file().string(), error.what());
+  }
 }
 
 }  // namespace
@@ -109,7 +107,8 @@ Ending train_as_requested(const TrainRequest& request, const World& world, doubl
 
   const RunSettings& settings = resolved.settings.run;
   return train({world, backend, *mixture, folder, settings, sketch->situation.workload, settings_text,
-                request.trace, resolved.memory.copy > 0, deadline_of(started, settings.time_budget)},
+                request.trace, resolved.memory.copy > 0, deadline_of(started, settings.time_budget),
+                [&] { tell_the_sweep(request.out); }},
                std::move(beginning.start));
 }
 
@@ -120,10 +119,10 @@ int train_command(Arguments arguments, const World& world) {
   world.together([&] { request = read_train_request(arguments); });
   try {
     const Ending ending = train_as_requested(request, world, started);
-    tell_the_sweep(request.out, world);
+    world.on_leader([&] { tell_the_sweep(request.out); });
     return ending == Ending::done ? exit_status::done : exit_status::stopped_and_saved;
   } catch (const SharedError&) {
-    tell_the_sweep(request.out, world);
+    world.on_leader([&] { tell_the_sweep(request.out); });
     throw;
   }
 }

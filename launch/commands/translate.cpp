@@ -23,6 +23,7 @@ Request read_request(Arguments arguments, int ranks) {
   Request request;
   SearchSettings& search = request.translator.search;
   std::optional<int64_t> beam;
+  std::optional<size_t> attention_lines;
   constexpr Between<int64_t> widths{1, 256};
   CommandLine line(
       "heddle translate MODEL [--input FILE] [--output FILE] [--beam N]",
@@ -45,13 +46,15 @@ Request read_request(Arguments arguments, int ranks) {
   line.option("attention", "FILE.html", "also draw every head's attention, for the first lines",
               into(request.attention));
   line.option("attention-lines", "N", fmt::format("so many ({})", request.attention_lines),
-              into(request.attention_lines, Between<size_t>{1, 100}));
+              into(attention_lines, Between<size_t>{1, 100}));
   request.decoding.parse(line, arguments, ranks);
 
   search.beam = beam.value_or(std::max(search.beam, request.n_best));
   if (request.n_best > search.beam) {
     throw InputError("--n-best {} needs a --beam at least as wide, not {}", request.n_best, search.beam);
   }
+  if (attention_lines && request.attention.empty()) throw InputError("--attention-lines needs --attention");
+  request.attention_lines = attention_lines.value_or(request.attention_lines);
   for (const fs::path& other : {request.input, request.decoding.output}) {
     if (request.attention.empty() || in_full(other) != in_full(request.attention)) continue;
     throw InputError("--attention {} is the input or the output too", other.string());

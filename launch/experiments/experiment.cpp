@@ -36,8 +36,7 @@ std::string budget_of(const Settings& settings) {
 
 /// Whether two runs that were told different values are different experiments.
 bool tells_apart(const Setting& setting) {
-  return setting.role != Setting::Role::harmless || setting.key == "model.layers" ||
-         !budgets_in({{setting.key, "1"}}).empty();
+  return setting.role != Setting::Role::harmless || setting.key == "model.layers" || is_budget(setting.key);
 }
 
 void take_settings(Reading& reading, const Record& record) {
@@ -75,12 +74,47 @@ void look_into_model(Trial& trial) {
   trial.data.vocabulary = config_from_json_text(model.header().settings, model.path()).vocabulary;
 }
 
-/// `entry` is the sweep's word on it, if it is a variant.
-Reading read_run(const RunFolder& run, const SweepList::Entry& entry, int64_t vocabulary) {
+History history_of(const RunFolder& run) {
+  const std::vector<StepMetrics> steps = read_metrics(run.metrics_file());
+  const std::vector<int64_t> saved = run.steps();
+  const int64_t taken = std::max(steps.empty() ? 0 : steps.back().step, saved.empty() ? 0 : saved.back());
+  if (std::ssize(steps) < taken && present_status(run).value_or(Status()).state != State::running) {
+    warn("{} has {} of the run's {} steps, so its totals fall short", run.metrics_file().string(),
+         steps.size(), taken);
+  }
+  return History(steps);
+}
+
+/// What a sweep knows of a run that is its variant.
+struct Expectation {
+  SweepList::Entry entry;
+  int64_t vocabulary = 0;
+  fs::file_time_type listed;  ///< when it was written down
+};
+
+/// The run's own word, unless the sweep or the log knows better.
+std::optional<Status> status_of(const Trial& trial, const Expectation& expected, const Record& planned) {
+  const RunFolder& run = trial.folder;
+  if (trial.is(State::running) || trial.is(State::diverged)) return trial.status;
+  std::error_code absent;
+  const bool spoke_last = fs::last_write_time(run.status_file(), absent) > expected.listed;
+  if (!expected.entry.failure.empty() && !spoke_last) return Status{State::failed, expected.entry.failure};
+  if (!trial.is(State::done)) return trial.status;
+  if (has_blown_up(run, trial.history)) {
+    return Status{State::diverged, "its training loss ended more than a nat above where it had been"};
+  }
+  const bool falls_short =
+      !planned.values.empty() && trial.status->cause.empty() &&
+      settings_of(planned.values).run.train.steps > std::llround(trial.history.total.steps);
+  return falls_short ? Status{State::stopped, "the sweep asks for more steps"} : trial.status;
+}
+
+Reading read_run(const RunFolder& run, const Expectation& expected) {
+  const SweepList::Entry& entry = expected.entry;
   Reading reading{{entry.name, run, present_status(run)}, {}, entry.own};
   Trial& trial = reading.trial;
-  trial.data = read_overview(run).value_or(DataOverview{.vocabulary = vocabulary});
-  or_warn([&] { trial.history = History(read_metrics(run.metrics_file())); });
+  trial.data = read_overview(run).value_or(DataOverview{.vocabulary = expected.vocabulary});
+  or_warn([&] { trial.history = history_of(run); });
   if (!trial.status && trial.history.total.steps > 0) {
     trial.status = {fs::exists(run.model_file()) ? State::done : State::stopped};
   }
@@ -88,24 +122,37 @@ Reading read_run(const RunFolder& run, const SweepList::Entry& entry, int64_t vo
 
   const Record planned = entry.settings.empty() ? Record() : from_ini(entry.settings, entry.name);
   if (!planned.values.empty()) take_settings(reading, planned);
-  if (fs::is_regular_file(run.config_file()))
+  if (fs::is_regular_file(run.config_file())) {
     or_warn([&] { take_settings(reading, read_record(run.config_file())); });
+  }
   trial.settings = over(trial.settings, entry.own);
   trial.recipe = recipe_of(reading);
-
-  const bool is_to_go_on =
-      !planned.values.empty() && trial.status && trial.status->cause.empty() &&
-      settings_of(planned.values).run.train.steps > std::llround(trial.history.total.steps);
-  if (trial.is(State::done) && is_to_go_on && !trial.history.training.empty()) {
-    trial.status = {State::stopped, "the sweep asks for more steps"};
-  }
-  if (trial.is(State::done) && trial.history.has_blown_up) {
-    trial.status = {State::diverged, "its training loss ended more than a nat above where it had been"};
-  }
-  const bool has_own_word = trial.is(State::running) || trial.is(State::diverged) ||
-                            (trial.is(State::done) && trial.model_step > 0);
-  if (!entry.failure.empty() && !has_own_word) trial.status = {State::failed, entry.failure};
+  trial.status = status_of(trial, expected, planned);
   return reading;
+}
+
+bool holds_results(const fs::path& path) {
+  return SweepFolder(path).exists() || RunFolder(path).exists() || fs::exists(RunFolder(path).metrics_file());
+}
+
+/// Any other folder stands for the runs and sweeps in it. A glob over a sweep also gives the sweep's own
+/// files.
+std::vector<fs::path> runs_and_sweeps(std::span<const fs::path> given) {
+  std::vector<fs::path> paths;
+  for (const fs::path& path : given) {
+    std::set<fs::path> found{path};
+    if (fs::is_directory(path) && !holds_results(path)) found = {fs::directory_iterator(path), {}};
+    std::erase_if(found, std::not_fn(holds_results));
+    const bool is_of_a_glob =
+        given.size() > 1 && fs::exists(path) && SweepFolder(in_full(path).parent_path()).exists();
+    if (found.empty() && !is_of_a_glob) {
+      throw InputError("{} {}", path.string(),
+                       fs::exists(path) ? "is not a run, a sweep, or a folder of them" : "does not exist");
+    }
+    paths.insert(paths.end(), found.begin(), found.end());
+  }
+  if (paths.empty()) throw InputError("none of the paths is a run or a sweep");
+  return paths;
 }
 
 std::vector<std::string> varied_keys(std::span<const Reading> readings) {
@@ -150,21 +197,27 @@ std::vector<std::string> states_in(const SweepFolder& sweep) {
 
 }  // namespace
 
-Experiment read_experiment(std::span<const fs::path> paths) {
+bool has_blown_up(const RunFolder& run, const History& history) {
+  const bool is_branch =
+      fs::is_regular_file(run.origin_file()) && read_file(run.origin_file(), 1 << 20).starts_with("--from");
+  return history.has_blown_up && !is_branch;
+}
+
+Experiment read_experiment(std::span<const fs::path> given) {
+  const std::vector<fs::path> paths = runs_and_sweeps(given);
   const std::vector<std::string> names = short_names(paths);
   std::vector<Reading> readings;
   for (size_t i = 0; i < paths.size(); ++i) {
-    if (const SweepFolder sweep(paths[i]); sweep.exists()) {
-      const SweepList list = sweep.read();
-      for (const SweepList::Entry& entry : list.variants) {
-        readings.push_back(read_run(sweep.run(entry.name), entry, list.vocabulary));
-        if (paths.size() > 1) readings.back().trial.name.insert(0, names[i] + '/');
-      }
-    } else if (const RunFolder run(paths[i]); run.exists() || fs::exists(run.metrics_file())) {
-      readings.push_back(read_run(run, {names[i]}, 0));
-    } else {
-      throw InputError("{} {}", paths[i].string(),
-                       fs::exists(paths[i]) ? "is not the folder of a run or a sweep" : "does not exist");
+    const SweepFolder sweep(paths[i]);
+    if (!sweep.exists()) {
+      readings.push_back(read_run(RunFolder(paths[i]), {{names[i]}}));
+      continue;
+    }
+    const SweepList list = sweep.read();
+    for (const SweepList::Entry& entry : list.variants) {
+      readings.push_back(
+          read_run(sweep.run(entry.name), {entry, list.vocabulary, fs::last_write_time(sweep.list_file())}));
+      if (paths.size() > 1) readings.back().trial.name.insert(0, names[i] + '/');
     }
   }
   Experiment experiment{

@@ -10,7 +10,7 @@ struct SweepList {
   struct Entry {
     std::string name;
     Choices own;           ///< what sets it apart
-    std::string settings;  ///< as its config.ini will have them, or empty if they are not known
+    std::string settings;  ///< as its config.ini will have them, if it has work left
     std::string failure;   ///< of its last try, which may have ended before the run could say so
   };
 

@@ -108,6 +108,9 @@ Axis::Axis(const std::string& text) : key(boost::trim_copy(text.substr(0, text.f
   if (equals == std::string::npos) {
     throw InputError("'{}' is not KEY=A,B,..., such as model.heads=2,4,8", text);
   }
+  if (key != config_key && find_setting(key).placeholder.find(',') != std::string::npos) {
+    throw InputError("each value of {} is a list; give them as variants in a --file", key);
+  }
   for (const std::string& given : comma_separated(text.substr(equals + 1))) {
     const std::string value = checked_value(key, given);
     if (std::ranges::count(values, value) > 0) throw InputError("{} has the value {} twice", key, value);

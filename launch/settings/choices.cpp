@@ -97,6 +97,10 @@ std::string checked(const Setting& setting, const std::string& value) {
   return setting.show(settings);
 }
 
+bool is_budget(const std::string& key) {
+  return std::ranges::any_of(budgets, [&](const auto& budget) { return key == budget.first; });
+}
+
 std::vector<std::string> budgets_in(const Choices& choices) {
   std::vector<std::string> keys;
   for (const auto& [key, none] : budgets) {

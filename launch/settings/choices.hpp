@@ -34,7 +34,9 @@ std::optional<DeviceKind> wanted_device(const Choices& choices);
 /// Refuses a value that the setting cannot have, and else spells it as config.ini does.
 std::string checked(const Setting& setting, const std::string& value);
 
-/// Those of train.steps, train.tokens and train.flops that say how long the run is.
+/// Whether it is train.steps, train.tokens or train.flops.
+bool is_budget(const std::string& key);
+/// Those of them that say how long the run is.
 std::vector<std::string> budgets_in(const Choices& choices);
 
 /// Both, of which the upper win. A budget of any kind there replaces a lower one.

@@ -166,6 +166,7 @@ TEST_F(Sweep, KilledAndStoppedHalfwayItEndsWithTheScoresOfAnUnbrokenOne) {
     EXPECT_THAT(sweep(longer, "sweep"), Exits(2, "in use by another job"));
     job.signal(SIGKILL);
     job.wait();
+    EXPECT_EQ(column("status")[1], "running");
   }
   const auto finished = listing(small.path("sweep/d-ff=20"));
   EXPECT_THAT(sweep(longer), Exits(0, "skipping d-ff=20: done"));
@@ -181,21 +182,32 @@ TEST_F(Sweep, GoesOnPastVariantsThatDivergeOrFail) {
   EXPECT_THAT(sweep(variants), Exits(1, "wild, diverged", "blocked, failed", "high, diverged"));
   EXPECT_THAT(column("status"), ElementsAre("diverged", "failed", "diverged", "done"));
   fs::remove(small.path("sweep/blocked"));
-  EXPECT_THAT(sweep(variants), Exits(1, "skipping wild: diverged", "skipping fine"));
+  EXPECT_THAT(sweep(variants),
+              Exits(1, "skipping wild: diverged", "skipping high: diverged", "skipping fine"));
   EXPECT_THAT(column("status"), ElementsAre("diverged", "done", "diverged", "done"));
 }
 
 TEST_F(Sweep, GrowsByStepsAndValuesButRefusesAChangedResult) {
   ASSERT_THAT(sweep(widths), Exits(0));
   EXPECT_THAT(sweep(widths + Words{"--model.dropout", "0.3"}),
-              Exits(2, "d-ff=20, d-ff=53: resuming would change"));
+              Exits(2, "d-ff=20, d-ff=53: it is done, but model.dropout was 0.1"));
+  EXPECT_THAT(sweep(widths + Words{"--model.dropout", "0.3", "--allow-changes"}),
+              Exits(2, "it is done, but"));
+  EXPECT_THAT(sweep(widths + Words{"--model.dropout", "0.3"} + until_step(5)), Exits(2, "--allow-changes"));
   fs::remove_all(small.path("sweep/d-ff=20/checkpoints"));
-  EXPECT_THAT(sweep({"--vary", "model.d-ff=20,30"}), Exits(0, "skipping d-ff=20", "d-ff=53 stays"));
-  EXPECT_THAT(sweep(widths + until_step(6)), Exits(2, "d-ff=20: ", "no checkpoint to resume from"));
+  fs::remove(small.path("sweep/d-ff=20/model.h5"));
+  EXPECT_THAT(sweep({"--vary", "model.d-ff=20,30", "--train.log-every", "7"}),
+              Exits(0, "skipping d-ff=20", "d-ff=53 stays"));
+  EXPECT_THAT(sweep(widths + until_step(6)), Exits(2, "d-ff=20: ", "no checkpoint to go on from"));
   fs::remove(small.path("sweep/d-ff=30/checkpoints/step-4/index.h5"));
   EXPECT_THAT(sweep(until_step(6) + Words{"--vary", "model.d-ff=30,53"}),
               Exits(1, "d-ff=30, failed: no checkpoint"));
   EXPECT_THAT(column("steps"), ElementsAre("4", "6"));
+}
+
+TEST_F(Sweep, AKeyThatAVariantHasLostGoesBackToItsDefault) {
+  ASSERT_THAT(sweep(file("[a]\nmodel.norm = pre\n")), Exits(0));
+  EXPECT_THAT(sweep(file("[a]\ntrain.steps = 5\n")), Exits(2, "model.norm was pre and is now post"));
 }
 
 TEST_F(Sweep, UnderMpirunEachVariantGetsALayoutThatFitsAndTheSameScores) {

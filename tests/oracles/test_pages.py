@@ -204,12 +204,16 @@ def test_unfinished_and_plain_runs_make_a_page_that_refuses_a_fit(heddle, small,
     assert browser.texts("#samples td")[5] == translation
 
     heddle("report", tmp_path / "plain", "--out", tmp_path / "plain/metrics.jsonl", status=2)
-    heddle("report", tmp_path, "--out", tmp_path / "none.html", status=2)
+    heddle("report", tmp_path / "plain/checkpoints", "--out", tmp_path / "none.html", status=2)
+    for paths, states in [([tmp_path], 3), (sorted((tmp_path / "sweep").glob("[!.]*")), 1)]:
+        heddle("report", *paths, "--out", tmp_path / "folder.html")
+        browser.open(tmp_path / "folder.html")
+        assert len(browser.all("#runs tbody tr")) == states
 
 
 def test_attention_maps_show_every_head_with_whole_characters(heddle, small, browser, tmp_path):
     heddle("train", *small, "--train.steps", 60, "--out", tmp_path / "run")
-    lines = ["ba 뷁 du 한국어", "", "</script><b>x", "مرحبا 世界 ไทย", "ki ma"]
+    lines = ["ba 뷁 du 한국어", "", "</script><b>x", "مرحبا 世界 ไทย" * 9 + "x", "ki ma"]
     text = "\n".join(lines)
     drawn = heddle("translate", tmp_path / "run", "--attention", tmp_path / "attention.html", input=text)
     assert drawn == heddle("translate", tmp_path / "run", input=text)

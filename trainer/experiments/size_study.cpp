@@ -19,23 +19,36 @@ int64_t size_in(const Trial& trial) { return trial.parameters->in_layers(); }
 std::string data_of(const Trial& trial) { return trial.data.fingerprint + trial.data.validation; }
 double mean_loss(const Seeds& seeds) { return seeds.spread_of(&Trial::best_nll).mean.value(); }
 
+/// From each size to the smallest that it counts as. A few more norms or biases make no new size.
+std::map<int64_t, int64_t> size_classes(std::span<const Seeds> recipes) {
+  std::map<int64_t, int64_t> classes;
+  for (const Seeds& seeds : recipes) classes[size_in(*seeds.trials.front())] = 0;
+  int64_t smallest = 0;
+  for (auto& [size, its_class] : classes)
+    its_class = smallest = size > smallest + smallest / 10 ? size : smallest;
+  return classes;
+}
+
 SizeStudy study_of(std::string subject, std::span<const Seeds> recipes) {
+  const auto class_of = [classes = size_classes(recipes)](const Seeds& seeds) {
+    return classes.at(size_in(*seeds.trials.front()));
+  };
   std::map<int64_t, const Seeds*> best;
   for (const Seeds& seeds : recipes) {
-    const Seeds*& so_far = best[size_in(*seeds.trials.front())];
+    const Seeds*& so_far = best[class_of(seeds)];
     if (so_far == nullptr || mean_loss(seeds) < mean_loss(*so_far)) so_far = &seeds;
   }
   SizeStudy study{std::move(subject)};
   for (const Seeds& seeds : recipes) {
-    const bool is_best = best.at(size_in(*seeds.trials.front())) == &seeds;
-    std::ranges::copy(seeds.trials, std::back_inserter(is_best ? study.fitted : study.beaten));
+    std::ranges::copy(seeds.trials,
+                      std::back_inserter(best.at(class_of(seeds)) == &seeds ? study.fitted : study.beaten));
   }
   study.budgets_differ = count_different(recipes, [](const Trial& trial) { return trial.budget; }) > 1;
   std::vector<SizeAndLoss> points;
   for (const Trial* trial : study.fitted) points.push_back(point_of(*trial));
   study.fit = fit_scaling_law(points);
 
-  const auto largest = static_cast<double>(best.rbegin()->first);
+  const auto largest = point_of(*best.rbegin()->second->trials.front()).size;
   std::erase_if(points, [&](SizeAndLoss point) { return point.size == largest; });
   const auto without = fit_scaling_law(points);
   if (const auto* fit = std::get_if<ScalingFit>(&without)) {

@@ -101,6 +101,7 @@ std::string attention_html(const std::string& title, std::span<const AttentionMa
       "named for the piece that is predicted there. \u2581 begins a word. Choose a head to see it with its "
       "pieces.</p>\n",
       escaped(title));
+  body += R"(<p class="aside">0 <span class="scale"></span> 1, with 0.25 in the middle</p>)";
   for (const AttentionMaps& maps : sentences) {
     const Strips source = strips_of(maps.source, vocabulary);
     const Strips target = strips_of(maps.target, vocabulary);

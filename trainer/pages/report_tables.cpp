@@ -50,7 +50,11 @@ Row row_of_run(const Trial& trial, std::span<const std::string> varied, const Le
   };
   const Spending& spent = trial.history.total;
   const double perplexity = std::exp(trial.best_nll().value_or(NAN));
-  row.insert(row.end(), {{"parameters", count(&ParameterCounts::all)},
+  row.insert(row.end(), {{"best valid_nll", rounded(trial.best_nll(), 4)},
+                         {"last valid_nll", rounded(trial.last_nll(), 4)},
+                         {"perplexity", rounded(perplexity, 2)},
+                         {"BLEU", rounded(trial.bleu(), 2)},
+                         {"parameters", count(&ParameterCounts::all)},
                          {"encoder", count(&ParameterCounts::encoder)},
                          {"decoder", count(&ParameterCounts::decoder)},
                          {"embedding", count(&ParameterCounts::embedding)},
@@ -58,11 +62,7 @@ Row row_of_run(const Trial& trial, std::span<const std::string> varied, const Le
                          {"target tokens", with_prefix(spent.tokens)},
                          {"FLOPs", with_prefix(spent.flops)},
                          {"time", duration(spent.seconds)},
-                         {"passes", rounded(trial.history.passes, 2)},
-                         {"best valid_nll", rounded(trial.best_nll(), 4)},
-                         {"last valid_nll", rounded(trial.last_nll(), 4)},
-                         {"perplexity", rounded(perplexity, 2)},
-                         {"BLEU", rounded(trial.bleu(), 2)}});
+                         {"passes", rounded(trial.history.passes, 2)}});
   return row;
 }
 
@@ -126,7 +126,7 @@ std::string table_of_seeds(std::span<const Trial> trials) {
     if (seeds.trials.size() < 2) continue;
     const Spread nll = seeds.spread_of(&Trial::best_nll);
     rows.push_back({{"runs", "<bdi>" + escaped(seeds.name()) + "</bdi>", "prose"},
-                    {"seeds done", fmt::format("{} of {}", nll.count, seeds.trials.size())},
+                    {"seeds done", std::to_string(nll.count)},
                     {"best valid_nll", rounded(nll, 4)},
                     {"BLEU", rounded(seeds.spread_of(&Trial::bleu), 2)}});
   }

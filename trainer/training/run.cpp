@@ -214,7 +214,10 @@ Ending train(const Run& run, Start start) {
 
   bool begun = false;
   const auto begin = [&] {
-    world.on_leader([&] { rewind(run, start); });
+    world.on_leader([&] {
+      rewind(run, start);
+      if (run.on_begun) run.on_begun();
+    });
     begun = true;
     record_a_fatal_end(run);
   };

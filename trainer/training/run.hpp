@@ -16,8 +16,9 @@ struct Run {
   Workload workload;
   std::string settings_text;  ///< for config.ini
   TraceSettings trace;
-  bool has_room_for_a_copy;  ///< for saves in the background
-  double deadline;           ///< as `host_seconds` counts
+  bool has_room_for_a_copy;        ///< for saves in the background
+  double deadline;                 ///< as `host_seconds` counts
+  std::function<void()> on_begun;  ///< for the leader, once the run's status is `running`
 };
 
 /// What a job begins from.

@@ -33,6 +33,12 @@ TEST(SizeStudy, FitsTheBestFinishedRunsOfEachSizeAndTriesTheSmallerOnTheLargest)
   EXPECT_NEAR(studies[0].check.value().forecast, *trials[5].best_nll(), 1e-5);
 }
 
+TEST(SizeStudy, CountsNearlyEqualSizesAsOne) {
+  const std::vector<Trial> trials{trial_of(20), trial_of(21), trial_of(40),
+                                  trial_of(41), trial_of(80), trial_of(81)};
+  EXPECT_THAT(std::get<std::string>(size_studies(trials).at(0).fit), testing::HasSubstr("there are 3"));
+}
+
 TEST(SizeStudy, KeepsBudgetsApartOnlyIfASizeHasHadSeveral) {
   std::vector<Trial> trials{trial_of(1, 0, done, "short"), trial_of(2, 0, done, "long")};
   ASSERT_THAT(size_studies(trials), SizeIs(1));
