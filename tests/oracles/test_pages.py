@@ -132,7 +132,8 @@ def test_twenty_runs_look_different_and_no_label_covers_another(browser, sweep):
         assert not any(overlap(a, b) for a, b in itertools.combinations(labels, 2))
         for label in labels:
             assert min(label["height"], label["width"] * 2) >= 12
-            assert frame["left"] <= label["left"] and label["right"] <= frame["right"]
+            assert frame["left"] <= label["left"]
+            assert label["right"] <= frame["right"]
 
 
 def test_a_point_lies_where_the_axes_say(browser, sweep):
