@@ -13,6 +13,7 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>"
   "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${HEDDLE_WERROR}>>:-Werror>")
@@ -36,13 +37,15 @@ subject(io/text    USES parallel/core LINKS ZLIB::ZLIB ICU::uc sentencepiece sen
 subject(io/storage USES parallel/core LINKS HDF5::HDF5 PkgConfig::xxhash nlohmann_json::nlohmann_json)
 subject(io/data    USES io/storage io/text)
 subject(io/models  USES io/storage)
-subject(io/runs    USES io/models)
+subject(io/runs    USES io/models io/text)
 
 subject(trainer/scoring  USES io/text)
 subject(trainer/backend  USES model model/kernels/cpu)
 subject(trainer/decoding USES trainer/backend trainer/scoring io/models io/data)
 subject(trainer/training USES trainer/decoding parallel/pipeline io/data io/runs)
+subject(trainer/exchange USES trainer/decoding)
 subject(trainer/planning USES trainer/training)
+subject(trainer/checkup  USES trainer/planning)
 subject(trainer/experiments USES trainer/training)
 subject(trainer/pages       USES trainer/experiments)
 
@@ -50,9 +53,11 @@ subject(launch/options  USES io/text LINKS Boost::program_options)
 subject(launch/slurm    USES launch/options io/storage)
 subject(launch/settings USES launch/slurm trainer/planning)
 subject(launch/experiments USES launch/settings trainer/experiments)
-subject(launch/commands USES launch/experiments trainer/pages)
+subject(launch/version  USES parallel/core)
+subject(launch/commands USES launch/experiments launch/version trainer/checkup trainer/exchange trainer/pages)
 
 include(launch/cmake/configs.cmake)
+include(launch/cmake/version.cmake)
 
 # The CUDA back end, on a `toolkit` that offers the runtime, cuBLASLt and NCCL: NVIDIA's, or the tests' emulator.
 function(cuda_subjects variant toolkit)
@@ -66,13 +71,12 @@ endfunction()
 subject(trainer/backend/no_cuda OBJECTS USES trainer/backend)
 set(backend trainer_backend_no_cuda)
 if(TARGET nvidia)
-  subject(model/kernels/cuda/loader VARIANT nvidia USES parallel/core LINKS nvidia ${CMAKE_DL_LIBS})
-  cuda_subjects(nvidia model_kernels_cuda_loader_nvidia)
+  subject(parallel/devices/cuda/loader VARIANT nvidia USES parallel/core LINKS nvidia ${CMAKE_DL_LIBS})
+  cuda_subjects(nvidia parallel_devices_cuda_loader_nvidia)
   set(backend trainer_backend_cuda_nvidia)
 endif()
 
 subject(launch OBJECTS USES launch/commands)
-target_compile_definitions(launch PRIVATE HEDDLE_VERSION="${PROJECT_VERSION}")
 
 function(program name backend)
   add_executable(${name})
@@ -81,6 +85,7 @@ function(program name backend)
 endfunction()
 
 program(heddle ${backend})
+include(launch/cmake/install.cmake)
 
 add_executable(product_rate EXCLUDE_FROM_ALL tests/bench/product_rate.cpp)
 target_link_libraries(product_rate PRIVATE dnnl)

@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "launch/commands/commands.hpp"
+#include "launch/version/version.hpp"
 #include "parallel/groups/world.hpp"
 
 namespace heddle {
@@ -31,7 +32,7 @@ auto once(int (*command)(Arguments)) {
 
 std::vector<Command> commands() {
   return {
-      {"prepare", "learn a vocabulary, and turn two text files into a dataset", once(prepare_command)},
+      {"prepare", "learn a vocabulary, and turn pairs of sentences into a dataset", once(prepare_command)},
       {"train", "train a model, or resume its training", train_command},
       {"sweep", "train a grid or a file of variants, and list their results", sweep_command, true},
       {"report", "draw runs or a sweep as one HTML page", report_command, true},
@@ -42,6 +43,9 @@ std::vector<Command> commands() {
       {"score", "print how likely a model finds given translations", score_command, true},
       {"bleu", "score translations against references, as sacreBLEU does", once(bleu_command)},
       {"average", "write the mean of several checkpoints", once(average_command)},
+      {"export", "write a model for Hugging Face's transformers and CTranslate2", once(export_command)},
+      {"import", "read such a model, as OPUS-MT publishes them", once(import_command)},
+      {"doctor", "check the ranks of a job, their links and a folder", doctor_command, true},
       {"inspect", "describe a dataset, a model, a checkpoint or a run", once(inspect_command)},
   };
 }
@@ -54,7 +58,7 @@ std::string overview() {
     text += fmt::format("  {:<11}{}\n", command.name, command.summary);
   }
   return text +
-         "\nEach has its own --help. heddle --version prints the version.\n\nExample:\n"
+         "\nEach has its own --help. heddle --version tells what this one was built from.\n\nExample:\n"
          "  heddle prepare --train-src train.en --train-tgt train.de --vocab-size 10000 --out data\n"
          "  mpirun -np 2 --bind-to none heddle train --config tiny --data data --out run\n"
          "  heddle translate run < test.en > test.out.de\n";
@@ -76,18 +80,55 @@ void refuse_mixed_commands(Arguments arguments, const World& world) {
   }
 }
 
+Command command_named(const std::string& name) {
+  std::vector<std::string> names;
+  for (const Command& command : commands()) {
+    if (command.name == name) return command;
+    names.push_back(command.name);
+  }
+  throw SharedError(fmt::format("unknown command '{}'; the nearest is {}", name, nearest(name, names)), true);
+}
+
+int answer(const std::string& text, const World& world) {
+  if (world.leads()) std::cout << text;
+  return exit_status::done;
+}
+
+int help_command(Arguments arguments, const World& world) {
+  using Format = std::string (*)(const Manual&);
+  const OneOf<Format> formats{
+      {{"markdown", markdown_of}, {"man", man_page_of}, {"bash", bash_completion_of}}};
+  const std::array<std::string, 1> for_help{"--help"};
+  Format format = nullptr;
+  std::string name;
+  CommandLine line("heddle help [COMMAND | --format FORMAT]", "Describes a command, or all of them.",
+                   "source <(heddle help --format bash)");
+  line.positional("COMMAND", into(name), CommandLine::Times::optional);
+  line.option("format", formats.placeholder(), "the reference of all options, the man page, or completion",
+              into(format, formats));
+  line.parse(arguments);
+  if (!name.empty()) return command_named(name).run(for_help, world);
+  if (format == nullptr) return answer(overview(), world);
+
+  Manual manual{release()};
+  for (const Command& command : commands()) {
+    try {
+      command.run(for_help, world);
+    } catch (const HelpRequested& request) {
+      manual.commands.push_back({command.name, command.summary, request.help});
+    }
+  }
+  return answer(format(manual), world);
+}
+
 int dispatch(Arguments arguments, const World& world) {
   refuse_mixed_commands(arguments, world);
   if (arguments.empty()) throw SharedError("a command is needed\n\n" + overview(), true);
   const std::string& name = arguments.front();
-  if (name == "--help" || name == "-h" || name == "help") throw HelpRequested{overview()};
-  if (name == "--version") throw HelpRequested{"heddle " HEDDLE_VERSION "\n"};
-  std::vector<std::string> names;
-  for (const Command& command : commands()) {
-    if (command.name == name) return command.run(arguments.subspan(1), world);
-    names.push_back(command.name);
-  }
-  throw SharedError(fmt::format("unknown command '{}'; the nearest is {}", name, nearest(name, names)), true);
+  if (name == "--help" || name == "-h") return answer(overview(), world);
+  if (name == "--version") return answer(version_text(), world);
+  return name == "help" ? help_command(arguments.subspan(1), world)
+                        : command_named(name).run(arguments.subspan(1), world);
 }
 
 int status_of(const std::exception& error) {
@@ -100,9 +141,8 @@ int run(Arguments arguments) {
     const int status = dispatch(arguments, world);
     if (!std::cout.flush()) throw Error("cannot write standard output: {}", std::strerror(errno));
     return status;
-  } catch (const HelpRequested& help) {
-    if (world.leads()) std::cout << help.text;
-    return exit_status::done;
+  } catch (const HelpRequested& request) {
+    return answer(help_text(request.help), world);
   } catch (const SharedError& error) {
     if (world.leads()) note("heddle: {}", error.what());
     return error.bad_input() ? exit_status::bad_input : exit_status::failed;

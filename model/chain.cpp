@@ -50,7 +50,8 @@ std::vector<double> block_costs(const ModelConfig& config, double source_share) 
   const auto d_model = static_cast<double>(config.d_model);
   // Queries and output are half of an attention's products, and keys and values the other half.
   const double half_attention = d_model * static_cast<double>(config.heads * (config.d_k + config.d_v));
-  const double encoder_layer = 2 * half_attention + 2 * d_model * static_cast<double>(config.d_ff);
+  const double feed_forward = (config.gated ? 3 : 2) * d_model * static_cast<double>(config.d_ff);
+  const double encoder_layer = 2 * half_attention + feed_forward;
   std::vector<double> costs{0};
   costs.insert(costs.end(), config.encoder_layers, source_share * encoder_layer);
   costs.insert(costs.end(), config.decoder_layers, encoder_layer + (1 + source_share) * half_attention);

@@ -10,12 +10,26 @@ namespace heddle {
 NLOHMANN_JSON_SERIALIZE_ENUM(Positions,
                              {{Positions::sinusoidal, "sinusoidal"}, {Positions::learned, "learned"}})
 NLOHMANN_JSON_SERIALIZE_ENUM(NormPlace, {{NormPlace::post, "post"}, {NormPlace::pre, "pre"}})
-NLOHMANN_JSON_SERIALIZE_ENUM(Activation, {{Activation::relu, "relu"}, {Activation::gelu, "gelu"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Activation, {{Activation::relu, "relu"},
+                                          {Activation::gelu, "gelu"},
+                                          {Activation::swish, "swish"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelConfig, vocabulary, encoder_layers, decoder_layers, d_model, heads,
                                    d_k, d_v, d_ff, dropout, attention_dropout, positions, max_positions, norm,
-                                   activation)
+                                   activation, gated, output_bias)
 
 namespace {
+
+/// The defaults of the settings that are stored only where a model departs from them. So a new one changes no
+/// file that does not use it.
+nlohmann::json optional_settings() {
+  nlohmann::json defaults = ModelConfig();
+  for (const char* key :
+       {"vocabulary", "encoder_layers", "decoder_layers", "d_model", "heads", "d_k", "d_v", "d_ff", "dropout",
+        "attention_dropout", "positions", "max_positions", "norm", "activation"}) {
+    defaults.erase(key);
+  }
+  return defaults;
+}
 
 void check_numbers(const nlohmann::json& stored, const std::string& origin) {
   const auto require = [&](std::initializer_list<const char*> keys, double least, double most) {
@@ -50,11 +64,19 @@ std::optional<std::string> too_many_shards(const ModelConfig& config, int shards
   return std::nullopt;
 }
 
-std::string to_json_text(const ModelConfig& config) { return nlohmann::json(config).dump(); }
+std::string to_json_text(const ModelConfig& config) {
+  nlohmann::json stored = config;
+  const nlohmann::json defaults = optional_settings();
+  for (const auto& [key, value] : defaults.items()) {
+    if (stored[key] == value) stored.erase(key);
+  }
+  return stored.dump();
+}
 
 ModelConfig config_from_json_text(const std::string& text, const std::string& origin) {
   try {
-    const auto stored = nlohmann::json::parse(text);
+    nlohmann::json stored = optional_settings();
+    stored.update(nlohmann::json::parse(text));
     check_numbers(stored, origin);
     const auto config = stored.get<ModelConfig>();
     // Reading passes over keys and names that it does not know, which would make this another model.

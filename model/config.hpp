@@ -31,6 +31,8 @@ struct ModelConfig {
   int64_t max_positions = 512;  ///< of learned ones; later tokens share the last
   NormPlace norm = NormPlace::post;
   Activation activation = Activation::relu;
+  bool gated = false;  ///< the feed-forward layers
+  bool output_bias = false;
   Initialization initialization = Initialization::glorot;  ///< no part of a stored model
 };
 

@@ -17,7 +17,9 @@ class FeedForward final : public Sublayer {
 
  private:
   Activation activation_;
+  Features hidden_;
   ColumnLinear up_;
+  std::optional<ColumnLinear> gate_;
   RowLinear down_;
 };
 

@@ -13,6 +13,12 @@ constexpr int64_t row_multiple = 64;
 
 }  // namespace
 
+Output::Output(Parameters& parameters, const ModelConfig& config, const Parameter& table)
+    : vocabulary_(config.vocabulary), table_(table) {
+  if (config.output_bias)
+    bias_ = &parameters.declare({{{"output/bias", {vocabulary_}, table.shards.front().rows}}});
+}
+
 void Output::for_logits(Tensor x, Pass& pass, const std::function<void(Range, SummarizeLogits)>& use) const {
   const Range ids = table_.shards.front().rows;
   const int64_t chunk = pass.preferences().logit_rows;
@@ -21,28 +27,48 @@ void Output::for_logits(Tensor x, Pass& pass, const std::function<void(Range, Su
     const Range rows{first, std::min(first + chunk, x.rows)};
     const Tensor logits =
         pass.scratch(rows.size(), round_up(ids.size(), row_multiple)).slice_cols({0, ids.size()});
-    pass.run(Product{.a = x.slice_rows(rows), .b = table_.value, .out = logits, .transpose_b = true});
+    pass.run(Product{.a = x.slice_rows(rows),
+                     .b = table_.value,
+                     .out = logits,
+                     .transpose_b = true,
+                     .bias = bias_ != nullptr ? bias_->value : Tensor()});
     use(rows, {logits, ids, pass.tokens(Side::target).subspan(rows.begin, rows.size())});
   }
 }
 
-Output::Loss Output::loss(Tensor states, Objective objective, Pass& pass) const {
+void Output::cross_entropy(SummarizeLogits share, Objective objective, Tensor losses, Pass& pass) const {
   const Group& group = pass.tensor_group();
+  const Tensor summaries = pass.scratch(group.size() * losses.rows, summary_floats, DType::fp32);
+  share.summaries = summaries.slice_rows(group.share(summaries.rows));
+  pass.run(share);
+  pass.gather_rows(summaries);
+  pass.run(CrossEntropy{share, summaries, vocabulary_, objective.smoothing, objective.weight, losses});
+}
+
+Output::Loss Output::loss(Tensor states, Objective objective, Pass& pass) const {
   const Tensor x = pass.gather_tokens(states);
   const Tensor losses = pass.keep(x.rows, 2, DType::fp32);
   const Tensor d_x = pass.keep(pass.training() ? x.rows : 0, x.cols);
   for_logits(x, pass, [&](Range rows, SummarizeLogits share) {
-    const Tensor summaries = pass.scratch(group.size() * rows.size(), summary_floats, DType::fp32);
-    share.summaries = summaries.slice_rows(group.share(summaries.rows));
-    pass.run(share);
-    pass.gather_rows(summaries);
-    pass.run(CrossEntropy{share, summaries, vocabulary_, objective.smoothing, objective.weight,
-                          losses.slice_rows(rows)});
-    if (pass.training()) {
-      product_backward(table_, x.slice_rows(rows), share.logits, d_x.slice_rows(rows), false, pass);
-    }
+    cross_entropy(share, objective, losses.slice_rows(rows), pass);
+    if (!pass.training()) return;
+    if (bias_ != nullptr) pass.run(ColumnSums{share.logits, bias_->gradient});
+    product_backward(table_, x.slice_rows(rows), share.logits, d_x.slice_rows(rows), false, pass);
   });
   return {losses, pass.sum_and_scatter_tokens(d_x)};
+}
+
+/// The logits' gradient is the softmax less the label, and so the softmax itself where no column is the
+/// label.
+Tensor Output::probabilities(Tensor states, Pass& pass) const {
+  const Tensor x = pass.gather_tokens(states);
+  const Tensor all = pass.keep(x.rows, table_.value.rows, DType::fp32);
+  for_logits(x, pass, [&](Range rows, SummarizeLogits share) {
+    cross_entropy(share, {.weight = 1}, pass.scratch(rows.size(), 2, DType::fp32), pass);
+    const Tensor chunk = all.slice_rows(rows);
+    x.type == DType::fp32 ? pass.copy(share.logits, chunk) : pass.run(Convert{share.logits, chunk});
+  });
+  return all;
 }
 
 Output::Prediction Output::predict(Tensor states, int64_t count, Pass& pass) const {

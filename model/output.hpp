@@ -26,19 +26,27 @@ class Output {
     std::span<const LogitSummary> summaries;  ///< [all tokens]
   };
 
-  Output(const ModelConfig& config, const Parameter& table) : vocabulary_(config.vocabulary), table_(table) {}
+  Output(Parameters& parameters, const ModelConfig& config, const Parameter& table);
 
   /// The forward and, in training, the backward too: a chunk's logits are used while they exist.
   Loss loss(Tensor states, Objective objective, Pass& pass) const;
 
   Prediction predict(Tensor states, int64_t count, Pass& pass) const;
 
+  /// The softmax, in fp32: [all tokens, this rank's share of the vocabulary]. Every token's label must lie
+  /// past the vocabulary's end.
+  Tensor probabilities(Tensor states, Pass& pass) const;
+
  private:
   /// Calls `use` with each chunk's rows, and a call that would summarize its logits.
   void for_logits(Tensor x, Pass& pass, const std::function<void(Range, SummarizeLogits)>& use) const;
 
+  /// Fills a chunk's losses and, unless the objective has no weight, turns its logits into their gradient.
+  void cross_entropy(SummarizeLogits share, Objective objective, Tensor losses, Pass& pass) const;
+
   int64_t vocabulary_;
   const Parameter& table_;
+  const Parameter* bias_ = nullptr;
 };
 
 }  // namespace heddle

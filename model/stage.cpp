@@ -15,8 +15,19 @@ ParameterCounts::ParameterCounts(const ModelConfig& config) {
   const Stage model(parameters, config, {0, block_count(config)});
   for (const Parameter& parameter : parameters.all()) {
     int64_t& stack = parameter.block < first_block(config, Side::target) ? encoder : decoder;
-    (parameter.block == 0 ? embedding : stack) += parameter.value.size();
+    const bool in_a_layer = parameter.block > 0 && parameter.block < block_count(config) - 1;
+    (in_a_layer ? stack : embedding) += parameter.value.size();
   }
+}
+
+std::vector<Shard> weights_of(const ModelConfig& config) {
+  Parameters parameters(1, 0, DType::fp32);
+  const Stage model(parameters, config, {0, block_count(config)});
+  std::vector<Shard> weights;
+  for (const Parameter& parameter : parameters.all()) {
+    weights.insert(weights.end(), parameter.shards.begin(), parameter.shards.end());
+  }
+  return weights;
 }
 
 Stage::Stage(Parameters& parameters, const ModelConfig& config, Range blocks)
@@ -28,7 +39,8 @@ Stage::Stage(Parameters& parameters, const ModelConfig& config, Range blocks)
     const Parameter& table = declare_table(parameters, config);
     if (embeds) source_embedding_.emplace(parameters, config, table, Side::source);
     if (embeds) target_embedding_.emplace(parameters, config, table, Side::target);
-    if (outputs) output_.emplace(config, table);
+    parameters.begin_block(blocks.end - 1);
+    if (outputs) output_.emplace(parameters, config, table);
   }
   for (const Side side : {Side::source, Side::target}) {
     const Range layers = layers_in(blocks, config, side);

@@ -19,7 +19,7 @@ struct States {
 struct ParameterCounts {
   explicit ParameterCounts(const ModelConfig& config);
 
-  int64_t embedding = 0;  ///< with the learned positions
+  int64_t embedding = 0;  ///< with the learned positions and the output's bias
   int64_t encoder = 0;
   int64_t decoder = 0;
 
@@ -28,6 +28,9 @@ struct ParameterCounts {
 };
 
 inline int64_t parameter_count(const ModelConfig& config) { return ParameterCounts(config).all(); }
+
+/// Every tensor of the whole model.
+std::vector<Shard> weights_of(const ModelConfig& config);
 
 class Stage {
  public:

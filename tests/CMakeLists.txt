@@ -17,7 +17,8 @@ string(JOIN : heavy_tests *all_three* *AllThreeAxes* */*idle_replicas */a_stage_
   */fewer_sentences_than_replicas Validation.TranslatesOnly* Plan.Foretells* Memory.* AutomaticLayout.*
   SlowMishap.* SlowFailure.* */hung_* EmulatedRun.Resumes* Layout.CutsByHand*
   Overfitting.* Origin.* Saving.InTheBackground* Saving.ByTheClock* Stopping.ATimeBudget* Stopping.TheCause*
-  Damage.OfOneBit* Damage.ToACheckpoint* Damage.ToADataset* Sweep.UnderMpirun*)
+  Damage.OfOneBit* Damage.ToACheckpoint* Damage.ToADataset* Sweep.UnderMpirun*
+  AnyConfig.*Emulated* EmulatedDoctor.*)
 
 # Registers each test of a GoogleTest program. Two run at a time, so none may spin while it waits for a core.
 # Tests whose names begin with Huge are for tests/run --long.
@@ -70,6 +71,7 @@ tests_of(trainer/training)
 tests_of(trainer/planning trainer/planning trainer/backend/no_cuda)
 tests_of(trainer/decoding trainer/decoding trainer/backend/no_cuda)
 tests_of(trainer/experiments)
+tests_of(trainer/checkup trainer/checkup trainer/backend/no_cuda)
 tests_of(launch io/data io/runs launch/options)
 
 find_package(ICU REQUIRED COMPONENTS i18n uc)
@@ -135,6 +137,11 @@ add_test(NAME Soak.Short COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/soak/soak.py --hedd
 add_test(NAME Soak.Long COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/soak/soak.py --heddle $<TARGET_FILE:heddle> --kills 200)
 set_tests_properties(Soak.Short PROPERTIES LABELS heavy TIMEOUT 300)
 set_tests_properties(Soak.Long PROPERTIES LABELS long TIMEOUT 1800)
+
+foreach(way readme package conda modules)
+  add_test(NAME FreshRoot.${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/fresh-root ${way})
+  set_tests_properties(FreshRoot.${way} PROPERTIES LABELS long RUN_SERIAL ON TIMEOUT 3600 SKIP_RETURN_CODE 77)
+endforeach()
 
 file(GLOB oracles CONFIGURE_DEPENDS oracles/test_*.py)
 foreach(oracle IN LISTS oracles)

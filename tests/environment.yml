@@ -15,3 +15,8 @@ dependencies:
   - pytest
   - ruff
   - mypy
+  - transformers
+  - sacremoses
+  - pip
+  - pip:
+      - ctranslate2

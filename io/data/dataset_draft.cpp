@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "io/data/cleaning.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
@@ -84,6 +85,8 @@ void DatasetDraft::publish(const DatasetIndex& index, bool replace) const {
   // same command mends.
   rename_durably(draft_index, out_index);
   for (const Stamp& stamp : index.files()) rename_durably(folder_ / stamp.file, out_ / stamp.file);
+  fs::remove(out_ / DropList::file);
+  if (fs::exists(folder_ / DropList::file)) rename_durably(folder_ / DropList::file, out_ / DropList::file);
 }
 
 }  // namespace heddle

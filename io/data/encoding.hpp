@@ -1,7 +1,7 @@
 /// Pairs of lines to pairs of ids.
 #pragma once
 
-#include "io/data/spool.hpp"
+#include "io/data/input_pair.hpp"
 
 namespace heddle {
 
@@ -11,6 +11,6 @@ Corpus encode(std::span<const TextPair> text, const Vocabulary& vocabulary);
 /// The same for a text of any size, a block at a time on all threads. `take` gets the pairs in order, on the
 /// calling thread, and each lasts for that call.
 void encode_pairs(const PairSource& text, const Vocabulary& vocabulary,
-                  const std::function<void(Pair)>& take);
+                  const std::function<void(InputPair&, Pair)>& take);
 
 }  // namespace heddle

@@ -11,7 +11,7 @@ bool ParallelText::Side::next(std::string& line) {
   return true;
 }
 
-bool ParallelText::next(TextPair& pair) {
+bool ParallelText::next(InputPair& pair) {
   if (ahead_.empty() && !read_ahead()) return false;
   pair = std::move(ahead_.front());
   ahead_.pop_front();
@@ -20,7 +20,7 @@ bool ParallelText::next(TextPair& pair) {
 
 bool ParallelText::read_ahead() {
   for (TextPair pair; source_.next(pair.source) && target_.next(pair.target);) {
-    ahead_.push_back(pair);
+    ahead_.push_back({pair, source_.reader.line_number()});
     if (std::max(source_.last_text, target_.last_text) == source_.reader.line_number()) return true;
   }
   ahead_.clear();

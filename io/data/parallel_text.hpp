@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "io/data/dataset_files.hpp"
+#include "io/data/input_pair.hpp"
 #include "io/text/line_reader.hpp"
 
 namespace heddle {
@@ -16,7 +16,7 @@ class ParallelText {
   /// The next pair as it was typed, or false at the end. The blank lines that end a text make no pairs.
   /// Throws an InputError with both counts if the sides differ in length, both with those lines and without
   /// them.
-  bool next(TextPair& pair);
+  bool next(InputPair& pair);
 
  private:
   struct Side {
@@ -31,7 +31,7 @@ class ParallelText {
 
   Side source_;
   Side target_;
-  std::deque<TextPair> ahead_;  ///< blank pairs, and the pair that shows them not to be the end
+  std::deque<InputPair> ahead_;  ///< blank pairs, and the pair that shows them not to be the end
 };
 
 }  // namespace heddle

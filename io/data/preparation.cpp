@@ -3,7 +3,7 @@
 #include "io/data/dataset_draft.hpp"
 #include "io/data/encoding.hpp"
 #include "io/data/permutation.hpp"
-#include "io/text/unicode.hpp"
+#include "io/data/spool.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
@@ -22,27 +22,23 @@ class ShardedEncoder {
 
   const DatasetIndex& index() const { return index_; }
 
-  void write_training(const PairSource& pairs, const Preparation& preparation, Drops& drops) {
+  void write_training(const PairSource& pairs, const Preparation& preparation, DropList& drops) {
     Checksum fingerprint;
     Corpus shard;
     const auto flush = [&] {
       index_.training.add_shard_with_directory(folder_, "train", std::exchange(shard, {}));
     };
-    encode_pairs(pairs, vocabulary_, [&](Pair pair) {
-      const auto [shorter, longer] = std::minmax({std::ssize(pair.source) - 1, std::ssize(pair.target) - 1});
-      if (shorter == 0) {
-        ++drops.empty;  // not blank, but a vocabulary from elsewhere may normalise it away
-      } else if (longer > preparation.max_length) {
-        ++drops.too_long;
-      } else {
-        fingerprint.add(std::as_bytes(pair.source));
-        fingerprint.add(std::as_bytes(pair.target));
-        shard.add(pair.source, pair.target);
-      }
+    encode_pairs(pairs, vocabulary_, [&](InputPair& input, Pair pair) {
+      judge_lengths(input, pair, preparation.cleaning);
+      if (!input.kept()) return drops.add(input);
+      fingerprint.add(std::as_bytes(pair.source));
+      fingerprint.add(std::as_bytes(pair.target));
+      shard.add(pair.source, pair.target);
       if (shard.size() == preparation.shard_pairs) flush();
     });
     if (shard.size() > 0) flush();
     index_.fingerprint = fingerprint.hex();
+    drops.finish();
   }
 
   void write_validation(const std::string& name, std::span<const TextPair> text) {
@@ -62,38 +58,31 @@ class ShardedEncoder {
 
 std::vector<TextPair> read_all(const PairSource& source, const std::string& name) {
   std::vector<TextPair> pairs;
-  for (TextPair pair; source(pair);) pairs.push_back(pair);
+  for (InputPair pair; source(pair);) {
+    if (pair.kept()) pairs.push_back(pair.text);
+  }
   if (pairs.empty()) throw InputError("{} hold no sentence pair for validation", name);
   return pairs;
 }
 
-/// The pairs with text on both sides, of which there must be one.
-PairSource without_empty_sides(const TextFiles& text, Drops& drops) {
-  return [&text, &drops, pairs = text.open(), any = false](TextPair& pair) mutable {
-    for (; pairs(pair); ++drops.empty) {
-      if (!is_blank_line(pair.source) && !is_blank_line(pair.target)) return any = true;
-    }
-    if (!any) throw InputError("{} hold no usable pair: none has text on both sides", text.name());
-    return false;
-  };
-}
-
-/// The pairs whose numbers, from 0, are `wanted`.
+/// Of the pairs that are kept, only those whose numbers, from 0, are `wanted`.
 PairSource only(PairSource pairs, std::function<bool(int64_t)> wanted) {
-  return [pairs = std::move(pairs), wanted = std::move(wanted), seen = int64_t{0}](TextPair& pair) mutable {
+  return [pairs = std::move(pairs), wanted = std::move(wanted), seen = int64_t{0}](InputPair& pair) mutable {
     while (pairs(pair)) {
-      if (wanted(seen++)) return true;
+      if (!pair.kept() || wanted(seen++)) return true;
     }
     return false;
   };
 }
 
-/// Copies the pairs to a file, and so learns how many there are.
+/// Copies the pairs to a file, and so learns how many are kept.
 class CountedPairs {
  public:
   CountedPairs(const fs::path& file, const PairSource& pairs, int64_t hold_out)
-      : spool_(file, [&](TextPair& pair) { return pairs(pair) && ++count_ > 0; }),
+      : spool_(file, [&](InputPair& pair) { return pairs(pair) && (!pair.kept() || ++count_ > 0); }),
         held_out_(std::min(hold_out, divide_up(count_ - 1, 10))) {}
+
+  int64_t count() const { return count_; }
 
   /// Either the held-out pairs, which are evenly spaced and about a tenth at most, or all the others.
   PairSource replay(bool held_out) const {
@@ -115,12 +104,21 @@ class CountedPairs {
   int64_t held_out_;
 };
 
+/// Training never sees a held-out source, however often the text repeats it.
+PairSource apart_from(const SentenceSet& held_out, PairSource pairs) {
+  return [&held_out, pairs = std::move(pairs)](InputPair& pair) {
+    if (!pairs(pair)) return false;
+    if (pair.kept() && held_out.contains(pair.text.source)) pair.drop = Drop::validation;
+    return true;
+  };
+}
+
 Vocabulary learn_from(const PairSource& pairs, const Preparation& preparation) {
-  TextPair pair;
+  InputPair pair;
   bool target_is_next = false;
   const auto next_sentence = [&](std::string& sentence) {
     if (!target_is_next && !pairs(pair)) return false;
-    sentence = target_is_next ? pair.target : pair.source;
+    sentence = !pair.kept() ? "" : target_is_next ? pair.text.target : pair.text.source;
     target_is_next = !target_is_next;
     return true;
   };
@@ -129,37 +127,53 @@ Vocabulary learn_from(const PairSource& pairs, const Preparation& preparation) {
 
 }  // namespace
 
-Drops prepare_dataset(const TextFiles& training, const std::map<std::string, TextFiles>& validation,
-                      const Preparation& preparation, const fs::path& out) {
-  Drops drops;
-  PairSource pairs = without_empty_sides(training, drops);
-  const DatasetDraft draft(out);
+void prepare_dataset(const TextFiles& training, const std::map<std::string, TextFiles>& validation,
+                     const Preparation& preparation, const fs::path& out) {
   // The small texts come first, so that a fault in one is found at once.
   std::map<std::string, std::vector<TextPair>> validation_text;
-  for (const auto& [name, files] : validation) validation_text[name] = read_all(files.open(), files.name());
+  SentenceSet validation_sources;
+  for (const auto& [name, files] : validation) {
+    validation_text[name] = read_all(files.open(), files.name());
+    for (const TextPair& pair : validation_text[name]) validation_sources.add(pair.source);
+  }
+  PairSource pairs = cleaned(training, preparation.cleaning, std::move(validation_sources));
+  const DatasetDraft draft(out);
+  DropList drops(draft.folder(), training);
+  const auto nothing_left = [&] {
+    const std::string causes = drops.summary(preparation.cleaning);
+    return InputError("{} hold no usable pair{}", training.name(), causes.empty() ? "" : ": " + causes);
+  };
 
   PairSource to_learn_from;
+  SentenceSet held_out;
   if (!preparation.vocabulary || preparation.hold_out > 0) {
     const CountedPairs spooled(draft.folder() / "training-text", pairs, preparation.hold_out);
+    pairs = apart_from(held_out, spooled.replay(false));
+    if (spooled.count() == 0) {
+      for (InputPair pair; pairs(pair);) drops.add(pair);
+      throw nothing_left();
+    }
     if (preparation.hold_out > 0) {
       validation_text[main_validation] = read_all(spooled.replay(true), training.name());
+      for (const TextPair& pair : validation_text[main_validation]) held_out.add(pair.source);
     }
-    to_learn_from = spooled.sample(preparation.vocabulary_sample);
-    pairs = spooled.replay(false);
+    to_learn_from = apart_from(held_out, spooled.sample(preparation.vocabulary_sample));
   }
 
   ShardedEncoder encoder(draft.folder(), preparation.vocabulary ? *preparation.vocabulary
                                                                 : learn_from(to_learn_from, preparation));
   to_learn_from = {};  // on NFS, a file that is still open cannot be removed
   encoder.write_training(std::exchange(pairs, {}), preparation, drops);
-  if (encoder.index().training.totals.pairs == 0) {
-    throw InputError(
-        "{} hold no usable pair: {} have an empty side, and {} a side of more than {} pieces (--max-length)",
-        training.name(), drops.empty, drops.too_long, preparation.max_length);
-  }
+  const int64_t kept = encoder.index().training.totals.pairs;
+  if (kept == 0) throw nothing_left();
   for (const auto& [name, text] : validation_text) encoder.write_validation(name, text);
   draft.publish(encoder.index(), preparation.replace);
-  return drops;
+
+  if (const std::string causes = drops.summary(preparation.cleaning); !causes.empty()) {
+    note("dropped training pairs: {}; {} lists them", causes, (out / DropList::file).string());
+  }
+  if (drops.count(Drop::invalid) > kept / 10 + 5)
+    warn("so many invalid rows suggest another --encoding or --delimiter");
 }
 
 }  // namespace heddle

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "io/data/text_files.hpp"
+#include "io/data/cleaning.hpp"
 
 namespace heddle {
 
@@ -12,21 +12,15 @@ struct Preparation {
   int32_t vocabulary_size = 0;           ///< of the one to learn
   int64_t vocabulary_sample = 400'000;   ///< the most training pairs to learn it from
   std::vector<std::string> reserved_tags;
-  int64_t max_length = 256;  ///< of a training pair's side, in pieces without EOS
-  int64_t hold_out = 0;      ///< training pairs to make the validation set of, if there is no other
+  Cleaning cleaning;
+  int64_t hold_out = 0;  ///< training pairs to make the validation set of, if there is no other
   int64_t shard_pairs = 100'000;
   bool replace = false;  ///< a different dataset at the destination
 };
 
-/// The training pairs that were left out, by cause.
-struct Drops {
-  int64_t empty = 0;
-  int64_t too_long = 0;
-};
-
 /// Reads each text once. `validation` is by name, the first set's being `main_validation`. After a failure,
-/// `out` is as it was.
-Drops prepare_dataset(const TextFiles& training, const std::map<std::string, TextFiles>& validation,
-                      const Preparation& preparation, const fs::path& out);
+/// `out` is as it was. A note counts the pairs that are dropped.
+void prepare_dataset(const TextFiles& training, const std::map<std::string, TextFiles>& validation,
+                     const Preparation& preparation, const fs::path& out);
 
 }  // namespace heddle

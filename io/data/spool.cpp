@@ -10,8 +10,9 @@ Spool::Spool(fs::path file, const PairSource& pairs) : file_(std::move(file)) {
   constexpr size_t block_bytes = 1 << 20;
   File output(file_, File::Mode::create);
   std::string block;
-  for (TextPair pair; pairs(pair);) {
-    block += pair.source + '\n' + pair.target + '\n';
+  for (InputPair pair; pairs(pair);) {
+    block += fmt::format("{} {} {} {}\n{}\n{}\n", pair.line, pair.file, static_cast<int>(pair.drop),
+                         pair.detail, pair.text.source, pair.text.target);
     if (block.size() < block_bytes) continue;
     output.write(block);
     block.clear();
@@ -21,8 +22,13 @@ Spool::Spool(fs::path file, const PairSource& pairs) : file_(std::move(file)) {
 }
 
 PairSource Spool::replay() const {
-  return [file = file_, input = std::make_shared<std::ifstream>(file_, std::ios::binary)](TextPair& pair) {
-    if (std::getline(*input, pair.source) && std::getline(*input, pair.target)) return true;
+  return [file = file_, input = std::make_shared<std::ifstream>(file_, std::ios::binary)](InputPair& pair) {
+    int drop = 0;
+    (*input >> pair.line >> pair.file >> drop).ignore();
+    pair.drop = static_cast<Drop>(drop);
+    for (std::string* line : {&pair.detail, &pair.text.source, &pair.text.target})
+      std::getline(*input, *line);
+    if (*input) return true;
     if (!input->eof()) throw Error("cannot read {}", file.string());
     return false;
   };

@@ -1,14 +1,9 @@
 /// Pairs of lines kept in a file, so that text from a pipe can be read more than once.
 #pragma once
 
-#include <functional>
-
-#include "io/data/dataset_files.hpp"
+#include "io/data/input_pair.hpp"
 
 namespace heddle {
-
-/// Gives the next pair, or false at the end.
-using PairSource = std::function<bool(TextPair&)>;
 
 class Spool {
  public:

@@ -17,23 +17,35 @@ void require_readable(const std::string& path) {
   throw InputError("cannot open {}: {}", path, std::generic_category().message(errno));
 }
 
+PairSource open_one(const TextFiles& files, size_t file, bool lenient) {
+  LineReader sources(files.sources[file], files.source_encoding, lenient);
+  if (files.targets.empty()) return read_table(std::move(sources), files.form);
+  LineReader targets(files.targets.at(file), files.target_encoding, lenient);
+  return std::bind_front(&ParallelText::next,
+                         std::make_shared<ParallelText>(std::move(sources), std::move(targets)));
+}
+
 }  // namespace
 
-PairSource TextFiles::open() const {
+PairSource TextFiles::open(bool lenient) const {
   std::ranges::for_each(sources, require_readable);
   std::ranges::for_each(targets, require_readable);
-  return [files = *this, opened = size_t{0}, text = std::shared_ptr<ParallelText>()](TextPair& pair) mutable {
-    for (; !text || !text->next(pair); ++opened) {
+  return [files = *this, lenient, opened = size_t{0}, text = PairSource()](InputPair& pair) mutable {
+    for (; !text || !text(pair); ++opened) {
       if (opened == files.sources.size()) return false;
-      text = std::make_shared<ParallelText>(LineReader(files.sources[opened], files.source_encoding),
-                                            LineReader(files.targets.at(opened), files.target_encoding));
+      text = open_one(files, opened, lenient);
     }
-    return true;
+    pair.file = opened - 1;
+    if (lenient || pair.kept()) return true;
+    throw InputError("{}:{}: {}; mend it or, in training text, give --drop invalid",
+                     file_name(files.sources[pair.file]), pair.line, pair.detail);
   };
 }
 
 std::string TextFiles::name() const {
-  const std::string first = file_name(sources.front()) + " and " + file_name(targets.front());
+  const std::string source = file_name(sources.front());
+  const std::string first =
+      targets.empty() ? "the rows of " + source : source + " and " + file_name(targets.front());
   return sources.size() == 1 ? first : fmt::format("{}, and the files after them,", first);
 }
 

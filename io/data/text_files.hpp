@@ -1,20 +1,23 @@
-/// Parallel text in any number of files, read as if they were joined.
+/// Pairs in any number of files, read as if they were joined.
 #pragma once
 
-#include "io/data/spool.hpp"
+#include "io/data/pair_table.hpp"
 
 namespace heddle {
 
 struct TextFiles {
   std::vector<std::string> sources;
-  std::vector<std::string> targets;  ///< one for each source, with as many lines
+  std::vector<std::string>
+      targets;  ///< one for each source, with as many lines; or none, if the sources are tables
   std::string source_encoding = "utf-8";
   std::string target_encoding = "utf-8";
+  TableForm form;
 
-  /// Refuses at once a file that cannot be read, but holds only one pair of them open at a time.
-  PairSource open() const;
+  /// Refuses at once a file that cannot be read, but holds only one pair of them open at a time. A row or a
+  /// byte that is not valid is refused too, unless it is `lenient`.
+  PairSource open(bool lenient = false) const;
 
-  /// "SOURCE and TARGET", for messages.
+  /// "SOURCE and TARGET" or "the rows of TABLE", for messages.
   std::string name() const;
 };
 

@@ -43,6 +43,16 @@ void read_mean(std::span<const StoredModel> models, const Shard& block, std::spa
 
 }  // namespace
 
+void write_model_file(const fs::path& path, const ModelHeader& header, std::span<const Shard> weights,
+                      const ShardSource& source, std::span<const int64_t> steps, int64_t trained_to) {
+  Hdf5Writer file(path, model_format);
+  write_header(file, header);
+  file.set("steps", steps);
+  if (trained_to > 0) file.set("trained_to", trained_to);
+  for (const Shard& weight : weights) file.stream(weight, source);
+  file.close();
+}
+
 void write_average(std::span<const StoredModel> models, const fs::path& out, int64_t trained_to) {
   if (models.empty()) throw Error("there is no checkpoint to write {} from", out.string());
   const StoredModel& last = models.back();
@@ -53,12 +63,8 @@ void write_average(std::span<const StoredModel> models, const fs::path& out, int
   }
 
   const Draft draft(out);
-  Hdf5Writer file(draft.path(), model_format);
-  write_header(file, last.header());
-  file.set("steps", steps);
-  if (trained_to > last.step()) file.set("trained_to", trained_to);
-  for (const Shard& weight : last.weights()) file.stream(weight, std::bind_front(read_mean, models));
-  file.close();
+  write_model_file(draft.path(), last.header(), last.weights(), std::bind_front(read_mean, models), steps,
+                   trained_to > last.step() ? trained_to : 0);
   draft.publish();
 }
 

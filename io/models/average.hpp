@@ -1,9 +1,13 @@
-/// Writes a model.h5, as the mean of checkpoints or of other models.
+/// Writes a model.h5: from any source of weights, or as the mean of checkpoints or of other models.
 #pragma once
 
 #include "io/models/stored_model.hpp"
 
 namespace heddle {
+
+/// `trained_to` is recorded unless it is 0.
+void write_model_file(const fs::path& path, const ModelHeader& header, std::span<const Shard> weights,
+                      const ShardSource& source, std::span<const int64_t> steps, int64_t trained_to = 0);
 
 /// Sums in double in the given order, a few rows at a time, so one model gives its exact bits. The settings
 /// are the last model's. Refuses different shapes or vocabularies. `out` is replaced at once or not at all.

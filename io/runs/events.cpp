@@ -2,15 +2,18 @@
 
 #include <bit>
 #include <boost/crc.hpp>
-#include <boost/endian/conversion.hpp>
 #include <chrono>
 #include <nlohmann/json.hpp>
 
+#include "io/text/protobuf.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
 
 namespace {
+
+using protobuf::field;
+using protobuf::little_endian;
 
 // The numbers of the fields in TensorBoard's event.proto and summary.proto.
 enum EventField { event_wall_time = 1, event_step, event_file_version, event_summary = 5, event_session = 7 };
@@ -27,32 +30,12 @@ double unix_time() {
   return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
-template <class T>
-std::string little_endian(T number) {
-  std::array<unsigned char, sizeof number> bytes{};
-  boost::endian::endian_store<T, sizeof number, boost::endian::order::little>(bytes.data(), number);
-  return {bytes.begin(), bytes.end()};
-}
-
 /// Followed by its CRC-32C, masked as TFRecord has it.
 std::string with_checksum(const std::string& bytes) {
   boost::crc_optimal<32, 0x1EDC6F41, 0xFFFFFFFF, 0xFFFFFFFF, true, true> crc;
   crc.process_bytes(bytes.data(), bytes.size());
   return bytes + little_endian<uint32_t>(std::rotr(crc.checksum(), 15) + 0xA282EAD8);
 }
-
-std::string varint(uint64_t number) {
-  const auto low = static_cast<char>(number & 0x7F);
-  return number < 0x80 ? std::string(1, low) : static_cast<char>(low | 0x80) + varint(number >> 7);
-}
-
-// A field of a protocol buffer, in each of the four forms that there are.
-std::string field(int key, int64_t number) { return varint(key << 3) + varint(number); }
-std::string field(int key, double number) { return varint(key << 3 | 1) + little_endian(number); }
-std::string field(int key, const std::string& bytes) {
-  return varint(key << 3 | 2) + varint(bytes.size()) + bytes;
-}
-std::string field(int key, float number) { return varint(key << 3 | 5) + little_endian(number); }
 
 std::string event_record(double time, int64_t step, const std::string& what) {
   const std::string event = field(event_wall_time, time) + field(event_step, step) + what;

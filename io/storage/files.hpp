@@ -70,6 +70,7 @@ class Draft {
   Draft& operator=(const Draft&) = delete;
 
   const fs::path& path() const { return path_; }
+  const fs::path& target() const { return target_; }
   void publish() const { rename_durably(path_, target_); }
 
   /// Deletes the drafts of `target` that killed processes left.

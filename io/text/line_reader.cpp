@@ -7,8 +7,8 @@
 
 namespace heddle {
 
-LineReader::LineReader(const std::filesystem::path& path, const std::string& encoding)
-    : name_(file_name(path)), file_(std::make_unique<TextFile>(path, encoding)) {}
+LineReader::LineReader(const std::filesystem::path& path, const std::string& encoding, bool lenient)
+    : name_(file_name(path)), file_(std::make_unique<TextFile>(path, encoding, lenient)) {}
 
 LineReader::~LineReader() = default;
 LineReader::LineReader(LineReader&&) noexcept = default;
@@ -16,7 +16,7 @@ LineReader& LineReader::operator=(LineReader&&) noexcept = default;
 
 bool LineReader::next(std::string& line) {
   line.clear();
-  const size_t end = find_line_end();
+  const size_t end = find_line_end(std::nullopt).value();
   const bool unended = end == text_.size();
   std::u16string_view units = std::u16string_view(text_).substr(start_, end - start_);
   start_ = unended ? end : end + 1;
@@ -39,7 +39,7 @@ bool LineReader::next(std::string& line) {
 }
 
 /// The place in text_ of the next LF, or its size if the file ends first.
-size_t LineReader::find_line_end() {
+std::optional<size_t> LineReader::find_line_end(std::optional<Deadline> deadline) {
   size_t searched = start_;
   while (true) {
     const size_t end = std::min(text_.find(u'\n', searched), text_.size());
@@ -50,6 +50,7 @@ size_t LineReader::find_line_end() {
     if (end < text_.size()) return end;
     text_.erase(0, std::exchange(start_, 0));
     searched = text_.size();
+    if (deadline && !file_->ready_by(*deadline)) return std::nullopt;
     if (!file_->read(text_)) break;
   }
   if (!file_->fault().empty()) throw InputError("{}:{}: {}", name_, line_number_ + 1, file_->fault());

@@ -1,9 +1,11 @@
 /// The one reader of text: a file or a pipe, plain or gzip, in any encoding, as lines of UTF-8.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,15 +14,16 @@ namespace heddle {
 class TextFile;
 
 /// Only LF ends a line, and CRs just before it go with it. A byte-order mark overrides `encoding` and is
-/// dropped. Text is read ahead in blocks, so a line from a pipe arrives once its block is full or the pipe is
-/// closed. Bad text is an InputError with the file and the line, thrown after the lines before it.
+/// dropped. Bad text is an InputError with the file and the line, thrown after the lines before it.
 class LineReader {
  public:
   /// In UTF-16 code units. It bounds the memory that a file without line ends can take.
   static constexpr std::size_t longest_line = std::size_t{1} << 24;
 
-  /// The path "-" is standard input.
-  explicit LineReader(const std::filesystem::path& path, const std::string& encoding = "utf-8");
+  /// The path "-" is standard input. If it is `lenient`, bytes that are not valid become a substitute
+  /// character.
+  explicit LineReader(const std::filesystem::path& path, const std::string& encoding = "utf-8",
+                      bool lenient = false);
   ~LineReader();
   LineReader(LineReader&&) noexcept;
   LineReader& operator=(LineReader&&) noexcept;
@@ -28,13 +31,18 @@ class LineReader {
   /// Gives the next line, without its end and not normalised. False at the end of the text.
   bool next(std::string& line);
 
+  /// Waits until `next` would not, or else for the deadline.
+  bool ready_by(std::chrono::steady_clock::time_point deadline) {
+    return find_line_end(deadline).has_value();
+  }
+
   /// The file, as messages call it.
   const std::string& name() const { return name_; }
   /// Of the line last given, from 1.
   std::int64_t line_number() const { return line_number_; }
 
  private:
-  std::size_t find_line_end();
+  std::optional<std::size_t> find_line_end(std::optional<std::chrono::steady_clock::time_point> deadline);
 
   std::string name_;
   std::unique_ptr<TextFile> file_;

@@ -64,6 +64,21 @@ bool is_blank_line(std::string_view text) {
   return text.empty() || (is_space(opening.front()) && std::ranges::all_of(code_points(text), is_space));
 }
 
+bool names_a_language(const std::string& word) {
+  for (const char* const* code = icu::Locale::getISOCountries(); *code != nullptr; ++code) {
+    if (word == lower_case(*code)) return true;
+  }
+  for (const char* const* code = icu::Locale::getISOLanguages(); *code != nullptr; ++code) {
+    const icu::Locale language(*code);
+    if (word == *code || word == language.getISO3Language()) return true;
+    for (const icu::Locale& spoken : {icu::Locale::getEnglish(), language}) {
+      icu::UnicodeString name;
+      if (word == lower_case(from_icu(language.getDisplayLanguage(spoken, name)))) return true;
+    }
+  }
+  return false;
+}
+
 std::vector<std::u32string_view> words_of(std::u32string_view text) {
   std::vector<std::u32string_view> words;
   size_t begin = 0;

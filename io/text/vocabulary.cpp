@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 
+#include "io/text/piece_file.hpp"
 #include "io/text/unicode.hpp"
 #include "parallel/core/messages.hpp"
 
@@ -60,7 +62,36 @@ std::vector<int32_t> encode_keeping_space_marks(const SentencePieceProcessor& pi
 struct Vocabulary::Model {
   std::string bytes;
   SentencePieceProcessor pieces;
+  std::optional<Vocabulary> source;  ///< both or neither
+  std::optional<Vocabulary> target;
+
+  std::vector<int32_t> encode(std::string_view line, const std::optional<Vocabulary>& side) const;
+  std::vector<int32_t> look_up(std::string_view text, const SentencePieceProcessor& cutter) const;
 };
+
+std::vector<int32_t> Vocabulary::Model::encode(std::string_view line,
+                                               const std::optional<Vocabulary>& side) const {
+  if (is_blank_line(line)) return {};
+  const std::string text = canonical(line);
+  if (side) return look_up(text, side->model_->pieces);
+  const bool keep_marks = text.find(space_mark) != std::string::npos && pieces.IsByte(byte_piece(pieces, 0));
+  return keep_marks ? encode_keeping_space_marks(pieces, text) : encode_plainly(pieces, text);
+}
+
+/// OPUS-MT's models are told their target language by a first piece such as >>fra<<, which no cutter knows.
+std::vector<int32_t> Vocabulary::Model::look_up(std::string_view text,
+                                                const SentencePieceProcessor& cutter) const {
+  std::vector<int32_t> ids;
+  const std::string_view tag = text.substr(0, text.find("<<") + 2);
+  if (tag.starts_with(">>") && !pieces.IsUnknown(pieces.PieceToId(tag))) {
+    ids.push_back(pieces.PieceToId(tag));
+    text.remove_prefix(tag.size());
+  }
+  std::vector<std::string> cut;
+  check(cutter.Encode(text, &cut));
+  for (const std::string& piece : cut) ids.push_back(pieces.PieceToId(piece));
+  return ids;
+}
 
 Vocabulary::Vocabulary(std::string model_bytes, const std::string& origin) {
   auto model = std::make_shared<Model>();
@@ -73,19 +104,27 @@ Vocabulary::Vocabulary(std::string model_bytes, const std::string& origin) {
   if (model->pieces.eos_id() < 0) {
     throw InputError("{} has no end-of-sentence piece; train it again without --eos_id=-1", origin);
   }
+  if (const PieceFile file(model->bytes); !file.source.empty()) {
+    model->source.emplace(std::string(file.source), origin);
+    model->target.emplace(std::string(file.target), origin);
+  }
   model_ = std::move(model);
 }
 
 const std::string& Vocabulary::bytes() const { return model_->bytes; }
 int32_t Vocabulary::size() const { return model_->pieces.GetPieceSize(); }
 int32_t Vocabulary::eos() const { return model_->pieces.eos_id(); }
+int32_t Vocabulary::unknown() const { return model_->pieces.unk_id(); }
+const std::string& Vocabulary::piece(int32_t id) const { return model_->pieces.IdToPiece(id); }
+
+std::string Vocabulary::source_file() const { return model_->source.value_or(*this).bytes(); }
+std::string Vocabulary::target_file() const { return model_->target.value_or(*this).bytes(); }
 
 std::vector<int32_t> Vocabulary::encode(std::string_view line) const {
-  if (is_blank_line(line)) return {};
-  const SentencePieceProcessor& pieces = model_->pieces;
-  const std::string text = canonical(line);
-  const bool keep_marks = text.find(space_mark) != std::string::npos && pieces.IsByte(byte_piece(pieces, 0));
-  return keep_marks ? encode_keeping_space_marks(pieces, text) : encode_plainly(pieces, text);
+  return model_->encode(line, model_->source);
+}
+std::vector<int32_t> Vocabulary::encode_target(std::string_view line) const {
+  return model_->encode(line, model_->target);
 }
 
 std::string Vocabulary::decode(std::span<const int32_t> ids) const {
@@ -103,14 +142,12 @@ bool Vocabulary::is_text(int32_t id) const {
   return !model_->pieces.IsUnknown(id) && !model_->pieces.IsControl(id);
 }
 bool Vocabulary::is_blank(int32_t id) const { return is_blank_line(decode({&id, 1})); }
-bool Vocabulary::starts_word(int32_t id) const {
-  return model_->pieces.IdToPiece(id).starts_with(space_mark);
-}
+bool Vocabulary::starts_word(int32_t id) const { return piece(id).starts_with(space_mark); }
 
 bool Vocabulary::same_pieces(const Vocabulary& other) const {
   if (size() != other.size() || eos() != other.eos()) return false;
   for (int32_t id = 0; id < size(); ++id) {
-    if (model_->pieces.IdToPiece(id) != other.model_->pieces.IdToPiece(id)) return false;
+    if (piece(id) != other.piece(id)) return false;
   }
   return true;
 }

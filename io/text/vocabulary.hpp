@@ -1,4 +1,4 @@
-/// Text to piece ids and back, through a SentencePiece model that both languages share.
+/// Text to piece ids and back, through a SentencePiece model whose ids both languages share.
 #pragma once
 
 #include <cstdint>
@@ -20,9 +20,16 @@ class Vocabulary {
   const std::string& bytes() const;
   std::int32_t size() const;
   std::int32_t eos() const;
+  std::int32_t unknown() const;
+  const std::string& piece(std::int32_t id) const;
 
-  /// The pieces of `canonical(line)`, without EOS. A line of white space has none.
+  /// The SentencePiece files that cut each language: this one, unless it was joined from two.
+  std::string source_file() const;
+  std::string target_file() const;
+
+  /// The pieces of `canonical(line)` as a source, without EOS. A line of white space has none.
   std::vector<std::int32_t> encode(std::string_view line) const;
+  std::vector<std::int32_t> encode_target(std::string_view line) const;
   /// One line of valid UTF-8, with no LF or CR, whichever pieces are given.
   std::string decode(std::span<const std::int32_t> ids) const;
 
@@ -39,6 +46,11 @@ class Vocabulary {
   struct Model;
   std::shared_ptr<const Model> model_;
 };
+
+/// One for two languages that are each cut by a SentencePiece file of their own. `pieces` has the text of
+/// each id, and may leave some empty. A piece that it lacks is encoded as the unknown one.
+Vocabulary join_vocabularies(const Vocabulary& source, const Vocabulary& target,
+                             std::vector<std::string> pieces, std::int32_t eos, const std::string& origin);
 
 /// A line as a vocabulary sees it: in NFC, with spaces for tabs.
 std::string canonical(std::string_view line);

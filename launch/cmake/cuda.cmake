@@ -61,12 +61,15 @@ if(HEDDLE_WERROR)
 endif()
 
 # The static runtime looks for the driver only when it is called, so the program starts without one.
-# cuBLASLt is not linked: model/kernels/cuda/loader finds it through the run-time path.
+# cuBLASLt and NCCL are not linked: parallel/devices/cuda/loader finds them through the run-time path.
 get_target_property(cublaslt_file CUDA::cublasLt IMPORTED_LOCATION)
-cmake_path(GET cublaslt_file PARENT_PATH cublaslt_folder)
 add_library(nvidia INTERFACE IMPORTED)
 target_include_directories(nvidia INTERFACE ${NCCL_INCLUDE_DIR}
   $<TARGET_PROPERTY:CUDA::cublasLt,INTERFACE_INCLUDE_DIRECTORIES>)
 target_compile_options(nvidia INTERFACE "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc_flags}>")
-target_link_libraries(nvidia INTERFACE CUDA::cudart_static ${NCCL_LIBRARY})
-target_link_options(nvidia INTERFACE LINKER:-rpath,${cublaslt_folder})
+target_link_libraries(nvidia INTERFACE CUDA::cudart_static)
+foreach(library IN ITEMS ${cublaslt_file} ${NCCL_LIBRARY})
+  cmake_path(GET library PARENT_PATH folder)
+  list(APPEND CMAKE_BUILD_RPATH ${folder})
+  list(APPEND CMAKE_INSTALL_RPATH ${folder})
+endforeach()

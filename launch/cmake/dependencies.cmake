@@ -1,5 +1,6 @@
 # Finds the libraries that heddle is built on. launch/setup installs them.
 set(HDF5_PREFER_PARALLEL OFF)
+set(MPI_DETERMINE_LIBRARY_VERSION ON)
 find_package(Boost REQUIRED CONFIG COMPONENTS program_options)
 find_package(fmt REQUIRED)
 find_package(HDF5 REQUIRED COMPONENTS C)

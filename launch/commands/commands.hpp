@@ -22,8 +22,11 @@ int translate_command(Arguments arguments, const World& world);
 int score_command(Arguments arguments, const World& world);
 int submit_command(Arguments arguments, const World& world);
 int report_command(Arguments arguments, const World& world);
+int doctor_command(Arguments arguments, const World& world);
 int bleu_command(Arguments arguments);
 int inspect_command(Arguments arguments);
 int average_command(Arguments arguments);
+int export_command(Arguments arguments);
+int import_command(Arguments arguments);
 
 }  // namespace heddle

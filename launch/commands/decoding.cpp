@@ -1,10 +1,7 @@
 #include "launch/commands/decoding.hpp"
 
 #include <fmt/ranges.h>
-#include <unistd.h>
 
-#include <cstring>
-#include <iostream>
 #include <sstream>
 
 #include "launch/commands/open_together.hpp"
@@ -26,10 +23,11 @@ Backend start_backend(const DecodingOptions& options, const World& world) {
 
 }  // namespace
 
-void DecodingOptions::parse(CommandLine& line, Arguments arguments, int ranks) {
+void DecodingOptions::parse(CommandLine& line, Arguments arguments, int ranks,
+                            CommandLine::Times times_a_model) {
   constexpr Between rank_counts{1, 1 << 20};
   std::optional<int> data;
-  line.positional("MODEL", into(model));
+  line.positional("MODEL", into(models), times_a_model);
   line.option("output", "FILE", "where the results go (standard output)", into(output));
   line.option("encoding", "NAME", "of the text that is read (utf-8)", into(encoding));
   line.option("batch-tokens", "N", fmt::format("tokens in a batch ({})", batch_tokens),
@@ -52,54 +50,50 @@ void DecodingOptions::parse(CommandLine& line, Arguments arguments, int ranks) {
   layout = filling(ranks, {data.value_or(1), 1, layout.tensor}, !data);
 }
 
+std::vector<StoredModel> open_models(const DecodingOptions& options, const World& world) {
+  std::vector<StoredModel> models;
+  for (const fs::path& path : options.models) models.push_back(open_together(path, world));
+  world.together([&] {
+    const auto vocabulary_of = [](const StoredModel& model) {
+      return Vocabulary(model.header().vocabulary, model.path());
+    };
+    for (const StoredModel& other : std::span(models).subspan(1)) {
+      if (vocabulary_of(other).same_pieces(vocabulary_of(models.front()))) continue;
+      throw InputError(
+          "{} has another vocabulary than {}, and an ensemble needs one; prepare its data with --vocab",
+          other.path().string(), models.front().path().string());
+    }
+  });
+  return models;
+}
+
 Decoder::Decoder(const DecodingOptions& options, const World& world)
-    : backend(start_backend(options, world)),
-      model(open_together(options.model, world), world, options.layout, backend,
-            options.precision.value_or(backend.kernels->preferences().precision)) {
+    : backend(start_backend(options, world)) {
+  const DType precision = options.precision.value_or(backend.kernels->preferences().precision);
+  for (const StoredModel& stored : open_models(options, world)) {
+    models.push_back(loaded.emplace_back(stored, world, options.layout, backend, precision).view());
+  }
   world.set_task("decoding");
 }
 
-std::vector<std::string> next_window(const World& world, const std::function<bool(std::string&)>& next) {
+std::vector<std::string> next_window(
+    const World& world, const std::function<bool(std::string&)>& next,
+    const std::function<bool(std::chrono::steady_clock::time_point)>& ready) {
+  constexpr size_t window_lines = 4096;
+  constexpr std::chrono::milliseconds patience{20};
   std::string lines;
   world.with_user([&] {
     std::string line;
-    for (size_t count = 0; count < window_lines && next(line); ++count) lines += line + '\n';
+    if (!next(line)) return;
+    lines = line + '\n';
+    const auto deadline = std::chrono::steady_clock::now() + patience;
+    for (size_t count = 1; count < window_lines && (!ready || ready(deadline)) && next(line); ++count)
+      lines += line + '\n';
   });
   std::istringstream text(world.from_leader([&] { return std::move(lines); }));
   std::vector<std::string> window;
   for (std::string line; std::getline(text, line);) window.push_back(line);
   return window;
-}
-
-Results::Results(fs::path path, std::span<const fs::path> inputs) : path_(std::move(path)) {
-  if (path_ == "-") return;
-  if (access((fs::exists(path_) ? path_ : fs::absolute(path_).parent_path()).c_str(), W_OK) != 0) {
-    throw refusal();
-  }
-  if (!fs::is_regular_file(path_)) return;
-  const auto is_output = [&](const fs::path& input) {
-    std::error_code absent;
-    return fs::equivalent(path_, input == "-" ? "/dev/stdin" : input, absent);
-  };
-  if (is_hdf5(path_) || std::ranges::any_of(inputs, is_output)) {
-    throw InputError("--output {} would overwrite an input or a model", path_.string());
-  }
-}
-
-InputError Results::refusal() const {
-  return InputError("--output {}: {}", path_.string(), std::strerror(errno));
-}
-
-void Results::write(const std::string& lines) {
-  if (path_ != "-" && !file_.is_open()) {
-    file_.open(path_, std::ios::binary);
-    if (!file_) throw refusal();
-  }
-  std::ostream& stream = path_ == "-" ? std::cout : file_;
-  if (!(stream << lines << std::flush)) {
-    throw Error("cannot write {}: {}", path_ == "-" ? "standard output" : path_.string(),
-                std::strerror(errno));
-  }
 }
 
 }  // namespace heddle

@@ -1,8 +1,7 @@
-/// What `translate` and `score` share: their model, the ranks that it runs on, and how their lines come and
-/// go.
+/// What `translate` and `score` share: their models, the ranks that those run on, and how their lines come.
 #pragma once
 
-#include <fstream>
+#include <deque>
 
 #include "launch/options/command_line.hpp"
 #include "trainer/decoding/loaded_model.hpp"
@@ -10,7 +9,7 @@
 namespace heddle {
 
 struct DecodingOptions {
-  fs::path model;
+  std::vector<fs::path> models;
   fs::path output = "-";
   std::string encoding = "utf-8";
   std::optional<DeviceKind> device;
@@ -21,7 +20,7 @@ struct DecodingOptions {
   double timeout = World::default_timeout;
 
   /// Adds these options to the command's own, and reads them all, for a job of so many ranks.
-  void parse(CommandLine& line, Arguments arguments, int ranks);
+  void parse(CommandLine& line, Arguments arguments, int ranks, CommandLine::Times times_a_model);
 };
 
 struct Decoder {
@@ -29,28 +28,17 @@ struct Decoder {
   Decoder(const DecodingOptions& options, const World& world);
 
   Backend backend;
-  LoadedModel model;
+  std::deque<LoadedModel> loaded;
+  std::vector<ModelView> models;
 };
 
-/// Lines are read, and answered, so many at a time.
-constexpr size_t window_lines = 4096;
+/// Refuses models that cannot be an ensemble.
+std::vector<StoredModel> open_models(const DecodingOptions& options, const World& world);
 
-/// Gives all ranks the next window of the lines that `next` gives the leader. Only the last is not full.
-std::vector<std::string> next_window(const World& world, const std::function<bool(std::string&)>& next);
-
-/// A file, or standard output for "-". An old file stays as it is until there is something to write.
-class Results {
- public:
-  /// Refuses to write over one of the inputs, or over a model.
-  Results(fs::path path, std::span<const fs::path> inputs);
-
-  void write(const std::string& lines);
-
- private:
-  InputError refusal() const;
-
-  fs::path path_;
-  std::ofstream file_;
-};
+/// Gives all ranks the next lines, up to 4,096, that `next` gives the leader; none at the end. A window ends
+/// early if no further line is `ready` within moments of its first.
+std::vector<std::string> next_window(
+    const World& world, const std::function<bool(std::string&)>& next,
+    const std::function<bool(std::chrono::steady_clock::time_point)>& ready = {});
 
 }  // namespace heddle

@@ -13,6 +13,9 @@ namespace {
 struct PrepareOptions {
   std::vector<std::string> train_sources;
   std::vector<std::string> train_targets;
+  std::vector<std::string> train_tables;
+  std::string valid_table;
+  TableForm form;
   std::string valid_source;
   std::string valid_target;
   std::vector<std::string> valid_sets;  ///< name, source, target, name...
@@ -26,7 +29,11 @@ struct PrepareOptions {
   Preparation preparation;
 
   TextFiles text(const std::vector<std::string>& sources, const std::vector<std::string>& targets) const {
-    return {sources, targets, source_encoding.value_or(encoding), target_encoding.value_or(encoding)};
+    return {sources, targets, source_encoding.value_or(encoding), target_encoding.value_or(encoding), form};
+  }
+
+  TextFiles training() const {
+    return text(train_tables.empty() ? train_sources : train_tables, train_targets);
   }
 };
 
@@ -48,6 +55,7 @@ std::map<std::string, TextFiles> validation_texts(const PrepareOptions& options)
   if (!options.valid_source.empty()) {
     texts[main_validation] = options.text({options.valid_source}, {options.valid_target});
   }
+  if (!options.valid_table.empty()) texts[main_validation] = options.text({options.valid_table}, {});
   for (std::span words(options.valid_sets); !words.empty(); words = words.subspan(3)) {
     if (words.size() < 3) throw InputError("--valid-set takes three values: NAME SRC TGT");
     check_set_name(words[0]);
@@ -69,6 +77,10 @@ void check_combination(const PrepareOptions& options) {
   if (!learns && options.vocabulary_sample) {
     throw InputError("--vocab-sample needs --vocab-size: a vocabulary from --vocab is not learned");
   }
+  if (options.train_tables.empty() == (options.train_sources.empty() && options.train_targets.empty())) {
+    throw InputError(
+        "the training text is required: give either --train-src and --train-tgt, or --train-pairs");
+  }
   if (options.train_sources.size() != options.train_targets.size()) {
     throw InputError("--train-src names {} files and --train-tgt {}; each needs its translation, in order",
                      options.train_sources.size(), options.train_targets.size());
@@ -76,39 +88,118 @@ void check_combination(const PrepareOptions& options) {
   if (options.valid_source.empty() != options.valid_target.empty()) {
     throw InputError("--valid-src and --valid-tgt go together");
   }
-  if (!options.valid_source.empty() && options.preparation.hold_out > 0) {
-    throw InputError("give either --valid-src and --valid-tgt, or --hold-out");
-  }
-  if (!options.valid_sets.empty() && options.valid_source.empty() && options.preparation.hold_out == 0) {
+  const auto first_sets =
+      std::ranges::count(std::array{!options.valid_source.empty(), !options.valid_table.empty(),
+                                    options.preparation.hold_out > 0},
+                         true);
+  if (first_sets > 1)
+    throw InputError("give either --valid-src and --valid-tgt, or --valid-pairs, or --hold-out");
+  if (!options.valid_sets.empty() && first_sets == 0) {
     throw InputError(
-        "--valid-set adds to a first set; give that as --valid-src and --valid-tgt, or --hold-out");
+        "--valid-set adds to a first set; give that as --valid-src and --valid-tgt, --valid-pairs or "
+        "--hold-out");
   }
   int64_t standard_inputs = 0;
-  for (const auto& paths : {options.train_sources, options.train_targets, options.valid_sets,
-                            std::vector{options.valid_source, options.valid_target}}) {
+  for (const auto& paths : {options.train_sources, options.train_targets, options.train_tables,
+                            options.valid_sets, options.preparation.cleaning.excluded,
+                            std::vector{options.valid_source, options.valid_target, options.valid_table}}) {
     standard_inputs += std::ranges::count(paths, "-");
   }
   if (standard_inputs > 1) throw InputError("only one of the texts can be standard input");
 }
 
+void check_form(const PrepareOptions& options) {
+  const TableForm& form = options.form;
+  if (form.source_column.empty() != form.target_column.empty())
+    throw InputError("--src-column and --tgt-column go together");
+  const bool has_table = !options.train_tables.empty() || !options.valid_table.empty();
+  if (has_table && options.source_encoding != options.target_encoding) {
+    throw InputError("both sides of a table have one encoding; give --encoding");
+  }
+  if (has_table || std::ranges::any_of(options.preparation.cleaning.excluded, is_named_as_a_table)) return;
+  if (!form.source_column.empty() || form.header || form.dialect.delimiter || form.dialect.quoted) {
+    throw InputError(
+        "--src-column, --tgt-column, --header, --delimiter and --quoted need --train-pairs or --valid-pairs");
+  }
+}
+
+char delimiter_named(const std::string& name) {
+  if (name == "tab" || name == "\\t") return '\t';
+  if (name.size() != 1 || name == "\"")
+    throw InputError("'{}' is neither tab nor a character such as , or ;", name);
+  return name.front();
+}
+
+void add_table_options(CommandLine& line, TableForm& form) {
+  line.option("src-column", "NAME|N",
+              "in a table, the sources' heading, JSON key or number (the first of two)",
+              into(form.source_column));
+  line.option("tgt-column", "NAME|N", "the same for their translations (the second)",
+              into(form.target_column));
+  line.option_or_flag("header", Switch::placeholder(), "true",
+                      "whether a table's first row names its columns (as it looks)",
+                      into(form.header, Switch{}));
+  line.option("delimiter", "tab|CHARACTER",
+              "between a table's cells (tab, comma, semicolon or |, as it looks)",
+              [&form](const std::string& name) { form.dialect.delimiter = delimiter_named(name); });
+  line.option_or_flag("quoted", Switch::placeholder(), "true",
+                      "whether quotes enclose cells or are text (they do; with tabs, as it looks)",
+                      into(form.dialect.quoted, Switch{}));
+}
+
+void add_cleaning_options(CommandLine& line, Cleaning& cleaning) {
+  static const OneOf<Drop> causes{{{"duplicates", Drop::duplicate},
+                                   {"copies", Drop::copy},
+                                   {"invalid", Drop::invalid},
+                                   {"ratio", Drop::ratio},
+                                   {"overlap", Drop::validation}}};
+  const auto drop = [&cleaning](const std::string& names) {
+    for (const std::string& name : comma_separated(names)) cleaning.causes.insert(causes.parse(name));
+  };
+  line.option(
+      "drop", "KIND,...",
+      "training pairs to leave out: duplicates, copies (untranslated), invalid (rows and bytes), ratio "
+      "(see --max-ratio), overlap (the source is in a validation set)",
+      drop, CommandLine::Times::any);
+  line.flag("clean", "drop all five kinds", [&cleaning](const std::string&) {
+    for (const auto& [name, cause] : causes.choices) cleaning.causes.insert(cause);
+  });
+  line.option("max-ratio", "X",
+              fmt::format("drop a pair with a side of over X times the other's pieces ({} with --drop ratio)",
+                          cleaning.max_ratio),
+              [&cleaning](const std::string& text) {
+                cleaning.max_ratio = Between{1.0, 1e6}.parse(text);
+                cleaning.causes.insert(Drop::ratio);
+              });
+  line.option("max-length", "N",
+              fmt::format("drop a training pair with a side of more pieces ({})", cleaning.max_length),
+              into(cleaning.max_length, Between<int64_t>{1, 1'000'000}));
+  line.list("exclude", "FILE...",
+            "drop a pair whose source is a line of these, such as test sets, or in a table of them",
+            into(cleaning.excluded));
+}
+
 PrepareOptions parse_options(Arguments arguments) {
   constexpr auto required = CommandLine::Times::required;
-  constexpr auto at_least_once = CommandLine::Times::at_least_once;
   PrepareOptions options;
   Preparation& preparation = options.preparation;
   CommandLine line(
-      "heddle prepare --train-src FILE... --train-tgt FILE... (--vocab-size N | --vocab FILE|MODEL) --out "
-      "DATA",
-      "Turns two texts, with a sentence and its translation on the same line of each, into a dataset.\n"
-      "A text may be gzipped, a pipe, or - for standard input.",
+      "heddle prepare (--train-src FILE... --train-tgt FILE... | --train-pairs FILE...) (--vocab-size N | "
+      "--vocab "
+      "FILE|MODEL) --out DATA",
+      "Makes a dataset of two texts, with a sentence and its translation on the same line of each, or of a "
+      "table.\n"
+      "Any of them may be gzipped, a pipe, or - for standard input. DATA/dropped.csv lists the pairs left "
+      "out.",
       "heddle prepare --train-src train.en --train-tgt train.de --valid-src val.en --valid-tgt val.de \\\n"
       "    --vocab-size 10000 --out data");
-  line.list("train-src", "FILE...", "training sentences, in one file or many", into(options.train_sources),
-            at_least_once);
-  line.list("train-tgt", "FILE...", "their translations, file for file", into(options.train_targets),
-            at_least_once);
+  line.list("train-src", "FILE...", "training sentences, in one file or many", into(options.train_sources));
+  line.list("train-tgt", "FILE...", "their translations, file for file", into(options.train_targets));
+  line.list("train-pairs", "FILE...", "or both in tables: CSV, TSV or JSON Lines",
+            into(options.train_tables));
   line.option("valid-src", "FILE", "validation sentences", into(options.valid_source));
   line.option("valid-tgt", "FILE", "their translations", into(options.valid_target));
+  line.option("valid-pairs", "FILE", "or both in a table", into(options.valid_table));
   line.option("hold-out", "N", "or take so many training pairs, and at most about a tenth, for validation",
               into(preparation.hold_out, Between<int64_t>{1, 1'000'000}));
   line.list("valid-set", "NAME SRC TGT", "a further validation set; repeat it for several",
@@ -116,31 +207,29 @@ PrepareOptions parse_options(Arguments arguments) {
   line.option("out", "DATA", "the folder to write the dataset in", into(options.out), required);
   line.option("vocab-size", "N", "learn a vocabulary of so many pieces, shared by both languages",
               into(preparation.vocabulary_size, Between<int32_t>{1, 10'000'000}));
-  line.option("vocab-sample", "N",
-              fmt::format("learn it from so many pairs, from all over the text (default {})",
-                          preparation.vocabulary_sample),
-              into(options.vocabulary_sample, Between<int64_t>{1, 1'000'000'000'000}));
+  line.option(
+      "vocab-sample", "N",
+      fmt::format("learn it from so many pairs, from all over the text ({})", preparation.vocabulary_sample),
+      into(options.vocabulary_sample, Between<int64_t>{1, 1'000'000'000'000}));
   line.option("vocab", "FILE|MODEL",
               "take the vocabulary of a SentencePiece file, a dataset, a model.h5, a checkpoint or a run",
               into(options.vocabulary));
   line.option("reserve", "TAG", "make a tag such as '<2ko>' one piece; repeat it for several",
               into(preparation.reserved_tags), CommandLine::Times::any);
-  line.option(
-      "max-length", "N",
-      fmt::format("drop a training pair with a side of more pieces (default {})", preparation.max_length),
-      into(preparation.max_length, Between<int64_t>{1, 1'000'000}));
-  line.option("encoding", "NAME", "of the files without a byte-order mark (default utf-8)",
-              into(options.encoding));
+  add_table_options(line, options.form);
+  add_cleaning_options(line, preparation.cleaning);
+  line.option("encoding", "NAME", "of the files without a byte-order mark (utf-8)", into(options.encoding));
   line.option("src-encoding", "NAME", "the same, for the source side alone", into(options.source_encoding));
   line.option("tgt-encoding", "NAME", "the same, for the target side alone", into(options.target_encoding));
   line.option("shard-pairs", "N",
-              fmt::format("pairs in each file; it changes no result (default {})", preparation.shard_pairs),
+              fmt::format("pairs in each file; it changes no result ({})", preparation.shard_pairs),
               into(preparation.shard_pairs, Between<int64_t>{1, 1'000'000'000}));
   line.option("threads", "N|auto", "that encode; it changes no result (auto: one for each core)",
               into(options.threads, OrAuto{thread_counts}));
   line.flag("force", "replace a different dataset in DATA", preparation.replace);
   line.parse(arguments);
   check_combination(options);
+  check_form(options);
   preparation.vocabulary_sample = options.vocabulary_sample.value_or(preparation.vocabulary_sample);
   return options;
 }
@@ -152,12 +241,7 @@ Vocabulary vocabulary_of(const fs::path& path) {
   return {is_model ? open_model(path).header().vocabulary : read_file(path, largest_file), path};
 }
 
-void report(const PrepareOptions& options, const Drops& drops) {
-  if (drops.empty + drops.too_long > 0) {
-    note(
-        "dropped training pairs: {} with an empty side, {} with a side of more than {} pieces (--max-length)",
-        drops.empty, drops.too_long, options.preparation.max_length);
-  }
+void report(const PrepareOptions& options) {
   const Dataset dataset(options.out);
   const Totals& training = dataset.training_totals();
   note("{}: {} training pairs ({} source and {} target tokens), {} validation pairs, a vocabulary of {}",
@@ -175,8 +259,8 @@ int prepare_command(Arguments arguments) {
   PrepareOptions options = parse_options(arguments);
   if (!options.vocabulary.empty()) options.preparation.vocabulary = vocabulary_of(options.vocabulary);
   start_threads(options.threads.value_or(survey_cores({}).threads));
-  report(options, prepare_dataset(options.text(options.train_sources, options.train_targets),
-                                  validation_texts(options), options.preparation, options.out));
+  prepare_dataset(options.training(), validation_texts(options), options.preparation, options.out);
+  report(options);
   return exit_status::done;
 }
 

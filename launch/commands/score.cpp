@@ -1,6 +1,7 @@
 #include "io/text/line_reader.hpp"
 #include "launch/commands/commands.hpp"
 #include "launch/commands/decoding.hpp"
+#include "launch/commands/results.hpp"
 #include "trainer/decoding/scorer.hpp"
 
 namespace heddle {
@@ -23,12 +24,13 @@ Request read_request(Arguments arguments, int ranks) {
       "heddle score run --src test.en --tgt test.de");
   line.option("src", "FILE", "the sources", into(request.sources), Times::required);
   line.option("tgt", "FILE", "their translations, line for line", into(request.targets), Times::required);
-  request.decoding.parse(line, arguments, ranks);
+  request.decoding.parse(line, arguments, ranks, Times::required);
   return request;
 }
 
 /// Takes the next window out of the leader's lines.
-Sentences next_sentences(const World& world, std::span<std::string>& left, const Vocabulary& vocabulary) {
+Sentences next_sentences(const World& world, std::span<std::string>& left, const Vocabulary& vocabulary,
+                         Side side) {
   const auto take = [&](std::string& line) {
     if (left.empty()) return false;
     line = std::move(left.front());
@@ -37,7 +39,8 @@ Sentences next_sentences(const World& world, std::span<std::string>& left, const
   };
   Sentences sentences;
   for (const std::string& line : next_window(world, take)) {
-    std::vector<int32_t> ids = vocabulary.encode(line);
+    std::vector<int32_t> ids =
+        side == Side::source ? vocabulary.encode(line) : vocabulary.encode_target(line);
     ids.push_back(vocabulary.eos());
     sentences.add(ids);
   }
@@ -65,16 +68,16 @@ int score_command(Arguments arguments, const World& world) {
                      target_lines.size());
   });
   const Decoder decoder(options, world);
-  const ModelView& model = decoder.model.view();
+  const ModelView& model = decoder.models.front();
   Scorer scorer(model, options.batch_tokens);
 
   std::span<std::string> sources_left = source_lines;
   std::span<std::string> targets_left = target_lines;
   for (bool more = true; more;) {
-    const Sentences sources = next_sentences(world, sources_left, model.vocabulary);
-    const Sentences targets = next_sentences(world, targets_left, model.vocabulary);
+    const Sentences sources = next_sentences(world, sources_left, model.vocabulary, Side::source);
+    const Sentences targets = next_sentences(world, targets_left, model.vocabulary, Side::target);
     const std::vector<double> scores = scorer.score(sources, targets);
-    more = scores.size() == window_lines;
+    more = !scores.empty();
     world.with_user([&] {
       std::string text;
       for (const double value : scores) text += fmt::format("{:#.7g}\n", value);

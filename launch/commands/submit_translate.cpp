@@ -1,5 +1,5 @@
 #include "io/text/line_reader.hpp"
-#include "launch/commands/open_together.hpp"
+#include "launch/commands/results.hpp"
 #include "launch/commands/submit.hpp"
 
 namespace heddle {
@@ -14,14 +14,17 @@ std::optional<Order> translation_order(const Submission& submission, const World
   LineReader reader(input, options.encoding);
   for (std::string line; reader.next(line);) {
   }
-  const StoredModel model = open_together(options.model, world);
-  const ModelConfig config = config_from_json_text(model.header().settings, model.path().string());
-  if (const auto flaw = too_many_shards(config, options.layout.tensor)) throw InputError("{}", *flaw);
+  for (const StoredModel& model : open_models(options, world)) {
+    const ModelConfig config = config_from_json_text(model.header().settings, model.path().string());
+    if (const auto flaw = too_many_shards(config, options.layout.tensor)) throw InputError("{}", *flaw);
+  }
 
   std::vector<Argument> for_the_job = paired(submission.arguments);
   for (auto& [flag, value] : for_the_job) {
-    if (flag.empty() || flag == "--input" || flag == "--output" || flag == "--attention")
-      value = whole_path(value);
+    // What follows a flag that takes no value is a model.
+    const std::set<std::string> before_paths{"",         "--input", "--output", "--attention",
+                                             "--resume", "--sample"};
+    if (before_paths.contains(flag) && !value.empty()) value = whole_path(value);
   }
   const fs::path output = whole_path(options.output);
   return Order{{.name = "heddle-" + output.filename().string(),

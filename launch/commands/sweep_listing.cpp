@@ -2,31 +2,10 @@
 
 #include <fmt/ranges.h>
 
-#include "io/text/unicode.hpp"
+#include "launch/commands/aligned.hpp"
 #include "trainer/training/progress_line.hpp"
 
 namespace heddle {
-
-namespace {
-
-using Cells = std::vector<std::string>;
-
-/// The first and the last column are text, and the others numbers.
-std::string aligned(std::span<const Cells> rows) {
-  std::vector<size_t> widths(rows.front().size());
-  for (const Cells& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], code_points(row[i]).size());
-  }
-  std::string text;
-  for (const Cells& row : rows) {
-    text += fmt::format("{:<{}}", row.front(), widths.front());
-    for (size_t i = 1; i + 1 < row.size(); ++i) text += fmt::format("  {:>{}}", row[i], widths[i]);
-    text += "  " + row.back() + '\n';
-  }
-  return text;
-}
-
-}  // namespace
 
 std::string forecast_table(const CheckedSweep& sweep, const std::map<std::string, double>& seconds_per_step) {
   using enum CheckedVariant::Standing;

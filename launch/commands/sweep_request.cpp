@@ -33,7 +33,7 @@ std::string how_it_has_ended(const RunFolder& run, const Choices& choices, const
   if ((said != State::done && said != State::diverged) || !fs::exists(run.config_file())) return "";
   const State state = has_blown_up(run, History(read_metrics(run.metrics_file()))) ? State::diverged : said;
   const Record record = read_record(run.config_file());
-  const Choices values = over(record.values, record_of(settings_of(record.values)).values);
+  const Choices values = record.completed();
   const auto is_met = [&](const auto& choice) {
     const auto& [key, value] = choice;
     return !bears_on_the_end(find_setting(key), state) || value == values.at(key) ||

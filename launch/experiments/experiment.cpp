@@ -42,8 +42,7 @@ bool tells_apart(const Setting& setting) {
 void take_settings(Reading& reading, const Record& record) {
   Trial& trial = reading.trial;
   Settings settings = settings_of(record.values);
-  // A setting that the run did not record had its default.
-  trial.settings = over(record.values, record_of(settings).values);
+  trial.settings = record.completed();
   reading.requested = Record{trial.settings, record.chosen}.requested();
   trial.fraction = settings.data_fraction;
   trial.seed = settings.run.train.seed;

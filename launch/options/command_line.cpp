@@ -1,15 +1,12 @@
 #include "launch/options/command_line.hpp"
 
 #include <boost/program_options.hpp>
-#include <sstream>
 
 namespace heddle {
 
 namespace po = boost::program_options;
 
 namespace {
-
-constexpr unsigned help_width = 110;
 
 /// What is done with one flag, or with the positional arguments.
 struct Receiver {
@@ -45,16 +42,15 @@ struct Receiver {
 }  // namespace
 
 struct CommandLine::Description {
-  std::string usage;
-  std::string about;
-  std::string example;
-  po::options_description options{"Options", help_width};
+  Help help;
+  po::options_description options{""};
   std::vector<Receiver> receivers;
 
-  std::string help() const {
-    std::ostringstream table;
-    table << options;
-    return fmt::format("Usage: {}\n\n{}\n\n{}\nExample:\n  {}\n", usage, about, table.str(), example);
+  /// Boost takes over `value`.
+  void add(const Help::Option& option, const po::value_semantic* value, Handler handler, Times times) {
+    help.options.push_back(option);
+    options.add_options()(option.name.c_str(), value);
+    receivers.push_back({option.name, "--" + option.name, std::move(handler), times});
   }
 
   std::vector<po::option> tokenize(Arguments arguments) const {
@@ -85,42 +81,37 @@ struct CommandLine::Description {
 };
 
 CommandLine::CommandLine(std::string usage, std::string about, std::string example)
-    : description_(new Description{std::move(usage), std::move(about), std::move(example)}) {
-  description_->options.add_options()("help,h", "show this help");
+    : description_(new Description{{std::move(usage), std::move(about), std::move(example)}}) {
+  description_->options.add_options()("help,h", "");
 }
 
 CommandLine::~CommandLine() = default;
 
 void CommandLine::option(const std::string& name, const std::string& placeholder, const std::string& help,
                          Handler handler, Times times) {
-  description_->options.add_options()(name.c_str(), po::value<std::string>()->value_name(placeholder),
-                                      help.c_str());
-  description_->receivers.push_back({name, "--" + name, std::move(handler), times});
+  description_->add({name, placeholder, help}, po::value<std::string>(), std::move(handler), times);
 }
 
 void CommandLine::list(const std::string& name, const std::string& placeholder, const std::string& help,
                        Handler handler, Times times) {
-  description_->options.add_options()(
-      name.c_str(), po::value<std::vector<std::string>>()->multitoken()->value_name(placeholder),
-      help.c_str());
-  description_->receivers.push_back({name, "--" + name, std::move(handler), times});
+  description_->add({name, placeholder, help}, po::value<std::vector<std::string>>()->multitoken(),
+                    std::move(handler), times);
 }
 
 void CommandLine::option_or_flag(const std::string& name, const std::string& placeholder,
                                  const std::string& implied, const std::string& help,
                                  const Handler& handler) {
-  description_->options.add_options()(
-      name.c_str(), po::value<std::string>()->implicit_value("", "")->value_name('[' + placeholder + ']'),
-      help.c_str());
-  description_->receivers.push_back({name, "--" + name,
-                                     [=](const std::string& text) { handler(text.empty() ? implied : text); },
-                                     Times::any});
+  description_->add(
+      {name, '[' + placeholder + ']', help}, po::value<std::string>()->implicit_value("", ""),
+      [=](const std::string& text) { handler(text.empty() ? implied : text); }, Times::any);
+}
+
+void CommandLine::flag(const std::string& name, const std::string& help, Handler handler) {
+  description_->add({name, "", help}, po::bool_switch(), std::move(handler), Times::any);
 }
 
 void CommandLine::flag(const std::string& name, const std::string& help, bool& target) {
-  description_->options.add_options()(name.c_str(), help.c_str());
-  description_->receivers.push_back(
-      {name, "--" + name, [&target](const std::string&) { target = true; }, Times::any});
+  flag(name, help, [&target](const std::string&) { target = true; });
 }
 
 void CommandLine::positional(const std::string& placeholder, Handler handler, Times times) {
@@ -130,7 +121,7 @@ void CommandLine::positional(const std::string& placeholder, Handler handler, Ti
 void CommandLine::parse(Arguments arguments) const {
   const std::vector<po::option> given = description_->tokenize(arguments);
   if (std::ranges::count(given, "help", &po::option::string_key) > 0) {
-    throw HelpRequested{description_->help()};
+    throw HelpRequested{description_->help};
   }
   for (const po::option& option : given) description_->refuse_unknown(option);
   for (const Receiver& receiver : description_->receivers) receiver.receive(given);

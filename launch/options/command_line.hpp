@@ -8,15 +8,16 @@
 #include <string>
 #include <vector>
 
+#include "launch/options/help.hpp"
 #include "launch/options/values.hpp"
 
 namespace heddle {
 
 using Arguments = std::span<const std::string>;
 
-/// Thrown by CommandLine::parse in answer to --help. main prints the text and exits with 0.
+/// Thrown by CommandLine::parse in answer to --help. main prints it and exits with 0.
 struct HelpRequested {
-  std::string text;
+  Help help;
 };
 
 class CommandLine {
@@ -40,6 +41,7 @@ class CommandLine {
                       const std::string& help, const Handler& handler);
   /// `--name`, with no value.
   void flag(const std::string& name, const std::string& help, bool& target);
+  void flag(const std::string& name, const std::string& help, Handler handler);
   /// The arguments that follow no flag.
   void positional(const std::string& placeholder, Handler handler, Times times = Times::required);
 

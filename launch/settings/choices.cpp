@@ -125,6 +125,8 @@ Choices Record::requested() const {
   return choices;
 }
 
+Choices Record::completed() const { return over(values, record_of(settings_of(values)).values); }
+
 Record record_of(const Settings& settings, std::set<std::string> chosen) {
   Record record{.chosen = std::move(chosen)};
   for (const Setting& setting : setting_table()) record.values[setting.key] = setting.show(settings);

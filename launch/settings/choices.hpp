@@ -21,6 +21,8 @@ struct Record {
 
   /// What the user said, with "auto" for the rest.
   Choices requested() const;
+  /// The values, with the default of each setting that was not recorded.
+  Choices completed() const;
 };
 
 Record record_of(const Settings& settings, std::set<std::string> chosen = {});

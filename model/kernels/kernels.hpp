@@ -15,7 +15,7 @@
 
 namespace heddle {
 
-enum class Activation { none, relu, gelu };
+enum class Activation { none, relu, gelu, swish };
 
 constexpr float norm_epsilon = 1e-5F;
 
@@ -134,9 +134,17 @@ struct AttentionGradient {
   Tensor d_values;
 };
 
-/// out = x Φ(x).
-struct Gelu {
+/// out = x Φ(x) for GELU, and x / (1 + exp(-x)) for swish. A ReLU is part of its Product.
+struct Activate {
+  Activation activation;
   Tensor x;
+  Tensor out;
+};
+
+/// out = a b, element by element. `out` may be `a` itself.
+struct Multiply {
+  Tensor a;
+  Tensor b;
   Tensor out;
 };
 
@@ -268,7 +276,8 @@ class Kernels {
   virtual void run(const AddNormGradient&) = 0;
   virtual void run(const Attention&) = 0;
   virtual void run(const AttentionGradient&) = 0;
-  virtual void run(const Gelu&) = 0;
+  virtual void run(const Activate&) = 0;
+  virtual void run(const Multiply&) = 0;
   virtual void run(const ColumnSums&) = 0;
   virtual void run(const SummarizeLogits&) = 0;
   virtual void run(const CrossEntropy&) = 0;

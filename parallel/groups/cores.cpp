@@ -39,6 +39,17 @@ double quota() {
   return std::ifstream("/sys/fs/cgroup/cpu.max") >> allowed >> period ? allowed / period : INFINITY;
 }
 
+std::string as_ranges(const std::string& cores) {
+  std::string list;
+  for (size_t first = cores.find('1'); first != std::string::npos;) {
+    const size_t end = std::min(cores.find('0', first), cores.size());
+    list += (list.empty() ? "" : ",") + std::to_string(first) +
+            (end > first + 1 ? '-' + std::to_string(end - 1) : "");
+    first = cores.find('1', end);
+  }
+  return list;
+}
+
 }  // namespace
 
 Cores survey_cores(const Communicator& host) {
@@ -56,7 +67,7 @@ Cores survey_cores(const Communicator& host) {
   // OpenMP's own default is OMP_NUM_THREADS, where that is set.
   share = std::min({share, quota() / host.size(), static_cast<double>(omp_get_max_threads())});
   constexpr double rounding = 1e-6;
-  return {std::max(1, static_cast<int>(share + rounding)), idle};
+  return {std::max(1, static_cast<int>(share + rounding)), idle, as_ranges(own), share + rounding < 1};
 }
 
 }  // namespace heddle

@@ -6,8 +6,10 @@
 namespace heddle {
 
 struct Cores {
-  int threads;  ///< this rank's fair share of the cores that it may run on, and at least one
-  int idle;     ///< cores that the launcher could use and no rank of this host may
+  int threads;           ///< this rank's fair share of the cores that it may run on, and at least one
+  int idle;              ///< cores that the launcher could use and no rank of this host may
+  std::string allowed;   ///< such as 0-3,8
+  bool crowded = false;  ///< whether its share is less than one core
 };
 
 /// Collective over the ranks of one host.

@@ -36,6 +36,16 @@ TEST_F(Slurm, AJobOnTwoNodesTrainsIntoAFolderWithAnOddName) {
               AllOf(HasSubstr("set up on node1"), HasSubstr("ranks: data 2"), HasSubstr("training is done")));
 }
 
+TEST_F(Slurm, DoctorSeesBothHostsAndTheLinkBetweenThem) {
+  start(2);
+  const Outcome outcome =
+      on_head(Words{"srun", "--mpi=pmix", "--nodes=2", "--ntasks-per-node=2"} + program() +
+              Words{"doctor", "--out", in_run(""), "--data", small.path("data")});
+  EXPECT_THAT(outcome, Exits(0));
+  EXPECT_THAT(outcome.out, AllOf(ContainsRegex("\n1 +node1 [^\n]* MPI, TCP on "),
+                                 ContainsRegex("\n2 +node2 [^\n]* MPI, shared memory")));
+}
+
 TEST_F(Slurm, AJobArrayGivesTheScoresOfALocalSweep) {
   start(2);
   const Words grid{"--vary", "model.d-ff=20,53", "--vary", "train.seed=1,2"};

@@ -149,6 +149,42 @@ INSTANTIATE_TEST_SUITE_P(
         Variant{"all_three_over_nccl_with_every_option", 8, 8, two_by_two, options}),
     testing::PrintToStringParamName());
 
+TEST(AnyConfig, GivesTheLossesAndGradientsOfTheCpuOnEmulatedGpus) {
+  for (const std::string& file : configs_to_check()) {
+    SCOPED_TRACE(file);
+    const SmallRun small;
+    const Words both = small.like(file) + brief + Words{"--checkpoint.every", "1", "--checkpoint.keep", "3"};
+    const Metrics cpu = small.train("cpu", both);
+    ASSERT_THAT(run(emulated(gpus(4), 4) + small.training("gpu") + both + on_gpu + two_by_two),
+                Exits(0, "on an emulated GPU"));
+    EXPECT_TRUE(same_curve(small.metrics("gpu"), cpu));
+    EXPECT_TRUE(same_tensors(small.first_gradients("gpu"), small.first_gradients("cpu"), 1e-4, 1e-7));
+  }
+}
+
+TEST_F(EmulatedRun, SamplesFromAnEnsembleAsTheCpuDoes) {
+  small.train("one", brief + even);
+  small.train("other", brief + Words{"--model.output-bias"});
+  const Words sample = {"translate", small.path("one"), small.path("other"),
+                        "--sample",  "--extra-length",  "2"};
+  const std::string sources = mirrored_text(3, 3).first;
+  const Outcome sampled = run(emulated() + sample + on_gpu, sources);
+  EXPECT_THAT(sampled, Exits(0));
+  EXPECT_EQ(sampled.out, output_of(sample + Words{"--device", "cpu"}, sources));
+}
+
+TEST(EmulatedDoctor, NamesEachRanksGpuAndWhatIsWrongWithThem) {
+  const Scratch folder;
+  const Words doctor = {"doctor", "--out", folder.path()};
+  const Outcome spare = run(emulated(gpus(3), 2) + doctor);
+  EXPECT_THAT(spare, Exits(0));
+  EXPECT_THAT(spare.out, testing::AllOf(HasSubstr("GPU 1, an emulated GPU"), HasSubstr("NCCL, "),
+                                        HasSubstr("one rank for each")));
+  const Outcome unusable = run(emulated({"HEDDLE_EMULATED_DRIVER=0", "SLURM_JOB_GPUS=0"}) + doctor);
+  EXPECT_THAT(unusable, Exits(1));
+  EXPECT_THAT(unusable.out, HasSubstr("problem: the job was given GPUs"));
+}
+
 TEST_F(EmulatedRun, ScoresAndTranslatesAsTheCpuDoes) {
   small.train("run", brief + even);
   const auto [sources, targets] = mirrored_text(4, 3);

@@ -26,6 +26,6 @@ if(TARGET nvidia)
   target_link_libraries(test_gpu_kernels PRIVATE kernel_tests model_kernels_cuda_nvidia)
 
   add_executable(test_loader loader_test.cpp)
-  target_link_libraries(test_loader PRIVATE model_kernels_cuda_loader_nvidia GTest::gtest_main)
+  target_link_libraries(test_loader PRIVATE parallel_devices_cuda_loader_nvidia GTest::gtest_main)
   discover(test_loader)
 endif()

@@ -68,6 +68,20 @@ INSTANTIATE_TEST_SUITE_P(
         Variant{"three_threads", 1, {"--threads", "3"}}),
     testing::PrintToStringParamName());
 
+TEST(AnyConfig, GivesTheRunOfOneProcessOnAllThreeAxesAndResumesToTheSameBits) {
+  for (const std::string& file : configs_to_check()) {
+    SCOPED_TRACE(file);
+    const SmallRun small;
+    const Words grid = small.like(file) + two_by_two;
+    const Course alone = course_of(small, "alone", small.like(file));
+    const Course split = course_of(small, "split", grid, 8);
+    EXPECT_TRUE(same_curve(split.curve, alone.curve));
+    EXPECT_TRUE(same_tensors(split.first_gradients, alone.first_gradients, 1e-4, 1e-7));
+    small.train("split-begun", grid, 8);
+    EXPECT_TRUE(tensors_of(small.checkpoint("split-begun", 10)) == tensors_of(small.checkpoint("split", 10)));
+  }
+}
+
 TEST(Layout, OverlapSchedulesAndRecomputingChangeNoBit) {
   const SmallRun small;
   const Words grid = {"--parallel.pipeline", "2",   "--parallel.cuts", "decoder/1",

@@ -82,6 +82,60 @@ TEST_F(PrepareCommand, HoldsOutEvenlySpacedPairsThatTrainingNeverSees) {
               Exits(2, "no sentence pair for validation"));
 }
 
+TEST_F(PrepareCommand, DropsTheRepeatsOfAHeldOutSource) {
+  ASSERT_THAT(
+      prepare("same \none\ntwo\nsame\n", "gleich\neins\nzwei\ndasselbe\n", learn + Words{"--hold-out", "1"}),
+      Exits(0, "1 whose source is in a validation set"));
+  EXPECT_THAT(decoded_training(), ElementsAre(TextPair{"one", "eins"}, TextPair{"two", "zwei"}));
+}
+
+TEST_F(PrepareCommand, MakesTheSameDatasetOfATableFromAFileOrAPipe) {
+  const Words validation = {"--valid-src", scratch_.write("val.en", "a cat\n"), "--valid-tgt",
+                            scratch_.write("val.de", "Katze\n")};
+  const auto clean = files_from(german, learn + validation);
+  const std::string table =
+      "de;en\r\nein kleiner Hund;a small dog\r\ndas Café ist geöffnet;the cafe is open\r\ndie Mädchen "
+      "laufen;the girls run\r\n";
+  output_of(Words{"prepare", "--train-pairs", "-", "--valid-pairs",
+                  scratch_.write("val.jsonl", R"({"en":"a cat","de":"Katze"})"), "--src-column", "en",
+                  "--tgt-column", "de", "--encoding", "cp1252", "--out", scratch_ / "table"} +
+                learn,
+            gzip(encoded(table, "cp1252")));
+  EXPECT_TRUE(listing(scratch_ / "table") == clean);
+}
+
+TEST_F(PrepareCommand, CleansOnlyWhenAskedAndListsEachDropWithItsLineAndCause) {
+  const std::string sources =
+      "good\n good\ngood\nParis\nb\xE4"
+      "d\nhi\nvalid\ntest\n=1+1\nlast\n";
+  const std::string targets =
+      "gut\ngut\nfein\nPARIS\nschlecht\n1 2 3 4 5 6 7 8 9 0 1 2 3 4 5\nx\ny\n\nletzte\n";
+  const Words others = {"--valid-src", scratch_.write("val.en", "valid\n"), "--valid-tgt",
+                        scratch_.write("val.de", "z\n"), "--force"};
+  const Words cleaning = {"--clean", "--exclude", scratch_.write("test.csv", "en,de\ntest,Test\n")};
+  for (const Words& vocabulary : {known_vocabulary(), learn}) {
+    ASSERT_THAT(prepare(sources, targets, vocabulary + others + cleaning),
+                Exits(0, "1 repeated", "dropped.csv"));
+    EXPECT_THAT(decoded_training(),
+                ElementsAre(TextPair{"good", "gut"}, TextPair{"good", "fein"}, TextPair{"last", "letzte"}));
+    const auto lists = [&](const std::string& row) {
+      return testing::StartsWith((scratch_ / "train.en").string() + ',' + row);
+    };
+    EXPECT_THAT(
+        lines_of(contents(out_ / "dropped.csv")),
+        ElementsAre("\uFEFF"
+                    "file,line,cause,detail,source,target",
+                    lists("2,duplicate,, good,gut"), lists("4,copy"), lists("5,invalid"), lists("6,ratio"),
+                    lists("7,in validation"), lists("8,excluded"), lists("9,empty,,'=1+1,")));
+  }
+  EXPECT_THAT(prepare(sources, targets, learn + others + Words{"--drop", "duplicates"}),
+              Exits(2, "train.en:5:"));
+  ASSERT_THAT(prepare(sources, targets, learn + others + Words{"--drop", "invalid"}),
+              Exits(0, "8 training pairs"));
+  ASSERT_THAT(prepare(english, german, learn + others), Exits(0));
+  EXPECT_FALSE(fs::exists(out_ / "dropped.csv"));
+}
+
 TEST_F(PrepareCommand, GivesTheSameDatasetHoweverTheTextWasSaved) {
   const auto clean = files_from(german);
   const std::map<std::string, std::string> variants = {
@@ -268,6 +322,9 @@ TEST_F(PrepareCommand, RefusesFlagsThatDoNotGoTogether) {
   EXPECT_THAT(prepare(english, german, {"--vocab", "v", "--vocab-sample", "9"}),
               Exits(2, "--vocab-sample needs"));
   EXPECT_THAT(prepare(english, german, learn + Words{"--valid-src", "v"}), Exits(2, "--valid-tgt"));
+  EXPECT_THAT(prepare(english, german, learn + Words{"--train-pairs", "t"}), Exits(2, "either --train-src"));
+  EXPECT_THAT(prepare(english, german, learn + Words{"--header"}), Exits(2, "need --train-pairs"));
+  EXPECT_THAT(prepare(english, german, learn + Words{"--drop", "twins"}), Exits(2, "duplicates|copies"));
 }
 
 TEST_F(PrepareCommand, ReadsAPublicCorpusWithItsFlaws) {

@@ -163,7 +163,7 @@ TEST_F(Submit, Translates) {
   EXPECT_THAT(submit_command(translate + Words{"run"}), Exits(2, "--output"));
   EXPECT_THAT(submit_command(translate + Words{"nothing", "--output", "o"}), Exits(2, "nothing"));
   EXPECT_THAT(submit_command(translate + Words{"run", "--output", "valid.src"}), Exits(2, "overwrite"));
-  ASSERT_THAT(submit_command(translate + Words{"run", "--output", "o"}), Exits(0));
+  ASSERT_THAT(submit_command(translate + Words{"--resume", "run", "--output", "o"}), Exits(0));
   EXPECT_THAT(run(in_folder("/") + Words{"bash", small.path("o.slurm/1/job.sh")}), Exits(0));
   EXPECT_EQ(contents(small.path("o")),
             output_of({"translate", small.path("run"), "--beam", "1", "--extra-length", "2"},

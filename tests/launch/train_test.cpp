@@ -22,7 +22,8 @@ class Train : public testing::Test {
 };
 
 TEST(Program, EveryCommandHasHelpWithAnExample) {
-  for (const std::string command : {"prepare", "train", "translate", "score", "bleu", "average", "inspect"}) {
+  for (const std::string command : {"prepare", "train", "translate", "score", "bleu", "average", "inspect",
+                                    "export", "import", "doctor"}) {
     EXPECT_THAT(output_of({"--help"}), HasSubstr("\n  " + command + " "));
     EXPECT_THAT(output_of({command, "--help"}), ContainsRegex("Example:\n.*heddle " + command));
   }

@@ -1,4 +1,6 @@
 /// `heddle translate` and `heddle score`, as a user runs them.
+#include <regex>
+
 #include "io/data/dataset.hpp"
 #include "tests/support/small_run.hpp"
 
@@ -120,6 +122,75 @@ TEST_F(Translate, ReadsARunItsModelAndItsCheckpointAlike) {
     EXPECT_EQ(output_of({"translate", model, "--threads", "1", "--extra-length", "6"}, sentences), expected);
   }
   EXPECT_THAT(lines_of(output_of(translating({"--precision", "bf16"}), sentences)), Each(Not(IsEmpty())));
+}
+
+TEST_F(Translate, AnswersEachLineBeforeTheNextIsSent) {
+  const char* talk = R"(coproc "$@"
+    for line in ba '' 'ki du'; do
+      echo "$line" >&"${COPROC[1]}" && IFS= read -r -t 100 answer <&"${COPROC[0]}" && echo "$answer"
+    done)";
+  for (const int ranks : {1, 2}) {
+    const Words once_it_ends = {"bash", "-c", talk + std::string("; eval \"exec ${COPROC[1]}>&-\"; wait"),
+                                "bash"};
+    EXPECT_EQ(run(once_it_ends + program(ranks) + translating()).out,
+              output_of(translating(), "ba\n\nki du\n"));
+  }
+}
+
+TEST_F(Translate, SamplesByTheSeedAndTheLineInAnyBatchOrLayout) {
+  const Words sampling =
+      translating({"--sample", "--input", small.folder().write("in", sentences + "ba\nba\n")});
+  const std::string drawn = output_of(sampling);
+  EXPECT_THAT(lines_of(drawn), testing::AllOf(testing::SizeIs(14), Each(Not(IsEmpty()))));
+  EXPECT_NE(lines_of(drawn)[12], lines_of(drawn)[13]);
+  EXPECT_EQ(output_of(sampling + Words{"--batch-tokens", "1"}), drawn);
+  EXPECT_EQ(output_of(sampling + Words{"--parallel.tensor", "2"}, "", 4), drawn);
+  EXPECT_NE(output_of(sampling + Words{"--seed", "2"}), drawn);
+  EXPECT_EQ(output_of(translating({"--sample", "--top-k", "1"}), sentences),
+            output_of(translating({"--beam", "1"}), sentences));
+  EXPECT_THAT(run(program() + translating({"--top-p", "0.9"})), Exits(2, "--top-p needs --sample"));
+  EXPECT_THAT(run(program() + translating({"--sample", "--beam", "4"})), Exits(2, "no --beam"));
+}
+
+TEST_F(Translate, TakesAnEnsembleOfAnyShapesButOneVocabulary) {
+  EXPECT_EQ(output_of(translating({small.path("run")}), sentences), output_of(translating(), sentences));
+  small.train("other", {"--train.steps", "1", "--model.d-model", "20", "--model.decoder-layers", "1"});
+  const Words both = translating({small.path("other"), "--input", small.folder().write("in", sentences)});
+  EXPECT_NE(output_of(both), output_of(translating(), sentences));
+  EXPECT_EQ(output_of(both + Words{"--parallel.tensor", "2"}, "", 2), output_of(both));
+  output_of({"train", "--config", small.path("small.ini"), "--train.steps", "1", "--out",
+             small.path("foreign"), "--data",
+             small.prepare("pieces", 200, {"--vocab-size", "331", "--reserve", "<2ko>"})});
+  EXPECT_THAT(run(program() + translating({small.path("foreign")})),
+              Exits(2, "foreign", "another vocabulary"));
+}
+
+TEST_F(Translate, ResumesAfterTheLastWholeLineWhereverItWasCut) {
+  const Words files = {"--input", small.folder().write("in", "\n" + sentences), "--output", small.path("out"),
+                       "--resume"};
+  const auto without_scores = [](const std::string& text) {
+    return std::regex_replace(text, std::regex("\t-[0-9.]+\t"), "\t");
+  };
+  for (const Words& way : {Words{}, Words{"--sample"}, Words{"--n-best", "3"}}) {
+    std::filesystem::remove(small.path("out"));
+    output_of(translating(files + way));
+    const std::string whole = contents(small.path("out"));
+    for (const size_t cut :
+         {size_t{0}, whole.size() / 2, whole.find('\n', whole.size() / 3) + 1, whole.size()}) {
+      small.folder().write("out", whole.substr(0, cut));
+      output_of(translating(files + way));
+      EXPECT_EQ(without_scores(contents(small.path("out"))), without_scores(whole)) << cut;
+    }
+  }
+  EXPECT_THAT(run(program() + translating(files)), Exits(2, "without --n-best"));
+  small.folder().write("out", "kept\nas it is\npart");
+  EXPECT_THAT(run(program() + translating({"--output", small.path("out"), "--resume"}), "ba\n"),
+              Exits(2, "answers 2 lines", "only 1"));
+  EXPECT_EQ(contents(small.path("out")), "kept\nas it is\npart");
+  EXPECT_THAT(run(program(2) + translating(files)), Exits(0, "resuming after line 2"));
+  EXPECT_THAT(lines_of(contents(small.path("out"))),
+              testing::AllOf(testing::SizeIs(13), testing::Contains("as it is")));
+  EXPECT_THAT(run(program() + translating({"--resume"})), Exits(2, "needs an --output"));
 }
 
 TEST_F(Translate, LosesNoFileToBadInputAndReportsAFullDisk) {

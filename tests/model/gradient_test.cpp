@@ -3,13 +3,14 @@
 
 #include <numeric>
 
+#include "io/models/stored_model.hpp"
 #include "model/kernels/cpu/cpu_kernels.hpp"
 #include "model/stage.hpp"
 #include "parallel/core/messages.hpp"
 #include "parallel/core/threads.hpp"
 #include "parallel/devices/cpu_device.hpp"
 #include "parallel/groups/mpi_group.hpp"
-#include "tests/support/scratch.hpp"
+#include "tests/support/small_run.hpp"
 
 namespace heddle {
 namespace {
@@ -63,8 +64,8 @@ class WholeModel {
   Arena scratch_{device_, 1 << 22, {}};
 };
 
-/// Each tensor's slope along a random direction. A difference across a ReLU's corner is no slope, so the step
-/// is short, and the seeds are ones that leave no ReLU that near its corner.
+/// Each tensor's slope along five random directions. A difference across a ReLU's corner is no slope, so the
+/// step is short, and the direction with the median error is judged.
 void check_gradients(const ModelConfig& config) {
   constexpr double step = 1e-3;
   WholeModel model(config);
@@ -85,22 +86,29 @@ void check_gradients(const ModelConfig& config) {
   auto gradient = gradients.begin();
   for (const Parameter& parameter : model.parameters.all()) {
     const std::vector<float> values = read(host, parameter.value);
-    const Random random = Random(3).at(parameter.shards.front().name);
-    std::vector<double> direction(values.size());
-    for (size_t i = 0; i < values.size(); ++i) {
-      direction[i] = (random.uniform(i) - 0.5) * std::sqrt(12.0 / static_cast<double>(values.size()));
-    }
-    const auto loss_at = [&](double distance) {
+    const std::string& name = parameter.shards.front().name;
+    std::array<double, 5> errors{};  // as shares of the tolerance
+    for (size_t turn = 0; turn < errors.size(); ++turn) {
+      const Random random = Random(3 + turn).at(name);
+      std::vector<double> direction(values.size());
       for (size_t i = 0; i < values.size(); ++i) {
-        parameter.value.row<float>(0)[i] = static_cast<float>(values[i] + distance * direction[i]);
+        direction[i] = (random.uniform(i) - 0.5) * std::sqrt(12.0 / static_cast<double>(values.size()));
       }
-      return model.loss();
-    };
-    const double slope = (loss_at(step) - loss_at(-step)) / (2 * step);
-    loss_at(0);
-    EXPECT_NEAR(std::inner_product(direction.begin(), direction.end(), (gradient++)->begin(), 0.0), slope,
-                4e-3 + 5e-3 * std::abs(slope))
-        << parameter.shards.front().name;
+      const auto loss_at = [&](double distance) {
+        for (size_t i = 0; i < values.size(); ++i) {
+          parameter.value.row<float>(0)[i] = static_cast<float>(values[i] + distance * direction[i]);
+        }
+        return model.loss();
+      };
+      const double slope = (loss_at(step) - loss_at(-step)) / (2 * step);
+      const double found = std::inner_product(direction.begin(), direction.end(), gradient->begin(), 0.0);
+      errors[turn] = std::abs(found - slope) / (4e-3 + 5e-3 * std::abs(slope));
+      ASSERT_TRUE(std::isfinite(errors[turn])) << name;
+    }
+    std::ranges::copy(values, parameter.value.row<float>(0));
+    std::ranges::sort(errors);
+    EXPECT_LE(errors[2], 1) << name;
+    ++gradient;
   }
 }
 
@@ -114,6 +122,25 @@ TEST(Gradients, MatchFiniteDifferencesWithEveryOption) {
   config.norm = NormPlace::pre;
   config.activation = Activation::gelu;
   check_gradients(config);
+}
+
+TEST(AnyConfig, HasTheGradientsOfFiniteDifferences) {
+  for (const std::string& file : configs_to_check()) {
+    SCOPED_TRACE(file);
+    const SmallRun small;
+    small.train("run", small.like(file) + until_step(1) +
+                           Words{"--model.d-model=10", "--model.heads=3", "--model.d-ff=17",
+                                 "--model.decoder-layers=2"});
+    ModelConfig config =
+        config_from_json_text(StoredModel(small.path("run/model.h5")).header().settings, file);
+    config.vocabulary = plain.vocabulary;
+    check_gradients(config);
+  }
+}
+
+TEST(Model, StoresALaterSettingOnlyIfItIsUsed) {
+  EXPECT_THAT(to_json_text(plain), testing::Not(testing::HasSubstr("gated")));
+  EXPECT_TRUE(config_from_json_text(to_json_text({.gated = true}), "m.h5").gated);
 }
 
 TEST(Model, HasAsManyParametersAsItsFormulaSays) {
@@ -132,9 +159,9 @@ TEST(Model, ItsLossCostsAboutTwoDecoderLayersInBig) {
 TEST(Model, SettingsThatThisVersionDoesNotKnowAreRefused) {
   std::string text = to_json_text(plain);
   EXPECT_EQ(to_json_text(config_from_json_text(text, "m.h5")), text);
-  text.replace(text.find("relu"), 4, "swish");
+  text.replace(text.find("relu"), 4, "tanh");
   EXPECT_THAT([&] { config_from_json_text(text, "m.h5"); },
-              Refuses<InputError>("m.h5", "activation", "swish"));
+              Refuses<InputError>("m.h5", "activation", "tanh"));
 }
 
 }  // namespace

@@ -52,4 +52,6 @@ fs::path corpus(const std::string& name) {
   return (folder != nullptr ? fs::path(folder) : fs::path(HEDDLE_SOURCE) / "../shared/data") / name;
 }
 
+std::filesystem::path in_source(const std::string& name) { return HEDDLE_SOURCE "/" + name; }
+
 }  // namespace heddle

@@ -31,6 +31,9 @@ std::string contents(const std::filesystem::path& file);
 std::vector<std::string> lines_of(const std::string& text);
 void flip_bit(const std::filesystem::path& file, std::uintmax_t byte);
 
+/// A path inside the repository.
+std::filesystem::path in_source(const std::string& name);
+
 /// A path inside the public corpora. A test that needs one skips where it does not exist.
 std::filesystem::path corpus(const std::string& name);
 

@@ -51,6 +51,14 @@ std::pair<std::string, std::string> mirrored_text(int count, unsigned seed) {
   return {sources, targets};
 }
 
+Words configs_to_check() {
+  if (const char* given = std::getenv("HEDDLE_TEST_CONFIG")) return {given};
+  Words files;
+  for (const auto& entry : fs::directory_iterator(in_source("tests/configs"))) files.push_back(entry.path());
+  if (files.empty()) throw Error("tests/configs is empty");
+  return files;
+}
+
 SmallRun::SmallRun() {
   folder_.write("small.ini", small_config);
   const auto [sources, targets] = mirrored_text(23, 2);

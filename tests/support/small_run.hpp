@@ -19,6 +19,10 @@ inline Words until_step(int64_t last) { return {"--train.steps", std::to_string(
 /// Lines of made-up words, and the same backwards in capitals. The first `count` are the same for a seed.
 std::pair<std::string, std::string> mirrored_text(int count, unsigned seed);
 
+/// What the AnyConfig tests check: the name or the file in HEDDLE_TEST_CONFIG, or else each file in
+/// tests/configs.
+Words configs_to_check();
+
 class SmallRun {
  public:
   /// Prepares `data`, and writes `small.ini`: 10 steps in fp32 with dropout, one thread, on the CPU.
@@ -33,7 +37,10 @@ class SmallRun {
   /// The arguments of `heddle` that train the run of this name.
   Words training(const std::string& name) const;
 
-  /// The same for a sweep, which takes 4 steps and searches greedily.
+  /// More arguments, which take from a config all but the small run's own sizes and settings.
+  Words like(const std::string& config) const { return {"--config", config, "--config", path("small.ini")}; }
+
+  /// As `training`, for a sweep, which takes 4 steps and searches greedily.
   Words sweeping(const std::string& name) const;
 
   /// A sweep's results.csv without the seconds and the causes. No other cell may hold a comma.

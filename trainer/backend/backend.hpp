@@ -17,6 +17,7 @@ struct Backend {
   std::unique_ptr<Kernels> kernels;
   GroupMaker make_group;
   int ranks_per_gpu = 1;  ///< on the one that has most
+  int gpu = -1;           ///< its number among those that this rank sees
 };
 
 /// GPUs if all ranks have one, unless a kind is wanted. All of `everyone` call it together.

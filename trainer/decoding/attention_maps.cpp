@@ -15,7 +15,7 @@ std::vector<float> read_rows(Device& device, Tensor view, int64_t rows) {
 }
 
 /// softmax(q kᵀ / √d_k) for each of the call's heads. No kernel keeps it.
-std::vector<AttentionMaps::Weights> weights_of(const Attention& call, Device& device) {
+std::vector<AttentionMaps::Weights> softmax_of(const Attention& call, Device& device) {
   const Span sentence = read(device, call.pattern.spans).front();
   const std::vector<float> queries = read_rows(device, call.queries, sentence.queries);
   const std::vector<float> keys = read_rows(device, call.keys, sentence.keys);
@@ -50,7 +50,7 @@ AttentionMaps attention_maps(const ModelView& model, std::vector<int32_t> source
   Replica replica(model);
   nlohmann::json own = nlohmann::json::object();
   replica.watch_attention(batch, [&](const std::string& name, const Attention& call) {
-    own[name] = weights_of(call, model.engine.device);
+    own[name] = softmax_of(call, model.engine.device);
   });
 
   AttentionMaps maps{std::move(source), std::move(target)};

@@ -6,11 +6,11 @@ namespace heddle {
 
 using enum Continuation::Kind;
 
-bool Beam::allowed(const Continuation& continuation) const {
-  const Hypothesis& parent = live_[continuation.parent];
-  const int64_t room = longest_ - std::ssize(parent.pieces);
-  if (continuation.kind == end) return parent.visible;
-  return room > (parent.visible || continuation.kind == visible ? 0 : 1);
+bool Beam::allows(int64_t parent, Continuation::Kind kind) const {
+  const Hypothesis& so_far = live_[parent];
+  const int64_t room = longest_ - std::ssize(so_far.pieces);
+  if (kind == end) return so_far.visible;
+  return room > (so_far.visible || kind == visible ? 0 : 1);
 }
 
 Hypothesis Beam::extend(const Continuation& continuation) const {
@@ -25,7 +25,7 @@ Hypothesis Beam::extend(const Continuation& continuation) const {
 }
 
 void Beam::advance(std::vector<Continuation> continuations) {
-  std::erase_if(continuations, [&](const Continuation& c) { return !allowed(c); });
+  std::erase_if(continuations, [&](const Continuation& c) { return !allows(c.parent, c.kind); });
   std::ranges::stable_sort(continuations, std::greater(), [&](const Continuation& c) {
     return live_[c.parent].log_probability + c.log_probability;
   });

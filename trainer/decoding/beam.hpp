@@ -45,11 +45,13 @@ class Beam {
   /// The best first. None is blank.
   const std::vector<Hypothesis>& finished() const { return finished_; }
 
+  /// A translation is neither blank nor too long.
+  bool allows(int64_t parent, Continuation::Kind kind) const;
+
   /// Takes each live hypothesis's end, and at least its `width` likeliest pieces of either kind.
   void advance(std::vector<Continuation> continuations);
 
  private:
-  bool allowed(const Continuation& continuation) const;
   Hypothesis extend(const Continuation& continuation) const;
 
   int64_t width_;

@@ -11,14 +11,10 @@ void require_tensors_of(const ModelConfig& config, const StoredModel& stored) {
   std::map<std::string, Shard> unused;
   for (const Shard& weight : stored.weights()) unused[weight.name] = weight;
 
-  Parameters parameters(1, 0, DType::fp32);
-  const Stage model(parameters, config, {0, block_count(config)});
-  for (const Parameter& parameter : parameters.all()) {
-    for (const Shard& wanted : parameter.shards) {
-      const auto found = unused.extract(wanted.name);
-      if (!found) throw InputError("{} has no tensor {}, which its settings call for", path, wanted.name);
-      require_same_shape(stored.path(), found.mapped(), wanted);
-    }
+  for (const Shard& wanted : weights_of(config)) {
+    const auto found = unused.extract(wanted.name);
+    if (!found) throw InputError("{} has no tensor {}, which its settings call for", path, wanted.name);
+    require_same_shape(stored.path(), found.mapped(), wanted);
   }
   if (!unused.empty()) {
     throw InputError("{} has a tensor {}, which its settings do not call for", path, unused.begin()->first);

@@ -29,6 +29,11 @@ Replica::Replica(const ModelView& model)
 /// What each tensor shard of the last stage holds, in their order. Other ranks give nothing.
 template <class T>
 std::vector<std::vector<T>> Replica::from_last_stage(std::span<const T> on_device) const {
+  if (members_.size() == 1) {
+    std::vector<std::vector<T>> alone;
+    alone.push_back(read(model_.engine.device, on_device));
+    return alone;
+  }
   std::string own(on_device.size_bytes(), 0);
   if (!own.empty()) {
     model_.engine.device.download(std::as_bytes(on_device).data(), std::as_writable_bytes(std::span(own)));
@@ -56,6 +61,28 @@ Prediction Replica::predict(Batch batch, Cache& cache, int64_t count) {
     std::ranges::copy(best_of(best, row, rows, count), std::back_inserter(whole.best));
     std::ranges::transform(summaries, shares.begin(), [&](const auto& shard) { return shard[row]; });
     whole.summaries.push_back(LogitSummary::merge(shares.data(), std::ssize(shares), 1));
+  }
+  return whole;
+}
+
+std::vector<float> Replica::probabilities(Batch batch, Cache& cache) {
+  const int32_t pieces = vocabulary().size();
+  for (Token& token : batch.target) token.label = pieces;
+  std::span<const float> own;
+  forward(std::move(batch), &cache, [&](const Output& output, Tensor states, Pass& pass) {
+    const Tensor share = output.probabilities(states, pass);
+    own = std::span(share.row<float>(0), share.size());
+  });
+  std::vector<std::vector<float>> shards = from_last_stage(own);
+  if (shards.size() == 1) return std::move(shards.front());
+
+  const int64_t rows = std::ssize(shards.front()) / split(pieces, std::ssize(shards), 0).size();
+  std::vector<float> whole;
+  for (int64_t row = 0; row < rows; ++row) {
+    for (const std::vector<float>& shard : shards) {
+      const Range part = split(std::ssize(shard), rows, row);
+      whole.insert(whole.end(), shard.begin() + part.begin, shard.begin() + part.end);
+    }
   }
   return whole;
 }

@@ -31,6 +31,9 @@ class Replica {
   /// `count` is at most the size of the vocabulary.
   Prediction predict(Batch batch, Cache& cache, int64_t count);
 
+  /// Of every piece, for each target row, padding included: [rows, vocabulary].
+  std::vector<float> probabilities(Batch batch, Cache& cache);
+
   /// -ln P of each target row's label.
   std::vector<float> surprisals(Batch batch);
 

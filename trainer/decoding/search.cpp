@@ -1,43 +1,55 @@
 #include "trainer/decoding/search.hpp"
 
+#include <numeric>
+
+#include "parallel/core/threads.hpp"
+
 namespace heddle {
 
 namespace {
 
-int64_t count_invisible(const Vocabulary& vocabulary) {
-  int64_t count = 0;
+std::vector<std::optional<Continuation::Kind>> kinds_of_pieces(const Vocabulary& vocabulary) {
+  using enum Continuation::Kind;
+  std::vector<std::optional<Continuation::Kind>> kinds(vocabulary.size());
   for (int32_t id = 0; id < vocabulary.size(); ++id) {
-    count += !vocabulary.is_text(id) || vocabulary.is_blank(id) ? 1 : 0;
+    if (vocabulary.is_text(id)) kinds[id] = vocabulary.is_blank(id) ? blank : visible;
   }
-  return count;
+  kinds[vocabulary.eos()] = end;
+  return kinds;
+}
+
+void require_finite(double sum) {
+  if (!std::isfinite(sum)) throw ReplicaError("the model's output is not finite: its training had diverged");
 }
 
 }  // namespace
 
-Search::Search(const ModelView& model, SearchSettings settings)
-    : replica_(model),
+Search::Search(std::span<const ModelView> models, SearchSettings settings)
+    : models_(models),
       settings_(settings),
+      kinds_(kinds_of_pieces(models_.vocabulary())),
       candidates_(
-          std::min<int64_t>(settings.beam + count_invisible(model.vocabulary), model.vocabulary.size())),
-      cache_(model.engine.device) {}
+          std::ssize(kinds_) -
+          std::max<int64_t>(
+              0, std::ranges::count(kinds_, std::optional(Continuation::Kind::visible)) - settings.beam)) {}
 
-std::vector<std::vector<Hypothesis>> Search::run(std::span<const std::vector<int32_t>> sources) {
+std::vector<std::vector<Hypothesis>> Search::run(std::span<const std::vector<int32_t>> sources,
+                                                 std::span<const Random> streams) {
   // Only the first step's batch has the sources.
   Batch batch;
   std::vector<Sentence> sentences;
   for (const std::vector<int32_t>& source : sources) {
     const int64_t longest = std::ssize(source) - 1 + settings_.extra_length;
     sentences.push_back({batch.add_source(source, std::ssize(sentences)),
-                         Beam(settings_.beam, settings_.length_penalty, longest)});
+                         Beam(settings_.beam, settings_.length_penalty, longest),
+                         settings_.sampling ? streams[sentences.size()] : Random()});
   }
 
-  cache_.clear();
+  models_.clear();
   for (int64_t cached_rows = 0;; batch = {}) {
     add_live_tokens(sentences, batch, cached_rows);
     if (batch.target.empty()) break;
-    const Prediction prediction = replica_.predict(std::move(batch), cache_, candidates_);
-    cached_rows += std::ssize(prediction.summaries);
-    advance(sentences, prediction);
+    cached_rows += settings_.sampling ? sample(sentences, batch) : search(sentences, batch);
   }
 
   std::vector<std::vector<Hypothesis>> results;
@@ -52,7 +64,7 @@ void Search::add_live_tokens(std::span<Sentence> sentences, Batch& batch, int64_
     for (Hypothesis& hypothesis : sentence.beam.live()) {
       const int64_t row = std::ssize(batch.target);
       batch.target.push_back({.id = hypothesis.pieces.empty() ? no_token : hypothesis.pieces.back(),
-                              .label = replica_.vocabulary().eos(),
+                              .label = models_.vocabulary().eos(),
                               .position = static_cast<int32_t>(hypothesis.pieces.size())});
       hypothesis.cache_rows.push_back(static_cast<int32_t>(first_cache_row + row));
       const Range keys = Range{0, std::ssize(hypothesis.cache_rows)}.shifted(std::ssize(batch.key_rows));
@@ -64,27 +76,55 @@ void Search::add_live_tokens(std::span<Sentence> sentences, Batch& batch, int64_
   }
 }
 
-void Search::advance(std::span<Sentence> sentences, const Prediction& prediction) const {
-  using enum Continuation::Kind;
-  const Vocabulary& vocabulary = replica_.vocabulary();
-  const auto& [best, summaries] = prediction;
+int64_t Search::search(std::span<Sentence> sentences, const Batch& batch) {
+  constexpr auto end = Continuation::Kind::end;
+  const auto [best, summaries] = models_.predict(batch, candidates_);
   int64_t row = 0;
   for (Sentence& sentence : sentences) {
     std::vector<Continuation> continuations;
     for (int64_t parent = 0; parent < std::ssize(sentence.beam.live()); ++parent, ++row) {
       const double log_sum = summaries[row].log_sum_exp();
-      if (!std::isfinite(log_sum + summaries[row].sum)) {
-        throw ReplicaError("the model's output is not finite: its training had diverged");
-      }
-      continuations.push_back({parent, end, vocabulary.eos(), summaries[row].label - log_sum});
+      require_finite(log_sum + summaries[row].sum);
+      continuations.push_back({parent, end, models_.vocabulary().eos(), summaries[row].label - log_sum});
       for (const auto [logit, id] : std::span(best).subspan(row * candidates_, candidates_)) {
-        if (vocabulary.is_text(id)) {
-          continuations.push_back({parent, vocabulary.is_blank(id) ? blank : visible, id, logit - log_sum});
-        }
+        if (kinds_[id].value_or(end) != end)
+          continuations.push_back({parent, *kinds_[id], id, logit - log_sum});
       }
     }
     sentence.beam.advance(std::move(continuations));
   }
+  return std::ssize(summaries);
+}
+
+int64_t Search::sample(std::span<Sentence> sentences, const Batch& batch) {
+  const std::vector<float> probabilities = models_.probabilities(batch);
+  require_finite(std::reduce(probabilities.begin(), probabilities.end()));
+  std::vector<Sentence*> live;
+  for (Sentence& sentence : sentences) {
+    if (!sentence.beam.live().empty()) live.push_back(&sentence);
+  }
+  in_parallel(std::ssize(live), [&](Range rows, int) {
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      live[row]->beam.advance(
+          {draw_for(*live[row], std::span(probabilities).subspan(row * kinds_.size(), kinds_.size()))});
+    }
+  });
+  return std::ssize(probabilities) / std::ssize(kinds_);
+}
+
+Continuation Search::draw_for(Sentence& sentence, std::span<const float> probabilities) const {
+  using enum Continuation::Kind;
+  const std::array allowed{sentence.beam.allows(0, visible), sentence.beam.allows(0, blank),
+                           sentence.beam.allows(0, end)};
+  std::vector<float> weights(kinds_.size());
+  for (size_t id = 0; id < kinds_.size(); ++id) {
+    if (kinds_[id] && allowed[static_cast<size_t>(*kinds_[id])]) {
+      weights[id] = std::max(probabilities[id], std::numeric_limits<float>::min());
+    }
+  }
+  const Random random = sentence.stream.at(sentence.beam.live().front().pieces.size());
+  const int32_t id = draw_by_weight(weights, *settings_.sampling, random);
+  return {0, kinds_[id].value(), id, log_of(probabilities[id])};
 }
 
 }  // namespace heddle

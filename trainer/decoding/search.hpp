@@ -1,9 +1,11 @@
-/// Beam search over a batch of sentences. A step is a batch of one token per live hypothesis, which goes
-/// through the same layers as in training and finds the earlier tokens' keys and values in the cache.
+/// Beam search or sampling, over a batch of sentences. A step is a batch of one token per live hypothesis,
+/// which goes through the same layers as in training and finds the earlier tokens' keys and values in the
+/// cache.
 #pragma once
 
 #include "trainer/decoding/beam.hpp"
-#include "trainer/decoding/replica.hpp"
+#include "trainer/decoding/ensemble.hpp"
+#include "trainer/decoding/sampling.hpp"
 
 namespace heddle {
 
@@ -11,31 +13,38 @@ namespace heddle {
 struct SearchSettings {
   int64_t beam = 4;
   LengthPenalty length_penalty;
-  int64_t extra_length = 50;  ///< pieces that a translation may have beyond its source's
+  int64_t extra_length = 50;         ///< pieces that a translation may have beyond its source's
+  std::optional<Sampling> sampling;  ///< in place of the search, with a beam of one
 };
 
 /// The ranks of a replica search together, and each keeps the same beams.
 class Search {
  public:
   /// All ranks of the job make theirs together.
-  Search(const ModelView& model, SearchSettings settings);
+  Search(std::span<const ModelView> models, SearchSettings settings);
 
-  /// For each source, which ends in EOS, its finished hypotheses, the best first.
-  std::vector<std::vector<Hypothesis>> run(std::span<const std::vector<int32_t>> sources);
+  /// For each source, which ends in EOS, its finished hypotheses, the best first. Sampling needs a stream for
+  /// each.
+  std::vector<std::vector<Hypothesis>> run(std::span<const std::vector<int32_t>> sources,
+                                           std::span<const Random> streams = {});
 
  private:
   struct Sentence {
     Range source_rows;
     Beam beam;
+    Random stream;
   };
 
   void add_live_tokens(std::span<Sentence> sentences, Batch& batch, int64_t first_cache_row) const;
-  void advance(std::span<Sentence> sentences, const Prediction& prediction) const;
+  /// Each takes a step, and returns the rows that it has added to the cache.
+  int64_t search(std::span<Sentence> sentences, const Batch& batch);
+  int64_t sample(std::span<Sentence> sentences, const Batch& batch);
+  Continuation draw_for(Sentence& sentence, std::span<const float> probabilities) const;
 
-  Replica replica_;
+  Ensemble models_;
   SearchSettings settings_;
+  std::vector<std::optional<Continuation::Kind>> kinds_;  ///< of each piece that may be chosen
   int64_t candidates_;  ///< for each hypothesis: enough to fill the beam with visible pieces alone
-  Cache cache_;
 };
 
 }  // namespace heddle

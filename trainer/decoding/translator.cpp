@@ -26,18 +26,22 @@ TranslatedLine join(std::span<const std::vector<Translation>> parts) {
 
 }  // namespace
 
-std::vector<TranslatedLine> Translator::translate(std::span<const std::string> lines) {
+std::vector<TranslatedLine> Translator::translate(std::span<const std::string> lines, int64_t before) {
+  const Random samples = Random(settings_.search.sampling.value_or(Sampling()).seed).at("samples");
+  std::vector<Random> streams;
   std::vector<std::vector<int32_t>> sources;
   std::vector<Range> parts;
   for (const std::string& line : lines) {
     const int64_t first = std::ssize(sources);
     std::ranges::move(parts_of(line), std::back_inserter(sources));
+    const Random own = samples.at(before + parts.size());
     parts.push_back({first, std::ssize(sources)});
+    for (int64_t part = 0; part < parts.back().size(); ++part) streams.push_back(own.at(part));
   }
   std::vector<int64_t> lengths(sources.size());
   std::ranges::transform(sources, lengths.begin(), std::ranges::ssize);
   const std::vector<std::vector<Translation>> found =
-      spread(model_, lengths, [&](const Hand& hand) { return search_in_batches(sources, hand); });
+      spread(model_, lengths, [&](const Hand& hand) { return search_in_batches(sources, streams, hand); });
   std::vector<TranslatedLine> results(lines.size());
   std::ranges::transform(parts, results.begin(), [&](Range range) {
     return join(std::span(found).subspan(range.begin, range.size()));
@@ -64,14 +68,17 @@ std::vector<std::vector<int32_t>> Translator::parts_of(const std::string& line) 
 
 /// A hand is in order of length, so the searches of a batch end at about the same step.
 std::vector<std::vector<Translation>> Translator::search_in_batches(
-    const std::vector<std::vector<int32_t>>& sources, std::span<const int64_t> hand) {
+    const std::vector<std::vector<int32_t>>& sources, std::span<const Random> streams,
+    std::span<const int64_t> hand) {
   std::vector<std::vector<Translation>> found;
   for (auto next = hand.begin(); next != hand.end();) {
     std::vector<std::vector<int32_t>> batch;
+    std::vector<Random> its_streams;
     for (int64_t tokens = 0; tokens < settings_.batch_tokens && next != hand.end(); ++next) {
       tokens += std::ssize(batch.emplace_back(sources[*next]));
+      its_streams.push_back(streams[*next]);
     }
-    for (const std::vector<Hypothesis>& hypotheses : search_.run(batch)) {
+    for (const std::vector<Hypothesis>& hypotheses : search_.run(batch, its_streams)) {
       std::vector<Translation>& best = found.emplace_back();
       for (const Hypothesis& hypothesis : hypotheses) {
         best.push_back({model_.vocabulary.decode(hypothesis.pieces), hypothesis.score, hypothesis.pieces});

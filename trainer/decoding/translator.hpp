@@ -25,14 +25,18 @@ class Translator {
     int64_t batch_tokens = 2048;  ///< of source
   };
 
-  Translator(const ModelView& model, Settings settings)
-      : model_(model), settings_(settings), search_(model, settings.search) {}
+  /// Several models are an ensemble.
+  Translator(std::span<const ModelView> models, Settings settings)
+      : model_(models.front()), settings_(settings), search_(models, settings.search) {}
+  Translator(const ModelView& model, Settings settings) : Translator({&model, 1}, settings) {}
 
-  std::vector<TranslatedLine> translate(std::span<const std::string> lines);
+  /// A sample depends on its line's number, and so on how many lines came `before` these.
+  std::vector<TranslatedLine> translate(std::span<const std::string> lines, int64_t before = 0);
 
  private:
   std::vector<std::vector<int32_t>> parts_of(const std::string& line) const;
   std::vector<std::vector<Translation>> search_in_batches(const std::vector<std::vector<int32_t>>& sources,
+                                                          std::span<const Random> streams,
                                                           std::span<const int64_t> hand);
 
   ModelView model_;

@@ -2,9 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include <boost/algorithm/string/replace.hpp>
-
-#include "io/text/unicode.hpp"
+#include "io/text/csv.hpp"
 
 namespace heddle {
 
@@ -12,14 +10,6 @@ namespace {
 
 /// The heading of each column, with its cell.
 using CsvRow = std::vector<std::pair<std::string, std::string>>;
-
-/// A spreadsheet would run a cell that begins like a formula, unless an apostrophe comes first.
-std::string text_cell(const std::string& given) {
-  std::string text = utf8(code_points(given));
-  if (text.find_first_of("=+-@\t\r") == 0) text.insert(0, "'");
-  if (text.find_first_of(",;\"\t\r\n") == std::string::npos) return text;
-  return '"' + boost::replace_all_copy(text, "\"", "\"\"") + '"';
-}
 
 std::string number_cell(std::optional<double> number) {
   return number && std::isfinite(*number) ? fmt::format("{}", *number) : "";

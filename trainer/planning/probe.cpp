@@ -3,14 +3,13 @@
 #include "parallel/core/threads.hpp"
 #include "parallel/devices/cpu_device.hpp"
 #include "parallel/groups/lone_group.hpp"
+#include "trainer/planning/stopwatch.hpp"
 #include "trainer/training/flight.hpp"
 #include "trainer/training/model_part.hpp"
 
 namespace heddle {
 
 namespace {
-
-constexpr Purpose for_probing{"measuring the machine", "free some of its memory"};
 
 /// How a kind of device is probed. Of the rates only the proportions count, since the probe scales them.
 struct Recipe {
@@ -26,43 +25,6 @@ Recipe recipe_for(DeviceKind device, DType precision) {
     return {{bf16 ? 4e11 : 2e11, 4e10, 5e-6, 0, 0.07}, 512, 3e10, int64_t{1} << 26};
   return {{bf16 ? 6e14 : 5e13, 2.5e12, 5e-6}, 2048, 2e12, int64_t{1} << 28};
 }
-
-double largest(const Communicator& ranks, double own) {
-  return std::ranges::max(ranks.all_gather(std::array{own}));
-}
-
-/// Times work on the devices of all ranks at once.
-class Stopwatch {
- public:
-  Stopwatch(const World& world, Device& device)
-      : everyone_(world.everyone()),
-        device_(device),
-        memory_(device, alignment, for_probing),
-        word_(memory_.tensor(1, 1, DType::fp32)) {}
-
-  /// The slowest rank's time, in the median of as many turns as fit into `budget`. A first turn, which warms
-  /// up, is not counted.
-  double seconds(double budget, const std::function<void()>& work) const {
-    std::vector<double> turns;
-    for (double spent = turn(work); turns.empty() || spent < budget;) spent += turns.emplace_back(turn(work));
-    std::ranges::sort(turns);
-    return turns[(turns.size() - 1) / 2];
-  }
-
- private:
-  double turn(const std::function<void()>& work) const {
-    everyone_.barrier();
-    const double began = host_seconds();
-    work();
-    read(device_, word_);
-    return largest(everyone_, host_seconds() - began);
-  }
-
-  const Communicator& everyone_;
-  Device& device_;
-  Arena memory_;
-  Tensor word_;
-};
 
 /// One layer of each stack, with the share of the vocabulary that keeps the loss in proportion.
 RunSettings slice_of(const RunSettings& settings, int64_t widest) {
@@ -132,7 +94,7 @@ std::optional<Link> measure_link(const World& world, const Backend& backend, con
   const double members = largest(world.everyone(), ranks.size());
   if (members == 1) return std::nullopt;
   const std::unique_ptr<Group> group = backend.make_group(ranks);
-  const Stopwatch stopwatch(world, *backend.device);
+  const Stopwatch stopwatch(world.everyone(), *backend.device);
   Arena memory(*backend.device, most_bytes, for_probing);
   const Tensor all = memory.tensor(most_bytes / size_of(DType::fp32), 1, DType::fp32);
   const auto seconds_for = [&](int64_t count) {
@@ -149,7 +111,7 @@ std::optional<Link> measure_link(const World& world, const Backend& backend, con
 Rates measure_rates(const World& world, const Backend& backend, const Hardware& hardware,
                     const RunSettings& settings, const Workload& workload) {
   const Recipe recipe = recipe_for(backend.kind, settings.train.precision);
-  const Stopwatch stopwatch(world, *backend.device);
+  const Stopwatch stopwatch(world.everyone(), *backend.device);
   // Ranks may differ in their threads, and so in their batches.
   const double slower = largest(
       world.everyone(), slowdown(backend, slice_of(settings, recipe.widest), workload, recipe, stopwatch));

@@ -1,14 +1,15 @@
-/// GELU, and the activations' backward fused with the gradient of the bias before them.
+/// Activations and gates, and the activations' backward fused with the gradient of the bias before them.
 
 namespace heddle::HWY_NAMESPACE {
 
-struct Gaussian {
+/// A smooth activation is x times the share of some distribution that lies below x.
+struct Distribution {
   Floats density;
-  Floats below;  ///< Φ
+  Floats below;
 };
 
 /// By Abramowitz and Stegun's formula 26.2.17, which is within 7.5e-8.
-HWY_INLINE Gaussian gaussian(Floats x) {
+HWY_INLINE Distribution gaussian(Floats x) {
   const Floats density = hn::Mul(all(0.3989422804F), decay(hn::Mul(all(-0.5F), hn::Mul(x, x))));
   const Floats t = hn::Div(all(1), hn::MulAdd(all(0.2316419F), hn::Abs(x), all(1)));
   Floats series = all(1.330274429F);
@@ -19,20 +20,44 @@ HWY_INLINE Gaussian gaussian(Floats x) {
   return {density, hn::IfThenElse(hn::Lt(x, all(0)), tail, hn::Sub(all(1), tail))};
 }
 
+HWY_INLINE Distribution logistic(Floats x) {
+  const Floats odds = decay(hn::Neg(hn::Abs(x)));
+  const Floats rest = hn::Div(all(1), hn::Add(all(1), odds));
+  const Floats tail = hn::Mul(odds, rest);
+  return {hn::Mul(tail, rest), hn::IfThenElse(hn::Lt(x, all(0)), tail, rest)};
+}
+
+HWY_INLINE Distribution behind(Activation activation, Floats x) {
+  return activation == Activation::gelu ? gaussian(x) : logistic(x);
+}
+
 template <class T>
-void gelu(const Gelu& op) {
+void activate(const Activate& op) {
   in_parallel(op.x.rows, [&](Range rows, int) HWY_ATTR {
     for (int64_t r = rows.begin; r < rows.end; ++r) {
       const Row<T> x(op.x, r);
       const Row<T> out(op.out, r);
-      for (int64_t i = 0; i < op.x.cols; i += lanes) out.set(i, hn::Mul(x[i], gaussian(x[i]).below));
+      for (int64_t i = 0; i < op.x.cols; i += lanes)
+        out.set(i, hn::Mul(x[i], behind(op.activation, x[i]).below));
+    }
+  });
+}
+
+template <class T>
+void multiply(const Multiply& op) {
+  in_parallel(op.a.rows, [&](Range rows, int) HWY_ATTR {
+    for (int64_t r = rows.begin; r < rows.end; ++r) {
+      const Row<T> a(op.a, r);
+      const Row<T> b(op.b, r);
+      const Row<T> out(op.out, r);
+      for (int64_t i = 0; i < op.a.cols; i += lanes) out.set(i, hn::Mul(a[i], b[i]));
     }
   });
 }
 
 HWY_INLINE Floats through(Activation activation, Floats input, Floats gradient) {
   if (activation == Activation::relu) return hn::IfThenElseZero(hn::Gt(input, all(0)), gradient);
-  const Gaussian at = gaussian(input);
+  const Distribution at = behind(activation, input);
   return hn::Mul(gradient, hn::MulAdd(input, at.density, at.below));
 }
 

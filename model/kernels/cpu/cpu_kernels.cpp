@@ -67,7 +67,8 @@ class CpuKernels final : public Kernels {
   }
   void run(const Attention& op) override { run_attention(op, nullptr); }
   void run(const AttentionGradient& op) override { run_attention(op.forward, &op); }
-  void run(const Gelu& op) override { (half(op.x) ? gelu<Half> : gelu<float>)(op); }
+  void run(const Activate& op) override { (half(op.x) ? activate<Half> : activate<float>)(op); }
+  void run(const Multiply& op) override { (half(op.a) ? multiply<Half> : multiply<float>)(op); }
   void run(const ColumnSums& op) override {
     (half(op.x) ? column_sums<Half> : column_sums<float>)(op, memory_);
   }

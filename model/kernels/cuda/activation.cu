@@ -1,4 +1,4 @@
-/// GELU, and the activations' backward fused with the gradient of the bias before them.
+/// Activations and gates, and the activations' backward fused with the gradient of the bias before them.
 
 #include "model/kernels/cuda/calls.hpp"
 #include "model/kernels/cuda/teams.cuh"
@@ -12,16 +12,35 @@ constexpr int resident_blocks = 3;
 /// The rows that a thread fetches at a time.
 constexpr int depth = 4;
 
-/// Φ(x).
-__device__ float gaussian_below(float x) { return 0.5F + 0.5F * erff(x * 0.7071067812F); }
-__device__ float gaussian_density(float x) { return 0.3989422804F * __expf(-0.5F * x * x); }
+/// A smooth activation is x times the share of some distribution that lies below x.
+template <Activation activation>
+__device__ float share_below(float x) {
+  return activation == Activation::gelu ? 0.5F + 0.5F * erff(x * 0.7071067812F) : 1 / (1 + __expf(-x));
+}
 
-template <class T, int N>
-__global__ void __launch_bounds__(block_size) gelu(const __grid_constant__ Gelu op) {
+template <Activation activation>
+__device__ float slope(float x) {
+  const float below = share_below<activation>(x);
+  return below +
+         x * (activation == Activation::gelu ? 0.3989422804F * __expf(-0.5F * x * x) : below * (1 - below));
+}
+
+template <class T, int N, Activation activation>
+__global__ void __launch_bounds__(block_size) activate(const __grid_constant__ Activate op) {
   for_own_rows(op.x.rows, [&](int64_t row) {
     for_own_packs<N>(op.x.cols, [&](int64_t col) {
       const Floats<N> x = load<N>(at<T>(op.x, row, col));
-      store(generate<N>([&](int i) { return x[i] * gaussian_below(x[i]); }), at<T>(op.out, row, col));
+      store(generate<N>([&](int i) { return x[i] * share_below<activation>(x[i]); }),
+            at<T>(op.out, row, col));
+    });
+  });
+}
+
+template <class T, int N>
+__global__ void __launch_bounds__(block_size) multiply(const __grid_constant__ Multiply op) {
+  for_own_rows(op.a.rows, [&](int64_t row) {
+    for_own_packs<N>(op.a.cols, [&](int64_t col) {
+      store(load<N>(at<T>(op.a, row, col)) * load<N>(at<T>(op.b, row, col)), at<T>(op.out, row, col));
     });
   });
 }
@@ -29,7 +48,7 @@ __global__ void __launch_bounds__(block_size) gelu(const __grid_constant__ Gelu 
 template <Activation activation, int N>
 __device__ Floats<N> through(const Floats<N>& x, const Floats<N>& gradient) {
   if (activation == Activation::relu) return generate<N>([&](int i) { return x[i] > 0 ? gradient[i] : 0; });
-  return gradient * generate<N>([&](int i) { return gaussian_below(x[i]) + x[i] * gaussian_density(x[i]); });
+  return gradient * generate<N>([&](int i) { return slope<activation>(x[i]); });
 }
 
 /// Blocks along x share out the columns, and those along y the rows. Each of the latter writes a row of
@@ -71,9 +90,17 @@ __global__ void __launch_bounds__(block_size, resident_blocks)
 
 }  // namespace
 
-void run(const Gelu& op, const Launcher& launcher) {
+void run(const Activate& op, const Launcher& launcher) {
   with_pack({op.x, op.out}, {}, [&]<class T, int N>(Pack<T, N>) {
-    launcher.launch(gelu<T, N>, team_per_row(launcher, op.x.rows, op.x.cols / N), op);
+    const auto kernel = op.activation == Activation::gelu ? activate<T, N, Activation::gelu>
+                                                          : activate<T, N, Activation::swish>;
+    launcher.launch(kernel, team_per_row(launcher, op.x.rows, op.x.cols / N), op);
+  });
+}
+
+void run(const Multiply& op, const Launcher& launcher) {
+  with_pack({op.a, op.b, op.out}, {}, [&]<class T, int N>(Pack<T, N>) {
+    launcher.launch(multiply<T, N>, team_per_row(launcher, op.a.rows, op.a.cols / N), op);
   });
 }
 
@@ -86,7 +113,8 @@ void run(const ColumnSums& op, const Launcher& launcher) {
     const Tensor parts = down == 1 ? Tensor{.rows = 1} : launcher.workspace(down, op.x.cols);
     const auto kernel = op.activation == Activation::none   ? column_sums<T, N, Activation::none>
                         : op.activation == Activation::relu ? column_sums<T, N, Activation::relu>
-                                                            : column_sums<T, N, Activation::gelu>;
+                        : op.activation == Activation::gelu ? column_sums<T, N, Activation::gelu>
+                                                            : column_sums<T, N, Activation::swish>;
     launcher.launch(kernel, {dim3(across, static_cast<unsigned>(parts.rows)), threads}, op, parts);
     if (parts.rows > 1) add_parts(parts, {op.sums}, launcher);
   });

@@ -23,7 +23,7 @@ class Datasets : public testing::Test {
   std::vector<TextPair> pairs_of(const std::string& sources, const std::string& targets) const {
     std::vector<TextPair> pairs;
     const PairSource both = text(sources, targets).open();
-    for (TextPair pair; both(pair);) pairs.push_back(pair);
+    for (InputPair pair; both(pair);) pairs.push_back(pair.text);
     return pairs;
   }
 

@@ -140,6 +140,23 @@ TEST(LineReader, ReadsAPipe) {
   EXPECT_THAT(read_lines(pipe), ElementsAre("one", "two"));
 }
 
+TEST(LineReader, IsReadyOnceAWholeLineHasComeEvenByteByByte) {
+  for (const std::string& form : {"\nä\n"s, iconv("\uFEFF\nä\n", "UTF-16BE"), gzip("\n") + gzip("ä\n")}) {
+    std::array<int, 2> ends{};
+    ASSERT_EQ(pipe(ends.data()), 0);
+    LineReader reader("/dev/fd/" + std::to_string(ends[0]));
+    std::vector<std::string> lines;
+    for (const char byte : form) {
+      ASSERT_EQ(write(ends[1], &byte, 1), 1);
+      while (reader.ready_by({})) ASSERT_TRUE(reader.next(lines.emplace_back()));
+    }
+    EXPECT_THAT(lines, ElementsAre("", "ä"));
+    for (const int end : ends) close(end);
+    EXPECT_TRUE(reader.ready_by({}));
+    EXPECT_FALSE(reader.next(lines.back()));
+  }
+}
+
 TEST(LineReader, NamesWhatItCannotOpen) {
   const Scratch scratch;
   EXPECT_THAT([&] { read_lines(scratch / "absent"); }, Refuses<InputError>("absent", "No such file"));

@@ -9,13 +9,43 @@ constexpr std::pair<int64_t, int64_t> shapes[] = {{33, 53}, {150, 2}, {70, 256},
 
 double exact_gelu(double x) { return x * (1 + std::erf(x / std::numbers::sqrt2)) / 2; }
 
-TEST_P(KernelTest, GeluIsTheExactOne) {
+double exact_swish(double x) { return x / (1 + std::exp(-x)); }
+
+TEST_P(KernelTest, GeluAndSwishAreTheExactOnes) {
+  for (const auto& [activation, exact] :
+       {std::pair(Activation::gelu, &exact_gelu), {Activation::swish, &exact_swish}}) {
+    for (const auto& [rows, cols] : shapes) {
+      Matrix x = random(rows, cols, 2);
+      const Activate call{activation, put(x, 8), blank(rows, cols, 16)};
+      kernels().run(call);
+      std::ranges::transform(x.values, x.values.begin(), exact);
+      EXPECT_TRUE(matches(call.out, x)) << cols;
+    }
+  }
+}
+
+TEST_P(KernelTest, SwishAndItsSlopeStayFiniteFarFromZero) {
+  Matrix x(1, 2), slopes(1, 2, 1);
+  x.values = {-256, 256};
+  const Activate forward{Activation::swish, put(x), blank(1, 2)};
+  const ColumnSums backward{put(slopes), put_fp32(Matrix(2, 1)), Activation::swish, forward.x};
+  kernels().run(forward);
+  kernels().run(backward);
+  x(0, 0) = slopes(0, 0) = 0;
+  EXPECT_TRUE(matches(forward.out, x));
+  EXPECT_TRUE(matches(backward.x, slopes));
+}
+
+TEST_P(KernelTest, MultiplyWorksInPlaceToo) {
   for (const auto& [rows, cols] : shapes) {
-    Matrix x = random(rows, cols, 2);
-    const Gelu call{put(x, 8), blank(rows, cols, 16)};
+    Matrix a = random(rows, cols);
+    const Matrix b = random(rows, cols);
+    const Multiply call{put(a, 8), put(b), blank(rows, cols, 16)};
     kernels().run(call);
-    std::ranges::transform(x.values, x.values.begin(), exact_gelu);
-    EXPECT_TRUE(matches(call.out, x)) << cols;
+    kernels().run(Multiply{call.a, call.b, call.a});
+    std::ranges::transform(a.values, b.values, a.values.begin(), std::multiplies());
+    EXPECT_TRUE(matches(call.out, a)) << cols;
+    EXPECT_TRUE(matches(call.a, a)) << cols;
   }
 }
 
@@ -38,7 +68,8 @@ TEST_P(KernelTest, ColumnSumsAreTakenAfterTheActivationsSlope) {
   const std::pair<Activation, double (*)(double)> slopes[] = {
       {Activation::none, [](double) { return 1.0; }},
       {Activation::relu, [](double x) { return x > 0 ? 1.0 : 0.0; }},
-      {Activation::gelu, [](double x) { return (exact_gelu(x + 1e-6) - exact_gelu(x - 1e-6)) / 2e-6; }}};
+      {Activation::gelu, [](double x) { return (exact_gelu(x + 1e-6) - exact_gelu(x - 1e-6)) / 2e-6; }},
+      {Activation::swish, [](double x) { return (exact_swish(x + 1e-6) - exact_swish(x - 1e-6)) / 2e-6; }}};
   for (const auto& [rows, cols] : shapes) {
     for (const auto& [activation, slope] : slopes) {
       const Matrix input = random(rows, cols, 2);

@@ -23,7 +23,7 @@ void expect_search_to_agree_with_scoring(const Words& options) {
     sources.emplace_back(model.vocabulary.encode(line)).push_back(eos);
   }
 
-  Search search(model, {.beam = 3, .length_penalty = {3}, .extra_length = 12});
+  Search search({&model, 1}, {.beam = 3, .length_penalty = {3}, .extra_length = 12});
   for (const size_t count : {9, 4}) {
     const auto found = search.run(std::span(sources).first(count));
     Sentences scored_sources, scored_targets;

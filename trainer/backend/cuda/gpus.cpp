@@ -66,7 +66,7 @@ Backend open_gpu(int ordinal, int ranks_per_gpu, const Communicator& everyone) {
     if (ranks_per_gpu > 1) return std::make_unique<StagedGroup>(gpu, std::move(ranks));
     return std::make_unique<NcclGroup>(gpu, ranks, rank);
   };
-  return {DeviceKind::cuda, std::move(device), make_cuda_kernels(gpu), make_group, ranks_per_gpu};
+  return {DeviceKind::cuda, std::move(device), make_cuda_kernels(gpu), make_group, ranks_per_gpu, ordinal};
 }
 
 }  // namespace heddle

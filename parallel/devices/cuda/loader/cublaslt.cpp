@@ -1,27 +1,10 @@
-/// Stands for cuBLASLt at link time, and loads it at the first call. Loading it takes a third of a second and
-/// 200 MB, which commands that never touch a GPU should not pay.
+/// Loading cuBLASLt takes a third of a second and 200 MB, which commands that never touch a GPU should not
+/// pay.
 #include <cublasLt.h>
-#include <dlfcn.h>
 
-#include "parallel/core/messages.hpp"
+#include "parallel/devices/cuda/loader/forward.hpp"
 
-namespace {
-
-void* find(const char* name) {
-  // Never closed: it is needed to the end.
-  void* library = dlopen(fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR).c_str(), RTLD_LAZY);
-  void* function = library != nullptr ? dlsym(library, name) : nullptr;
-  if (function == nullptr) {
-    throw heddle::Error("cannot load cuBLASLt: {}; add its folder to LD_LIBRARY_PATH", dlerror());
-  }
-  return function;
-}
-
-}  // namespace
-
-#define FORWARD(name, ...)                                                   \
-  static const auto real = reinterpret_cast<decltype(&(name))>(find(#name)); \
-  return real(__VA_ARGS__)
+#define FORWARD(...) HEDDLE_FORWARD("libcublasLt.so", CUBLAS_VER_MAJOR, __VA_ARGS__)
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 

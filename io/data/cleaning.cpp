@@ -1,0 +1,154 @@
+#include "io/data/cleaning.hpp"
+
+#include <fmt/ranges.h>
+
+#include "io/text/unicode.hpp"
+#include "parallel/core/messages.hpp"
+
+namespace heddle {
+
+namespace {
+
+uint64_t hash_of(std::string_view sentence, uint64_t seed = 0) {
+  std::string text = ' ' + canonical(sentence) + ' ';
+  text.erase(std::unique(text.begin(), text.end(), [](char a, char b) { return a == ' ' && b == ' '; }),
+             text.end());
+  return short_checksum(std::as_bytes(std::span(text)), seed);
+}
+
+/// Bytes that could not be decoded, now or earlier, leave U+FFFD or a control character.
+bool is_garbled(std::string_view text) {
+  const auto is_control = [](unsigned char byte) { return byte < ' ' && std::isspace(byte) == 0; };
+  return text.find("\uFFFD") != std::string::npos || std::ranges::any_of(text, is_control);
+}
+
+SentenceSet sources_in(const std::vector<std::string>& paths, const TextFiles& like) {
+  SentenceSet sources;
+  for (const std::string& path : paths) {
+    if (is_named_as_a_table(path)) {
+      const PairSource pairs = TextFiles{{path}, {}, like.source_encoding, "", like.form}.open();
+      for (InputPair pair; pairs(pair);) sources.add(pair.text.source);
+    } else {
+      LineReader lines(path, like.source_encoding);
+      for (std::string line; lines.next(line);) sources.add(line);
+    }
+  }
+  return sources;
+}
+
+class Cleaner {
+ public:
+  Cleaner(const TextFiles& text, const Cleaning& cleaning, SentenceSet validation)
+      : causes_(cleaning.causes),
+        pairs_(text.open(drops(Drop::invalid))),
+        validation_(std::move(validation)),
+        excluded_(sources_in(cleaning.excluded, text)) {}
+
+  bool next(InputPair& pair) {
+    if (!pairs_(pair)) return false;
+    if (!pair.kept()) return true;
+    pair.drop = judge(pair.text);
+    if (pair.drop == Drop::invalid) pair.detail = "bytes of another encoding, or a control character";
+    return true;
+  }
+
+ private:
+  bool drops(Drop cause) const { return causes_.contains(cause); }
+
+  Drop judge(const TextPair& pair) {
+    const auto& [source, target] = pair;
+    if (is_blank_line(source) || is_blank_line(target)) return Drop::empty;
+    if (drops(Drop::invalid) && (is_garbled(source) || is_garbled(target))) return Drop::invalid;
+    if (drops(Drop::copy) && hash_of(lower_case(source)) == hash_of(lower_case(target))) return Drop::copy;
+    if (drops(Drop::validation) && validation_.contains(source)) return Drop::validation;
+    if (excluded_.contains(source)) return Drop::excluded;
+    if (drops(Drop::duplicate) && !seen_.insert(hash_of(target, hash_of(source))).second)
+      return Drop::duplicate;
+    return Drop::none;
+  }
+
+  std::set<Drop> causes_;
+  PairSource pairs_;
+  SentenceSet validation_;
+  SentenceSet excluded_;
+  std::unordered_set<uint64_t> seen_;
+};
+
+struct Wording {
+  const char* in_the_list;
+  std::string in_the_summary;
+};
+
+Wording wording_of(Drop cause, const Cleaning& cleaning = {}) {
+  switch (cause) {
+    case Drop::empty: return {"empty", "with an empty side"};
+    case Drop::too_long:
+      return {"too long",
+              fmt::format("with a side of more than {} pieces (--max-length)", cleaning.max_length)};
+    case Drop::invalid: return {"invalid", "invalid"};
+    case Drop::copy: return {"copy", "untranslated"};
+    case Drop::duplicate: return {"duplicate", "repeated"};
+    case Drop::validation: return {"in validation", "whose source is in a validation set"};
+    case Drop::excluded: return {"excluded", "whose source is excluded"};
+    default:
+      return {"ratio", fmt::format("with a side over {} times as long as the other (--max-ratio)",
+                                   cleaning.max_ratio)};
+  }
+}
+
+}  // namespace
+
+void SentenceSet::add(std::string_view sentence) { hashes_.insert(hash_of(sentence)); }
+
+bool SentenceSet::contains(std::string_view sentence) const {
+  return !hashes_.empty() && hashes_.contains(hash_of(sentence));
+}
+
+PairSource cleaned(const TextFiles& text, const Cleaning& cleaning, SentenceSet validation) {
+  return std::bind_front(&Cleaner::next, std::make_shared<Cleaner>(text, cleaning, std::move(validation)));
+}
+
+void judge_lengths(InputPair& pair, Pair ids, const Cleaning& cleaning) {
+  if (!pair.kept()) return;
+  const auto [shorter, longer] = std::minmax({std::ssize(ids.source), std::ssize(ids.target)});
+  if (shorter == 1) {
+    pair.drop = Drop::empty;  // not blank, but a vocabulary from elsewhere may normalise it away
+  } else if (longer - 1 > cleaning.max_length) {
+    pair.drop = Drop::too_long;
+  } else if (cleaning.causes.contains(Drop::ratio) &&
+             static_cast<double>(longer) > cleaning.max_ratio * static_cast<double>(shorter)) {
+    pair.drop = Drop::ratio;
+  }
+  if (!pair.kept())
+    pair.detail = fmt::format("{} and {} pieces", ids.source.size() - 1, ids.target.size() - 1);
+}
+
+void DropList::add(const InputPair& pair) {
+  // Without its mark, Excel would not take the file for UTF-8.
+  if (counts_.empty())
+    list_.emplace(path_, File::Mode::create)
+        .write(
+            "\uFEFF"
+            "file,line,cause,detail,source,target\n");
+  ++counts_[pair.drop];
+  list_->write(fmt::format("{},{},{},{},{},{}\n", text_cell(file_name(text_.sources[pair.file])), pair.line,
+                           wording_of(pair.drop).in_the_list, text_cell(pair.detail),
+                           text_cell(pair.text.source), text_cell(pair.text.target)));
+}
+
+void DropList::finish() {
+  if (list_) list_->sync();
+  list_.reset();
+  // A killed process may have left one.
+  if (counts_.empty()) fs::remove(path_);
+}
+
+std::string DropList::summary(const Cleaning& cleaning) const {
+  std::vector<std::string> parts;
+  for (const auto& [cause, pairs] : counts_) {
+    parts.push_back(fmt::format("{} {}", pairs, wording_of(cause, cleaning).in_the_summary));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+}  // namespace heddle

@@ -1,0 +1,57 @@
+/// Which training pairs are left out, and the list of them.
+#pragma once
+
+#include <set>
+#include <unordered_set>
+
+#include "io/data/text_files.hpp"
+
+namespace heddle {
+
+struct Cleaning {
+  std::set<Drop> causes;     ///< of invalid, copy, duplicate, validation and ratio; the others always hold
+  int64_t max_length = 256;  ///< of a side, in pieces without EOS
+  double max_ratio = 3;      ///< of the longer side's pieces to the shorter's, with EOS
+  std::vector<std::string> excluded;  ///< files of sources
+};
+
+/// Sentences by their hashes. Spacing and Unicode's normal form do not tell two apart.
+class SentenceSet {
+ public:
+  void add(std::string_view sentence);
+  bool contains(std::string_view sentence) const;
+
+ private:
+  std::unordered_set<uint64_t> hashes_;
+};
+
+/// The text's pairs, with those dropped that can be told before they are encoded. `validation` has the
+/// sources of all validation sets.
+PairSource cleaned(const TextFiles& text, const Cleaning& cleaning, SentenceSet validation);
+
+/// Drops the pair if its lengths call for that.
+void judge_lengths(InputPair& pair, Pair ids, const Cleaning& cleaning);
+
+/// Counts the pairs that are dropped, and lists them in a CSV file, if there are any.
+class DropList {
+ public:
+  static constexpr const char* file = "dropped.csv";
+
+  DropList(const fs::path& folder, const TextFiles& text) : path_(folder / file), text_(text) {}
+
+  void add(const InputPair& pair);
+  /// Puts the list on the disk.
+  void finish();
+
+  int64_t count(Drop cause) const { return counts_.contains(cause) ? counts_.at(cause) : 0; }
+  /// Such as "3 with an empty side, 12 repeated".
+  std::string summary(const Cleaning& cleaning) const;
+
+ private:
+  fs::path path_;
+  const TextFiles& text_;
+  std::map<Drop, int64_t> counts_;
+  std::optional<File> list_;
+};
+
+}  // namespace heddle

@@ -1,0 +1,116 @@
+#include "io/storage/safetensors.hpp"
+
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "io/storage/checksum.hpp"
+#include "parallel/core/bfloat16.hpp"
+#include "parallel/core/messages.hpp"
+
+namespace heddle {
+
+static_assert(std::endian::native == std::endian::little, "as the format is");
+
+namespace {
+
+constexpr int64_t length_bytes = sizeof(uint64_t);
+
+/// In double, since a damaged shape must not overflow.
+double count_of(std::span<const int64_t> shape) {
+  return std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies<double>());
+}
+
+float from_fp16(uint16_t bits) {
+  const int exponent = bits >> 10 & 31;
+  const int fraction = bits & 1023;
+  if (exponent == 31) return NAN;
+  const float size =
+      std::ldexp(static_cast<float>(exponent == 0 ? fraction : fraction + 1024), std::max(exponent, 1) - 25);
+  return bits >> 15 == 0 ? size : -size;
+}
+
+float from_bf16(uint16_t bits) { return static_cast<float>(std::bit_cast<BFloat16>(bits)); }
+
+template <class T>
+std::vector<T> values_at(const fs::path& file, Range bytes) {
+  std::vector<T> values(bytes.size() / sizeof(T));
+  File(file, File::Mode::read).read_at(bytes.begin, std::as_writable_bytes(std::span(values)));
+  return values;
+}
+
+}  // namespace
+
+void write_safetensors(const fs::path& path, const Shapes& shapes,
+                       const std::function<std::vector<float>(const std::string&)>& values_of) {
+  nlohmann::json entries = {{"__metadata__", {{"format", "pt"}}}};
+  Range bytes;
+  for (const auto& [name, shape] : shapes) {
+    bytes = {bytes.end, bytes.end + std::llround(count_of(shape) * sizeof(float))};
+    entries[name] = {{"dtype", "F32"}, {"shape", shape}, {"data_offsets", {bytes.begin, bytes.end}}};
+  }
+  std::string header = entries.dump();
+  header.resize(round_up(std::ssize(header), length_bytes), ' ');
+  const auto length = std::bit_cast<std::array<char, length_bytes>>(uint64_t{header.size()});
+
+  File file(path, File::Mode::create);
+  file.write(std::string(length.begin(), length.end()) + header);
+  for (const auto& [name, shape] : shapes) {
+    const std::vector<float> values = values_of(name);
+    file.write({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)});
+  }
+}
+
+Safetensors::Safetensors(std::span<const fs::path> files) {
+  for (const fs::path& path : files) {
+    try {
+      add(path);
+    } catch (const nlohmann::json::exception& error) {
+      throw InputError("{} has a damaged header: {}", path.string(), error.what());
+    }
+  }
+}
+
+void Safetensors::add(const fs::path& path) {
+  require_regular_file(path);
+  const auto size = static_cast<int64_t>(fs::file_size(path));
+  const int64_t length = values_at<int64_t>(path, {0, length_bytes}).front();
+  if (length < 0 || length > std::min<int64_t>(size - length_bytes, 100'000'000)) {
+    throw InputError("{} is not a safetensors file; if git made it, git lfs pull fetches the real one",
+                     path.string());
+  }
+  const int64_t start = length_bytes + length;
+  const auto entries = nlohmann::json::parse(values_at<char>(path, {length_bytes, start}));
+  for (const auto& [name, entry] : entries.items()) {
+    if (name == "__metadata__") continue;
+    const Range bytes{entry.at("data_offsets").at(0), entry.at("data_offsets").at(1)};
+    if (bytes.begin < 0 || bytes.begin > bytes.end || bytes.end > size - start) {
+      throw InputError("{} is cut short, within {}; download it again", path.string(), name);
+    }
+    shapes_[name] = entry.at("shape").get<std::vector<int64_t>>();
+    places_[name] = {path, entry.at("dtype"), bytes.shifted(start)};
+  }
+}
+
+std::vector<float> Safetensors::read(const std::string& name) const {
+  const auto& [file, type, bytes] = places_.at(name);
+  if (type != "F32" && type != "F16" && type != "BF16") {
+    throw InputError("{}: {} is {}, and not F32, F16 or BF16", file.string(), name, type);
+  }
+  if (count_of(shapes_.at(name)) * (type == "F32" ? 4 : 2) != static_cast<double>(bytes.size())) {
+    throw InputError("{} is damaged: the bytes of {} do not fit its shape", file.string(), name);
+  }
+  std::vector<float> values;
+  if (type == "F32") {
+    values = values_at<float>(file, bytes);
+  } else {
+    std::ranges::transform(values_at<uint16_t>(file, bytes), std::back_inserter(values),
+                           type == "F16" ? from_fp16 : from_bf16);
+  }
+  if (std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) return values;
+  throw InputError("{}: {} holds a value that is not finite", file.string(), name);
+}
+
+}  // namespace heddle

@@ -1,0 +1,129 @@
+#include "io/text/csv.hpp"
+
+#include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
+#include <map>
+
+#include "io/text/unicode.hpp"
+#include "parallel/core/messages.hpp"
+
+namespace heddle {
+
+namespace {
+
+constexpr size_t sample_lines = 1000;
+
+/// So that a quote which is never closed costs one row, and not the rest of the file.
+constexpr size_t most_lines_in_a_row = 100;
+
+}  // namespace
+
+std::string text_cell(const std::string& given) {
+  std::string text = utf8(code_points(given));
+  if (text.find_first_of("=+-@\t\r") == 0) text.insert(0, "'");
+  if (text.find_first_of(",;\"\t\r\n") == std::string::npos) return text;
+  return '"' + boost::replace_all_copy(text, "\"", "\"\"") + '"';
+}
+
+const std::string* LinesAhead::peek(size_t ahead) {
+  for (std::string line; lines_.size() <= ahead; lines_.push_back(line)) {
+    if (!reader_.next(line)) return nullptr;
+  }
+  return &lines_[ahead];
+}
+
+int64_t LinesAhead::take(size_t count) {
+  const int64_t first = reader_.line_number() - std::ssize(lines_) + 1;
+  lines_.erase(lines_.begin(), lines_.begin() + static_cast<int64_t>(count));
+  return first;
+}
+
+CsvReader::CsvReader(LinesAhead lines, CsvDialect dialect) : lines_(std::move(lines)), dialect_(dialect) {
+  // Excel's way to name the delimiter.
+  if (const std::string* first = lines_.peek(0);
+      first != nullptr && first->size() == 5 && first->starts_with("sep=")) {
+    dialect_.delimiter = dialect_.delimiter.value_or(first->back());
+    lines_.take(1);
+  }
+  if (!dialect_.delimiter) dialect_.delimiter = likeliest_delimiter();
+  if (dialect_.delimiter != '\t') dialect_.quoted = dialect_.quoted.value_or(true);
+}
+
+bool CsvReader::next(TableRow& row) {
+  const std::string* line = lines_.peek(0);
+  if (line == nullptr) return false;
+  if (!dialect_.quoted && line->find('"') != std::string::npos) dialect_.quoted = quotes_enclose_cells();
+  Parsed parsed = parse(0, *dialect_.delimiter, dialect_.quoted.value_or(false));
+  row = std::move(parsed.row);
+  row.line = lines_.take(parsed.lines);
+  return true;
+}
+
+CsvReader::Parsed CsvReader::parse(size_t ahead, char delimiter, bool quoted) {
+  Parsed parsed;
+  const auto flawed = [&](const char* flaw) { return Parsed{{0, {*lines_.peek(ahead)}, flaw}, 1, false}; };
+  const auto unpadded = [&](std::string_view text) {
+    return delimiter == ' ' ? text : text.substr(std::min(text.size(), text.find_first_not_of(' ')));
+  };
+  for (std::string_view rest = *lines_.peek(ahead);; rest.remove_prefix(1)) {
+    std::string& cell = parsed.row.cells.emplace_back();
+    if (quoted && unpadded(rest).starts_with('"')) {
+      for (rest = unpadded(rest).substr(1);;) {
+        const size_t quote = rest.find('"');
+        cell += rest.substr(0, quote);
+        if (quote == std::string::npos) {
+          const std::string* more =
+              parsed.lines < most_lines_in_a_row ? lines_.peek(ahead + parsed.lines++) : nullptr;
+          if (more == nullptr) return flawed("a quote opens a cell and is never closed");
+          cell += ' ';
+          rest = *more;
+        } else if (rest.remove_prefix(quote + 1); rest.starts_with('"')) {
+          cell += '"';
+          rest.remove_prefix(1);
+        } else {
+          break;
+        }
+      }
+      rest = unpadded(rest);
+      if (!rest.empty() && rest.front() != delimiter)
+        return flawed("a quoted cell goes on after its closing quote");
+    } else {
+      cell = rest.substr(0, rest.find(delimiter));
+      rest.remove_prefix(cell.size());
+      parsed.strict &= cell.find('"') == std::string::npos;
+    }
+    if (rest.empty()) return parsed;
+  }
+}
+
+std::vector<CsvReader::Parsed> CsvReader::sample(char delimiter, bool quoted) {
+  std::vector<Parsed> rows;
+  for (size_t ahead = 0; ahead < sample_lines && lines_.peek(ahead) != nullptr; ahead += rows.back().lines) {
+    rows.push_back(parse(ahead, delimiter, quoted));
+  }
+  return rows;
+}
+
+/// The one that cuts the most rows into equally many cells. Of equals, the rarest in prose.
+char CsvReader::likeliest_delimiter() {
+  return std::ranges::max({'\t', '|', ';', ','}, {}, [&](char delimiter) {
+    std::map<size_t, size_t> lines_of_width;
+    size_t most = 0;
+    for (const Parsed& parsed : sample(delimiter, dialect_.quoted.value_or(delimiter != '\t'))) {
+      const size_t width = parsed.row.cells.size();
+      if (width > 1) most = std::max(most, lines_of_width[width] += parsed.lines);
+    }
+    return most;
+  });
+}
+
+/// Spreadsheets quote the cells of a TSV file, and cut and paste do not.
+bool CsvReader::quotes_enclose_cells() {
+  const std::vector<Parsed> rows = sample('\t', true);
+  const bool enclose = std::ranges::all_of(rows, &Parsed::strict);
+  note("{}: its quotes {}; if not, give --quoted {}", lines_.name(), enclose ? "enclose cells" : "are text",
+       !enclose);
+  return enclose;
+}
+
+}  // namespace heddle

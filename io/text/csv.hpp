@@ -1,0 +1,65 @@
+/// Rows of cells, as spreadsheets save and open them.
+#pragma once
+
+#include <deque>
+
+#include "io/text/line_reader.hpp"
+
+namespace heddle {
+
+/// A spreadsheet would run a cell that begins like a formula, so that gets an apostrophe in front.
+std::string text_cell(const std::string& given);
+
+struct TableRow {
+  std::int64_t line = 0;  ///< on which it begins
+  std::vector<std::string> cells;
+  std::string flaw;  ///< if there is one, the only cell is that line
+};
+
+/// Lines that can be looked at before they are taken.
+class LinesAhead {
+ public:
+  explicit LinesAhead(LineReader reader) : reader_(std::move(reader)) {}
+
+  const std::string& name() const { return reader_.name(); }
+
+  /// The line so many after the next, or null past the end.
+  const std::string* peek(size_t ahead);
+  /// Drops lines that were looked at, and returns the number of the first.
+  std::int64_t take(size_t count);
+
+ private:
+  LineReader reader_;
+  std::deque<std::string> lines_;
+};
+
+/// What is left open is told from the text.
+struct CsvDialect {
+  std::optional<char> delimiter;
+  std::optional<bool> quoted;  ///< whether quotes enclose cells, as in RFC 4180, or are text
+};
+
+class CsvReader {
+ public:
+  CsvReader(LinesAhead lines, CsvDialect dialect);
+
+  /// A line end inside a cell becomes a space. False at the end.
+  bool next(TableRow& row);
+
+ private:
+  struct Parsed {
+    TableRow row;
+    size_t lines = 1;
+    bool strict = true;  ///< whether every quote was where a spreadsheet would put one
+  };
+
+  Parsed parse(size_t ahead, char delimiter, bool quoted);
+  std::vector<Parsed> sample(char delimiter, bool quoted);
+  char likeliest_delimiter();
+  bool quotes_enclose_cells();
+
+  LinesAhead lines_;
+  CsvDialect dialect_;
+};
+
+}  // namespace heddle

@@ -1,0 +1,47 @@
+#include "io/text/piece_file.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "io/text/protobuf.hpp"
+
+namespace heddle {
+
+namespace {
+
+enum ModelField { model_piece = 1, model_trainer, model_normalizer, model_source = 200, model_target };
+enum PieceField { piece_text = 1, piece_score, piece_kind };
+enum TrainerField { trainer_type = 3, trainer_byte_fallback = 35, trainer_eos = 47 };
+
+}  // namespace
+
+PieceFile::PieceFile(std::string_view bytes) {
+  using protobuf::find;
+  for (const protobuf::Field& field : protobuf::fields_of(bytes)) {
+    if (field.key == model_trainer) training += field.bytes;
+    if (field.key == model_normalizer) normalizer = field.bytes;
+    if (field.key == model_source) source = field.bytes;
+    if (field.key == model_target) target = field.bytes;
+    if (field.key != model_piece) continue;
+    pieces.push_back({find(field.bytes, piece_text).bytes,
+                      std::bit_cast<float>(static_cast<uint32_t>(find(field.bytes, piece_score).value)),
+                      static_cast<Kind>(std::max<uint64_t>(1, find(field.bytes, piece_kind).value))});
+  }
+}
+
+bool PieceFile::is_bpe() const { return protobuf::find(training, trainer_type).value == 2; }
+
+std::string PieceFile::bytes(std::string_view eos) const {
+  using protobuf::field;
+  std::string file;
+  for (const auto& [text, score, kind] : pieces) {
+    file += field(model_piece, field(piece_text, text) + field(piece_score, score) +
+                                   field(piece_kind, static_cast<int64_t>(kind)));
+  }
+  const int64_t has_bytes = std::ranges::count(pieces, Kind::byte, &Piece::kind) > 0 ? 1 : 0;
+  file += field(model_trainer, training + field(trainer_byte_fallback, has_bytes) + field(trainer_eos, eos));
+  return file + field(model_normalizer, normalizer) + field(model_source, source) +
+         field(model_target, target);
+}
+
+}  // namespace heddle

@@ -1,0 +1,37 @@
+/// The insides of a SentencePiece file, which its library's interface neither shows nor writes.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace heddle {
+
+/// It views the file's bytes. The numbers are those of sentencepiece_model.proto.
+struct PieceFile {
+  enum class Kind { ordinary = 1, unknown, control, user_defined, unused, byte };
+
+  struct Piece {
+    std::string_view text;
+    float score = 0;
+    Kind kind = Kind::ordinary;
+  };
+
+  /// SentencePiece must have parsed the same bytes.
+  explicit PieceFile(std::string_view bytes);
+
+  bool is_bpe() const;
+
+  /// The file as it is now, with this piece as its end of sentence.
+  std::string bytes(std::string_view eos) const;
+
+  std::vector<Piece> pieces;
+  std::string training;  ///< its trainer_spec
+  std::string_view normalizer;
+  /// Whole files, if each language is cut by one of its own. They lie in fields that SentencePiece passes
+  /// over.
+  std::string_view source;
+  std::string_view target;
+};
+
+}  // namespace heddle

@@ -1,0 +1,28 @@
+# What heddle is built against where there is no root. launch/setup installs it at build/conda.
+# It leaves Open MPI out if an mpicc is on the PATH, and adds CUDA and NCCL if they are wanted.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # The newest that every nvcc 12 takes, and the C library of RHEL 8.
+  - gxx=12
+  - sysroot_linux-64=2.28
+  - cmake
+  - ninja
+  - pkg-config
+  - openmpi=4.1
+  - hdf5=1.14.*=nompi*
+  - libboost-devel
+  - onednn=3.*=omp*
+  - libsentencepiece
+  - libhwy
+  - fmt
+  - nlohmann_json
+  - zlib
+  - xxhash
+  - icu
+  # For the tests.
+  - gtest
+  - gmock
+  - rapidcheck
+  - patchelf

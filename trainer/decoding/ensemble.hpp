@@ -1,0 +1,39 @@
+/// One model, or several whose probabilities are averaged, each with the cache of the batch being decoded.
+#pragma once
+
+#include <deque>
+
+#include "trainer/decoding/replica.hpp"
+
+namespace heddle {
+
+/// The models lie on the same ranks and have one vocabulary. Their shapes may differ.
+class Ensemble {
+ public:
+  /// All ranks of the job make theirs together.
+  explicit Ensemble(std::span<const ModelView> models);
+
+  const Vocabulary& vocabulary() const { return members_.front().replica.vocabulary(); }
+
+  /// Forgets the batch.
+  void clear();
+
+  /// As Replica's.
+  Prediction predict(const Batch& batch, int64_t count);
+  std::vector<float> probabilities(const Batch& batch);
+
+ private:
+  struct Member {
+    Replica replica;
+    Cache cache;
+  };
+
+  std::deque<Member> members_;
+};
+
+/// Finite even for a probability that has been rounded to 0.
+inline float log_of(float probability) {
+  return std::log(std::max(probability, std::numeric_limits<float>::min()));
+}
+
+}  // namespace heddle
