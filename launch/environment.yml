@@ -12,7 +12,8 @@ dependencies:
   - pkg-config
   - openmpi=4.1
   - hdf5=1.14.*=nompi*
-  - libboost-devel
+  # Later ones have moved the Boost.Process that Debian has.
+  - libboost-devel=1.85
   - onednn=3.*=omp*
   - libsentencepiece
   - libhwy

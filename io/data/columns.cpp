@@ -39,7 +39,7 @@ std::string listed(const Cells& headings) {
 
 size_t find_column(const std::string& column, const Cells& headings, const std::string& file) {
   std::vector<size_t> found = columns_named(column, headings);
-  if (is_number(column)) found = {std::stoul(column) - 1};
+  if (is_number(column)) found.assign(1, std::stoul(column) - 1);
   if (found.size() == 1 && found.front() < headings.size()) return found.front();
   throw InputError("{} has {} column {}; its columns are {}", file, found.size() > 1 ? "more than one" : "no",
                    column, listed(headings));

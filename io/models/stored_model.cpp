@@ -34,7 +34,7 @@ void StoredModel::open_checkpoint() {
   const fs::path file = path_ / checkpoint_index_file;
   const Hdf5Reader index(file, checkpoint_index_format);
   header_ = read_header(index);
-  steps_ = {index.number("step")};
+  steps_.push_back(index.number("step"));
   state_ = index.text("state");
   manifest_ = index.parse("shards", Manifest::parse);
 }

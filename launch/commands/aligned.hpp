@@ -1,7 +1,7 @@
 /// Tables for a terminal.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <span>
 

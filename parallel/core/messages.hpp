@@ -1,7 +1,7 @@
 /// How heddle speaks to its user: errors, and notes on standard error.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 #include <stdexcept>

@@ -1,7 +1,7 @@
 #include "parallel/groups/launcher.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <spawn.h>
 #include <unistd.h>
 

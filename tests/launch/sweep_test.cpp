@@ -1,5 +1,5 @@
 /// A sweep is its variants' runs, and a table that agrees with them.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 

@@ -14,6 +14,8 @@ PROGRAM = os.environ.get("HEDDLE", ROOT / "build/heddle")
 
 @pytest.fixture(scope="session")
 def heddle():
+    """Gives the standard output or, of a refusal, the message."""
+
     def run(*arguments, input=None, ranks=1, status=0):
         launcher = (
             ["mpirun", "--allow-run-as-root", "--oversubscribe", "-np", str(ranks)] if ranks > 1 else []
@@ -21,7 +23,7 @@ def heddle():
         command = [*launcher, PROGRAM, *map(str, arguments)]
         done = subprocess.run(command, input=input, capture_output=True, encoding="utf-8", check=False)
         assert done.returncode == status, done.stderr
-        return done.stdout
+        return done.stderr if status == 2 else done.stdout
 
     return run
 

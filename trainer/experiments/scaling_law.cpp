@@ -1,6 +1,6 @@
 #include "trainer/experiments/scaling_law.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <boost/math/distributions/students_t.hpp>
 #include <boost/math/tools/minima.hpp>

@@ -1,7 +1,7 @@
 /// The emulated machine as a whole: what it has, what it has been asked to do, and how it reports a fault.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdint>
 #include <cstdlib>

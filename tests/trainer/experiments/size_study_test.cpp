@@ -1,6 +1,6 @@
 #include "trainer/experiments/size_study.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 namespace heddle {
