@@ -22,19 +22,29 @@ conda_environment() {
 # The major version of the nvcc on the PATH, if there is one.
 cuda_on_path() { if has nvcc; then nvcc --version | sed -nE 's/.*release ([0-9]+)\..*/\1/p'; fi; }
 
-# Sets mpicc and nvcc to what the cluster's modules offer, and cuda, unless it is set, to their major version.
+# The NCCL that a module names, if it is new enough.
+nccl_of_module() {
+  local folder=${NCCL_ROOT:-${NCCL_HOME-}} minor
+  [[ -f $folder/include/nccl.h && -n $folder ]] || return 0
+  minor=$(sed -n 's/^#define NCCL_MINOR //p' "$folder/include/nccl.h")
+  if ((minor >= 26)); then echo "$folder"; else echo "Passing over $folder, whose NCCL is older than 2.26" >&2; fi
+}
+
+# Sets mpicc, nvcc and nccl to what the cluster's modules offer, and cuda, unless it is set, to their major version.
 # What an earlier run chose stands, so that a shell without the modules builds the same program.
 find_modules() {
-  local earlier=''
+  local earlier='' loaded
+  loaded=$(command -v mpicc || true)
+  mpicc=$loaded
   if [[ -f $build/modules ]]; then
-    { read -r mpicc && read -r nvcc && read -r earlier; } <"$build/modules"
-  else
-    mpicc=$(command -v mpicc || true)
+    { read -r mpicc && read -r nvcc && read -r nccl && read -r earlier; } <"$build/modules"
+    [[ $loaded == @(|"$mpicc"|"$prefix"/*) ]] || echo "Passing over $loaded, since build/ has another MPI; delete it to choose again" >&2
   fi
   cuda=${cuda:-${earlier:-$(cuda_on_path)}}
+  if ((cuda > 0 && cuda < 12)); then echo "Passing over CUDA $cuda, which is too old; --cuda 12 installs a newer one" >&2; fi
   ((cuda >= 12)) || cuda=0
   [[ $cuda != "$earlier" ]] || return 0
-  nvcc=''
+  nvcc='' nccl=$(nccl_of_module)
   if [[ $cuda == "$(cuda_on_path)" ]]; then nvcc=$(command -v nvcc); fi
   rm -rf "$build"/CMake{Cache.txt,Files}
 }
@@ -42,19 +52,19 @@ find_modules() {
 # Installs at $build/conda what heddle needs and the modules lack. It puts its tools on the PATH, and the
 # arguments that build against it in front of cmake_arguments.
 use_conda() {
-  local prefix=$build/conda mpicc nvcc more=() arguments
+  local prefix=$build/conda mpicc nvcc nccl more=() arguments
   find_modules
   if ((cuda)); then
     more+=("cuda-version=$cuda")
     [[ -n $nvcc ]] || more+=(cuda-nvcc cuda-cudart-static cuda-nvtx-dev libcublas-dev)
-    [[ -n ${NCCL_ROOT-}${NCCL_HOME-} ]] || more+=('nccl>=2.26')
+    [[ -n $nccl ]] || more+=('nccl>=2.26')
   fi
   # A login node has no driver, which CUDA's packages would otherwise ask for.
   CONDA_OVERRIDE_CUDA=$cuda.99 conda_environment "$prefix" < <(
     sed "${mpicc:+/- openmpi/d}" "$root/launch/environment.yml"
     for package in "${more[@]}"; do echo "  - $package"; done
   )
-  printf '%s\n' "$mpicc" "$nvcc" "$cuda" >"$build/modules"
+  printf '%s\n' "$mpicc" "$nvcc" "$nccl" "$cuda" >"$build/modules"
 
   if [[ -z $mpicc ]]; then
     printf '#!/usr/bin/env bash\nexec %q "$@"\n' "$prefix/bin/mpirun" >"$build/mpirun"
@@ -70,7 +80,7 @@ use_conda() {
   if ((cuda)); then
     nvcc=${nvcc:-$prefix/bin/nvcc}
     arguments+=(-DHEDDLE_CUDA=ON "-DCMAKE_CUDA_COMPILER=$nvcc" "-DCUDAToolkit_ROOT=${nvcc%/*/*}"
-      "-DCMAKE_CUDA_HOST_COMPILER=$prefix/bin/g++")
+      "-DCMAKE_CUDA_HOST_COMPILER=$prefix/bin/g++" "-DNCCL_ROOT=${nccl:-$prefix}")
   fi
   cmake_arguments=("${arguments[@]}" "${cmake_arguments[@]}")
   PATH=$prefix/bin:$PATH

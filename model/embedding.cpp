@@ -14,6 +14,15 @@ std::string positions_name(Side side) {
   return side == Side::source ? "encoder/positions" : "decoder/positions";
 }
 
+std::vector<int32_t> order_by(const std::vector<Token>& tokens, int32_t Token::*field) {
+  std::vector<int32_t> order(tokens.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](int32_t row) { return std::pair(tokens[row].*field, row); });
+  return order;
+}
+
+}  // namespace
+
 /// PE(pos, 2i) = sin(pos / 10000^(2i / d_model)), and PE(pos, 2i + 1) is the cosine.
 std::vector<float> sinusoids(int64_t positions, int64_t d_model) {
   std::vector<float> table(positions * d_model);
@@ -28,15 +37,6 @@ std::vector<float> sinusoids(int64_t positions, int64_t d_model) {
   }
   return table;
 }
-
-std::vector<int32_t> order_by(const std::vector<Token>& tokens, int32_t Token::*field) {
-  std::vector<int32_t> order(tokens.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](int32_t row) { return std::pair(tokens[row].*field, row); });
-  return order;
-}
-
-}  // namespace
 
 const Parameter& declare_table(Parameters& parameters, const ModelConfig& config) {
   Shard rows = whole("embedding", {config.vocabulary, config.d_model});

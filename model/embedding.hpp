@@ -7,6 +7,9 @@
 
 namespace heddle {
 
+/// [positions, d_model].
+std::vector<float> sinusoids(int64_t positions, int64_t d_model);
+
 /// This rank's rows of the one table that serves both embeddings and the output.
 const Parameter& declare_table(Parameters& parameters, const ModelConfig& config);
 

@@ -10,30 +10,39 @@ namespace heddle {
 namespace {
 
 uint64_t hash_of(std::string_view sentence, uint64_t seed = 0) {
-  std::string text = ' ' + canonical(sentence) + ' ';
-  text.erase(std::unique(text.begin(), text.end(), [](char a, char b) { return a == ' ' && b == ' '; }),
-             text.end());
-  return short_checksum(std::as_bytes(std::span(text)), seed);
+  const std::u32string letters = code_points(composed(sentence));
+  for (const std::u32string_view word : words_of(letters))
+    seed = short_checksum(std::as_bytes(std::span(word)), seed);
+  return short_checksum({}, seed);
 }
 
-/// Bytes that could not be decoded, now or earlier, leave U+FFFD or a control character.
+/// Bytes that could not be decoded, now or earlier, leave U+FFFD or a control character. A formula that has
+/// failed leaves its error.
 bool is_garbled(std::string_view text) {
+  constexpr std::array errors{"#N/A", "#VALUE!", "#NAME?", "#REF!", "#DIV/0!", "#ERROR!"};
   const auto is_control = [](unsigned char byte) { return byte < ' ' && std::isspace(byte) == 0; };
-  return text.find("\uFFFD") != std::string::npos || std::ranges::any_of(text, is_control);
+  return text.find("\uFFFD") != std::string::npos || std::ranges::any_of(text, is_control) ||
+         std::ranges::count(errors, text) > 0;
 }
 
-SentenceSet sources_in(const std::vector<std::string>& paths, const TextFiles& like) {
-  SentenceSet sources;
+/// Every line and every cell, so that no column can be mistaken. Any text may have tabs between its cells.
+SentenceSet sentences_in(const std::vector<std::string>& paths, const TextFiles& like) {
+  SentenceSet sentences;
   for (const std::string& path : paths) {
-    if (is_named_as_a_table(path)) {
+    refuse_workbook(path);
+    if (is_named_as_json(path)) {
       const PairSource pairs = TextFiles{{path}, {}, like.source_encoding, "", like.form}.open();
-      for (InputPair pair; pairs(pair);) sources.add(pair.text.source);
-    } else {
-      LineReader lines(path, like.source_encoding);
-      for (std::string line; lines.next(line);) sources.add(line);
+      for (InputPair pair; pairs(pair);) sentences.add(pair.text.source);
+      continue;
+    }
+    LinesAhead lines(LineReader(path, like.source_encoding));
+    CsvReader rows(std::move(lines), is_named_as_a_table(path) ? CsvDialect() : CsvDialect{'\t', false});
+    for (TableRow row; rows.next(row);) {
+      for (const std::string& cell : row.cells) sentences.add(cell);
+      sentences.add(fmt::format("{}", fmt::join(row.cells, std::string(1, rows.delimiter()))));
     }
   }
-  return sources;
+  return sentences;
 }
 
 class Cleaner {
@@ -42,13 +51,14 @@ class Cleaner {
       : causes_(cleaning.causes),
         pairs_(text.open(drops(Drop::invalid))),
         validation_(std::move(validation)),
-        excluded_(sources_in(cleaning.excluded, text)) {}
+        excluded_(sentences_in(cleaning.excluded, text)) {}
 
   bool next(InputPair& pair) {
     if (!pairs_(pair)) return false;
     if (!pair.kept()) return true;
     pair.drop = judge(pair.text);
-    if (pair.drop == Drop::invalid) pair.detail = "bytes of another encoding, or a control character";
+    if (pair.drop == Drop::invalid)
+      pair.detail = "bytes of another encoding, a control character or a formula's error";
     return true;
   }
 

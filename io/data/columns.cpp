@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <boost/algorithm/string.hpp>
+#include <regex>
 #include <set>
 
 #include "io/text/unicode.hpp"
@@ -45,16 +46,32 @@ size_t find_column(const std::string& column, const Cells& headings, const std::
                    column, listed(headings));
 }
 
+/// Without the region of a code such as en-US.
+std::vector<std::string> words_in(const std::string& heading) {
+  std::vector<std::string> words;
+  const std::string text =
+      std::regex_replace(folded(heading).substr(0, 100), std::regex(R"(\b([a-z]{2})[-_][a-z]{2}\b)"), "$1");
+  boost::split(words, text, boost::is_any_of(" _-()[]:0123456789"));
+  std::erase(words, "");
+  return words;
+}
+
 bool looks_like_a_heading(const std::string& cell) {
   static const std::set<std::string> usual{"source",    "target",   "src",     "tgt",         "trg",
                                            "text",      "sentence", "segment", "translation", "original",
                                            "reference", "input",    "output",  "language"};
-  std::vector<std::string> words;
-  boost::split(words, folded(cell), boost::is_any_of(" _-()[]:0123456789"));
-  std::erase(words, "");
+  const std::vector<std::string> words = words_in(boost::replace_first_copy(cell, "translation.", ""));
   return !words.empty() && words.size() <= 3 && std::ranges::all_of(words, [](const std::string& word) {
-    return usual.contains(word) || names_a_language(word);
+    return usual.contains(word) || !language_named(word).empty();
   });
+}
+
+/// The same for en, English and translation.en.
+std::string meaning_of(const std::string& heading) {
+  for (const std::string& word : words_in(heading.substr(heading.rfind('.') + 1))) {
+    if (!language_named(word).empty()) return language_named(word);
+  }
+  return folded(heading);
 }
 
 }  // namespace
@@ -64,7 +81,9 @@ bool names_headings(const TableForm& form) {
 }
 
 bool is_header(const Cells& row, const TableForm& form) {
-  if (!names_headings(form)) return std::ranges::count_if(row, looks_like_a_heading) >= 2;
+  if (!names_headings(form)) {
+    return std::ranges::count_if(std::set(row.begin(), row.end()), looks_like_a_heading) >= 2;
+  }
   const auto has = [&](const std::string& column) {
     return is_number(column) || !columns_named(column, row).empty();
   };
@@ -84,7 +103,17 @@ Columns choose_columns(const Cells& headings, std::span<const size_t> in_use, co
     const std::vector<size_t> targets = columns_named(target, headings);
     if (sources.size() == 1 && targets.size() == 1) return {sources.front(), targets.front()};
   }
-  if (in_use.size() == 2) return {in_use[0], in_use[1]};
+  if (in_use.size() == 2) {
+    const std::string source = meaning_of(headings[in_use[0]]);
+    const std::string target = meaning_of(headings[in_use[1]]);
+    if (source != target && form.directions->contains({target, source})) {
+      throw InputError(
+          "{} has '{}' before '{}', and another table the reverse; give --src-column and --tgt-column", file,
+          source, target);
+    }
+    form.directions->emplace(source, target);
+    return {in_use[0], in_use[1]};
+  }
   if (in_use.size() < 2) {
     throw InputError(
         "{} has no two columns; name what parts them with --delimiter, or give a file for each language as "

@@ -31,7 +31,8 @@ class DelimitedPairs {
     Cells headings = header_.empty() ? ahead_.front().cells : header_;
     std::vector<size_t> in_use = find_width();
     headings.resize(width_);
-    columns_ = choose_columns(headings, in_use, form, file_);
+    columns_ = choose_columns(
+        headings, in_use, header_.empty() ? TableForm{form.source_column, form.target_column} : form, file_);
     if (header_.empty() && !form.header) {
       note(
           "{}: the sources are column {} and the targets column {}, with no header; if it has one, give "
@@ -55,7 +56,7 @@ class DelimitedPairs {
       ahead_.pop_front();
     } while (row.cells == header_);
     const size_t cells = row.cells.size();
-    if (row.flaw.empty() && (width_of(row) > width_ || cells <= std::max(columns_.source, columns_.target))) {
+    if (row.flaw.empty() && !fits(row)) {
       row.flaw =
           fmt::format("the row has {} cell{}, and the others {}", cells, cells == 1 ? "" : "s", width_);
     }
@@ -65,6 +66,13 @@ class DelimitedPairs {
   }
 
  private:
+  /// Every row may leave out the header's last cells, or add empty ones. One that alone does so has slipped.
+  bool fits(const TableRow& row) const {
+    const size_t cells = row.cells.size();
+    return cells == width_ || (cells == usual_width_ && width_of(row) <= width_ &&
+                               cells > std::max(columns_.source, columns_.target));
+  }
+
   bool read(TableRow& row) {
     while (reader_.next(row)) {
       if (width_of(row) > 0) return true;
@@ -95,7 +103,9 @@ class DelimitedPairs {
     std::map<size_t, int> rows_of_width;
     for (const TableRow& row : ahead_) ++rows_of_width[row.cells.size()];
     const auto rows = [](const auto& entry) { return entry.second; };
-    width_ = header_.empty() ? std::ranges::max_element(rows_of_width, {}, rows)->first : header_.size();
+    if (!header_.empty()) ++rows_of_width[header_.size()];
+    usual_width_ = std::ranges::max_element(rows_of_width, {}, rows)->first;
+    width_ = header_.empty() ? usual_width_ : header_.size();
     std::vector<size_t> in_use;
     for (size_t i = 0; i < width_; ++i) {
       const auto uses = [&](const TableRow& row) {
@@ -112,6 +122,7 @@ class DelimitedPairs {
   std::deque<TableRow> ahead_;
   Cells header_;
   size_t width_ = 0;
+  size_t usual_width_ = 0;
   Columns columns_{};
 };
 
@@ -119,7 +130,19 @@ class JsonPairs {
  public:
   using Json = nlohmann::ordered_json;
 
-  JsonPairs(LinesAhead lines, TableForm form) : lines_(std::move(lines)), form_(std::move(form)) {}
+  JsonPairs(LinesAhead lines, TableForm form) : lines_(std::move(lines)), form_(std::move(form)) {
+    // The first row may be one that lacks a side.
+    const auto texts_in = [](const Json& flat) {
+      return std::count_if(flat.begin(), flat.end(), std::mem_fn(&Json::is_string));
+    };
+    Json fullest;
+    for (size_t i = 0; i < 100 && lines_.peek(i) != nullptr; ++i) {
+      const Json row = parsed(*lines_.peek(i));
+      if (row.is_structured() && (fullest.is_null() || texts_in(row.flatten()) > texts_in(fullest)))
+        fullest = row.flatten();
+    }
+    if (!fullest.is_null()) choose_keys(fullest);
+  }
 
   bool next(InputPair& pair) {
     while (lines_.peek(0) != nullptr && is_blank_line(*lines_.peek(0))) lines_.take(1);
@@ -131,7 +154,7 @@ class JsonPairs {
       pair = invalid_row(line, text, "the line is not a JSON object");
       return true;
     }
-    if (!keys_) choose_keys(row);
+    if (!keys_) choose_keys(row.flatten());
     pair = {.line = line};
     for (const auto& [key, side] :
          {std::pair(&keys_->first, &pair.text.source), {&keys_->second, &pair.text.target}}) {
@@ -158,8 +181,7 @@ class JsonPairs {
     return boost::replace_all_copy(pointer.substr(pointer.empty() ? 0 : 1), "/", ".");
   }
 
-  void choose_keys(const Json& row) {
-    const Json flat = row.flatten();
+  void choose_keys(const Json& flat) {
     std::vector<Json::json_pointer> keys;
     Cells headings;
     std::vector<size_t> texts;
@@ -185,9 +207,14 @@ std::string extension_of(const fs::path& path) {
   return lower_case((path.extension() == ".gz" ? path.stem() : path).extension().string());
 }
 
+}  // namespace
+
 bool is_named_as_json(const fs::path& path) { return extension_of(path).find("json") != std::string::npos; }
 
-}  // namespace
+void refuse_workbook(const fs::path& path) {
+  if (!extension_of(path).starts_with(".xls") && extension_of(path) != ".ods") return;
+  throw InputError("{} is a workbook; save its sheet as CSV in UTF-8", path.string());
+}
 
 bool is_named_as_a_table(const fs::path& path) {
   return is_named_as_json(path) || extension_of(path) == ".csv" || extension_of(path) == ".tsv";
@@ -197,11 +224,13 @@ PairSource read_table(LineReader lines, const TableForm& form) {
   LinesAhead ahead(std::move(lines));
   while (ahead.peek(0) != nullptr && is_blank_line(*ahead.peek(0))) ahead.take(1);
   const std::string first = ahead.peek(0) != nullptr ? boost::trim_copy(*ahead.peek(0)) : "";
-  if (first == "[" || first.starts_with("[{")) {
+  if (first == "[" || first.starts_with("[{\"")) {
     throw InputError("{} is one JSON array, and not an object on each line; convert it with jq -c '.[]'",
                      ahead.name());
   }
-  if (is_named_as_json(ahead.name()) || JsonPairs::parsed(first).is_structured()) {
+  // The first line may be a broken one.
+  const bool next_is_json = ahead.peek(1) != nullptr && JsonPairs::parsed(*ahead.peek(1)).is_object();
+  if (is_named_as_json(ahead.name()) || JsonPairs::parsed(first).is_structured() || next_is_json) {
     return std::bind_front(&JsonPairs::next, std::make_shared<JsonPairs>(std::move(ahead), form));
   }
   return std::bind_front(&DelimitedPairs::next, std::make_shared<DelimitedPairs>(std::move(ahead), form));

@@ -165,6 +165,12 @@ void prepare_dataset(const TextFiles& training, const std::map<std::string, Text
   to_learn_from = {};  // on NFS, a file that is still open cannot be removed
   encoder.write_training(std::exchange(pairs, {}), preparation, drops);
   const int64_t kept = encoder.index().training.totals.pairs;
+  if (const int64_t invalid = drops.count(Drop::invalid); invalid > kept / 4 + 5) {
+    throw InputError(
+        "{} hold {} invalid pairs beside {} sound ones, which is too many to drop; try another --delimiter, "
+        "or --encoding windows-1252, which Excel writes",
+        training.name(), invalid, kept);
+  }
   if (kept == 0) throw nothing_left();
   for (const auto& [name, text] : validation_text) encoder.write_validation(name, text);
   draft.publish(encoder.index(), preparation.replace);
@@ -172,8 +178,8 @@ void prepare_dataset(const TextFiles& training, const std::map<std::string, Text
   if (const std::string causes = drops.summary(preparation.cleaning); !causes.empty()) {
     note("dropped training pairs: {}; {} lists them", causes, (out / DropList::file).string());
   }
-  if (drops.count(Drop::invalid) > kept / 10 + 5)
-    warn("so many invalid rows suggest another --encoding or --delimiter");
+  if (!preparation.cleaning.excluded.empty() && drops.count(Drop::excluded) == 0)
+    note("--exclude has dropped no pair");
 }
 
 }  // namespace heddle

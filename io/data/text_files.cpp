@@ -13,6 +13,7 @@ namespace {
 
 /// Does not open the file, which may be a pipe.
 void require_readable(const std::string& path) {
+  refuse_workbook(path);
   if (path == "-" || access(path.c_str(), R_OK) == 0) return;
   throw InputError("cannot open {}: {}", path, std::generic_category().message(errno));
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
 #include <map>
+#include <utility>
 
 #include "io/text/unicode.hpp"
 #include "parallel/core/messages.hpp"
@@ -56,6 +57,12 @@ bool CsvReader::next(TableRow& row) {
   Parsed parsed = parse(0, *dialect_.delimiter, dialect_.quoted.value_or(false));
   row = std::move(parsed.row);
   row.line = lines_.take(parsed.lines);
+  if (parsed.lines > 1 && !std::exchange(has_joined_lines_, true)) {
+    note(
+        "{}:{}: quotes join {} lines into one row, and may do so again; if they are text, give --quoted "
+        "false",
+        lines_.name(), row.line, parsed.lines);
+  }
   return true;
 }
 

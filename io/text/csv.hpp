@@ -46,6 +46,8 @@ class CsvReader {
   /// A line end inside a cell becomes a space. False at the end.
   bool next(TableRow& row);
 
+  char delimiter() const { return *dialect_.delimiter; }
+
  private:
   struct Parsed {
     TableRow row;
@@ -60,6 +62,7 @@ class CsvReader {
 
   LinesAhead lines_;
   CsvDialect dialect_;
+  bool has_joined_lines_ = false;
 };
 
 }  // namespace heddle

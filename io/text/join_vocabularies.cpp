@@ -2,6 +2,7 @@
 /// it.
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "io/text/piece_file.hpp"
 #include "io/text/vocabulary.hpp"
@@ -30,6 +31,15 @@ Vocabulary join_vocabularies(const Vocabulary& source, const Vocabulary& target,
   std::unordered_map<std::string_view, PieceFile::Piece> known;
   for (const Vocabulary* side : {&source, &target}) {
     for (const PieceFile::Piece& piece : PieceFile(side->bytes()).pieces) known[piece.text] = piece;
+  }
+  const std::unordered_set<std::string_view> numbered(pieces.begin(), pieces.end());
+  for (const Vocabulary* side : {&source, &target}) {
+    int32_t found = 0;
+    for (int32_t id = 0; id < side->size(); ++id)
+      found += side->is_text(id) && numbered.contains(side->piece(id)) ? 1 : 0;
+    if (2 * found >= side->size()) continue;
+    throw InputError("{} has only {} of the {} pieces that the {} is cut into; are the files of one model?",
+                     origin, found, side->size(), side == &source ? "source" : "target");
   }
   PieceFile joined(target.bytes());
   joined.source = source.bytes();

@@ -6,6 +6,7 @@
 #include <unicode/unistr.h>
 
 #include <algorithm>
+#include <map>
 
 #include "parallel/core/messages.hpp"
 
@@ -64,19 +65,20 @@ bool is_blank_line(std::string_view text) {
   return text.empty() || (is_space(opening.front()) && std::ranges::all_of(code_points(text), is_space));
 }
 
-bool names_a_language(const std::string& word) {
-  for (const char* const* code = icu::Locale::getISOCountries(); *code != nullptr; ++code) {
-    if (word == lower_case(*code)) return true;
-  }
-  for (const char* const* code = icu::Locale::getISOLanguages(); *code != nullptr; ++code) {
-    const icu::Locale language(*code);
-    if (word == *code || word == language.getISO3Language()) return true;
-    for (const icu::Locale& spoken : {icu::Locale::getEnglish(), language}) {
-      icu::UnicodeString name;
-      if (word == lower_case(from_icu(language.getDisplayLanguage(spoken, name)))) return true;
+std::string language_named(const std::string& word) {
+  static const std::map<std::string, std::string> codes = [] {
+    std::map<std::string, std::string> all;
+    for (const char* const* code = icu::Locale::getISOLanguages(); *code != nullptr; ++code) {
+      const icu::Locale language(*code);
+      all[*code] = all[language.getISO3Language()] = *code;
+      for (const char* spoken : {*code, "en", "de", "es", "fr", "ja", "ko", "ru", "zh"}) {
+        icu::UnicodeString name;
+        all.emplace(lower_case(from_icu(language.getDisplayLanguage(spoken, name))), *code);
+      }
     }
-  }
-  return false;
+    return all;
+  }();
+  return codes.contains(word) ? codes.at(word) : "";
 }
 
 std::vector<std::u32string_view> words_of(std::u32string_view text) {

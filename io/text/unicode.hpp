@@ -23,9 +23,9 @@ bool is_space(char32_t letter);
 /// Whether the text holds nothing but white space.
 bool is_blank_line(std::string_view text);
 
-/// Whether the word, in lower case, is the code of a language or of a country, or a language's name in
-/// English or in itself.
-bool names_a_language(const std::string& word);
+/// The code of the language that the word, in lower case, stands for, or else nothing. The word may be a
+/// code, or a name in that language or in a widely spoken one.
+std::string language_named(const std::string& word);
 
 /// The runs between white space, as Python's str.split.
 std::vector<std::u32string_view> words_of(std::u32string_view text);

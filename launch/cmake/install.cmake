@@ -15,6 +15,8 @@ function(install_help format file folder)
   install(CODE "execute_process(COMMAND [[$<TARGET_FILE:heddle>]] help --format ${format}
     OUTPUT_FILE [[${written}]] COMMAND_ERROR_IS_FATAL ANY)")
   install(FILES ${written} DESTINATION ${folder})
+  # After sudo, it would be root's.
+  install(CODE "file(REMOVE [[${written}]])")
 endfunction()
 install_help(man heddle.1 ${CMAKE_INSTALL_MANDIR}/man1)
 install_help(bash heddle ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)

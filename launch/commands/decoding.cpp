@@ -52,7 +52,13 @@ void DecodingOptions::parse(CommandLine& line, Arguments arguments, int ranks,
 
 std::vector<StoredModel> open_models(const DecodingOptions& options, const World& world) {
   std::vector<StoredModel> models;
-  for (const fs::path& path : options.models) models.push_back(open_together(path, world));
+  for (const fs::path& path : options.models) {
+    world.together([&] {
+      if (models.empty() || !fs::is_regular_file(path) || is_hdf5(path)) return;
+      throw InputError("{} is not a model; the text to translate goes after --input", path.string());
+    });
+    models.push_back(open_together(path, world));
+  }
   world.together([&] {
     const auto vocabulary_of = [](const StoredModel& model) {
       return Vocabulary(model.header().vocabulary, model.path());

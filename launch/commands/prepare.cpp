@@ -59,7 +59,8 @@ std::map<std::string, TextFiles> validation_texts(const PrepareOptions& options)
   for (std::span words(options.valid_sets); !words.empty(); words = words.subspan(3)) {
     if (words.size() < 3) throw InputError("--valid-set takes three values: NAME SRC TGT");
     check_set_name(words[0]);
-    if (!texts.emplace(words[0], options.text({words[1]}, {words[2]})).second) {
+    const bool is_table = words[1] == words[2] && is_named_as_a_table(words[1]);
+    if (!texts.emplace(words[0], options.text({words[1]}, std::vector(is_table ? 0 : 1, words[2]))).second) {
       throw InputError("--valid-set: the name '{}' is given twice", words[0]);
     }
   }
@@ -116,7 +117,9 @@ void check_form(const PrepareOptions& options) {
   if (has_table && options.source_encoding != options.target_encoding) {
     throw InputError("both sides of a table have one encoding; give --encoding");
   }
-  if (has_table || std::ranges::any_of(options.preparation.cleaning.excluded, is_named_as_a_table)) return;
+  if (has_table || std::ranges::any_of(options.preparation.cleaning.excluded, is_named_as_json) ||
+      std::ranges::any_of(options.valid_sets, is_named_as_a_table))
+    return;
   if (!form.source_column.empty() || form.header || form.dialect.delimiter || form.dialect.quoted) {
     throw InputError(
         "--src-column, --tgt-column, --header, --delimiter and --quoted need --train-pairs or --valid-pairs");
@@ -174,8 +177,7 @@ void add_cleaning_options(CommandLine& line, Cleaning& cleaning) {
   line.option("max-length", "N",
               fmt::format("drop a training pair with a side of more pieces ({})", cleaning.max_length),
               into(cleaning.max_length, Between<int64_t>{1, 1'000'000}));
-  line.list("exclude", "FILE...",
-            "drop a pair whose source is a line of these, such as test sets, or in a table of them",
+  line.list("exclude", "FILE...", "drop a pair whose source is a line or a cell of these, such as test sets",
             into(cleaning.excluded));
 }
 
@@ -202,7 +204,8 @@ PrepareOptions parse_options(Arguments arguments) {
   line.option("valid-pairs", "FILE", "or both in a table", into(options.valid_table));
   line.option("hold-out", "N", "or take so many training pairs, and at most about a tenth, for validation",
               into(preparation.hold_out, Between<int64_t>{1, 1'000'000}));
-  line.list("valid-set", "NAME SRC TGT", "a further validation set; repeat it for several",
+  line.list("valid-set", "NAME SRC TGT",
+            "a further validation set, for which a table is named twice; repeat it for several",
             into(options.valid_sets));
   line.option("out", "DATA", "the folder to write the dataset in", into(options.out), required);
   line.option("vocab-size", "N", "learn a vocabulary of so many pieces, shared by both languages",

@@ -7,6 +7,7 @@
 #include <iostream>
 
 #include "io/storage/hdf5.hpp"
+#include "io/text/unicode.hpp"
 
 namespace heddle {
 
@@ -30,18 +31,26 @@ InputError Results::refusal() const {
 }
 
 int64_t Results::resume(bool numbered) {
-  if (path_ != "-" && !fs::exists(path_)) return 0;
-  if (path_ == "-" || !fs::is_regular_file(path_))
+  if (path_ == "-" || (fs::exists(path_) && !fs::is_regular_file(path_)))
     throw InputError("--resume needs an --output that is a file");
+  if (lock_.emplace(path_, File::Mode::update).try_lock() == File::Lock::held_by_another) {
+    throw InputError("--resume: another job is writing {}", path_.string());
+  }
+  // A node that crashed may have left zeros for the last that it wrote.
+  const std::string hole(16, '\0');
   std::ifstream file(path_, std::ios::binary);
-  if (!file) throw refusal();
   int64_t answered = 0;
   int64_t bytes = 0;
   kept_bytes_ = 0;
-  for (std::string line; std::getline(file, line) && !file.eof(); bytes += std::ssize(line) + 1) {
+  for (std::string line; std::getline(file, line); bytes += std::ssize(line) + 1) {
+    const bool is_whole = !file.eof() && line.find(hole) == std::string::npos;
+    if ((bytes == 0 && line.starts_with("\x1F\x8B")) || (is_whole && utf8(code_points(line)) != line)) {
+      throw InputError("--resume: {} is not plain UTF-8, as translate writes it", path_.string());
+    }
+    if (!is_whole) break;
     int64_t number = 0;
     const char* after = std::from_chars(line.data(), line.data() + line.size(), number).ptr;
-    if (numbered != (*after == '\t' && (number == answered || number == answered + 1))) {
+    if (numbered != (*after == '\t' && number > 0 && (number == answered || number == answered + 1))) {
       throw InputError("--resume: {} was not written {} --n-best", path_.string(),
                        numbered ? "with" : "without");
     }
@@ -50,7 +59,7 @@ int64_t Results::resume(bool numbered) {
       kept_bytes_ = bytes;
     }
   }
-  if (file.bad()) throw refusal();
+  if (file.bad() || !file.is_open()) throw refusal();
   if (!numbered) kept_bytes_ = bytes;
   return numbered ? std::max<int64_t>(0, answered - 1) : answered;
 }

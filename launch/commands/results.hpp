@@ -16,7 +16,8 @@ class Results {
   Results(fs::path path, std::span<const fs::path> inputs);
 
   /// Keeps the file's whole lines, and returns how many lines of input they answer. If they are `numbered`,
-  /// the lines of the last number may be incomplete, and are not kept.
+  /// the lines of the last number may be incomplete, and are not kept. Refuses a file that another job is
+  /// resuming.
   int64_t resume(bool numbered);
 
   void write(const std::string& lines);
@@ -25,6 +26,7 @@ class Results {
   InputError refusal() const;
 
   fs::path path_;
+  std::optional<File> lock_;
   std::optional<int64_t> kept_bytes_;
   std::ofstream file_;
 };

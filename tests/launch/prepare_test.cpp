@@ -136,6 +136,29 @@ TEST_F(PrepareCommand, CleansOnlyWhenAskedAndListsEachDropWithItsLineAndCause) {
   EXPECT_FALSE(fs::exists(out_ / "dropped.csv"));
 }
 
+TEST_F(PrepareCommand, ExcludesALineOrACellWhateverItsSpacing) {
+  for (const auto& [name, text] : {std::pair("test.txt", "the  girls run\u00A0\n"),
+                                   {"test.txt", "the girls run\tx\n"},
+                                   {"test.csv", "\"the girls run\"\n"},
+                                   {"test.jsonl", R"({"en": "the girls run", "de": "x"})"}}) {
+    EXPECT_THAT(prepare(english, german, learn + Words{"--exclude", scratch_.write(name, text)}),
+                Exits(0, "1 whose source is excluded"))
+        << text;
+  }
+}
+
+TEST_F(PrepareCommand, WillNotCleanAwayATextInAnotherEncoding) {
+  std::string sources;
+  std::string targets;
+  for (int i = 0; i < 5; ++i) {
+    sources += english;
+    targets += encoded(german, "cp1252");
+  }
+  EXPECT_THAT(prepare(sources, targets, learn + Words{"--clean"}),
+              Exits(2, "10 invalid pairs", "windows-1252"));
+  EXPECT_FALSE(fs::exists(out_));
+}
+
 TEST_F(PrepareCommand, GivesTheSameDatasetHoweverTheTextWasSaved) {
   const auto clean = files_from(german);
   const std::map<std::string, std::string> variants = {

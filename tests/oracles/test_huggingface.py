@@ -46,6 +46,11 @@ class Theirs:
         assert type(self.model) is transformers.MarianMTModel
         assert not any(found.values()), found
 
+    def without_pad(self):
+        """Marian itself has no such piece, and so leaves it out of the softmax."""
+        self.model.final_logits_bias[0, -1] = -1e4
+        return self
+
     @torch.no_grad()
     def scores(self, sources, targets):
         batch = self.tokenizer(sources, text_target=targets, padding=True, return_tensors="pt")
@@ -201,9 +206,16 @@ def save_like_opus_mt(folder, captions, scale_embedding=True, dtype=torch.float1
             if "embed_positions" not in name:
                 tensor += 0.15 * torch.randn_like(tensor)
         model.model.shared.weight[pad] = 0
-        # Marian itself has no such piece, and so leaves it out of the softmax.
-        model.final_logits_bias[0, pad] = -1e4
+        model.final_logits_bias[0, pad] = 0
     model.to(dtype).save_pretrained(folder, **saving)
+    if not saving:
+        # As older versions of transformers saved them.
+        positions = {"model.encoder.embed_positions.weight": model.model.encoder.embed_positions.weight.data}
+        save_file(
+            load_file(folder / "model.safetensors") | positions,
+            folder / "model.safetensors",
+            {"format": "pt"},
+        )
     return folder
 
 
@@ -215,7 +227,7 @@ def test_an_imported_model_is_the_same_model(heddle, captions, tmp_path, form):
     heddle("import", folder, "--out", tmp_path / "opus.h5")
     sources = [">>deu<< A dog, ½ Straße 🙂", *captions[0][:20]]
     expect_same_ids_and_scores(
-        heddle, tmp_path / "opus.h5", Theirs(folder), sources, captions[1][:21], tmp_path
+        heddle, tmp_path / "opus.h5", Theirs(folder).without_pad(), sources, captions[1][:21], tmp_path
     )
 
 
@@ -223,7 +235,9 @@ def test_an_imported_model_is_fine_tuned_on_two_ranks_and_exported_again(heddle,
     folder = save_like_opus_mt(tmp_path / "opus", captions)
     heddle("import", folder, "--out", tmp_path / "opus.h5")
     sources, targets = (lines[:8] for lines in captions)
-    expect_same_ids_and_scores(heddle, tmp_path / "opus.h5", Theirs(folder), sources, targets, tmp_path)
+    expect_same_ids_and_scores(
+        heddle, tmp_path / "opus.h5", Theirs(folder).without_pad(), sources, targets, tmp_path
+    )
     options = (
         "--train.steps 200 --train.warmup 20 --train.learning-rate 0.01 --model.dropout 0 --parallel.tensor 2"
     )
@@ -270,6 +284,8 @@ def test_import_names_what_it_cannot_take(heddle, captions, tmp_path):
         "layernorm_embedding": set_tensor("model.encoder.layernorm_embedding.bias", torch.zeros(32)),
         "one table": set_tensor("lm_head.weight", torch.zeros(config["vocab_size"], 32)),
         "not finite": set_tensor("model.encoder.layers.0.fc1.bias", torch.full([48], torch.inf).half()),
+        "sinusoids": set_tensor("model.encoder.embed_positions.weight", torch.zeros(512, 32)),
+        "files of one model": lambda: (tmp_path / "model/vocab.json").write_text('{"</s>": 0, "<unk>": 1}'),
         "cut short": lambda: weights.write_bytes(weights.read_bytes()[:-1]),
         "git lfs": lambda: weights.write_text("version https://git-lfs"),
         "save_pretrained": lambda: weights.rename(weights.with_name("pytorch_model.bin")),

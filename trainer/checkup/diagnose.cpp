@@ -43,7 +43,8 @@ void diagnose(const Checkup& checkup, Diagnosis& diagnosis) {
       "it reaches a rank of its own host by TCP; let MPI and NCCL use shared memory",
       [](const RankFacts& rank, const RankFacts& next) { return rank.over_tcp && rank.host == next.host; });
   warn_of(
-      "it uses TCP, though its host has an InfiniBand or RoCE adapter; build with the cluster's MPI module "
+      "it uses TCP, though its host has an InfiniBand or RoCE adapter; delete build/, and build with the "
+      "cluster's MPI module "
       "loaded",
       [](const RankFacts& rank, const RankFacts& next) {
         return rank.over_tcp && rank.has_rdma_adapter && rank.host != next.host;

@@ -19,6 +19,13 @@ nlohmann::json ids_of_pieces(const Vocabulary& vocabulary, const std::string& or
       throw InputError("{} cannot be exported: its tag {} is a Marian model's padding", origin,
                        marian::pad_piece);
     }
+    if (vocabulary.piece(id).starts_with(">>") && vocabulary.piece(id).ends_with("<<") &&
+        vocabulary.encode(vocabulary.piece(id)).size() > 1) {
+      warn(
+          "at the start of a line, transformers leaves out the space that heddle puts before {}; a tag such "
+          "as <2de> is the same in both",
+          vocabulary.piece(id));
+    }
     ids[clashes ? fmt::format("<unused {}>", id) : vocabulary.piece(id)] = id;
   }
   ids[marian::pad_piece] = vocabulary.size();

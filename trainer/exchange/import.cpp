@@ -94,8 +94,10 @@ class TheirWeights {
       }
       accounted_.insert(table_ = name);
     }
-    accounted_.insert(
-        {marian::logit_bias, "model.encoder.embed_positions.weight", "model.decoder.embed_positions.weight"});
+    for (const char* name :
+         {"model.encoder.embed_positions.weight", "model.decoder.embed_positions.weight"}) {
+      if (has(name)) require_sinusoids(name);
+    }
     require_tensors();
   }
 
@@ -141,6 +143,17 @@ class TheirWeights {
     if (tensors_.shapes().at(name) == shape) return;
     throw InputError("{}: {} is {}, and its config.json calls for {}", folder_.string(), name,
                      tensors_.shapes().at(name), shape);
+  }
+
+  /// To within bf16's rounding.
+  void require_sinusoids(const std::string& name) {
+    const ModelConfig& model = description_.model;
+    const Shard table = whole("positions", {model.max_positions, model.d_model});
+    require(name, table.shape);
+    const std::vector<float> found = marian::reordered(table, tensors_.read(name), marian::Order::ours);
+    const auto is_near = [](float a, float b) { return std::abs(a - b) < 0.01F; };
+    if (std::ranges::equal(found, sinusoids(model.max_positions, model.d_model), is_near)) return;
+    throw InputError("{}: {} holds other positions than the sinusoids", folder_.string(), name);
   }
 
   void require_tensors() {

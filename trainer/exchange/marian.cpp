@@ -124,6 +124,10 @@ ModelConfig model_of(const json& config, const std::string& origin) {
     }
     ours[our_key] = value;
   }
+  if (const json& name = ours["activation"]; name != "relu" && name != "gelu" && name != "swish") {
+    throw InputError("{}: activation_function is {}, and heddle has relu, gelu and swish", origin,
+                     name.dump());
+  }
   ModelConfig model = config_from_json_text(ours.dump(), origin);
   model.d_k = model.d_v = model.d_model / model.heads;
   if (model.d_model % model.heads != 0) throw InputError("{}: d_model is no multiple of the heads", origin);

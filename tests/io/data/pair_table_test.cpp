@@ -58,6 +58,38 @@ TEST(PairTable, TakesColumnsByHeadingNumberOrNestedKey) {
   EXPECT_THAT([&] { table_of("[\n{}\n]\n"); }, Refuses<InputError>("one JSON array"));
 }
 
+TEST(PairTable, RefusesOneWhoseColumnsStandTheOtherWayRound) {
+  const TableForm form;
+  table_of("English (en-US),Deutsch\na,b\n", form);
+  EXPECT_THAT([&] { table_of(R"({"DE": "b", "EN": "a"})", form); },
+              Refuses<InputError>("the reverse", "--src-column"));
+}
+
+TEST(PairTable, RefusesARowWhoseCellsHaveSlipped) {
+  for (const std::string row : {"Cat,Katze,b\n", "2,Yes, please,Ja bitte,\n"}) {
+    EXPECT_THAT(
+        [&] {
+          table_of("id,en,de,note\n1,a,b,\n" + row, {"en", "de"});
+        },
+        Refuses<InputError>("pairs:3: the row has"));
+  }
+  EXPECT_EQ(table_of("en,de,note\na,b\nc,d\ne,f,g\n", {"en", "de"}).size(), 3);
+}
+
+TEST(PairTable, TellsAHeaderAndJsonFromText) {
+  EXPECT_EQ(table_of("No\tNo\nYes\tJa\n").size(), 2);
+  EXPECT_EQ(table_of("[{name}] left\t[{name}] ging\n").size(), 1);
+  EXPECT_EQ(table_of("Englisch;Deutsch\nYes;Ja\n").size(), 1);
+  EXPECT_EQ(table_of("translation.en,translation.de\nYes,Ja\n").size(), 1);
+}
+
+TEST(PairTable, FindsTheKeysPastAFirstRowThatLacksASide) {
+  EXPECT_EQ(table_of(R"({"en": "a", "de": null})"
+                     "\n"
+                     R"({"en": "b", "de": "c"})"),
+            (Table{{"a", ""}, {"b", "c"}}));
+}
+
 TEST(PairTable, DoesAsItIsToldWhereTheTextCouldMislead) {
   EXPECT_EQ(table_of("no,no\nyes,ja\n", {.header = false}).size(), 2);
   EXPECT_EQ(table_of("yes,ja\nno,no\n").size(), 2);
