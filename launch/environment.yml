@@ -7,6 +7,7 @@ dependencies:
   # The newest that every nvcc 12 takes, and the C library of RHEL 8.
   - gxx=12
   - sysroot_linux-64=2.28
+  - binutils
   - cmake
   - ninja
   - pkg-config

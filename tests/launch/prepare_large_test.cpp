@@ -1,4 +1,6 @@
 /// What `prepare` offers for a large corpus: a sample, threads, many files and further validation sets.
+#include <regex>
+
 #include "io/data/dataset.hpp"
 #include "io/text/unicode.hpp"
 #include "parallel/core/messages.hpp"
@@ -19,7 +21,12 @@ class PrepareLarge : public testing::Test {
   auto files_from(const Words& options) const {
     fs::remove_all(scratch_ / "data");
     EXPECT_THAT(prepare("data", options), Exits(0));
-    return listing(scratch_ / "data");
+    auto files = listing(scratch_ / "data");
+    // That list names the files that the pairs came from, and their lines there.
+    if (files.contains("dropped.csv")) {
+      files["dropped.csv"] = std::regex_replace(files["dropped.csv"], std::regex("\n[^,]*,[0-9]+,"), "\n");
+    }
+    return files;
   }
 
   /// The two files.
@@ -84,6 +91,12 @@ TEST_F(PrepareLarge, ReadsManyFilesAsIfTheyWereJoined) {
   EXPECT_TRUE(files_from(Words{"--train-src", first[0], second[0], third[0], "--train-tgt", first[1],
                                second[1], third[1]} +
                          options) == joined);
+}
+
+TEST_F(PrepareLarge, ListsADropUnderItsOwnFileAndLine) {
+  const Words second = write("second", {"a\nb\nc\n", "A\n\nC\n"});
+  ASSERT_THAT(prepare("data", training(small_) + training(second)), Exits(0));
+  EXPECT_EQ(lines_of(contents(scratch_ / "data/dropped.csv")).back(), second[0] + ",2,empty,,b,");
 }
 
 TEST_F(PrepareLarge, NamesTheFilesThatDoNotMatchEvenIfTheTotalsDo) {
