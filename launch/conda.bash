@@ -67,7 +67,9 @@ use_conda() {
   printf '%s\n' "$mpicc" "$nvcc" "$nccl" "$cuda" >"$build/modules"
 
   if [[ -z $mpicc ]]; then
-    printf '#!/usr/bin/env bash\nexec %q "$@"\n' "$prefix/bin/mpirun" >"$build/mpirun"
+    # It would complain, on every rank, of each network that the host has no library for.
+    printf '#!/usr/bin/env bash\nOMPI_MCA_mca_base_component_show_load_errors=0 exec %q "$@"\n' "$prefix/bin/mpirun" \
+      >"$build/mpirun"
     chmod +x "$build/mpirun"
   fi
   mpicc=${mpicc:-$prefix/bin/mpicc}
