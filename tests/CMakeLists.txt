@@ -143,9 +143,10 @@ foreach(way readme package conda modules)
   set_tests_properties(FreshRoot.${way} PROPERTIES LABELS long RUN_SERIAL ON TIMEOUT 3600 SKIP_RETURN_CODE 77)
 endforeach()
 
+# They are the longest, and a COST has them start first.
 file(GLOB oracles CONFIGURE_DEPENDS oracles/test_*.py)
 foreach(oracle IN LISTS oracles)
   cmake_path(GET oracle STEM name)
   add_test(NAME Oracle.${name} COMMAND ${PROJECT_BINARY_DIR}/oracles/bin/python -m pytest -q -rs ${oracle})
-  set_tests_properties(Oracle.${name} PROPERTIES LABELS oracle ENVIRONMENT HEDDLE=$<TARGET_FILE:heddle>)
+  set_tests_properties(Oracle.${name} PROPERTIES LABELS oracle COST 100 ENVIRONMENT HEDDLE=$<TARGET_FILE:heddle>)
 endforeach()

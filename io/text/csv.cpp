@@ -1,6 +1,7 @@
 #include "io/text/csv.hpp"
 
 #include <algorithm>
+#include <array>
 #include <boost/algorithm/string/replace.hpp>
 #include <map>
 #include <utility>
@@ -113,7 +114,8 @@ std::vector<CsvReader::Parsed> CsvReader::sample(char delimiter, bool quoted) {
 
 /// The one that cuts the most rows into equally many cells. Of equals, the rarest in prose.
 char CsvReader::likeliest_delimiter() {
-  return std::ranges::max({'\t', '|', ';', ','}, {}, [&](char delimiter) {
+  constexpr std::array delimiters{'\t', '|', ';', ','};
+  return *std::ranges::max_element(delimiters, {}, [&](char delimiter) {
     std::map<size_t, size_t> lines_of_width;
     size_t most = 0;
     for (const Parsed& parsed : sample(delimiter, dialect_.quoted.value_or(delimiter != '\t'))) {

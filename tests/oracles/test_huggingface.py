@@ -125,8 +125,8 @@ def expect_round_trip(heddle, model, folder):
     "options",
     [
         "",
-        "--model.activation swish --model.output-bias --model.d-model 21 --model.heads 3 --model.decoder-layers 1",
-        "--model.activation gelu",
+        "--model.activation swish --model.output-bias --model.d-model 21 --model.heads 3",
+        "--model.activation gelu --model.decoder-layers 1",
     ],
 )
 def test_an_exported_model_is_the_same_model(heddle, small, tmp_path, options):
@@ -171,7 +171,7 @@ def captions(corpora):
 
 
 def save_like_opus_mt(folder, captions, scale_embedding=True, dtype=torch.float16, **saving):
-    """Random weights in the form of OPUS-MT's: a unigram model for each language, and ids in an order of their own."""
+    """Random weights in OPUS-MT's form: a unigram model for each language, and ids in their own order."""
     folder.mkdir()
     pieces = set()
     for side, lines in zip(["source", "target"], captions, strict=True):

@@ -1,4 +1,4 @@
-"""The manual is true: its commands run, at a small size, its excerpts are in the source, and its links lead somewhere."""
+"""The manual's commands run at a small size, its excerpts are in the source, and its links lead somewhere."""
 
 import csv
 import os
@@ -17,7 +17,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 STAND_INS = {
     "heddle": f"""
         words=("${{@/step-8000/step-2}}")
-        small=(--model.layers 1 --model.d-ff 16 --train.steps 2 --train.warmup 1 --train.batch-tokens 200 --checkpoint.average 1)
+        small=(--model.layers 1 --model.d-ff 16 --train.steps 2 --train.warmup 1
+          --train.batch-tokens 200 --checkpoint.average 1)
         case "$*" in
           *--init*) words+=(--train.steps 2 --train.batch-tokens 200) ;;
           *--from*) ;;

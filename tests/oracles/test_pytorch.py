@@ -215,18 +215,18 @@ def test_scores_and_greedy_translations_match(heddle, train, pairs, tmp_path):
 
 
 @torch.no_grad()
-@pytest.mark.parametrize("way", [["--beam", 1], ["--sample", "--top-k", 1]])
-def test_an_ensemble_follows_the_mean_of_the_probabilities(heddle, train, pairs, tmp_path, way):
+def test_an_ensemble_follows_the_mean_of_the_probabilities(heddle, train, pairs, tmp_path):
     runs = [tmp_path / "one", tmp_path / "other"]
     for seed, run in enumerate(runs):
         train(run.name, 60, 0.01, "--train.seed", seed)
     models = [Reference(run / "model.h5") for run in runs]
     first = models[0]
-    listed = heddle("translate", *runs, *way, "--n-best", 1, "--length-penalty", 0, input=pairs[0][0])
     source, prefix, score = first.ids(pairs[0][0]), [], 0
     while first.pieces.eos_id() not in prefix:
         mean = sum(model(source, prefix)[-1].softmax(0) for model in models) / 2
         prefix.append(mean.argmax().item() if len(prefix) < len(source) + 49 else first.pieces.eos_id())
         score += mean[prefix[-1]].log().item()
-    _, found, text = listed.rstrip("\n").split("\t")
-    assert (float(found), text) == (pytest.approx(score, rel=1e-4), first.pieces.decode(prefix))
+    for way in (["--beam", 1], ["--sample", "--top-k", 1]):
+        listed = heddle("translate", *runs, *way, "--n-best", 1, "--length-penalty", 0, input=pairs[0][0])
+        _, found, text = listed.rstrip("\n").split("\t")
+        assert (float(found), text) == (pytest.approx(score, rel=1e-4), first.pieces.decode(prefix))

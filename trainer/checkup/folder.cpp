@@ -26,8 +26,8 @@ double writing_rate(const fs::path& file) {
 }  // namespace
 
 std::string check_folder(const World& world, const fs::path& folder, Diagnosis& diagnosis) {
-  const std::string name = place_for_trials(folder).filename();
-  const fs::path trials = place_for_trials(folder).replace_filename(world.from_leader([&] { return name; }));
+  fs::path trials = place_for_trials(folder);
+  trials.replace_filename(world.from_leader([&] { return trials.filename().string(); }));
   std::string summary;
   try {
     world.on_leader([&] {

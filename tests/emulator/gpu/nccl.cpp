@@ -191,7 +191,7 @@ const char* ncclGetErrorString(ncclResult_t status) {
 const char* ncclGetLastError(ncclComm_t /*comm*/) { return last_error; }
 
 ncclResult_t ncclGetVersion(int* version) {
-  *version = 22600;
+  *version = NCCL_VERSION_CODE;
   return ncclSuccess;
 }
 

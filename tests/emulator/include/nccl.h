@@ -1,6 +1,9 @@
 /// Stands in for NCCL's blocking communicators, between the processes of one machine.
 #pragma once
 
+#define NCCL_MAJOR 2
+#define NCCL_VERSION_CODE 22600
+
 #include "cuda_runtime.h"
 
 enum ncclResult_t {

@@ -5,6 +5,8 @@
 
 #define FORWARD(...) HEDDLE_FORWARD("libnccl.so", NCCL_MAJOR, __VA_ARGS__)
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+
 ncclResult_t ncclGetVersion(int* version) { FORWARD(ncclGetVersion, version); }
 const char* ncclGetErrorString(ncclResult_t status) { FORWARD(ncclGetErrorString, status); }
 const char* ncclGetLastError(ncclComm_t comm) { FORWARD(ncclGetLastError, comm); }
@@ -46,3 +48,5 @@ ncclResult_t ncclRecv(void* to, size_t count, ncclDataType_t type, int peer, ncc
                       cudaStream_t stream) {
   FORWARD(ncclRecv, to, count, type, peer, comm, stream);
 }
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
