@@ -30,6 +30,7 @@ std::string as_markdown(const std::string& text) {
 
 std::string as_roff(const std::string& text) {
   std::string escaped = boost::replace_all_copy(boost::replace_all_copy(text, "\\", "\\e"), "-", "\\-");
+  boost::replace_all(escaped, "|", "|\\:");  // a long choice may be broken there
   return "\\&" + boost::replace_all_copy(escaped, "\n", "\n\\&");
 }
 
@@ -91,8 +92,8 @@ std::string man_page_of(const Manual& manual) {
                         as_roff(command.help.usage), as_roff(command.help.about));
     const auto [options, borrows] = own_options(manual, command);
     for (const auto& [name, placeholder, text] : options) {
-      page += fmt::format(".TP\n\\fB{}\\fR {}\n{}\n", as_roff("--" + name),
-                          boost::replace_all_copy(as_roff(placeholder), "|", "|\\:"), as_roff(text));
+      page +=
+          fmt::format(".TP\n\\fB{}\\fR {}\n{}\n", as_roff("--" + name), as_roff(placeholder), as_roff(text));
     }
     if (borrows) page += fmt::format(".PP\nIt also takes every setting of heddle {}.\n", settings_owner);
     page += fmt::format(".PP\nExample:\n.RS\n{}\n.RE\n",
