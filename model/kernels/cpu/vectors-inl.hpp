@@ -136,14 +136,14 @@ class Row {
 
   HWY_NOINLINE static Floats load_end(const T* from, int64_t count) {
     std::remove_const_t<T> padded[lanes] = {};
-    std::copy_n(from, count, padded);
+    std::copy_n(from, std::min(count, lanes), padded);
     return load(padded);
   }
 
   HWY_NOINLINE static void store_end(Floats v, T* to, int64_t count) {
     T padded[lanes];
     store(v, padded);
-    std::copy_n(padded, count, to);
+    std::copy_n(padded, std::min(count, lanes), to);
   }
 
   T* data_;
