@@ -32,15 +32,19 @@ auto once(int (*command)(Arguments)) {
 
 std::vector<Command> commands() {
   return {
-      {"prepare", "learn a vocabulary, and turn pairs of sentences into a dataset", once(prepare_command)},
+      {"prepare", "learn a vocabulary, and turn pairs of sentences or plain text into a dataset",
+       once(prepare_command)},
       {"train", "train a model, or resume its training", train_command},
       {"sweep", "train a grid or a file of variants, and list their results", sweep_command, true},
       {"report", "draw runs or a sweep as one HTML page", report_command, true},
       {"plan", "rank the layouts of a model on a cluster, with their memory and time", plan_command, true},
-      {"submit", "queue a Slurm job that trains or sweeps until it is done, or translates", submit_command,
+      {"submit", "queue a Slurm job that trains or sweeps until it is done, or uses a model", submit_command,
        true},
       {"translate", "translate lines of text", translate_command, true},
-      {"score", "print how likely a model finds given translations", score_command, true},
+      {"generate", "continue lines of text, as GPT does", generate_command, true},
+      {"fill", "rank the pieces that could stand for a mask, as BERT does", fill_command, true},
+      {"embed", "write a vector for each line of text", embed_command, true},
+      {"score", "print how likely a model finds given translations or texts", score_command, true},
       {"bleu", "score translations against references, as sacreBLEU does", once(bleu_command)},
       {"average", "write the mean of several checkpoints", once(average_command)},
       {"export", "write a model for Hugging Face's transformers and CTranslate2", once(export_command)},

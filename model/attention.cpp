@@ -56,6 +56,7 @@ void MultiHead::attend_backward(Tensor d_y, Tensor d_queries, Tensor d_keys_valu
 SelfAttention::SelfAttention(Parameters& parameters, const ModelConfig& config, const std::string& name,
                              Side side)
     : MultiHead(parameters, config, name, side),
+      causal_(config.decodes(side)),
       query_key_value_(parameters,
                        {{name + "/query", keys_}, {name + "/key", keys_}, {name + "/value", values_}},
                        config.d_model, projection_gain) {}
@@ -63,7 +64,9 @@ SelfAttention::SelfAttention(Parameters& parameters, const ModelConfig& config, 
 Tensor SelfAttention::forward(Tensor x, Pass& pass) const {
   const Tensor input = pass.gather_tokens(x);
   const auto [queries, keys_values] = split_columns(query_key_value_.forward(input, pass), keys_.own.size());
-  const Tensor y = attend(queries, keys_values, pass.self_pattern(side_), pass);
+  Pattern pattern = pass.self_pattern(side_);
+  pattern.causal = causal_;
+  const Tensor y = attend(queries, keys_values, pattern, pass);
   pass.save(input);
   return y;
 }

@@ -31,7 +31,7 @@ class MultiHead : public Sublayer {
   RowLinear output_;
 };
 
-/// A sentence attends to itself; a target only to its earlier tokens.
+/// A sentence attends to itself; in the decoder, each token only to those up to it.
 class SelfAttention final : public MultiHead {
  public:
   SelfAttention(Parameters& parameters, const ModelConfig& config, const std::string& name, Side side);
@@ -40,6 +40,7 @@ class SelfAttention final : public MultiHead {
   void backward(Tensor d_y, Tensor d_x, Pass& pass) const override;
 
  private:
+  bool causal_;
   ColumnLinear query_key_value_;
 };
 

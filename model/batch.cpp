@@ -1,15 +1,14 @@
 #include "model/batch.hpp"
 
+#include <cmath>
 #include <numeric>
 
 namespace heddle {
 
 namespace {
 
-constexpr int64_t tile = 16;
-
 Range pad_rows(std::vector<Token>& tokens, int tensor_ranks) {
-  const Range added{std::ssize(tokens), round_up(std::ssize(tokens), std::lcm(tile, tensor_ranks))};
+  const Range added{std::ssize(tokens), round_up(std::ssize(tokens), std::lcm(tile_rows, tensor_ranks))};
   tokens.resize(added.end);
   return added;
 }
@@ -37,11 +36,11 @@ Range Batch::add_source(std::span<const int32_t> ids, int64_t sentence) {
 }
 
 void Batch::add_pair(std::span<const int32_t> source_ids, std::span<const int32_t> target_ids,
-                     int64_t sentence) {
+                     int64_t sentence, std::span<const int32_t> shown) {
   const Range rows = Range{0, std::ssize(target_ids)}.shifted(std::ssize(target));
   for (int32_t i = 0; i < rows.size(); ++i) {
-    target.push_back(
-        {i == 0 ? no_token : target_ids[i - 1], target_ids[i], static_cast<int32_t>(sentence), i});
+    const int32_t before = i == 0 ? no_token : target_ids[i - 1];
+    target.push_back({shown.empty() ? before : shown[i], target_ids[i], static_cast<int32_t>(sentence), i});
   }
   target_spans.push_back(span_of(rows, rows));
   cross_spans.push_back(span_of(rows, add_source(source_ids, sentence)));
@@ -55,13 +54,16 @@ void Batch::pad(int tensor_ranks) {
   leave_out(cross_spans, target_rows, source_rows);
 }
 
-Batch Batch::of_size(int64_t source_tokens, int64_t target_tokens, int64_t sentences, int tensor_ranks) {
+Batch Batch::of_size(int64_t source_tokens, int64_t target_tokens, int64_t sentences, int tensor_ranks,
+                     double label_share) {
   const std::vector<int32_t> ids(divide_up(std::max(source_tokens, target_tokens), sentences));
   Batch batch;
   for (int64_t i = 0; i < sentences; ++i) {
     batch.add_pair(std::span(ids).first(split(source_tokens, sentences, i).size()),
                    std::span(ids).first(split(target_tokens, sentences, i).size()), i);
   }
+  const int64_t labels = std::llround(label_share * static_cast<double>(target_tokens));
+  for (Token& token : std::span(batch.target).subspan(labels)) token.label = no_token;
   batch.pad(tensor_ranks);
   return batch;
 }

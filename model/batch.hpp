@@ -10,6 +10,9 @@ namespace heddle {
 
 enum class Side { source, target };
 
+/// Products are quickest on whole tiles of so many rows.
+constexpr int64_t tile_rows = 16;
+
 struct Batch {
   std::vector<Token> source;
   std::vector<Token> target;
@@ -23,19 +26,22 @@ struct Batch {
   /// Returns the rows that the sentence takes.
   Range add_source(std::span<const int32_t> ids, int64_t sentence);
 
-  /// The decoder reads the target shifted right behind a zero vector, and predicts it.
-  void add_pair(std::span<const int32_t> source_ids, std::span<const int32_t> target_ids, int64_t sentence);
+  /// The model predicts the target. It reads what is `shown`, which is as long, or else the target shifted
+  /// right behind a zero vector.
+  void add_pair(std::span<const int32_t> source_ids, std::span<const int32_t> target_ids, int64_t sentence,
+                std::span<const int32_t> shown = {});
 
   /// Rounds both sides up to whole tiles that divide among the tensor group. The added rows attend to
   /// nothing, nothing attends to them, and they have no label.
   void pad(int tensor_ranks);
 
   /// For rehearsals: so many tokens on each side, in so many sentences of even lengths.
-  static Batch of_size(int64_t source_tokens, int64_t target_tokens, int64_t sentences, int tensor_ranks);
+  static Batch of_size(int64_t source_tokens, int64_t target_tokens, int64_t sentences, int tensor_ranks,
+                       double label_share = 1);
 
-  /// A batch that needs as much memory as any with up to so many tokens on each side.
-  static Batch largest(int64_t tokens, int tensor_ranks) {
-    return of_size(tokens, tokens, tokens, tensor_ranks);
+  /// A batch that needs as much memory as any with up to so many tokens on each side that it has.
+  static Batch largest(int64_t tokens, bool has_source, int tensor_ranks) {
+    return of_size(has_source ? tokens : 0, tokens, tokens, tensor_ranks);
   }
 };
 

@@ -2,34 +2,26 @@
 
 #include <fmt/ranges.h>
 
-#include <array>
 #include <numeric>
 
 namespace heddle {
 
-namespace {
-
-constexpr std::array stacks{std::pair(Side::source, "encoder"), std::pair(Side::target, "decoder")};
-
-}  // namespace
-
 int64_t block_count(const ModelConfig& config) {
-  return 1 + config.encoder_layers + config.decoder_layers + 1;
+  return 1 + config.layers(Side::source) + config.layers(Side::target) + 1;
 }
 
 int64_t first_block(const ModelConfig& config, Side side) {
-  return side == Side::source ? 1 : 1 + config.encoder_layers;
+  return side == Side::source ? 1 : 1 + config.layers(Side::source);
 }
 
 Range layers_in(Range blocks, const ModelConfig& config, Side side) {
-  return intersect(blocks.shifted(-first_block(config, side)),
-                   {0, side == Side::source ? config.encoder_layers : config.decoder_layers});
+  return intersect(blocks.shifted(-first_block(config, side)), {0, config.layers(side)});
 }
 
 std::string block_name(const ModelConfig& config, int64_t block) {
-  for (const auto& [side, stack] : stacks) {
+  for (const Side side : {Side::source, Side::target}) {
     const Range layer = layers_in({block, block + 1}, config, side);
-    if (!layer.empty()) return fmt::format("{}/{}", stack, layer.begin);
+    if (!layer.empty()) return fmt::format("{}/{}", config.stack(side), layer.begin);
   }
   return block == 0 ? "embedding" : "loss";
 }
@@ -37,7 +29,8 @@ std::string block_name(const ModelConfig& config, int64_t block) {
 std::string describe_blocks(const ModelConfig& config, Range blocks) {
   std::vector<std::string> parts;
   if (blocks.contains(0)) parts.emplace_back("embedding");
-  for (const auto& [side, stack] : stacks) {
+  for (const Side side : {Side::source, Side::target}) {
+    const std::string stack = config.stack(side);
     const Range layers = layers_in(blocks, config, side);
     if (layers.size() == 1) parts.push_back(fmt::format("{} {}", stack, layers.begin));
     if (layers.size() > 1) parts.push_back(fmt::format("{} {}-{}", stack, layers.begin, layers.end - 1));
@@ -52,15 +45,17 @@ std::vector<double> block_costs(const ModelConfig& config, double source_share) 
   const double half_attention = d_model * static_cast<double>(config.heads * (config.d_k + config.d_v));
   const double feed_forward = (config.gated ? 3 : 2) * d_model * static_cast<double>(config.d_ff);
   const double encoder_layer = 2 * half_attention + feed_forward;
+  const double cross_attention = config.has_source() ? (1 + source_share) * half_attention : 0;
+  const int64_t outputs = config.vocabulary + (config.kind == ModelKind::encoder ? config.d_model : 0);
   std::vector<double> costs{0};
-  costs.insert(costs.end(), config.encoder_layers, source_share * encoder_layer);
-  costs.insert(costs.end(), config.decoder_layers, encoder_layer + (1 + source_share) * half_attention);
-  costs.push_back(d_model * static_cast<double>(config.vocabulary));
+  costs.insert(costs.end(), config.layers(Side::source), source_share * encoder_layer);
+  costs.insert(costs.end(), config.layers(Side::target), encoder_layer + cross_attention);
+  costs.push_back(config.label_share() * d_model * static_cast<double>(outputs));
   return costs;
 }
 
 /// A multiplication comes with an addition, and with two more of each in the backward.
-ModelFlops::ModelFlops(const ModelConfig& config) {
+ModelFlops::ModelFlops(const ModelConfig& config) : causal_(config.decodes(Side::target)) {
   const auto per_target_with = [&](double source_share) {
     const std::vector<double> costs = block_costs(config, source_share);
     return 6 * std::reduce(costs.begin(), costs.end());
@@ -68,14 +63,14 @@ ModelFlops::ModelFlops(const ModelConfig& config) {
   per_target_token_ = per_target_with(0);
   per_source_token_ = per_target_with(1) - per_target_token_;
   const auto features = static_cast<double>(config.heads * (config.d_k + config.d_v));
-  per_encoder_weight_ = 6 * features * static_cast<double>(config.encoder_layers);
-  per_decoder_weight_ = 6 * features * static_cast<double>(config.decoder_layers);
+  per_source_weight_ = 6 * features * static_cast<double>(config.layers(Side::source));
+  per_target_weight_ = 6 * features * static_cast<double>(config.layers(Side::target));
 }
 
 double ModelFlops::of_pair(double source_tokens, double target_tokens) const {
-  return source_tokens * (per_source_token_ + per_encoder_weight_ * source_tokens) +
-         target_tokens *
-             (per_target_token_ + per_decoder_weight_ * ((target_tokens + 1) / 2 + source_tokens));
+  const double seen = causal_ ? (target_tokens + 1) / 2 : target_tokens;
+  return source_tokens * (per_source_token_ + per_source_weight_ * source_tokens) +
+         target_tokens * (per_target_token_ + per_target_weight_ * (seen + source_tokens));
 }
 
 }  // namespace heddle

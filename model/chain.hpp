@@ -1,4 +1,4 @@
-/// The model as one chain of blocks: both embeddings, the encoder's layers, the decoder's layers, the loss.
+/// The model as one chain of blocks: the embeddings, the encoder's layers, the decoder's layers, the loss.
 #pragma once
 
 #include "model/batch.hpp"
@@ -33,8 +33,9 @@ class ModelFlops {
  private:
   double per_source_token_;
   double per_target_token_;
-  double per_encoder_weight_;  ///< of attention, from one query to one key
-  double per_decoder_weight_;
+  double per_source_weight_;  ///< of attention, from one query to one key
+  double per_target_weight_;
+  bool causal_;
 };
 
 }  // namespace heddle

@@ -7,6 +7,14 @@
 
 namespace heddle {
 
+void to_json(nlohmann::json& json, ModelKind kind) { json = name_of(kind); }
+
+void from_json(const nlohmann::json& json, ModelKind& kind) {
+  for (const auto& [name, named] : kind_names()) {
+    if (json == name) kind = named;
+  }
+}
+
 NLOHMANN_JSON_SERIALIZE_ENUM(Positions,
                              {{Positions::sinusoidal, "sinusoidal"}, {Positions::learned, "learned"}})
 NLOHMANN_JSON_SERIALIZE_ENUM(NormPlace, {{NormPlace::post, "post"}, {NormPlace::pre, "pre"}})
@@ -15,7 +23,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Activation, {{Activation::relu, "relu"},
                                           {Activation::swish, "swish"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelConfig, vocabulary, encoder_layers, decoder_layers, d_model, heads,
                                    d_k, d_v, d_ff, dropout, attention_dropout, positions, max_positions, norm,
-                                   activation, gated, output_bias)
+                                   activation, gated, output_bias, kind)
 
 namespace {
 
@@ -41,16 +49,31 @@ void check_numbers(const nlohmann::json& stored, const std::string& origin) {
     }
   };
   require({"vocabulary"}, 1, std::numeric_limits<int32_t>::max());
-  require({"encoder_layers", "decoder_layers"}, 1, ModelConfig::most_layers);
+  const auto require_depth = [&](const char* key, ModelKind without) {
+    const bool lacks = stored.at("kind") == name_of(without);
+    require({key}, lacks ? 0 : 1, lacks ? 0 : ModelConfig::most_layers);
+  };
+  require_depth("encoder_layers", ModelKind::decoder);
+  require_depth("decoder_layers", ModelKind::encoder);
   require({"d_model", "heads", "d_k", "d_v", "d_ff", "max_positions"}, 1, ModelConfig::most_width);
   require({"dropout", "attention_dropout"}, 0, 1);
 }
 
 }  // namespace
 
+const std::vector<std::pair<std::string, ModelKind>>& kind_names() {
+  static const std::vector<std::pair<std::string, ModelKind>> names{
+      {"encoder-decoder", ModelKind::encoder_decoder},
+      {"decoder", ModelKind::decoder},
+      {"encoder", ModelKind::encoder}};
+  return names;
+}
+
+std::string name_of(ModelKind kind) { return kind_names()[static_cast<size_t>(kind)].first; }
+
 double branch_gain(const ModelConfig& config, Side side) {
   if (config.initialization == Initialization::glorot) return 1;
-  return 1 / std::sqrt(side == Side::source ? 2 * config.encoder_layers : 3 * config.decoder_layers);
+  return 1 / std::sqrt((side == Side::target && config.has_source() ? 3 : 2) * config.layers(side));
 }
 
 std::optional<std::string> too_many_shards(const ModelConfig& config, int shards) {

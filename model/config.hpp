@@ -9,9 +9,14 @@
 
 namespace heddle {
 
+/// A model of one stack has no source: its stack runs on the target side, where the labels are.
+enum class ModelKind { encoder_decoder, decoder, encoder };
 enum class Positions { sinusoidal, learned };
 enum class NormPlace { post, pre };
 enum class Initialization { glorot, depth_scaled };
+
+/// Of a text's pieces, in BERT's task and in T5's.
+constexpr double hidden_share = 0.15;
 
 struct ModelConfig {
   static constexpr int64_t most_layers = 1000;    ///< in each stack
@@ -34,7 +39,25 @@ struct ModelConfig {
   bool gated = false;  ///< the feed-forward layers
   bool output_bias = false;
   Initialization initialization = Initialization::glorot;  ///< no part of a stored model
+  ModelKind kind = ModelKind::encoder_decoder;             ///< the stack that it lacks has 0 layers
+
+  bool has_source() const { return kind == ModelKind::encoder_decoder; }
+  /// Whether the stack on this side is the decoder, whose tokens see only the earlier ones.
+  bool decodes(Side side) const { return side == Side::target && kind != ModelKind::encoder; }
+  std::string stack(Side side) const { return decodes(side) ? "decoder" : "encoder"; }
+
+  int64_t layers(Side side) const {
+    if (side == Side::source && !has_source()) return 0;
+    return decodes(side) ? decoder_layers : encoder_layers;
+  }
+
+  /// The share of the target tokens that have a label.
+  double label_share() const { return kind == ModelKind::encoder ? hidden_share : 1; }
 };
+
+/// As model.kind and model files spell them.
+const std::vector<std::pair<std::string, ModelKind>>& kind_names();
+std::string name_of(ModelKind kind);
 
 /// What scales the initial weights of each sub-layer's last product. With one over the root of the stack's
 /// sub-layers, all that they add to the residual stream has the same variance at any depth.

@@ -10,10 +10,6 @@ Initial unit_rows(const ModelConfig& config) {
   return {0, 1 / std::sqrt(static_cast<double>(config.d_model))};
 }
 
-std::string positions_name(Side side) {
-  return side == Side::source ? "encoder/positions" : "decoder/positions";
-}
-
 std::vector<int32_t> order_by(const std::vector<Token>& tokens, int32_t Token::*field) {
   std::vector<int32_t> order(tokens.size());
   std::iota(order.begin(), order.end(), 0);
@@ -48,11 +44,12 @@ Embedding::Embedding(Parameters& parameters, const ModelConfig& config, const Pa
     : side_(side),
       table_(table),
       scale_(std::sqrt(static_cast<float>(config.d_model))),
-      dropout_(positions_name(side), config.dropout) {
+      dropout_(config.stack(side) + "/positions", config.dropout) {
   if (config.positions == Positions::learned) {
     learned_positions_ = &parameters.declare_copied(
-        positions_name(side), {config.max_positions, config.d_model}, unit_rows(config));
+        config.stack(side) + "/positions", {config.max_positions, config.d_model}, unit_rows(config));
   }
+  if (config.kind == ModelKind::encoder) norm_.emplace(parameters, config, "encoder/input");
 }
 
 void Embedding::cover(int64_t longest, Device& device) {
@@ -74,11 +71,13 @@ Tensor Embedding::forward(Pass& pass) const {
                  .positions = learned_positions_ != nullptr ? learned_positions_->value : sinusoids_,
                  .dropout = pass.dropout(dropout_),
                  .out = all});
-  return pass.sum_and_scatter_tokens(all);
+  const Tensor own = pass.sum_and_scatter_tokens(all);
+  return norm_ ? norm_->forward({own}, pass) : own;
 }
 
 void Embedding::backward(Tensor d, Pass& pass) const {
   const Arena::Scope scope = pass.scope();
+  if (norm_) norm_->backward({.d_out = d, .d_x = d}, pass);
   const std::vector<Token>& tokens = pass.batch().tokens(side_);
   EmbedGradient call{.tokens = pass.tokens(side_),
                      .key = EmbedGradient::Key::id,

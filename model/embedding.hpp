@@ -1,9 +1,7 @@
 /// From tokens to the first states, with the vocabulary split over the tensor group.
 #pragma once
 
-#include "model/config.hpp"
-#include "model/parameters.hpp"
-#include "model/pass.hpp"
+#include "model/norm.hpp"
 
 namespace heddle {
 
@@ -30,6 +28,7 @@ class Embedding {
   float scale_;
   DropoutSite dropout_;
   const Parameter* learned_positions_ = nullptr;
+  std::optional<Norm> norm_;  ///< in an encoder that stands alone, as in BERT
   Buffer sinusoid_memory_;
   Tensor sinusoids_;
 };

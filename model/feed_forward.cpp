@@ -27,11 +27,7 @@ FeedForward::FeedForward(Parameters& parameters, const ModelConfig& config, cons
 Tensor FeedForward::forward(Tensor x, Pass& pass) const {
   const Tensor input = pass.gather_tokens(x);
   const Tensor raised = up_.forward(input, pass, activation_ == Activation::relu);
-  Tensor activated = raised;
-  if (activation_ != Activation::relu) {
-    activated = pass.keep(raised.rows, raised.cols);
-    pass.run(Activate{activation_, raised, activated});
-  }
+  const Tensor activated = activate(activation_, raised, pass);
   Tensor gate;
   Tensor hidden = activated;
   if (gate_) {

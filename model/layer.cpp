@@ -5,26 +5,6 @@
 
 namespace heddle {
 
-Norm::Norm(Parameters& parameters, const ModelConfig& config, const std::string& name)
-    : gain_(parameters.declare_copied(name + "/norm/weight", {config.d_model}, {.mean = 1})),
-      shift_(parameters.declare_copied(name + "/norm/bias", {config.d_model}, {})) {}
-
-Tensor Norm::forward(AddNorm call, Pass& pass) const {
-  const Tensor& x = call.x;
-  call.norm = {gain_.value, shift_.value, pass.keep(x.rows, x.cols), pass.keep(x.rows, 1, DType::fp32)};
-  call.out = pass.keep(x.rows, x.cols);
-  pass.run(call);
-  pass.save(call.norm);
-  return call.out;
-}
-
-void Norm::backward(AddNormGradient call, Pass& pass) const {
-  call.norm = pass.restore<Normalization>();
-  call.d_gain = gain_.gradient;
-  call.d_shift = shift_.gradient;
-  pass.run(call);
-}
-
 Residual::Residual(Parameters& parameters, const ModelConfig& config, const std::string& name, Side side,
                    std::unique_ptr<Sublayer> f)
     : place_(config.norm),
@@ -67,18 +47,18 @@ void Residual::backward(Tensor d, Pass& pass) const {
 
 Layer::Layer(Parameters& parameters, const ModelConfig& config, Side side, int64_t index)
     : block_(parameters.block()) {
-  const bool decoder = side == Side::target;
-  const std::string stack = decoder ? "decoder" : "encoder";
+  const std::string stack = config.stack(side);
   const auto add = [&]<class F>(std::type_identity<F>, const std::string& kind, auto... more) {
     const std::string name = stack + '/' + std::to_string(index) + '/' + kind;
     sublayers_.emplace_back(parameters, config, name, side,
                             std::make_unique<F>(parameters, config, name, more...));
   };
   add(std::type_identity<SelfAttention>(), "self_attention", side);
-  if (decoder) add(std::type_identity<CrossAttention>(), "cross_attention");
+  if (side == Side::target && config.has_source())
+    add(std::type_identity<CrossAttention>(), "cross_attention");
   add(std::type_identity<FeedForward>(), "feed_forward", side);
 
-  const bool last = index == (decoder ? config.decoder_layers : config.encoder_layers) - 1;
+  const bool last = index == config.layers(side) - 1;
   if (last && config.norm == NormPlace::pre) final_norm_.emplace(parameters, config, stack);
 }
 

@@ -3,23 +3,10 @@
 
 #include <memory>
 
-#include "model/config.hpp"
+#include "model/norm.hpp"
 #include "model/sublayer.hpp"
 
 namespace heddle {
-
-/// Its two methods fill in the norm's part of a call, and run it.
-class Norm {
- public:
-  Norm(Parameters& parameters, const ModelConfig& config, const std::string& name);
-
-  Tensor forward(AddNorm call, Pass& pass) const;
-  void backward(AddNormGradient call, Pass& pass) const;
-
- private:
-  const Parameter& gain_;
-  const Parameter& shift_;
-};
 
 /// norm(x + dropout(f(x))) or, pre-norm, x + dropout(f(norm(x))).
 class Residual {

@@ -9,16 +9,17 @@ Initial glorot(int64_t outputs, int64_t inputs, double gain) {
 }
 
 Parameter stacked_weights(std::span<const ColumnLinear::Part> parts, int64_t inputs, double gain,
-                          DType type) {
-  Parameter weight{.initial = glorot(parts.front().outputs.all, inputs, gain), .type = type};
+                          Copies copies, DType type) {
+  Parameter weight{
+      .initial = glorot(parts.front().outputs.all, inputs, gain), .copies = copies, .type = type};
   for (const auto& [name, outputs] : parts) {
     weight.shards.push_back({name + "/weight", {outputs.all, inputs}, outputs.own, {0, inputs}});
   }
   return weight;
 }
 
-Parameter stacked_biases(std::span<const ColumnLinear::Part> parts) {
-  Parameter bias;
+Parameter stacked_biases(std::span<const ColumnLinear::Part> parts, Copies copies) {
+  Parameter bias{.copies = copies};
   for (const auto& [name, outputs] : parts) {
     bias.shards.push_back({name + "/bias", {outputs.all}, outputs.own});
   }
@@ -26,6 +27,13 @@ Parameter stacked_biases(std::span<const ColumnLinear::Part> parts) {
 }
 
 }  // namespace
+
+Tensor activate(Activation activation, Tensor raised, Pass& pass) {
+  if (activation == Activation::relu) return raised;
+  const Tensor activated = pass.keep(raised.rows, raised.cols);
+  pass.run(Activate{activation, raised, activated});
+  return activated;
+}
 
 void product_backward(const Parameter& weight, Tensor x, Tensor d_y, Tensor d_x, bool accumulate,
                       Pass& pass) {
@@ -35,9 +43,9 @@ void product_backward(const Parameter& weight, Tensor x, Tensor d_y, Tensor d_x,
 }
 
 ColumnLinear::ColumnLinear(Parameters& parameters, const std::vector<Part>& parts, int64_t inputs,
-                           double gain)
-    : weight_(parameters.declare(stacked_weights(parts, inputs, gain, parameters.matrix_type()))),
-      bias_(parameters.declare(stacked_biases(parts))) {}
+                           double gain, Copies copies)
+    : weight_(parameters.declare(stacked_weights(parts, inputs, gain, copies, parameters.matrix_type()))),
+      bias_(parameters.declare(stacked_biases(parts, copies))) {}
 
 Tensor ColumnLinear::forward(Tensor x, Pass& pass, bool relu) const {
   const Tensor y = pass.keep(x.rows, weight_.value.rows);

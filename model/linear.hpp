@@ -22,7 +22,8 @@ class ColumnLinear {
 
   /// Several layers with the same input are computed as one, their outputs side by side.
   /// `gain` scales Glorot's initial weights.
-  ColumnLinear(Parameters& parameters, const std::vector<Part>& parts, int64_t inputs, double gain = 1);
+  ColumnLinear(Parameters& parameters, const std::vector<Part>& parts, int64_t inputs, double gain = 1,
+               Copies copies = Copies::none);
 
   /// The result is kept.
   Tensor forward(Tensor x, Pass& pass, bool relu = false) const;
@@ -53,6 +54,10 @@ class RowLinear {
   const Parameter& weight_;
   const Parameter& bias_;
 };
+
+/// What a ColumnLinear has `raised`, after the activation. A ReLU was part of its forward. The result is
+/// kept.
+Tensor activate(Activation activation, Tensor raised, Pass& pass);
 
 /// The backward of y = x Wᵀ: d_x = d_y W (+= with `accumulate`), and d_W += d_yᵀ x.
 void product_backward(const Parameter& weight, Tensor x, Tensor d_y, Tensor d_x, bool accumulate, Pass& pass);

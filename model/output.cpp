@@ -1,7 +1,5 @@
 #include "model/output.hpp"
 
-#include "model/linear.hpp"
-
 namespace heddle {
 
 namespace {
@@ -17,9 +15,17 @@ Output::Output(Parameters& parameters, const ModelConfig& config, const Paramete
     : vocabulary_(config.vocabulary), table_(table) {
   if (config.output_bias)
     bias_ = &parameters.declare({{{"output/bias", {vocabulary_}, table.shards.front().rows}}});
+  if (config.kind == ModelKind::encoder) head_.emplace(parameters, config);
 }
 
-void Output::for_logits(Tensor x, Pass& pass, const std::function<void(Range, SummarizeLogits)>& use) const {
+Asked Output::ask(Tensor states, Pass& pass) const {
+  const Tensor all = pass.gather_tokens(states);
+  return head_ ? head_->forward(all, pass) : Asked{all, pass.tokens(Side::target)};
+}
+
+void Output::for_logits(Asked asked, Pass& pass,
+                        const std::function<void(Range, SummarizeLogits)>& use) const {
+  const auto& [x, tokens] = asked;
   const Range ids = table_.shards.front().rows;
   const int64_t chunk = pass.preferences().logit_rows;
   for (int64_t first = 0; first < x.rows; first += chunk) {
@@ -32,7 +38,7 @@ void Output::for_logits(Tensor x, Pass& pass, const std::function<void(Range, Su
                      .out = logits,
                      .transpose_b = true,
                      .bias = bias_ != nullptr ? bias_->value : Tensor()});
-    use(rows, {logits, ids, pass.tokens(Side::target).subspan(rows.begin, rows.size())});
+    use(rows, {logits, ids, tokens.subspan(rows.begin, rows.size())});
   }
 }
 
@@ -46,36 +52,38 @@ void Output::cross_entropy(SummarizeLogits share, Objective objective, Tensor lo
 }
 
 Output::Loss Output::loss(Tensor states, Objective objective, Pass& pass) const {
-  const Tensor x = pass.gather_tokens(states);
+  const Asked asked = ask(states, pass);
+  const Tensor& x = asked.states;
   const Tensor losses = pass.keep(x.rows, 2, DType::fp32);
   const Tensor d_x = pass.keep(pass.training() ? x.rows : 0, x.cols);
-  for_logits(x, pass, [&](Range rows, SummarizeLogits share) {
+  for_logits(asked, pass, [&](Range rows, SummarizeLogits share) {
     cross_entropy(share, objective, losses.slice_rows(rows), pass);
     if (!pass.training()) return;
     if (bias_ != nullptr) pass.run(ColumnSums{share.logits, bias_->gradient});
     product_backward(table_, x.slice_rows(rows), share.logits, d_x.slice_rows(rows), false, pass);
   });
-  return {losses, pass.sum_and_scatter_tokens(d_x)};
+  return {losses, pass.sum_and_scatter_tokens(head_ && pass.training() ? head_->backward(d_x, pass) : d_x)};
 }
 
 /// The logits' gradient is the softmax less the label, and so the softmax itself where no column is the
 /// label.
 Tensor Output::probabilities(Tensor states, Pass& pass) const {
-  const Tensor x = pass.gather_tokens(states);
+  const Asked asked = ask(states, pass);
+  const Tensor& x = asked.states;
   const Tensor all = pass.keep(x.rows, table_.value.rows, DType::fp32);
-  for_logits(x, pass, [&](Range rows, SummarizeLogits share) {
+  for_logits(asked, pass, [&](Range rows, SummarizeLogits share) {
     cross_entropy(share, {.weight = 1}, pass.scratch(rows.size(), 2, DType::fp32), pass);
-    const Tensor chunk = all.slice_rows(rows);
-    x.type == DType::fp32 ? pass.copy(share.logits, chunk) : pass.run(Convert{share.logits, chunk});
+    pass.widen(share.logits, all.slice_rows(rows));
   });
   return all;
 }
 
 Output::Prediction Output::predict(Tensor states, int64_t count, Pass& pass) const {
-  const Tensor x = pass.gather_tokens(states);
+  const Asked asked = ask(states, pass);
+  const Tensor& x = asked.states;
   const std::span<Candidate> best = pass.keep_array<Candidate>(x.rows * count);
   const Tensor summaries = pass.keep(x.rows, summary_floats, DType::fp32);
-  for_logits(x, pass, [&](Range rows, SummarizeLogits share) {
+  for_logits(asked, pass, [&](Range rows, SummarizeLogits share) {
     pass.run(
         TopLogits{share.logits, share.ids, count, best.subspan(rows.begin * count, rows.size() * count)});
     share.summaries = summaries.slice_rows(rows);

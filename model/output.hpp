@@ -1,10 +1,8 @@
-/// From the decoder's states to the loss, or to the likeliest next pieces. The vocabulary is split over the
+/// From the last states to the loss, or to the likeliest pieces. The vocabulary is split over the
 /// tensor group and the tokens go in chunks, so that whole logits never exist.
 #pragma once
 
-#include "model/config.hpp"
-#include "model/parameters.hpp"
-#include "model/pass.hpp"
+#include "model/mask_head.hpp"
 
 namespace heddle {
 
@@ -13,17 +11,19 @@ struct Objective {
   float weight = 0;  ///< of each label in the gradient
 };
 
+/// Its results have a row for each target token or, in an encoder, for each that has a label. Padding
+/// follows.
 class Output {
  public:
   struct Loss {
-    Tensor per_token;  ///< fp32, [all tokens, 2]: with and without smoothing
+    Tensor per_token;  ///< fp32, [rows, 2]: with and without smoothing
     Tensor gradient;   ///< of this rank's slice of the states, in training
   };
 
   /// Over this rank's share of the vocabulary.
   struct Prediction {
-    std::span<const Candidate> best;          ///< [all tokens, count]
-    std::span<const LogitSummary> summaries;  ///< [all tokens]
+    std::span<const Candidate> best;          ///< [rows, count]
+    std::span<const LogitSummary> summaries;  ///< [rows]
   };
 
   Output(Parameters& parameters, const ModelConfig& config, const Parameter& table);
@@ -33,13 +33,15 @@ class Output {
 
   Prediction predict(Tensor states, int64_t count, Pass& pass) const;
 
-  /// The softmax, in fp32: [all tokens, this rank's share of the vocabulary]. Every token's label must lie
+  /// The softmax, in fp32: [rows, this rank's share of the vocabulary]. Every token's label must lie
   /// past the vocabulary's end.
   Tensor probabilities(Tensor states, Pass& pass) const;
 
  private:
+  Asked ask(Tensor states, Pass& pass) const;
+
   /// Calls `use` with each chunk's rows, and a call that would summarize its logits.
-  void for_logits(Tensor x, Pass& pass, const std::function<void(Range, SummarizeLogits)>& use) const;
+  void for_logits(Asked asked, Pass& pass, const std::function<void(Range, SummarizeLogits)>& use) const;
 
   /// Fills a chunk's losses and, unless the objective has no weight, turns its logits into their gradient.
   void cross_entropy(SummarizeLogits share, Objective objective, Tensor losses, Pass& pass) const;
@@ -47,6 +49,7 @@ class Output {
   int64_t vocabulary_;
   const Parameter& table_;
   const Parameter* bias_ = nullptr;
+  std::optional<MaskHead> head_;
 };
 
 }  // namespace heddle

@@ -13,7 +13,6 @@ Pass::Pass(const Engine& engine, Arena& kept, Arena& scratch, const Batch& batch
   cross_pattern_ = pattern(batch.cross_spans);
   target_pattern_ = pattern(batch.target_spans);
   target_pattern_.key_rows = upload(batch.key_rows);
-  target_pattern_.causal = true;
 }
 
 Pattern Pass::pattern(const std::vector<Span>& spans) {

@@ -97,6 +97,8 @@ class Pass {
   Arena::Scope scope() { return Arena::Scope(scratch_); }
   Tensor zeroed(Tensor tensor);
   void copy(Tensor from, Tensor to) { engine_.device.copy(from, to); }
+  /// A copy in fp32.
+  void widen(Tensor from, Tensor to) { from.type == DType::fp32 ? copy(from, to) : run(Convert{from, to}); }
 
   /// What `work` keeps and saves lasts only until it returns. For a pass that recomputes.
   void briefly(const std::function<void()>& work);

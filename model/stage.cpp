@@ -14,7 +14,7 @@ ParameterCounts::ParameterCounts(const ModelConfig& config) {
   Parameters parameters(1, 0, DType::fp32);
   const Stage model(parameters, config, {0, block_count(config)});
   for (const Parameter& parameter : parameters.all()) {
-    int64_t& stack = parameter.block < first_block(config, Side::target) ? encoder : decoder;
+    int64_t& stack = parameter.shards.front().name.starts_with("encoder/") ? encoder : decoder;
     const bool in_a_layer = parameter.block > 0 && parameter.block < block_count(config) - 1;
     (in_a_layer ? stack : embedding) += parameter.value.size();
   }
@@ -31,20 +31,20 @@ std::vector<Shard> weights_of(const ModelConfig& config) {
 }
 
 Stage::Stage(Parameters& parameters, const ModelConfig& config, Range blocks)
-    : blocks_(blocks), d_model_(config.d_model) {
+    : blocks_(blocks), d_model_(config.d_model), has_source_(config.has_source()) {
   const bool embeds = blocks.contains(0);
   const bool outputs = blocks.contains(block_count(config) - 1);
   if (embeds || outputs) {
     parameters.begin_block(embeds ? 0 : blocks.end - 1);
     const Parameter& table = declare_table(parameters, config);
-    if (embeds) source_embedding_.emplace(parameters, config, table, Side::source);
+    if (embeds && has_source_) source_embedding_.emplace(parameters, config, table, Side::source);
     if (embeds) target_embedding_.emplace(parameters, config, table, Side::target);
     parameters.begin_block(blocks.end - 1);
     if (outputs) output_.emplace(parameters, config, table);
   }
   for (const Side side : {Side::source, Side::target}) {
     const Range layers = layers_in(blocks, config, side);
-    std::vector<Layer>& stack = side == Side::source ? encoder_ : decoder_;
+    std::vector<Layer>& stack = side == Side::source ? source_layers_ : target_layers_;
     for (int64_t i = layers.begin; i < layers.end; ++i) {
       parameters.begin_block(first_block(config, side) + i);
       stack.emplace_back(parameters, config, side, i);
@@ -66,23 +66,25 @@ States Stage::forward(States states, Pass& pass) const {
   if (first()) pass.enter_block(0);
   if (source_embedding_) states.source = source_embedding_->forward(pass);
   if (target_embedding_) states.target = target_embedding_->forward(pass);
-  for (const Layer& layer : encoder_) states.source = layer.forward(states.source, pass);
-  if (!decoder_.empty()) pass.memory = pass.gather_tokens(states.source);
-  for (const Layer& layer : decoder_) states.target = layer.forward(states.target, pass);
+  for (const Layer& layer : source_layers_) states.source = layer.forward(states.source, pass);
+  if (has_source_ && !target_layers_.empty()) pass.memory = pass.gather_tokens(states.source);
+  for (const Layer& layer : target_layers_) states.target = layer.forward(states.target, pass);
   if (last()) pass.enter_block(blocks_.end - 1);
   return states;
 }
 
 void Stage::backward(States gradients, Pass& pass) const {
   if (last()) pass.leave_block(blocks_.end - 1);
-  if (!decoder_.empty()) {
+  if (!has_source_) {
+    backward_through(target_layers_, gradients.target, pass);
+  } else if (!target_layers_.empty()) {
     // The decoder's layers all add to the memory's gradient, and the group sums it once.
     const Arena::Scope scope = pass.scope();
     pass.d_memory = pass.spread(gradients.source);
-    backward_through(decoder_, gradients.target, pass);
+    backward_through(target_layers_, gradients.target, pass);
     pass.collect(pass.d_memory, gradients.source);
   }
-  backward_through(encoder_, gradients.source, pass);
+  backward_through(source_layers_, gradients.source, pass);
   if (target_embedding_) target_embedding_->backward(gradients.target, pass);
   if (source_embedding_) source_embedding_->backward(gradients.source, pass);
   if (first()) pass.leave_block(0);

@@ -19,7 +19,7 @@ struct States {
 struct ParameterCounts {
   explicit ParameterCounts(const ModelConfig& config);
 
-  int64_t embedding = 0;  ///< with the learned positions and the output's bias
+  int64_t embedding = 0;  ///< with all else that lies in no layer
   int64_t encoder = 0;
   int64_t decoder = 0;
 
@@ -56,10 +56,11 @@ class Stage {
  private:
   Range blocks_;
   int64_t d_model_;
+  bool has_source_;
   std::optional<Embedding> source_embedding_;
   std::optional<Embedding> target_embedding_;
-  std::vector<Layer> encoder_;
-  std::vector<Layer> decoder_;
+  std::vector<Layer> source_layers_;
+  std::vector<Layer> target_layers_;
   std::optional<Output> output_;
 };
 

@@ -18,7 +18,7 @@ string(JOIN : heavy_tests *all_three* *AllThreeAxes* */*idle_replicas */a_stage_
   SlowMishap.* SlowFailure.* */hung_* EmulatedRun.Resumes* Layout.CutsByHand*
   Overfitting.* Origin.* Saving.InTheBackground* Saving.ByTheClock* Stopping.ATimeBudget* Stopping.TheCause*
   Damage.OfOneBit* Damage.ToACheckpoint* Damage.ToADataset* Sweep.UnderMpirun*
-  AnyConfig.*Emulated* EmulatedDoctor.*)
+  AnyConfig.*Emulated* EmulatedDoctor.* EmulatedText.* OneLanguage.OnSeveralRanks*)
 
 # Registers each test of a GoogleTest program. Two run at a time, so none may spin while it waits for a core.
 # Tests whose names begin with Huge are for tests/run --long.
@@ -142,6 +142,10 @@ foreach(way readme package conda modules)
   add_test(NAME FreshRoot.${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/fresh-root ${way})
   set_tests_properties(FreshRoot.${way} PROPERTIES LABELS long RUN_SERIAL ON TIMEOUT 3600 SKIP_RETURN_CODE 77)
 endforeach()
+
+add_executable(print_logits oracles/print_logits.cpp)
+target_link_libraries(print_logits PRIVATE trainer_decoding trainer_backend_no_cuda)
+set_target_properties(print_logits PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # They are the longest, and a COST has them start first.
 file(GLOB oracles CONFIGURE_DEPENDS oracles/test_*.py)

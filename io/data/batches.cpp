@@ -5,7 +5,10 @@
 namespace heddle {
 
 Batches::Batches(std::vector<Supply> supplies, Cursor cursor, int64_t batch_tokens, uint64_t seed)
-    : cursor_(std::move(cursor)), batch_tokens_(batch_tokens), splits_(Random(seed).at("splits")) {
+    : cursor_(std::move(cursor)),
+      batch_tokens_(batch_tokens),
+      splits_(Random(seed).at("splits")),
+      masks_(Random(seed).at("masks")) {
   if (cursor_.further.size() >= supplies.size()) {
     throw Error("a cursor in {} datasets cannot go on in {}", cursor_.further.size() + 1, supplies.size());
   }
@@ -24,7 +27,7 @@ Draw Batches::next() {
     Bookmark& mark = cursor_.in(turn);
     const Drawn pair = pair_at(turn, mark);
     if (ids->size() > 0 && ids->target_tokens() + std::ssize(pair.target) > most) break;
-    ids->add(pair.source, pair.target);
+    ids->add(pair.pair());
     mark.tokens += pair.stored_target_tokens;
     if (++mark.pairs < shuffles_[turn].supply().totals.pairs) continue;
     mark = {.pass = mark.pass + 1};
@@ -40,16 +43,17 @@ Batches::Drawn Batches::pair_at(size_t dataset, const Bookmark& mark) {
   const Pair stored = shuffles_[dataset].at(mark);
   const Supply& supply = shuffles_[dataset].supply();
   const int64_t longest = supply.totals.longest();
-  const Random key = splits_.at(dataset).at(mark.pass).at(mark.pairs);
-  return {supply.splitter.split(stored.source, key.at("source"), longest),
-          supply.splitter.split(stored.target, key.at("target"), std::min(longest, batch_tokens_)),
-          std::ssize(stored.target)};
+  const auto here = [&](Random stream) { return stream.at(dataset).at(mark.pass).at(mark.pairs); };
+  const Random key = here(splits_);
+  Example split{supply.splitter.split(stored.source, key.at("source"), longest),
+                supply.splitter.split(stored.target, key.at("target"), std::min(longest, batch_tokens_))};
+  return {supply.task.pose(std::move(split), here(masks_)), std::ssize(stored.target)};
 }
 
 /// The target tokens that the pass has yet to give: exactly, unless they fill two batches.
 int64_t Batches::tokens_left() {
   const Supply& supply = shuffles_.front().supply();
-  const bool counted = supply.tokens_are_counted;
+  const bool counted = supply.tokens_are_counted && supply.task.kind() != Task::Kind::spans;
   // Until it is looked at, a pair counts for the least that it can have.
   int64_t left = counted ? supply.totals.target_tokens - cursor_.tokens : supply.totals.pairs - cursor_.pairs;
   if (counted && !supply.splitter.splits()) return left;

@@ -15,7 +15,7 @@ struct Draw {
 
 /// Each pass over a supply visits every pair once, in an order of its own. A batch holds at most
 /// `batch_tokens` target tokens but at least one pair. Outside a mixture it never spans two passes, and a
-/// pass never ends in a sliver. All of that holds for the tokens as they are after splitting.
+/// pass never ends in a sliver. All of that holds for the tokens as they are after splitting and the task.
 class Batches {
  public:
   Batches(std::vector<Supply> supplies, Cursor cursor, int64_t batch_tokens, uint64_t seed);
@@ -24,9 +24,7 @@ class Batches {
 
  private:
   /// A pair as it is trained on.
-  struct Drawn {
-    std::vector<int32_t> source;
-    std::vector<int32_t> target;
+  struct Drawn : Example {
     int64_t stored_target_tokens;
   };
 
@@ -40,6 +38,7 @@ class Batches {
   Cursor cursor_;
   int64_t batch_tokens_;
   Random splits_;
+  Random masks_;
 };
 
 }  // namespace heddle

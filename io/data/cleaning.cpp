@@ -49,6 +49,7 @@ class Cleaner {
  public:
   Cleaner(const TextFiles& text, const Cleaning& cleaning, SentenceSet validation)
       : causes_(cleaning.causes),
+        has_targets_(!text.one_language),
         pairs_(text.open(drops(Drop::invalid))),
         validation_(std::move(validation)),
         excluded_(sentences_in(cleaning.excluded, text)) {}
@@ -67,7 +68,7 @@ class Cleaner {
 
   Drop judge(const TextPair& pair) {
     const auto& [source, target] = pair;
-    if (is_blank_line(source) || is_blank_line(target)) return Drop::empty;
+    if (is_blank_line(source) || (has_targets_ && is_blank_line(target))) return Drop::empty;
     if (drops(Drop::invalid) && (is_garbled(source) || is_garbled(target))) return Drop::invalid;
     if (drops(Drop::copy) && hash_of(lower_case(source)) == hash_of(lower_case(target))) return Drop::copy;
     if (drops(Drop::validation) && validation_.contains(source)) return Drop::validation;
@@ -78,6 +79,7 @@ class Cleaner {
   }
 
   std::set<Drop> causes_;
+  bool has_targets_;
   PairSource pairs_;
   SentenceSet validation_;
   SentenceSet excluded_;

@@ -1,6 +1,7 @@
 /// Sentence pairs as token ids, in memory.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -8,10 +9,17 @@
 
 namespace heddle {
 
-/// Both sides end in EOS. A pair views its corpus, and lasts until that grows or goes.
+/// In a target, where nothing is to be predicted.
+constexpr int32_t no_label = -1;
+
+/// As it is stored, both sides end in EOS, and text in one language is a target whose source is EOS alone. A
+/// pair views its corpus, and lasts until that grows or goes.
 struct Pair {
   std::span<const int32_t> source;
   std::span<const int32_t> target;
+  std::span<const int32_t> shown = {};  ///< a masked text, whose target then holds only the hidden pieces
+
+  int64_t labels() const { return std::ssize(target) - std::ranges::count(target, no_label); }
 };
 
 /// One language's sentences, end to end.
@@ -55,14 +63,19 @@ struct Totals {
 /// Every count and length includes EOS.
 class Corpus {
  public:
-  /// Both sides must already end in EOS.
-  void add(std::span<const int32_t> source, std::span<const int32_t> target) {
-    sources_.add(source);
-    targets_.add(target);
+  void add(std::span<const int32_t> source, std::span<const int32_t> target) { add({source, target}); }
+
+  /// Either all pairs are masked, or none.
+  void add(Pair pair) {
+    sources_.add(pair.source);
+    targets_.add(pair.target);
+    if (!pair.shown.empty()) shown_.add(pair.shown);
   }
 
   int64_t size() const { return sources_.size(); }
-  Pair operator[](int64_t i) const { return {sources_[i], targets_[i]}; }
+  Pair operator[](int64_t i) const {
+    return {sources_[i], targets_[i], shown_.size() > 0 ? shown_[i] : std::span<const int32_t>()};
+  }
 
   int64_t source_tokens() const { return std::ssize(sources_.tokens); }
   int64_t target_tokens() const { return std::ssize(targets_.tokens); }
@@ -78,6 +91,7 @@ class Corpus {
  private:
   Sentences sources_;
   Sentences targets_;
+  Sentences shown_;
 };
 
 }  // namespace heddle

@@ -15,6 +15,9 @@ class Dataset {
   /// Whether the folder is meant as a dataset, whole or not.
   static bool is_at(const fs::path& folder);
 
+  const fs::path& folder() const { return folder_; }
+  /// Whether it is text in one language.
+  bool is_text() const { return index_.is_text; }
   const Vocabulary& vocabulary() const { return vocabulary_; }
   /// Hashes the training pairs' ids in order, and nothing else.
   const std::string& fingerprint() const { return index_.fingerprint; }

@@ -32,6 +32,7 @@ constexpr Format shard_format{"dataset shard", 1, Format::Guard::chunks};
 constexpr Format unchunked_shard_format{shard_format.kind, shard_format.version, Format::Guard::stamp};
 
 constexpr const char* further_key = "further_validation";
+constexpr const char* text_key = "text";
 
 fs::path shard_path(const fs::path& folder, std::string_view name, size_t number) {
   return folder / fmt::format("{}-{:05}.h5", name, number);
@@ -131,6 +132,7 @@ void read_text(const fs::path& shard, std::vector<TextPair>& text) {
 void DatasetIndex::write(const fs::path& folder) const {
   nlohmann::json contents = *this;
   if (!further_validation.empty()) contents[further_key] = further_validation;
+  if (is_text) contents[text_key] = true;
   Hdf5Writer index(folder / file, index_format);
   index.set("contents", contents.dump());
   index.close();
@@ -141,6 +143,7 @@ DatasetIndex DatasetIndex::read(const fs::path& folder) {
     const auto contents = nlohmann::json::parse(text);
     auto index = contents.get<DatasetIndex>();
     if (contents.contains(further_key)) contents.at(further_key).get_to(index.further_validation);
+    index.is_text = contents.value(text_key, false);
     return index;
   });
 }

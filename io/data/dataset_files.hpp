@@ -49,6 +49,7 @@ struct DatasetIndex {
   Split training;
   Split validation;
   std::map<std::string, Split> further_validation;
+  bool is_text = false;  ///< in one language
 
   static DatasetIndex read(const fs::path& folder);
   void write(const fs::path& folder) const;

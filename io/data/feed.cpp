@@ -39,16 +39,18 @@ int64_t Feed::memory(const Mixture& mixture, int64_t batch_tokens) {
   constexpr int64_t bytes_per_pair = 2 * (sizeof(Pair) + 2 * sizeof(int64_t));
   int64_t windows = 0;
   int64_t largest_batch = 0;
-  for (const Dataset& dataset : mixture.datasets()) {
+  for (size_t i = 0; i < mixture.datasets().size(); ++i) {
+    const Dataset& dataset = mixture.datasets()[i];
     const Totals& totals = dataset.training_totals();
+    const Totals& posed = dataset.is_text() ? mixture.drawn_totals()[i] : totals;
     const int64_t pair =
         divide_up(totals.source_tokens + totals.target_tokens, totals.pairs) * bytes_per_token +
         bytes_per_pair;
     // A window that moves is held three times.
     windows += pair * (3 * Shuffle::window_pairs + (dataset.streams() ? 0 : totals.pairs));
     const int64_t tokens =
-        mixture.datasets().size() > 1 ? batch_tokens : std::min(batch_tokens, totals.target_tokens);
-    largest_batch = std::max(largest_batch, pair * divide_up(tokens, totals.target_tokens / totals.pairs));
+        mixture.datasets().size() > 1 ? batch_tokens : std::min(batch_tokens, posed.target_tokens);
+    largest_batch = std::max(largest_batch, pair * divide_up(tokens, posed.target_tokens / posed.pairs));
   }
   // The caller holds the batch that it trains on, and the next.
   return windows + (batches_ahead + 2) * largest_batch;

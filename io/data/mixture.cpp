@@ -10,21 +10,29 @@ namespace heddle {
 namespace {
 
 /// Judged by pairs from all over the supply.
-Totals totals_after_splitting(const Supply& supply) {
+Totals totals_as_drawn(const Supply& supply) {
   constexpr int64_t sample_pairs = 2048;
   Totals totals = supply.totals;
   std::vector<int64_t> numbers;
   for (int64_t i = 0; i < totals.pairs; i += divide_up(totals.pairs, sample_pairs)) numbers.push_back(i);
   const Corpus sample = supply.fetch(numbers);
+  const auto scaled = [&](int64_t tokens, size_t after, const Sentences& before) {
+    const double growth = static_cast<double>(after) / static_cast<double>(before.tokens.size());
+    return std::llround(static_cast<double>(tokens) * growth);
+  };
   const auto grow = [&](int64_t& tokens, const Sentences& side) {
     const size_t split =
         supply.splitter.split(side.tokens, Random(0), std::numeric_limits<int64_t>::max()).size();
-    const double growth = static_cast<double>(split) / static_cast<double>(side.tokens.size());
-    tokens = std::min<int64_t>(std::llround(static_cast<double>(tokens) * growth),
-                               totals.pairs * totals.longest());
+    tokens = std::min<int64_t>(scaled(tokens, split, side), totals.pairs * totals.longest());
   };
   grow(totals.source_tokens, sample.sources());
   grow(totals.target_tokens, sample.targets());
+  if (supply.task.kind() == Task::Kind::translation) return totals;
+
+  const Corpus posed = supply.task.pose_for_good(sample);
+  totals.source_tokens = scaled(totals.target_tokens, posed.source_tokens(), sample.targets());
+  totals.target_tokens =
+      std::max<int64_t>(totals.pairs, scaled(totals.target_tokens, posed.target_tokens(), sample.targets()));
   return totals;
 }
 
@@ -61,12 +69,13 @@ void Mixture::weigh(std::span<const double> weights) {
   shares_ = std::move(shares);
 }
 
-void Mixture::draw_from(double fraction, double split_chance) {
+void Mixture::draw_from(double fraction, double split_chance, Task task) {
   fraction_ = fraction;
+  task_ = std::move(task);
   splitter_ = split_chance > 0 ? Splitter(parents_of_pieces(vocabulary()), split_chance) : Splitter();
   drawn_totals_.clear();
-  if (splitter_.splits()) {
-    for (const Supply& supply : supplies()) drawn_totals_.push_back(totals_after_splitting(supply));
+  if (splitter_.splits() || task_.kind() != Task::Kind::translation) {
+    for (const Supply& supply : supplies()) drawn_totals_.push_back(totals_as_drawn(supply));
   } else {
     for (const Dataset& dataset : datasets_)
       drawn_totals_.push_back(fraction_of(dataset.training_totals(), fraction));
@@ -121,7 +130,9 @@ std::vector<ValidationSet> Mixture::validation_sets() const {
     const Dataset& dataset = datasets_[i];
     const std::string prefix = i == 0 ? "" : fmt::format("data{}.", i + 1);
     for (const std::string& name : dataset.validation_names()) {
-      sets.push_back({prefix + name, dataset.validation(name), dataset.validation_text(name)});
+      Corpus pairs = dataset.validation(name);
+      if (dataset.is_text()) pairs = task_.pose_for_good(pairs);
+      sets.push_back({prefix + name, std::move(pairs), dataset.validation_text(name), !dataset.is_text()});
     }
   }
   return sets;
@@ -134,6 +145,7 @@ std::vector<Supply> Mixture::supplies() const {
     supplies.push_back(fraction_of(datasets_[i].supply(files_kept_open / std::ssize(datasets_)), fraction_));
     supplies.back().weight = shares_[i];
     supplies.back().splitter = splitter_;
+    if (datasets_[i].is_text()) supplies.back().task = task_;
   }
   return supplies;
 }

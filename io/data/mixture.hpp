@@ -9,6 +9,7 @@ struct ValidationSet {
   std::string name;
   Corpus pairs;
   std::vector<TextPair> text;  ///< the same pairs as they were typed
+  bool has_sources = true;     ///< or else it is text in one language, and the pairs are its task's
 };
 
 class Mixture {
@@ -19,9 +20,9 @@ class Mixture {
   /// Sets each dataset's share of the pairs that are drawn: a positive number for each, or none at all.
   void weigh(std::span<const double> weights);
 
-  /// Has this `fraction` of each dataset drawn from, and the pieces split with this chance as they are
-  /// drawn. Unless the chance is 0, that reads a sample.
-  void draw_from(double fraction, double split_chance);
+  /// Has this `fraction` of each dataset drawn from, the pieces split with this chance as they are drawn, and
+  /// this task posed on text in one language. Either of the last two reads a sample.
+  void draw_from(double fraction, double split_chance, Task task = {});
 
   std::span<const Dataset> datasets() const { return datasets_; }
   /// They add up to 1.
@@ -34,7 +35,7 @@ class Mixture {
   Totals training_totals() const;
   /// Of all their validation sets.
   Totals validation_totals() const;
-  /// What a pass over each dataset is expected to give, or over its fraction, once its pieces are split.
+  /// What a pass over each dataset is expected to give, or over its fraction, as it is drawn.
   std::span<const Totals> drawn_totals() const { return drawn_totals_; }
   /// The source tokens that a batch is expected to hold for each target token.
   double source_share() const;
@@ -50,6 +51,7 @@ class Mixture {
   std::vector<double> shares_;
   double fraction_ = 1;
   Splitter splitter_;
+  Task task_;
   std::vector<Totals> drawn_totals_;
 };
 

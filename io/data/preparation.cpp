@@ -1,8 +1,10 @@
 #include "io/data/preparation.hpp"
 
+#include <utility>
+
 #include "io/data/dataset_draft.hpp"
-#include "io/data/encoding.hpp"
 #include "io/data/permutation.hpp"
+#include "io/data/sharded_encoder.hpp"
 #include "io/data/spool.hpp"
 #include "parallel/core/messages.hpp"
 
@@ -10,58 +12,14 @@ namespace heddle {
 
 namespace {
 
-/// Encodes pairs and writes them out as shards, keeping the index of what it has written.
-class ShardedEncoder {
- public:
-  ShardedEncoder(fs::path folder, Vocabulary vocabulary)
-      : folder_(std::move(folder)), vocabulary_(std::move(vocabulary)) {
-    const fs::path file = folder_ / DatasetIndex::vocabulary_file;
-    write_atomically(file, vocabulary_.bytes());
-    index_.vocabulary = Stamp::of(file);
-  }
-
-  const DatasetIndex& index() const { return index_; }
-
-  void write_training(const PairSource& pairs, const Preparation& preparation, DropList& drops) {
-    Checksum fingerprint;
-    Corpus shard;
-    const auto flush = [&] {
-      index_.training.add_shard_with_directory(folder_, "train", std::exchange(shard, {}));
-    };
-    encode_pairs(pairs, vocabulary_, [&](InputPair& input, Pair pair) {
-      judge_lengths(input, pair, preparation.cleaning);
-      if (!input.kept()) return drops.add(input);
-      fingerprint.add(std::as_bytes(pair.source));
-      fingerprint.add(std::as_bytes(pair.target));
-      shard.add(pair.source, pair.target);
-      if (shard.size() == preparation.shard_pairs) flush();
-    });
-    if (shard.size() > 0) flush();
-    index_.fingerprint = fingerprint.hex();
-    drops.finish();
-  }
-
-  void write_validation(const std::string& name, std::span<const TextPair> text) {
-    const Corpus shard = encode(text, vocabulary_);
-    if (name == main_validation) {
-      index_.validation.add_shard(folder_, "valid", shard, text);
-    } else {
-      index_.further_validation[name].add_shard(folder_, "valid-" + name, shard, text);
-    }
-  }
-
- private:
-  fs::path folder_;
-  Vocabulary vocabulary_;
-  DatasetIndex index_;
-};
-
-std::vector<TextPair> read_all(const PairSource& source, const std::string& name) {
+std::vector<TextPair> read_all(const PairSource& source, const TextFiles& files) {
   std::vector<TextPair> pairs;
   for (InputPair pair; source(pair);) {
     if (pair.kept()) pairs.push_back(pair.text);
   }
-  if (pairs.empty()) throw InputError("{} hold no sentence pair for validation", name);
+  if (pairs.empty())
+    throw InputError("{} hold no {} for validation", files.name(),
+                     files.one_language ? "text" : "sentence pair");
   return pairs;
 }
 
@@ -113,7 +71,7 @@ PairSource apart_from(const SentenceSet& held_out, PairSource pairs) {
   };
 }
 
-Vocabulary learn_from(const PairSource& pairs, const Preparation& preparation) {
+Vocabulary learn_from(const PairSource& pairs, const Preparation& preparation, bool one_language) {
   InputPair pair;
   bool target_is_next = false;
   const auto next_sentence = [&](std::string& sentence) {
@@ -122,7 +80,8 @@ Vocabulary learn_from(const PairSource& pairs, const Preparation& preparation) {
     target_is_next = !target_is_next;
     return true;
   };
-  return learn_vocabulary(next_sentence, preparation.vocabulary_size, preparation.reserved_tags);
+  return learn_vocabulary(next_sentence, preparation.vocabulary_size, preparation.reserved_tags,
+                          one_language);
 }
 
 }  // namespace
@@ -133,7 +92,7 @@ void prepare_dataset(const TextFiles& training, const std::map<std::string, Text
   std::map<std::string, std::vector<TextPair>> validation_text;
   SentenceSet validation_sources;
   for (const auto& [name, files] : validation) {
-    validation_text[name] = read_all(files.open(), files.name());
+    validation_text[name] = read_all(files.open(), files);
     for (const TextPair& pair : validation_text[name]) validation_sources.add(pair.source);
   }
   PairSource pairs = cleaned(training, preparation.cleaning, std::move(validation_sources));
@@ -141,7 +100,8 @@ void prepare_dataset(const TextFiles& training, const std::map<std::string, Text
   DropList drops(draft.folder(), training);
   const auto nothing_left = [&] {
     const std::string causes = drops.summary(preparation.cleaning);
-    return InputError("{} hold no usable pair{}", training.name(), causes.empty() ? "" : ": " + causes);
+    return InputError("{} hold no usable {}{}", training.name(), training.one_language ? "text" : "pair",
+                      causes.empty() ? "" : ": " + causes);
   };
 
   PairSource to_learn_from;
@@ -154,16 +114,19 @@ void prepare_dataset(const TextFiles& training, const std::map<std::string, Text
       throw nothing_left();
     }
     if (preparation.hold_out > 0) {
-      validation_text[main_validation] = read_all(spooled.replay(true), training.name());
+      validation_text[main_validation] = read_all(spooled.replay(true), training);
       for (const TextPair& pair : validation_text[main_validation]) held_out.add(pair.source);
     }
     to_learn_from = apart_from(held_out, spooled.sample(preparation.vocabulary_sample));
   }
 
-  ShardedEncoder encoder(draft.folder(), preparation.vocabulary ? *preparation.vocabulary
-                                                                : learn_from(to_learn_from, preparation));
+  ShardedEncoder encoder(draft.folder(),
+                         preparation.vocabulary
+                             ? *preparation.vocabulary
+                             : learn_from(to_learn_from, preparation, training.one_language),
+                         preparation, training.one_language);
   to_learn_from = {};  // on NFS, a file that is still open cannot be removed
-  encoder.write_training(std::exchange(pairs, {}), preparation, drops);
+  encoder.write_training(std::exchange(pairs, {}), drops);
   const int64_t kept = encoder.index().training.totals.pairs;
   if (const int64_t invalid = drops.count(Drop::invalid); invalid > kept / 4 + 5) {
     throw InputError(
@@ -176,7 +139,8 @@ void prepare_dataset(const TextFiles& training, const std::map<std::string, Text
   draft.publish(encoder.index(), preparation.replace);
 
   if (const std::string causes = drops.summary(preparation.cleaning); !causes.empty()) {
-    note("dropped training pairs: {}; {} lists them", causes, (out / DropList::file).string());
+    note("dropped training {}: {}; {} lists them", training.one_language ? "lines" : "pairs", causes,
+         (out / DropList::file).string());
   }
   if (!preparation.cleaning.excluded.empty() && drops.count(Drop::excluded) == 0)
     note("--exclude has dropped no pair");

@@ -6,6 +6,7 @@
 #include "io/data/corpus.hpp"
 #include "io/data/cursor.hpp"
 #include "io/data/splitter.hpp"
+#include "io/data/task.hpp"
 
 namespace heddle {
 
@@ -16,6 +17,7 @@ struct Supply {
   double weight = 1;               ///< in a mixture, pairs are drawn in proportion to it
   Splitter splitter;               ///< of the pairs as they are drawn
   bool tokens_are_counted = true;  ///< or else estimated, in the totals
+  Task task = {};                  ///< what is made of them after that
 };
 
 /// Its copies share the corpus.

@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "io/data/parallel_text.hpp"
+#include "io/text/unicode.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
@@ -18,8 +19,20 @@ void require_readable(const std::string& path) {
   throw InputError("cannot open {}: {}", path, std::generic_category().message(errno));
 }
 
+PairSource read_documents(LineReader text) {
+  return [lines = std::make_shared<LineReader>(std::move(text))](InputPair& pair) {
+    for (std::string line; lines->next(line);) {
+      if (is_blank_line(line)) continue;
+      pair = {{std::move(line), ""}, lines->line_number()};
+      return true;
+    }
+    return false;
+  };
+}
+
 PairSource open_one(const TextFiles& files, size_t file, bool lenient) {
   LineReader sources(files.sources[file], files.source_encoding, lenient);
+  if (files.one_language) return read_documents(std::move(sources));
   if (files.targets.empty()) return read_table(std::move(sources), files.form);
   LineReader targets(files.targets.at(file), files.target_encoding, lenient);
   return std::bind_front(&ParallelText::next,
@@ -45,8 +58,8 @@ PairSource TextFiles::open(bool lenient) const {
 
 std::string TextFiles::name() const {
   const std::string source = file_name(sources.front());
-  const std::string first =
-      targets.empty() ? "the rows of " + source : source + " and " + file_name(targets.front());
+  const std::string first = targets.empty() ? (one_language ? "the lines of " : "the rows of ") + source
+                                            : source + " and " + file_name(targets.front());
   return sources.size() == 1 ? first : fmt::format("{}, and the files after them,", first);
 }
 

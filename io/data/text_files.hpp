@@ -12,12 +12,13 @@ struct TextFiles {
   std::string source_encoding = "utf-8";
   std::string target_encoding = "utf-8";
   TableForm form;
+  bool one_language = false;  ///< each line that is not blank is then a source, with no target
 
   /// Refuses at once a file that cannot be read, but holds only one pair of them open at a time. A row or a
   /// byte that is not valid is refused too, unless it is `lenient`.
   PairSource open(bool lenient = false) const;
 
-  /// "SOURCE and TARGET" or "the rows of TABLE", for messages.
+  /// "SOURCE and TARGET", "the rows of TABLE" or "the lines of TEXT", for messages.
   std::string name() const;
 };
 

@@ -44,6 +44,12 @@ class File {
 /// All of a file or a pipe, which is refused if it holds more than `most_bytes`.
 std::string read_file(const fs::path& file, int64_t most_bytes);
 
+/// The path itself, or the nearest of its parents that exists. It must be absolute.
+inline fs::path nearest_existing(fs::path path) {
+  for (std::error_code unknown; !fs::exists(path, unknown);) path = path.parent_path();
+  return path;
+}
+
 /// From the root, with no dots and no slash at its end.
 inline fs::path in_full(const fs::path& path) {
   return (fs::absolute(path) / "").lexically_normal().parent_path();

@@ -31,14 +31,23 @@ std::string tag_list(const std::vector<std::string>& tags) {
   return list.str();
 }
 
-std::vector<std::string> checked_tags(std::span<const std::string> given) {
+/// The sentinels take a small part of even a small vocabulary.
+std::vector<std::string> pieces_for_hiding(int32_t size) {
+  std::vector<std::string> pieces{std::string(mask_piece)};
+  for (int32_t i = 0; i < std::clamp(size / 32, 1, 100); ++i) pieces.push_back(sentinel_piece(i));
+  return pieces;
+}
+
+std::vector<std::string> checked_tags(std::span<const std::string> given,
+                                      std::span<const std::string> controls) {
   std::vector<std::string> tags;
   for (const std::string& tag : given) {
     if (tag.empty() || std::ranges::any_of(code_points(tag), is_space) ||
         tag.find("\u2581") != std::string::npos) {
       throw InputError("the tag '{}' is not one word; write it like <2ko>", tag);
     }
-    if (tag == "<unk>" || tag == "<s>" || tag == "</s>" || (tag.starts_with("<0x") && tag.size() == 6)) {
+    if (tag == "<unk>" || tag == "<s>" || tag == "</s>" || (tag.starts_with("<0x") && tag.size() == 6) ||
+        std::ranges::count(controls, tag) > 0) {
       throw InputError("the tag '{}' is the name of a built-in piece; choose another", tag);
     }
     if (std::ranges::count(tags, composed(tag)) > 0) throw InputError("the tag '{}' is given twice", tag);
@@ -102,8 +111,9 @@ class WordTable : public sentencepiece::SentenceIterator {
   std::vector<std::string> rows_;
 };
 
-Vocabulary learn_merges(WordTable table, int32_t size, const std::vector<std::string>& tags) {
-  const std::unordered_map<std::string, std::string> options = {
+Vocabulary learn_merges(WordTable table, int32_t size, const std::vector<std::string>& tags,
+                        const std::vector<std::string>& controls) {
+  std::unordered_map<std::string, std::string> options = {
       {"model_type", "bpe"},
       {"vocab_size", std::to_string(size)},
       {"hard_vocab_limit", "false"},
@@ -115,6 +125,7 @@ Vocabulary learn_merges(WordTable table, int32_t size, const std::vector<std::st
       {"num_threads", "1"},
       {"minloglevel", "2"},
   };
+  if (!controls.empty()) options["control_symbols"] = tag_list(controls);
   std::string model;
   const auto status = sentencepiece::SentencePieceTrainer::Train(options, &table, &model);
   if (!status.ok()) throw Error("SentencePiece could not learn a vocabulary: {}", status.message());
@@ -124,9 +135,10 @@ Vocabulary learn_merges(WordTable table, int32_t size, const std::vector<std::st
 }  // namespace
 
 Vocabulary learn_vocabulary(const std::function<bool(std::string&)>& next_sentence, int32_t size,
-                            std::span<const std::string> reserved_tags) {
-  const std::vector<std::string> tags = checked_tags(reserved_tags);
-  const int64_t least = built_in_pieces + std::ssize(tags) + 1;
+                            std::span<const std::string> reserved_tags, bool for_hiding) {
+  const std::vector<std::string> controls = for_hiding ? pieces_for_hiding(size) : std::vector<std::string>();
+  const std::vector<std::string> tags = checked_tags(reserved_tags, controls);
+  const int64_t least = built_in_pieces + std::ssize(tags) + std::ssize(controls) + 1;
   if (size < least) {
     throw InputError(
         "a vocabulary of {} is too small: the least is {}, for the bytes, the space and the reserved pieces",
@@ -140,7 +152,7 @@ Vocabulary learn_vocabulary(const std::function<bool(std::string&)>& next_senten
   const std::u32string characters = rank_characters(words);
   const size_t room = size - least;
   const auto learn = [&](size_t alphabet) {
-    return learn_merges({words, characters.substr(0, alphabet)}, size, tags);
+    return learn_merges({words, characters.substr(0, alphabet)}, size, tags, controls);
   };
   Vocabulary vocabulary = learn(room / 2);
   if (vocabulary.size() < size && characters.size() > room / 2) vocabulary = learn(room);

@@ -11,6 +11,7 @@ namespace {
 
 enum ModelField { model_piece = 1, model_trainer, model_normalizer, model_source = 200, model_target };
 enum PieceField { piece_text = 1, piece_score, piece_kind };
+enum NormalizerField { normalizer_rules = 2 };
 enum TrainerField { trainer_type = 3, trainer_byte_fallback = 35, trainer_eos = 47 };
 
 }  // namespace
@@ -30,6 +31,8 @@ PieceFile::PieceFile(std::string_view bytes) {
 }
 
 bool PieceFile::is_bpe() const { return protobuf::find(training, trainer_type).value == 2; }
+
+bool PieceFile::rewrites_text() const { return !protobuf::find(normalizer, normalizer_rules).bytes.empty(); }
 
 std::string PieceFile::bytes(std::string_view eos) const {
   using protobuf::field;

@@ -21,6 +21,8 @@ struct PieceFile {
   explicit PieceFile(std::string_view bytes);
 
   bool is_bpe() const;
+  /// Whether it replaces characters before it encodes, as NFKC does.
+  bool rewrites_text() const;
 
   /// The file as it is now, with this piece as its end of sentence.
   std::string bytes(std::string_view eos) const;

@@ -59,6 +59,8 @@ std::vector<int32_t> encode_keeping_space_marks(const SentencePieceProcessor& pi
 
 }  // namespace
 
+std::string sentinel_piece(size_t number) { return fmt::format("<extra_id_{}>", number); }
+
 struct Vocabulary::Model {
   std::string bytes;
   SentencePieceProcessor pieces;
@@ -117,6 +119,11 @@ int32_t Vocabulary::eos() const { return model_->pieces.eos_id(); }
 int32_t Vocabulary::unknown() const { return model_->pieces.unk_id(); }
 const std::string& Vocabulary::piece(int32_t id) const { return model_->pieces.IdToPiece(id); }
 
+std::optional<int32_t> Vocabulary::find(std::string_view piece) const {
+  const int32_t id = model_->pieces.PieceToId(piece);
+  return id == unknown() ? std::nullopt : std::optional(id);
+}
+
 std::string Vocabulary::source_file() const { return model_->source.value_or(*this).bytes(); }
 std::string Vocabulary::target_file() const { return model_->target.value_or(*this).bytes(); }
 
@@ -125,6 +132,13 @@ std::vector<int32_t> Vocabulary::encode(std::string_view line) const {
 }
 std::vector<int32_t> Vocabulary::encode_target(std::string_view line) const {
   return model_->encode(line, model_->target);
+}
+
+/// No piece holds U+2585, so nothing merges with it.
+std::vector<int32_t> Vocabulary::encode_sequel(std::string_view text) const {
+  std::vector<int32_t> ids = encode_target(fmt::format("{}{}", unknown_mark, text));
+  ids.erase(ids.begin(), ids.begin() + std::ssize(encode_target(unknown_mark)));
+  return ids;
 }
 
 std::string Vocabulary::decode(std::span<const int32_t> ids) const {
@@ -143,6 +157,13 @@ bool Vocabulary::is_text(int32_t id) const {
 }
 bool Vocabulary::is_blank(int32_t id) const { return is_blank_line(decode({&id, 1})); }
 bool Vocabulary::starts_word(int32_t id) const { return piece(id).starts_with(space_mark); }
+
+std::span<const int32_t> Vocabulary::first_words(std::span<const int32_t> ids, size_t most) const {
+  if (ids.size() <= most) return ids;
+  size_t end = most;
+  while (end > 0 && !starts_word(ids[end])) --end;
+  return ids.first(end > 0 ? end : most);
+}
 
 bool Vocabulary::same_pieces(const Vocabulary& other) const {
   if (size() != other.size() || eos() != other.eos()) return false;

@@ -4,12 +4,17 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace heddle {
+
+/// What stands for a hidden piece, and for each hidden span of a text in turn.
+constexpr std::string_view mask_piece = "<mask>";
+std::string sentinel_piece(std::size_t number);
 
 /// Cheap to copy, and safe to use from several threads.
 class Vocabulary {
@@ -22,6 +27,7 @@ class Vocabulary {
   std::int32_t eos() const;
   std::int32_t unknown() const;
   const std::string& piece(std::int32_t id) const;
+  std::optional<std::int32_t> find(std::string_view piece) const;
 
   /// The SentencePiece files that cut each language: this one, unless it was joined from two.
   std::string source_file() const;
@@ -30,6 +36,8 @@ class Vocabulary {
   /// The pieces of `canonical(line)` as a source, without EOS. A line of white space has none.
   std::vector<std::int32_t> encode(std::string_view line) const;
   std::vector<std::int32_t> encode_target(std::string_view line) const;
+  /// The pieces of text that follows other pieces, and so begins a word only if it begins with a space.
+  std::vector<std::int32_t> encode_sequel(std::string_view text) const;
   /// One line of valid UTF-8, with no LF or CR, whichever pieces are given.
   std::string decode(std::span<const std::int32_t> ids) const;
 
@@ -38,6 +46,8 @@ class Vocabulary {
   /// Whether the piece, alone, decodes to nothing but white space.
   bool is_blank(std::int32_t id) const;
   bool starts_word(std::int32_t id) const;
+  /// The first pieces, up to so many, ending between words if they have more than one.
+  std::span<const std::int32_t> first_words(std::span<const std::int32_t> ids, std::size_t most) const;
 
   /// Whether every id means the same in both.
   bool same_pieces(const Vocabulary& other) const;
@@ -57,8 +67,9 @@ std::string canonical(std::string_view line);
 
 /// Learns BPE with byte fallback from the sentences that `next_sentence` gives until it returns false. Memory
 /// grows with the distinct words alone. If they cannot fill `size`, a note gives the size that they can.
-/// Each reserved tag, such as <2ko>, is one piece.
+/// Each reserved tag, such as <2ko>, is one piece. `for_hiding` adds the mask and up to 100 sentinels, which
+/// no text is encoded to.
 Vocabulary learn_vocabulary(const std::function<bool(std::string&)>& next_sentence, std::int32_t size,
-                            std::span<const std::string> reserved_tags);
+                            std::span<const std::string> reserved_tags, bool for_hiding = false);
 
 }  // namespace heddle

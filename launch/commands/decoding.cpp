@@ -21,7 +21,44 @@ Backend start_backend(const DecodingOptions& options, const World& world) {
   return backend;
 }
 
+void require_kind(const StoredModel& model, const DecodingOptions& options) {
+  const ModelConfig config = config_from_json_text(model.header().settings, model.path());
+  if (std::ranges::count(options.kinds, config.kind) > 0) return;
+  throw InputError("{} holds a model of the kind {}, which {} cannot use; it is for heddle {}",
+                   model.path().string(), name_of(config.kind), options.command,
+                   config.has_source()                 ? "translate"
+                   : config.kind == ModelKind::decoder ? "generate"
+                                                       : "fill and embed");
+}
+
 }  // namespace
+
+void SamplingOptions::add_to(CommandLine& line, const std::string& help, double least_temperature) {
+  const auto option = [&](const std::string& name, auto& target, auto values, const std::string& text) {
+    line.option(name, values.placeholder(), text, [this, &target, name, values](const std::string& value) {
+      target = values.parse(value);
+      given = name;
+    });
+  };
+  line.flag("sample", help, wanted);
+  option("seed", sampling.seed, Between<uint64_t>{0, std::numeric_limits<uint64_t>::max()},
+         "of the samples (1)");
+  option("temperature", sampling.temperature, Between{least_temperature, 100.0},
+         "below 1 favours the likelier pieces (1)");
+  option("top-k", sampling.top_k, Between<int64_t>{0, 1 << 30},
+         "draw among the N likeliest pieces; 0 for all (0)");
+  option("top-p", sampling.top_p, Between{0.0, 1.0},
+         "and among the fewest that have this share of the probability (1)");
+}
+
+void DecodingOptions::add_resume(CommandLine& line) {
+  line.flag("resume", "go on after the last whole line of --output", resume);
+}
+
+void DecodingOptions::add_context(CommandLine& line) {
+  line.option("context", "N", "the most tokens that the model reads at once (its model.max-positions)",
+              into(context, Between<int64_t>{2, ModelConfig::most_width}));
+}
 
 void DecodingOptions::parse(CommandLine& line, Arguments arguments, int ranks,
                             CommandLine::Times times_a_model) {
@@ -48,6 +85,12 @@ void DecodingOptions::parse(CommandLine& line, Arguments arguments, int ranks,
   line.parse(arguments);
 
   layout = filling(ranks, {data.value_or(1), 1, layout.tensor}, !data);
+  // What follows a flag that takes no value is a model.
+  flags_before_paths = {""};
+  for (const Help::Option& option : line.help().options) {
+    if (option.placeholder.empty() || option.placeholder.starts_with("FILE"))
+      flags_before_paths.insert("--" + option.name);
+  }
 }
 
 std::vector<StoredModel> open_models(const DecodingOptions& options, const World& world) {
@@ -55,16 +98,18 @@ std::vector<StoredModel> open_models(const DecodingOptions& options, const World
   for (const fs::path& path : options.models) {
     world.together([&] {
       if (models.empty() || !fs::is_regular_file(path) || is_hdf5(path)) return;
-      throw InputError("{} is not a model; the text to translate goes after --input", path.string());
+      throw InputError("{} is not a model; the text to {} goes after --input", path.string(),
+                       options.command == "generate" ? "continue" : options.command);
     });
     models.push_back(open_together(path, world));
   }
   world.together([&] {
-    const auto vocabulary_of = [](const StoredModel& model) {
-      return Vocabulary(model.header().vocabulary, model.path());
-    };
-    for (const StoredModel& other : std::span(models).subspan(1)) {
-      if (vocabulary_of(other).same_pieces(vocabulary_of(models.front()))) continue;
+    std::optional<Vocabulary> first;
+    for (const StoredModel& other : models) {
+      require_kind(other, options);
+      const Vocabulary own(other.header().vocabulary, other.path());
+      if (!first) first = own;
+      if (own.same_pieces(*first)) continue;
       throw InputError(
           "{} has another vocabulary than {}, and an ensemble needs one; prepare its data with --vocab",
           other.path().string(), models.front().path().string());

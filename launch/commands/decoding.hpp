@@ -1,15 +1,31 @@
-/// What `translate` and `score` share: their models, the ranks that those run on, and how their lines come.
+/// What the commands that use a trained model share: their models, the ranks that those run on, and how their
+/// lines come.
 #pragma once
 
 #include <deque>
+#include <set>
 
 #include "launch/options/command_line.hpp"
 #include "trainer/decoding/loaded_model.hpp"
+#include "trainer/decoding/sampling.hpp"
 
 namespace heddle {
 
+/// The flags that say how pieces are drawn at random.
+struct SamplingOptions {
+  bool wanted = false;
+  std::string given;  ///< one of the other flags, if any is
+  Sampling sampling;
+
+  void add_to(CommandLine& line, const std::string& help, double least_temperature);
+};
+
 struct DecodingOptions {
+  std::string command;
+  std::vector<ModelKind> kinds;  ///< that the command can use
   std::vector<fs::path> models;
+  fs::path input = "-";
+  bool resume = false;
   fs::path output = "-";
   std::string encoding = "utf-8";
   std::optional<DeviceKind> device;
@@ -18,6 +34,14 @@ struct DecodingOptions {
   int64_t batch_tokens = 2048;
   Layout layout;
   double timeout = World::default_timeout;
+  std::optional<int64_t> context;
+  std::set<std::string> flags_before_paths;  ///< with their dashes, and "" for no flag
+
+  void add_resume(CommandLine& line);
+  void add_context(CommandLine& line);
+  int64_t context_of(const ModelView& model) const {
+    return context.value_or(std::max<int64_t>(2, model.config.max_positions));
+  }
 
   /// Adds these options to the command's own, and reads them all, for a job of so many ranks.
   void parse(CommandLine& line, Arguments arguments, int ranks, CommandLine::Times times_a_model);
@@ -32,7 +56,7 @@ struct Decoder {
   std::vector<ModelView> models;
 };
 
-/// Refuses models that cannot be an ensemble.
+/// Refuses a model of another kind, and models that cannot be an ensemble.
 std::vector<StoredModel> open_models(const DecodingOptions& options, const World& world);
 
 /// Gives all ranks the next lines, up to 4,096, that `next` gives the leader; none at the end. A window ends

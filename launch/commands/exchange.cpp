@@ -11,11 +11,12 @@ int export_command(Arguments arguments) {
   bool force = false;
   bool known_format = true;
   const OneOf<bool> formats{{{"huggingface", true}}};
-  CommandLine line("heddle export MODEL --format huggingface --out DIR",
-                   "Writes a folder that transformers loads as a Marian model, and that "
-                   "ct2-transformers-converter converts.\n"
-                   "MODEL is a model.h5, a checkpoint or a run.",
-                   "heddle export run --format huggingface --out exported");
+  CommandLine line(
+      "heddle export MODEL --format huggingface --out DIR",
+      "Writes a folder that transformers loads: a Marian model, which ct2-transformers-converter converts,\n"
+      "or GPT-2 for the kind decoder and BERT for the kind encoder. MODEL is a model.h5, a checkpoint or a "
+      "run.",
+      "heddle export run --format huggingface --out exported");
   line.positional("MODEL", into(model));
   line.option("format", formats.placeholder(), "the only one", into(known_format, formats));
   line.option("out", "DIR", "the folder to write; its other files stay", into(out),

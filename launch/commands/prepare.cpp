@@ -14,6 +14,8 @@ struct PrepareOptions {
   std::vector<std::string> train_sources;
   std::vector<std::string> train_targets;
   std::vector<std::string> train_tables;
+  std::vector<std::string> train_texts;
+  std::string valid_text;
   std::string valid_table;
   TableForm form;
   std::string valid_source;
@@ -29,10 +31,16 @@ struct PrepareOptions {
   Preparation preparation;
 
   TextFiles text(const std::vector<std::string>& sources, const std::vector<std::string>& targets) const {
-    return {sources, targets, source_encoding.value_or(encoding), target_encoding.value_or(encoding), form};
+    return {sources,
+            targets,
+            source_encoding.value_or(encoding),
+            target_encoding.value_or(encoding),
+            form,
+            !train_texts.empty()};
   }
 
   TextFiles training() const {
+    if (!train_texts.empty()) return text(train_texts, {});
     return text(train_tables.empty() ? train_sources : train_tables, train_targets);
   }
 };
@@ -55,7 +63,9 @@ std::map<std::string, TextFiles> validation_texts(const PrepareOptions& options)
   if (!options.valid_source.empty()) {
     texts[main_validation] = options.text({options.valid_source}, {options.valid_target});
   }
-  if (!options.valid_table.empty()) texts[main_validation] = options.text({options.valid_table}, {});
+  for (const std::string& alone : {options.valid_table, options.valid_text}) {
+    if (!alone.empty()) texts[main_validation] = options.text({alone}, {});
+  }
   for (std::span words(options.valid_sets); !words.empty(); words = words.subspan(3)) {
     if (words.size() < 3) throw InputError("--valid-set takes three values: NAME SRC TGT");
     check_set_name(words[0]);
@@ -78,9 +88,12 @@ void check_combination(const PrepareOptions& options) {
   if (!learns && options.vocabulary_sample) {
     throw InputError("--vocab-sample needs --vocab-size: a vocabulary from --vocab is not learned");
   }
-  if (options.train_tables.empty() == (options.train_sources.empty() && options.train_targets.empty())) {
+  const std::array trainings{options.train_sources.size() + options.train_targets.size(),
+                             options.train_tables.size(), options.train_texts.size()};
+  if (std::ranges::count(trainings, 0U) != 2) {
     throw InputError(
-        "the training text is required: give either --train-src and --train-tgt, or --train-pairs");
+        "the training text is required: give either --train-src and --train-tgt, or --train-pairs, or "
+        "--train-text");
   }
   if (options.train_sources.size() != options.train_targets.size()) {
     throw InputError("--train-src names {} files and --train-tgt {}; each needs its translation, in order",
@@ -91,22 +104,45 @@ void check_combination(const PrepareOptions& options) {
   }
   const auto first_sets =
       std::ranges::count(std::array{!options.valid_source.empty(), !options.valid_table.empty(),
-                                    options.preparation.hold_out > 0},
+                                    !options.valid_text.empty(), options.preparation.hold_out > 0},
                          true);
-  if (first_sets > 1)
-    throw InputError("give either --valid-src and --valid-tgt, or --valid-pairs, or --hold-out");
+  if (first_sets > 1) {
+    throw InputError("give either {}, or --hold-out", options.train_texts.empty()
+                                                          ? "--valid-src and --valid-tgt, or --valid-pairs"
+                                                          : "--valid-text");
+  }
   if (!options.valid_sets.empty() && first_sets == 0) {
     throw InputError(
         "--valid-set adds to a first set; give that as --valid-src and --valid-tgt, --valid-pairs or "
         "--hold-out");
   }
   int64_t standard_inputs = 0;
-  for (const auto& paths : {options.train_sources, options.train_targets, options.train_tables,
-                            options.valid_sets, options.preparation.cleaning.excluded,
-                            std::vector{options.valid_source, options.valid_target, options.valid_table}}) {
+  for (const auto& paths :
+       {options.train_sources, options.train_targets, options.train_tables, options.train_texts,
+        options.valid_sets, options.preparation.cleaning.excluded,
+        std::vector{options.valid_source, options.valid_target, options.valid_table, options.valid_text}}) {
     standard_inputs += std::ranges::count(paths, "-");
   }
   if (standard_inputs > 1) throw InputError("only one of the texts can be standard input");
+}
+
+/// Refuses a flag that is for pairs beside text in one language, and the other way round.
+void check_languages(const PrepareOptions& options, Arguments arguments) {
+  const bool one = !options.train_texts.empty();
+  const std::vector<std::string> for_pairs{"--valid-src",  "--valid-tgt",    "--valid-pairs",
+                                           "--valid-set",  "--prefix",       "--max-ratio",
+                                           "--max-length", "--src-encoding", "--tgt-encoding"};
+  const std::vector<std::string> for_text{"--valid-text", "--context"};
+  for (const std::string& word : arguments) {
+    const std::string flag = word.substr(0, word.find('='));
+    if (std::ranges::count(one ? for_pairs : for_text, flag) == 0) continue;
+    throw InputError(
+        "{} {}", flag,
+        one ? "is for pairs; --train-text has --valid-text or --hold-out, and is cut to its --context"
+            : "needs --train-text");
+  }
+  if (options.preparation.prefix.find_first_of("\r\n") != std::string::npos)
+    throw InputError("--prefix must be one line");
 }
 
 void check_form(const PrepareOptions& options) {
@@ -186,11 +222,11 @@ PrepareOptions parse_options(Arguments arguments) {
   PrepareOptions options;
   Preparation& preparation = options.preparation;
   CommandLine line(
-      "heddle prepare (--train-src FILE... --train-tgt FILE... | --train-pairs FILE...) (--vocab-size N | "
-      "--vocab "
-      "FILE|MODEL) --out DATA",
+      "heddle prepare (--train-src FILE... --train-tgt FILE... | --train-pairs FILE... | --train-text "
+      "FILE...) "
+      "(--vocab-size N | --vocab FILE|MODEL) --out DATA",
       "Makes a dataset of two texts, with a sentence and its translation on the same line of each, or of a "
-      "table.\n"
+      "table,\nor of text in one language, with a document on each line.\n"
       "Any of them may be gzipped, a pipe, or - for standard input. DATA/dropped.csv lists the pairs left "
       "out.",
       "heddle prepare --train-src train.en --train-tgt train.de --valid-src val.en --valid-tgt val.de \\\n"
@@ -199,9 +235,12 @@ PrepareOptions parse_options(Arguments arguments) {
   line.list("train-tgt", "FILE...", "their translations, file for file", into(options.train_targets));
   line.list("train-pairs", "FILE...", "or both in tables: CSV, TSV or JSON Lines",
             into(options.train_tables));
+  line.list("train-text", "FILE...", "or text in one language, for any model.kind",
+            into(options.train_texts));
   line.option("valid-src", "FILE", "validation sentences", into(options.valid_source));
   line.option("valid-tgt", "FILE", "their translations", into(options.valid_target));
   line.option("valid-pairs", "FILE", "or both in a table", into(options.valid_table));
+  line.option("valid-text", "FILE", "or text in one language", into(options.valid_text));
   line.option("hold-out", "N", "or take so many training pairs, and at most about a tenth, for validation",
               into(preparation.hold_out, Between<int64_t>{1, 1'000'000}));
   line.list("valid-set", "NAME SRC TGT",
@@ -219,6 +258,12 @@ PrepareOptions parse_options(Arguments arguments) {
               into(options.vocabulary));
   line.option("reserve", "TAG", "make a tag such as '<2ko>' one piece; repeat it for several",
               into(preparation.reserved_tags), CommandLine::Times::any);
+  line.option("prefix", "TEXT", "words to put before each source, such as 'translate English to German:'",
+              into(preparation.prefix));
+  line.option(
+      "context", "N",
+      fmt::format("cut text in one language into parts of up to so many tokens ({})", preparation.context),
+      into(preparation.context, Between<int64_t>{2, 1'000'000}));
   add_table_options(line, options.form);
   add_cleaning_options(line, preparation.cleaning);
   line.option("encoding", "NAME", "of the files without a byte-order mark (utf-8)", into(options.encoding));
@@ -231,6 +276,7 @@ PrepareOptions parse_options(Arguments arguments) {
               into(options.threads, OrAuto{thread_counts}));
   line.flag("force", "replace a different dataset in DATA", preparation.replace);
   line.parse(arguments);
+  check_languages(options, arguments);
   check_combination(options);
   check_form(options);
   preparation.vocabulary_sample = options.vocabulary_sample.value_or(preparation.vocabulary_sample);
@@ -247,6 +293,11 @@ Vocabulary vocabulary_of(const fs::path& path) {
 void report(const PrepareOptions& options) {
   const Dataset dataset(options.out);
   const Totals& training = dataset.training_totals();
+  if (dataset.is_text()) {
+    return note("{}: {} training texts ({} tokens, the longest {}), {} validation texts, a vocabulary of {}",
+                options.out.string(), training.pairs, training.target_tokens, training.longest_target,
+                dataset.validation_totals().pairs, dataset.vocabulary().size());
+  }
   note("{}: {} training pairs ({} source and {} target tokens), {} validation pairs, a vocabulary of {}",
        options.out.string(), training.pairs, training.source_tokens, training.target_tokens,
        dataset.validation_totals().pairs, dataset.vocabulary().size());

@@ -45,7 +45,7 @@ int64_t Results::resume(bool numbered) {
   for (std::string line; std::getline(file, line); bytes += std::ssize(line) + 1) {
     const bool is_whole = !file.eof() && line.find(hole) == std::string::npos;
     if ((bytes == 0 && line.starts_with("\x1F\x8B")) || (is_whole && utf8(code_points(line)) != line)) {
-      throw InputError("--resume: {} is not plain UTF-8, as translate writes it", path_.string());
+      throw InputError("--resume: {} is not plain UTF-8, as heddle writes it", path_.string());
     }
     if (!is_whole) break;
     int64_t number = 0;

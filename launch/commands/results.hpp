@@ -1,4 +1,4 @@
-/// Where the lines of `translate` and `score` go: a file, or standard output for "-".
+/// Where a command's lines of results go: a file, or standard output for "-".
 #pragma once
 
 #include <fstream>

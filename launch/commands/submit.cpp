@@ -18,8 +18,18 @@ namespace {
 using Words = std::vector<std::string>;
 using JobMaker = std::optional<Order> (*)(const Submission&, const World&);
 
+template <DecodingOptions (*read)(Arguments, int ranks)>
+std::optional<Order> order_to_answer(const Submission& submission, const World& world) {
+  return decoding_order(read(submission.arguments, submission.slurm.ranks()), submission, world);
+}
+
 OneOf<JobMaker> job_makers() {
-  return {{{"train", training_order}, {"translate", translation_order}, {"sweep", sweep_order}}};
+  return {{{"train", training_order},
+           {"translate", order_to_answer<read_translate>},
+           {"sweep", sweep_order},
+           {"generate", order_to_answer<read_generate>},
+           {"fill", order_to_answer<read_fill>},
+           {"embed", order_to_answer<read_embed>}}};
 }
 
 struct Request : Submission {
@@ -94,9 +104,7 @@ Request read_request(Arguments arguments) {
 
 /// Makes nothing.
 void check_could_write(const fs::path& folder) {
-  fs::path nearest = folder;
-  for (std::error_code unknown; !fs::exists(nearest, unknown);) nearest = nearest.parent_path();
-  if (access((nearest / ".").c_str(), W_OK | X_OK) == 0) return;
+  if (access((nearest_existing(folder) / ".").c_str(), W_OK | X_OK) == 0) return;
   throw InputError("cannot write to the folder {}: {}", folder.string(), std::strerror(errno));
 }
 

@@ -24,7 +24,7 @@ struct Order {
 /// None if there is nothing left to do.
 std::optional<Order> training_order(const Submission& submission, const World& world);
 std::optional<Order> sweep_order(const Submission& submission, const World& world);
-std::optional<Order> translation_order(const Submission& submission, const World& world);
+Order decoding_order(const DecodingOptions& options, const Submission& submission, const World& world);
 
 /// Refuses what the job would, as far as that can be told without its nodes.
 Resolved resolve_for(const SlurmSettings& slurm, const Choices& choices, Mixture& data);
@@ -33,8 +33,11 @@ void warn_of_waste(const SlurmSettings& slurm, const Settings& settings);
 /// The submission's arguments are train's, and `record` has all their settings.
 Job training_job(const Submission& submission, const TrainRequest& request, const Record& record);
 
-/// translate's options and its input.
-std::pair<DecodingOptions, fs::path> read_translation(Arguments arguments, int ranks);
+/// Each checks the arguments of its command.
+DecodingOptions read_translate(Arguments arguments, int ranks);
+DecodingOptions read_generate(Arguments arguments, int ranks);
+DecodingOptions read_fill(Arguments arguments, int ranks);
+DecodingOptions read_embed(Arguments arguments, int ranks);
 
 /// A flag with the word that follows it. Either may be empty.
 struct Argument {

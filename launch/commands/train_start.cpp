@@ -44,8 +44,9 @@ void check_same_data(const Start& start, const Mixture& data) {
 void check_validation(const RunSettings& run, const Mixture& data) {
   const bool judges = run.patience > 0 || run.valid_metric != Metric::loss;
   if (judges && data.validation_totals().pairs == 0) {
-    throw InputError("valid.{} needs a validation set; prepare the data with --valid-src and --valid-tgt",
-                     run.patience > 0 ? "patience" : "metric");
+    throw InputError("valid.{} needs a validation set; prepare the data with {}",
+                     run.patience > 0 ? "patience" : "metric",
+                     data.datasets().front().is_text() ? "--valid-text" : "--valid-src and --valid-tgt");
   }
   if (run.patience > 0 && run.valid_every == 0)
     throw InputError("valid.patience needs a valid.every above 0");

@@ -1,7 +1,5 @@
-#include "io/text/line_reader.hpp"
+#include "launch/commands/answers.hpp"
 #include "launch/commands/commands.hpp"
-#include "launch/commands/decoding.hpp"
-#include "launch/commands/results.hpp"
 #include "launch/commands/submit.hpp"
 #include "trainer/decoding/translator.hpp"
 #include "trainer/pages/attention_page.hpp"
@@ -12,37 +10,11 @@ namespace heddle {
 namespace {
 
 struct Request {
-  DecodingOptions decoding;
-  fs::path input = "-";
+  DecodingOptions decoding{"translate", {ModelKind::encoder_decoder}};
   Translator::Settings translator;
   int64_t n_best = 0;
   fs::path attention;
   size_t attention_lines = 3;
-  bool resume = false;
-};
-
-struct SamplingOptions {
-  bool wanted = false;
-  std::string stray;  ///< a flag that means nothing without it
-  Sampling sampling;
-
-  void add_to(CommandLine& line) {
-    const auto option = [&](const std::string& name, auto& target, auto values, const std::string& help) {
-      line.option(name, values.placeholder(), help, [this, &target, name, values](const std::string& text) {
-        target = values.parse(text);
-        stray = name;
-      });
-    };
-    line.flag("sample", "draw each piece at random by its probability, and do not search", wanted);
-    option("seed", sampling.seed, Between<uint64_t>{0, std::numeric_limits<uint64_t>::max()},
-           "of the samples (1)");
-    option("temperature", sampling.temperature, Between{0.01, 100.0},
-           "below 1 favours the likelier pieces (1)");
-    option("top-k", sampling.top_k, Between<int64_t>{0, 1 << 30},
-           "draw among the N likeliest pieces; 0 for all (0)");
-    option("top-p", sampling.top_p, Between{0.0, 1.0},
-           "and among the fewest that have this share of the probability (1)");
-  }
 };
 
 Request read_request(Arguments arguments, int ranks) {
@@ -57,7 +29,9 @@ Request read_request(Arguments arguments, int ranks) {
       "MODEL is a model.h5, a checkpoint or a run. Several are an ensemble, whose probabilities are "
       "averaged.",
       "heddle translate run --input test.en --output test.out.de --beam 4");
-  line.option("input", "FILE", "the text to translate (standard input)", into(request.input));
+  line.option("input", "FILE", "the text to translate (standard input)", into(request.decoding.input));
+  line.option("prefix", "TEXT", "words to put before each line, as prepare did",
+              into(request.translator.prefix));
   line.option("beam", "N", "hypotheses kept at each step; 1 is greedy (4, or --n-best)", into(beam, widths));
   line.option("length-penalty", "X", "scores are ln P / ((N + length) / (N + 1))^X (0.6)",
               into(search.length_penalty.alpha, Between{0.0, 10.0}));
@@ -75,11 +49,11 @@ Request read_request(Arguments arguments, int ranks) {
   line.option("attention-lines", "N", fmt::format("so many ({})", request.attention_lines),
               into(attention_lines, Between<size_t>{1, 100}));
   SamplingOptions sampling;
-  sampling.add_to(line);
-  line.flag("resume", "go on after the last whole line of --output", request.resume);
+  sampling.add_to(line, "draw each piece at random by its probability, and do not search", 0.01);
+  request.decoding.add_resume(line);
   request.decoding.parse(line, arguments, ranks, CommandLine::Times::at_least_once);
 
-  if (!sampling.wanted && !sampling.stray.empty()) throw InputError("--{} needs --sample", sampling.stray);
+  if (!sampling.wanted && !sampling.given.empty()) throw InputError("--{} needs --sample", sampling.given);
   if (sampling.wanted) {
     if (std::max(beam.value_or(1), request.n_best) > 1) {
       throw InputError("--sample draws one translation, so it takes no --beam or --n-best above 1");
@@ -93,7 +67,7 @@ Request read_request(Arguments arguments, int ranks) {
   }
   if (attention_lines && request.attention.empty()) throw InputError("--attention-lines needs --attention");
   request.attention_lines = attention_lines.value_or(request.attention_lines);
-  for (const fs::path& other : {request.input, request.decoding.output}) {
+  for (const fs::path& other : {request.decoding.input, request.decoding.output}) {
     if (request.attention.empty() || in_full(other) != in_full(request.attention)) continue;
     throw InputError("--attention {} is the input or the output too", other.string());
   }
@@ -116,69 +90,41 @@ void add_maps(std::vector<AttentionMaps>& maps, const Request& request, const Mo
               std::span<const std::string> lines, std::span<const TranslatedLine> translated) {
   for (size_t i = 0; i < lines.size() && maps.size() < request.attention_lines; ++i) {
     if (translated[i].parts != 1) continue;
-    maps.push_back(
-        attention_maps(model, model.vocabulary.encode(lines[i]), translated[i].best.front().pieces));
+    std::vector<int32_t> source = model.vocabulary.encode(request.translator.prefix);
+    std::ranges::copy(model.vocabulary.encode(lines[i]), std::back_inserter(source));
+    maps.push_back(attention_maps(model, source, translated[i].best.front().pieces));
   }
-}
-
-/// Passes over the lines that the output already answers, and returns their number.
-int64_t skip_answered(LineReader& reader, Results& results, const Request& request) {
-  const int64_t answered = results.resume(request.n_best > 0);
-  for (std::string line; reader.line_number() < answered;) {
-    if (reader.next(line)) continue;
-    throw InputError("--resume: {} answers {} lines, but {} has only {}", request.decoding.output.string(),
-                     answered, reader.name(), reader.line_number());
-  }
-  if (answered > 0) note("resuming after line {}", answered);
-  return answered;
 }
 
 }  // namespace
 
-std::pair<DecodingOptions, fs::path> read_translation(Arguments arguments, int ranks) {
-  const Request request = read_request(arguments, ranks);
-  return {request.decoding, request.input};
+DecodingOptions read_translate(Arguments arguments, int ranks) {
+  return read_request(arguments, ranks).decoding;
 }
 
 int translate_command(Arguments arguments, const World& world) {
   Request request;
   world.together([&] { request = read_request(arguments, world.size()); });
-  world.set_timeout(request.decoding.timeout);
-  std::unique_ptr<Results> results;
-  std::unique_ptr<LineReader> reader;
-  int64_t answered = 0;
-  world.with_user([&] {
-    results = std::make_unique<Results>(request.decoding.output, std::array{request.input});
-    if (!request.attention.empty()) check_page_path("--attention", request.attention);
-    reader = std::make_unique<LineReader>(request.input, request.decoding.encoding);
-    if (request.resume) answered = skip_answered(*reader, *results, request);
-  });
-  answered = std::stoll(world.from_leader([&] { return std::to_string(answered); }));
+  Answers answers(request.decoding, world, request.n_best > 0);
+  if (!request.attention.empty()) world.on_leader([&] { check_page_path("--attention", request.attention); });
   const Decoder decoder(request.decoding, world);
   const ModelView& first = decoder.models.front();
   Translator translator(decoder.models, request.translator);
 
   std::vector<AttentionMaps> maps;
-  for (bool more = true; more;) {
-    const std::vector<std::string> lines = next_window(
-        world, [&](std::string& line) { return reader->next(line); },
-        [&](auto deadline) { return reader->ready_by(deadline); });
-    const std::vector<TranslatedLine> window = translator.translate(lines, answered);
-    more = !window.empty();
-    int64_t number = std::exchange(answered, answered + std::ssize(window));
-    world.with_user([&] {
-      std::string text;
-      for (const TranslatedLine& line : window) {
-        text += lines_for(line, ++number, request.n_best);
-        if (line.parts > 1) {
-          warn("{}:{}: longer than --max-length, {} pieces, so it is translated in {} parts", reader->name(),
-               number, request.translator.max_length, line.parts);
-        }
-      }
-      results->write(text);
-    });
+  answers.give_all([&](std::span<const std::string> lines, int64_t number) {
+    const std::vector<TranslatedLine> window = translator.translate(lines, number);
+    std::string text;
+    for (const TranslatedLine& line : window) {
+      text += lines_for(line, ++number, request.n_best);
+      if (line.parts <= 1) continue;
+      answers.warn_of(number,
+                      fmt::format("longer than --max-length, {} pieces, so it is translated in {} parts",
+                                  request.translator.max_length, line.parts));
+    }
     if (!request.attention.empty()) add_maps(maps, request, first, lines, window);
-  }
+    return text;
+  });
   world.on_leader([&] {
     if (request.attention.empty()) return;
     const std::string title = "Attention in " + request.decoding.models.front().string();

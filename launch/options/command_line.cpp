@@ -118,6 +118,8 @@ void CommandLine::positional(const std::string& placeholder, Handler handler, Ti
   description_->receivers.push_back({"", placeholder, std::move(handler), times});
 }
 
+const Help& CommandLine::help() const { return description_->help; }
+
 void CommandLine::parse(Arguments arguments) const {
   const std::vector<po::option> given = description_->tokenize(arguments);
   if (std::ranges::count(given, "help", &po::option::string_key) > 0) {

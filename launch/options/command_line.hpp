@@ -46,6 +46,7 @@ class CommandLine {
   void positional(const std::string& placeholder, Handler handler, Times times = Times::required);
 
   void parse(Arguments arguments) const;
+  const Help& help() const;
 
  private:
   struct Description;

@@ -20,15 +20,61 @@ std::vector<int64_t> blocks_named(std::span<const std::string> names, const Mode
     int64_t block = blocks.empty() ? 1 : blocks.back() + 1;
     while (block < block_count(model) && block_name(model, block) != name) ++block;
     if (block == block_count(model)) {
-      throw InputError(
-          "parallel.cuts: '{}' is out of order, or not one of encoder/0 to encoder/{}, decoder/0 to "
-          "decoder/{} "
-          "and loss",
-          name, model.encoder_layers - 1, model.decoder_layers - 1);
+      std::vector<std::string> stacks;
+      for (const Side side : {Side::source, Side::target}) {
+        if (model.layers(side) > 0)
+          stacks.push_back(fmt::format("{0}/0 to {0}/{1}", model.stack(side), model.layers(side) - 1));
+      }
+      throw InputError("parallel.cuts: '{}' is out of order, or not one of {} and loss", name,
+                       fmt::join(stacks, ", "));
     }
     blocks.push_back(block);
   }
   return blocks;
+}
+
+/// What a model of this kind learns from the mixture's text in one language. Refuses data that does not suit
+/// the run.
+Task task_for(const RunSettings& run, const Mixture& mixture) {
+  const ModelKind kind = run.model.kind;
+  Task task;
+  bool validates = false;
+  for (const Dataset& dataset : mixture.datasets()) {
+    const std::string folder = dataset.folder();
+    if (!dataset.is_text() && !run.model.has_source()) {
+      throw InputError(
+          "model.kind {} learns from text in one language, but {} holds pairs; prepare the text with "
+          "--train-text",
+          name_of(kind), folder);
+    }
+    if (dataset.is_text() && !validates && run.valid_metric != Metric::loss) {
+      throw InputError(
+          "valid.metric judges translations, but {} holds text in one language; leave it at loss", folder);
+    }
+    validates |= !dataset.validation_names().empty();
+    if (!dataset.is_text()) continue;
+    using enum Task::Kind;
+    task = {kind == ModelKind::decoder   ? next_token
+            : kind == ModelKind::encoder ? masked_tokens
+                                         : spans,
+            hidden_share, dataset.vocabulary(), folder};
+  }
+  return task;
+}
+
+/// A stack that the kind lacks has no layers, whatever a config says.
+void settle_depths(ModelConfig& model) {
+  for (const auto& [stack, depth, without] :
+       {std::tuple("encoder", &model.encoder_layers, ModelKind::decoder),
+        {"decoder", &model.decoder_layers, ModelKind::encoder}}) {
+    if (model.kind == without) {
+      *depth = 0;
+    } else if (*depth == 0) {
+      throw InputError(
+          "model.{0}-layers is 0, but model.kind {1} needs from 1 to {2}; the kind with no {0} is {3}", stack,
+          name_of(model.kind), ModelConfig::most_layers, name_of(without));
+    }
+  }
 }
 
 int64_t steps_of(const Settings& settings, const Situation& situation) {
@@ -62,7 +108,8 @@ InputError too_large(const Sketch& sketch, const Arrangement& arrangement) {
 Situation situation_of(const Choices& choices, Mixture& mixture, Situation situation) {
   const Settings settings = settings_of(choices);
   mixture.weigh(settings.data_weights);
-  mixture.draw_from(settings.data_fraction, settings.split_pieces);
+  mixture.draw_from(settings.data_fraction, settings.split_pieces, task_for(settings.run, mixture));
+  situation.has_pairs = !std::ranges::all_of(mixture.datasets(), &Dataset::is_text);
   if (settings.budget) situation.supplies = mixture.supplies();
   Workload& workload = situation.workload = {.target_tokens = 0, .source_share = mixture.source_share()};
   for (size_t i = 0; i < mixture.datasets().size(); ++i) {
@@ -102,6 +149,8 @@ Sketch::Sketch(const Choices& choices, Situation its_situation)
   model.vocabulary = situation.vocabulary;
   choose("model.encoder-layers", model.encoder_layers, settings.layers);
   choose("model.decoder-layers", model.decoder_layers, settings.layers);
+  settle_depths(model);
+  if (!model.has_source()) situation.workload.source_share = 0;
   choose("model.d-k", model.d_k, model.d_model / model.heads);
   choose("model.d-v", model.d_v, model.d_model / model.heads);
   choose("train.precision", run.train.precision, hardware.preferences.precision);
@@ -128,6 +177,7 @@ Sketch::Sketch(const Choices& choices, Situation its_situation)
   if (hardware.device == DeviceKind::cuda)
     situation.workload.readers = std::min(settings.threads, most_readers);
   if (run.valid_metric != Metric::loss) run.valid_bleu = true;
+  if (!situation.has_pairs || !model.has_source()) run.valid_bleu = false;
   run.pipeline.cuts = blocks_named(settings.cuts, model);
   open = {.data = chosen.contains("parallel.data"),
           .tensor = chosen.contains("parallel.tensor"),

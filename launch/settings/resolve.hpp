@@ -16,6 +16,7 @@ struct Situation {
   Hardware hardware;
   Workload workload;
   std::vector<Supply> supplies;  ///< of the data, if there is a budget to count it for
+  bool has_pairs = true;         ///< to translate in validation
 };
 
 /// Tells the mixture how it is drawn from, and puts what the choices depend on in it into the situation.

@@ -58,9 +58,12 @@ Choices inherit(Choices given, Choices from_run, const Record& earlier, int rank
 
 Choices inherit_model(Choices given, const ModelConfig& model) {
   Choices from_model;
-  for (const auto& [key, value] : record_of({{model}, model.encoder_layers}).values) {
+  for (const auto& [key, value] :
+       record_of({{model}, model.layers(model.has_source() ? Side::source : Side::target)}).values) {
     const bool follows_layers = key.ends_with("-layers") && given.contains("model.layers");
-    if (key.starts_with("model.") && is_open(given, key) && !follows_layers) from_model[key] = value;
+    const bool is_lacking = key.ends_with("-layers") && value == "0";
+    if (key.starts_with("model.") && !is_lacking && is_open(given, key) && !follows_layers)
+      from_model[key] = value;
   }
   from_model.merge(given);
   return from_model;

@@ -28,6 +28,7 @@ Setting or_auto(Setting setting) {
 }
 
 constexpr Between<int64_t> depths{1, ModelConfig::most_layers};
+constexpr Between<int64_t> own_depths{0, ModelConfig::most_layers};
 constexpr Between<int64_t> widths{1, ModelConfig::most_width};
 constexpr Between<int64_t> counts{1, 1'000'000'000};
 constexpr Between<int64_t> intervals{0, 1'000'000'000};
@@ -40,9 +41,11 @@ constexpr Between decays{0.0, 0.999999};
 // clang-format off
 std::vector<Setting> make_table() {
   return {
+    entry("model.kind", shape, FIELD(run.model.kind), OneOf<ModelKind>{kind_names()},
+          "both stacks, as for translation and T5; the decoder alone, as GPT; or the encoder alone, as BERT"),
     entry("model.layers", harmless, FIELD(layers), depths, "layers in the encoder, and in the decoder"),
-    or_auto(entry("model.encoder-layers", shape, FIELD(run.model.encoder_layers), depths, "auto: model.layers")),
-    or_auto(entry("model.decoder-layers", shape, FIELD(run.model.decoder_layers), depths, "auto: model.layers")),
+    or_auto(entry("model.encoder-layers", shape, FIELD(run.model.encoder_layers), own_depths, "auto: model.layers")),
+    or_auto(entry("model.decoder-layers", shape, FIELD(run.model.decoder_layers), own_depths, "auto: model.layers")),
     entry("model.d-model", shape, FIELD(run.model.d_model), widths, "features of a token"),
     entry("model.heads", shape, FIELD(run.model.heads), widths, "attention heads"),
     or_auto(entry("model.d-k", shape, FIELD(run.model.d_k), widths,
@@ -92,7 +95,7 @@ std::vector<Setting> make_table() {
     or_auto(entry("train.precision", result, FIELD(run.train.precision), precisions(),
                   "auto: bf16 where the hardware has it")),
     entry("train.seed", result, FIELD(run.train.seed), Between<uint64_t>{0, std::numeric_limits<uint64_t>::max()},
-          "for the initial weights, the batches and dropout"),
+          "for the initial weights, the batches, their masks and dropout"),
     entry("train.warmup", result, FIELD(run.train.warmup), counts, "steps until the learning rate peaks"),
     or_auto(entry("train.learning-rate", result, FIELD(run.train.learning_rate), Between{0.0, 1e30},
                   "at its peak; auto: (d-model * warmup)^-0.5")),

@@ -149,17 +149,45 @@ INSTANTIATE_TEST_SUITE_P(
         Variant{"all_three_over_nccl_with_every_option", 8, 8, two_by_two, options}),
     testing::PrintToStringParamName());
 
-TEST(AnyConfig, GivesTheLossesAndGradientsOfTheCpuOnEmulatedGpus) {
+TEST(AnyConfig, GivesTheRunOfTheCpuOnEightEmulatedGpusAndResumesToTheSameBits) {
   for (const std::string& file : configs_to_check()) {
     SCOPED_TRACE(file);
-    const SmallRun small;
+    const SmallRun small(SmallRun::data_for(file));
     const Words both = small.like(file) + brief + Words{"--checkpoint.every", "1", "--checkpoint.keep", "3"};
+    const auto train_on_gpus = [&](const std::string& sign) {
+      EXPECT_THAT(run(emulated(gpus(8), 8) + small.training("gpu") + both + on_gpu + two_by_two),
+                  Exits(0, "on an emulated GPU", "data 2 x pipeline 2 x tensor 2", sign));
+    };
     const Metrics cpu = small.train("cpu", both);
-    ASSERT_THAT(run(emulated(gpus(4), 4) + small.training("gpu") + both + on_gpu + two_by_two),
-                Exits(0, "on an emulated GPU"));
+    train_on_gpus("step 1/3");
     EXPECT_TRUE(same_curve(small.metrics("gpu"), cpu));
     EXPECT_TRUE(same_tensors(small.first_gradients("gpu"), small.first_gradients("cpu"), 1e-4, 1e-7));
+    const Tensors straight = tensors_of(small.checkpoint("gpu", 3));
+    for (const int later : {2, 3}) fs::remove_all(small.checkpoint("gpu", later));
+    fs::remove(small.path("gpu/model.h5"));
+    train_on_gpus("resuming from " + small.checkpoint("gpu", 1));
+    EXPECT_TRUE(tensors_of(small.checkpoint("gpu", 3)) == straight);
   }
+}
+
+TEST(EmulatedText, IsContinuedFilledAndEmbeddedAsOnTheCpu) {
+  const SmallRun small(SmallRun::Data::text);
+  for (const std::string kind : {"decoder", "encoder"})
+    small.train(kind, brief + even + Words{"--model.kind", kind});
+  const auto on_both = [](const Words& command, const std::string& text) {
+    const Outcome found = run(emulated() + command + on_gpu, text);
+    EXPECT_THAT(found, Exits(0));
+    return std::pair(found.out, output_of(command + Words{"--device", "cpu"}, text));
+  };
+  const auto continued =
+      on_both({"generate", small.path("decoder"), "--seed=1", "--max-new-tokens=3"}, "ba di\n\nku\n");
+  EXPECT_EQ(continued.first, continued.second);
+  const auto filled = on_both({"fill", small.path("encoder"), "--top-k=1"}, "ba <mask> ku\n");
+  EXPECT_NEAR(numbers_in(filled.first).at(2), numbers_in(filled.second).at(2), 1e-5);
+  const auto embedded = on_both({"embed", small.path("encoder")}, "ba di\nku\n");
+  EXPECT_THAT(numbers_in(embedded.first),
+              testing::AllOf(testing::SizeIs(64),
+                             testing::Pointwise(testing::DoubleNear(1e-4), numbers_in(embedded.second))));
 }
 
 TEST_F(EmulatedRun, SamplesFromAnEnsembleAsTheCpuDoes) {

@@ -71,7 +71,7 @@ INSTANTIATE_TEST_SUITE_P(
 TEST(AnyConfig, GivesTheRunOfOneProcessOnAllThreeAxesAndResumesToTheSameBits) {
   for (const std::string& file : configs_to_check()) {
     SCOPED_TRACE(file);
-    const SmallRun small;
+    const SmallRun small(SmallRun::data_for(file));
     const Words grid = small.like(file) + two_by_two;
     const Course alone = course_of(small, "alone", small.like(file));
     const Course split = course_of(small, "split", grid, 8);

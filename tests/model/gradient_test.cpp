@@ -33,9 +33,18 @@ class WholeModel {
     parameters.allocate_gradients(device_);
     parameters.load(device_, parameters.initial_values(1));
     stage_.cover(8, device_);
-    batch_.add_pair(std::array{3, 7, 7, 2}, std::array{12, 0, 5, 5, 9, 2}, 0);
-    batch_.add_pair(std::array{2}, std::array{4, 2}, 1);
-    batch_.add_pair(std::array{11, 1, 6, 8, 3, 2}, std::array{2}, 2);
+    if (config.has_source()) {
+      batch_.add_pair(std::array{3, 7, 7, 2}, std::array{12, 0, 5, 5, 9, 2}, 0);
+      batch_.add_pair(std::array{2}, std::array{4, 2}, 1);
+      batch_.add_pair(std::array{11, 1, 6, 8, 3, 2}, std::array{2}, 2);
+    } else if (config.kind == ModelKind::decoder) {
+      batch_.add_pair({}, std::array{12, 0, 5, 5, 9, 2}, 0);
+      batch_.add_pair({}, std::array{4, 2}, 1);
+    } else {
+      batch_.add_pair({}, std::array{no_token, 0, no_token, 5, 9, no_token}, 0,
+                      std::array{12, 3, 5, 5, 3, 2});
+      batch_.add_pair({}, std::array{4, no_token}, 1, std::array{7, 2});
+    }
     batch_.pad(1);
   }
 
@@ -124,10 +133,17 @@ TEST(Gradients, MatchFiniteDifferencesWithEveryOption) {
   check_gradients(config);
 }
 
+TEST(Gradients, MatchFiniteDifferencesInAnEncoderWithThePapersLayers) {
+  ModelConfig config = plain;
+  config.kind = ModelKind::encoder;
+  config.decoder_layers = 0;
+  check_gradients(config);
+}
+
 TEST(AnyConfig, HasTheGradientsOfFiniteDifferences) {
   for (const std::string& file : configs_to_check()) {
     SCOPED_TRACE(file);
-    const SmallRun small;
+    const SmallRun small(SmallRun::data_for(file));
     small.train("run", small.like(file) + until_step(1) +
                            Words{"--model.d-model=10", "--model.heads=3", "--model.d-ff=17",
                                  "--model.decoder-layers=2"});

@@ -71,4 +71,9 @@ std::string output_of(const Words& arguments, const std::string& input, int rank
   return std::move(outcome.out);
 }
 
+std::vector<double> numbers_in(const std::string& text) {
+  std::istringstream words(text);
+  return {std::istream_iterator<double>(words), {}};
+}
+
 }  // namespace heddle

@@ -50,6 +50,9 @@ Outcome run(const Words& command, const std::string& input = "");
 /// Runs heddle and returns its standard output. Throws unless it succeeds.
 std::string output_of(const Words& arguments, const std::string& input = "", int ranks = 1);
 
+/// Up to the first word that is none.
+std::vector<double> numbers_in(const std::string& text);
+
 /// Matches an Outcome with this status whose standard error holds every one of `parts`.
 template <class... Parts>
 auto Exits(int status, const Parts&... parts) {

@@ -59,12 +59,23 @@ Words configs_to_check() {
   return files;
 }
 
-SmallRun::SmallRun() {
+SmallRun::Data SmallRun::data_for(const std::string& config) {
+  const fs::path file =
+      fs::exists(config) ? fs::path(config) : fs::path(in_source("configs/" + config + ".ini"));
+  return contents(file).find("kind =") == std::string::npos ? Data::pairs : Data::text;
+}
+
+SmallRun::SmallRun(Data data) {
   folder_.write("small.ini", small_config);
   const auto [sources, targets] = mirrored_text(23, 2);
   folder_.write("valid.src", sources);
   folder_.write("valid.tgt", targets);
-  prepare("data", 200, {"--vocab-size", "331"});
+  if (data == Data::pairs) {
+    prepare("data", 200, {"--vocab-size", "331"});
+    return;
+  }
+  output_of({"prepare", "--train-text", folder_.write("data.src", mirrored_text(200, 1).first),
+             "--valid-text", path("valid.src"), "--vocab-size", "331", "--out", path("data")});
 }
 
 std::string SmallRun::prepare(const std::string& name, int pairs, const Words& vocabulary) const {

@@ -25,8 +25,14 @@ Words configs_to_check();
 
 class SmallRun {
  public:
+  enum class Data { pairs, text };
+
   /// Prepares `data`, and writes `small.ini`: 10 steps in fp32 with dropout, one thread, on the CPU.
-  SmallRun();
+  explicit SmallRun(Data data);
+  SmallRun() : SmallRun(Data::pairs) {}
+
+  /// Text in one language for a config that names a model.kind, and else pairs.
+  static Data data_for(const std::string& config);
 
   const Scratch& folder() const { return folder_; }
   std::string path(const std::string& name) const { return folder_ / name; }

@@ -10,9 +10,7 @@ namespace {
 
 /// A hidden folder in `folder` or, if that is yet to be made, in the one that would hold it.
 fs::path place_for_trials(const fs::path& folder) {
-  fs::path nearest = in_full(folder);
-  for (std::error_code unknown; !fs::exists(nearest, unknown);) nearest = nearest.parent_path();
-  return nearest / fmt::format(".heddle-doctor-{}-{}", host_name(), getpid());
+  return nearest_existing(in_full(folder)) / fmt::format(".heddle-doctor-{}-{}", host_name(), getpid());
 }
 
 /// In bytes a second, to the disk.

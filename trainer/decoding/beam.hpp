@@ -35,9 +35,9 @@ struct LengthPenalty {
 
 class Beam {
  public:
-  /// A hypothesis has at most `longest` pieces.
-  Beam(int64_t width, LengthPenalty penalty, int64_t longest)
-      : width_(width), penalty_(penalty), longest_(longest) {}
+  /// A hypothesis has at most `longest` pieces, with those of the `start`.
+  Beam(int64_t width, LengthPenalty penalty, int64_t longest, Hypothesis start = {})
+      : width_(width), penalty_(penalty), longest_(longest), live_{std::move(start)} {}
 
   /// None once the search has ended.
   std::span<Hypothesis> live() { return live_; }
@@ -57,7 +57,7 @@ class Beam {
   int64_t width_;
   LengthPenalty penalty_;
   int64_t longest_;
-  std::vector<Hypothesis> live_{Hypothesis{}};
+  std::vector<Hypothesis> live_;
   std::vector<Hypothesis> finished_;
 };
 

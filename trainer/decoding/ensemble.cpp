@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "model/kernels/best_candidates.hpp"
 #include "parallel/core/threads.hpp"
 
 namespace heddle {
@@ -11,12 +12,7 @@ namespace {
 /// Of equal ones, the lower id first.
 void find_likeliest(std::span<const float> probabilities, std::span<Candidate> best) {
   std::ranges::fill(best, Candidate{-1, 0});
-  for (int32_t id = 0; id < std::ssize(probabilities); ++id) {
-    if (!(probabilities[id] > best.back().logit)) continue;
-    const auto place = std::ranges::upper_bound(best, probabilities[id], std::greater(), &Candidate::logit);
-    std::shift_right(place, best.end(), 1);
-    *place = {probabilities[id], id};
-  }
+  for (int32_t id = 0; id < std::ssize(probabilities); ++id) offer({probabilities[id], id}, best);
   for (Candidate& candidate : best) candidate.logit = log_of(candidate.logit);
 }
 
@@ -28,6 +24,12 @@ Ensemble::Ensemble(std::span<const ModelView> models) {
 
 void Ensemble::clear() {
   for (Member& member : members_) member.cache.clear();
+}
+
+int64_t Ensemble::remember(const Batch& batch) {
+  int64_t rows = 0;
+  for (Member& member : members_) rows = member.replica.remember(batch, member.cache);
+  return rows;
 }
 
 std::vector<float> Ensemble::probabilities(const Batch& batch) {
@@ -43,7 +45,7 @@ std::vector<float> Ensemble::probabilities(const Batch& batch) {
 
 /// The logarithms of the mean probabilities stand for the logits.
 Prediction Ensemble::predict(const Batch& batch, int64_t count) {
-  if (members_.size() == 1) return members_.front().replica.predict(batch, members_.front().cache, count);
+  if (members_.size() == 1) return members_.front().replica.predict(batch, &members_.front().cache, count);
   const std::vector<float> mean = probabilities(batch);
   const int64_t pieces = vocabulary().size();
   const int64_t rows = std::ssize(mean) / pieces;

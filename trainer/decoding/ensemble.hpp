@@ -15,10 +15,13 @@ class Ensemble {
 
   const Vocabulary& vocabulary() const { return members_.front().replica.vocabulary(); }
 
+  const ModelView& first() const { return members_.front().replica.model(); }
+
   /// Forgets the batch.
   void clear();
 
   /// As Replica's.
+  int64_t remember(const Batch& batch);
   Prediction predict(const Batch& batch, int64_t count);
   std::vector<float> probabilities(const Batch& batch);
 

@@ -13,7 +13,7 @@ Evaluation evaluate(const ModelView& model, std::span<const TextPair> text, Tran
     references.front().push_back(reference);
   }
   Lines translations;
-  for (const TranslatedLine& line : Translator(model, settings).translate(sources)) {
+  for (const TranslatedLine& line : Translator(model, std::move(settings)).translate(sources)) {
     translations.push_back(line.best.front().text);
   }
   return {translations, corpus_bleu(translations, references).score, corpus_chrf(translations, references)};

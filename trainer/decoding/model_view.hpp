@@ -17,6 +17,7 @@ struct ModelView {
   /// c % pipeline.size(), and a pipeline of one has a single run.
   std::span<Stage> chunks;
   Vocabulary vocabulary;
+  ModelConfig config = {};
 
   Place place() const { return layout.place(world.everyone().rank()); }
 };

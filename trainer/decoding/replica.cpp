@@ -46,10 +46,10 @@ std::vector<std::vector<T>> Replica::from_last_stage(std::span<const T> on_devic
   return shards;
 }
 
-Prediction Replica::predict(Batch batch, Cache& cache, int64_t count) {
+Prediction Replica::predict(Batch batch, Cache* cache, int64_t count) {
   const int64_t own_count = std::min(count, model_.engine.tensor.share(vocabulary().size()).size());
   Output::Prediction own;
-  forward(std::move(batch), &cache, [&](const Output& output, Tensor states, Pass& pass) {
+  forward(batch, cache, [&](const Output& output, Tensor states, Pass& pass) {
     own = output.predict(states, own_count, pass);
   });
   const std::vector<std::vector<Candidate>> best = from_last_stage(own.best);
@@ -65,11 +65,29 @@ Prediction Replica::predict(Batch batch, Cache& cache, int64_t count) {
   return whole;
 }
 
+int64_t Replica::remember(Batch batch, Cache& cache) {
+  forward(batch, &cache);
+  return std::ssize(batch.target);
+}
+
+std::vector<float> Replica::states(Batch batch) {
+  std::span<const float> own;
+  forward(batch, nullptr, [&](const Output& /*output*/, Tensor last, Pass& pass) {
+    const Tensor wide = pass.keep(last.rows, last.cols, DType::fp32);
+    pass.widen(last, wide);
+    own = std::span(wide.row<float>(0), wide.size());
+  });
+  std::vector<float> whole;
+  for (const std::vector<float>& shard : from_last_stage(own))
+    whole.insert(whole.end(), shard.begin(), shard.end());
+  return whole;
+}
+
 std::vector<float> Replica::probabilities(Batch batch, Cache& cache) {
   const int32_t pieces = vocabulary().size();
   for (Token& token : batch.target) token.label = pieces;
   std::span<const float> own;
-  forward(std::move(batch), &cache, [&](const Output& output, Tensor states, Pass& pass) {
+  forward(batch, &cache, [&](const Output& output, Tensor states, Pass& pass) {
     const Tensor share = output.probabilities(states, pass);
     own = std::span(share.row<float>(0), share.size());
   });
@@ -90,7 +108,7 @@ std::vector<float> Replica::probabilities(Batch batch, Cache& cache) {
 std::vector<float> Replica::surprisals(Batch batch) {
   std::vector<float> result(batch.target.size());
   std::span<const float> own;
-  forward(std::move(batch), nullptr, [&](const Output& output, Tensor states, Pass& pass) {
+  forward(batch, nullptr, [&](const Output& output, Tensor states, Pass& pass) {
     const Tensor per_token = output.loss(states, {}, pass).per_token;
     own = std::span(per_token.row<float>(0), per_token.size());
   });
@@ -100,14 +118,11 @@ std::vector<float> Replica::surprisals(Batch batch) {
   return result;
 }
 
-void Replica::watch_attention(Batch batch, const Watcher& watcher) {
-  forward(
-      std::move(batch), nullptr, [](const Output&, Tensor, Pass&) {}, watcher);
-}
+void Replica::watch_attention(Batch batch, const Watcher& watcher) { forward(batch, nullptr, {}, watcher); }
 
-/// Runs the batch through the layers, and on the last stage hands the decoder's states to `head`. What that
-/// keeps in the pass lasts until the next call. It is called twice: first in a rehearsal, to make room.
-void Replica::forward(Batch batch, Cache* cache, const Head& head, const Watcher& watcher) {
+/// Pads the batch, runs it through the layers, and on the last stage hands the states to any `head`. What
+/// that keeps in the pass lasts until the next call. It is called twice: first in a rehearsal, to make room.
+void Replica::forward(Batch& batch, Cache* cache, const Head& head, const Watcher& watcher) {
   const Engine& engine = model_.engine;
   batch.pad(engine.tensor.size());
   int32_t last_position = 0;
@@ -145,7 +160,7 @@ void Replica::run_chunks(Pass& pass, const Head& head, bool real) const {
     }
     states = chunk.forward(states, pass);
     if (chunk.last()) {
-      head(chunk.output(), states.target, pass);
+      if (head) head(chunk.output(), states.target, pass);
     } else if (real) {
       transfer(send, states);
     }

@@ -13,7 +13,11 @@ class ReplicaError : public Error {
   using Error::Error;
 };
 
-/// Over the whole vocabulary, for each of the batch's target rows, padding included.
+inline void require_finite(double sum) {
+  if (!std::isfinite(sum)) throw ReplicaError("the model's output is not finite: its training had diverged");
+}
+
+/// Over the whole vocabulary, for each of Output's rows, padding included.
 struct Prediction {
   std::vector<Candidate> best;  ///< [rows, count], the best first
   std::vector<LogitSummary> summaries;
@@ -24,12 +28,19 @@ class Replica {
   /// All ranks of the job make theirs together.
   explicit Replica(const ModelView& model);
 
+  const ModelView& model() const { return model_; }
   const Vocabulary& vocabulary() const { return model_.vocabulary; }
 
   const Communicator& members() const { return members_; }
 
   /// `count` is at most the size of the vocabulary.
-  Prediction predict(Batch batch, Cache& cache, int64_t count);
+  Prediction predict(Batch batch, Cache* cache, int64_t count);
+
+  /// Only puts the batch's keys and values into the cache, and returns their rows, padding included.
+  int64_t remember(Batch batch, Cache& cache);
+
+  /// The last layer's output for each target row, padding included: [rows, d_model].
+  std::vector<float> states(Batch batch);
 
   /// Of every piece, for each target row, padding included: [rows, vocabulary].
   std::vector<float> probabilities(Batch batch, Cache& cache);
@@ -44,7 +55,7 @@ class Replica {
  private:
   using Head = std::function<void(const Output&, Tensor, Pass&)>;
 
-  void forward(Batch batch, Cache* cache, const Head& head, const Watcher& watcher = {});
+  void forward(Batch& batch, Cache* cache, const Head& head = {}, const Watcher& watcher = {});
   void run_chunks(Pass& pass, const Head& head, bool real) const;
   void transfer(Transfer::Direction direction, States states) const;
 

@@ -10,15 +10,14 @@ namespace {
 
 /// Of equal weights, the lower index counts as the likelier.
 void keep_the_likeliest(std::span<float> weights, const Sampling& sampling) {
-  const auto sum_of = [](const auto& values) { return std::accumulate(values.begin(), values.end(), 0.0); };
+  double total = std::accumulate(weights.begin(), weights.end(), 0.0);
   // Weights below this have less than 1 - top_p all together, and need no sorting.
   const double least =
-      sampling.top_k > 0 ? 0 : (1 - sampling.top_p) * sum_of(weights) / static_cast<double>(weights.size());
+      sampling.top_k > 0 ? 0 : (1 - sampling.top_p) * total / static_cast<double>(weights.size());
   std::vector<std::pair<float, int32_t>> ranked;
   for (int32_t i = 0; i < std::ssize(weights); ++i) {
     if (weights[i] >= least) ranked.emplace_back(-weights[i], i);
   }
-  double total = sum_of(weights);
   if (sampling.top_k > 0 && sampling.top_k < std::ssize(ranked)) {
     std::ranges::nth_element(ranked, ranked.begin() + sampling.top_k);
     ranked.resize(sampling.top_k);

@@ -1,4 +1,4 @@
-/// How likely a model finds given translations.
+/// How likely a model finds given translations, or a decoder given texts.
 #pragma once
 
 #include "io/data/corpus.hpp"
@@ -13,7 +13,7 @@ class Scorer {
   Scorer(const ModelView& model, int64_t batch_tokens)
       : model_(model), replica_(model), batch_tokens_(batch_tokens) {}
 
-  /// ln P(target | source) for each pair, EOS included.
+  /// ln P(target | source) for each pair, EOS included. For a decoder alone, each source is empty.
   std::vector<double> score(const Sentences& sources, const Sentences& targets);
 
  private:

@@ -1,6 +1,7 @@
 #include "trainer/decoding/search.hpp"
 
 #include <numeric>
+#include <utility>
 
 #include "parallel/core/threads.hpp"
 
@@ -18,10 +19,6 @@ std::vector<std::optional<Continuation::Kind>> kinds_of_pieces(const Vocabulary&
   return kinds;
 }
 
-void require_finite(double sum) {
-  if (!std::isfinite(sum)) throw ReplicaError("the model's output is not finite: its training had diverged");
-}
-
 }  // namespace
 
 Search::Search(std::span<const ModelView> models, SearchSettings settings)
@@ -35,18 +32,19 @@ Search::Search(std::span<const ModelView> models, SearchSettings settings)
 
 std::vector<std::vector<Hypothesis>> Search::run(std::span<const std::vector<int32_t>> sources,
                                                  std::span<const Random> streams) {
-  // Only the first step's batch has the sources.
+  const bool translates = models_.first().config.has_source();
   Batch batch;
   std::vector<Sentence> sentences;
   for (const std::vector<int32_t>& source : sources) {
-    const int64_t longest = std::ssize(source) - 1 + settings_.extra_length;
-    sentences.push_back({batch.add_source(source, std::ssize(sentences)),
-                         Beam(settings_.beam, settings_.length_penalty, longest),
-                         settings_.sampling ? streams[sentences.size()] : Random()});
+    sentences.push_back(translates ? begin_translation(source, batch) : begin_continuation(source, batch));
+    if (settings_.sampling) sentences.back().stream = streams[sentences.size() - 1];
   }
 
+  // Sources ride in the first step's batch. Prompts go ahead of it, since they need no logits.
   models_.clear();
-  for (int64_t cached_rows = 0;; batch = {}) {
+  int64_t cached_rows = 0;
+  if (!batch.target.empty()) cached_rows = models_.remember(std::exchange(batch, {}));
+  for (;; batch = {}) {
     add_live_tokens(sentences, batch, cached_rows);
     if (batch.target.empty()) break;
     cached_rows += settings_.sampling ? sample(sentences, batch) : search(sentences, batch);
@@ -55,6 +53,21 @@ std::vector<std::vector<Hypothesis>> Search::run(std::span<const std::vector<int
   std::vector<std::vector<Hypothesis>> results;
   for (const Sentence& sentence : sentences) results.push_back(sentence.beam.finished());
   return results;
+}
+
+Search::Sentence Search::begin_translation(std::span<const int32_t> source, Batch& batch) const {
+  const int64_t longest = std::ssize(source) - 1 + settings_.extra_length;
+  return {batch.add_source(source, 0), Beam(settings_.beam, settings_.length_penalty, longest)};
+}
+
+/// As a target, the prompt is shifted right, which leaves its last piece for the first step to read.
+Search::Sentence Search::begin_continuation(std::span<const int32_t> prompt, Batch& batch) const {
+  Hypothesis start{.pieces = {prompt.begin(), prompt.end()}, .visible = true};
+  start.cache_rows.resize(prompt.size());
+  std::iota(start.cache_rows.begin(), start.cache_rows.end(), static_cast<int32_t>(batch.target.size()));
+  if (!prompt.empty()) batch.add_pair({}, prompt, 0);
+  const int64_t longest = std::min(std::ssize(prompt) + settings_.extra_length, settings_.longest);
+  return {{}, Beam(settings_.beam, settings_.length_penalty, longest, std::move(start))};
 }
 
 /// Each token's label is EOS, so that its summary has the logit of ending there.

@@ -13,9 +13,15 @@ namespace heddle {
 struct SearchSettings {
   int64_t beam = 4;
   LengthPenalty length_penalty;
-  int64_t extra_length = 50;         ///< pieces that a translation may have beyond its source's
+  int64_t extra_length = 50;         ///< pieces that a result may have beyond its source's or its prompt's
   std::optional<Sampling> sampling;  ///< in place of the search, with a beam of one
+  int64_t longest = std::numeric_limits<int32_t>::max();  ///< pieces of a prompt and what follows it
 };
+
+/// What the samples for a line are drawn from, by its number from 0.
+inline Random stream_of_line(const SearchSettings& settings, int64_t line) {
+  return Random(settings.sampling.value_or(Sampling()).seed).at("samples").at(line);
+}
 
 /// The ranks of a replica search together, and each keeps the same beams.
 class Search {
@@ -24,7 +30,7 @@ class Search {
   Search(std::span<const ModelView> models, SearchSettings settings);
 
   /// For each source, which ends in EOS, its finished hypotheses, the best first. Sampling needs a stream for
-  /// each.
+  /// each. For a decoder alone they are prompts, with no EOS, which the hypotheses begin with.
   std::vector<std::vector<Hypothesis>> run(std::span<const std::vector<int32_t>> sources,
                                            std::span<const Random> streams = {});
 
@@ -32,9 +38,12 @@ class Search {
   struct Sentence {
     Range source_rows;
     Beam beam;
-    Random stream;
+    Random stream = {};
   };
 
+  /// Each adds what the model reads of it before the first step.
+  Sentence begin_translation(std::span<const int32_t> source, Batch& batch) const;
+  Sentence begin_continuation(std::span<const int32_t> prompt, Batch& batch) const;
   void add_live_tokens(std::span<Sentence> sentences, Batch& batch, int64_t first_cache_row) const;
   /// Each takes a step, and returns the rows that it has added to the cache.
   int64_t search(std::span<Sentence> sentences, const Batch& batch);

@@ -49,4 +49,18 @@ Json spread(const ModelView& model, std::span<const int64_t> costs,
   return results;
 }
 
+Json spread_in_batches(const ModelView& model, std::span<const int64_t> costs, int64_t batch_cost,
+                       const std::function<Json(const Hand&)>& work) {
+  return spread(model, costs, [&](const Hand& hand) {
+    Json::array_t results;
+    for (auto next = hand.begin(); next != hand.end();) {
+      Hand batch;
+      for (int64_t cost = 0; cost < batch_cost && next != hand.end(); ++next)
+        cost += costs[batch.emplace_back(*next)];
+      for (Json& result : work(batch)) results.push_back(std::move(result));
+    }
+    return results;
+  });
+}
+
 }  // namespace heddle

@@ -10,6 +10,13 @@ namespace heddle {
 /// Some of a list of items, by their places in it.
 using Hand = std::vector<int64_t>;
 
+template <class T>
+std::vector<T> pick(const std::vector<T>& items, const Hand& hand) {
+  std::vector<T> picked;
+  for (const int64_t place : hand) picked.push_back(items[place]);
+  return picked;
+}
+
 /// A hand for each replica, with its dearest item first. The hands' costs differ by at most one item's.
 std::vector<Hand> deal(std::span<const int64_t> costs, int replicas);
 
@@ -17,5 +24,10 @@ std::vector<Hand> deal(std::span<const int64_t> costs, int replicas);
 /// and a ReplicaError in any replica is a SharedError in all. Results travel as JSON values.
 nlohmann::json spread(const ModelView& model, std::span<const int64_t> costs,
                       const std::function<nlohmann::json(const Hand&)>& work);
+
+/// The same, with `work` on one batch of a hand at a time, which costs about `batch_cost`. Its items are then
+/// of about one length.
+nlohmann::json spread_in_batches(const ModelView& model, std::span<const int64_t> costs, int64_t batch_cost,
+                                 const std::function<nlohmann::json(const Hand&)>& work);
 
 }  // namespace heddle

@@ -27,21 +27,29 @@ TranslatedLine join(std::span<const std::vector<Translation>> parts) {
 }  // namespace
 
 std::vector<TranslatedLine> Translator::translate(std::span<const std::string> lines, int64_t before) {
-  const Random samples = Random(settings_.search.sampling.value_or(Sampling()).seed).at("samples");
   std::vector<Random> streams;
   std::vector<std::vector<int32_t>> sources;
   std::vector<Range> parts;
   for (const std::string& line : lines) {
     const int64_t first = std::ssize(sources);
     std::ranges::move(parts_of(line), std::back_inserter(sources));
-    const Random own = samples.at(before + parts.size());
+    const Random own = stream_of_line(settings_.search, before + std::ssize(parts));
     parts.push_back({first, std::ssize(sources)});
     for (int64_t part = 0; part < parts.back().size(); ++part) streams.push_back(own.at(part));
   }
   std::vector<int64_t> lengths(sources.size());
   std::ranges::transform(sources, lengths.begin(), std::ranges::ssize);
   const std::vector<std::vector<Translation>> found =
-      spread(model_, lengths, [&](const Hand& hand) { return search_in_batches(sources, streams, hand); });
+      spread_in_batches(model_, lengths, settings_.batch_tokens, [&](const Hand& batch) {
+        std::vector<std::vector<Translation>> all;
+        for (const std::vector<Hypothesis>& hypotheses :
+             search_.run(pick(sources, batch), pick(streams, batch))) {
+          std::vector<Translation>& best = all.emplace_back();
+          for (const Hypothesis& one : hypotheses)
+            best.push_back({model_.vocabulary.decode(one.pieces), one.score, one.pieces});
+        }
+        return all;
+      });
   std::vector<TranslatedLine> results(lines.size());
   std::ranges::transform(parts, results.begin(), [&](Range range) {
     return join(std::span(found).subspan(range.begin, range.size()));
@@ -49,43 +57,22 @@ std::vector<TranslatedLine> Translator::translate(std::span<const std::string> l
   return results;
 }
 
-/// A long line is cut into even parts, between words where it has any. Each part ends in EOS.
+/// A long line is cut into even parts, between words where it has any. Each part follows the prefix, and ends
+/// in EOS.
 std::vector<std::vector<int32_t>> Translator::parts_of(const std::string& line) const {
   const Vocabulary& vocabulary = model_.vocabulary;
   const std::vector<int32_t> pieces = vocabulary.encode(line);
-  const int64_t count = std::ssize(pieces);
   std::vector<std::vector<int32_t>> parts;
-  for (int64_t begin = 0; begin < count;) {
-    const int64_t even_end = begin + divide_up(count - begin, divide_up(count - begin, settings_.max_length));
-    int64_t end = even_end;
-    while (end > begin && end < count && !vocabulary.starts_word(pieces[end])) --end;
-    if (end == begin) end = even_end;
-    parts.emplace_back(pieces.begin() + begin, pieces.begin() + end).push_back(vocabulary.eos());
-    begin = end;
+  for (std::span rest = pieces; !rest.empty();) {
+    const int64_t left = std::ssize(rest);
+    const std::span words =
+        vocabulary.first_words(rest, divide_up(left, divide_up(left, settings_.max_length)));
+    std::vector<int32_t>& part = parts.emplace_back(prefix_);
+    part.insert(part.end(), words.begin(), words.end());
+    part.push_back(vocabulary.eos());
+    rest = rest.subspan(words.size());
   }
   return parts;
-}
-
-/// A hand is in order of length, so the searches of a batch end at about the same step.
-std::vector<std::vector<Translation>> Translator::search_in_batches(
-    const std::vector<std::vector<int32_t>>& sources, std::span<const Random> streams,
-    std::span<const int64_t> hand) {
-  std::vector<std::vector<Translation>> found;
-  for (auto next = hand.begin(); next != hand.end();) {
-    std::vector<std::vector<int32_t>> batch;
-    std::vector<Random> its_streams;
-    for (int64_t tokens = 0; tokens < settings_.batch_tokens && next != hand.end(); ++next) {
-      tokens += std::ssize(batch.emplace_back(sources[*next]));
-      its_streams.push_back(streams[*next]);
-    }
-    for (const std::vector<Hypothesis>& hypotheses : search_.run(batch, its_streams)) {
-      std::vector<Translation>& best = found.emplace_back();
-      for (const Hypothesis& hypothesis : hypotheses) {
-        best.push_back({model_.vocabulary.decode(hypothesis.pieces), hypothesis.score, hypothesis.pieces});
-      }
-    }
-  }
-  return found;
 }
 
 }  // namespace heddle

@@ -23,24 +23,26 @@ class Translator {
     SearchSettings search;
     int64_t max_length = 256;     ///< pieces of source that are translated at once
     int64_t batch_tokens = 2048;  ///< of source
+    std::string prefix = {};      ///< words to go before each source
   };
 
   /// Several models are an ensemble.
   Translator(std::span<const ModelView> models, Settings settings)
-      : model_(models.front()), settings_(settings), search_(models, settings.search) {}
-  Translator(const ModelView& model, Settings settings) : Translator({&model, 1}, settings) {}
+      : model_(models.front()),
+        settings_(std::move(settings)),
+        prefix_(model_.vocabulary.encode(settings_.prefix)),
+        search_(models, settings_.search) {}
+  Translator(const ModelView& model, Settings settings) : Translator({&model, 1}, std::move(settings)) {}
 
   /// A sample depends on its line's number, and so on how many lines came `before` these.
   std::vector<TranslatedLine> translate(std::span<const std::string> lines, int64_t before = 0);
 
  private:
   std::vector<std::vector<int32_t>> parts_of(const std::string& line) const;
-  std::vector<std::vector<Translation>> search_in_batches(const std::vector<std::vector<int32_t>>& sources,
-                                                          std::span<const Random> streams,
-                                                          std::span<const int64_t> hand);
 
   ModelView model_;
   Settings settings_;
+  std::vector<int32_t> prefix_;
   Search search_;
 };
 

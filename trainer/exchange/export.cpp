@@ -1,87 +1,10 @@
-#include "io/storage/safetensors.hpp"
+#include <fmt/ranges.h>
+
 #include "trainer/decoding/loaded_model.hpp"
-#include "trainer/decoding/search.hpp"
 #include "trainer/exchange/exchange.hpp"
-#include "trainer/exchange/marian.hpp"
+#include "trainer/exchange/exported.hpp"
 
 namespace heddle {
-
-namespace {
-
-/// Its probability is then 0 in fp32, and the number itself still fits fp16.
-constexpr float pad_logit = -1e4F;
-
-nlohmann::json ids_of_pieces(const Vocabulary& vocabulary, const std::string& origin) {
-  nlohmann::json ids;
-  for (int32_t id = 0; id < vocabulary.size(); ++id) {
-    const bool clashes = vocabulary.piece(id) == marian::pad_piece;
-    if (clashes && vocabulary.is_text(id)) {
-      throw InputError("{} cannot be exported: its tag {} is a Marian model's padding", origin,
-                       marian::pad_piece);
-    }
-    if (vocabulary.piece(id).starts_with(">>") && vocabulary.piece(id).ends_with("<<") &&
-        vocabulary.encode(vocabulary.piece(id)).size() > 1) {
-      warn(
-          "at the start of a line, transformers leaves out the space that heddle puts before {}; a tag such "
-          "as <2de> is the same in both",
-          vocabulary.piece(id));
-    }
-    ids[clashes ? fmt::format("<unused {}>", id) : vocabulary.piece(id)] = id;
-  }
-  ids[marian::pad_piece] = vocabulary.size();
-  return ids;
-}
-
-nlohmann::json tokenizer_config(const Vocabulary& vocabulary, const nlohmann::json& config) {
-  return {{"tokenizer_class", "MarianTokenizer"},
-          {"eos_token", vocabulary.piece(vocabulary.eos())},
-          {"unk_token", vocabulary.piece(vocabulary.unknown())},
-          {"pad_token", marian::pad_piece},
-          {"model_max_length", config["max_position_embeddings"]},
-          {"separate_vocabs", false},
-          {"clean_up_tokenization_spaces", false},
-          // A typed </s> stays text.
-          {"split_special_tokens", true}};
-}
-
-/// As heddle searches, as far as transformers can.
-nlohmann::json generation_config(const Vocabulary& vocabulary, const nlohmann::json& config) {
-  nlohmann::json generation = {{"num_beams", SearchSettings().beam},
-                               {"max_length", config["max_position_embeddings"]}};
-  for (const char* key : {"eos_token_id", "forced_eos_token_id", "pad_token_id", "decoder_start_token_id"}) {
-    generation[key] = config[key];
-  }
-  for (int32_t id = 0; id <= vocabulary.size(); ++id) {
-    if (id < vocabulary.size() && (vocabulary.is_text(id) || id == vocabulary.eos())) continue;
-    generation["bad_words_ids"].push_back(nlohmann::json::array({id}));
-  }
-  return generation;
-}
-
-/// The padding piece comes last. Its zero row is the vector that a target starts with.
-void write_weights(const StoredModel& stored, const ModelConfig& model, const fs::path& path) {
-  Shapes shapes;
-  std::map<std::string, Shard> ours;
-  for (const Shard& weight : stored.weights()) {
-    ours[marian::name_of(weight)] = weight;
-    shapes[marian::name_of(weight)] = weight.shape;
-  }
-  shapes[marian::table] = {model.vocabulary + 1, model.d_model};
-  shapes[marian::logit_bias] = {1, model.vocabulary + 1};
-  write_safetensors(path, shapes, [&](const std::string& name) {
-    std::vector<float> values(model.vocabulary);
-    if (ours.contains(name)) {
-      values.resize(ours[name].size());
-      stored.read(ours[name], values);
-      values = marian::reordered(ours[name], values, marian::Order::theirs);
-    }
-    if (name == marian::table) values.resize(values.size() + model.d_model);
-    if (name == marian::logit_bias) values.push_back(pad_logit);
-    return values;
-  });
-}
-
-}  // namespace
 
 void publish_all(const std::deque<Draft>& drafts, bool replace) {
   for (const Draft& draft : drafts) {
@@ -94,25 +17,33 @@ void publish_all(const std::deque<Draft>& drafts, bool replace) {
   for (const Draft& draft : drafts) draft.publish();
 }
 
+void require_expressible(const ModelConfig& model, std::vector<std::string> settings,
+                         const std::string& family, const std::string& origin) {
+  if (model.gated) settings.emplace_back("model.gated");
+  for (const auto& [key, width] : {std::pair("d-k", model.d_k), std::pair("d-v", model.d_v)}) {
+    if (width * model.heads == model.d_model) continue;
+    settings.push_back(fmt::format("model.{} {} (it needs d-model / heads)", key, width));
+  }
+  if (settings.empty()) return;
+  throw InputError("{} cannot be exported: a {} model has no way to express {}", origin, family,
+                   fmt::join(settings, ", "));
+}
+
 void export_model(const StoredModel& stored, const fs::path& folder, bool replace) {
-  const std::string origin = stored.path();
   const ModelConfig model = checked_config(stored);
-  const Vocabulary vocabulary(stored.header().vocabulary, origin);
-  const nlohmann::json config = marian::config_of(model, vocabulary.eos(), origin);
-  const auto text_of = [](const nlohmann::json& value) { return value.dump(2) + '\n'; };
-  const std::map<std::string, std::string> files{
-      {"config.json", text_of(config)},
-      {"generation_config.json", text_of(generation_config(vocabulary, config))},
-      {"tokenizer_config.json", text_of(tokenizer_config(vocabulary, config))},
-      {"vocab.json", text_of(ids_of_pieces(vocabulary, origin))},
-      {"source.spm", vocabulary.source_file()},
-      {"target.spm", vocabulary.target_file()}};
+  const auto as_theirs = model.has_source()                 ? as_marian
+                         : model.kind == ModelKind::decoder ? as_gpt2
+                                                            : as_bert;
+  Exported exported = as_theirs(stored, model, Vocabulary(stored.header().vocabulary, stored.path()));
+  for (const auto& [name, value] : exported.json_files) exported.other_files[name] = value.dump(2) + '\n';
 
   make_writable_folder(folder);
   std::deque<Draft> drafts;
-  write_weights(stored, model, drafts.emplace_back(folder / "model.safetensors").path());
-  for (const auto& [name, bytes] : files)
+  write_safetensors(drafts.emplace_back(folder / "model.safetensors").path(), exported.shapes,
+                    exported.values_of);
+  for (const auto& [name, bytes] : exported.other_files) {
     File(drafts.emplace_back(folder / name).path(), File::Mode::create).write(bytes);
+  }
   publish_all(drafts, replace);
 }
 

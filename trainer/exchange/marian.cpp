@@ -1,10 +1,9 @@
 #include "trainer/exchange/marian.hpp"
 
-#include <fmt/ranges.h>
-
 #include <boost/algorithm/string/replace.hpp>
 
 #include "parallel/core/messages.hpp"
+#include "trainer/exchange/exported.hpp"
 
 namespace heddle::marian {
 
@@ -25,19 +24,6 @@ constexpr std::pair<const char*, const char*> same_settings[] = {{"d_model", "d_
                                                                  {"activation_function", "activation"},
                                                                  {"max_position_embeddings", "max_positions"},
                                                                  {"vocab_size", "vocabulary"}};
-
-/// Such as "model.norm pre".
-std::vector<std::string> inexpressible(const ModelConfig& model) {
-  std::vector<std::string> settings;
-  if (model.norm == NormPlace::pre) settings.emplace_back("model.norm pre");
-  if (model.positions == Positions::learned) settings.emplace_back("model.positions learned");
-  if (model.gated) settings.emplace_back("model.gated");
-  for (const auto& [key, width] : {std::pair("d-k", model.d_k), std::pair("d-v", model.d_v)}) {
-    if (width * model.heads == model.d_model) continue;
-    settings.push_back(fmt::format("model.{} {} (it needs d-model / heads)", key, width));
-  }
-  return settings;
-}
 
 }  // namespace
 
@@ -82,10 +68,10 @@ std::vector<float> reordered(const Shard& weight, std::span<const float> values,
 }
 
 json config_of(const ModelConfig& model, int32_t eos, const std::string& origin) {
-  if (const std::vector<std::string> settings = inexpressible(model); !settings.empty()) {
-    throw InputError("{} cannot be exported: a Marian model has no way to express {}", origin,
-                     fmt::join(settings, ", "));
-  }
+  std::vector<std::string> lacking;
+  if (model.norm == NormPlace::pre) lacking.emplace_back("model.norm pre");
+  if (model.positions == Positions::learned) lacking.emplace_back("model.positions learned");
+  require_expressible(model, lacking, "Marian", origin);
   const json ours = json::parse(to_json_text(model));
   json config = {{"model_type", "marian"},
                  {"architectures", {"MarianMTModel"}},

@@ -24,8 +24,8 @@ double steps_within(Budget budget, const RunSettings& settings, const Workload& 
     Batches batches(supplies, {}, settings.train.batch_tokens, settings.train.seed);
     for (int64_t tokens = 0; spent < allowed && tokens < counted_tokens; ++steps) {
       const Draw draw = batches.next();
-      for (const auto& [source, target] : draw.pairs) {
-        spent += cost_of(static_cast<double>(source.size()), static_cast<double>(target.size()));
+      for (const Pair& pair : draw.pairs) {
+        spent += cost_of(static_cast<double>(pair.source.size()), static_cast<double>(pair.target.size()));
       }
       tokens += draw.ids->target_tokens();
     }

@@ -119,7 +119,9 @@ MemoryForecast forecast_memory(const RunSettings& settings, const Workload& work
   const std::vector<Schedule> schedules =
       schedules_of(settings, workload.source_share, settings.pipeline.schedule,
                    std::min(sizes.high_count, steady_count(layout)));
-  const auto of_size = [&](int64_t tokens) { return Batch::of_size(tokens, tokens, 1, layout.tensor); };
+  const auto of_size = [&](int64_t tokens) {
+    return Batch::of_size(settings.model.has_source() ? tokens : 0, tokens, 1, layout.tensor);
+  };
   const int64_t compiled = compiled_bytes(settings, sizes, hardware);
   const int64_t steps = settings.train.steps;
 

@@ -19,9 +19,10 @@ void introduce(const Run& run) {
   const Totals training = run.data.training_totals();
   const RunSettings& settings = run.settings;
   const Layout& layout = settings.layout;
-  note("training {} parameters on {} pairs, in {} on {}", parameter_count(settings.model), training.pairs,
-       settings.train.precision == DType::bf16 ? "bf16" : "fp32", run.backend.device->name());
   const std::span<const Dataset> datasets = run.data.datasets();
+  note("training {} parameters on {} {}, in {} on {}", parameter_count(settings.model), training.pairs,
+       std::ranges::all_of(datasets, &Dataset::is_text) ? "texts" : "pairs",
+       settings.train.precision == DType::bf16 ? "bf16" : "fp32", run.backend.device->name());
   for (size_t i = 0; i < datasets.size(); ++i) {
     if (datasets.size() > 1) {
       note("data{}: {} pairs, {:.3g}% of those drawn", i + 1, datasets[i].training_totals().pairs,
@@ -43,7 +44,8 @@ void introduce(const Run& run) {
     note("{}: {}", settings.pipeline.chunks > 1 ? "chunks, dealt to the stages in turn" : "stages",
          fmt::join(stages, " | "));
   }
-  if (training.longest_target > settings.train.batch_tokens) {
+  const bool hides_spans = settings.model.has_source() && datasets.front().is_text();
+  if (!hides_spans && training.longest_target > settings.train.batch_tokens) {
     warn("the longest target has {} tokens, more than train.batch-tokens; such a pair is a batch by itself",
          training.longest_target);
   }
@@ -93,7 +95,7 @@ void copy_log(const fs::path& checkpoint, const RunFolder& branch) {
 DataOverview overview_of(const Mixture& data) {
   DataOverview overview{data.fingerprint(), validation_fingerprint(data), data.vocabulary().size()};
   const std::vector<ValidationSet> sets = data.validation_sets();
-  if (sets.empty()) return overview;
+  if (sets.empty() || !sets.front().has_sources) return overview;
   for (const auto& [source, reference] : sets.front().text) {
     if (overview.sources.size() == DataOverview::most_samples) break;
     overview.sources.push_back(source);

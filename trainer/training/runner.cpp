@@ -15,7 +15,7 @@ constexpr Purpose for_activations{"a part of the activations", "lower --train.mi
 Runner::Runner(const Engine& engine, std::span<const Stage> chunks, Group& pipeline, Replicas& replicas,
                const RunSettings& settings, Timeline& timeline, int64_t most_tokens)
     : engine_(engine), pipeline_(pipeline), replicas_(replicas), settings_(settings), timeline_(timeline) {
-  const Batch largest = Batch::largest(most_tokens, engine.tensor.size());
+  const Batch largest = Batch::largest(most_tokens, settings.model.has_source(), engine.tensor.size());
   Footprint shared;
   for (const Stage& stage : chunks) {
     chunks_.push_back({stage, rehearse_training(stage, shape_of(engine), settings, largest)});

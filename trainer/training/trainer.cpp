@@ -15,6 +15,12 @@ const Parameters& allocated(Parameters& parameters, Device& device, int replicas
   return parameters;
 }
 
+double labels_in(std::span<const Pair> pairs) {
+  int64_t labels = 0;
+  for (const Pair& pair : pairs) labels += pair.labels();
+  return static_cast<double>(labels);
+}
+
 void count_tokens(std::span<const Pair> pairs, const ModelConfig& model, StepMetrics& metrics) {
   const ModelFlops flops(model);
   for (const Pair& pair : pairs) {
@@ -80,7 +86,7 @@ Trainer::Step Trainer::step(const std::function<Votes()>& vote) {
   progress_.cursor = draw.next;
   StepMetrics metrics{.step = progress_.step, .lr = learning_rate(train, progress_.step)};
   count_tokens(draw.pairs, settings_.model, metrics);
-  const auto labels = static_cast<double>(metrics.tgt_tokens);
+  const double labels = labels_in(draw.pairs);
 
   if (!settings_.traffic.overlap) replicas_.await_weights();
   engine_.device.zero(model_.parameters.gradients());
@@ -151,7 +157,7 @@ double Trainer::validate(const Corpus& corpus) {
   const MicroBatchSizes::Cut like = MicroBatchSizes(settings_, workload_).coarse;
   run(micro_batches(pairs, settings_, grid_.data->rank(), std::max(like.source_tokens, like.target_tokens)),
       std::nullopt, {});
-  return tally(0, [] { return Votes(); }).nll / static_cast<double>(corpus.target_tokens());
+  return tally(0, [] { return Votes(); }).nll / labels_in(pairs);
 }
 
 void Trainer::draw_upcoming() {

@@ -55,12 +55,12 @@ class Trainer {
   /// is one.
   void with_model_weights(const std::function<void()>& work);
 
-  /// The mean negative log-likelihood of the target tokens.
+  /// The mean negative log-likelihood of the labels.
   double validate(const Corpus& corpus);
 
   /// Lends the weights to decoding.
   ModelView view(const Vocabulary& vocabulary) {
-    return {world_, settings_.layout, engine_, *grid_.pipeline, model_.chunks, vocabulary};
+    return {world_, settings_.layout, engine_, *grid_.pipeline, model_.chunks, vocabulary, settings_.model};
   }
 
   const Progress& progress() const { return progress_; }

@@ -10,7 +10,7 @@ std::vector<ValidationScores> Validator::validate(Trainer& trainer) const {
   for (const ValidationSet& set : sets_) {
     ValidationScores& scores =
         all.emplace_back(ValidationScores{all.empty() ? "" : set.name, trainer.validate(set.pairs)});
-    if (!settings_.valid_bleu || !std::isfinite(scores.nll)) continue;
+    if (!settings_.valid_bleu || !set.has_sources || !std::isfinite(scores.nll)) continue;
     const ModelView model = trainer.view(vocabulary_);
     const Evaluation found =
         evaluate(model, set.text,

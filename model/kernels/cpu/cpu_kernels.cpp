@@ -6,6 +6,7 @@
 #include <numbers>
 #include <utility>
 
+#include "model/kernels/best_candidates.hpp"
 #include "model/kernels/cpu/lookahead.hpp"
 #include "model/kernels/cpu/onednn_products.hpp"
 #include "model/kernels/cpu/product_parts.hpp"

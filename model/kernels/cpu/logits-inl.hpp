@@ -72,11 +72,7 @@ void top_logits(const TopLogits& op) {
       for (int64_t start = 0; start < op.logits.cols; start += lanes) {
         if (hn::AllFalse(floats, hn::Gt(logits[start], all(best.back().logit)))) continue;
         for (int64_t i = start; i < std::min(start + lanes, op.logits.cols); ++i) {
-          const auto logit = static_cast<float>(op.logits.row<T>(r)[i]);
-          if (!(logit > best.back().logit)) continue;
-          const auto place = std::ranges::upper_bound(best, logit, std::greater(), &Candidate::logit);
-          std::shift_right(place, best.end(), 1);
-          *place = {logit, static_cast<int32_t>(op.ids.begin + i)};
+          offer({static_cast<float>(op.logits.row<T>(r)[i]), static_cast<int32_t>(op.ids.begin + i)}, best);
         }
       }
     }

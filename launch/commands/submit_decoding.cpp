@@ -4,11 +4,11 @@
 
 namespace heddle {
 
-std::optional<Order> translation_order(const Submission& submission, const World& world) {
-  const auto [options, input] = read_translation(submission.arguments, submission.slurm.ranks());
+Order decoding_order(const DecodingOptions& options, const Submission& submission, const World& world) {
+  const fs::path& input = options.input;
   if (input == "-" || options.output == "-" || fs::is_other(input)) {
-    throw InputError(
-        "a job has no standard streams or pipes; give translate an --input and an --output file");
+    throw InputError("a job has no standard streams or pipes; give {} an --input and an --output file",
+                     options.command);
   }
   const Results writable(options.output, std::array{input});
   LineReader reader(input, options.encoding);
@@ -21,16 +21,13 @@ std::optional<Order> translation_order(const Submission& submission, const World
 
   std::vector<Argument> for_the_job = paired(submission.arguments);
   for (auto& [flag, value] : for_the_job) {
-    // What follows a flag that takes no value is a model.
-    const std::set<std::string> before_paths{"",         "--input", "--output", "--attention",
-                                             "--resume", "--sample"};
-    if (before_paths.contains(flag) && !value.empty()) value = whole_path(value);
+    if (options.flags_before_paths.contains(flag) && !value.empty()) value = whole_path(value);
   }
   const fs::path output = whole_path(options.output);
   return Order{{.name = "heddle-" + output.filename().string(),
                 .slurm = submission.slurm,
                 .folder = submission.folder_in(output.string() + ".slurm"),
-                .arguments = words_of("translate", for_the_job)}};
+                .arguments = words_of(options.command, for_the_job)}};
 }
 
 }  // namespace heddle

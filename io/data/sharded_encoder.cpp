@@ -1,0 +1,73 @@
+#include "io/data/sharded_encoder.hpp"
+
+#include <utility>
+
+#include "io/data/encoding.hpp"
+
+namespace heddle {
+
+ShardedEncoder::ShardedEncoder(fs::path folder, Vocabulary vocabulary, const Preparation& preparation,
+                               bool one_language)
+    : folder_(std::move(folder)),
+      vocabulary_(std::move(vocabulary)),
+      preparation_(preparation),
+      prefix_(vocabulary_.encode(preparation.prefix)),
+      index_{.is_text = one_language} {
+  const fs::path file = folder_ / DatasetIndex::vocabulary_file;
+  write_atomically(file, vocabulary_.bytes());
+  index_.vocabulary = Stamp::of(file);
+}
+
+/// Every part but a document's last fills the context, so that a model meets a false end only there.
+void ShardedEncoder::store(Pair read, const std::function<void(Pair)>& take) const {
+  if (!index_.is_text) {
+    std::vector<int32_t> source = prefix_;
+    source.insert(source.end(), read.source.begin(), read.source.end());
+    return take({source, read.target});
+  }
+  for (std::span rest = read.source.first(read.source.size() - 1); !rest.empty();) {
+    const std::span words = vocabulary_.first_words(rest, preparation_.context - 1);
+    std::vector<int32_t> part(words.begin(), words.end());
+    part.push_back(vocabulary_.eos());
+    take({std::span(part).last(1), part});
+    rest = rest.subspan(words.size());
+  }
+}
+
+void ShardedEncoder::write_training(const PairSource& pairs, DropList& drops) {
+  Checksum fingerprint;
+  Corpus shard;
+  const auto flush = [&] {
+    index_.training.add_shard_with_directory(folder_, "train", std::exchange(shard, {}));
+  };
+  encode_pairs(pairs, vocabulary_, [&](InputPair& input, Pair read) {
+    if (!index_.is_text) judge_lengths(input, read, preparation_.cleaning);
+    if (!input.kept()) return drops.add(input);
+    store(read, [&](Pair pair) {
+      fingerprint.add(std::as_bytes(pair.source));
+      fingerprint.add(std::as_bytes(pair.target));
+      shard.add(pair);
+      if (shard.size() == preparation_.shard_pairs) flush();
+    });
+  });
+  if (shard.size() > 0) flush();
+  index_.fingerprint = fingerprint.hex();
+  drops.finish();
+}
+
+void ShardedEncoder::write_validation(const std::string& name, std::vector<TextPair> text) {
+  const Corpus read = encode(text, vocabulary_);
+  Corpus shard;
+  for (int64_t i = 0; i < read.size(); ++i) store(read[i], [&](Pair pair) { shard.add(pair); });
+  for (TextPair& pair : text) {
+    if (index_.is_text) std::swap(pair.source, pair.target);
+    if (!prefix_.empty()) pair.source.insert(0, preparation_.prefix + ' ');
+  }
+  if (name == main_validation) {
+    index_.validation.add_shard(folder_, "valid", shard, text);
+  } else {
+    index_.further_validation[name].add_shard(folder_, "valid-" + name, shard, text);
+  }
+}
+
+}  // namespace heddle

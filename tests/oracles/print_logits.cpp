@@ -1,0 +1,44 @@
+/// print_logits MODEL: for each line of ids that a decoder or an encoder reads, a line of all logits for each
+/// id.
+#include <fmt/ranges.h>
+
+#include <iostream>
+#include <iterator>
+#include <sstream>
+
+#include "parallel/core/threads.hpp"
+#include "trainer/decoding/loaded_model.hpp"
+#include "trainer/decoding/replica.hpp"
+
+namespace heddle {
+namespace {
+
+void print_logits(const fs::path& path) {
+  start_threads(1);
+  const World world;
+  const Backend backend = open_backend(DeviceKind::cpu, {});
+  const LoadedModel loaded(StoredModel(path), world, {}, backend, DType::fp32);
+  Replica replica(loaded.view());
+  const int64_t pieces = replica.vocabulary().size();
+  for (std::string line; std::getline(std::cin, line);) {
+    std::istringstream words(line);
+    const std::vector<int32_t> ids{std::istream_iterator<int32_t>(words), {}};
+    Batch batch;
+    batch.add_pair({}, std::vector(ids.size(), 0), 0, ids);
+    const Prediction prediction = replica.predict(batch, nullptr, pieces);
+    for (int64_t row = 0; row < std::ssize(ids); ++row) {
+      std::vector<float> logits(pieces);
+      for (const auto [logit, id] : std::span(prediction.best).subspan(row * pieces, pieces))
+        logits[id] = logit;
+      fmt::print("{}\n", fmt::join(logits, " "));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace heddle
+
+int main(int count, char** words) {
+  if (count != 2) return 2;
+  heddle::print_logits(words[1]);
+}

@@ -1,0 +1,186 @@
+"""An exported decoder works in transformers as it does in heddle, and so does an encoder."""
+
+import gzip
+import io
+import json
+import subprocess
+from pathlib import Path
+
+import numpy
+import pytest
+import sentencepiece
+import torch
+import transformers
+from conftest import PROGRAM, ROOT
+
+torch.set_num_threads(1)
+
+SIZES = "--model.layers 2 --model.d-model 32 --model.heads 4 --model.d-ff 48 --model.max-positions 64"
+RECIPE = "--train.steps 60 --train.warmup 10 --train.batch-tokens 400 --train.learning-rate 0.01"
+FLAGS = f"{SIZES} {RECIPE} --train.precision fp32 --device cpu --threads 1".split()
+ODD_LINES = ["  m\u00b2 \U0001f642  &amp;\tU\u0308n\u00ef ", "x", "aaaaa eee, (the) the-the"]
+NO_TOKEN = -1
+
+GPT2 = {
+    "its own": ["gpt2-small"],
+    "others": ["gpt2-small", "--model.positions=sinusoidal", "--model.activation=relu"],
+}
+BERT = {"its own": ["bert-base"], "others": ["base", "--model.kind=encoder", "--checkpoint.average=1"]}
+
+
+@pytest.fixture(scope="module")
+def text(heddle, tmp_path_factory):
+    """A dataset's folder, and lines that are not in it."""
+    folder = tmp_path_factory.mktemp("text")
+    corpus = ["awk", "-v", "count=2000", "-f", ROOT / "launch/quickstart_corpus.awk"]
+    lines = [line.split("\t")[0] for line in subprocess.check_output(corpus, text=True).splitlines()]
+    (folder / "text").write_text("\n".join(lines[8:]))
+    heddle("prepare", "--train-text", folder / "text", "--vocab-size", 420, "--out", folder / "data")
+    return folder / "data", lines[:8]
+
+
+class Both:
+    """A model that heddle has trained, and its export as transformers loads it."""
+
+    def __init__(self, heddle, folder, data, flags, loader, family):
+        self.run, exported = folder / "run", folder / "exported"
+        heddle("train", "--data", data, "--out", self.run, "--config", *flags, *FLAGS)
+        heddle("export", self.run, "--format", "huggingface", "--out", exported)
+        self.pieces = sentencepiece.SentencePieceProcessor(str(data / "vocabulary.model"))
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(exported)
+        self.model, found = loader.from_pretrained(exported, output_loading_info=True)
+        assert type(self.model) is family
+        assert not any(found.values()), found
+
+    def logits_differ_by(self, our_ids, their_ids):
+        command = [Path(PROGRAM).with_name("print_logits"), self.run / "model.h5"]
+        printed = subprocess.check_output(command, input=" ".join(map(str, our_ids)), text=True)
+        ours = numpy.loadtxt(io.StringIO(printed), ndmin=2)
+        theirs = self.model(torch.tensor([their_ids])).logits[0].detach().numpy()
+        assert ours.shape == theirs.shape
+        assert ours.std() > 0.5
+        return abs(ours - theirs).max()
+
+
+@pytest.fixture(scope="module", params=GPT2.values(), ids=GPT2)
+def gpt2(heddle, text, tmp_path_factory, request):
+    classes = transformers.AutoModelForCausalLM, transformers.GPT2LMHeadModel
+    return Both(heddle, tmp_path_factory.mktemp("gpt2"), text[0], request.param, *classes)
+
+
+@pytest.fixture(scope="module", params=BERT.values(), ids=BERT)
+def bert(heddle, text, tmp_path_factory, request):
+    classes = transformers.AutoModelForMaskedLM, transformers.BertForMaskedLM
+    return Both(heddle, tmp_path_factory.mktemp("bert"), text[0], request.param, *classes)
+
+
+def as_input(lines):
+    return "".join(line + "\n" for line in lines)
+
+
+def test_gpt2_has_the_same_logits_and_scores(heddle, gpt2, text):
+    lines = text[1] + ODD_LINES
+    scores = heddle("score", gpt2.run, "--tgt", "-", input=as_input(lines)).split()
+    worst = 0
+    for line, score in zip(lines, scores, strict=True):
+        ids = gpt2.tokenizer(line)["input_ids"]
+        worst = max(worst, gpt2.logits_differ_by([NO_TOKEN, *ids[1:]], ids))
+        whole = torch.tensor([[*ids, gpt2.tokenizer.eos_token_id]])
+        assert float(score) == pytest.approx(
+            -gpt2.model(whole, labels=whole).loss.item() * len(ids), abs=1e-3
+        )
+    print(f"GPT-2's logits differ by at most {worst:.1e}")
+    assert worst < 1e-3
+
+
+def test_gpt2_continues_alike(heddle, gpt2, text):
+    prompts = ["", *(" ".join(line.split()[: 1 + i % 4]) for i, line in enumerate(text[1]))]
+    ours = heddle("generate", gpt2.run, "--max-new-tokens", 12, input=as_input(prompts)).splitlines()
+    ids = gpt2.model.generate(**gpt2.tokenizer(prompts, padding=True, return_tensors="pt"), max_new_tokens=12)
+    assert ours == gpt2.tokenizer.batch_decode(ids, skip_special_tokens=True)
+    assert all(len(line) > len(prompt) for line, prompt in zip(ours, prompts, strict=True))
+
+
+def test_bert_has_the_same_logits(bert, text):
+    lines = [line.replace(line.split()[1], "<mask>", 1) for line in text[1]] + ODD_LINES
+    worst = max(bert.logits_differ_by(ids, ids) for ids in bert.tokenizer(lines)["input_ids"])
+    print(f"BERT's logits differ by at most {worst:.1e}")
+    assert worst < 1e-3
+
+
+def test_bert_fills_alike(heddle, bert, text):
+    lines = [f"{text[1][0]} <mask>.", f"<mask> {text[1][1]}", "the <mask> <mask>s and<mask>"]
+    rows = [
+        row.split("\t") for row in heddle("fill", bert.run, "--top-k", 3, input=as_input(lines)).splitlines()
+    ]
+    mask = bert.tokenizer.mask_token_id
+    expected = []
+    for number, ids in enumerate(bert.tokenizer(lines)["input_ids"], 1):
+        chances = bert.model(torch.tensor([ids])).logits[0].softmax(-1)[torch.tensor(ids) == mask]
+        for place, row in enumerate(chances.detach(), 1):
+            words = [
+                (bert.tokenizer.decode([i], skip_special_tokens=True), row[i].item())
+                for i in row.argsort(descending=True)
+            ]
+            best = [(word, chance) for word, chance in words if word.strip()][:3]
+            expected += [(number, place, pytest.approx(chance, rel=1e-3), word) for word, chance in best]
+    assert len(expected) == 15
+    assert [(int(line), int(place), float(chance), word) for line, place, chance, word in rows] == expected
+
+
+def test_bert_embeds_alike(heddle, bert, text):
+    lines = ["", *text[1], *ODD_LINES]
+    ours = numpy.loadtxt(io.StringIO(heddle("embed", bert.run, input=as_input(lines))))
+    batch = bert.tokenizer(lines, padding=True, return_tensors="pt")
+    real = batch["attention_mask"][..., None]
+    theirs = (bert.model.bert(**batch).last_hidden_state * real).sum(1) / real.sum(1)
+    numpy.testing.assert_allclose(ours, theirs.detach(), atol=1e-4)
+
+
+def test_the_tokenizer_cuts_real_text_as_sentencepiece_does(heddle, corpora, tmp_path):
+    source = corpora / "multi30k"
+    heddle("prepare", "--train-text", source / "val.de.gz", "--vocab-size", 2000, "--out", tmp_path / "data")
+    classes = transformers.AutoModelForCausalLM, transformers.GPT2LMHeadModel
+    both = Both(heddle, tmp_path, tmp_path / "data", ["gpt2-small"], *classes)
+    lines = gzip.decompress((source / "test_2016_flickr.de.gz").read_bytes()).decode().splitlines()
+    ids = both.tokenizer(lines, add_special_tokens=False)["input_ids"]
+    assert ids == both.pieces.encode(lines)
+    assert both.tokenizer.batch_decode(ids) == both.pieces.decode(ids)
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--model.kind=decoder", "--model.output-bias"], ["GPT-2", "model.norm post, model.output-bias"]),
+        (
+            ["--model.kind=encoder", "--model.norm=pre", "--model.gated"],
+            ["BERT", "model.norm pre, model.gated"],
+        ),
+    ],
+)
+def test_what_they_cannot_express_is_refused_by_name(heddle, text, tmp_path, flags, words):
+    heddle("train", "--data", text[0], "--out", tmp_path / "run", *FLAGS, *flags, "--train.steps=1")
+    message = heddle("export", tmp_path / "run", "--out", tmp_path / "exported", status=2)
+    assert all(word in message for word in words)
+    assert not (tmp_path / "exported").exists()
+
+
+@pytest.mark.parametrize(
+    ("config", "theirs", "only_theirs"),
+    [
+        (
+            "gpt2-small",
+            lambda: transformers.GPT2LMHeadModel(transformers.GPT2Config(vocab_size=37000)),
+            "nothing",
+        ),
+        (
+            "bert-base",
+            lambda: transformers.BertForMaskedLM(transformers.BertConfig(vocab_size=37000)),
+            "token_type",
+        ),
+    ],
+)
+def test_the_shipped_configs_have_the_originals_parameters(heddle, config, theirs, only_theirs):
+    with torch.device("meta"):
+        count = sum(weight.numel() for name, weight in theirs().named_parameters() if only_theirs not in name)
+    assert json.loads(heddle("plan", "--config", config, "--gpu", "h100", "--json"))["parameters"] == count
