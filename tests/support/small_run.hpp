@@ -4,6 +4,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "io/storage/files.hpp"
 #include "tests/support/program.hpp"
 
 namespace heddle {

@@ -204,7 +204,7 @@ TEST_F(Mixtures, OfferEveryValidationSetUnderANameOfItsOwn) {
                                prepare("2", training),
                                prepare("3", training, 5, {{"valid", text("c", 3)}, {"law", text("d", 4)}})});
   std::vector<std::string> found;
-  for (const auto& [name, pairs, typed] : all.validation_sets()) {
+  for (const auto& [name, pairs, typed, has_sources] : all.validation_sets()) {
     found.push_back(fmt::format("{}: {}, to {}", name, pairs.size(), typed.back().source));
   }
   EXPECT_THAT(found, ElementsAre("valid: 1, to a 0", "law: 2, to b 1", "data3.valid: 3, to c 2",
