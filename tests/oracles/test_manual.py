@@ -20,6 +20,7 @@ STAND_INS = {
         small=(--model.layers 1 --model.d-ff 16 --train.steps 2 --train.warmup 1
           --train.batch-tokens 200 --checkpoint.average 1)
         case "$*" in
+          *tiny-text*--init*) words+=("${{small[@]}}" --model.d-model 16 --model.heads 4) ;;
           *--init*) words+=(--train.steps 2 --train.batch-tokens 200) ;;
           *--from*) ;;
           submit*) words=(submit --dry-run "${{@:2}}") ;;
@@ -78,6 +79,7 @@ def test_the_commands_run(page, tmp_path):
     earlier = {
         "README.md": "",
         "data.md": "",
+        "pretraining.md": "",
         "translating.md": prepare + train + "cp -r run other-run; heddle export run --out opus-mt-en-de",
         "formats.md": prepare + train + "cp -r run/checkpoints/step-{2,1000}",
     }
