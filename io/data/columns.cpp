@@ -95,7 +95,7 @@ Columns choose_columns(const Cells& headings, std::span<const size_t> in_use, co
   if (!form.source_column.empty()) {
     const Columns columns{find_column(form.source_column, headings, file),
                           find_column(form.target_column, headings, file)};
-    if (columns.source != columns.target) return columns;
+    if (form.one_column || columns.source != columns.target) return columns;
     throw InputError("{}: --src-column and --tgt-column both name column {}", file, columns.source + 1);
   }
   for (const auto& [source, target] : {std::pair("source", "target"), {"src", "tgt"}, {"src", "trg"}}) {

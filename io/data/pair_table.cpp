@@ -31,8 +31,13 @@ class DelimitedPairs {
     Cells headings = header_.empty() ? ahead_.front().cells : header_;
     std::vector<size_t> in_use = find_width();
     headings.resize(width_);
-    columns_ = choose_columns(
-        headings, in_use, header_.empty() ? TableForm{form.source_column, form.target_column} : form, file_);
+    columns_ = choose_columns(headings, in_use,
+                              header_.empty() ? TableForm{.source_column = form.source_column,
+                                                          .target_column = form.target_column,
+                                                          .one_column = form.one_column}
+                                              : form,
+                              file_);
+    if (form.one_column) return;
     if (header_.empty() && !form.header) {
       note(
           "{}: the sources are column {} and the targets column {}, with no header; if it has one, give "

@@ -14,6 +14,7 @@ struct TableForm {
   std::string target_column;
   std::optional<bool> header;
   CsvDialect dialect;
+  bool one_column = false;  ///< is named as both
   /// The headings of the two columns, in each table that was read in this form or in a copy of it.
   std::shared_ptr<std::set<std::pair<std::string, std::string>>> directions =
       std::make_shared<decltype(directions)::element_type>();

@@ -113,6 +113,10 @@ void prepare_dataset(const TextFiles& training, const std::map<std::string, Text
       for (InputPair pair; pairs(pair);) drops.add(pair);
       throw nothing_left();
     }
+    if (preparation.hold_out > 0 && training.one_language && spooled.count() == 1) {
+      throw InputError("--hold-out takes whole documents, and {} are only one; give --valid-text",
+                       training.name());
+    }
     if (preparation.hold_out > 0) {
       validation_text[main_validation] = read_all(spooled.replay(true), training);
       for (const TextPair& pair : validation_text[main_validation]) held_out.add(pair.source);

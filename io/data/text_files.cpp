@@ -19,12 +19,23 @@ void require_readable(const std::string& path) {
   throw InputError("cannot open {}: {}", path, std::generic_category().message(errno));
 }
 
-PairSource read_documents(LineReader text) {
+PairSource lines_as_sources(LineReader text) {
   return [lines = std::make_shared<LineReader>(std::move(text))](InputPair& pair) {
-    for (std::string line; lines->next(line);) {
-      if (is_blank_line(line)) continue;
-      pair = {{std::move(line), ""}, lines->line_number()};
-      return true;
+    pair = {.line = lines->line_number() + 1};
+    return lines->next(pair.text.source);
+  };
+}
+
+PairSource read_documents(LineReader text, const TextFiles& files) {
+  TableForm form = files.form;
+  form.one_column = true;
+  form.source_column = form.target_column = files.text_column.empty() ? "text" : files.text_column;
+  const bool is_table = !files.text_column.empty() || is_named_as_a_table(text.name());
+  return [all = is_table ? read_table(std::move(text), form)
+                         : lines_as_sources(std::move(text))](InputPair& pair) {
+    while (all(pair)) {
+      pair.text.target.clear();
+      if (!pair.kept() || !is_blank_line(pair.text.source)) return true;
     }
     return false;
   };
@@ -32,7 +43,7 @@ PairSource read_documents(LineReader text) {
 
 PairSource open_one(const TextFiles& files, size_t file, bool lenient) {
   LineReader sources(files.sources[file], files.source_encoding, lenient);
-  if (files.one_language) return read_documents(std::move(sources));
+  if (files.one_language) return read_documents(std::move(sources), files);
   if (files.targets.empty()) return read_table(std::move(sources), files.form);
   LineReader targets(files.targets.at(file), files.target_encoding, lenient);
   return std::bind_front(&ParallelText::next,

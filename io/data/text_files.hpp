@@ -12,7 +12,10 @@ struct TextFiles {
   std::string source_encoding = "utf-8";
   std::string target_encoding = "utf-8";
   TableForm form;
-  bool one_language = false;  ///< each line that is not blank is then a source, with no target
+  /// Each document that is not blank is then a source, with no target. It is a line or, in a file that is
+  /// named as a table or if there is a `text_column`, a cell.
+  bool one_language = false;
+  std::string text_column = {};
 
   /// Refuses at once a file that cannot be read, but holds only one pair of them open at a time. A row or a
   /// byte that is not valid is refused too, unless it is `lenient`.

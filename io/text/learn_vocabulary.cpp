@@ -19,7 +19,8 @@ using WordCounts = std::unordered_map<std::string, int64_t>;
 
 /// <unk>, <s>, </s> and the bytes.
 constexpr int64_t built_in_pieces = 3 + 256;
-/// SentencePiece skips whatever is longer than 4,192 bytes, so only a word's start is learned from.
+/// SentencePiece skips whatever is longer than 4,192 bytes, so a long word is learned from in runs of this
+/// length.
 constexpr size_t longest_word = 1024;
 /// SentencePiece puts NUL in no piece, so it stands for whatever is to be left out of the merges.
 constexpr char gap = '\0';
@@ -34,7 +35,7 @@ std::string tag_list(const std::vector<std::string>& tags) {
 /// The sentinels take a small part of even a small vocabulary.
 std::vector<std::string> pieces_for_hiding(int32_t size) {
   std::vector<std::string> pieces{std::string(mask_piece)};
-  for (int32_t i = 0; i < std::clamp(size / 32, 1, 100); ++i) pieces.push_back(sentinel_piece(i));
+  for (int32_t i = 0; i < std::clamp(size / 32, 10, 100); ++i) pieces.push_back(sentinel_piece(i));
   return pieces;
 }
 
@@ -95,10 +96,12 @@ class WordTable : public sentencepiece::SentenceIterator {
   WordTable(const WordCounts& words, std::u32string_view alphabet) {
     const std::unordered_set<char32_t> known(alphabet.begin(), alphabet.end());
     for (const auto& [word, count] : words) {
-      std::u32string letters = code_points(word).substr(0, longest_word);
+      std::u32string letters = code_points(word);
       std::ranges::replace_if(
           letters, [&](char32_t letter) { return !known.contains(letter); }, gap);
-      rows_.push_back(fmt::format("{}\t{}", utf8(letters), count));
+      for (size_t at = 0; at < letters.size(); at += longest_word) {
+        rows_.push_back(fmt::format("{}\t{}", utf8(letters.substr(at, longest_word)), count));
+      }
     }
   }
 

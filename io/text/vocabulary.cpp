@@ -160,9 +160,15 @@ bool Vocabulary::starts_word(int32_t id) const { return piece(id).starts_with(sp
 
 std::span<const int32_t> Vocabulary::first_words(std::span<const int32_t> ids, size_t most) const {
   if (ids.size() <= most) return ids;
-  size_t end = most;
-  while (end > 0 && !starts_word(ids[end])) --end;
-  return ids.first(end > 0 ? end : most);
+  for (size_t end = most; end > 0; --end) {
+    if (starts_word(ids[end])) return ids.first(end);
+  }
+  // The later bytes of a character are those from 0x80 to 0xBF.
+  for (size_t end = most; end > 0; --end) {
+    const std::string& next = piece(ids[end]);
+    if (!model_->pieces.IsByte(ids[end]) || next < "<0x80>" || next > "<0xBF>") return ids.first(end);
+  }
+  return ids.first(most);
 }
 
 bool Vocabulary::same_pieces(const Vocabulary& other) const {

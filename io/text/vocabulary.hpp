@@ -46,7 +46,7 @@ class Vocabulary {
   /// Whether the piece, alone, decodes to nothing but white space.
   bool is_blank(std::int32_t id) const;
   bool starts_word(std::int32_t id) const;
-  /// The first pieces, up to so many, ending between words if they have more than one.
+  /// The first pieces, up to so many, ending between words or else, if they can, between characters.
   std::span<const std::int32_t> first_words(std::span<const std::int32_t> ids, std::size_t most) const;
 
   /// Whether every id means the same in both.

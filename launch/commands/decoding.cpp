@@ -97,9 +97,11 @@ std::vector<StoredModel> open_models(const DecodingOptions& options, const World
   std::vector<StoredModel> models;
   for (const fs::path& path : options.models) {
     world.together([&] {
-      if (models.empty() || !fs::is_regular_file(path) || is_hdf5(path)) return;
-      throw InputError("{} is not a model; the text to {} goes after --input", path.string(),
-                       options.command == "generate" ? "continue" : options.command);
+      const bool is_sentence = !fs::exists(path) && path.string().find(' ') != std::string::npos;
+      if (models.empty() || !(is_sentence || (fs::is_regular_file(path) && !is_hdf5(path)))) return;
+      throw InputError(
+          "{} is not a model; the text to {} goes after --input, in a file, or to standard input",
+          path.string(), options.command == "generate" ? "continue" : options.command);
     });
     models.push_back(open_together(path, world));
   }
@@ -118,12 +120,20 @@ std::vector<StoredModel> open_models(const DecodingOptions& options, const World
   return models;
 }
 
+void warn_of_positions(const ModelConfig& model, const std::string& subject, int64_t tokens) {
+  if (model.positions != Positions::learned || tokens <= model.max_positions) return;
+  warn("{} {} tokens; those past model.max-positions, {}, share the last position", subject, tokens,
+       model.max_positions);
+}
+
 Decoder::Decoder(const DecodingOptions& options, const World& world)
     : backend(start_backend(options, world)) {
   const DType precision = options.precision.value_or(backend.kernels->preferences().precision);
   for (const StoredModel& stored : open_models(options, world)) {
     models.push_back(loaded.emplace_back(stored, world, options.layout, backend, precision).view());
   }
+  if (options.context && world.leads())
+    warn_of_positions(models.front().config, "--context is", *options.context);
   world.set_task("decoding");
 }
 

@@ -56,6 +56,9 @@ struct Decoder {
   std::vector<ModelView> models;
 };
 
+/// If the model has learned fewer positions. The `subject` is such as "a line has".
+void warn_of_positions(const ModelConfig& model, const std::string& subject, int64_t tokens);
+
 /// Refuses a model of another kind, and models that cannot be an ensemble.
 std::vector<StoredModel> open_models(const DecodingOptions& options, const World& world);
 

@@ -16,6 +16,7 @@ struct PrepareOptions {
   std::vector<std::string> train_tables;
   std::vector<std::string> train_texts;
   std::string valid_text;
+  std::string text_column;
   std::string valid_table;
   TableForm form;
   std::string valid_source;
@@ -36,7 +37,8 @@ struct PrepareOptions {
             source_encoding.value_or(encoding),
             target_encoding.value_or(encoding),
             form,
-            !train_texts.empty()};
+            !train_texts.empty(),
+            text_column};
   }
 
   TextFiles training() const {
@@ -129,17 +131,16 @@ void check_combination(const PrepareOptions& options) {
 /// Refuses a flag that is for pairs beside text in one language, and the other way round.
 void check_languages(const PrepareOptions& options, Arguments arguments) {
   const bool one = !options.train_texts.empty();
-  const std::vector<std::string> for_pairs{"--valid-src",  "--valid-tgt",    "--valid-pairs",
-                                           "--valid-set",  "--prefix",       "--max-ratio",
-                                           "--max-length", "--src-encoding", "--tgt-encoding"};
-  const std::vector<std::string> for_text{"--valid-text", "--context"};
+  const std::vector<std::string> for_pairs{
+      "--valid-src",  "--valid-tgt",    "--valid-pairs",  "--valid-set",  "--prefix",    "--max-ratio",
+      "--max-length", "--src-encoding", "--tgt-encoding", "--src-column", "--tgt-column"};
+  const std::vector<std::string> for_text{"--valid-text", "--text-column", "--context"};
   for (const std::string& word : arguments) {
     const std::string flag = word.substr(0, word.find('='));
     if (std::ranges::count(one ? for_pairs : for_text, flag) == 0) continue;
-    throw InputError(
-        "{} {}", flag,
-        one ? "is for pairs; --train-text has --valid-text or --hold-out, and is cut to its --context"
-            : "needs --train-text");
+    throw InputError("{} {}", flag,
+                     one ? "is for pairs; --train-text has --valid-text, --text-column and --context"
+                         : "needs --train-text");
   }
   if (options.preparation.prefix.find_first_of("\r\n") != std::string::npos)
     throw InputError("--prefix must be one line");
@@ -153,7 +154,8 @@ void check_form(const PrepareOptions& options) {
   if (has_table && options.source_encoding != options.target_encoding) {
     throw InputError("both sides of a table have one encoding; give --encoding");
   }
-  if (has_table || std::ranges::any_of(options.preparation.cleaning.excluded, is_named_as_json) ||
+  if (has_table || !options.train_texts.empty() ||
+      std::ranges::any_of(options.preparation.cleaning.excluded, is_named_as_json) ||
       std::ranges::any_of(options.valid_sets, is_named_as_a_table))
     return;
   if (!form.source_column.empty() || form.header || form.dialect.delimiter || form.dialect.quoted) {
@@ -264,6 +266,9 @@ PrepareOptions parse_options(Arguments arguments) {
       "context", "N",
       fmt::format("cut text in one language into parts of up to so many tokens ({})", preparation.context),
       into(preparation.context, Between<int64_t>{2, 1'000'000}));
+  line.option("text-column", "NAME|N",
+              "where text in one language is a table, its heading, JSON key or number (text)",
+              into(options.text_column));
   add_table_options(line, options.form);
   add_cleaning_options(line, preparation.cleaning);
   line.option("encoding", "NAME", "of the files without a byte-order mark (utf-8)", into(options.encoding));

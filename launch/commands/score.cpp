@@ -93,6 +93,7 @@ int score_command(Arguments arguments, const World& world) {
     const std::vector<double> scores = scorer.score(sources, targets);
     more = !scores.empty();
     world.with_user([&] {
+      warn_of_positions(model.config, "a line has", std::max(sources.longest, targets.longest));
       std::string text;
       for (const double value : scores) text += fmt::format("{:#.7g}\n", value);
       results->write(text);

@@ -52,6 +52,42 @@ TEST_F(OneLanguage, LongDocumentsAreCutBetweenWordsAndNothingIsLost) {
   EXPECT_EQ(small.facts("new")["one_language"], true);
 }
 
+TEST_F(OneLanguage, ADocumentWithoutSpacesIsLearnedWholeAndCutBetweenCharacters) {
+  std::string document(2000, 'a');
+  for (int i = 0; i < 40; ++i) document += "\u4e16\u754c";
+  ASSERT_THAT(prepare(learned, document), Exits(0));
+  EXPECT_TRUE(Dataset(small.path("new")).vocabulary().find("\u4e16\u754c"));
+  ASSERT_THAT(
+      prepare({"--train-text", "-", "--vocab", small.path("data"), "--context", "9", "--force"}, document),
+      Exits(0));
+  const Dataset dataset(small.path("new"));
+  const Words parts = texts_in(dataset.training(), dataset.vocabulary());
+  EXPECT_EQ(std::accumulate(parts.begin(), parts.end(), std::string()), document);
+}
+
+TEST_F(OneLanguage, ATableGivesTheDatasetOfItsTextColumn) {
+  const auto fingerprint_of = [&](const std::string& name, const std::string& bytes, const Words& more = {}) {
+    EXPECT_THAT(prepare(Words{"--train-text", small.folder().write(name, bytes), "--vocab",
+                              small.path("data"), "--force"} +
+                        more),
+                Exits(0));
+    return small.facts("new")["fingerprint"];
+  };
+  const auto plain = fingerprint_of("t.txt", "ba, di\nku mi\n");
+  EXPECT_EQ(fingerprint_of("t.jsonl", R"({"id": "x", "text": "ba, di"})"
+                                      "\n"
+                                      R"({"text": ""})"
+                                      "\n"
+                                      R"({"text": "ku\nmi"})"),
+            plain);
+  EXPECT_EQ(fingerprint_of("t.csv", "id,Text\n1,\"ba, di\"\n2,\"ku\nmi\"\n"), plain);
+  EXPECT_EQ(fingerprint_of("one.csv", "text\n\"ba, di\"\nku mi\n"), plain);
+  EXPECT_EQ(fingerprint_of("t.dump", "x\tba, di\ny\tku mi\n", {"--text-column", "2"}), plain);
+  EXPECT_THAT(
+      prepare({"--train-text", small.folder().write("b.jsonl", R"({"body": "ba"})"), "--vocab-size", "300"}),
+      Exits(2, "no column text", "'body'"));
+}
+
 TEST_F(OneLanguage, IsCleanedAndHeldOutAsPairsAre) {
   const std::string text = mirrored_text(60, 7).first;
   const Words lines = lines_of(text);
@@ -69,6 +105,7 @@ TEST_F(OneLanguage, FlagsAndDataThatDoNotGoTogetherAreRefused) {
   EXPECT_THAT(prepare(learned, "\n \n"), Exits(2, "no usable text"));
   EXPECT_THAT(prepare(learned + Words{"--valid-src", file, "--valid-tgt", file}),
               Exits(2, "--valid-src is for pairs"));
+  EXPECT_THAT(prepare(learned + Words{"--hold-out", "5"}, "ba di\n"), Exits(2, "whole documents"));
   EXPECT_THAT(prepare(learned + Words{"--train-pairs", file}), Exits(2, "either"));
   EXPECT_THAT(prepare(learned + Words{"--reserve", "<mask>"}, "a\n"), Exits(2, "'<mask>'", "built-in"));
   EXPECT_THAT(prepare({"--train-pairs", file, "--vocab-size", "320", "--context=9"}),
@@ -136,6 +173,7 @@ TEST_F(OneLanguage, GenerateReadsTheEndOfALongLineAndKeepsAllOfIt) {
   const Words generate{"generate", trained("decoder"), "--context", "8", "--seed", "1", "--temperature", "9"};
   const Outcome outcome = run(program() + generate, "ta ta ta ba di ku mi ru\n");
   EXPECT_THAT(outcome, Exits(0, ":1: too long", "first 3 pieces"));
+  EXPECT_THAT(run(program() + generate + Words{"ba di"}), Exits(2, "standard input"));
   EXPECT_EQ(outcome.out, "ta ta ta " + output_of(generate, "ba di ku mi ru\n"));
 }
 
@@ -144,7 +182,7 @@ TEST_F(OneLanguage, FillRanksEachMaskAndWarnsOfALineWithout) {
   const Outcome outcome = run(program() + fill, "ba <mask>\n\nba di\n[MASK] ku <mask>\n");
   EXPECT_THAT(outcome, AllOf(Exits(0, ":3: it has no <mask>"), Not(Exits(0, ":2:"))));
   const Words rows = lines_of(outcome.out);
-  const auto row = [](const std::string& place) { return MatchesRegex(place + "\t0\\.[0-9]+\t[a-z]+"); };
+  const auto row = [](const std::string& place) { return MatchesRegex(place + "\t0\\.[0-9]+\t(##)?[a-z]+"); };
   ASSERT_THAT(rows,
               ElementsAre(row("1\t1"), row("1\t1"), row("4\t1"), row("4\t1"), row("4\t2"), row("4\t2")));
   EXPECT_GT(numbers_in(rows[0])[2], numbers_in(rows[1])[2]);

@@ -97,7 +97,9 @@ def test_gpt2_continues_alike(heddle, gpt2, text):
     prompts = ["", *(" ".join(line.split()[: 1 + i % 4]) for i, line in enumerate(text[1]))]
     ours = heddle("generate", gpt2.run, "--max-new-tokens", 12, input=as_input(prompts)).splitlines()
     ids = gpt2.model.generate(**gpt2.tokenizer(prompts, padding=True, return_tensors="pt"), max_new_tokens=12)
-    assert ours == gpt2.tokenizer.batch_decode(ids, skip_special_tokens=True)
+    assert [" " + line for line in ours] == gpt2.tokenizer.batch_decode(ids, skip_special_tokens=True)
+    pipeline = transformers.pipeline("text-generation", gpt2.model, tokenizer=gpt2.tokenizer)
+    assert pipeline(prompts[2], max_new_tokens=12, do_sample=False)[0]["generated_text"] == ours[2]
     assert all(len(line) > len(prompt) for line, prompt in zip(ours, prompts, strict=True))
 
 
@@ -115,14 +117,16 @@ def test_bert_fills_alike(heddle, bert, text):
     ]
     mask = bert.tokenizer.mask_token_id
     expected = []
+
+    def shown(piece):
+        joins = not bert.pieces.id_to_piece(piece).startswith("\u2581")
+        return "##" * joins + bert.tokenizer.decode([piece], skip_special_tokens=True)
+
     for number, ids in enumerate(bert.tokenizer(lines)["input_ids"], 1):
         chances = bert.model(torch.tensor([ids])).logits[0].softmax(-1)[torch.tensor(ids) == mask]
         for place, row in enumerate(chances.detach(), 1):
-            words = [
-                (bert.tokenizer.decode([i], skip_special_tokens=True), row[i].item())
-                for i in row.argsort(descending=True)
-            ]
-            best = [(word, chance) for word, chance in words if word.strip()][:3]
+            words = [(shown(i.item()), row[i].item()) for i in row.argsort(descending=True)]
+            best = [(word, chance) for word, chance in words if word.removeprefix("##").strip()][:3]
             expected += [(number, place, pytest.approx(chance, rel=1e-3), word) for word, chance in best]
     assert len(expected) == 15
     assert [(int(line), int(place), float(chance), word) for line, place, chance, word in rows] == expected
@@ -145,7 +149,7 @@ def test_the_tokenizer_cuts_real_text_as_sentencepiece_does(heddle, corpora, tmp
     lines = gzip.decompress((source / "test_2016_flickr.de.gz").read_bytes()).decode().splitlines()
     ids = both.tokenizer(lines, add_special_tokens=False)["input_ids"]
     assert ids == both.pieces.encode(lines)
-    assert both.tokenizer.batch_decode(ids) == both.pieces.decode(ids)
+    assert both.tokenizer.batch_decode(ids) == [" " + line for line in both.pieces.decode(ids)]
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,8 @@ std::vector<std::vector<Guesses>> TextEncoder::fill(std::span<const std::string>
           Guesses& guesses = masks[token.sentence].emplace_back();
           for (const auto [logit, id] : std::span(prediction.best).subspan(wanted * row++, wanted)) {
             if (may_be_guessed[id] && std::ssize(guesses) < count) {
-              guesses.push_back({vocabulary.decode(std::array{id}), std::exp(logit - log_sum)});
+              guesses.push_back({(vocabulary.starts_word(id) ? "" : "##") + vocabulary.decode(std::array{id}),
+                                 std::exp(logit - log_sum)});
             }
           }
         }

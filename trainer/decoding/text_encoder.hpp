@@ -7,7 +7,7 @@
 namespace heddle {
 
 struct Guess {
-  std::string text;
+  std::string text;  ///< behind ## if it joins the piece before it
   double probability = 0;
 };
 

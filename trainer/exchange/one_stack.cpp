@@ -160,8 +160,10 @@ Exported as_gpt2(const StoredModel& stored, const ModelConfig& model, const Voca
 }
 
 Exported as_bert(const StoredModel& stored, const ModelConfig& model, const Vocabulary& vocabulary) {
-  require_expressible(model, std::vector<std::string>(model.norm == NormPlace::pre ? 1 : 0, "model.norm pre"),
-                      "BERT", stored.path());
+  std::vector<std::string> lacking;
+  if (model.norm == NormPlace::pre) lacking.emplace_back("model.norm pre");
+  require_expressible(model, lacking, "BERT", stored.path());
+
   constexpr int64_t token_types = 2;
   const OurTensors ours(stored, model);
   std::map<std::string, Lazy> theirs{

@@ -70,10 +70,11 @@ json tokenizer_of(const Vocabulary& vocabulary, const PieceFile& file, ModelKind
                      {"rstrip", false}});
   }
   const json normalizers = json::array({{{"type", "NFC"}}, replacing("[ \t]+", " "), replacing(" \\z", "")});
-  const json decoders = json::array({replacing(space_mark, " "),
-                                     {{"type", "ByteFallback"}},
-                                     {{"type", "Fuse"}},
-                                     {{"type", "Strip"}, {"content", " "}, {"start", 1}, {"stop", 0}}});
+  json decoders = json::array({replacing(space_mark, " "), {{"type", "ByteFallback"}}, {{"type", "Fuse"}}});
+  // transformers decodes what a decoder adds by itself, and appends that to the prompt, so its first space
+  // must stay.
+  if (kind == ModelKind::encoder)
+    decoders.push_back({{"type", "Strip"}, {"content", " "}, {"start", 1}, {"stop", 0}});
   return {
       {"version", "1.0"},
       {"added_tokens", added},

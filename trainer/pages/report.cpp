@@ -133,7 +133,7 @@ std::string report_html(const Experiment& experiment) {
               no_step) +
       section("bleu", "BLEU",
               plot({"validation BLEU"}, validation_bleu, dotted_line, std::array{in_steps, in_flops}),
-              "No validation has translated; train with --valid.bleu.") +
+              "No validation has translated; train on pairs with --valid.bleu.") +
       section("throughput", "Throughput",
               plot({"target tokens a second", false, true}, throughput, line, std::array{in_steps}), no_step);
   const std::string bottom = section("time", "Where the time went", table_of_time(trials, legend)) +

@@ -54,6 +54,11 @@ void introduce(const Run& run) {
     warn("the longest sentence has {} tokens; those past model.max-positions share the last position",
          longest);
   }
+  if (!settings.model.has_source() && settings.model.positions == Positions::learned &&
+      longest < settings.model.max_positions) {
+    note("the longest text has {} tokens, so the later positions of model.max-positions, {}, stay untrained",
+         longest, settings.model.max_positions);
+  }
   const TrainSettings& train = settings.train;
   const bool decays = train.schedule != RateSchedule::inverse_sqrt;
   if (decays && train.decay_steps <= train.warmup) {
