@@ -55,12 +55,11 @@ def compare_kinds(bench: Bench, corpus: Path) -> None:
     for config, flags in KINDS.items():
         recipe = ["--config", config, "--config", "tiny-text", *flags, "--data", bench.data]
         unigram = bench.train(*recipe, *UNIGRAM).steps[-1]["valid_nll"]
-        steps = bench.train(*recipe).steps
-        minutes = sum(step["seconds"] for step in steps) / 60
-        rows.append([config, f"{steps[-1]['valid_nll']:.3f}", f"{unigram:.3f}", f"{minutes:.1f}"])
+        loss = bench.train(*recipe).steps[-1]["valid_nll"]
+        rows.append([config, f"{loss:.3f}", f"{unigram:.3f}"])
         for command, text in USES.get(config, []):
             show(bench, command, text)
-    print_table(["with tiny-text", "validation loss", "a unigram model's", "minutes"], rows)
+    print_table(["with tiny-text", "validation loss", "a unigram model's"], rows)
     print(f"\nthe decoder's unigram model, by counting: {counted_loss(bench.pieces, corpus):.3f}", flush=True)
 
 
