@@ -14,11 +14,14 @@ import sentencepiece
 from workbench import Bench, Words, add_corpora, describe_cpu, execute, make_parser, print_table
 
 KINDS: dict[str, Words] = {"gpt2-small": [], "bert-base": [], "t5-small": ["--train.batch-tokens", 1024]}
-UNIGRAM = (
-    "--model.layers 1 --model.d-model 1 --model.heads 1 --model.d-ff 1 --model.output-bias --train.steps 600 "
-    "--train.warmup 10 --train.learning-rate 0.1 --train.weight-decay 0"
-).split()
-TUNING = "--train.steps 600 --train.warmup 100 --train.batch-tokens 2048 --train.label-smoothing 0.1".split()
+UNIGRAM = [f"--model.{size}=1" for size in ("layers", "d-model", "heads", "d-ff")] + ["--model.output-bias"]
+UNIGRAM += ["--train.steps=600", "--train.warmup=10", "--train.learning-rate=0.1", "--train.weight-decay=0"]
+TUNING = [
+    "--train.steps=600",
+    "--train.warmup=100",
+    "--train.batch-tokens=2048",
+    "--train.label-smoothing=0.1",
+]
 PREFIX = ["--prefix", "translate English to German:"]
 PROMPTS = "A little girl\nTwo dogs\nA man in a red\n"
 USES: dict[str, list[tuple[Words, str]]] = {
