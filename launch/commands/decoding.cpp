@@ -106,12 +106,11 @@ std::vector<StoredModel> open_models(const DecodingOptions& options, const World
     models.push_back(open_together(path, world));
   }
   world.together([&] {
-    std::optional<Vocabulary> first;
-    for (const StoredModel& other : models) {
-      require_kind(other, options);
-      const Vocabulary own(other.header().vocabulary, other.path());
-      if (!first) first = own;
-      if (own.same_pieces(*first)) continue;
+    for (const StoredModel& model : models) require_kind(model, options);
+    if (models.size() == 1) return;
+    const Vocabulary first(models.front().header().vocabulary, models.front().path());
+    for (const StoredModel& other : std::span(models).subspan(1)) {
+      if (Vocabulary(other.header().vocabulary, other.path()).same_pieces(first)) continue;
       throw InputError(
           "{} has another vocabulary than {}, and an ensemble needs one; prepare its data with --vocab",
           other.path().string(), models.front().path().string());
