@@ -127,6 +127,8 @@ std::vector<Setting> make_table() {
     entry("valid.bleu", harmless, FIELD(run.valid_bleu), Switch{},
           "whether a validation also translates, for BLEU and chrF"),
     entry("valid.beam", harmless, FIELD(run.valid_beam), Between<int64_t>{1, 256}, "of those translations"),
+    entry("valid.tokenize", harmless, FIELD(run.valid_tokenizer), OneOf<TokenizerChoice>{tokenizer_choices()},
+          "BLEU's tokeniser; auto: by the references, zh for Chinese, char for Japanese, Korean, Thai and the like, else 13a"),
     entry("valid.metric", result, FIELD(run.valid_metric), OneOf<Metric>{metric_names()},
           "the score by which the best checkpoint is kept"),
     entry("valid.patience", harmless, FIELD(run.patience), intervals,

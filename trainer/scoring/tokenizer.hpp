@@ -1,4 +1,4 @@
-/// The ways in which BLEU cuts a line into tokens, under sacreBLEU's names for them.
+/// Cuts a line into tokens for BLEU, as sacreBLEU does.
 #pragma once
 
 #include <string>
@@ -6,13 +6,9 @@
 #include <utility>
 #include <vector>
 
-namespace heddle {
+#include "trainer/scoring/tokenizer_names.hpp"
 
-enum class Tokenizer {
-  v13a,        ///< WMT's mteval-v13a: ASCII punctuation stands apart, except inside numbers
-  none,        ///< at white space alone
-  characters,  ///< for scripts that are written without spaces
-};
+namespace heddle {
 
 inline const std::vector<std::pair<std::string, Tokenizer>> tokenizer_names = {
     {"13a", Tokenizer::v13a}, {"none", Tokenizer::none}, {"char", Tokenizer::characters}};

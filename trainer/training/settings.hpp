@@ -7,6 +7,7 @@
 #include "model/config.hpp"
 #include "parallel/groups/layout.hpp"
 #include "parallel/pipeline/schedule.hpp"
+#include "trainer/scoring/tokenizer_names.hpp"
 
 namespace heddle {
 
@@ -69,6 +70,7 @@ struct RunSettings {
   int64_t valid_every = 1000;
   bool valid_bleu = false;
   int64_t valid_beam = 4;
+  TokenizerChoice valid_tokenizer;
   Metric valid_metric = Metric::loss;
   int64_t patience = 0;  ///< validations in a row that may miss the best score; 0 for any
   int64_t log_every = 100;
