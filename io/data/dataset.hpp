@@ -18,6 +18,8 @@ class Dataset {
   const fs::path& folder() const { return folder_; }
   /// Whether it is text in one language.
   bool is_text() const { return index_.is_text; }
+  /// The words that were put before each source. Empty if the index records none.
+  const std::string& prefix() const { return index_.prefix; }
   const Vocabulary& vocabulary() const { return vocabulary_; }
   /// Hashes the training pairs' ids in order, and nothing else.
   const std::string& fingerprint() const { return index_.fingerprint; }

@@ -36,11 +36,17 @@ std::optional<DatasetIndex> readable_index(const fs::path& folder) {
   }
 }
 
+bool have_the_same_files(const DatasetIndex& old, const DatasetIndex& index) {
+  const auto identity = [](const Stamp& stamp) { return std::pair(stamp.file, stamp.checksum); };
+  return old.is_text == index.is_text &&
+         std::ranges::equal(old.files(), index.files(), {}, identity, identity);
+}
+
 /// Whether `old` is the same dataset as `index`, in shards without directories.
 bool lacks_only_directories(DatasetIndex old, const DatasetIndex& index) {
   if (old.training.has_directories() || old.fingerprint != index.fingerprint) return false;
   old.training = index.training;
-  return std::ranges::equal(old.files(), index.files(), {}, &Stamp::checksum, &Stamp::checksum);
+  return have_the_same_files(old, index);
 }
 
 }  // namespace
@@ -69,8 +75,7 @@ void DatasetDraft::publish(const DatasetIndex& index, bool replace) const {
   const fs::path out_index = out_ / DatasetIndex::file;
   if (fs::exists(out_index)) {
     const std::optional<DatasetIndex> old = readable_index(out_);
-    // An index holds the checksums of all other files, so equal indexes mean equal datasets.
-    if (Stamp::of(out_index).checksum == Stamp::of(draft_index).checksum) {
+    if (old && have_the_same_files(*old, index)) {
       note("{} already holds this same dataset", out_.string());
     } else if (replace || (old && lacks_only_directories(*old, index))) {
       for (const Stamp& stamp : old ? old->files() : std::vector<Stamp>()) {

@@ -33,6 +33,7 @@ constexpr Format unchunked_shard_format{shard_format.kind, shard_format.version,
 
 constexpr const char* further_key = "further_validation";
 constexpr const char* text_key = "text";
+constexpr const char* prefix_key = "prefix";
 
 fs::path shard_path(const fs::path& folder, std::string_view name, size_t number) {
   return folder / fmt::format("{}-{:05}.h5", name, number);
@@ -133,6 +134,7 @@ void DatasetIndex::write(const fs::path& folder) const {
   nlohmann::json contents = *this;
   if (!further_validation.empty()) contents[further_key] = further_validation;
   if (is_text) contents[text_key] = true;
+  if (!prefix.empty()) contents[prefix_key] = prefix;
   Hdf5Writer index(folder / file, index_format);
   index.set("contents", contents.dump());
   index.close();
@@ -144,6 +146,7 @@ DatasetIndex DatasetIndex::read(const fs::path& folder) {
     auto index = contents.get<DatasetIndex>();
     if (contents.contains(further_key)) contents.at(further_key).get_to(index.further_validation);
     index.is_text = contents.value(text_key, false);
+    index.prefix = contents.value(prefix_key, "");
     return index;
   });
 }

@@ -50,6 +50,7 @@ struct DatasetIndex {
   Split validation;
   std::map<std::string, Split> further_validation;
   bool is_text = false;  ///< in one language
+  std::string prefix;    ///< that each source begins with
 
   static DatasetIndex read(const fs::path& folder);
   void write(const fs::path& folder) const;

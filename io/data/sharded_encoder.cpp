@@ -12,7 +12,7 @@ ShardedEncoder::ShardedEncoder(fs::path folder, Vocabulary vocabulary, const Pre
       vocabulary_(std::move(vocabulary)),
       preparation_(preparation),
       prefix_(vocabulary_.encode(preparation.prefix)),
-      index_{.is_text = one_language} {
+      index_{.is_text = one_language, .prefix = prefix_.empty() ? "" : preparation.prefix} {
   const fs::path file = folder_ / DatasetIndex::vocabulary_file;
   write_atomically(file, vocabulary_.bytes());
   index_.vocabulary = Stamp::of(file);

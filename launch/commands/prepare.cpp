@@ -1,6 +1,7 @@
 #include "io/data/dataset.hpp"
 #include "io/data/preparation.hpp"
 #include "io/runs/open_model.hpp"
+#include "io/text/unicode.hpp"
 #include "launch/commands/commands.hpp"
 #include "launch/settings/machine.hpp"
 #include "parallel/core/threads.hpp"
@@ -144,6 +145,8 @@ void check_languages(const PrepareOptions& options, Arguments arguments) {
   }
   if (options.preparation.prefix.find_first_of("\r\n") != std::string::npos)
     throw InputError("--prefix must be one line");
+  if (utf8(code_points(options.preparation.prefix)) != options.preparation.prefix)
+    throw InputError("--prefix is not valid UTF-8");
 }
 
 void check_form(const PrepareOptions& options) {
