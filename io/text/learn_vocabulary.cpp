@@ -138,7 +138,7 @@ Vocabulary learn_merges(WordTable table, int32_t size, const std::vector<std::st
 }  // namespace
 
 Vocabulary learn_vocabulary(const std::function<bool(std::string&)>& next_sentence, int32_t size,
-                            std::span<const std::string> reserved_tags, bool for_hiding) {
+                            std::span<const std::string> reserved_tags, bool for_hiding, bool keep_layout) {
   const std::vector<std::string> controls = for_hiding ? pieces_for_hiding(size) : std::vector<std::string>();
   const std::vector<std::string> tags = checked_tags(reserved_tags, controls);
   const int64_t least = built_in_pieces + std::ssize(tags) + std::ssize(controls) + 1;
@@ -163,7 +163,7 @@ Vocabulary learn_vocabulary(const std::function<bool(std::string&)>& next_senten
     note("the text cannot fill a vocabulary of {}, so it has {} pieces, the most possible", size,
          vocabulary.size());
   }
-  return vocabulary;
+  return keep_layout ? vocabulary.with_layout().value() : vocabulary;
 }
 
 }  // namespace heddle

@@ -9,9 +9,16 @@ namespace heddle {
 
 namespace {
 
-enum ModelField { model_piece = 1, model_trainer, model_normalizer, model_source = 200, model_target };
+enum ModelField {
+  model_piece = 1,
+  model_trainer,
+  model_normalizer,
+  model_source = 200,
+  model_target,
+  model_layout
+};
 enum PieceField { piece_text = 1, piece_score, piece_kind };
-enum NormalizerField { normalizer_rules = 2 };
+enum NormalizerField { normalizer_rules = 2, normalizer_drops_spaces = 4 };
 enum TrainerField { trainer_type = 3, trainer_byte_fallback = 35, trainer_eos = 47 };
 
 }  // namespace
@@ -20,9 +27,10 @@ PieceFile::PieceFile(std::string_view bytes) {
   using protobuf::find;
   for (const protobuf::Field& field : protobuf::fields_of(bytes)) {
     if (field.key == model_trainer) training += field.bytes;
-    if (field.key == model_normalizer) normalizer = field.bytes;
+    if (field.key == model_normalizer) normalizer += field.bytes;
     if (field.key == model_source) source = field.bytes;
     if (field.key == model_target) target = field.bytes;
+    if (field.key == model_layout) keeps_layout = field.value != 0;
     if (field.key != model_piece) continue;
     pieces.push_back({find(field.bytes, piece_text).bytes,
                       std::bit_cast<float>(static_cast<uint32_t>(find(field.bytes, piece_score).value)),
@@ -33,6 +41,12 @@ PieceFile::PieceFile(std::string_view bytes) {
 bool PieceFile::is_bpe() const { return protobuf::find(training, trainer_type).value == 2; }
 
 bool PieceFile::rewrites_text() const { return !protobuf::find(normalizer, normalizer_rules).bytes.empty(); }
+
+std::string PieceFile::layout_fields() {
+  using protobuf::field;
+  return field(model_normalizer, field(normalizer_drops_spaces, int64_t{0})) +
+         field(model_layout, int64_t{1});
+}
 
 std::string PieceFile::bytes(std::string_view eos) const {
   using protobuf::field;

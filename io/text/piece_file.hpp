@@ -24,16 +24,20 @@ struct PieceFile {
   /// Whether it replaces characters before it encodes, as NFKC does.
   bool rewrites_text() const;
 
+  /// Fields that, at the end of a file, make it keep runs of spaces and mark it as one that keeps layout.
+  static std::string layout_fields();
+
   /// The file as it is now, with this piece as its end of sentence.
   std::string bytes(std::string_view eos) const;
 
   std::vector<Piece> pieces;
   std::string training;  ///< its trainer_spec
-  std::string_view normalizer;
+  std::string normalizer;
   /// Whole files, if each language is cut by one of its own. They lie in fields that SentencePiece passes
   /// over.
   std::string_view source;
   std::string_view target;
+  bool keeps_layout = false;  ///< in such a field too
 };
 
 }  // namespace heddle

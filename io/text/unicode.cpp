@@ -59,10 +59,29 @@ std::string lower_case(std::string_view text) {
 
 bool is_space(char32_t letter) { return u_isspace(static_cast<UChar32>(letter)) != 0; }
 
+bool is_invisible(char32_t letter) {
+  return u_hasBinaryProperty(static_cast<UChar32>(letter), UCHAR_DEFAULT_IGNORABLE_CODE_POINT) != 0;
+}
+
 bool is_blank_line(std::string_view text) {
-  // The first character settles it for nearly every line, and has at most four bytes.
-  const std::u32string opening = code_points(text.substr(0, 4));
-  return text.empty() || (is_space(opening.front()) && std::ranges::all_of(code_points(text), is_space));
+  const auto* bytes = reinterpret_cast<const uint8_t*>(text.data());
+  for (int64_t at = 0; at < std::ssize(text);) {
+    UChar32 letter = 0;
+    U8_NEXT_OR_FFFD(bytes, at, std::ssize(text), letter);
+    if (!is_space(letter) && !is_invisible(letter)) return false;
+  }
+  return true;
+}
+
+bool is_written_without_spaces(char32_t letter) {
+  const auto point = static_cast<UChar32>(letter);
+  const int32_t breaking = u_getIntPropertyValue(point, UCHAR_LINE_BREAK);
+  return (breaking == U_LB_IDEOGRAPHIC || breaking == U_LB_COMPLEX_CONTEXT) && u_isalpha(point) != 0;
+}
+
+size_t character_end(std::string_view text, size_t at) {
+  for (++at; at < text.size() && U8_IS_TRAIL(text[at]);) ++at;
+  return std::min(at, text.size());
 }
 
 std::string language_named(const std::string& word) {

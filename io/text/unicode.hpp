@@ -20,8 +20,17 @@ std::string lower_case(std::string_view text);
 /// As Python's str.isspace.
 bool is_space(char32_t letter);
 
-/// Whether the text holds nothing but white space.
+/// Whether it is a mark that is not drawn, such as a zero-width space or a mark of direction.
+bool is_invisible(char32_t letter);
+
+/// Whether the text holds nothing but white space and invisible marks.
 bool is_blank_line(std::string_view text);
+
+/// Whether it is a letter of Chinese, Japanese, Thai or another script that has no spaces between words.
+bool is_written_without_spaces(char32_t letter);
+
+/// Where the character that holds byte `at` ends. Past the text, that is the text's end.
+std::size_t character_end(std::string_view text, std::size_t at);
 
 /// The code of the language that the word, in lower case, stands for, or else nothing. The word may be a
 /// code, or a name in that language or in a widely spoken one.

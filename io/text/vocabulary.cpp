@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <mutex>
 #include <optional>
+#include <unordered_set>
 
 #include "io/text/piece_file.hpp"
 #include "io/text/unicode.hpp"
@@ -57,6 +59,33 @@ std::vector<int32_t> encode_keeping_space_marks(const SentencePieceProcessor& pi
   return ids;
 }
 
+bool has_byte_pieces(const SentencePieceProcessor& pieces) { return pieces.IsByte(byte_piece(pieces, 0)); }
+
+std::vector<int32_t> encode_at_once(const SentencePieceProcessor& pieces, std::string text) {
+  const bool keep_marks = text.find(space_mark) != std::string::npos && has_byte_pieces(pieces);
+  return keep_marks ? encode_keeping_space_marks(pieces, std::move(text)) : encode_plainly(pieces, text);
+}
+
+/// No piece holds U+2585, so nothing merges with it.
+template <class Encode>
+std::vector<int32_t> encode_behind_a_mark(std::string_view text, const Encode& encode) {
+  std::vector<int32_t> ids = encode(fmt::format("{}{}", unknown_mark, text));
+  ids.erase(ids.begin(), ids.begin() + std::ssize(encode(std::string(unknown_mark))));
+  return ids;
+}
+
+/// Whether a word or a line may start at `ids[at]`.
+bool is_boundary(const Vocabulary& vocabulary, std::span<const int32_t> ids, size_t at) {
+  const std::string& before = vocabulary.piece(ids[at - 1]);
+  if (vocabulary.starts_word(ids[at]) || before.ends_with('\n') || before == "<0x0A>") return true;
+  // The scripts without spaces take three or four bytes a character, of which the first is from 0xE0.
+  const std::string& piece = vocabulary.piece(ids[at]);
+  if (piece < "\xE0" && !piece.starts_with("<0xE") && !piece.starts_with("<0xF")) return false;
+  const std::u32string letters =
+      code_points(vocabulary.decode(ids.subspan(at, std::min<size_t>(4, ids.size() - at))));
+  return !letters.empty() && is_written_without_spaces(letters.front());
+}
+
 }  // namespace
 
 std::string sentinel_piece(size_t number) { return fmt::format("<extra_id_{}>", number); }
@@ -66,18 +95,56 @@ struct Vocabulary::Model {
   SentencePieceProcessor pieces;
   std::optional<Vocabulary> source;  ///< both or neither
   std::optional<Vocabulary> target;
+  bool keeps_layout = false;
+  /// Each two characters that stand side by side in a piece. Only long texts need them.
+  mutable std::unordered_set<std::u32string> neighbours;
+  mutable std::once_flag neighbours_found;
 
+  size_t first_block(std::string_view text) const;
   std::vector<int32_t> encode(std::string_view line, const std::optional<Vocabulary>& side) const;
   std::vector<int32_t> look_up(std::string_view text, const SentencePieceProcessor& cutter) const;
 };
 
+/// SentencePiece takes about a hundred bytes for each byte that it encodes at once, so a long text goes in
+/// blocks. A block ends between two characters that no piece joins, and the ids are then those of the whole.
+/// Only where a long run has no such place, as one of a single letter, is it cut anyway.
+size_t Vocabulary::Model::first_block(std::string_view text) const {
+  constexpr size_t block_bytes = 1 << 13;
+  constexpr size_t longest_block = 1 << 16;
+  if (text.size() <= 2 * block_bytes) return text.size();
+  std::call_once(neighbours_found, [&] {
+    for (int32_t id = 0; id < pieces.GetPieceSize(); ++id) {
+      const std::u32string letters = code_points(pieces.IdToPiece(id));
+      for (size_t i = 1; i < letters.size(); ++i) neighbours.insert(letters.substr(i - 1, 2));
+    }
+  });
+  for (size_t start = character_end(text, block_bytes), end = 0; start < text.size(); start = end) {
+    end = character_end(text, start);
+    // SentencePiece may drop a space that ends a text.
+    if (text[start] == ' ') continue;
+    std::u32string two = code_points(text.substr(start, character_end(text, end) - start));
+    std::ranges::replace(two, U' ', U'\u2581');
+    if (end >= longest_block || !neighbours.contains(two)) return end;
+  }
+  return text.size();
+}
+
 std::vector<int32_t> Vocabulary::Model::encode(std::string_view line,
                                                const std::optional<Vocabulary>& side) const {
   if (is_blank_line(line)) return {};
-  const std::string text = canonical(line);
+  const std::string text = keeps_layout ? composed(line) : canonical(line);
   if (side) return look_up(text, side->model_->pieces);
-  const bool keep_marks = text.find(space_mark) != std::string::npos && pieces.IsByte(byte_piece(pieces, 0));
-  return keep_marks ? encode_keeping_space_marks(pieces, text) : encode_plainly(pieces, text);
+  size_t done = first_block(text);
+  std::vector<int32_t> ids = encode_at_once(pieces, text.substr(0, done));
+  while (done < text.size()) {
+    const std::string_view rest = std::string_view(text).substr(done);
+    const std::string_view block = rest.substr(0, first_block(rest));
+    const std::vector<int32_t> more =
+        encode_behind_a_mark(block, std::bind_front(encode_at_once, std::cref(pieces)));
+    ids.insert(ids.end(), more.begin(), more.end());
+    done += block.size();
+  }
+  return ids;
 }
 
 /// OPUS-MT's models are told their target language by a first piece such as >>fra<<, which no cutter knows.
@@ -106,7 +173,9 @@ Vocabulary::Vocabulary(std::string model_bytes, const std::string& origin) {
   if (model->pieces.eos_id() < 0) {
     throw InputError("{} has no end-of-sentence piece; train it again without --eos_id=-1", origin);
   }
-  if (const PieceFile file(model->bytes); !file.source.empty()) {
+  const PieceFile file(model->bytes);
+  model->keeps_layout = file.keeps_layout;
+  if (!file.source.empty()) {
     model->source.emplace(std::string(file.source), origin);
     model->target.emplace(std::string(file.target), origin);
   }
@@ -127,6 +196,15 @@ std::optional<int32_t> Vocabulary::find(std::string_view piece) const {
 std::string Vocabulary::source_file() const { return model_->source.value_or(*this).bytes(); }
 std::string Vocabulary::target_file() const { return model_->target.value_or(*this).bytes(); }
 
+bool Vocabulary::keeps_layout() const { return model_->keeps_layout; }
+
+std::optional<Vocabulary> Vocabulary::with_layout() const {
+  if (keeps_layout()) return *this;
+  if (model_->source || !has_byte_pieces(model_->pieces) || PieceFile(bytes()).rewrites_text())
+    return std::nullopt;
+  return Vocabulary(bytes() + PieceFile::layout_fields(), "the vocabulary");
+}
+
 std::vector<int32_t> Vocabulary::encode(std::string_view line) const {
   return model_->encode(line, model_->source);
 }
@@ -134,21 +212,23 @@ std::vector<int32_t> Vocabulary::encode_target(std::string_view line) const {
   return model_->encode(line, model_->target);
 }
 
-/// No piece holds U+2585, so nothing merges with it.
 std::vector<int32_t> Vocabulary::encode_sequel(std::string_view text) const {
-  std::vector<int32_t> ids = encode_target(fmt::format("{}{}", unknown_mark, text));
-  ids.erase(ids.begin(), ids.begin() + std::ssize(encode_target(unknown_mark)));
-  return ids;
+  return encode_behind_a_mark(text, std::bind_front(&Vocabulary::encode_target, this));
 }
 
 std::string Vocabulary::decode(std::span<const int32_t> ids) const {
+  std::string text = decode_document(ids);
+  std::ranges::replace_if(
+      text, [](char byte) { return byte == '\n' || byte == '\r'; }, ' ');
+  return text;
+}
+
+std::string Vocabulary::decode_document(std::span<const int32_t> ids) const {
   for (const int32_t id : ids) {
     if (id < 0 || id >= size()) throw Error("there is no piece {} in a vocabulary of {}", id, size());
   }
   std::string text;
   check(model_->pieces.Decode(std::vector(ids.begin(), ids.end()), &text));
-  std::ranges::replace_if(
-      text, [](char byte) { return byte == '\n' || byte == '\r'; }, ' ');
   return utf8(code_points(text));
 }
 
@@ -158,15 +238,17 @@ bool Vocabulary::is_text(int32_t id) const {
 bool Vocabulary::is_blank(int32_t id) const { return is_blank_line(decode({&id, 1})); }
 bool Vocabulary::starts_word(int32_t id) const { return piece(id).starts_with(space_mark); }
 
+bool Vocabulary::continues_character(int32_t id) const {
+  return model_->pieces.IsByte(id) && piece(id) >= "<0x80>" && piece(id) <= "<0xBF>";
+}
+
 std::span<const int32_t> Vocabulary::first_words(std::span<const int32_t> ids, size_t most) const {
   if (ids.size() <= most) return ids;
   for (size_t end = most; end > 0; --end) {
-    if (starts_word(ids[end])) return ids.first(end);
+    if (is_boundary(*this, ids, end)) return ids.first(end);
   }
-  // The later bytes of a character are those from 0x80 to 0xBF.
   for (size_t end = most; end > 0; --end) {
-    const std::string& next = piece(ids[end]);
-    if (!model_->pieces.IsByte(ids[end]) || next < "<0x80>" || next > "<0xBF>") return ids.first(end);
+    if (!continues_character(ids[end])) return ids.first(end);
   }
   return ids.first(most);
 }
@@ -182,6 +264,7 @@ bool Vocabulary::same_pieces(const Vocabulary& other) const {
 std::string canonical(std::string_view line) {
   std::string text = composed(line);
   std::ranges::replace(text, '\t', ' ');
+  std::ranges::replace(text, '\n', ' ');
   return text;
 }
 

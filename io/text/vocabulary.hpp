@@ -33,20 +33,31 @@ class Vocabulary {
   std::string source_file() const;
   std::string target_file() const;
 
-  /// The pieces of `canonical(line)` as a source, without EOS. A line of white space has none.
+  /// Whether line ends, tabs and runs of spaces are encoded as they are, at the ends of a text too.
+  bool keeps_layout() const;
+  /// The same pieces, in a vocabulary that keeps layout. None if it has no byte pieces, or rewrites text.
+  std::optional<Vocabulary> with_layout() const;
+
+  /// The pieces of `canonical(line)` as a source, without EOS; where layout is kept, of the line in NFC. A
+  /// blank line has none.
   std::vector<std::int32_t> encode(std::string_view line) const;
   std::vector<std::int32_t> encode_target(std::string_view line) const;
   /// The pieces of text that follows other pieces, and so begins a word only if it begins with a space.
   std::vector<std::int32_t> encode_sequel(std::string_view text) const;
   /// One line of valid UTF-8, with no LF or CR, whichever pieces are given.
   std::string decode(std::span<const std::int32_t> ids) const;
+  /// The same, with its line ends.
+  std::string decode_document(std::span<const std::int32_t> ids) const;
 
   /// False for the unknown piece and for control pieces, EOS among them.
   bool is_text(std::int32_t id) const;
   /// Whether the piece, alone, decodes to nothing but white space.
   bool is_blank(std::int32_t id) const;
   bool starts_word(std::int32_t id) const;
-  /// The first pieces, up to so many, ending between words or else, if they can, between characters.
+  /// Whether it is one of the later bytes of a character that is spelled in bytes.
+  bool continues_character(std::int32_t id) const;
+  /// The first pieces, up to so many, ending between words or lines or else, if they can, between characters.
+  /// In a script without spaces, any character may start a word.
   std::span<const std::int32_t> first_words(std::span<const std::int32_t> ids, std::size_t most) const;
 
   /// Whether every id means the same in both.
@@ -62,7 +73,7 @@ class Vocabulary {
 Vocabulary join_vocabularies(const Vocabulary& source, const Vocabulary& target,
                              std::vector<std::string> pieces, std::int32_t eos, const std::string& origin);
 
-/// A line as a vocabulary sees it: in NFC, with spaces for tabs.
+/// A line as a vocabulary sees it: in NFC, with spaces for tabs and line ends.
 std::string canonical(std::string_view line);
 
 /// Learns BPE with byte fallback from the sentences that `next_sentence` gives until it returns false. Memory
@@ -70,6 +81,7 @@ std::string canonical(std::string_view line);
 /// Each reserved tag, such as <2ko>, is one piece. `for_hiding` adds the mask and up to 100 sentinels, which
 /// no text is encoded to.
 Vocabulary learn_vocabulary(const std::function<bool(std::string&)>& next_sentence, std::int32_t size,
-                            std::span<const std::string> reserved_tags, bool for_hiding = false);
+                            std::span<const std::string> reserved_tags, bool for_hiding = false,
+                            bool keep_layout = false);
 
 }  // namespace heddle
