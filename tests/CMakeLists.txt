@@ -74,6 +74,11 @@ tests_of(trainer/experiments)
 tests_of(trainer/checkup trainer/checkup trainer/backend/no_cuda)
 tests_of(launch io/data io/runs launch/options)
 
+add_library(failing_calls MODULE launch/failing_calls.cpp)
+target_link_libraries(failing_calls PRIVATE ${CMAKE_DL_LIBS})
+add_dependencies(test_launch failing_calls)
+target_compile_definitions(tests_support PRIVATE HEDDLE_FAILING_CALLS="$<TARGET_FILE:failing_calls>")
+
 find_package(ICU REQUIRED COMPONENTS i18n uc)
 target_link_libraries(test_trainer_scoring PRIVATE ICU::i18n)
 

@@ -8,17 +8,20 @@ namespace heddle {
 struct ModelHeader {
   static constexpr const char* vocabulary_dataset = "vocabulary";
 
-  std::string settings;    ///< the model's settings, as JSON text
-  std::string vocabulary;  ///< the SentencePiece file
+  std::string settings;         ///< the model's settings, as JSON text
+  std::string vocabulary;       ///< the SentencePiece file
+  std::string trained_on = {};  ///< the record of its training pairs, as JSON text, if it has one
 };
 
 inline void write_header(Hdf5Writer& file, const ModelHeader& header) {
   file.set("settings", header.settings);
+  if (!header.trained_on.empty()) file.set("trained_on", header.trained_on);
   file.write<char>(ModelHeader::vocabulary_dataset, header.vocabulary);
 }
 
 inline ModelHeader read_header(const Hdf5Reader& file) {
-  return {file.parse("settings", checked_settings), file.read<std::string>(ModelHeader::vocabulary_dataset)};
+  return {file.parse("settings", checked_settings), file.read<std::string>(ModelHeader::vocabulary_dataset),
+          file.has("trained_on") ? file.parse("trained_on", checked_settings) : ""};
 }
 
 }  // namespace heddle

@@ -41,6 +41,10 @@ void StoredModel::open_checkpoint() {
 
 int64_t StoredModel::step() const { return steps_.empty() ? 0 : std::ranges::max(steps_); }
 
+std::string StoredModel::checksum() const {
+  return Stamp::of(is_checkpoint() ? path_ / checkpoint_index_file : path_).checksum;
+}
+
 std::vector<Shard> StoredModel::weights() const {
   std::vector<Shard> weights;
   for (const auto& [name, tiling] : manifest_.tensors) {

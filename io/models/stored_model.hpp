@@ -30,6 +30,9 @@ class StoredModel {
   /// What write_index was given. Empty for a model.h5.
   const std::string& state() const { return state_; }
 
+  /// Of the file or, for a checkpoint, of its index, which covers the rest. It reads all of a model.h5.
+  std::string checksum() const;
+
   /// The whole tensors in the order of their names, without the optimizer's.
   std::vector<Shard> weights() const;
   /// Any rectangle of a tensor, which must exist with this shape.

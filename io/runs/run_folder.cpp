@@ -9,6 +9,7 @@ namespace heddle {
 namespace {
 
 constexpr const char* translations_folder = "validation";
+constexpr const char* next_best_link = ".best";
 
 // The names in checkpoints/ are one of these and a step.
 constexpr std::string_view finished = "step-";
@@ -23,6 +24,13 @@ int64_t step_in(const std::string& name, std::string_view state) {
   int64_t step = 0;
   if (name.starts_with(state)) std::from_chars(name.data() + state.size(), name.data() + name.size(), step);
   return step;
+}
+
+/// Of step-N.txt and step-N.SET.txt, or of a draft of one. Any other name gives 0.
+int64_t step_of_translations(const std::string& name) {
+  const int64_t step = step_in(name, finished);
+  const bool is_text = name.ends_with(".txt") || name.find(".txt.unfinished-") != std::string::npos;
+  return is_text && name.starts_with(name_of(finished, step) + '.') ? step : 0;
 }
 
 /// The steps of the sub-folders that are in this state, ascending.
@@ -52,6 +60,23 @@ fs::path RunFolder::unfinished(int64_t step) const { return checkpoints() / name
 
 bool RunFolder::exists() const {
   return fs::exists(checkpoints()) || fs::exists(config_file()) || fs::exists(model_file());
+}
+
+bool RunFolder::manages(const fs::path& path) {
+  const RunFolder run("");
+  for (const fs::path& own : {run.config_file(), run.metrics_file(), run.model_file(), run.status_file(),
+                              run.origin_file(), run.overview_file(), run.data_paths_file(), run.stop_file(),
+                              run.lock_file(), run.best_link(), fs::path(next_best_link)}) {
+    if (path == own) return true;
+  }
+  if (std::distance(path.begin(), path.end()) < 2) return false;
+  const fs::path folder = *path.begin();
+  const std::string name = *std::next(path.begin());
+  if (folder == translations_folder) return step_of_translations(name) > 0;
+  return folder == run.checkpoints() &&
+         std::ranges::any_of(std::array{finished, being_written, being_removed}, [&](std::string_view state) {
+           return name == name_of(state, step_in(name, state));
+         });
 }
 
 std::vector<int64_t> RunFolder::steps() const { return steps_in(checkpoints(), finished); }
@@ -89,7 +114,7 @@ void RunFolder::link_best(int64_t step) const {
     throw Error("{} is no link, and so is not kept up to date; move it away", best_link().string());
   }
   if (!fs::exists(checkpoint(step))) return discard(best_link());
-  const fs::path fresh = path_ / ".best";
+  const fs::path fresh = path_ / next_best_link;
   fs::remove(fresh);
   fs::create_directory_symlink(checkpoints().filename() / checkpoint(step).filename(), fresh);
   fs::rename(fresh, best_link());
@@ -99,8 +124,8 @@ void RunFolder::sweep() const {
   for (const std::string_view state : {being_written, being_removed}) {
     for (const int64_t step : steps_in(checkpoints(), state)) discard(checkpoints() / name_of(state, step));
   }
-  for (const fs::path& file :
-       {model_file(), config_file(), metrics_file(), status_file(), origin_file(), overview_file()})
+  for (const fs::path& file : {model_file(), config_file(), metrics_file(), status_file(), origin_file(),
+                               overview_file(), data_paths_file()})
     Draft::sweep(file);
 }
 
@@ -123,7 +148,7 @@ void RunFolder::write_translations(int64_t step, const std::string& set, std::st
 void RunFolder::remove_translations_after(int64_t step) const {
   std::error_code absent;
   for (const fs::directory_entry& entry : fs::directory_iterator(path_ / translations_folder, absent)) {
-    if (step_in(entry.path().filename(), finished) > step) discard(entry);
+    if (step_of_translations(entry.path().filename()) > step) discard(entry);
   }
 }
 

@@ -20,6 +20,7 @@ class RunFolder {
   fs::path status_file() const { return path_ / "status.json"; }
   fs::path origin_file() const { return path_ / "origin"; }
   fs::path overview_file() const { return path_ / "data.json"; }
+  fs::path data_paths_file() const { return path_ / "data-paths"; }
   fs::path stop_file() const { return path_ / "STOP"; }
   fs::path lock_file() const { return path_ / ".lock"; }
   fs::path submissions() const { return path_ / "slurm"; }
@@ -31,6 +32,9 @@ class RunFolder {
 
   /// Whether a run has been started here.
   bool exists() const;
+  /// Whether a job may write or delete what lies at this path, which is given from the run's folder.
+  static bool manages(const fs::path& path);
+
   /// The steps of the finished checkpoints, ascending.
   std::vector<int64_t> steps() const;
 

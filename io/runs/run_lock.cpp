@@ -25,6 +25,11 @@ File open_lock(const RunFolder& run) {
 
 }  // namespace
 
+InputError in_use(const fs::path& folder, std::string_view holder) {
+  return InputError("{} is in use by another job ({}); wait for it to end, or choose another --out",
+                    folder.string(), holder);
+}
+
 RunLock::RunLock(const fs::path& folder, std::chrono::milliseconds patience)
     : file_(open_lock(RunFolder(folder))) {
   File::Lock lock = file_.try_lock();
@@ -32,16 +37,14 @@ RunLock::RunLock(const fs::path& folder, std::chrono::milliseconds patience)
     std::this_thread::sleep_for(between_tries);
     lock = file_.try_lock();
   }
-  if (lock == File::Lock::held_by_another) {
-    std::array<char, 512> holder{};
-    throw InputError("{} is in use by another job ({}); wait for it to end, or choose another --out",
-                     folder.string(), file_.read(holder));
-  }
-  if (lock == File::Lock::unsupported) {
-    warn("the file system of {} has no locks, so a second job there would go unnoticed", folder.string());
-  }
-  file_.truncate(0);
-  file_.write(fmt::format("process {} on {}", getpid(), host_name()));
+  std::array<char, 512> opening{};
+  const std::string_view holder = file_.read(opening);
+  if (lock == File::Lock::held_by_another) throw in_use(folder, holder);
+  if (!holder.empty() && !holder.starts_with("process ") && holder.front() != '\0')
+    throw InputError("{} was not written by heddle; choose another --out",
+                     RunFolder(folder).lock_file().string());
+
+  write_file(RunFolder(folder).lock_file(), fmt::format("process {} on {}", getpid(), host_name()));
 }
 
 File::Lock RunLock::probe(const RunFolder& run) {

@@ -4,8 +4,12 @@
 #include <chrono>
 
 #include "io/runs/run_folder.hpp"
+#include "parallel/core/messages.hpp"
 
 namespace heddle {
+
+/// The refusal of a folder that another job has.
+InputError in_use(const fs::path& folder, std::string_view holder);
 
 class RunLock {
  public:

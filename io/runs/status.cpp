@@ -2,10 +2,12 @@
 
 #include <unistd.h>
 
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <condition_variable>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "io/runs/metrics.hpp"
 #include "io/runs/run_lock.hpp"
 #include "parallel/core/host.hpp"
 #include "parallel/core/messages.hpp"
@@ -25,13 +27,23 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Status, state, cause, job, host,
 
 namespace {
 
-/// Within five steps' time and a minute.
-bool has_stepped_lately(const RunFolder& run) {
+constexpr std::chrono::seconds between_renewals{10};
+
+bool is_fresh(const RunFolder& run) {
   std::error_code absent;
-  const auto written = std::max(fs::last_write_time(run.metrics_file(), absent),
-                                fs::last_write_time(run.status_file(), absent));
-  const std::chrono::duration<double> allowed(60 + 5 * recent_pace(run.metrics_file()).seconds_per_step);
-  return written > fs::file_time_type::clock::now() - allowed;
+  return fs::last_write_time(run.status_file(), absent) > fs::file_time_type::clock::now() - status_lifetime;
+}
+
+/// Whether a process of this host has the run's lock file open, if its files may be seen.
+std::optional<bool> has_lock_file_open(const RunFolder& run, int64_t process) {
+  const std::string lock_file = fs::weakly_canonical(run.lock_file());
+  std::error_code error;
+  fs::directory_iterator file(fmt::format("/proc/{}/fd", process), error);
+  if (error == std::errc::permission_denied) return std::nullopt;
+  for (std::error_code closed; file != fs::directory_iterator(); file.increment(error)) {
+    if (fs::read_symlink(*file, closed).string().starts_with(lock_file)) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -62,6 +74,22 @@ std::optional<Status> read_status(const RunFolder& run) {
   }
 }
 
+bool is_alive(const RunFolder& run, const Status& status) {
+  if (status.state != running) return false;
+  if (status.host != host_name()) return is_fresh(run);
+  return status.process != getpid() && has_lock_file_open(run, status.process).value_or(is_fresh(run));
+}
+
+std::jthread keep_status_fresh(const RunFolder& run) {
+  return std::jthread([file = run.status_file()](const std::stop_token& stop) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any timer;
+    while (!timer.wait_for(lock, stop, between_renewals, [&] { return stop.stop_requested(); }))
+      utimensat(AT_FDCWD, file.c_str(), nullptr, 0);
+  });
+}
+
 std::optional<Status> present_status(const RunFolder& run) {
   // In this order, a job that ends in between is not taken for dead.
   const File::Lock lock = RunLock::probe(run);
@@ -69,9 +97,7 @@ std::optional<Status> present_status(const RunFolder& run) {
   const bool said_running = status && status->state == running;
   if (lock == File::Lock::held_by_another) return said_running ? status : Status{running};
   if (!said_running) return status;
-  // Some file systems keep their locks to one host.
-  const bool lock_tells = lock == File::Lock::taken && status->host == host_name();
-  if (!lock_tells && has_stepped_lately(run)) return status;
+  if (is_alive(run, *status)) return status;
   status->state = failed;
   status->cause = "the job ended without a word: it was killed, or its node failed";
   return status;

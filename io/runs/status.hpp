@@ -1,6 +1,8 @@
 /// A run's status.json: the last word of its last job.
 #pragma once
 
+#include <thread>
+
 #include "io/runs/run_folder.hpp"
 
 namespace heddle {
@@ -26,6 +28,16 @@ void write_status(const RunFolder& run, const Status& status);
 
 /// Nothing if the file is missing or damaged.
 std::optional<Status> read_status(const RunFolder& run);
+
+/// For so long after its last renewal, a job on another host counts as running.
+constexpr std::chrono::seconds status_lifetime{60};
+
+/// Renews the date of the file every few seconds, however long a step takes, until the thread is destroyed.
+std::jthread keep_status_fresh(const RunFolder& run);
+
+/// Whether this status is that of another job, which still runs. It asks no lock, since some file systems
+/// keep theirs to one host and others have none.
+bool is_alive(const RunFolder& run, const Status& status);
 
 /// As things stand: a job that was killed has not said so, nor has one that is still starting.
 std::optional<Status> present_status(const RunFolder& run);

@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include <unistd.h>
 #include <nlohmann/json.hpp>
 
 #include "parallel/core/messages.hpp"
@@ -59,9 +60,12 @@ uint64_t short_checksum(std::span<const std::byte> bytes, uint64_t seed) {
 void require_regular_file(const fs::path& path) {
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
-  if (fs::is_regular_file(status)) return;
+  if (fs::is_regular_file(status)) {
+    if (access(path.c_str(), R_OK) == 0) return;
+    error.assign(errno, std::generic_category());
+  }
   if (status.type() == fs::file_type::not_found) throw InputError("{} is missing", path.string());
-  if (error) throw InputError("cannot read {}: {}", path.string(), error.message());
+  if (error) throw Error("cannot read {}: {}", path.string(), error.message());
   throw InputError("{} is a {}, not a file", path.string(),
                    fs::is_directory(status) ? "folder" : "pipe or a device");
 }
@@ -95,7 +99,11 @@ void from_json(const nlohmann::json& json, Stamp& stamp) {
   stamp = {json.at("file"), json.at("bytes"), json.at("xxh128")};
 }
 
-void seal(const fs::path& file) { File(file, File::Mode::update).write(seals_of(file).due); }
+void seal(const fs::path& file) {
+  File sealed(file, File::Mode::update);
+  sealed.write(seals_of(file).due);
+  sealed.close();
+}
 
 bool has_seal(const fs::path& file) {
   std::array<char, seal_opening.size()> opening{};

@@ -25,7 +25,8 @@ class Checksum {
 /// XXH3 of 64 bits, for a few bytes.
 uint64_t short_checksum(std::span<const std::byte> bytes, uint64_t seed);
 
-/// Throws an InputError for a missing file, and for a folder or a pipe in its place.
+/// Throws an InputError for a missing file, and for a folder or a pipe in its place. A file that may
+/// not be read is not damaged, and so is an Error.
 void require_regular_file(const fs::path& path);
 
 /// What an index records of another file in its folder.

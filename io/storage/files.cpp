@@ -1,10 +1,10 @@
 #include "io/storage/files.hpp"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <utility>
 #include <vector>
 
 #include "parallel/core/messages.hpp"
@@ -35,13 +35,21 @@ File::File(fs::path path, Mode mode)
   check(descriptor_);
 }
 
-File::~File() { close(descriptor_); }
+File::~File() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+void File::close() { check(::close(std::exchange(descriptor_, -1))); }
 
 void File::check(int64_t status) const {
   if (status >= 0) return;
+  const int number = errno;
   const std::string cause = system_cause();
-  if (mode_ == Mode::read) throw InputError("cannot read {}: {}", path_.string(), cause);
-  throw Error("cannot write {}: {}", path_.string(), cause);
+  if (mode_ != Mode::read) throw Error("cannot write {}: {}", path_.string(), cause);
+  for (const int of_the_path : {ENOENT, ENOTDIR, EISDIR, EACCES, ELOOP, ENAMETOOLONG}) {
+    if (number == of_the_path) throw InputError("cannot read {}: {}", path_.string(), cause);
+  }
+  throw Error("cannot read {}: {}", path_.string(), cause);
 }
 
 std::string_view File::read(std::span<char> buffer) {
@@ -83,8 +91,10 @@ void File::sync() {
 }
 
 File::Lock File::try_lock() {
-  if (flock(descriptor_, (mode_ == Mode::read ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0) return Lock::taken;
-  return errno == EWOULDBLOCK ? Lock::held_by_another : Lock::unsupported;
+  struct flock whole {};
+  whole.l_type = mode_ == Mode::read ? F_RDLCK : F_WRLCK;
+  if (fcntl(descriptor_, F_OFD_SETLK, &whole) == 0) return Lock::taken;
+  return errno == EAGAIN || errno == EACCES ? Lock::held_by_another : Lock::unsupported;
 }
 
 std::string read_file(const fs::path& file, int64_t most_bytes) {
@@ -131,6 +141,13 @@ Draft::Draft(const fs::path& target)
   path_ = fmt::format("{}{}{}", target_.string(), draft_mark, getpid());
 }
 
+void Draft::publish() const {
+  // A private file stays private.
+  std::error_code ignored;
+  if (fs::exists(target_)) fs::permissions(path_, fs::status(target_).permissions(), ignored);
+  rename_durably(path_, target_);
+}
+
 Draft::~Draft() {
   std::error_code ignored;
   fs::remove(path_, ignored);
@@ -145,9 +162,15 @@ void Draft::sweep(const fs::path& target) {
   }
 }
 
+void write_file(const fs::path& path, std::string_view bytes) {
+  File file(path, File::Mode::create);
+  file.write(bytes);
+  file.close();
+}
+
 void write_atomically(const fs::path& file, std::string_view bytes) {
   const Draft draft(file);
-  File(draft.path(), File::Mode::create).write(bytes);
+  write_file(draft.path(), bytes);
   draft.publish();
 }
 

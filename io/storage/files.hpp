@@ -12,7 +12,8 @@ namespace heddle {
 
 namespace fs = std::filesystem;
 
-/// An open file. What goes wrong in reading is an InputError, and in writing an Error.
+/// An open file. A path that cannot be read at all is an InputError. Any other failure is an Error, since
+/// another attempt may succeed.
 class File {
  public:
   enum class Mode { read, create, update, append };  ///< all but `read` make the file; `create` empties it
@@ -30,7 +31,10 @@ class File {
   void write(std::string_view bytes);
   void truncate(int64_t bytes);
   void sync();
-  /// Does not wait. The lock lasts until the file is closed or the process dies. Readers share it.
+  /// A writer's last call: NFS may report a full quota only here.
+  void close();
+  /// Does not wait. The lock lasts until the file is closed or the process dies. Readers share it. It is
+  /// of the kind that GPFS and BeeGFS keep across nodes.
   Lock try_lock();
 
  private:
@@ -77,7 +81,7 @@ class Draft {
 
   const fs::path& path() const { return path_; }
   const fs::path& target() const { return target_; }
-  void publish() const { rename_durably(path_, target_); }
+  void publish() const;
 
   /// Deletes the drafts of `target` that killed processes left.
   static void sweep(const fs::path& target);
@@ -87,6 +91,7 @@ class Draft {
   fs::path path_;
 };
 
+void write_file(const fs::path& path, std::string_view bytes);
 void write_atomically(const fs::path& file, std::string_view bytes);
 
 }  // namespace heddle

@@ -78,7 +78,8 @@ class Hdf5Writer {
   std::set<std::string> groups_;  ///< made so far; asking HDF5 takes an eighth of a small checkpoint's time
 };
 
-/// Every failure is an InputError that names the file, and nothing read is larger than the file.
+/// Wrong bytes are an InputError that names the file, and a read that fails is an Error. Nothing read is
+/// larger than the file.
 class Hdf5Reader {
  public:
   /// Refuses a file of another kind or, with NewerFormat, of a newer version.

@@ -12,8 +12,13 @@ static_assert(std::is_same_v<Hdf5Id, hid_t>);
 
 namespace {
 
+struct Cause {
+  std::string text;
+  bool of_the_system = false;  ///< a call to it failed, and the file's bytes may be right
+};
+
 /// The innermost entry of HDF5's error stack or, where that quotes the system, the system's words alone.
-std::string last_cause() {
+Cause last_cause() {
   std::string cause;
   const H5E_walk2_t keep_first = [](unsigned depth, const H5E_error2_t* error, void* text) {
     if (depth == 0 && error->desc != nullptr) *static_cast<std::string*>(text) = error->desc;
@@ -21,13 +26,13 @@ std::string last_cause() {
   };
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_first, &cause);
   // HDF5 1.14 does not say which filter, and Fletcher-32 is the only one in heddle's files.
-  if (cause == "filter returned failure during read") return "a checksum does not match";
+  if (cause == "filter returned failure during read") return {"a checksum does not match"};
 
   constexpr std::string_view quote = "error message = '";
   const size_t found = cause.rfind(quote);
-  if (found == std::string::npos) return cause;
+  if (found == std::string::npos) return {cause};
   const size_t begin = found + quote.size();
-  return cause.substr(begin, cause.find('\'', begin) - begin);
+  return {cause.substr(begin, cause.find('\'', begin) - begin), true};
 }
 
 }  // namespace
@@ -47,8 +52,10 @@ Hdf5Calls::Hdf5Calls(fs::path file, Purpose purpose) : file_(std::move(file)), p
 
 int64_t Hdf5Calls::check(int64_t result) const {
   if (result >= 0) return result;
-  if (purpose_ == Purpose::writing) throw Error("cannot write {}: {}", file_.string(), last_cause());
-  throw InputError("{} is damaged or unreadable: {}", file_.string(), last_cause());
+  const Cause cause = last_cause();
+  if (purpose_ == Purpose::writing) throw Error("cannot write {}: {}", file_.string(), cause.text);
+  if (cause.of_the_system && fs::exists(file_)) throw Error("cannot read {}: {}", file_.string(), cause.text);
+  throw InputError("{} is damaged or unreadable: {}", file_.string(), cause.text);
 }
 
 Hdf5Handle Hdf5Calls::access_list() const {

@@ -61,6 +61,7 @@ void write_safetensors(const fs::path& path, const Shapes& shapes,
     const std::vector<float> values = values_of(name);
     file.write({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)});
   }
+  file.close();
 }
 
 Safetensors::Safetensors(std::span<const fs::path> files) {

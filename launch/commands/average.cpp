@@ -2,22 +2,15 @@
 
 #include "io/runs/open_model.hpp"
 #include "launch/commands/commands.hpp"
+#include "launch/commands/output_path.hpp"
+#include "trainer/exchange/exchange.hpp"
 
 namespace heddle {
-
-namespace {
-
-/// Whether writing `out` would change the model: it is that file, or a file of that checkpoint.
-bool is_part_of(const fs::path& out, const StoredModel& model) {
-  if (!fs::exists(out)) return false;
-  return fs::equivalent(out, model.path()) || fs::equivalent(fs::canonical(out).parent_path(), model.path());
-}
-
-}  // namespace
 
 int average_command(Arguments arguments) {
   std::vector<fs::path> inputs;
   fs::path out;
+  bool force = false;
   CommandLine line(
       "heddle average CHECKPOINT... --out FILE.h5",
       "Writes the mean of the checkpoints' weights as one model file. A model.h5 or a run may stand for a\n"
@@ -25,18 +18,16 @@ int average_command(Arguments arguments) {
       "heddle average run/checkpoints/step-{8000,9000,10000} --out mean.h5");
   line.positional("CHECKPOINT", into(inputs), CommandLine::Times::at_least_once);
   line.option("out", "FILE.h5", "the model to write", into(out), CommandLine::Times::required);
+  line.flag("force", "replace a different file", force);
   line.parse(arguments);
 
+  check_output_path("--out", out, OutputKind::stored, inputs);
   std::vector<StoredModel> models;
-  for (const fs::path& input : inputs) {
-    models.push_back(open_model(input));
-    if (is_part_of(out, models.back())) {
-      throw InputError("--out {} would overwrite the input {}; give it another name", out.string(),
-                       input.string());
-    }
-  }
+  for (const fs::path& input : inputs) models.push_back(open_model(input));
   make_writable_folder(fs::absolute(out).parent_path());
-  write_average(models, out);
+  std::deque<Draft> drafts;
+  write_average(models, drafts.emplace_back(out).path());
+  publish_all(drafts, force);
   note("{}: the mean of {} {}", out.string(), models.size(), models.size() == 1 ? "model" : "models");
   return exit_status::done;
 }

@@ -2,6 +2,7 @@
 
 #include "io/runs/open_model.hpp"
 #include "launch/commands/commands.hpp"
+#include "launch/commands/output_path.hpp"
 
 namespace heddle {
 
@@ -24,6 +25,7 @@ int export_command(Arguments arguments) {
   line.flag("force", "replace a different model in DIR", force);
   line.parse(arguments);
 
+  check_output_path("--out", out, OutputKind::stored);
   export_model(open_model(model), out, force);
   note("wrote {}", out.string());
   return exit_status::done;
@@ -42,6 +44,8 @@ int import_command(Arguments arguments) {
   line.option("out", "FILE.h5", "the model to write", into(out), CommandLine::Times::required);
   line.flag("force", "replace a different file", force);
   line.parse(arguments);
+
+  check_output_path("--out", out, OutputKind::stored);
 
   import_model(folder, out, force);
   return exit_status::done;

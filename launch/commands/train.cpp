@@ -77,6 +77,8 @@ Ending train_as_requested(const TrainRequest& request, const World& world, doubl
 
   const Cores cores = survey_cores(world.host());
   const RunFolder folder(request.out);
+  // A claim already deletes what killed jobs have left.
+  check_outputs(world, request);
   const Claim claim(world, folder);
   Beginning beginning = find_beginning(world, request, *mixture, world.size());
   const Choices& choices = beginning.choices;

@@ -1,10 +1,26 @@
 #include "launch/commands/train_request.hpp"
 
+#include "io/runs/data_paths.hpp"
+
 namespace heddle {
 
-Given TrainRequest::parse(CommandLine& line, Arguments arguments) {
+namespace {
+
+/// Without --data, the command means the run that is there, even one that has yet to save a checkpoint.
+void complete_from_the_run(TrainRequest& request) {
+  const RunFolder run(request.out);
+  request.data = read_data_paths(run);
+  if (request.data.empty())
+    throw InputError("--data is required, since {} is no run that has recorded its data",
+                     request.out.string());
+  if (run.steps().empty()) request.choices = over(request.choices, read_config(run.config_file()));
+}
+
+}  // namespace
+
+Given TrainRequest::parse(CommandLine& line, Arguments arguments, CommandLine::Times times_data) {
   line.option("data", "DATA", "a dataset from heddle prepare; repeat it to mix several", into(data),
-              CommandLine::Times::at_least_once);
+              times_data);
   line.option("init", "MODEL", "fine-tune: begin with this model's shape and weights", into(init));
   line.option("from", "CHECKPOINT", "branch: begin where another run's checkpoint stands", into(from));
   line.option("skip-batches", "N", "with --from, leave out the next so many batches",
@@ -28,12 +44,14 @@ TrainRequest read_train_request(Arguments arguments) {
   TrainRequest request;
   CommandLine line(
       "heddle train [--config NAME|FILE]... --data DATA --out RUN [--section.key VALUE]...",
-      "Trains a model, in one process or under mpirun. The same command again resumes, on any layout.\n"
+      "Trains a model, in one process or under mpirun. The same command again, or --out alone, resumes on "
+      "any layout.\n"
       "Every key of a config file is a flag too. Flags win over files, and later files over earlier ones.",
       "mpirun -np 4 heddle train --config base --data data --out run --parallel.tensor 2 --parallel.pipeline "
       "2");
   line.option("out", "RUN", "the run's folder", into(request.out), CommandLine::Times::required);
-  request.choices = request.parse(line, arguments).all();
+  request.choices = request.parse(line, arguments, CommandLine::Times::any).all();
+  if (request.data.empty()) complete_from_the_run(request);
   return request;
 }
 

@@ -18,7 +18,8 @@ struct TrainRequest {
   Choices choices;
 
   /// Adds these options and the settings to the command's own, and reads them all. `choices` stays empty.
-  Given parse(CommandLine& line, Arguments arguments);
+  Given parse(CommandLine& line, Arguments arguments,
+              CommandLine::Times times_data = CommandLine::Times::at_least_once);
 };
 
 TrainRequest read_train_request(Arguments arguments);

@@ -1,6 +1,7 @@
 #include "launch/commands/train_start.hpp"
 
 #include "io/data/batches.hpp"
+#include "launch/commands/output_path.hpp"
 #include "launch/settings/resuming.hpp"
 #include "trainer/decoding/loaded_model.hpp"
 
@@ -9,16 +10,6 @@ namespace heddle {
 namespace {
 
 using enum Start::Kind;
-
-/// A new run may replace the files of an attempt that saved nothing, and nobody else's.
-void check_no_foreign_files(const RunFolder& folder) {
-  const bool has_config = fs::exists(folder.config_file());
-  if (has_config ? is_record(read_file(folder.config_file(), 1 << 20)) : !fs::exists(folder.metrics_file())) {
-    return;
-  }
-  throw InputError("{} was not written by heddle, and training would replace it; choose another --out",
-                   (has_config ? folder.config_file() : folder.metrics_file()).string());
-}
 
 Beginning resuming(const TrainRequest& request, const Checkpoint& own, int ranks) {
   const Record earlier = from_ini(own.state.settings, own.model.path().string());
@@ -41,6 +32,26 @@ void check_same_data(const Start& start, const Mixture& data) {
                    start.kind == resumed ? "choose another --out" : "--init takes its weights alone");
 }
 
+void check_positions(const ModelConfig& model, const Mixture& data) {
+  if (model.positions != Positions::learned) return;
+  for (const Dataset& dataset : data.datasets()) {
+    int64_t longest = dataset.training_totals().longest();
+    const bool in_training = longest > model.max_positions;
+    for (const std::string& name : dataset.validation_names())
+      longest = std::max(longest, dataset.validation_totals(name).longest());
+    if (longest <= model.max_positions) continue;
+    const std::string remedy =
+        dataset.is_text() ? fmt::format("prepare it with --context {}", model.max_positions)
+        : in_training
+            ? fmt::format("prepare it with --max-length {}, less any --prefix", model.max_positions - 1)
+            : "shorten that validation pair";
+    throw InputError(
+        "{0} has a text of {1} tokens, but the model learns only {2} positions; {3}, or give a new model "
+        "--model.max-positions {1}",
+        dataset.folder().string(), longest, model.max_positions, remedy);
+  }
+}
+
 void check_validation(const RunSettings& run, const Mixture& data) {
   const bool judges = run.patience > 0 || run.valid_metric != Metric::loss;
   if (judges && data.validation_totals().pairs == 0) {
@@ -54,17 +65,21 @@ void check_validation(const RunSettings& run, const Mixture& data) {
 
 }  // namespace
 
+void check_outputs(const World& world, const TrainRequest& request) {
+  world.on_leader([&] {
+    check_run_folder(RunFolder(request.out));
+    if (!request.trace.file.empty()) check_trace_path(request.trace.file, RunFolder(request.out));
+  });
+}
+
 Beginning find_beginning(const World& world, const TrainRequest& request, const Mixture& data, int ranks) {
   const RunFolder folder(request.out);
+  check_outputs(world, request);
   const std::optional<Checkpoint> own = newest_checkpoint(world, folder);
   check_origin(world, request, own.has_value());
   Beginning beginning = own ? Beginning() : begin_at_origin(world, request, ranks);
   world.together([&] {
-    if (own) {
-      beginning = resuming(request, *own, ranks);
-    } else {
-      check_no_foreign_files(folder);
-    }
+    if (own) beginning = resuming(request, *own, ranks);
     if (beginning.start.model) check_same_data(beginning.start, data);
   });
   return beginning;
@@ -76,6 +91,7 @@ void settle_beginning(Beginning& beginning, const Record& now, const TrainReques
   const Settings settings = settings_of(now.values);
   const RunSettings& run = settings.run;
   check_validation(run, data);
+  check_positions(run.model, data);
   if (start.kind == afresh) return;
   const std::string where = start.model->path().string();
   check_shape(checked_config(*start.model), now, where,

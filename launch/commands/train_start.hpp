@@ -5,6 +5,9 @@
 
 namespace heddle {
 
+/// Refuses an --out or a --trace where training would replace what it has not written.
+void check_outputs(const World& world, const TrainRequest& request);
+
 /// The run's newest checkpoint, or else what --from or --init names. Refuses one that does not suit the data.
 /// All ranks call it together, for a job of `ranks`.
 Beginning find_beginning(const World& world, const TrainRequest& request, const Mixture& data, int ranks);

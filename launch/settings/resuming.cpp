@@ -25,6 +25,13 @@ bool decay_is_unsettled(const Record& earlier) {
   return earlier.chosen.contains(decay_key) && train.decay_steps <= train.warmup;
 }
 
+bool lowers_the_budget(const Choices& given, const Record& earlier) {
+  const Choices before = earlier.completed();
+  return std::ranges::any_of(budgets_in(given), [&](const std::string& key) {
+    return std::stod(given.at(key)) < std::stod(before.at(key));
+  });
+}
+
 }  // namespace
 
 Choices inherit(Choices given, Choices from_run, const Record& earlier, int ranks) {
@@ -50,8 +57,9 @@ Choices inherit(Choices given, Choices from_run, const Record& earlier, int rank
   };
   std::erase_if(from_run, [&](const auto& choice) { return is_stale(choice.first); });
   given = over(given, from_run);
-  // A fall that heddle chose stays, whatever becomes of train.steps.
-  if (is_open(given, decay_key) && earlier.chosen.contains(decay_key) && !decay_is_unsettled(earlier))
+  // A run that is cut short keeps its schedule. One that is made longer needs another, which is a change.
+  if (is_open(given, decay_key) && earlier.chosen.contains(decay_key) && !decay_is_unsettled(earlier) &&
+      lowers_the_budget(given, earlier))
     given[decay_key] = earlier.values.at(decay_key);
   return given;
 }

@@ -32,7 +32,7 @@ def pause_and_span(bench: Bench, steps: int, every: int, background: bool) -> tu
                 pauses.append(float(found[1]))
     if process.returncode != 0:
         sys.exit(log)
-    return pauses[0], shown[steps - 1] - shown[steps // 2]
+    return sum(pauses), shown[steps - 1] - shown[steps // 2]
 
 
 def main() -> None:

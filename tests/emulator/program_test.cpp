@@ -25,7 +25,7 @@ const Words brief = steps(3) + small_batches +
                     Words{"--model.encoder-layers", "1", "--model.decoder-layers", "2", "--model.heads", "3"};
 const Words two_by_two = {"--parallel.tensor", "2", "--parallel.pipeline", "2"};
 const Words options = {"--model.norm",           "pre",     "--model.activation",    "gelu",
-                       "--model.positions",      "learned", "--model.max-positions", "7",
+                       "--model.positions",      "learned", "--model.max-positions", "29",
                        "--train.clip-norm",      "0.5",     "--train.weight-decay",  "2",
                        "--train.moving-average", "0.8"};
 

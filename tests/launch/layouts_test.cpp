@@ -18,7 +18,7 @@ Words stages(const std::string& count, const std::string& schedule) {
 }
 
 const Words every_option = {"--model.norm",      "pre",     "--model.activation",    "gelu",
-                            "--model.positions", "learned", "--model.max-positions", "7",
+                            "--model.positions", "learned", "--model.max-positions", "29",
                             "--train.clip-norm", "0.5"};
 
 struct Course {

@@ -78,15 +78,29 @@ TEST_F(Recipe, WeightDecayShrinksMatricesByTheRateAndLeavesVectorsAlone) {
   EXPECT_TRUE(same_tensors(saved("decayed", 1), expected, 1e-6, 1e-8));
 }
 
-TEST_F(Recipe, TheRateEndsWhereTheRunWasFirstToEndUntilThatIsChanged) {
+TEST_F(Recipe, ABudgetPastTheEndOfTheScheduleIsRefusedWithTheFlagsThatWork) {
   const Words linear = quickly + Words{"--train.schedule", "linear"};
   small.train("run", linear + until_step(4));
-  EXPECT_THAT(attempt("run", linear + until_step(5)), Exits(0, "rate is 0 after train.decay-steps, 4"));
-  const Words longer = linear + until_step(6) + Words{"--train.decay-steps", "10"};
-  EXPECT_THAT(attempt("run", longer), Exits(2, "train.decay-steps was 4", "--allow-changes"));
+  EXPECT_THAT(attempt("run", linear + until_step(6)),
+              Exits(2, "train.decay-steps was 4 and is now 6", "--allow-changes"));
+  EXPECT_THAT(attempt("run", linear + Words{"--train.tokens", "9000"}), Exits(2, "train.decay-steps was 4"));
+  small.train("run", linear + until_step(6) + Words{"--allow-changes"});
+  const Words fixed{"--train.decay-steps", "10", "--allow-changes"};
+  small.train("run", linear + until_step(7) + fixed);
+  EXPECT_THAT(attempt("run", linear + until_step(12)), Exits(2, "--train.decay-steps 12 --allow-changes"));
   std::vector<double> rates;
-  for (const auto& step : small.train("run", longer + Words{"--allow-changes"})) rates.push_back(step["lr"]);
-  EXPECT_THAT(rates, testing::Pointwise(testing::DoubleEq(), {0.005, 0.01, 0.005, 0.0, 0.0, 0.005}));
+  for (const auto& step : small.metrics("run")) rates.push_back(step["lr"]);
+  EXPECT_THAT(rates,
+              testing::Pointwise(testing::DoubleEq(), {0.005, 0.01, 0.005, 0.0, 0.0025, 0.0, 0.00375}));
+}
+
+TEST_F(Recipe, ASweepsBudgetPastTheEndOfItsScheduleIsRefusedToo) {
+  const Words sweep =
+      program() + small.sweeping("sweep") + quickly + Words{"--vary", "train.schedule=cosine"};
+  ASSERT_THAT(run(sweep), Exits(0));
+  EXPECT_THAT(run(sweep + until_step(8)), Exits(2, "train.decay-steps was 4", "--allow-changes"));
+  ASSERT_THAT(run(sweep + until_step(8) + Words{"--allow-changes"}), Exits(0));
+  EXPECT_GT(small.metrics("sweep/" + small.results("sweep").front().at("name")).at(6)["lr"], 0);
 }
 
 TEST_F(Recipe, ARunThatEndedWithinItsWarmUpGoesOnAsIfItHadNot) {
@@ -99,8 +113,9 @@ TEST_F(Recipe, ARunThatEndedWithinItsWarmUpGoesOnAsIfItHadNot) {
 
 TEST_F(Recipe, TheConfigOfAResumedRunRepeatsItsSchedule) {
   const Words linear = quickly + Words{"--train.schedule", "linear"};
-  small.train("run", linear + until_step(4));
-  small.train("run", linear + until_step(6));
+  EXPECT_THAT(attempt("run", linear + until_step(9) + Words{"--train.time-budget", "0.001s"}), Exits(75));
+  small.train("run", linear + until_step(6) + Words{"--train.time-budget", "0"});
+  EXPECT_DOUBLE_EQ(small.metrics("run").back()["lr"], 0.01 * 3 / 7);
   output_of({"train", "--config", small.path("run/config.ini"), "--data", small.path("data"), "--out",
              small.path("again")});
   EXPECT_TRUE(saved("again", 6) == saved("run", 6));

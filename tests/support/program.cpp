@@ -61,6 +61,10 @@ Words program(int ranks) {
   return launcher(ranks) + Words{other != nullptr ? other : HEDDLE_PROGRAM};
 }
 
+Words with_failing(const std::string& call, int error, const std::string& text) {
+  return {"env", "LD_PRELOAD=" HEDDLE_FAILING_CALLS, fmt::format("FAILING={} {} {}", call, error, text)};
+}
+
 Outcome run(const Words& command, const std::string& input) { return Process(command, input).wait(); }
 
 std::string output_of(const Words& arguments, const std::string& input, int ranks) {

@@ -45,6 +45,10 @@ Words launcher(int ranks);
 /// The words that start heddle, or the program that the variable HEDDLE names.
 Words program(int ranks = 1);
 
+/// The words that start whatever follows them with a system call that fails on each file whose path holds
+/// `text`. tests/launch/failing_calls.cpp lists the calls.
+Words with_failing(const std::string& call, int error, const std::string& text);
+
 Outcome run(const Words& command, const std::string& input = "");
 
 /// Runs heddle and returns its standard output. Throws unless it succeeds.

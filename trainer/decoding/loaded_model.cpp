@@ -48,7 +48,14 @@ LoadedModel::LoadedModel(const StoredModel& stored, const World& world, Layout l
     parameters_.allocate_values(*backend.device);
     parameters_.load(*backend.device, std::bind_front(&StoredModel::read, &stored));
     const Engine engine{*backend.device, *backend.kernels, *tensor_, precision};
-    view_.emplace(ModelView{world, layout, engine, *pipeline_, {&stage, 1}, vocabulary, config});
+    view_.emplace(ModelView{world,
+                            layout,
+                            engine,
+                            *pipeline_,
+                            {&stage, 1},
+                            vocabulary,
+                            config,
+                            training_record_from(stored.header().trained_on, path)});
   });
 }
 

@@ -1,6 +1,7 @@
 /// A model that already lies on the ranks. Decoding borrows it, from a loaded file or from training.
 #pragma once
 
+#include "io/data/training_record.hpp"
 #include "io/text/vocabulary.hpp"
 #include "model/stage.hpp"
 #include "parallel/groups/layout.hpp"
@@ -18,8 +19,19 @@ struct ModelView {
   std::span<Stage> chunks;
   Vocabulary vocabulary;
   ModelConfig config = {};
+  std::optional<TrainingRecord> trained_on = {};
 
   Place place() const { return layout.place(world.everyone().rank()); }
 };
+
+/// The most tokens of a text that all the models can read.
+inline int64_t positions_of(std::span<const ModelView> models) {
+  int64_t positions = std::numeric_limits<int32_t>::max();
+  for (const ModelView& model : models) {
+    if (model.config.positions == Positions::learned)
+      positions = std::min(positions, model.config.max_positions);
+  }
+  return positions;
+}
 
 }  // namespace heddle

@@ -1,14 +1,42 @@
 #include <fmt/ranges.h>
 
+#include "io/data/training_record.hpp"
 #include "trainer/decoding/loaded_model.hpp"
 #include "trainer/exchange/exchange.hpp"
 #include "trainer/exchange/exported.hpp"
 
 namespace heddle {
 
+namespace {
+
+constexpr const char* weights_file = "model.safetensors";
+
+/// The files of the export that the folder holds, which its SentencePiece file and its family tell.
+std::vector<std::string> files_of_export_in(const fs::path& folder) {
+  std::vector<std::string> names;
+  if (!fs::exists(folder / weights_file) || !fs::exists(folder / "config.json")) return names;
+  names = {weights_file, "config.json"};
+  if (fs::exists(folder / "source.spm")) {
+    names.insert(names.end(), {"source.spm", "target.spm", "vocab.json", "tokenizer_config.json",
+                               "generation_config.json"});
+  }
+  if (fs::exists(folder / "vocabulary.spm")) {
+    names.insert(names.end(), {"vocabulary.spm", "tokenizer.json", "tokenizer_config.json"});
+    if (read_file(folder / "config.json", 1 << 28).find(R"("gpt2")") != std::string::npos)
+      names.emplace_back("generation_config.json");
+  }
+  return names;
+}
+
+}  // namespace
+
+bool is_file_of_an_export(const fs::path& file) {
+  return std::ranges::count(files_of_export_in(file.parent_path()), file.filename().string()) > 0;
+}
+
 void publish_all(const std::deque<Draft>& drafts, bool replace) {
   for (const Draft& draft : drafts) {
-    if (replace || !fs::exists(draft.target()) ||
+    if (replace || !fs::exists(draft.target()) || fs::is_empty(draft.target()) ||
         Stamp::of(draft.target()).checksum == Stamp::of(draft.path()).checksum)
       continue;
     throw InputError("{} exists, and holds something else; give another --out, or --force to replace it",
@@ -35,16 +63,24 @@ void export_model(const StoredModel& stored, const fs::path& folder, bool replac
                          : model.kind == ModelKind::decoder ? as_gpt2
                                                             : as_bert;
   Exported exported = as_theirs(stored, model, Vocabulary(stored.header().vocabulary, stored.path()));
+  if (const auto trained_on = training_record_from(stored.header().trained_on, stored.path())) {
+    nlohmann::json& config = exported.json_files.at("config.json");
+    config[trained_on_key] = nlohmann::json::parse(stored.header().trained_on);
+    if (const auto& prefixes = trained_on->prefixes; prefixes.size() == 1 && !prefixes.front().empty())
+      config["prefix"] = prefixes.front() + ' ';
+  }
   for (const auto& [name, value] : exported.json_files) exported.other_files[name] = value.dump(2) + '\n';
 
   make_writable_folder(folder);
   std::deque<Draft> drafts;
-  write_safetensors(drafts.emplace_back(folder / "model.safetensors").path(), exported.shapes,
-                    exported.values_of);
-  for (const auto& [name, bytes] : exported.other_files) {
-    File(drafts.emplace_back(folder / name).path(), File::Mode::create).write(bytes);
-  }
+  write_safetensors(drafts.emplace_back(folder / weights_file).path(), exported.shapes, exported.values_of);
+  for (const auto& [name, bytes] : exported.other_files)
+    write_file(drafts.emplace_back(folder / name).path(), bytes);
+  const std::vector<std::string> earlier = files_of_export_in(folder);
   publish_all(drafts, replace);
+  for (const std::string& name : earlier) {
+    if (replace && name != weights_file && !exported.other_files.contains(name)) fs::remove(folder / name);
+  }
 }
 
 }  // namespace heddle

@@ -31,6 +31,7 @@ struct Description {
   int32_t eos;
   int32_t start;
   bool scales_embedding;
+  std::string trained_on;
 };
 
 Description describe(const fs::path& file) {
@@ -42,7 +43,8 @@ Description describe(const fs::path& file) {
       throw InputError("{}: {} is not one of the {} ids", file.string(), key, model.vocabulary);
     };
     return Description{model, id_at("eos_token_id"), id_at("decoder_start_token_id"),
-                       config.value("scale_embedding", false)};
+                       config.value("scale_embedding", false),
+                       config.contains(trained_on_key) ? config[trained_on_key].dump() : ""};
   });
 }
 
@@ -212,8 +214,9 @@ void import_model(const fs::path& folder, const fs::path& out, bool replace) {
   };
   make_writable_folder(fs::absolute(out).parent_path());
   std::deque<Draft> drafts;
-  write_model_file(drafts.emplace_back(out).path(), {to_json_text(model), vocabulary.bytes()}, weights,
-                   source, std::array{int64_t{0}});
+  write_model_file(drafts.emplace_back(out).path(),
+                   {to_json_text(model), vocabulary.bytes(), description.trained_on}, weights, source,
+                   std::array{int64_t{0}});
   publish_all(drafts, replace);
   note("{}: {} parameters and {} pieces; prepare data for it with --vocab {}", out.string(),
        parameter_count(model), model.vocabulary, out.string());

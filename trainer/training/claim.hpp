@@ -1,6 +1,8 @@
 /// A job's hold on a run's folder. All ranks take it together.
 #pragma once
 
+#include <thread>
+
 #include "io/runs/run_lock.hpp"
 #include "parallel/groups/world.hpp"
 
@@ -16,7 +18,8 @@ class Claim {
  private:
   RunFolder folder_;
   bool made_folder_ = false;
-  std::optional<RunLock> lock_;  ///< the leader's
+  std::optional<RunLock> lock_;  ///< the leader's, as is the next
+  std::jthread renewal_;
 };
 
 }  // namespace heddle

@@ -23,7 +23,8 @@ Curfew::Curfew(double deadline, const RunSettings& settings, double validation_s
     : deadline_(deadline),
       settings_(settings),
       validation_steps_(validation_steps),
-      checkpoint_bytes_(3.0 * sizeof(float) * static_cast<double>(parameter_count(settings.model))) {}
+      checkpoint_bytes_(3.0 * sizeof(float) * static_cast<double>(parameter_count(settings.model)) /
+                        settings.layout.ranks()) {}
 
 void Curfew::time_step(double seconds) { step_ = std::max(forgetting * step_, seconds); }
 

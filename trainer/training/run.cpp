@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "io/data/feed.hpp"
+#include "io/runs/data_paths.hpp"
 #include "io/runs/overview.hpp"
 #include "io/runs/status.hpp"
 #include "parallel/core/threads.hpp"
@@ -14,6 +15,17 @@ namespace {
 
 using enum Start::Kind;
 using State = Status::State;
+
+/// A batch falls half a pair short on average, and one dataset's batches end with its epoch.
+double epochs_of(const Run& run) {
+  const TrainSettings& train = run.settings.train;
+  double pairs = 0;
+  for (const Totals& totals : run.data.drawn_totals()) pairs += static_cast<double>(totals.pairs);
+  const double pairs_in_a_step =
+      std::max(1.0, static_cast<double>(train.batch_tokens) / run.workload.target_tokens - 0.5);
+  const double steps = pairs / pairs_in_a_step;
+  return static_cast<double>(train.steps) / (run.data.datasets().size() == 1 ? std::ceil(steps) : steps);
+}
 
 void introduce(const Run& run) {
   const Totals training = run.data.training_totals();
@@ -34,6 +46,10 @@ void introduce(const Run& run) {
     if (!datasets[i].streams())
       note("dataset {} is held in memory whole; prepare it again to stream it", i + 1);
   }
+  const double epochs = epochs_of(run);
+  note("{} steps of up to {} target tokens come to about {} epochs", settings.train.steps,
+       settings.train.batch_tokens,
+       epochs < 100 ? fmt::format("{:.3g}", epochs) : fmt::format("{:.0f}", epochs));
   note("ranks: data {} x pipeline {} x tensor {}; threads in each: {}", layout.data, layout.pipeline,
        layout.tensor, thread_count());
   if (layout.pipeline > 1) {
@@ -50,10 +66,7 @@ void introduce(const Run& run) {
          training.longest_target);
   }
   const int64_t longest = training.longest();
-  if (settings.model.positions == Positions::learned && longest > settings.model.max_positions) {
-    warn("the longest sentence has {} tokens; those past model.max-positions share the last position",
-         longest);
-  }
+
   if (!settings.model.has_source() && settings.model.positions == Positions::learned &&
       longest < settings.model.max_positions) {
     note("the longest text has {} tokens, so the later positions of model.max-positions, {}, stay untrained",
@@ -63,11 +76,6 @@ void introduce(const Run& run) {
   const bool decays = train.schedule != RateSchedule::inverse_sqrt;
   if (decays && train.decay_steps <= train.warmup) {
     warn("the run ends within train.warmup, {}, so its learning rate never falls", train.warmup);
-  } else if (decays && train.steps > train.decay_steps) {
-    warn(
-        "the learning rate is 0 after train.decay-steps, {}, so the steps from there to {} learn nothing; "
-        "give --train.decay-steps {}, with --allow-changes if the run has begun",
-        train.decay_steps, train.steps, train.steps);
   }
   if (settings.saving.background && saves_on_the_way(settings) && !run.has_room_for_a_copy) {
     note("training will wait for each save, since a copy of a rank's state does not fit into the memory");
@@ -113,8 +121,11 @@ DataOverview overview_of(const Mixture& data) {
 void rewind(const Run& run, const Start& start) {
   const RunFolder& folder = run.folder;
   const int64_t step = start.state.progress.step;
-  if (!start.origin.empty()) write_atomically(folder.origin_file(), start.origin);
   folder.write_config(run.settings_text);
+  if (!start.origin.empty()) write_atomically(folder.origin_file(), start.origin);
+  std::vector<fs::path> datasets;
+  for (const Dataset& dataset : run.data.datasets()) datasets.push_back(dataset.folder());
+  write_data_paths(folder, datasets);
   if (!start.state.is_final(run.settings) || !read_overview(folder))
     write_overview(folder, overview_of(run.data));
   write_status(folder, own_status(State::running));
@@ -124,6 +135,8 @@ void rewind(const Run& run, const Start& start) {
   folder.remove_translations_after(step);
   if (start.kind == branched) copy_log(start.model.value().path(), folder);
   const int64_t logged = recent_pace(folder.metrics_file()).step;
+  if (step == 0 && logged > 0)
+    note("the last job ended at step {} without a checkpoint, so training begins again at step 1", logged);
   const MetricsLog cut(folder.metrics_file(), step);
   // A job that takes steps renews the events as it begins them.
   if (start.state.is_final(run.settings) && (logged > step || start.kind == branched)) EventLog{folder};

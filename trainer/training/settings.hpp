@@ -51,7 +51,7 @@ struct TrafficSettings {
 
 /// The saves that come on top of the regular ones, and how saves are made.
 struct SaveSettings {
-  double minutes = 0;           ///< the longest time between two; 0 for any
+  double minutes = 10;          ///< the longest time between two; 0 for any
   int64_t milestone_every = 0;  ///< 0 for none
   bool background = true;       ///< where there is room for it
 };
@@ -78,11 +78,13 @@ struct RunSettings {
 
 inline bool due(int64_t step, int64_t every) { return every > 0 && step % every == 0; }
 
-/// Whether training may go on after a save.
+/// Whether training goes on after saves often enough for writing them in the background to be worth its
+/// memory.
 inline bool saves_on_the_way(const RunSettings& settings) {
   const auto comes = [&](int64_t every) { return every > 0 && every < settings.train.steps; };
   return comes(settings.checkpoint.every) || comes(settings.saving.milestone_every) ||
-         comes(settings.valid_every) || settings.saving.minutes > 0;
+         comes(settings.valid_every) ||
+         (settings.saving.minutes > 0 && settings.saving.minutes < SaveSettings().minutes);
 }
 
 /// What memory and time depend on in the data. The defaults are about those of WMT14 English to German.

@@ -1,5 +1,7 @@
 #include "trainer/training/steps.hpp"
 
+#include <numeric>
+
 #include "trainer/training/stop_signal.hpp"
 
 namespace heddle {
@@ -26,14 +28,15 @@ Steps::Steps(const Run& run, Trainer& trainer, RunState& state)
       settings_(run.settings),
       trainer_(trainer),
       state_(state),
+      trained_on_(training_record_of(run.data)),
       validator_(run.data, settings_, run.folder),
       saver_({run.world,
               run.folder,
               settings_,
-              {to_json_text(settings_.model), run.data.vocabulary().bytes()},
+              {to_json_text(settings_.model), run.data.vocabulary().bytes(), to_json_text(trained_on_)},
               *run.backend.device,
               trainer.state(),
-              std::bind_front(&Steps::announce, this)},
+              std::bind_front(&Steps::time_save, this)},
              run.has_room_for_a_copy),
       curfew_(run.deadline, settings_, validator_.cost_in_steps()),
       line_(settings_.train.steps, settings_.log_every, run.world.on_terminal()) {}
@@ -59,6 +62,11 @@ std::optional<std::string> Steps::take_all() {
     saver_.finish();
     throw;
   }
+  line_.clear();
+  if (run_.world.leads() && pauses_.size() > 1) {
+    note("training paused {:.3f} s in all for the checkpoints on the way, which were {}",
+         std::accumulate(pauses_.begin(), pauses_.end() - 1, 0.0), pauses_.size() - 1);
+  }
   if (state_.is_final(settings_)) return std::nullopt;
   trainer_.check_next_batch();
   return cause_.value_or("signal");
@@ -68,9 +76,13 @@ std::optional<std::string> Steps::take_all() {
 Votes Steps::vote(double step_began) {
   const double now = host_seconds();
   bool saves = false;
+  bool tries_a_save = false;
   if (run_.world.leads()) {
     curfew_.time_step(now - step_began);
-    if (!cause_ && curfew_.has_come(now, trainer_.progress().step)) cause_ = "time";
+    if (!cause_ && curfew_.has_come(now, trainer_.progress().step)) {
+      tries_a_save = !curfew_.has_timed_a_save();
+      if (!tries_a_save) cause_ = "time";
+    }
     if (cause_ || stop_signalled() || now >= last_look_ + seconds_between_looks) {
       last_look_ = now;
       if (fs::exists(run_.folder.stop_file())) cause_ = "stop file";
@@ -78,7 +90,7 @@ Votes Steps::vote(double step_began) {
     saves = settings_.saving.minutes > 0 && now >= last_save_ + 60 * settings_.saving.minutes;
   }
   const auto count = [](bool says_so) { return says_so ? 1.0 : 0.0; };
-  return {count(cause_ || stop_signalled()), count(saves), count(saver_.is_busy())};
+  return {count(cause_ || stop_signalled()), count(saves), count(saver_.is_busy()), count(tries_a_save)};
 }
 
 bool Steps::take_one() {
@@ -103,20 +115,31 @@ bool Steps::take_one() {
   const bool is_milestone = due(step, settings_.saving.milestone_every);
   if (is_milestone) state_.milestones.push_back(step);
   const bool is_last = votes.stop > 0 || state_.is_final(settings_);
-  if (!is_last && !is_best && !is_milestone && votes.save == 0 && !due(step, settings_.checkpoint.every)) {
+  const bool blocks = is_last || votes.trial_save > 0;
+  if (!blocks && !is_best && !is_milestone && votes.save == 0 && !due(step, settings_.checkpoint.every)) {
     return false;
   }
+
   run_.world.set_task(fmt::format("the save of step {}", step));
   trainer_.settle();
-  if (is_last) {
-    if (trace_) end_trace();
+  if (blocks) {
     saver_.save(state_);
   } else {
     const Phase phase(&trainer_.timeline(), {"save"});
     saver_.start(state_);
   }
   last_save_ = host_seconds();
-  return is_last;
+  const bool ends = is_last || (blocks && is_out_of_time());
+  if (ends && trace_) end_trace();
+  return ends;
+}
+
+bool Steps::is_out_of_time() {
+  const std::string cause = run_.world.from_leader([&] {
+    if (curfew_.has_come(host_seconds(), state_.progress.step)) cause_ = "time";
+    return cause_.value_or("");
+  });
+  return !cause.empty();
 }
 
 void Steps::validate(StepMetrics& metrics) {
@@ -147,11 +170,9 @@ void Steps::check_for_divergence(const StepMetrics& metrics) {
   }
 }
 
-void Steps::announce(const Saver::Saved& saved) {
+void Steps::time_save(const Saver::Saved& saved) {
   curfew_.time_save(std::max(saved.seconds, saved.pause));
-  if (!run_.world.leads()) return;
-  line_.clear();
-  note("saved step {}, for which training paused {:.3f} s", saved.step, saved.pause);
+  pauses_.push_back(saved.pause);
 }
 
 }  // namespace heddle

@@ -1,6 +1,7 @@
 /// The loop of training: step, validate, log and save, until the run is done or must stop.
 #pragma once
 
+#include "io/data/training_record.hpp"
 #include "io/runs/events.hpp"
 #include "trainer/training/curfew.hpp"
 #include "trainer/training/progress_line.hpp"
@@ -35,12 +36,15 @@ class Steps {
   void validate(StepMetrics& metrics);
   void end_trace();
   void check_for_divergence(const StepMetrics& metrics);
-  void announce(const Saver::Saved& saved);
+  void time_save(const Saver::Saved& saved);
+  /// After a save that has been timed.
+  bool is_out_of_time();
 
   const Run& run_;
   const RunSettings& settings_;
   Trainer& trainer_;
   RunState& state_;
+  std::optional<TrainingRecord> trained_on_;
   Validator validator_;
   Saver saver_;
   Curfew curfew_;
@@ -48,6 +52,7 @@ class Steps {
   std::optional<MetricsLog> log_;  ///< the leader's, as is the next
   std::optional<EventLog> events_;
   std::optional<Trace> trace_;
+  std::vector<double> pauses_;  ///< in seconds, for each of this job's saves
   int64_t last_traced_ = 0;
   int64_t skipped_in_a_row_ = 0;
   double last_save_ = 0;              ///< when training went on from it

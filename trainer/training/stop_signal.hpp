@@ -1,4 +1,5 @@
-/// SIGINT, SIGTERM and SIGUSR1 ask training to save and stop after the step that it is in.
+/// SIGHUP, SIGINT, SIGTERM and SIGUSR1 ask training to save and stop after the step that it is in. A second
+/// SIGINT ends the process.
 #pragma once
 
 namespace heddle {

@@ -20,6 +20,7 @@ Tally over_all_ranks(const Tally& own, const Communicator& everyone, Layout layo
     all.votes.stop += one.votes.stop;
     all.votes.save += one.votes.save;
     all.votes.still_saving += one.votes.still_saving;
+    all.votes.trial_save += one.votes.trial_save;
     all.peak_bytes = std::max(all.peak_bytes, one.peak_bytes);
     all.seconds = std::max(all.seconds, one.seconds);
     mean_seconds += one.seconds / everyone.size();

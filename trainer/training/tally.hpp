@@ -13,6 +13,7 @@ struct Votes {
   double stop = 0;
   double save = 0;
   double still_saving = 0;
+  double trial_save = 0;  ///< save now, and stop unless its time shows that there is room for more steps
 };
 
 /// Of one rank, or of all.

@@ -10,25 +10,9 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Activity, {{Activity::compute, "compute"},
                                         {Activity::data, "data wait"},
                                         {Activity::input, "input wait"}})
 
-namespace {
-
-constexpr std::string_view opening = "{\"traceEvents\":[\n";
-
-void check_holds_nothing_else(const fs::path& file) {
-  if (!fs::exists(file)) return;
-  std::string start(opening.size(), ' ');
-  if (fs::is_regular_file(file) && opening.starts_with(File(file, File::Mode::read).read(start))) return;
-  throw InputError("--trace {} would overwrite something that is no trace", file.string());
-}
-
-}  // namespace
-
 Trace::Trace(const World& world, Layout layout, Timeline& timeline, fs::path file)
     : world_(world), layout_(layout), timeline_(timeline), file_(std::move(file)) {
-  world_.on_leader([&] {
-    make_writable_folder(fs::absolute(file_).parent_path());
-    check_holds_nothing_else(file_);
-  });
+  world_.on_leader([&] { make_writable_folder(fs::absolute(file_).parent_path()); });
   world_.everyone().barrier();
   began_ = host_seconds();
   timeline_.record();
@@ -81,6 +65,7 @@ void Trace::write() {
   });
   attempt([&] {
     file->write("\n]}\n");
+    file->close();
     draft->publish();
     note("wrote {}; ui.perfetto.dev opens it", file_.string());
   });

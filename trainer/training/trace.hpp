@@ -16,6 +16,8 @@ struct TraceSettings {
 /// All ranks make each call together.
 class Trace {
  public:
+  static constexpr std::string_view opening = "{\"traceEvents\":[\n";  ///< of every such file
+
   /// Starts recording. Refuses a file that cannot be written.
   Trace(const World& world, Layout layout, Timeline& timeline, fs::path file);
 

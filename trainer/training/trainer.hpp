@@ -59,8 +59,9 @@ class Trainer {
   double validate(const Corpus& corpus);
 
   /// Lends the weights to decoding.
-  ModelView view(const Vocabulary& vocabulary) {
-    return {world_, settings_.layout, engine_, *grid_.pipeline, model_.chunks, vocabulary, settings_.model};
+  ModelView view(const Vocabulary& vocabulary, const std::optional<TrainingRecord>& trained_on = {}) {
+    return {world_,        settings_.layout, engine_,         *grid_.pipeline,
+            model_.chunks, vocabulary,       settings_.model, trained_on};
   }
 
   const Progress& progress() const { return progress_; }

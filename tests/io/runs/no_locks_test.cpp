@@ -1,6 +1,9 @@
+#include <fcntl.h>
 #include <sys/file.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include <cstdarg>
 
 #include "io/runs/run_lock.hpp"
 #include "tests/support/sample_checkpoint.hpp"
@@ -17,6 +20,17 @@ extern "C" int flock(int fd, int operation) noexcept {
   return -1;
 }
 
+extern "C" int fcntl(int fd, int command, ...) {
+  va_list rest;
+  va_start(rest, command);
+  void* argument = va_arg(rest, void*);
+  va_end(rest);
+  if (!locks_fail || command != F_OFD_SETLK)
+    return static_cast<int>(syscall(SYS_fcntl, fd, command, argument));
+  errno = ENOLCK;
+  return -1;
+}
+
 namespace heddle {
 namespace {
 
@@ -28,10 +42,9 @@ class WithoutLocks : public testing::Test {
   Scratch scratch_;
 };
 
-TEST_F(WithoutLocks, ARunWarnsAndStillSavesAndLoads) {
-  testing::internal::CaptureStderr();
+TEST_F(WithoutLocks, ARunStillSavesAndLoads) {
   const RunLock lock(scratch_.path());
-  EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::HasSubstr("has no locks"));
+  EXPECT_EQ(RunLock::probe(RunFolder(scratch_.path())), File::Lock::unsupported);
   const Shard bias = whole("layer/bias", {7});
   EXPECT_EQ(values_in(StoredModel(SampleCheckpoint().write(scratch_ / "saved")), bias), sample_values(bias));
 }

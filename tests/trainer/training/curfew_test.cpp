@@ -27,6 +27,16 @@ TEST(Curfew, LeavesTimeToValidateAndSaveAndWastesLittle) {
   }
 }
 
+TEST(Curfew, GuessesASaveFromTheShareOfOneRank) {
+  const ModelConfig xxl{
+      .encoder_layers = 24, .decoder_layers = 24, .d_model = 2048, .heads = 32, .d_ff = 8192};
+  const RunSettings settings{.model = xxl, .layout = {4, 2, 4}};
+  Curfew curfew(15 * 60, settings, 1);
+  curfew.time_step(5);
+  EXPECT_FALSE(curfew.has_come(13 * 60, 1));
+  EXPECT_TRUE(curfew.has_come(14.5 * 60, 1));
+}
+
 TEST(Curfew, NeverComesWithoutADeadline) {
   const RunSettings settings;
   Curfew curfew(Curfew::no_deadline, settings, 1);

@@ -1,0 +1,34 @@
+/// What a model records of the pairs that it was trained on, so that decoding needs no flag to suit them.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/data/mixture.hpp"
+
+namespace heddle {
+
+/// Lengths are in pieces, without the prefix and EOS.
+struct TrainingRecord {
+  /// What a target may have beyond `length_ratio` times its source, since short pairs vary most.
+  static constexpr int64_t slack = 25;
+
+  std::vector<std::string> prefixes;  ///< of the datasets, each once; "" for one that has none
+  int64_t usual_source = 0;           ///< 99 of 100 sources are no longer
+  int64_t longest_target = 0;
+  double length_ratio = 1;  ///< 999 of 1,000 targets keep within it and the slack
+};
+
+/// From a sample that no seed or layout changes. Text in one language has no record.
+std::optional<TrainingRecord> training_record_of(const Mixture& data);
+
+/// The record that suits both models of an ensemble. It has only the prefixes that both know.
+std::optional<TrainingRecord> common_record(const std::optional<TrainingRecord>& a,
+                                            const std::optional<TrainingRecord>& b);
+
+/// No record is no text.
+std::string to_json_text(const std::optional<TrainingRecord>& record);
+std::optional<TrainingRecord> training_record_from(const std::string& text, const std::string& origin);
+
+}  // namespace heddle
