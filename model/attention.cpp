@@ -29,7 +29,7 @@ MultiHead::MultiHead(Parameters& parameters, const ModelConfig& config, const st
 /// Concat(head₁, …, headₕ) Wᴼ, where headᵢ = softmax(Qᵢ Kᵢᵀ / √d_k) Vᵢ. Each rank multiplies its own heads by
 /// their columns of Wᴼ, and the group sums the results.
 Tensor MultiHead::attend(Tensor queries, Tensor keys_values, const Pattern& pattern, Pass& pass) const {
-  const auto [keys, values] = split_columns(pass.with_cached(this, keys_values), keys_.own.size());
+  const auto [keys, values] = split_columns(keys_values, keys_.own.size());
   const Attention heads{.queries = queries,
                         .keys = keys,
                         .values = values,
@@ -66,7 +66,8 @@ Tensor SelfAttention::forward(Tensor x, Pass& pass) const {
   const auto [queries, keys_values] = split_columns(query_key_value_.forward(input, pass), keys_.own.size());
   Pattern pattern = pass.self_pattern(side_);
   pattern.causal = causal_;
-  const Tensor y = attend(queries, keys_values, pattern, pass);
+  const Tensor y =
+      attend(queries, causal_ ? pass.with_cached(this, side_, keys_values) : keys_values, pattern, pass);
   pass.save(input);
   return y;
 }
@@ -91,7 +92,8 @@ CrossAttention::CrossAttention(Parameters& parameters, const ModelConfig& config
 Tensor CrossAttention::forward(Tensor x, Pass& pass) const {
   const Tensor input = pass.gather_tokens(x);
   const Tensor queries = query_.forward(input, pass);
-  const Tensor y = attend(queries, key_value_.forward(pass.memory, pass), pass.cross_pattern(), pass);
+  const Tensor keys_values = pass.with_cached(this, Side::source, key_value_.forward(pass.memory, pass));
+  const Tensor y = attend(queries, keys_values, pass.cross_pattern(), pass);
   pass.save(input);
   return y;
 }

@@ -50,8 +50,9 @@ void Batch::pad(int tensor_ranks) {
   const Range source_rows = pad_rows(source, tensor_ranks);
   const Range target_rows = pad_rows(target, tensor_ranks);
   leave_out(source_spans, source_rows, source_rows);
-  leave_out(target_spans, target_rows, key_rows.empty() ? target_rows : Range{});
-  leave_out(cross_spans, target_rows, source_rows);
+  // The KV cache has no rows of padding.
+  leave_out(target_spans, target_rows, cache_rows.empty() ? target_rows : Range{});
+  leave_out(cross_spans, target_rows, cache_rows.empty() ? source_rows : Range{});
 }
 
 Batch Batch::of_size(int64_t source_tokens, int64_t target_tokens, int64_t sentences, int tensor_ranks,

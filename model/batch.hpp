@@ -16,10 +16,11 @@ constexpr int64_t tile_rows = 16;
 struct Batch {
   std::vector<Token> source;
   std::vector<Token> target;
-  std::vector<Span> source_spans;  ///< source to source
-  std::vector<Span> target_spans;  ///< target to earlier target
-  std::vector<Span> cross_spans;   ///< target to source
-  std::vector<int32_t> key_rows;   ///< when decoding, where the keys of target_spans lie in the cache
+  std::vector<Span> source_spans;   ///< source to source
+  std::vector<Span> target_spans;   ///< target to earlier target
+  std::vector<Span> cross_spans;    ///< target to source
+  std::vector<int32_t> key_rows;    ///< when decoding, where the keys of target_spans lie in the cache
+  std::vector<int32_t> cache_rows;  ///< and where each target token puts its own
 
   const std::vector<Token>& tokens(Side side) const { return side == Side::source ? source : target; }
 

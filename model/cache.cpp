@@ -2,28 +2,24 @@
 
 namespace heddle {
 
-Tensor Cache::extend(const void* layer, Tensor fresh) {
+/// An eighth to spare keeps the copying rare.
+Tensor Cache::table(const void* layer, Tensor fresh, int64_t count) {
   Entry& entry = entries_[layer];
-  const auto first = [&](const Buffer& memory, int64_t rows) {
-    return Tensor{memory.get(), fresh.type, rows, fresh.cols};
-  };
-  const Range added{entry.rows, entry.rows + fresh.rows};
-  if (added.end > entry.capacity) {
-    entry.capacity = 2 * added.end;
-    Buffer larger = device_.allocate(
-        first(entry.memory, entry.capacity).bytes(),
-        {"the cached keys and values", "lower --batch-tokens or --beam, or in training --valid.beam"});
-    device_.copy(first(entry.memory, entry.rows), first(larger, entry.rows));
-    entry.memory = std::move(larger);
-  }
-  entry.rows = added.end;
-  const Tensor all = first(entry.memory, entry.rows);
-  device_.copy(fresh, all.slice_rows(added));
-  return all;
+  if (count <= entry.table.rows) return entry.table;
+  Tensor larger{nullptr, fresh.type, count + count / 8, fresh.cols};
+  Buffer memory = device_.allocate(
+      larger.bytes(),
+      {"the cached keys and values", "lower --batch-tokens or --beam, or in training --valid.beam"});
+  larger.data = memory.get();
+  if (entry.memory) device_.copy(entry.table, larger.slice_rows({0, entry.table.rows}));
+  entry = {std::move(memory), larger};
+  return larger;
 }
 
-void Cache::clear() {
-  for (auto& [layer, entry] : entries_) entry.rows = 0;
+int64_t Cache::bytes() const {
+  int64_t all = 0;
+  for (const auto& [layer, entry] : entries_) all += entry.table.bytes();
+  return all;
 }
 
 }  // namespace heddle

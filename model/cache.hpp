@@ -7,21 +7,22 @@
 
 namespace heddle {
 
+/// Whoever decodes says in each batch which rows to write and to read, and so reuses those that are free.
 class Cache {
  public:
   explicit Cache(Device& device) : device_(device) {}
 
-  /// Adds rows below the layer's earlier ones, and returns them all.
-  Tensor extend(const void* layer, Tensor fresh);
+  /// The layer's table of at least `count` rows, which are like those of `fresh`. Its rows keep their
+  /// contents.
+  Tensor table(const void* layer, Tensor fresh, int64_t count);
 
-  /// Forgets the rows, and keeps their memory for the next batch.
-  void clear();
+  /// Of all the tables.
+  int64_t bytes() const;
 
  private:
   struct Entry {
     Buffer memory;
-    int64_t capacity = 0;  ///< in rows
-    int64_t rows = 0;
+    Tensor table;
   };
 
   Device& device_;

@@ -33,7 +33,7 @@ struct ModelConfig {
   double dropout = 0.1;
   double attention_dropout = 0;
   Positions positions = Positions::sinusoidal;
-  int64_t max_positions = 512;  ///< of learned ones; later tokens share the last
+  int64_t max_positions = 512;  ///< of learned ones
   NormPlace norm = NormPlace::post;
   Activation activation = Activation::relu;
   bool gated = false;  ///< the feed-forward layers

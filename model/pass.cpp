@@ -13,6 +13,7 @@ Pass::Pass(const Engine& engine, Arena& kept, Arena& scratch, const Batch& batch
   cross_pattern_ = pattern(batch.cross_spans);
   target_pattern_ = pattern(batch.target_spans);
   target_pattern_.key_rows = upload(batch.key_rows);
+  cache_rows_ = upload(batch.cache_rows);
 }
 
 Pattern Pass::pattern(const std::vector<Span>& spans) {
@@ -79,8 +80,17 @@ void Pass::briefly(const std::function<void()>& work) {
   tape_.resize(saved);
 }
 
-Tensor Pass::with_cached(const void* layer, Tensor fresh) {
-  return mode_.cache != nullptr ? mode_.cache->extend(layer, fresh) : fresh;
+Tensor Pass::with_cached(const void* layer, Side side, Tensor fresh) {
+  if (mode_.cache == nullptr) return fresh;
+  if (side == Side::target) {
+    const Tensor table = mode_.cache->table(layer, fresh, std::ranges::max(batch_.cache_rows) + 1);
+    run(ScatterRows{fresh, cache_rows_, table});
+    return table;
+  }
+  const Range real{0, std::ranges::find(batch_.source, no_token, &Token::id) - batch_.source.begin()};
+  const Tensor table = mode_.cache->table(layer, fresh, real.size());
+  copy(fresh.slice_rows(real), table.slice_rows(real));
+  return table;
 }
 
 void Pass::all_gather(const SplitTensor& tensor) {

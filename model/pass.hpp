@@ -127,8 +127,9 @@ class Pass {
     return saved;
   }
 
-  /// All keys and values of the layer so far: when decoding, those of earlier steps come before `fresh`.
-  Tensor with_cached(const void* layer, Tensor fresh);
+  /// The keys and values that the layer's pattern refers to: `fresh`, which are of this side's tokens, or
+  /// when decoding the cache with them in it.
+  Tensor with_cached(const void* layer, Side side, Tensor fresh);
 
   /// From each rank's tokens to all of them, kept. `own` must be kept too.
   Tensor gather_tokens(Tensor own);
@@ -166,6 +167,7 @@ class Pass {
   Mode mode_;
   std::span<const Token> source_;
   std::span<const Token> target_;
+  std::span<const int32_t> cache_rows_;
   Pattern source_pattern_;
   Pattern target_pattern_;
   Pattern cross_pattern_;

@@ -46,6 +46,7 @@ class Rehearsal::StandIn final : public Device, public Kernels, public Group {
   void run(const CrossEntropy& op) override { count({op.share.logits, op.share.logits}); }
   void run(const TopLogits& op) override { count({op.logits}); }
   void run(const Convert& op) override { count({op.from, op.to}); }
+  void run(const ScatterRows& op) override { count({op.from, op.from}); }
   void run(const SquaredNorm& /*op*/) override { count({}); }
   void run(const Adam& /*op*/) override { count({}); }
 

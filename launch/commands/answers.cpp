@@ -1,32 +1,68 @@
 #include "launch/commands/answers.hpp"
 
+#include "launch/settings/machine.hpp"
+
 namespace heddle {
 
-Answers::Answers(const DecodingOptions& options, const World& world, bool numbered) : world_(world) {
+ResultSettings sampling_settings(const std::optional<Sampling>& sampling) {
+  if (!sampling) return {{"--sample", "false"}};
+  return {{"--sample", "true"},
+          {"--seed", fmt::to_string(sampling->seed)},
+          {"--temperature", fmt::to_string(sampling->temperature)},
+          {"--top-k", fmt::to_string(sampling->top_k)},
+          {"--top-p", fmt::to_string(sampling->top_p)}};
+}
+
+Answers::Answers(const DecodingOptions& options, const World& world, bool numbered)
+    : options_(options), world_(world), numbered_(numbered) {
   world.set_timeout(options.timeout);
   world.with_user([&] {
-    Results& results = results_.emplace(options.output, std::array{options.input});
-    LineReader& reader = reader_.emplace(options.input, options.encoding);
-    if (options.resume) answered_ = results.resume(numbered);
-    for (std::string line; reader.line_number() < answered_;) {
-      if (reader.next(line)) continue;
-      throw InputError("--resume: {} answers {} lines, but {} has only {}", options.output.string(),
-                       answered_, reader.name(), reader.line_number());
-    }
+    results_.emplace(options.output, std::array{options.input});
+    if (options.resume && !results_->is_file()) throw InputError("--resume needs an --output that is a file");
+    reader_.emplace(options.input, options.encoding);
+  });
+}
+
+void Answers::record(const Decoder& decoder, ResultSettings settings) {
+  world_.with_user([&] {
+    if (!results_->is_file()) return;
+    std::vector<std::string> models;
+    for (const StoredModel& model : decoder.stored)
+      models.push_back(fmt::format("of step {} with the checksum {:.12}", model.step(), model.checksum()));
+    settings.insert({{"the command", options_.command},
+                     {"the model", fmt::to_string(fmt::join(models, " and "))},
+                     {"--precision",
+                      options_.precision ? precisions().show(*options_.precision) : std::string(automatic)}});
+    record_.emplace(results_->target(), std::move(settings));
+    if (!options_.resume) return;
+    const Results::Kept kept = results_->resume(numbered_);
+    read_ahead_ = record_->resume(kept, *reader_);
+    answered_ = kept.answered;
     if (answered_ > 0) note("resuming after line {}", answered_);
   });
-  answered_ = std::stoll(world.from_leader([&] { return std::to_string(answered_); }));
+  answered_ = std::stoll(world_.from_leader([&] { return std::to_string(answered_); }));
+}
+
+bool Answers::next(std::string& line) {
+  if (read_ahead_.empty()) return reader_.value().next(line);
+  line = std::move(read_ahead_.front());
+  read_ahead_.pop_front();
+  return true;
 }
 
 void Answers::give_all(const Answer& answer) {
   for (bool more = true; more;) {
     const std::vector<std::string> lines = next_window(
-        world_, [&](std::string& line) { return reader_.value().next(line); },
-        [&](auto deadline) { return reader_.value().ready_by(deadline); });
+        world_, std::bind_front(&Answers::next, this),
+        [&](auto deadline) { return !read_ahead_.empty() || reader_.value().ready_by(deadline); });
     const std::string text = answer(lines, answered_);
-    world_.with_user([&] { results_.value().write(text); });
-    answered_ += std::ssize(lines);
     more = !lines.empty();
+    world_.with_user([&] {
+      results_.value().open();
+      if (record_) record_->add(lines, text);
+      more ? results_->write(text) : results_->finish();
+    });
+    answered_ += std::ssize(lines);
   }
 }
 

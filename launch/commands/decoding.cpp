@@ -52,7 +52,7 @@ void SamplingOptions::add_to(CommandLine& line, const std::string& help, double 
 }
 
 void DecodingOptions::add_resume(CommandLine& line) {
-  line.flag("resume", "go on after the last whole line of --output", resume);
+  line.flag("resume", "go on after the last whole line of --output, with the same input and flags", resume);
 }
 
 void DecodingOptions::add_context(CommandLine& line) {
@@ -119,20 +119,17 @@ std::vector<StoredModel> open_models(const DecodingOptions& options, const World
   return models;
 }
 
-void warn_of_positions(const ModelConfig& model, const std::string& subject, int64_t tokens) {
-  if (model.positions != Positions::learned || tokens <= model.max_positions) return;
-  warn("{} {} tokens; those past model.max-positions, {}, share the last position", subject, tokens,
-       model.max_positions);
-}
-
 Decoder::Decoder(const DecodingOptions& options, const World& world)
-    : backend(start_backend(options, world)) {
+    : backend(start_backend(options, world)), stored(open_models(options, world)) {
   const DType precision = options.precision.value_or(backend.kernels->preferences().precision);
-  for (const StoredModel& stored : open_models(options, world)) {
-    models.push_back(loaded.emplace_back(stored, world, options.layout, backend, precision).view());
+  for (const StoredModel& model : stored) {
+    models.push_back(loaded.emplace_back(model, world, options.layout, backend, precision).view());
   }
-  if (options.context && world.leads())
-    warn_of_positions(models.front().config, "--context is", *options.context);
+  if (options.context > positions_of(models)) {
+    throw SharedError(fmt::format("--context is {}, but the model has learned only {} positions",
+                                  *options.context, positions_of(models)),
+                      true);
+  }
   world.set_task("decoding");
 }
 

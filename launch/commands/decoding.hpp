@@ -39,8 +39,9 @@ struct DecodingOptions {
 
   void add_resume(CommandLine& line);
   void add_context(CommandLine& line);
-  int64_t context_of(const ModelView& model) const {
-    return context.value_or(std::max<int64_t>(2, model.config.max_positions));
+  int64_t context_of(std::span<const ModelView> views) const {
+    return context.value_or(
+        std::max<int64_t>(2, std::min(views.front().config.max_positions, positions_of(views))));
   }
 
   /// Adds these options to the command's own, and reads them all, for a job of so many ranks.
@@ -52,12 +53,10 @@ struct Decoder {
   Decoder(const DecodingOptions& options, const World& world);
 
   Backend backend;
+  std::vector<StoredModel> stored;
   std::deque<LoadedModel> loaded;
   std::vector<ModelView> models;
 };
-
-/// If the model has learned fewer positions. The `subject` is such as "a line has".
-void warn_of_positions(const ModelConfig& model, const std::string& subject, int64_t tokens);
 
 /// Refuses a model of another kind, and models that cannot be an ensemble.
 std::vector<StoredModel> open_models(const DecodingOptions& options, const World& world);

@@ -60,8 +60,11 @@ int answer_all(Request (*read)(Arguments, int), Arguments arguments, const World
   const DecodingOptions& options = request.decoding;
   Answers answers(options, world);
   const Decoder decoder(options, world);
-  const ModelView& model = decoder.models.front();
-  TextEncoder encoder(model, options.context_of(model), options.batch_tokens);
+  const int64_t context = options.context_of(decoder.models);
+  TextEncoder encoder(decoder.models.front(), context, options.batch_tokens);
+  if (options.command == "embed")
+    answers.record(decoder, {{"--context", fmt::to_string(context)},
+                             {"--normalize", fmt::to_string(request.normalize)}});
   answers.give_all(std::bind_front(answer, std::cref(request), std::ref(encoder), std::cref(answers)));
   return exit_status::done;
 }

@@ -1,3 +1,6 @@
+#include <nlohmann/json.hpp>
+
+#include "io/text/unicode.hpp"
 #include "launch/commands/answers.hpp"
 #include "launch/commands/commands.hpp"
 #include "launch/commands/submit.hpp"
@@ -11,21 +14,24 @@ struct Request {
   DecodingOptions decoding{"generate", {ModelKind::decoder}};
   Generator::Settings generator;
   bool only_new = false;
+  bool json = false;
 };
 
 Request read_request(Arguments arguments, int ranks) {
   Request request;
   CommandLine line(
       "heddle generate MODEL... [--input FILE] [--output FILE] [--temperature X] [--top-p X] [--seed N]",
-      "Continues each line with a model of the kind decoder: one line out for each line in, and a blank one\n"
-      "starts a text. It takes the likeliest piece, unless a flag of sampling is given and the temperature "
-      "is not 0.",
+      "Continues each line with a model of the kind decoder, and a blank one starts a text. It takes the\n"
+      "likeliest piece, unless a flag of sampling is given and the temperature is not 0. Each answer is one\n"
+      "line, unless the model has learned line ends.",
       "echo 'A man in a' | heddle generate run --temperature 0.8 --top-p 0.9 --seed 7");
   line.option("input", "FILE", "the lines to continue (standard input)", into(request.decoding.input));
   line.option("max-new-tokens", "N",
               fmt::format("the most pieces to add to a line ({})", request.generator.new_tokens),
               into(request.generator.new_tokens, Between<int64_t>{0, ModelConfig::most_width}));
   line.flag("only-new", "print what is added, without the line", request.only_new);
+  line.flag("jsonl", "read and write a line of JSON for each text, which may then hold line ends",
+            request.json);
   SamplingOptions sampling;
   sampling.add_to(line, "draw each piece at random by its probability, as the next four imply", 0);
   request.decoding.add_context(line);
@@ -39,9 +45,25 @@ Request read_request(Arguments arguments, int ranks) {
   return request;
 }
 
-/// The model has not seen the spaces that end a line.
-std::string joined(const std::string& line, const std::string& sequel) {
-  return line.substr(0, line.find_last_not_of(" \t") + 1) + sequel;
+/// A line of JSON is a string, or an object with one under "text" or "prompt".
+std::string prompt_in(const std::string& line, int64_t number) {
+  if (is_blank_line(line)) return "";
+  nlohmann::json value = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
+  for (const char* key : {"prompt", "text"}) {
+    if (value.contains(key)) value = nlohmann::json(value[key]);
+  }
+  if (value.is_string()) return value;
+  throw SharedError(
+      fmt::format(R"(--jsonl: line {} is neither a JSON string nor an object with a "text")", number), true);
+}
+
+ResultSettings result_settings(const Request& request) {
+  ResultSettings settings = sampling_settings(request.generator.sampling);
+  settings.insert({{"--max-new-tokens", fmt::to_string(request.generator.new_tokens)},
+                   {"--context", fmt::to_string(request.generator.context)},
+                   {"--only-new", fmt::to_string(request.only_new)},
+                   {"--jsonl", fmt::to_string(request.json)}});
+  return settings;
 }
 
 }  // namespace
@@ -55,14 +77,22 @@ int generate_command(Arguments arguments, const World& world) {
   world.together([&] { request = read_request(arguments, world.size()); });
   Answers answers(request.decoding, world);
   const Decoder decoder(request.decoding, world);
-  request.generator.context = request.decoding.context_of(decoder.models.front());
+  request.generator.context = request.decoding.context_of(decoder.models);
+  if (request.decoding.resume && !request.json && decoder.models.front().vocabulary.keeps_layout()) {
+    throw SharedError("--resume needs --jsonl with this model, whose answers may have several lines", true);
+  }
+  answers.record(decoder, result_settings(request));
   Generator generator(decoder.models, request.generator);
 
   answers.give_all([&](std::span<const std::string> lines, int64_t before) {
-    const std::vector<Sequel> sequels = generator.continue_lines(lines, before);
+    std::vector<std::string> prompts;
+    for (const std::string& line : lines)
+      prompts.push_back(request.json ? prompt_in(line, before + std::ssize(prompts) + 1) : line);
+    const std::vector<Sequel> sequels = generator.continue_lines(prompts, before);
     std::string text;
     for (int64_t i = 0; i < std::ssize(lines); ++i) {
-      text += joined(request.only_new ? "" : lines[i], sequels[i].text) + '\n';
+      const std::string answer = (request.only_new ? "" : prompts[i]) + sequels[i].text;
+      text += (request.json ? nlohmann::json{{"text", answer}}.dump() : answer) + '\n';
       if (sequels[i].unread == 0) continue;
       answers.warn_of(before + i + 1,
                       fmt::format("too long for a --context of {}, so its first {} pieces are not read",

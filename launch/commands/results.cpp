@@ -4,77 +4,104 @@
 
 #include <charconv>
 #include <cstring>
+#include <fstream>
 #include <iostream>
 
-#include "io/storage/hdf5.hpp"
 #include "io/text/unicode.hpp"
+#include "launch/commands/output_path.hpp"
 
 namespace heddle {
 
-Results::Results(fs::path path, std::span<const fs::path> inputs) : path_(std::move(path)) {
-  if (path_ == "-") return;
-  if (access((fs::exists(path_) ? path_ : fs::absolute(path_).parent_path()).c_str(), W_OK) != 0) {
-    throw refusal();
-  }
-  if (!fs::is_regular_file(path_)) return;
-  const auto is_output = [&](const fs::path& input) {
-    std::error_code absent;
-    return fs::equivalent(path_, input == "-" ? "/dev/stdin" : input, absent);
-  };
-  if (is_hdf5(path_) || std::ranges::any_of(inputs, is_output)) {
-    throw InputError("--output {} would overwrite an input or a model", path_.string());
-  }
+namespace {
+
+/// /dev/stdout and its like may lead to a file, which the shell has opened already.
+bool is_a_stream(const std::string& path) {
+  return path == "-" || fs::is_other(path) || path.starts_with("/dev/std") || path.starts_with("/dev/fd/") ||
+         path.starts_with("/proc/");
+}
+
+}  // namespace
+
+Results::Results(const fs::path& path, std::span<const fs::path> inputs)
+    : is_file_(!is_a_stream(path)),
+      target_(is_file_ && fs::is_symlink(path) ? fs::weakly_canonical(path) : path) {
+  if (!is_file_) return;
+  check_output_path("--output", path, OutputKind::text, inputs);
+  check_output_path("--output", unfinished(), OutputKind::text, inputs);
+  if (access(fs::absolute(target_).parent_path().c_str(), W_OK) != 0) throw refusal();
+  if (fs::exists(target_) && access(target_.c_str(), W_OK) != 0) throw refusal();
 }
 
 InputError Results::refusal() const {
-  return InputError("--output {}: {}", path_.string(), std::strerror(errno));
+  return InputError("--output {}: {}", target_.string(), std::strerror(errno));
 }
 
-int64_t Results::resume(bool numbered) {
-  if (path_ == "-" || (fs::exists(path_) && !fs::is_regular_file(path_)))
-    throw InputError("--resume needs an --output that is a file");
-  if (lock_.emplace(path_, File::Mode::update).try_lock() == File::Lock::held_by_another) {
-    throw InputError("--resume: another job is writing {}", path_.string());
-  }
+void Results::lock(const fs::path& path) {
+  written_ = path;
+  if (file_.emplace(path, File::Mode::append).try_lock() == File::Lock::held_by_another)
+    throw InputError("--output: another job is writing {}", path.string());
+}
+
+Results::Kept Results::resume(bool numbered) {
+  lock(fs::exists(unfinished()) ? unfinished() : target_);
   // A node that crashed may have left zeros for the last that it wrote.
   const std::string hole(16, '\0');
-  std::ifstream file(path_, std::ios::binary);
-  int64_t answered = 0;
+  std::ifstream file(written_, std::ios::binary);
+  Kept kept;
   int64_t bytes = 0;
-  kept_bytes_ = 0;
   for (std::string line; std::getline(file, line); bytes += std::ssize(line) + 1) {
-    const bool is_whole = !file.eof() && line.find(hole) == std::string::npos;
-    if ((bytes == 0 && line.starts_with("\x1F\x8B")) || (is_whole && utf8(code_points(line)) != line)) {
-      throw InputError("--resume: {} is not plain UTF-8, as heddle writes it", path_.string());
-    }
-    if (!is_whole) break;
+    if (file.eof() || line.find(hole) != std::string::npos) break;
+    if (utf8(code_points(line)) != line)
+      throw InputError("--resume: {} is not plain UTF-8, as heddle writes it", written_.string());
     int64_t number = 0;
     const char* after = std::from_chars(line.data(), line.data() + line.size(), number).ptr;
-    if (numbered != (*after == '\t' && number > 0 && (number == answered || number == answered + 1))) {
-      throw InputError("--resume: {} was not written {} --n-best", path_.string(),
+    if (numbered !=
+        (*after == '\t' && number > 0 && (number == kept.answered || number == kept.answered + 1))) {
+      throw InputError("--resume: {} was not written {} --n-best", written_.string(),
                        numbered ? "with" : "without");
     }
-    if (!numbered || number > answered) {
-      ++answered;
+    if (bytes == 0) kept.first_line = line;
+    if (!numbered || number > kept.answered) {
+      ++kept.answered;
       kept_bytes_ = bytes;
     }
   }
-  if (file.bad() || !file.is_open()) throw refusal();
+  if (file.bad() || !file.is_open()) throw Error("cannot read {}", written_.string());
   if (!numbered) kept_bytes_ = bytes;
-  return numbered ? std::max<int64_t>(0, answered - 1) : answered;
+  if (numbered && kept.answered > 0) --kept.answered;
+  return kept;
+}
+
+void Results::open() {
+  if (file_ || target_ == "-") return;
+  if (!is_file_) {
+    file_.emplace(target_, File::Mode::append);
+  } else if (!fs::exists(target_) || (fs::is_empty(target_) && !fs::exists(unfinished()))) {
+    lock(target_);
+    fs::remove(unfinished());
+  } else {
+    // A job that began when there was no such file is writing to the target itself.
+    lock(target_);
+    lock(unfinished());
+    std::error_code ignored;
+    fs::permissions(written_, fs::status(target_).permissions(), ignored);
+  }
 }
 
 void Results::write(const std::string& lines) {
-  if (path_ != "-" && !file_.is_open()) {
-    if (kept_bytes_) fs::resize_file(path_, *kept_bytes_);
-    file_.open(path_, std::ios::binary | (kept_bytes_ ? std::ios::app : std::ios::trunc));
-    if (!file_) throw refusal();
-  }
-  std::ostream& stream = path_ == "-" ? std::cout : file_;
-  if (!(stream << lines << std::flush)) {
-    throw Error("cannot write {}: {}", path_ == "-" ? "standard output" : path_.string(),
-                std::strerror(errno));
-  }
+  open();
+  if (is_file_ && !std::exchange(is_cut_back_, true)) file_->truncate(kept_bytes_);
+  if (file_) return file_->write(lines);
+  if (!(std::cout << lines << std::flush))
+    throw Error("cannot write standard output: {}", std::strerror(errno));
+}
+
+void Results::finish() {
+  write("");
+  if (!file_) return;
+  file_->sync();
+  file_->close();
+  if (is_file_ && written_ != target_) rename_durably(written_, target_);
 }
 
 }  // namespace heddle

@@ -1,7 +1,6 @@
 /// Where a command's lines of results go: a file, or standard output for "-".
 #pragma once
 
-#include <fstream>
 #include <optional>
 
 #include "io/storage/files.hpp"
@@ -9,26 +8,44 @@
 
 namespace heddle {
 
-/// An old file stays as it is until there is something to write.
+/// An old file stays as it is until the new results are whole. Until then they lie beside it, as
+/// NAME.heddle-unfinished.
 class Results {
  public:
-  /// Refuses to write over one of the inputs, or over a model.
-  Results(fs::path path, std::span<const fs::path> inputs);
+  /// Refuses a path that the rule for outputs does, or that cannot be written to.
+  Results(const fs::path& path, std::span<const fs::path> inputs);
 
-  /// Keeps the file's whole lines, and returns how many lines of input they answer. If they are `numbered`,
-  /// the lines of the last number may be incomplete, and are not kept. Refuses a file that another job is
-  /// resuming.
-  int64_t resume(bool numbered);
+  /// Whether it is a file, and no pipe or device.
+  bool is_file() const { return is_file_; }
+  /// The file that is to hold the results in the end, with its links followed.
+  const fs::path& target() const { return target_; }
 
+  struct Kept {
+    int64_t answered = 0;  ///< lines of input
+    std::string first_line;
+  };
+
+  /// Keeps the file's whole lines. If they are `numbered`, the lines of the last number may be incomplete,
+  /// and are not kept. Refuses a file that another job is writing.
+  Kept resume(bool numbered);
+
+  /// Takes the file, unless another job is writing it. Each of the next two does so too.
+  void open();
   void write(const std::string& lines);
+  /// Puts the results on the disk, under their name.
+  void finish();
 
  private:
   InputError refusal() const;
+  fs::path unfinished() const { return target_.string() + ".heddle-unfinished"; }
+  void lock(const fs::path& path);
 
-  fs::path path_;
-  std::optional<File> lock_;
-  std::optional<int64_t> kept_bytes_;
-  std::ofstream file_;
+  bool is_file_;
+  fs::path target_;
+  fs::path written_;  ///< the target, or the unfinished file
+  int64_t kept_bytes_ = 0;
+  bool is_cut_back_ = false;
+  std::optional<File> file_;
 };
 
 }  // namespace heddle

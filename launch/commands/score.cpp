@@ -1,7 +1,10 @@
+#include <numeric>
+
 #include "io/text/line_reader.hpp"
 #include "launch/commands/commands.hpp"
 #include "launch/commands/decoding.hpp"
 #include "launch/commands/results.hpp"
+#include "trainer/decoding/prefix.hpp"
 #include "trainer/decoding/scorer.hpp"
 
 namespace heddle {
@@ -12,50 +15,125 @@ struct Request {
   DecodingOptions decoding{"score", {ModelKind::encoder_decoder, ModelKind::decoder}};
   fs::path sources;
   fs::path targets;
-  std::string prefix;
+  std::optional<std::string> prefix;
+  bool perplexity = false;
 };
 
 Request read_request(Arguments arguments, int ranks) {
   using Times = CommandLine::Times;
   Request request;
   CommandLine line(
-      "heddle score MODEL [--src FILE] --tgt FILE",
+      "heddle score MODEL [--src FILE] --tgt FILE [--perplexity]",
       "Prints ln P(target + EOS | source) for each pair of lines. Under mpirun the ranks share the work.\n"
       "MODEL is a model.h5, a checkpoint or a run. One of the kind decoder takes no --src.",
       "heddle score run --src test.en --tgt test.de");
   line.option("src", "FILE", "the sources", into(request.sources));
   line.option("tgt", "FILE", "their translations, line for line", into(request.targets), Times::required);
-  line.option("prefix", "TEXT", "words to put before each source, as prepare did", into(request.prefix));
+  line.option("prefix", "TEXT",
+              "words to put before each source that lacks them (those that the model was trained with)",
+              into(request.prefix));
+  line.flag("perplexity", "print only the perplexity of all the targets, per token", request.perplexity);
   request.decoding.parse(line, arguments, ranks, Times::required);
+  if (request.sources == "-" && request.targets == "-")
+    throw InputError("only one of --src and --tgt can be standard input");
   return request;
 }
 
 void check_sources(const Request& request, const ModelConfig& model) {
   if (model.has_source() && request.sources.empty())
     throw InputError("--src is required for a model that translates");
-  if (!model.has_source() && !(request.sources.empty() && request.prefix.empty())) {
+  if (!model.has_source() && !(request.sources.empty() && request.prefix.value_or("").empty())) {
     throw InputError(
         "a model of the kind decoder has no source; give its text as --tgt, with no --src or --prefix");
   }
 }
 
-/// Takes the next window out of the leader's lines.
-Sentences next_sentences(const World& world, std::span<std::string>& left, const Vocabulary& vocabulary,
-                         Side side) {
-  const auto take = [&](std::string& line) {
-    if (left.empty()) return false;
-    line = std::move(left.front());
-    left = left.subspan(1);
-    return true;
-  };
-  Sentences sentences;
-  for (const std::string& line : next_window(world, take)) {
-    std::vector<int32_t> ids =
-        side == Side::source ? vocabulary.encode(line) : vocabulary.encode_target(line);
-    ids.push_back(vocabulary.eos());
-    sentences.add(ids);
+/// The two texts, line for line. Where there is no --src, each source is empty.
+class PairReader {
+ public:
+  explicit PairReader(const Request& request) : targets_(request.targets, request.decoding.encoding) {
+    if (!request.sources.empty()) sources_.emplace(request.sources, request.decoding.encoding);
   }
-  return sentences;
+
+  /// Gives the source, an LF and the target.
+  bool next(std::string& pair) {
+    std::string source;
+    std::string target;
+    const bool has_target = targets_.next(target);
+    if (sources_ && sources_->next(source) != has_target) {
+      while (sources_->next(source) || targets_.next(target)) {
+      }
+      throw InputError("{} has {} lines but {} has {}; they must match line for line", sources_->name(),
+                       sources_->line_number(), targets_.name(), targets_.line_number());
+    }
+    pair = source + '\n' + target;
+    return has_target;
+  }
+
+  bool ready_by(std::chrono::steady_clock::time_point deadline) {
+    return targets_.ready_by(deadline) && (!sources_ || sources_->ready_by(deadline));
+  }
+
+ private:
+  LineReader targets_;
+  std::optional<LineReader> sources_;
+};
+
+/// Files that can be read twice are, so that a fault in one is refused before any score is printed.
+void check_files(const Request& request) {
+  for (const fs::path& path : {request.sources, request.targets}) {
+    if (!path.empty() && (path == "-" || !fs::is_regular_file(path))) return;
+  }
+  PairReader reader(request);
+  for (std::string pair; reader.next(pair);) {
+  }
+}
+
+/// What the model reads of a window of lines.
+struct Examples {
+  Sentences sources;
+  Sentences targets;
+  std::vector<size_t> lines;  ///< of each example, within the window
+};
+
+/// A text that is longer than a decoder's positions is scored in parts, of which only the last has EOS.
+Examples examples_of(std::span<const std::string> window, int64_t before, const ModelView& model,
+                     const TaskPrefix& prefix) {
+  const Vocabulary& vocabulary = model.vocabulary;
+  const int64_t positions = positions_of({&model, 1});
+  Examples examples;
+  for (size_t line = 0; 2 * line < window.size(); ++line) {
+    const int64_t number = before + static_cast<int64_t>(line) + 1;
+    std::vector<int32_t> source;
+    std::vector<int32_t> target = vocabulary.encode_target(window[2 * line + 1]);
+    target.push_back(vocabulary.eos());
+    if (model.config.has_source()) {
+      const TaskPrefix::Source prefixed = prefix.apply(window[2 * line], number);
+      source = prefixed.prefix;
+      std::ranges::copy(vocabulary.encode(prefixed.text), std::back_inserter(source));
+      source.push_back(vocabulary.eos());
+      if (const int64_t longer = std::max(std::ssize(source), std::ssize(target)); longer > positions) {
+        throw InputError("line {} has {} tokens, but the model has learned only {} positions; split it",
+                         number, longer, positions);
+      }
+    }
+    for (std::span<const int32_t> rest = target; !rest.empty();) {
+      const std::span part = vocabulary.first_words(rest, positions);
+      examples.sources.add(source);
+      examples.targets.add(part);
+      examples.lines.push_back(line);
+      rest = rest.subspan(part.size());
+    }
+  }
+  return examples;
+}
+
+std::string perplexity_line(double log_probability, int64_t tokens, const Request& request) {
+  if (tokens == 0) throw InputError("{} is empty: there is nothing to score", file_name(request.targets));
+  const double perplexity = std::exp(-log_probability / static_cast<double>(tokens));
+  if (!std::isfinite(perplexity))
+    throw Error("the perplexity is not finite: the model's training had diverged");
+  return fmt::format("{:#.7g}\n", perplexity);
 }
 
 }  // namespace
@@ -65,40 +143,41 @@ int score_command(Arguments arguments, const World& world) {
   world.together([&] { request = read_request(arguments, world.size()); });
   const DecodingOptions& options = request.decoding;
   world.set_timeout(options.timeout);
-  std::unique_ptr<Results> results;
-  std::vector<std::string> source_lines;
-  std::vector<std::string> target_lines;
+  std::optional<Results> results;
+  std::optional<PairReader> reader;
   world.with_user([&] {
-    results = std::make_unique<Results>(options.output, std::array{request.sources, request.targets});
-    // All of it, so that files of different lengths are refused before any score is printed.
-    if (!request.sources.empty()) source_lines = read_lines(request.sources, options.encoding);
-    target_lines = read_lines(request.targets, options.encoding);
-    for (std::string& line : source_lines) line.insert(0, request.prefix.empty() ? "" : request.prefix + ' ');
-    if (request.sources.empty() || source_lines.size() == target_lines.size()) return;
-    throw InputError("{} has {} lines but {} has {}; they must match line for line",
-                     file_name(request.sources), source_lines.size(), file_name(request.targets),
-                     target_lines.size());
+    results.emplace(options.output, std::array{request.sources, request.targets});
+    check_files(request);
+    reader.emplace(request);
   });
+
   const Decoder decoder(options, world);
   const ModelView& model = decoder.models.front();
   world.together([&] { check_sources(request, model.config); });
+  const TaskPrefix prefix = TaskPrefix::together(decoder.models, request.prefix);
   Scorer scorer(model, options.batch_tokens);
-
-  std::span<std::string> sources_left = source_lines;
-  std::span<std::string> targets_left = target_lines;
-  for (bool more = true; more;) {
-    Sentences sources = next_sentences(world, sources_left, model.vocabulary, Side::source);
-    const Sentences targets = next_sentences(world, targets_left, model.vocabulary, Side::target);
-    while (sources.size() < targets.size()) sources.add({});
-    const std::vector<double> scores = scorer.score(sources, targets);
-    more = !scores.empty();
-    world.with_user([&] {
-      warn_of_positions(model.config, "a line has", std::max(sources.longest, targets.longest));
-      std::string text;
-      for (const double value : scores) text += fmt::format("{:#.7g}\n", value);
-      results->write(text);
-    });
+  double log_probability = 0;
+  int64_t tokens = 0;
+  for (int64_t before = 0;;) {
+    const std::vector<std::string> window = next_window(
+        world, [&](std::string& pair) { return reader->next(pair); },
+        [&](auto deadline) { return reader->ready_by(deadline); });
+    if (window.empty()) break;
+    Examples examples;
+    world.together([&] { examples = examples_of(window, before, model, prefix); });
+    std::vector<double> scores(window.size() / 2);
+    for (size_t i = 0; const double part : scorer.score(examples.sources, examples.targets))
+      scores[examples.lines[i++]] += part;
+    log_probability = std::accumulate(scores.begin(), scores.end(), log_probability);
+    tokens += std::ssize(examples.targets.tokens);
+    before += std::ssize(scores);
+    if (!request.perplexity)
+      world.with_user([&] { results->write(fmt::format("{:#.7g}\n", fmt::join(scores, "\n"))); });
   }
+  world.with_user([&] {
+    if (request.perplexity) results->write(perplexity_line(log_probability, tokens, request));
+    results->finish();
+  });
   return exit_status::done;
 }
 

@@ -1,9 +1,9 @@
 #include "launch/commands/answers.hpp"
 #include "launch/commands/commands.hpp"
+#include "launch/commands/output_path.hpp"
 #include "launch/commands/submit.hpp"
 #include "trainer/decoding/translator.hpp"
 #include "trainer/pages/attention_page.hpp"
-#include "trainer/pages/html.hpp"
 
 namespace heddle {
 
@@ -21,6 +21,7 @@ Request read_request(Arguments arguments, int ranks) {
   Request request;
   SearchSettings& search = request.translator.search;
   std::optional<int64_t> beam;
+  std::optional<int64_t> extra_length;
   std::optional<size_t> attention_lines;
   constexpr Between<int64_t> widths{1, 256};
   CommandLine line(
@@ -30,7 +31,8 @@ Request read_request(Arguments arguments, int ranks) {
       "averaged.",
       "heddle translate run --input test.en --output test.out.de --beam 4");
   line.option("input", "FILE", "the text to translate (standard input)", into(request.decoding.input));
-  line.option("prefix", "TEXT", "words to put before each line, as prepare did",
+  line.option("prefix", "TEXT",
+              "words to put before each line that lacks them (those that the model was trained with)",
               into(request.translator.prefix));
   line.option("beam", "N", "hypotheses kept at each step; 1 is greedy (4, or --n-best)", into(beam, widths));
   line.option("length-penalty", "X", "scores are ln P / ((N + length) / (N + 1))^X (0.6)",
@@ -42,8 +44,11 @@ Request read_request(Arguments arguments, int ranks) {
               into(request.n_best, widths));
   line.option("max-length", "N", "a source of more pieces is translated in parts (256)",
               into(request.translator.max_length, Between<int64_t>{1, 1 << 16}));
-  line.option("extra-length", "N", "pieces that a translation may have beyond its source's (50)",
-              into(search.extra_length, Between<int64_t>{0, 1 << 16}));
+  line.flag("no-split", "do not split a long line into its sentences",
+            [&](const std::string&) { request.translator.splits_sentences = false; });
+  line.option("extra-length", "N",
+              "pieces that a translation may have beyond its source's (50, or as the training pairs need)",
+              into(extra_length, Between<int64_t>{0, 1 << 16}));
   line.option("attention", "FILE.html", "also draw every head's attention, for the first lines",
               into(request.attention));
   line.option("attention-lines", "N", fmt::format("so many ({})", request.attention_lines),
@@ -71,14 +76,32 @@ Request read_request(Arguments arguments, int ranks) {
     if (request.attention.empty() || in_full(other) != in_full(request.attention)) continue;
     throw InputError("--attention {} is the input or the output too", other.string());
   }
+  search.extra_length = extra_length.value_or(search.extra_length);
+  request.translator.follows_training_lengths = !extra_length;
   request.translator.batch_tokens = request.decoding.batch_tokens;
   return request;
+}
+
+ResultSettings result_settings(const Request& request) {
+  const Translator::Settings& translator = request.translator;
+  const SearchSettings& search = translator.search;
+  ResultSettings settings = sampling_settings(search.sampling);
+  settings.insert({{"--beam", fmt::to_string(search.beam)},
+                   {"--n-best", fmt::to_string(request.n_best)},
+                   {"--length-penalty", fmt::to_string(search.length_penalty.alpha)},
+                   {"--length-offset", fmt::to_string(search.length_penalty.offset)},
+                   {"--max-length", fmt::to_string(translator.max_length)},
+                   {"--no-split", fmt::to_string(!translator.splits_sentences)},
+                   {"--extra-length",
+                    translator.follows_training_lengths ? "not given" : fmt::to_string(search.extra_length)},
+                   {"--prefix", translator.prefix ? fmt::format("{:?}", *translator.prefix) : "not given"}});
+  return settings;
 }
 
 std::string lines_for(const TranslatedLine& line, int64_t number, int64_t n_best) {
   if (n_best == 0) return line.best.front().text + '\n';
   std::string lines;
-  for (const auto& [text, score, pieces] :
+  for (const auto& [text, score, pieces, is_cut] :
        std::span(line.best).first(std::min<size_t>(n_best, line.best.size()))) {
     lines += fmt::format("{}\t{:#.7g}\t{}\n", number, score, text);
   }
@@ -87,12 +110,11 @@ std::string lines_for(const TranslatedLine& line, int64_t number, int64_t n_best
 
 /// Adds maps until there are enough. A blank line has none, nor has one that was translated in parts.
 void add_maps(std::vector<AttentionMaps>& maps, const Request& request, const ModelView& model,
-              std::span<const std::string> lines, std::span<const TranslatedLine> translated) {
-  for (size_t i = 0; i < lines.size() && maps.size() < request.attention_lines; ++i) {
-    if (translated[i].parts != 1) continue;
-    std::vector<int32_t> source = model.vocabulary.encode(request.translator.prefix);
-    std::ranges::copy(model.vocabulary.encode(lines[i]), std::back_inserter(source));
-    maps.push_back(attention_maps(model, source, translated[i].best.front().pieces));
+              std::span<const TranslatedLine> translated) {
+  for (const auto& [best, parts] : translated) {
+    if (parts.sources.size() != 1 || maps.size() == request.attention_lines) continue;
+    const std::vector<int32_t>& source = parts.sources.front();
+    maps.push_back(attention_maps(model, {source.begin(), source.end() - 1}, best.front().pieces));
   }
 }
 
@@ -106,10 +128,15 @@ int translate_command(Arguments arguments, const World& world) {
   Request request;
   world.together([&] { request = read_request(arguments, world.size()); });
   Answers answers(request.decoding, world, request.n_best > 0);
-  if (!request.attention.empty()) world.on_leader([&] { check_page_path("--attention", request.attention); });
+  world.on_leader([&] {
+    if (request.attention.empty()) return;
+    check_output_path("--attention", request.attention, OutputKind::page, std::array{request.decoding.input});
+    make_writable_folder(fs::absolute(request.attention).parent_path());
+  });
   const Decoder decoder(request.decoding, world);
   const ModelView& first = decoder.models.front();
   Translator translator(decoder.models, request.translator);
+  answers.record(decoder, result_settings(request));
 
   std::vector<AttentionMaps> maps;
   answers.give_all([&](std::span<const std::string> lines, int64_t number) {
@@ -117,12 +144,17 @@ int translate_command(Arguments arguments, const World& world) {
     std::string text;
     for (const TranslatedLine& line : window) {
       text += lines_for(line, ++number, request.n_best);
-      if (line.parts <= 1) continue;
-      answers.warn_of(number,
-                      fmt::format("longer than --max-length, {} pieces, so it is translated in {} parts",
-                                  request.translator.max_length, line.parts));
+      if (line.parts.cuts_a_sentence) {
+        answers.warn_of(
+            number,
+            fmt::format(
+                "longer than --max-length or the model's positions allow, so it is translated in {} parts",
+                line.parts.sources.size()));
+      }
+      if (line.best.front().is_cut)
+        answers.warn_of(number, "its translation has met the length limit, and may be cut short");
     }
-    if (!request.attention.empty()) add_maps(maps, request, first, lines, window);
+    if (!request.attention.empty()) add_maps(maps, request, first, window);
     return text;
   });
   world.on_leader([&] {

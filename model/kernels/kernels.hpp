@@ -226,6 +226,13 @@ struct Convert {
   Tensor to;
 };
 
+/// to[rows[i]] = from[i], in one type. No row is named twice, and `from` may have more rows than are named.
+struct ScatterRows {
+  Tensor from;
+  std::span<const int32_t> rows;
+  Tensor to;
+};
+
 /// A run of weights that this rank updates, short enough to be one thread's or one block's work.
 struct WeightRun {
   static constexpr int64_t longest = 16384;
@@ -283,6 +290,7 @@ class Kernels {
   virtual void run(const CrossEntropy&) = 0;
   virtual void run(const TopLogits&) = 0;
   virtual void run(const Convert&) = 0;
+  virtual void run(const ScatterRows&) = 0;
   virtual void run(const SquaredNorm&) = 0;
   virtual void run(const Adam&) = 0;
 };

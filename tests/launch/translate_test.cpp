@@ -192,8 +192,11 @@ TEST_F(Translate, ResumesAfterTheLastWholeLineWhereverItWasCut) {
               testing::AllOf(testing::SizeIs(13), testing::Contains("as it is")));
   small.folder().write("out", "kept\n" + std::string(100, '\0') + "\nafter a crash\n");
   EXPECT_THAT(run(program() + translating(files)), Exits(0, "resuming after line 1\n"));
-  EXPECT_THAT(run(Words{"flock", small.path("out")} + program() + translating(files)),
-              Exits(2, "another job"));
+  {
+    File another_job(small.path("out"), File::Mode::update);
+    ASSERT_EQ(another_job.try_lock(), File::Lock::taken);
+    EXPECT_THAT(run(program() + translating(files)), Exits(2, "another job"));
+  }
   small.folder().write("out", run({"gzip"}, "packed\n").out);
   EXPECT_THAT(run(program() + translating(files)), Exits(2, "not plain UTF-8"));
   EXPECT_THAT(run(program() + translating({"--resume"})), Exits(2, "needs an --output"));

@@ -24,6 +24,17 @@ Hypothesis Beam::extend(const Continuation& continuation) const {
   return child;
 }
 
+void Beam::finish(Hypothesis ended) {
+  ended.is_cut = std::ssize(ended.pieces) >= longest_;
+  if (spell_) ended.text = spell_(ended);
+  const auto same = spell_ ? std::ranges::find(finished_, ended.text, &Hypothesis::text) : finished_.end();
+  if (same == finished_.end()) {
+    finished_.push_back(std::move(ended));
+  } else if (ended.score > same->score) {
+    *same = std::move(ended);
+  }
+}
+
 void Beam::advance(std::vector<Continuation> continuations) {
   std::erase_if(continuations, [&](const Continuation& c) { return !allows(c.parent, c.kind); });
   std::ranges::stable_sort(continuations, std::greater(), [&](const Continuation& c) {
@@ -37,7 +48,7 @@ void Beam::advance(std::vector<Continuation> continuations) {
     if (continuation.kind != end) {
       next.push_back(extend(continuation));
     } else if (rank < width_) {
-      finished_.push_back(extend(continuation));
+      finish(extend(continuation));
     }
   }
   live_ = std::move(next);

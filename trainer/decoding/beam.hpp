@@ -2,7 +2,9 @@
 /// hypothesis.
 #pragma once
 
+#include <functional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "parallel/core/range.hpp"
@@ -14,6 +16,8 @@ struct Hypothesis {
   double log_probability = 0;
   double score = 0;                 ///< divided by the length penalty
   bool visible = false;             ///< whether its text is more than white space
+  bool is_cut = false;              ///< it has ended at the length limit
+  std::string text = {};            ///< once it has ended
   std::vector<int32_t> cache_rows;  ///< where its tokens' keys and values lie
 };
 
@@ -35,9 +39,17 @@ struct LengthPenalty {
 
 class Beam {
  public:
-  /// A hypothesis has at most `longest` pieces, with those of the `start`.
-  Beam(int64_t width, LengthPenalty penalty, int64_t longest, Hypothesis start = {})
-      : width_(width), penalty_(penalty), longest_(longest), live_{std::move(start)} {}
+  /// Gives the text of a hypothesis that has ended.
+  using Speller = std::function<std::string(const Hypothesis&)>;
+
+  /// A hypothesis has at most `longest` pieces, with those of the `start`. Of those that `spell` the same
+  /// text, only the best is kept.
+  Beam(int64_t width, LengthPenalty penalty, int64_t longest, Hypothesis start = {}, Speller spell = {})
+      : width_(width),
+        penalty_(penalty),
+        longest_(longest),
+        spell_(std::move(spell)),
+        live_{std::move(start)} {}
 
   /// None once the search has ended.
   std::span<Hypothesis> live() { return live_; }
@@ -53,10 +65,12 @@ class Beam {
 
  private:
   Hypothesis extend(const Continuation& continuation) const;
+  void finish(Hypothesis ended);
 
   int64_t width_;
   LengthPenalty penalty_;
   int64_t longest_;
+  Speller spell_;
   std::vector<Hypothesis> live_;
   std::vector<Hypothesis> finished_;
 };

@@ -22,14 +22,14 @@ Ensemble::Ensemble(std::span<const ModelView> models) {
   for (const ModelView& model : models) members_.push_back({Replica(model), Cache(model.engine.device)});
 }
 
-void Ensemble::clear() {
-  for (Member& member : members_) member.cache.clear();
+int64_t Ensemble::cache_bytes() const {
+  int64_t bytes = 0;
+  for (const Member& member : members_) bytes += member.cache.bytes();
+  return bytes;
 }
 
-int64_t Ensemble::remember(const Batch& batch) {
-  int64_t rows = 0;
-  for (Member& member : members_) rows = member.replica.remember(batch, member.cache);
-  return rows;
+void Ensemble::remember(const Batch& batch) {
+  for (Member& member : members_) member.replica.remember(batch, member.cache);
 }
 
 std::vector<float> Ensemble::probabilities(const Batch& batch) {

@@ -17,11 +17,11 @@ class Ensemble {
 
   const ModelView& first() const { return members_.front().replica.model(); }
 
-  /// Forgets the batch.
-  void clear();
+  /// Of the KV caches.
+  int64_t cache_bytes() const;
 
   /// As Replica's.
-  int64_t remember(const Batch& batch);
+  void remember(const Batch& batch);
   Prediction predict(const Batch& batch, int64_t count);
   std::vector<float> probabilities(const Batch& batch);
 

@@ -1,5 +1,6 @@
 #include "trainer/decoding/generator.hpp"
 
+#include "io/text/unicode.hpp"
 #include "trainer/decoding/spread.hpp"
 
 namespace heddle {
@@ -8,6 +9,15 @@ namespace {
 
 /// What a prompt counts for at least, since each takes a row of logits and of the cache at every step.
 constexpr int64_t least_cost = 16;
+
+/// White space at a prompt's end belongs to the piece that follows it. So the model does not read it, and has
+/// to write it again.
+std::pair<std::string_view, std::string> text_and_opening(std::string_view line,
+                                                          const Vocabulary& vocabulary) {
+  const std::string_view text = line.substr(0, line.find_last_not_of(" \t\r\n") + 1);
+  if (is_blank_line(text) || text == line) return {text, ""};
+  return {text, std::string(vocabulary.keeps_layout() ? line.substr(text.size()) : " ")};
+}
 
 }  // namespace
 
@@ -26,26 +36,27 @@ std::vector<Sequel> Generator::continue_lines(std::span<const std::string> lines
   const Vocabulary& vocabulary = model_.vocabulary;
   std::vector<Sequel> sequels;
   std::vector<std::vector<int32_t>> prompts;
+  std::vector<std::string> openings;
   std::vector<Random> streams;
   std::vector<int64_t> costs;
   for (const std::string& line : lines) {
-    const std::vector<int32_t> pieces = vocabulary.encode(line);
+    const auto [text, opening] = text_and_opening(line, vocabulary);
+    openings.push_back(opening);
+    const std::vector<int32_t> pieces = vocabulary.encode(text);
     const int64_t unread = std::max<int64_t>(0, std::ssize(pieces) - longest_prompt_);
     costs.push_back(
         std::max(least_cost, std::ssize(prompts.emplace_back(pieces.begin() + unread, pieces.end()))));
     streams.push_back(stream_of_line(settings_, before + std::ssize(sequels)));
     sequels.push_back({.unread = unread});
   }
-  const std::vector<std::vector<int32_t>> wholes =
-      spread_in_batches(model_, costs, batch_tokens_, [&](const Hand& batch) {
-        std::vector<std::vector<int32_t>> found;
-        for (const std::vector<Hypothesis>& best : search_.run(pick(prompts, batch), pick(streams, batch))) {
-          found.push_back(best.front().pieces);
-        }
-        return found;
-      });
+  std::vector<std::string> wholes = spread_in_batches(model_, costs, batch_tokens_, [&](const Hand& batch) {
+    std::vector<std::string> found;
+    for (const auto& best : search_.run(pick(prompts, batch), pick(streams, batch), pick(openings, batch)))
+      found.push_back(best.front().text);
+    return found;
+  });
   for (size_t i = 0; i < lines.size(); ++i) {
-    sequels[i].text = vocabulary.decode(wholes[i]).erase(0, vocabulary.decode(prompts[i]).size());
+    sequels[i].text = wholes[i].erase(0, vocabulary.decode(prompts[i]).size() + openings[i].size());
   }
   return sequels;
 }

@@ -6,7 +6,7 @@
 namespace heddle {
 
 struct Sequel {
-  std::string text;    ///< with a space in front, if it begins a word after others
+  std::string text;    ///< what follows the line as it was typed
   int64_t unread = 0;  ///< pieces at the start of the line, for which the context had no room
 };
 

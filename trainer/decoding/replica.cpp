@@ -65,10 +65,7 @@ Prediction Replica::predict(Batch batch, Cache* cache, int64_t count) {
   return whole;
 }
 
-int64_t Replica::remember(Batch batch, Cache& cache) {
-  forward(batch, &cache);
-  return std::ssize(batch.target);
-}
+void Replica::remember(Batch batch, Cache& cache) { forward(batch, &cache); }
 
 std::vector<float> Replica::states(Batch batch) {
   std::span<const float> own;

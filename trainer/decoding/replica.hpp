@@ -36,8 +36,8 @@ class Replica {
   /// `count` is at most the size of the vocabulary.
   Prediction predict(Batch batch, Cache* cache, int64_t count);
 
-  /// Only puts the batch's keys and values into the cache, and returns their rows, padding included.
-  int64_t remember(Batch batch, Cache& cache);
+  /// Only puts the batch's keys and values into the cache.
+  void remember(Batch batch, Cache& cache);
 
   /// The last layer's output for each target row, padding included: [rows, d_model].
   std::vector<float> states(Batch batch);

@@ -1,5 +1,7 @@
 #include "trainer/decoding/scorer.hpp"
 
+#include <numeric>
+
 #include "trainer/decoding/spread.hpp"
 
 namespace heddle {
@@ -23,6 +25,7 @@ std::vector<double> Scorer::score_in_batches(const Sentences& sources, const Sen
     for (size_t row = 0; row < surprisals.size(); ++row)
       scores[batch.target[row].sentence] -= surprisals[row];
   }
+  require_finite(std::reduce(scores.begin(), scores.end()));
   return scores;
 }
 

@@ -15,7 +15,10 @@ struct SearchSettings {
   LengthPenalty length_penalty;
   int64_t extra_length = 50;         ///< pieces that a result may have beyond its source's or its prompt's
   std::optional<Sampling> sampling;  ///< in place of the search, with a beam of one
-  int64_t longest = std::numeric_limits<int32_t>::max();  ///< pieces of a prompt and what follows it
+  int64_t longest = std::numeric_limits<int32_t>::max();  ///< pieces of a result, with its prompt
+  /// A source counts for so many times its length, but for no more than the longest target.
+  double length_ratio = 1;
+  int64_t longest_target = 0;
 };
 
 /// What the samples for a line are drawn from, by its number from 0.
@@ -30,24 +33,33 @@ class Search {
   Search(std::span<const ModelView> models, SearchSettings settings);
 
   /// For each source, which ends in EOS, its finished hypotheses, the best first. Sampling needs a stream for
-  /// each. For a decoder alone they are prompts, with no EOS, which the hypotheses begin with.
+  /// each. For a decoder alone they are prompts, with no EOS, which the hypotheses begin with; what
+  /// follows a prompt begins with its `opening`, if it has one, which needs a beam of one.
   std::vector<std::vector<Hypothesis>> run(std::span<const std::vector<int32_t>> sources,
-                                           std::span<const Random> streams = {});
+                                           std::span<const Random> streams = {},
+                                           std::span<const std::string> openings = {});
+
+  int64_t cache_bytes() const { return models_.cache_bytes(); }
 
  private:
   struct Sentence {
     Range source_rows;
     Beam beam;
     Random stream = {};
+    std::string opening = {};  ///< what is left of it
   };
 
   /// Each adds what the model reads of it before the first step.
   Sentence begin_translation(std::span<const int32_t> source, Batch& batch) const;
   Sentence begin_continuation(std::span<const int32_t> prompt, Batch& batch) const;
-  void add_live_tokens(std::span<Sentence> sentences, Batch& batch, int64_t first_cache_row) const;
-  /// Each takes a step, and returns the rows that it has added to the cache.
-  int64_t search(std::span<Sentence> sentences, const Batch& batch);
-  int64_t sample(std::span<Sentence> sentences, const Batch& batch);
+  Beam beam_of(int64_t longest, Hypothesis start) const;
+  std::string spell(const Hypothesis& ended) const;
+  /// The rows of the KV cache that a live hypothesis reads. The others are free.
+  static std::vector<bool> rows_in_use(std::span<Sentence> sentences);
+  void add_live_tokens(std::span<Sentence> sentences, Batch& batch) const;
+  /// Each takes a step.
+  void search(std::span<Sentence> sentences, const Batch& batch);
+  void sample(std::span<Sentence> sentences, const Batch& batch);
   Continuation draw_for(Sentence& sentence, std::span<const float> probabilities) const;
 
   Ensemble models_;

@@ -1,42 +1,66 @@
 #include "trainer/decoding/translator.hpp"
 
+#include "io/text/sentences.hpp"
 #include "trainer/decoding/spread.hpp"
 
 namespace heddle {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Translation, text, score, pieces)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Translation, text, score, pieces, is_cut)
 
 namespace {
 
 /// The line's n-th best translation is its parts' n-th best ones in a row.
-TranslatedLine join(std::span<const std::vector<Translation>> parts) {
-  if (parts.size() == 1) return {parts.front(), 1};
+std::vector<Translation> join(std::span<const std::vector<Translation>> parts) {
+  if (parts.size() == 1) return parts.front();
   const size_t count =
-      parts.empty() ? 1 : std::ranges::min_element(parts, {}, &std::vector<Translation>::size)->size();
-  TranslatedLine line{std::vector<Translation>(count), std::ssize(parts)};
+      parts.empty() ? 1 : std::ranges::max_element(parts, {}, &std::vector<Translation>::size)->size();
+  std::vector<Translation> best;
   for (size_t n = 0; n < count; ++n) {
-    Translation& translation = line.best[n];
+    Translation whole;
     for (const std::vector<Translation>& part : parts) {
-      translation.text += (translation.text.empty() ? "" : " ") + part[n].text;
-      translation.score += part[n].score;
+      const Translation& one = part[std::min(n, part.size() - 1)];
+      append_sentence(whole.text, one.text);
+      whole.score += one.score;
+      whole.is_cut |= one.is_cut;
     }
+    if (std::ranges::count(best, whole.text, &Translation::text) == 0) best.push_back(std::move(whole));
   }
-  return line;
+  return best;
+}
+
+SearchSettings search_settings(std::span<const ModelView> models, const Translator::Settings& settings) {
+  SearchSettings search = settings.search;
+  if (const auto record = record_of(models); record && settings.follows_training_lengths) {
+    search.length_ratio = record->length_ratio;
+    search.longest_target = record->longest_target;
+  }
+  return search;
 }
 
 }  // namespace
 
+Translator::Translator(std::span<const ModelView> models, const Settings& settings)
+    : model_(models.front()),
+      settings_(settings),
+      prefix_(TaskPrefix::together(models, settings.prefix)),
+      splitter_(models, settings.max_length, settings.splits_sentences),
+      search_(models, search_settings(models, settings)) {}
+
 std::vector<TranslatedLine> Translator::translate(std::span<const std::string> lines, int64_t before) {
+  std::vector<TranslatedLine> results;
   std::vector<Random> streams;
   std::vector<std::vector<int32_t>> sources;
-  std::vector<Range> parts;
-  for (const std::string& line : lines) {
-    const int64_t first = std::ssize(sources);
-    std::ranges::move(parts_of(line), std::back_inserter(sources));
-    const Random own = stream_of_line(settings_.search, before + std::ssize(parts));
-    parts.push_back({first, std::ssize(sources)});
-    for (int64_t part = 0; part < parts.back().size(); ++part) streams.push_back(own.at(part));
-  }
+  model_.world.together([&] {
+    for (const std::string& line : lines) {
+      const int64_t number = before + std::ssize(results);
+      results.push_back({.parts = splitter_.split(prefix_.apply(line, number + 1))});
+      for (int64_t part = 0; const std::vector<int32_t>& source : results.back().parts.sources) {
+        sources.push_back(source);
+        streams.push_back(stream_of_line(settings_.search, number).at(part++));
+      }
+    }
+  });
+
   std::vector<int64_t> lengths(sources.size());
   std::ranges::transform(sources, lengths.begin(), std::ranges::ssize);
   const std::vector<std::vector<Translation>> found =
@@ -46,33 +70,16 @@ std::vector<TranslatedLine> Translator::translate(std::span<const std::string> l
              search_.run(pick(sources, batch), pick(streams, batch))) {
           std::vector<Translation>& best = all.emplace_back();
           for (const Hypothesis& one : hypotheses)
-            best.push_back({model_.vocabulary.decode(one.pieces), one.score, one.pieces});
+            best.push_back({one.text, one.score, one.pieces, one.is_cut});
         }
         return all;
       });
-  std::vector<TranslatedLine> results(lines.size());
-  std::ranges::transform(parts, results.begin(), [&](Range range) {
-    return join(std::span(found).subspan(range.begin, range.size()));
-  });
-  return results;
-}
-
-/// A long line is cut into even parts, between words where it has any. Each part follows the prefix, and ends
-/// in EOS.
-std::vector<std::vector<int32_t>> Translator::parts_of(const std::string& line) const {
-  const Vocabulary& vocabulary = model_.vocabulary;
-  const std::vector<int32_t> pieces = vocabulary.encode(line);
-  std::vector<std::vector<int32_t>> parts;
-  for (std::span rest = pieces; !rest.empty();) {
-    const int64_t left = std::ssize(rest);
-    const std::span words =
-        vocabulary.first_words(rest, divide_up(left, divide_up(left, settings_.max_length)));
-    std::vector<int32_t>& part = parts.emplace_back(prefix_);
-    part.insert(part.end(), words.begin(), words.end());
-    part.push_back(vocabulary.eos());
-    rest = rest.subspan(words.size());
+  std::span rest = found;
+  for (TranslatedLine& line : results) {
+    line.best = join(rest.first(line.parts.sources.size()));
+    rest = rest.subspan(line.parts.sources.size());
   }
-  return parts;
+  return results;
 }
 
 }  // namespace heddle

@@ -26,7 +26,7 @@ int64_t compiled_bytes(const RunSettings& settings, const MicroBatchSizes& sizes
 }
 
 /// Validation's search keeps a forward of its sources, and keys and values for hypotheses that may grow to
-/// three times their length, in a cache that may be half empty.
+/// three times their length and share no tokens, in a cache with an eighth to spare.
 int64_t search_bytes(const ModelPart& part, int stage, const RunSettings& settings,
                      const Hardware& hardware) {
   if (!settings.valid_bleu) return 0;
@@ -45,7 +45,7 @@ int64_t search_bytes(const ModelPart& part, int stage, const RunSettings& settin
   }
   const int64_t row_bytes =
       divide_up(model.heads, shape.shards) * (model.d_k + model.d_v) * size_of(shape.type);
-  return rehearsal.footprint().kept + 2 * layers * tokens * (1 + 3 * settings.valid_beam) * row_bytes;
+  return rehearsal.footprint().kept + layers * tokens * (1 + 3 * settings.valid_beam) * row_bytes * 9 / 8;
 }
 
 /// The fp32 values that the optimizer and a checkpoint hold for each weight: itself, two moments, and any

@@ -83,6 +83,7 @@ class CpuKernels final : public Kernels {
   void run(const Convert& op) override {
     (half(op.to) ? convert<float, Half> : convert<Half, float>)(op.from, op.to);
   }
+  void run(const ScatterRows& op) override { (half(op.to) ? scatter_rows<Half> : scatter_rows<float>)(op); }
   void run(const SquaredNorm& op) override { squared_norm(op, memory_); }
   void run(const Adam& op) override { adam(op); }
 

@@ -43,4 +43,12 @@ void embed_gradient(const EmbedGradient& op) {
   });
 }
 
+template <class T>
+void scatter_rows(const ScatterRows& op) {
+  in_parallel(std::ssize(op.rows), [&](Range rows, int) {
+    for (int64_t r = rows.begin; r < rows.end; ++r)
+      std::copy_n(op.from.row<T>(r), op.from.cols, op.to.row<T>(op.rows[r]));
+  });
+}
+
 }  // namespace heddle::HWY_NAMESPACE

@@ -17,6 +17,7 @@ void run(const SummarizeLogits& op, const Launcher& launcher);
 void run(const CrossEntropy& op, const Launcher& launcher);
 void run(const TopLogits& op, const Launcher& launcher);
 void run(const Convert& op, const Launcher& launcher);
+void run(const ScatterRows& op, const Launcher& launcher);
 void run(const SquaredNorm& op, const Launcher& launcher);
 void run(const Adam& op, const Launcher& launcher);
 

@@ -31,6 +31,7 @@ class CudaKernels final : public Kernels {
   void run(const CrossEntropy& op) override { gpu::run(op, launcher_); }
   void run(const TopLogits& op) override { gpu::run(op, launcher_); }
   void run(const Convert& op) override { gpu::run(op, launcher_); }
+  void run(const ScatterRows& op) override { gpu::run(op, launcher_); }
   void run(const SquaredNorm& op) override { gpu::run(op, launcher_); }
   void run(const Adam& op) override { gpu::run(op, launcher_); }
 

@@ -64,6 +64,20 @@ TEST_P(KernelTest, ConvertRoundsToBf16AndWidensExactly) {
   }
 }
 
+TEST_P(KernelTest, ScatterRowsWritesTheNamedRowsAndNoOthers) {
+  const std::vector<int32_t> places{7, 0, 4};
+  for (const int64_t cols : {1, 37, 300}) {
+    const Matrix from = random(5, cols);
+    Matrix expected = random(9, cols);
+    const Tensor to = put(expected);
+    kernels().run(ScatterRows{put(from, 3), put(places), to});
+    for (int64_t r = 0; r < std::ssize(places); ++r) {
+      for (int64_t c = 0; c < cols; ++c) expected(places[r], c) = from(r, c);
+    }
+    EXPECT_EQ(get(to).values, expected.values) << cols;
+  }
+}
+
 TEST_P(KernelTest, ColumnSumsAreTakenAfterTheActivationsSlope) {
   const std::pair<Activation, double (*)(double)> slopes[] = {
       {Activation::none, [](double) { return 1.0; }},

@@ -58,6 +58,14 @@ TEST(Beam, EndsAllHypothesesAtTheLongestLength) {
   EXPECT_THAT(found.front().pieces, ElementsAre(1, 1, 1, 1));
 }
 
+TEST(Beam, KeepsTheBestOfTheHypothesesThatSpellOneText) {
+  const auto length = [](const Hypothesis& ended) { return std::to_string(ended.pieces.size()); };
+  const std::vector<Hypothesis> found = search({2, {0.6}, 9, {}, length}, garden_path);
+  ASSERT_EQ(found.size(), 2U);
+  EXPECT_THAT(found[0].pieces, ElementsAre(2));
+  EXPECT_THAT(found[1].pieces, ElementsAre(1, 1));
+}
+
 TEST(Beam, WithNoOffsetAndAPenaltyOfOneAScoreIsTheMeanOverTheTokens) {
   const Hypothesis best = search({1, {1, 0}, 9}, garden_path).front();
   EXPECT_DOUBLE_EQ(best.score, std::log(0.58 * 0.35 * 0.97) / 3);

@@ -45,9 +45,28 @@ void expect_search_to_agree_with_scoring(const Words& options) {
 
 TEST(Search, GivesEachHypothesisTheProbabilityThatScoringDoes) { expect_search_to_agree_with_scoring({}); }
 
-TEST(Search, DoesSoWithPreNormAndPastTheLastLearnedPosition) {
+TEST(Search, DoesSoWithPreNormAndLearnedPositions) {
   expect_search_to_agree_with_scoring(
-      {"--model.norm", "pre", "--model.positions", "learned", "--model.max-positions", "4"});
+      {"--model.norm", "pre", "--model.positions", "learned", "--model.max-positions", "32"});
+}
+
+TEST(Search, CachesNoPaddingAndReusesTheRowsOfHypothesesThatAreGone) {
+  const SmallRun small;
+  small.train("run", until_step(1));
+  start_threads(1);
+  const Backend backend = open_backend(DeviceKind::cpu, {});
+  const World world;
+  const LoadedModel loaded(StoredModel(small.path("run/model.h5")), world, {}, backend, DType::fp32);
+  const ModelConfig& model = loaded.view().config;
+  const std::vector<std::vector<int32_t>> source{{300, loaded.view().vocabulary.eos()}};
+  const auto rows_for = [&](int64_t beam) {
+    Search search({&loaded.view(), 1}, {.beam = beam, .extra_length = 62});
+    EXPECT_EQ(search.run(source).front().front().pieces.size(), 63U);
+    return search.cache_bytes() / (model.decoder_layers * model.heads * (model.d_k + model.d_v) * 4);
+  };
+  // Two tokens of source and 64 of target, with an eighth to spare.
+  EXPECT_THAT(rows_for(1), testing::AllOf(testing::Ge(2 + 64), testing::Le(2 + 72)));
+  EXPECT_LT(rows_for(8), 8 * 64 / 2);
 }
 
 }  // namespace

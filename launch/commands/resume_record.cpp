@@ -1,0 +1,94 @@
+#include "launch/commands/resume_record.hpp"
+
+#include <fmt/ranges.h>
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+namespace heddle {
+
+namespace {
+
+std::string checksum_of(std::string_view text) {
+  return fmt::format("{:016x}", short_checksum(std::as_bytes(std::span(text)), 0));
+}
+
+}  // namespace
+
+ResumeRecord::ResumeRecord(const fs::path& results, ResultSettings settings)
+    : results_(results),
+      path_(results.parent_path() / ('.' + results.filename().string() + ".heddle")),
+      settings_(std::move(settings)) {}
+
+/// None if the record is missing, or is that of an earlier file of the same name.
+ResumeRecord::Windows ResumeRecord::read_windows(const std::string& first_answer) const {
+  std::ifstream file(path_);
+  std::string line;
+  std::getline(file, line);
+  const auto head = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
+  if (!head.contains("settings") || !head.contains("first_answer") ||
+      head["first_answer"] != checksum_of(first_answer))
+    return {};
+  std::vector<std::string> changes;
+  for (const auto& [name, value] : settings_) {
+    const std::string before = head["settings"].value(name, "not given");
+    if (before != value) changes.push_back(fmt::format("{} was {} and is now {}", name, before, value));
+  }
+  if (!changes.empty()) {
+    throw InputError("--resume: {} was begun otherwise: {}; leave out --resume to begin anew",
+                     results_.string(), fmt::join(changes, ", "));
+  }
+  Windows windows;
+  std::string checksum;
+  for (int64_t end = 0; file >> end >> checksum && file.get() == '\n';) windows[end] = checksum;
+  return windows;
+}
+
+std::deque<std::string> ResumeRecord::resume(const Results::Kept& kept, LineReader& input) {
+  if (kept.answered == 0) return {};
+  first_answer_ = kept.first_line;
+  const Windows windows = read_windows(first_answer_);
+  const auto last_window = windows.lower_bound(kept.answered);
+  const int64_t last_line = last_window == windows.end() ? kept.answered : last_window->first;
+  std::deque<std::string> ahead;
+  Checksum read;
+  for (int64_t agreed = 0; input.line_number() < last_line;) {
+    std::string line;
+    if (!input.next(line)) {
+      throw InputError("--resume: {} answers {} lines of an input of {} or more, but {} has only {}",
+                       results_.string(), kept.answered, last_line, input.name(), input.line_number());
+    }
+    const int64_t number = input.line_number();
+    read.add(std::as_bytes(std::span<const char>(line + '\n')));
+    number <= kept.answered ? take(line) : ahead.push_back(line);
+    if (!windows.contains(number)) continue;
+    if (windows.at(number) != read.hex()) {
+      throw InputError(
+          "--resume: {} answers another input: {} differs from it within lines {} to {}; leave out --resume "
+          "to begin anew",
+          results_.string(), input.name(), agreed + 1, number);
+    }
+    agreed = number;
+    if (number < kept.answered) unwritten_ += fmt::format("{} {}\n", number, read.hex());
+  }
+  unwritten_ += fmt::format("{} {}\n", lines_, input_.hex());
+  return ahead;
+}
+
+void ResumeRecord::take(const std::string& line) {
+  input_.add(std::as_bytes(std::span<const char>(line + '\n')));
+  ++lines_;
+}
+
+void ResumeRecord::add(std::span<const std::string> lines, std::string_view answers) {
+  if (lines.empty()) return;
+  if (lines_ == 0) first_answer_ = answers.substr(0, answers.find('\n'));
+  for (const std::string& line : lines) take(line);
+  unwritten_ += fmt::format("{} {}\n", lines_, input_.hex());
+  if (file_) return file_->write(std::exchange(unwritten_, ""));
+  const nlohmann::json head = {{"settings", settings_}, {"first_answer", checksum_of(first_answer_)}};
+  write_atomically(path_, head.dump() + '\n' + std::exchange(unwritten_, ""));
+  file_.emplace(path_, File::Mode::append);
+}
+
+}  // namespace heddle

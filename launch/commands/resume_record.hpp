@@ -1,0 +1,44 @@
+/// What a file of results was made from, so that --resume goes on only with the same. It lies beside the
+/// file, as .NAME.heddle: a line of JSON, and then a line for each window of the input.
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "io/storage/checksum.hpp"
+#include "io/text/line_reader.hpp"
+#include "launch/commands/results.hpp"
+
+namespace heddle {
+
+/// The command, its models and each flag that bears on the results, by the names that a message gives them.
+using ResultSettings = std::map<std::string, std::string>;
+
+class ResumeRecord {
+ public:
+  ResumeRecord(const fs::path& results, ResultSettings settings);
+
+  /// Reads the input past the lines that are answered. Refuses other settings, or other lines, than the
+  /// record has. Returns the later lines that it had to read for that.
+  std::deque<std::string> resume(const Results::Kept& kept, LineReader& input);
+
+  /// Takes in the next lines of input, before their answers are written.
+  void add(std::span<const std::string> lines, std::string_view answers);
+
+ private:
+  using Windows = std::map<int64_t, std::string>;  ///< the checksum of the input up to a line
+
+  Windows read_windows(const std::string& first_answer) const;
+  void take(const std::string& line);
+
+  fs::path results_;
+  fs::path path_;
+  ResultSettings settings_;
+  int64_t lines_ = 0;
+  Checksum input_;
+  std::string first_answer_;
+  std::string unwritten_;  ///< lines of the record
+  std::optional<File> file_;
+};
+
+}  // namespace heddle
