@@ -1,12 +1,15 @@
-/// BPE never merges across a space, so SentencePiece learns from a table of words and their counts.
+/// BPE never merges across the start of a word, so it is learned from the words and their counts.
 #include <sentencepiece_trainer.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <iomanip>
 #include <sstream>
 #include <unordered_map>
 #include <unordered_set>
 
+#include "io/text/bpe.hpp"
+#include "io/text/piece_file.hpp"
 #include "io/text/unicode.hpp"
 #include "io/text/vocabulary.hpp"
 #include "parallel/core/messages.hpp"
@@ -14,8 +17,6 @@
 namespace heddle {
 
 namespace {
-
-using WordCounts = std::unordered_map<std::string, int64_t>;
 
 /// <unk>, <s>, </s> and the bytes.
 constexpr int64_t built_in_pieces = 3 + 256;
@@ -58,36 +59,15 @@ std::vector<std::string> checked_tags(std::span<const std::string> given,
 }
 
 WordCounts count_words(const std::function<bool(std::string&)>& next_sentence,
-                       std::span<const std::string> tags) {
+                       std::span<const std::string> tags, bool keep_layout) {
   WordCounts counts;
   for (std::string sentence; next_sentence(sentence);) {
     if (is_blank_line(sentence)) continue;
-    std::string text = canonical(sentence);
-    for (const std::string& tag : tags) {
-      for (size_t at = 0; (at = text.find(tag, at)) != std::string::npos;) {
-        text.replace(at, tag.size(), 1, gap);
-      }
-    }
-    std::istringstream words(text);
-    for (std::string word; std::getline(words, word, ' ');) {
-      if (!word.empty()) ++counts[word];
-    }
+    std::string text = keep_layout ? composed(sentence) : canonical(sentence);
+    for (const std::string& tag : tags) boost::replace_all(text, tag, std::string(1, gap));
+    counts.add(text, keep_layout);
   }
   return counts;
-}
-
-/// The characters that can be pieces, the most frequent first.
-std::u32string rank_characters(const WordCounts& words) {
-  std::unordered_map<char32_t, int64_t> counts;
-  for (const auto& [word, count] : words) {
-    for (const char32_t letter : code_points(word)) counts[letter] += count;
-  }
-  // SentencePiece has its own uses for the two marks, and a piece should hold no line end.
-  for (const char32_t letter : {char32_t{gap}, U'\u2581', U'\u2585', U'\r', U'\n'}) counts.erase(letter);
-  std::u32string ranked;
-  for (const auto& entry : counts) ranked += entry.first;
-  std::ranges::sort(ranked, {}, [&](char32_t letter) { return std::pair(-counts[letter], letter); });
-  return ranked;
 }
 
 /// Rows of word, tab, count, with gaps for the characters outside the alphabet.
@@ -95,8 +75,8 @@ class WordTable : public sentencepiece::SentenceIterator {
  public:
   WordTable(const WordCounts& words, std::u32string_view alphabet) {
     const std::unordered_set<char32_t> known(alphabet.begin(), alphabet.end());
-    for (const auto& [word, count] : words) {
-      std::u32string letters = code_points(word);
+    for (const auto& [word, count] : words.counts()) {
+      std::u32string letters = code_points(word.substr(word.starts_with(' ') ? 1 : 0));
       std::ranges::replace_if(
           letters, [&](char32_t letter) { return !known.contains(letter); }, gap);
       for (size_t at = 0; at < letters.size(); at += longest_word) {
@@ -114,8 +94,8 @@ class WordTable : public sentencepiece::SentenceIterator {
   std::vector<std::string> rows_;
 };
 
-Vocabulary learn_merges(WordTable table, int32_t size, const std::vector<std::string>& tags,
-                        const std::vector<std::string>& controls) {
+std::string learn_with_sentencepiece(WordTable table, int32_t size, const std::vector<std::string>& tags,
+                                     const std::vector<std::string>& controls) {
   std::unordered_map<std::string, std::string> options = {
       {"model_type", "bpe"},
       {"vocab_size", std::to_string(size)},
@@ -132,7 +112,29 @@ Vocabulary learn_merges(WordTable table, int32_t size, const std::vector<std::st
   std::string model;
   const auto status = sentencepiece::SentencePieceTrainer::Train(options, &table, &model);
   if (!status.ok()) throw Error("SentencePiece could not learn a vocabulary: {}", status.message());
-  return {std::move(model), "the learned vocabulary"};
+  return model;
+}
+
+/// A file with its pieces in SentencePiece's order.
+std::string learn_with_bpe(const WordCounts& words, std::u32string_view alphabet, int32_t size,
+                           const std::vector<std::string>& tags, const std::vector<std::string>& controls) {
+  using enum PieceFile::Kind;
+  PieceFile file = PieceFile::empty_bpe();
+  file.pieces = {{"<unk>", 0, unknown}, {"<s>", 0, control}, {"</s>", 0, control}};
+  for (const std::string& text : controls) file.pieces.push_back({text, 0, control});
+  for (const std::string& text : tags) file.pieces.push_back({text, 0, user_defined});
+  std::array<std::string, 256> bytes;
+  for (size_t i = 0; i < bytes.size(); ++i)
+    file.pieces.push_back({bytes[i] = fmt::format("<0x{:02X}>", i), 0, byte});
+
+  std::vector<std::string> learned =
+      learn_bpe(words, alphabet, size - file.pieces.size() - alphabet.size() - 1);
+  for (const char32_t letter : U' ' + std::u32string(alphabet)) learned.push_back(utf8({&letter, 1}));
+  for (float score = 0; std::string & text : learned) {
+    boost::replace_all(text, " ", "\u2581");
+    file.pieces.push_back({text, score--});
+  }
+  return file.bytes("</s>");
 }
 
 }  // namespace
@@ -147,15 +149,20 @@ Vocabulary learn_vocabulary(const std::function<bool(std::string&)>& next_senten
         "a vocabulary of {} is too small: the least is {}, for the bytes, the space and the reserved pieces",
         size, least);
   }
-  const WordCounts words = count_words(next_sentence, tags);
-  if (words.empty()) throw InputError("there is no text to learn a vocabulary from");
+  const WordCounts words = count_words(next_sentence, tags, keep_layout);
+  if (words.counts().empty()) throw InputError("there is no text to learn a vocabulary from");
 
   // Characters take at most half of the room, unless the merges cannot fill the rest. Rarer ones fall to
   // bytes.
-  const std::u32string characters = rank_characters(words);
+  const std::u32string characters = words.ranked_characters();
   const size_t room = size - least;
-  const auto learn = [&](size_t alphabet) {
-    return learn_merges({words, characters.substr(0, alphabet)}, size, tags, controls);
+  const auto learn = [&](size_t letters) {
+    const std::u32string alphabet = characters.substr(0, letters);
+    // SentencePiece's trainer takes no tabs, and is slow on long words.
+    return Vocabulary(keep_layout || words.lacks_spaces()
+                          ? learn_with_bpe(words, alphabet, size, tags, controls)
+                          : learn_with_sentencepiece({words, alphabet}, size, tags, controls),
+                      "the learned vocabulary");
   };
   Vocabulary vocabulary = learn(room / 2);
   if (vocabulary.size() < size && characters.size() > room / 2) vocabulary = learn(room);

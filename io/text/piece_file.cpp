@@ -18,8 +18,9 @@ enum ModelField {
   model_layout
 };
 enum PieceField { piece_text = 1, piece_score, piece_kind };
-enum NormalizerField { normalizer_rules = 2, normalizer_drops_spaces = 4 };
+enum NormalizerField { normalizer_name = 1, normalizer_rules, normalizer_drops_spaces = 4 };
 enum TrainerField { trainer_type = 3, trainer_byte_fallback = 35, trainer_eos = 47 };
+constexpr int64_t bpe_type = 2;
 
 }  // namespace
 
@@ -38,7 +39,13 @@ PieceFile::PieceFile(std::string_view bytes) {
   }
 }
 
-bool PieceFile::is_bpe() const { return protobuf::find(training, trainer_type).value == 2; }
+PieceFile PieceFile::empty_bpe() {
+  using protobuf::field;
+  return PieceFile(field(model_trainer, field(trainer_type, bpe_type)) +
+                   field(model_normalizer, field(normalizer_name, "identity")));
+}
+
+bool PieceFile::is_bpe() const { return protobuf::find(training, trainer_type).value == bpe_type; }
 
 bool PieceFile::rewrites_text() const { return !protobuf::find(normalizer, normalizer_rules).bytes.empty(); }
 

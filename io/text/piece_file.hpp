@@ -20,6 +20,9 @@ struct PieceFile {
   /// SentencePiece must have parsed the same bytes.
   explicit PieceFile(std::string_view bytes);
 
+  /// One without pieces, which rewrites no text.
+  static PieceFile empty_bpe();
+
   bool is_bpe() const;
   /// Whether it replaces characters before it encodes, as NFKC does.
   bool rewrites_text() const;

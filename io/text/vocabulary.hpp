@@ -79,7 +79,7 @@ std::string canonical(std::string_view line);
 /// Learns BPE with byte fallback from the sentences that `next_sentence` gives until it returns false. Memory
 /// grows with the distinct words alone. If they cannot fill `size`, a note gives the size that they can.
 /// Each reserved tag, such as <2ko>, is one piece. `for_hiding` adds the mask and up to 100 sentinels, which
-/// no text is encoded to.
+/// no text is encoded to. With `keep_layout`, line ends, tabs and runs of spaces are learned too.
 Vocabulary learn_vocabulary(const std::function<bool(std::string&)>& next_sentence, std::int32_t size,
                             std::span<const std::string> reserved_tags, bool for_hiding = false,
                             bool keep_layout = false);
