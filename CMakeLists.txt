@@ -33,7 +33,8 @@ subject(model/kernels     USES parallel/core)
 subject(model/kernels/cpu USES model/kernels LINKS dnnl PkgConfig::hwy)
 subject(model             USES model/kernels parallel/groups LINKS nlohmann_json::nlohmann_json)
 
-subject(io/text    USES parallel/core LINKS ZLIB::ZLIB ICU::uc sentencepiece sentencepiece_train)
+subject(io/text    USES parallel/core LINKS ZLIB::ZLIB LibArchive::LibArchive EXPAT::EXPAT ICU::uc
+                                            sentencepiece sentencepiece_train)
 subject(io/storage USES parallel/core LINKS HDF5::HDF5 PkgConfig::xxhash nlohmann_json::nlohmann_json)
 subject(io/data    USES io/storage io/text)
 subject(io/models  USES io/storage)

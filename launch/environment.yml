@@ -23,6 +23,8 @@ dependencies:
   - zlib
   - xxhash
   - icu
+  - libarchive
+  - expat
   # For the tests.
   - gtest
   - gmock

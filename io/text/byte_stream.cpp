@@ -4,94 +4,124 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
-#include <utility>
 
+#include "io/text/archive.hpp"
+#include "io/text/gzip.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
 
 namespace {
 
-constexpr std::string_view gzip_mark = "\x1F\x8B";
+using namespace std::string_view_literals;
 
 std::string system_message() { return std::generic_category().message(errno); }
 
-int open_text(const std::filesystem::path& path) {
-  if (std::error_code unknown; path != "-" && std::filesystem::is_directory(path, unknown)) {
-    throw InputError("{} is a folder; name a text file, with one sentence per line", path.string());
+class FileSource : public ByteSource {
+ public:
+  explicit FileSource(const std::filesystem::path& path) {
+    if (std::error_code unknown; path != "-" && std::filesystem::is_directory(path, unknown)) {
+      throw InputError("{} is a folder; name a text file, with one sentence per line", path.string());
+    }
+    descriptor_ = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
+    if (descriptor_ < 0) throw InputError("cannot open {}: {}", path.string(), system_message());
   }
-  const int descriptor = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) throw InputError("cannot open {}: {}", path.string(), system_message());
-  return descriptor;
+  ~FileSource() override { close(descriptor_); }
+
+ private:
+  bool can_fetch_by(Deadline deadline) const override {
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Deadline::clock::now()).count();
+    pollfd file{descriptor_, POLLIN};
+    return poll(&file, 1, static_cast<int>(std::max<int64_t>(0, left))) > 0;
+  }
+
+  std::string fetch() override {
+    std::array<char, block_bytes> block;
+    const ssize_t count = TEMP_FAILURE_RETRY(::read(descriptor_, block.data(), block.size()));
+    if (count > 0) return {block.data(), static_cast<size_t>(count)};
+    end(count < 0 ? "cannot be read: " + system_message() : "");
+    return "";
+  }
+
+  int descriptor_ = -1;
+};
+
+/// libarchive would tell these itself, but waits for more bytes than a terminal's first line has.
+struct Signature {
+  std::string_view format;
+  std::string_view bytes;
+  size_t offset = 0;
+  std::string_view remedy = {};  ///< for a format that is not read; {0} is the file
+};
+
+constexpr std::string_view from_parquet =
+    "convert it with: python -c \"import pandas; pandas.read_parquet('{0}').to_json('table.jsonl', "
+    "orient='records', lines=True)\"";
+constexpr std::string_view from_7z = "unpack it with: 7z x '{0}'";
+
+constexpr std::array signatures{
+    Signature{"gzip", gzip_mark},
+    Signature{"xz",
+              "\xFD"
+              "7zXZ"},
+    Signature{"bzip2", "1AY&SY", 4},
+    Signature{"bzip2", "\x17rE8P\x90", 4},  // of nothing
+    Signature{"zstd", "\x28\xB5\x2F\xFD"},
+    Signature{"zstd", "P*M\x18"},  // from pzstd
+    Signature{"lz4", "\x04\"M\x18"},
+    Signature{"zip", "PK\3\4"},
+    Signature{"zip", "PK\5\6"},
+    Signature{"tar", "ustar\0"sv, 257},
+    Signature{"tar", "ustar  \0"sv, 257},
+    Signature{"Parquet", "PAR1\x15", 0, from_parquet},
+    Signature{"Parquet", "PAR1\0"sv, 0, from_parquet},
+    Signature{"Arrow", "ARROW1\0"sv, 0,
+              "load it with Python's pyarrow or datasets, and save it as JSON Lines"},
+    Signature{"7z", "7z\xBC\xAF", 0, from_7z},
+    Signature{"RAR", "Rar!\x1A", 0, from_7z}};
+
+/// No signature has a line feed before its end, so the first line of a text never waits for this.
+bool is_whole_opening(std::string_view bytes) {
+  constexpr size_t longest = 265;
+  return bytes.size() >= longest || bytes.find('\n') != std::string::npos || bytes.starts_with(gzip_mark);
 }
 
 }  // namespace
 
-ByteStream::ByteStream(const std::filesystem::path& path) : descriptor_(open_text(path)) {
-  constexpr int gzip_only = MAX_WBITS + 16;
-  if (inflateInit2(&gzip_, gzip_only) != Z_OK) throw std::bad_alloc();
-}
+ByteStream::ByteStream(const std::filesystem::path& path)
+    : path_(path), source_(std::make_unique<FileSource>(path)) {}
 
-ByteStream::~ByteStream() {
-  inflateEnd(&gzip_);
-  close(descriptor_);
-}
-
-bool ByteStream::needs_the_file() const {
-  if (state_ == State::in_member) return fetched_.empty() && !filled_a_block_;
-  return !ended() && fetched_.size() < gzip_mark.size() && gzip_mark.starts_with(fetched_);
-}
-
-bool ByteStream::ready_by(Deadline deadline) const {
-  if (!needs_the_file()) return true;
-  const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Deadline::clock::now()).count();
-  pollfd file{descriptor_, POLLIN};
-  return poll(&file, 1, static_cast<int>(std::max<int64_t>(0, left))) > 0;
-}
-
-bool ByteStream::fetch() {
-  std::array<char, block_bytes> block;
-  const ssize_t count = TEMP_FAILURE_RETRY(::read(descriptor_, block.data(), block.size()));
-  if (count < 0) fault_ = "cannot be read: " + system_message();
-  if (count > 0) fetched_.append(block.data(), count);
-  return count > 0;
-}
-
-std::string ByteStream::end(std::string fault) {
-  if (fault_.empty()) fault_ = std::move(fault);
-  // What follows the last member is no text.
-  return std::exchange(state_, State::ended) == State::start ? fetched_ : "";
-}
-
-std::string ByteStream::read() {
-  if (needs_the_file() && !fetch()) {
-    return end(state_ == State::in_member ? "the gzip data is cut short; copy or download the file again"
-                                          : "");
+std::string ByteStream::fetch() {
+  if (!is_unpacked_) {
+    opening_ += source_->read();
+    if (source_->ended() || is_whole_opening(opening_)) look_at_the_opening();
+    return "";
   }
-  if (state_ == State::start || state_ == State::after_member) {
-    if (needs_the_file()) return "";
-    const bool packed = fetched_.starts_with(gzip_mark);
-    if (!packed && state_ == State::after_member) return end();
-    state_ = packed ? State::in_member : State::plain;
-    inflateReset(&gzip_);
-  }
-  return state_ == State::in_member ? unpack() : std::exchange(fetched_, "");
-}
-
-std::string ByteStream::unpack() {
-  std::string bytes(block_bytes, '\0');
-  gzip_.next_in = reinterpret_cast<Bytef*>(fetched_.data());
-  gzip_.avail_in = fetched_.size();
-  gzip_.next_out = reinterpret_cast<Bytef*>(bytes.data());
-  gzip_.avail_out = bytes.size();
-  const int status = inflate(&gzip_, Z_NO_FLUSH);
-  fetched_.erase(0, fetched_.size() - gzip_.avail_in);
-  bytes.erase(block_bytes - gzip_.avail_out);
-  filled_a_block_ = gzip_.avail_out == 0;
-  if (status == Z_STREAM_END) state_ = State::after_member;
-  if (status < 0 && status != Z_BUF_ERROR) end("the gzip data is damaged; copy or download the file again");
+  std::string bytes = source_->read();
+  if (source_->ended()) end(source_->fault());
   return bytes;
+}
+
+void ByteStream::look_at_the_opening() {
+  constexpr int most_layers = 4;  // an archive can hold itself
+  const std::string opening = std::exchange(opening_, "");
+  source_->unread(opening);
+  const auto* found = std::ranges::find_if(signatures, [&](const Signature& signature) {
+    return std::string_view(opening)
+        .substr(std::min(opening.size(), signature.offset))
+        .starts_with(signature.bytes);
+  });
+  if (found == signatures.end() || ++layers_ > most_layers) {
+    is_unpacked_ = true;
+  } else if (!found->remedy.empty()) {
+    end(fmt::format("this is {}, and not text; {}", found->format,
+                    fmt::format(fmt::runtime(found->remedy), path_.string())));
+  } else {
+    source_ = found->bytes == gzip_mark ? gunzipped(std::move(source_))
+                                        : extracted(std::move(source_), found->format, path_);
+  }
 }
 
 }  // namespace heddle

@@ -8,7 +8,10 @@
 namespace heddle {
 
 LineReader::LineReader(const std::filesystem::path& path, const std::string& encoding, bool lenient)
-    : name_(file_name(path)), file_(std::make_unique<TextFile>(path, encoding, lenient)) {}
+    : LineReader(std::make_unique<TextFile>(path, encoding, lenient)) {}
+
+LineReader::LineReader(std::unique_ptr<TextFile> file, size_t longest)
+    : name_(file->name()), file_(std::move(file)), longest_(longest) {}
 
 LineReader::~LineReader() = default;
 LineReader::LineReader(LineReader&&) noexcept = default;
@@ -24,28 +27,24 @@ bool LineReader::next(std::string& line) {
   if (units.starts_with(u'\uFEFF')) units.remove_prefix(1);
   if (unended && units.empty()) return false;
   while (units.ends_with(u'\r')) units.remove_suffix(1);
-  icu::UnicodeString(units.data(), static_cast<int32_t>(units.size())).toUTF8String(line);
+  if (!units.empty()) icu::UnicodeString(units.data(), static_cast<int32_t>(units.size())).toUTF8String(line);
 
-  if (++line_number_ > 1) return true;
-  if (line.find('\0') != std::string::npos) {
+  if (++line_number_ == 1 && line.find('\0') != std::string::npos) {
     throw InputError(
         "{}:1: not text (byte 0x00); for UTF-16 without a byte-order mark, try --encoding utf-16le", name_);
-  }
-  if (unended && line.find('\r') != std::string::npos) {
-    warn("{} is read as one line, since a lone CR ends none; if it should, convert with tr '\\r' '\\n'",
-         name_);
   }
   return true;
 }
 
-/// The place in text_ of the next LF, or its size if the file ends first.
+/// The place in text_ of the next line end, or its size if the file ends first.
 std::optional<size_t> LineReader::find_line_end(std::optional<Deadline> deadline) {
   size_t searched = start_;
   while (true) {
-    const size_t end = std::min(text_.find(u'\n', searched), text_.size());
-    if (end - start_ > longest_line) {
+    const size_t end = std::min(text_.find(line_end_, searched), text_.size());
+    if (end - start_ > longest_) {
+      if (turn_to_carriage_returns()) return find_line_end(deadline);
       throw InputError("{}:{}: the line is longer than {} characters; put one sentence on each line", name_,
-                       line_number_ + 1, longest_line);
+                       line_number_ + 1, longest_);
     }
     if (end < text_.size()) return end;
     text_.erase(0, std::exchange(start_, 0));
@@ -53,8 +52,16 @@ std::optional<size_t> LineReader::find_line_end(std::optional<Deadline> deadline
     if (deadline && !file_->ready_by(*deadline)) return std::nullopt;
     if (!file_->read(text_)) break;
   }
+  if (turn_to_carriage_returns()) return find_line_end(deadline);
   if (!file_->fault().empty()) throw InputError("{}:{}: {}", name_, line_number_ + 1, file_->fault());
   return text_.size();
+}
+
+/// For when no LF has come, and none can end the first line.
+bool LineReader::turn_to_carriage_returns() {
+  if (line_number_ > 0 || line_end_ == u'\r' || text_.find(u'\r') >= longest_) return false;
+  line_end_ = u'\r';
+  return true;
 }
 
 std::string file_name(const std::filesystem::path& path) {

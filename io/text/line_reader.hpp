@@ -1,4 +1,4 @@
-/// The one reader of text: a file or a pipe, plain or gzip, in any encoding, as lines of UTF-8.
+/// The one reader of text: a file or a pipe, plain or packed, in any encoding, as lines of UTF-8.
 #pragma once
 
 #include <chrono>
@@ -13,8 +13,9 @@ namespace heddle {
 
 class TextFile;
 
-/// Only LF ends a line, and CRs just before it go with it. A byte-order mark overrides `encoding` and is
-/// dropped. Bad text is an InputError with the file and the line, thrown after the lines before it.
+/// LF ends a line, and CRs just before it go with it. Only in a text without any LF does CR end one. A
+/// byte-order mark overrides `encoding` and is dropped. Bad text is an InputError with the file and the line,
+/// thrown after the lines before it.
 class LineReader {
  public:
   /// In UTF-16 code units. It bounds the memory that a file without line ends can take.
@@ -24,6 +25,8 @@ class LineReader {
   /// character.
   explicit LineReader(const std::filesystem::path& path, const std::string& encoding = "utf-8",
                       bool lenient = false);
+  /// Of a file that is not yet read from, and may have lines of another `longest` length.
+  explicit LineReader(std::unique_ptr<TextFile> file, std::size_t longest = longest_line);
   ~LineReader();
   LineReader(LineReader&&) noexcept;
   LineReader& operator=(LineReader&&) noexcept;
@@ -43,9 +46,12 @@ class LineReader {
 
  private:
   std::optional<std::size_t> find_line_end(std::optional<std::chrono::steady_clock::time_point> deadline);
+  bool turn_to_carriage_returns();
 
   std::string name_;
   std::unique_ptr<TextFile> file_;
+  std::size_t longest_;
+  char16_t line_end_ = u'\n';
   std::u16string text_;    ///< decoded so far
   std::size_t start_ = 0;  ///< of the next line in text_
   std::int64_t line_number_ = 0;

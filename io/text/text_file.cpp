@@ -6,6 +6,7 @@
 #include <span>
 #include <utility>
 
+#include "io/text/line_reader.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
@@ -35,13 +36,19 @@ std::string invalid_bytes(const UConverter* converter) {
 }  // namespace
 
 TextFile::TextFile(const std::filesystem::path& path, const std::string& encoding, bool lenient)
-    : bytes_(path), lenient_(lenient) {
+    : name_(file_name(path)), bytes_(path), lenient_(lenient) {
   use_encoding(encoding);
+}
+
+std::string_view TextFile::opening() {
+  constexpr size_t size = 4096;
+  while (undecoded_.size() < size && !bytes_.ended()) undecoded_ += bytes_.read();
+  return std::string_view(undecoded_).substr(0, size);
 }
 
 bool TextFile::read(std::u16string& text) {
   constexpr size_t longest_mark = 4;
-  if (bytes_.ended() || !fault_.empty()) return false;
+  if ((bytes_.ended() && undecoded_.empty()) || !fault_.empty()) return false;
   undecoded_ += bytes_.read();
   if (!started_) {
     if (undecoded_.size() < longest_mark && !undecoded_.ends_with('\n') && !bytes_.ended()) return true;
@@ -80,7 +87,7 @@ void TextFile::decode(std::string_view bytes, std::u16string& text) {
   if (U_SUCCESS(status) || !bytes_.fault().empty()) return;
   fault_ = fmt::format("not valid {} ({}); if the text has another encoding, name it: try --encoding {}",
                        encoding_, invalid_bytes(converter_.getAlias()),
-                       encoding_ == "UTF-8" ? "latin1, windows-1252 or cp949" : "utf-8");
+                       encoding_ == "UTF-8" ? "latin1, windows-1252, cp949, shift_jis or gb18030" : "utf-8");
 }
 
 }  // namespace heddle

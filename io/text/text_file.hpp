@@ -13,6 +13,16 @@ class TextFile {
   /// character.
   TextFile(const std::filesystem::path& path, const std::string& encoding, bool lenient);
 
+  /// The first few thousand bytes, unpacked and not decoded. It waits for them, and must come before `read`.
+  std::string_view opening();
+  /// A byte-order mark overrides it.
+  void use_encoding(const std::string& encoding);
+
+  /// The file, as messages call it.
+  const std::string& name() const { return name_; }
+  /// Its name inside an archive, or else its own.
+  std::string inner_name() const { return bytes_.member().empty() ? name_ : bytes_.member(); }
+
   /// Appends the text that has arrived, up to the first fault. False once there is no more.
   bool read(std::u16string& text);
   bool ready_by(Deadline deadline) const { return !fault().empty() || bytes_.ready_by(deadline); }
@@ -21,9 +31,9 @@ class TextFile {
   const std::string& fault() const { return fault_.empty() ? bytes_.fault() : fault_; }
 
  private:
-  void use_encoding(const std::string& encoding);
   void decode(std::string_view bytes, std::u16string& text);
 
+  std::string name_;
   ByteStream bytes_;
   bool lenient_;
   icu::LocalUConverterPointer converter_;

@@ -1,0 +1,14 @@
+/// Unpacks gzip as it arrives. zlib's gzread and libarchive wait for a full buffer, and so could not answer a
+/// slow pipe.
+#pragma once
+
+#include "io/text/byte_source.hpp"
+
+namespace heddle {
+
+constexpr std::string_view gzip_mark = "\x1F\x8B";
+
+/// Of one member or many. What follows the last is ignored.
+std::unique_ptr<ByteSource> gunzipped(std::unique_ptr<ByteSource> packed);
+
+}  // namespace heddle
