@@ -9,13 +9,6 @@ namespace heddle {
 
 namespace {
 
-uint64_t hash_of(std::string_view sentence, uint64_t seed = 0) {
-  const std::u32string letters = code_points(composed(sentence));
-  for (const std::u32string_view word : words_of(letters))
-    seed = short_checksum(std::as_bytes(std::span(word)), seed);
-  return short_checksum({}, seed);
-}
-
 /// Bytes that could not be decoded, now or earlier, leave U+FFFD or a control character. A formula that has
 /// failed leaves its error.
 bool is_garbled(std::string_view text) {
@@ -25,23 +18,11 @@ bool is_garbled(std::string_view text) {
          std::ranges::count(errors, text) > 0;
 }
 
-/// Every line and every cell, so that no column can be mistaken. Any text may have tabs between its cells.
+/// Every line and every cell, so that no column can be mistaken.
 SentenceSet sentences_in(const std::vector<std::string>& paths, const TextFiles& like) {
   SentenceSet sentences;
-  for (const std::string& path : paths) {
-    refuse_workbook(path);
-    if (is_named_as_json(path)) {
-      const PairSource pairs = TextFiles{{path}, {}, like.source_encoding, "", like.form}.open();
-      for (InputPair pair; pairs(pair);) sentences.add(pair.text.source);
-      continue;
-    }
-    LinesAhead lines(LineReader(path, like.source_encoding));
-    CsvReader rows(std::move(lines), is_named_as_a_table(path) ? CsvDialect() : CsvDialect{'\t', false});
-    for (TableRow row; rows.next(row);) {
-      for (const std::string& cell : row.cells) sentences.add(cell);
-      sentences.add(fmt::format("{}", fmt::join(row.cells, std::string(1, rows.delimiter()))));
-    }
-  }
+  for (const std::string& path : paths)
+    like.for_each_text_in(path, std::bind_front(&SentenceSet::add, &sentences));
   return sentences;
 }
 
@@ -50,6 +31,7 @@ class Cleaner {
   Cleaner(const TextFiles& text, const Cleaning& cleaning, SentenceSet validation)
       : causes_(cleaning.causes),
         has_targets_(!text.one_language),
+        layout_(cleaning.layout),
         pairs_(text.open(drops(Drop::invalid))),
         validation_(std::move(validation)),
         excluded_(sentences_in(cleaning.excluded, text)) {}
@@ -66,25 +48,43 @@ class Cleaner {
  private:
   bool drops(Drop cause) const { return causes_.contains(cause); }
 
+  uint64_t hash_of(const TextPair& pair) const {
+    const bool by_layout = !has_targets_ && layout_.value_or(has_layout(pair.source));
+    return by_layout ? layout_hash(pair.source) : sentence_hash(pair.target, sentence_hash(pair.source));
+  }
+
   Drop judge(const TextPair& pair) {
     const auto& [source, target] = pair;
     if (is_blank_line(source) || (has_targets_ && is_blank_line(target))) return Drop::empty;
     if (drops(Drop::invalid) && (is_garbled(source) || is_garbled(target))) return Drop::invalid;
-    if (drops(Drop::copy) && hash_of(lower_case(source)) == hash_of(lower_case(target))) return Drop::copy;
+    if (drops(Drop::copy) && has_targets_ &&
+        sentence_hash(lower_case(source)) == sentence_hash(lower_case(target)))
+      return Drop::copy;
     if (drops(Drop::validation) && validation_.contains(source)) return Drop::validation;
     if (excluded_.contains(source)) return Drop::excluded;
-    if (drops(Drop::duplicate) && !seen_.insert(hash_of(target, hash_of(source))).second)
-      return Drop::duplicate;
+    if (drops(Drop::duplicate) && !seen_.insert(hash_of(pair)).second) return Drop::duplicate;
     return Drop::none;
   }
 
   std::set<Drop> causes_;
   bool has_targets_;
+  std::optional<bool> layout_;
   PairSource pairs_;
   SentenceSet validation_;
   SentenceSet excluded_;
   std::unordered_set<uint64_t> seen_;
 };
+
+/// A character that is spelled in bytes counts as one piece. Otherwise a script that the vocabulary lacks
+/// would seem three times as long as it is.
+double ratio_of(Pair ids, const Vocabulary& vocabulary) {
+  const auto length = [&](std::span<const int32_t> side) {
+    return static_cast<double>(
+        std::ranges::count_if(side, [&](int32_t id) { return !vocabulary.continues_character(id); }));
+  };
+  const auto [shorter, longer] = std::minmax({length(ids.source), length(ids.target)});
+  return longer / shorter;
+}
 
 struct Wording {
   const char* in_the_list;
@@ -110,25 +110,18 @@ Wording wording_of(Drop cause, const Cleaning& cleaning = {}) {
 
 }  // namespace
 
-void SentenceSet::add(std::string_view sentence) { hashes_.insert(hash_of(sentence)); }
-
-bool SentenceSet::contains(std::string_view sentence) const {
-  return !hashes_.empty() && hashes_.contains(hash_of(sentence));
-}
-
 PairSource cleaned(const TextFiles& text, const Cleaning& cleaning, SentenceSet validation) {
   return std::bind_front(&Cleaner::next, std::make_shared<Cleaner>(text, cleaning, std::move(validation)));
 }
 
-void judge_lengths(InputPair& pair, Pair ids, const Cleaning& cleaning) {
+void judge_lengths(InputPair& pair, Pair ids, const Vocabulary& vocabulary, const Cleaning& cleaning) {
   if (!pair.kept()) return;
   const auto [shorter, longer] = std::minmax({std::ssize(ids.source), std::ssize(ids.target)});
   if (shorter == 1) {
     pair.drop = Drop::empty;  // not blank, but a vocabulary from elsewhere may normalise it away
   } else if (longer - 1 > cleaning.max_length) {
     pair.drop = Drop::too_long;
-  } else if (cleaning.causes.contains(Drop::ratio) &&
-             static_cast<double>(longer) > cleaning.max_ratio * static_cast<double>(shorter)) {
+  } else if (cleaning.causes.contains(Drop::ratio) && ratio_of(ids, vocabulary) > cleaning.max_ratio) {
     pair.drop = Drop::ratio;
   }
   if (!pair.kept())
@@ -136,19 +129,26 @@ void judge_lengths(InputPair& pair, Pair ids, const Cleaning& cleaning) {
 }
 
 void DropList::add(const InputPair& pair) {
-  // Without its mark, Excel would not take the file for UTF-8.
-  if (counts_.empty())
-    list_.emplace(path_, File::Mode::create)
-        .write(
-            "\uFEFF"
-            "file,line,cause,detail,source,target\n");
-  ++counts_[pair.drop];
-  list_->write(fmt::format("{},{},{},{},{},{}\n", text_cell(file_name(text_.sources[pair.file])), pair.line,
-                           wording_of(pair.drop).in_the_list, text_cell(pair.detail),
-                           text_cell(pair.text.source), text_cell(pair.text.target)));
+  constexpr size_t block_bytes = 1 << 16;
+  if (counts_.empty()) {
+    list_.emplace(path_, File::Mode::create);
+    // Without its mark, Excel would not take the file for UTF-8.
+    unwritten_ =
+        "\uFEFF"
+        "file,line,cause,detail,source,target\n";
+  }
+  counts_[pair.drop] += pair.count;
+  const std::string detail = pair.count > 1 ? fmt::format("{} blank lines", pair.count) : pair.detail;
+  unwritten_ += fmt::format("{},{},{},{},{},{}\n", text_cell(file_name(text_.sources[pair.file])), pair.line,
+                            wording_of(pair.drop).in_the_list, text_cell(detail), text_cell(pair.text.source),
+                            text_cell(pair.text.target));
+  if (unwritten_.size() < block_bytes) return;
+  list_->write(unwritten_);
+  unwritten_.clear();
 }
 
 void DropList::finish() {
+  if (list_) list_->write(unwritten_);
   if (list_) list_->sync();
   list_.reset();
   // A killed process may have left one.

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <set>
-#include <unordered_set>
 
+#include "io/data/sentence_set.hpp"
 #include "io/data/text_files.hpp"
 
 namespace heddle {
@@ -13,16 +13,8 @@ struct Cleaning {
   int64_t max_length = 256;  ///< of a side, in pieces without EOS
   double max_ratio = 3;      ///< of the longer side's pieces to the shorter's, with EOS
   std::vector<std::string> excluded;  ///< files of sources
-};
-
-/// Sentences by their hashes. Spacing and Unicode's normal form do not tell two apart.
-class SentenceSet {
- public:
-  void add(std::string_view sentence);
-  bool contains(std::string_view sentence) const;
-
- private:
-  std::unordered_set<uint64_t> hashes_;
+  /// Whether documents keep their line ends, tabs and indentation. By default they do if they have any.
+  std::optional<bool> layout;
 };
 
 /// The text's pairs, with those dropped that can be told before they are encoded. `validation` has the
@@ -30,7 +22,7 @@ class SentenceSet {
 PairSource cleaned(const TextFiles& text, const Cleaning& cleaning, SentenceSet validation);
 
 /// Drops the pair if its lengths call for that.
-void judge_lengths(InputPair& pair, Pair ids, const Cleaning& cleaning);
+void judge_lengths(InputPair& pair, Pair ids, const Vocabulary& vocabulary, const Cleaning& cleaning);
 
 /// Counts the pairs that are dropped, and lists them in a CSV file, if there are any.
 class DropList {
@@ -52,6 +44,7 @@ class DropList {
   const TextFiles& text_;
   std::map<Drop, int64_t> counts_;
   std::optional<File> list_;
+  std::string unwritten_;
 };
 
 }  // namespace heddle

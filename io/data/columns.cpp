@@ -59,7 +59,8 @@ std::vector<std::string> words_in(const std::string& heading) {
 bool looks_like_a_heading(const std::string& cell) {
   static const std::set<std::string> usual{"source",    "target",   "src",     "tgt",         "trg",
                                            "text",      "sentence", "segment", "translation", "original",
-                                           "reference", "input",    "output",  "language"};
+                                           "reference", "input",    "output",  "language",    "原文",
+                                           "訳文",      "译文",     "譯文",    "원문",        "번역문"};
   const std::vector<std::string> words = words_in(boost::replace_first_copy(cell, "translation.", ""));
   return !words.empty() && words.size() <= 3 && std::ranges::all_of(words, [](const std::string& word) {
     return usual.contains(word) || !language_named(word).empty();
@@ -98,7 +99,13 @@ Columns choose_columns(const Cells& headings, std::span<const size_t> in_use, co
     if (form.one_column || columns.source != columns.target) return columns;
     throw InputError("{}: --src-column and --tgt-column both name column {}", file, columns.source + 1);
   }
-  for (const auto& [source, target] : {std::pair("source", "target"), {"src", "tgt"}, {"src", "trg"}}) {
+  for (const auto& [source, target] : {std::pair("source", "target"),
+                                       {"src", "tgt"},
+                                       {"src", "trg"},
+                                       {"原文", "訳文"},
+                                       {"原文", "译文"},
+                                       {"原文", "譯文"},
+                                       {"원문", "번역문"}}) {
     const std::vector<size_t> sources = columns_named(source, headings);
     const std::vector<size_t> targets = columns_named(target, headings);
     if (sources.size() == 1 && targets.size() == 1) return {sources.front(), targets.front()};

@@ -1,7 +1,6 @@
 #include "io/data/dataset_files.hpp"
 
 #include <nlohmann/json.hpp>
-#include <sstream>
 
 #include "io/storage/hdf5.hpp"
 
@@ -31,6 +30,9 @@ constexpr Format shard_format{"dataset shard", 1, Format::Guard::chunks};
 /// A directory needs arrays that are not cut into chunks.
 constexpr Format unchunked_shard_format{shard_format.kind, shard_format.version, Format::Guard::stamp};
 
+/// Version 2 has text with layout. It is written only for such text, and both versions are read.
+constexpr Format with_layout(Format format) { return {format.kind, 2, format.guard}; }
+
 constexpr const char* further_key = "further_validation";
 constexpr const char* text_key = "text";
 constexpr const char* prefix_key = "prefix";
@@ -58,10 +60,31 @@ bool is_well_cut(const Sentences& sentences, int32_t eos) {
                      [&](int64_t end) { return sentences.tokens[end - 1] == eos; });
 }
 
-std::string join_lines(std::span<const TextPair> text, std::string TextPair::*side) {
+bool has_line_ends(const TextPair& pair) {
+  return pair.source.find('\n') != std::string::npos || pair.target.find('\n') != std::string::npos;
+}
+
+/// Each text ends in LF. Where texts hold line ends too, offsets tell which is which.
+void write_text(Hdf5Writer& file, const std::string& side, std::span<const TextPair> text,
+                std::string TextPair::*member, bool with_offsets) {
   std::string lines;
-  for (const TextPair& pair : text) lines.append(pair.*side).push_back('\n');
-  return lines;
+  std::vector<int64_t> offsets{0};
+  for (const TextPair& pair : text) offsets.push_back(std::ssize(lines.append(pair.*member).append(1, '\n')));
+  file.write<char>(side + "/text", lines);
+  if (with_offsets) file.write<int64_t>(side + "/text_offsets", offsets);
+}
+
+std::vector<std::string> read_text_of(const Hdf5Reader& file, const std::string& side) {
+  const auto lines = file.read<std::string>(side + "/text");
+  std::vector<std::string> texts;
+  const auto offsets = file.number("format_version") > 1
+                           ? file.read<std::vector<int64_t>>(side + "/text_offsets")
+                           : std::vector<int64_t>();
+  for (size_t begin = 0; begin < lines.size(); begin += texts.back().size() + 1) {
+    const size_t end = offsets.empty() ? lines.find('\n', begin) : offsets.at(texts.size() + 1) - 1;
+    texts.push_back(lines.substr(begin, end - begin));
+  }
+  return texts;
 }
 
 }  // namespace
@@ -69,12 +92,13 @@ std::string join_lines(std::span<const TextPair> text, std::string TextPair::*si
 void Split::add_shard(const fs::path& folder, std::string_view name, const Corpus& pairs,
                       std::span<const TextPair> text) {
   const fs::path path = shard_path(folder, name, shards.size());
-  Hdf5Writer file(path, shard_format);
+  const bool has_lines = std::ranges::any_of(text, has_line_ends);
+  Hdf5Writer file(path, has_lines ? with_layout(shard_format) : shard_format);
   write_side(file, "source", pairs.sources());
   write_side(file, "target", pairs.targets());
   if (!text.empty()) {
-    file.write<char>("source/text", join_lines(text, &TextPair::source));
-    file.write<char>("target/text", join_lines(text, &TextPair::target));
+    write_text(file, "source", text, &TextPair::source, has_lines);
+    write_text(file, "target", text, &TextPair::target, has_lines);
   }
   file.close();
 
@@ -104,7 +128,7 @@ bool Split::has_directories() const {
 }
 
 void read_pairs(const fs::path& shard, const Vocabulary& vocabulary, Corpus& corpus) {
-  const Hdf5Reader file(shard, shard_format);
+  const Hdf5Reader file(shard, with_layout(shard_format));
   const Sentences sources = read_side(file, "source");
   const Sentences targets = read_side(file, "target");
   const Range ids{0, vocabulary.size()};
@@ -122,12 +146,11 @@ void read_pairs(const fs::path& shard, const Vocabulary& vocabulary, Corpus& cor
 }
 
 void read_text(const fs::path& shard, std::vector<TextPair>& text) {
-  const Hdf5Reader file(shard, shard_format);
-  std::istringstream sources(file.read<std::string>("source/text"));
-  std::istringstream targets(file.read<std::string>("target/text"));
-  for (TextPair pair; std::getline(sources, pair.source) && std::getline(targets, pair.target);) {
-    text.push_back(pair);
-  }
+  const Hdf5Reader file(shard, with_layout(shard_format));
+  std::vector<std::string> sources = read_text_of(file, "source");
+  std::vector<std::string> targets = read_text_of(file, "target");
+  for (size_t i = 0; i < std::min(sources.size(), targets.size()); ++i)
+    text.push_back({std::move(sources[i]), std::move(targets[i])});
 }
 
 void DatasetIndex::write(const fs::path& folder) const {
@@ -135,13 +158,13 @@ void DatasetIndex::write(const fs::path& folder) const {
   if (!further_validation.empty()) contents[further_key] = further_validation;
   if (is_text) contents[text_key] = true;
   if (!prefix.empty()) contents[prefix_key] = prefix;
-  Hdf5Writer index(folder / file, index_format);
+  Hdf5Writer index(folder / file, keeps_layout ? with_layout(index_format) : index_format);
   index.set("contents", contents.dump());
   index.close();
 }
 
 DatasetIndex DatasetIndex::read(const fs::path& folder) {
-  return Hdf5Reader(folder / file, index_format).parse("contents", [](const std::string& text) {
+  return Hdf5Reader(folder / file, with_layout(index_format)).parse("contents", [](const std::string& text) {
     const auto contents = nlohmann::json::parse(text);
     auto index = contents.get<DatasetIndex>();
     if (contents.contains(further_key)) contents.at(further_key).get_to(index.further_validation);

@@ -14,6 +14,11 @@ struct TextPair {
   std::string source;
   std::string target;
 
+  /// Puts spaces for line ends.
+  void join_lines() {
+    for (std::string* side : {&source, &target}) std::ranges::replace(*side, '\n', ' ');
+  }
+
   friend bool operator==(const TextPair&, const TextPair&) = default;
 };
 
@@ -49,8 +54,9 @@ struct DatasetIndex {
   Split training;
   Split validation;
   std::map<std::string, Split> further_validation;
-  bool is_text = false;  ///< in one language
-  std::string prefix;    ///< that each source begins with
+  bool is_text = false;       ///< in one language
+  std::string prefix;         ///< that each source begins with
+  bool keeps_layout = false;  ///< as its vocabulary does; only `write` needs to know
 
   static DatasetIndex read(const fs::path& folder);
   void write(const fs::path& folder) const;

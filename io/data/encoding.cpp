@@ -42,7 +42,13 @@ void encode_pairs(const PairSource& text, const Vocabulary& vocabulary,
     more = read_block(text, block);
     const Corpus pairs = corpus_in_parallel(std::ssize(block), [&](Range part) {
       Corpus corpus;
-      for (int64_t i = part.begin; i < part.end; ++i) add_encoded(corpus, block[i].text, vocabulary);
+      for (int64_t i = part.begin; i < part.end; ++i) {
+        if (block[i].kept()) {
+          add_encoded(corpus, block[i].text, vocabulary);
+        } else {
+          corpus.add({}, {});
+        }
+      }
       return corpus;
     });
     for (int64_t i = 0; i < pairs.size(); ++i) take(block[i], pairs[i]);

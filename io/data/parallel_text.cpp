@@ -19,9 +19,15 @@ bool ParallelText::next(InputPair& pair) {
 }
 
 bool ParallelText::read_ahead() {
+  constexpr int64_t most_single_blanks = 1000;
   for (TextPair pair; source_.next(pair.source) && target_.next(pair.target);) {
+    const bool is_blank = std::max(source_.last_text, target_.last_text) < source_.reader.line_number();
+    if (is_blank && ++blank_pairs_ > most_single_blanks && !ahead_.empty()) {
+      ++ahead_.back().count;
+      continue;
+    }
     ahead_.push_back({pair, source_.reader.line_number()});
-    if (std::max(source_.last_text, target_.last_text) == source_.reader.line_number()) return true;
+    if (!is_blank) return true;
   }
   ahead_.clear();
   finish();

@@ -15,7 +15,7 @@ class ParallelText {
 
   /// The next pair as it was typed, or false at the end. The blank lines that end a text make no pairs.
   /// Throws an InputError with both counts if the sides differ in length, both with those lines and without
-  /// them.
+  /// them. After a thousand blank pairs, each run of them comes as one pair with a count.
   bool next(InputPair& pair);
 
  private:
@@ -32,6 +32,7 @@ class ParallelText {
   Side source_;
   Side target_;
   std::deque<InputPair> ahead_;  ///< blank pairs, and the pair that shows them not to be the end
+  int64_t blank_pairs_ = 0;
 };
 
 }  // namespace heddle

@@ -15,7 +15,7 @@ namespace {
 std::vector<TextPair> read_all(const PairSource& source, const TextFiles& files) {
   std::vector<TextPair> pairs;
   for (InputPair pair; source(pair);) {
-    if (pair.kept()) pairs.push_back(pair.text);
+    if (pair.kept()) pairs.insert(pairs.end(), pair.count, pair.text);
   }
   if (pairs.empty())
     throw InputError("{} hold no {} for validation", files.name(),
@@ -71,7 +71,8 @@ PairSource apart_from(const SentenceSet& held_out, PairSource pairs) {
   };
 }
 
-Vocabulary learn_from(const PairSource& pairs, const Preparation& preparation, bool one_language) {
+Vocabulary learn_from(const PairSource& pairs, const Preparation& preparation, bool one_language,
+                      bool keep_layout) {
   InputPair pair;
   bool target_is_next = false;
   const auto next_sentence = [&](std::string& sentence) {
@@ -80,8 +81,26 @@ Vocabulary learn_from(const PairSource& pairs, const Preparation& preparation, b
     target_is_next = !target_is_next;
     return true;
   };
-  return learn_vocabulary(next_sentence, preparation.vocabulary_size, preparation.reserved_tags,
-                          one_language);
+  return learn_vocabulary(next_sentence, preparation.vocabulary_size, preparation.reserved_tags, one_language,
+                          keep_layout);
+}
+
+/// The documents that are kept go into the survey as they pass.
+PairSource surveyed(PairSource documents, LayoutSurvey& survey) {
+  return [&survey, documents = std::move(documents)](InputPair& pair) {
+    if (!documents(pair)) return false;
+    if (pair.kept()) survey.add(pair.text.source);
+    return true;
+  };
+}
+
+Vocabulary keeping_layout(const Vocabulary& given, const TextFiles& training) {
+  if (std::optional<Vocabulary> keeping = given.with_layout()) return *keeping;
+  throw InputError(
+      "{} have line ends, tabs or indentation, which --vocab cannot spell: it lacks byte pieces, or rewrites "
+      "white space. "
+      "Learn a vocabulary with --vocab-size, or give --layout false to make them spaces",
+      training.name());
 }
 
 }  // namespace
@@ -106,7 +125,12 @@ void prepare_dataset(const TextFiles& training, const std::map<std::string, Text
 
   PairSource to_learn_from;
   SentenceSet held_out;
-  if (!preparation.vocabulary || preparation.hold_out > 0) {
+  LayoutSurvey survey;
+  const std::optional<bool> layout = preparation.cleaning.layout;
+  const bool surveys =
+      training.one_language && !layout && !(preparation.vocabulary && preparation.vocabulary->keeps_layout());
+  if (surveys) pairs = surveyed(std::move(pairs), survey);
+  if (!preparation.vocabulary || preparation.hold_out > 0 || surveys) {
     const CountedPairs spooled(draft.folder() / "training-text", pairs, preparation.hold_out);
     pairs = apart_from(held_out, spooled.replay(false));
     if (spooled.count() == 0) {
@@ -124,13 +148,15 @@ void prepare_dataset(const TextFiles& training, const std::map<std::string, Text
     to_learn_from = apart_from(held_out, spooled.sample(preparation.vocabulary_sample));
   }
 
-  ShardedEncoder encoder(draft.folder(),
-                         preparation.vocabulary
-                             ? *preparation.vocabulary
-                             : learn_from(to_learn_from, preparation, training.one_language),
-                         preparation, training.one_language);
+  const bool keep_layout = layout.value_or(survey.finds_layout());
+  Vocabulary vocabulary = preparation.vocabulary
+                              ? *preparation.vocabulary
+                              : learn_from(to_learn_from, preparation, training.one_language, keep_layout);
+  if (keep_layout) vocabulary = keeping_layout(vocabulary, training);
+  ShardedEncoder encoder(draft.folder(), vocabulary, preparation, training.one_language);
+  Overlap overlap(validation_text);
   to_learn_from = {};  // on NFS, a file that is still open cannot be removed
-  encoder.write_training(std::exchange(pairs, {}), drops);
+  encoder.write_training(std::exchange(pairs, {}), drops, overlap);
   const int64_t kept = encoder.index().training.totals.pairs;
   if (const int64_t invalid = drops.count(Drop::invalid); invalid > kept / 4 + 5) {
     throw InputError(
@@ -146,6 +172,7 @@ void prepare_dataset(const TextFiles& training, const std::map<std::string, Text
     note("dropped training {}: {}; {} lists them", training.one_language ? "lines" : "pairs", causes,
          (out / DropList::file).string());
   }
+  overlap.report(training.one_language);
   if (!preparation.cleaning.excluded.empty() && drops.count(Drop::excluded) == 0)
     note("--exclude has dropped no pair");
 }

@@ -13,9 +13,10 @@ struct Preparation {
   int64_t vocabulary_sample = 400'000;   ///< the most training pairs to learn it from
   std::vector<std::string> reserved_tags;
   Cleaning cleaning;
-  std::string prefix;     ///< words to go before each source
-  int64_t context = 512;  ///< the most tokens in a part of a document, with EOS
-  int64_t hold_out = 0;   ///< training pairs to make the validation set of, if there is no other
+  std::string prefix;      ///< words to go before each source
+  int64_t context = 512;   ///< the most tokens in a part of a document, with EOS
+  int64_t hold_out = 0;    ///< training pairs to make the validation set of, if there is no other
+  double max_unknown = 5;  ///< the percentage of a side's training tokens that may be the unknown one
   int64_t shard_pairs = 100'000;
   bool replace = false;  ///< a different dataset at the destination
 };

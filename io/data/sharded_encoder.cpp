@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "io/data/encoding.hpp"
+#include "io/data/unknown_tokens.hpp"
+#include "parallel/core/messages.hpp"
 
 namespace heddle {
 
@@ -12,7 +14,9 @@ ShardedEncoder::ShardedEncoder(fs::path folder, Vocabulary vocabulary, const Pre
       vocabulary_(std::move(vocabulary)),
       preparation_(preparation),
       prefix_(vocabulary_.encode(preparation.prefix)),
-      index_{.is_text = one_language, .prefix = prefix_.empty() ? "" : preparation.prefix} {
+      index_{.is_text = one_language,
+             .prefix = prefix_.empty() ? "" : preparation.prefix,
+             .keeps_layout = vocabulary_.keeps_layout()} {
   const fs::path file = folder_ / DatasetIndex::vocabulary_file;
   write_atomically(file, vocabulary_.bytes());
   index_.vocabulary = Stamp::of(file);
@@ -34,15 +38,18 @@ void ShardedEncoder::store(Pair read, const std::function<void(Pair)>& take) con
   }
 }
 
-void ShardedEncoder::write_training(const PairSource& pairs, DropList& drops) {
+void ShardedEncoder::write_training(const PairSource& pairs, DropList& drops, Overlap& overlap) {
   Checksum fingerprint;
+  UnknownTokens unknown(vocabulary_.unknown(), index_.is_text);
   Corpus shard;
   const auto flush = [&] {
     index_.training.add_shard_with_directory(folder_, "train", std::exchange(shard, {}));
   };
   encode_pairs(pairs, vocabulary_, [&](InputPair& input, Pair read) {
-    if (!index_.is_text) judge_lengths(input, read, preparation_.cleaning);
+    if (!index_.is_text) judge_lengths(input, read, vocabulary_, preparation_.cleaning);
     if (!input.kept()) return drops.add(input);
+    unknown.add(read);
+    overlap.add_training(input.text);
     store(read, [&](Pair pair) {
       fingerprint.add(std::as_bytes(pair.source));
       fingerprint.add(std::as_bytes(pair.target));
@@ -53,13 +60,28 @@ void ShardedEncoder::write_training(const PairSource& pairs, DropList& drops) {
   if (shard.size() > 0) flush();
   index_.fingerprint = fingerprint.hex();
   drops.finish();
+  if (unknown.percentage() > preparation_.max_unknown) {
+    throw InputError(
+        "the vocabulary cannot spell the training text: {} are unknown; learn one with --vocab-size, or "
+        "raise --max-unknown from {}",
+        unknown.shares(), preparation_.max_unknown);
+  }
+  if (unknown.percentage() > 0)
+    note("in the training text, {} are unknown to the vocabulary", unknown.shares());
 }
 
 void ShardedEncoder::write_validation(const std::string& name, std::vector<TextPair> text) {
   const Corpus read = encode(text, vocabulary_);
   Corpus shard;
-  for (int64_t i = 0; i < read.size(); ++i) store(read[i], [&](Pair pair) { shard.add(pair); });
+  UnknownTokens unknown(vocabulary_.unknown(), index_.is_text);
+  for (int64_t i = 0; i < read.size(); ++i) {
+    unknown.add(read[i]);
+    store(read[i], [&](Pair pair) { shard.add(pair); });
+  }
+  if (unknown.percentage() > 0)
+    note("in validation set {}, {} are unknown to the vocabulary", name, unknown.shares());
   for (TextPair& pair : text) {
+    if (!vocabulary_.keeps_layout()) pair.join_lines();
     if (index_.is_text) std::swap(pair.source, pair.target);
     if (!prefix_.empty()) pair.source.insert(0, preparation_.prefix + ' ');
   }

@@ -1,6 +1,7 @@
 /// Encodes text and writes it out as shards, keeping the index of what it has written.
 #pragma once
 
+#include "io/data/overlap.hpp"
 #include "io/data/preparation.hpp"
 
 namespace heddle {
@@ -12,7 +13,8 @@ class ShardedEncoder {
 
   const DatasetIndex& index() const { return index_; }
 
-  void write_training(const PairSource& pairs, DropList& drops);
+  /// Refuses a text of which the vocabulary cannot spell enough.
+  void write_training(const PairSource& pairs, DropList& drops, Overlap& overlap);
   void write_validation(const std::string& name, std::vector<TextPair> text);
 
  private:

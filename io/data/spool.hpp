@@ -1,4 +1,4 @@
-/// Pairs of lines kept in a file, so that text from a pipe can be read more than once.
+/// Pairs kept in a file, so that text from a pipe can be read more than once.
 #pragma once
 
 #include "io/data/input_pair.hpp"

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <sstream>
 
 #include "io/data/parallel_text.hpp"
 #include "io/text/unicode.hpp"
@@ -19,21 +20,20 @@ void require_readable(const std::string& path) {
   throw InputError("cannot open {}: {}", path, std::generic_category().message(errno));
 }
 
-PairSource lines_as_sources(LineReader text) {
-  return [lines = std::make_shared<LineReader>(std::move(text))](InputPair& pair) {
-    pair = {.line = lines->line_number() + 1};
-    return lines->next(pair.text.source);
-  };
+TableFile table_file(const std::string& path, const TextFiles& files, bool lenient) {
+  return {path, files.source_encoding, lenient,
+          files.one_language ? longest_document : LineReader::longest_line};
 }
 
-PairSource read_documents(LineReader text, const TextFiles& files) {
+PairSource read_documents(TableFile file, const TextFiles& files) {
+  const bool is_table = files.documents == DocumentUnit::line ? file.is_named_as_a_table() : file.is_table();
+  if (!is_table && files.text_column.empty())
+    return read_plain_documents(file.lines(), files.documents.value_or(DocumentUnit::line));
   TableForm form = files.form;
-  form.one_column = true;
+  form.one_column = form.dialect.has_documents = true;
   form.source_column = form.target_column = files.text_column.empty() ? "text" : files.text_column;
-  const bool is_table = !files.text_column.empty() || is_named_as_a_table(text.name());
-  return [all = is_table ? read_table(std::move(text), form)
-                         : lines_as_sources(std::move(text))](InputPair& pair) {
-    while (all(pair)) {
+  return [cells = file.pairs(form)](InputPair& pair) {
+    while (cells(pair)) {
       pair.text.target.clear();
       if (!pair.kept() || !is_blank_line(pair.text.source)) return true;
     }
@@ -41,10 +41,20 @@ PairSource read_documents(LineReader text, const TextFiles& files) {
   };
 }
 
+/// A sentence is one line, so the line ends in a cell become spaces.
+PairSource read_sentences(TableFile file, const TableForm& form) {
+  return [cells = file.pairs(form)](InputPair& pair) {
+    if (!cells(pair)) return false;
+    pair.text.join_lines();
+    return true;
+  };
+}
+
 PairSource open_one(const TextFiles& files, size_t file, bool lenient) {
+  if (files.one_language) return read_documents(table_file(files.sources[file], files, lenient), files);
+  if (files.targets.empty())
+    return read_sentences(table_file(files.sources[file], files, lenient), files.form);
   LineReader sources(files.sources[file], files.source_encoding, lenient);
-  if (files.one_language) return read_documents(std::move(sources), files);
-  if (files.targets.empty()) return read_table(std::move(sources), files.form);
   LineReader targets(files.targets.at(file), files.target_encoding, lenient);
   return std::bind_front(&ParallelText::next,
                          std::make_shared<ParallelText>(std::move(sources), std::move(targets)));
@@ -61,10 +71,23 @@ PairSource TextFiles::open(bool lenient) const {
       text = open_one(files, opened, lenient);
     }
     pair.file = opened - 1;
-    if (lenient || pair.kept()) return true;
+    if (lenient || pair.drop != Drop::invalid) return true;
     throw InputError("{}:{}: {}; mend it or, in training text, give --drop invalid",
                      file_name(files.sources[pair.file]), pair.line, pair.detail);
   };
+}
+
+void TextFiles::for_each_text_in(const std::string& path,
+                                 const std::function<void(const std::string&)>& take) const {
+  TableFile file = table_file(path, *this, false);
+  if (documents.value_or(DocumentUnit::line) == DocumentUnit::line || file.is_table())
+    return file.for_each_cell(one_language, take);
+  const PairSource plain = read_plain_documents(file.lines(), *documents);
+  for (InputPair pair; plain(pair);) {
+    take(pair.text.source);
+    std::istringstream lines(pair.text.source);
+    for (std::string line; std::getline(lines, line);) take(line);
+  }
 }
 
 std::string TextFiles::name() const {

@@ -1,7 +1,7 @@
 /// Pairs in any number of files, read as if they were joined.
 #pragma once
 
-#include "io/data/pair_table.hpp"
+#include "io/data/documents.hpp"
 
 namespace heddle {
 
@@ -12,14 +12,19 @@ struct TextFiles {
   std::string source_encoding = "utf-8";
   std::string target_encoding = "utf-8";
   TableForm form;
-  /// Each document that is not blank is then a source, with no target. It is a line or, in a file that is
-  /// named as a table or if there is a `text_column`, a cell.
+  /// Each document that is not blank is then a source, with no target. In a table, or if there is a
+  /// `text_column`, it is a cell.
   bool one_language = false;
   std::string text_column = {};
+  /// In a plain file; by default a line. If a line is asked for, only its name makes a file a table.
+  std::optional<DocumentUnit> documents = {};
 
   /// Refuses at once a file that cannot be read, but holds only one pair of them open at a time. A row or a
   /// byte that is not valid is refused too, unless it is `lenient`.
   PairSource open(bool lenient = false) const;
+
+  /// Gives whatever a source could equal in a file of their encoding: each line, cell and document.
+  void for_each_text_in(const std::string& path, const std::function<void(const std::string&)>& take) const;
 
   /// "SOURCE and TARGET", "the rows of TABLE" or "the lines of TEXT", for messages.
   std::string name() const;

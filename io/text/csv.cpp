@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <boost/algorithm/string/replace.hpp>
+#include <boost/algorithm/string.hpp>
 #include <map>
 #include <utility>
 
@@ -17,6 +17,10 @@ constexpr size_t sample_lines = 1000;
 
 /// So that a quote which is never closed costs one row, and not the rest of the file.
 constexpr size_t most_lines_in_a_row = 100;
+constexpr size_t most_lines_in_a_document = 1 << 22;
+
+/// The rarest in prose come first.
+constexpr std::array delimiters{'\t', '|', ';', ','};
 
 }  // namespace
 
@@ -28,7 +32,7 @@ std::string text_cell(const std::string& given) {
 }
 
 const std::string* LinesAhead::peek(size_t ahead) {
-  for (std::string line; lines_.size() <= ahead; lines_.push_back(line)) {
+  for (std::string line; lines_.size() <= ahead; lines_.push_back(std::move(line))) {
     if (!reader_.next(line)) return nullptr;
   }
   return &lines_[ahead];
@@ -40,25 +44,34 @@ int64_t LinesAhead::take(size_t count) {
   return first;
 }
 
-CsvReader::CsvReader(LinesAhead lines, CsvDialect dialect) : lines_(std::move(lines)), dialect_(dialect) {
+const std::string* LinesAhead::peek_past_blanks() {
+  while (peek(0) != nullptr && is_blank_line(lines_.front())) lines_.pop_front();
+  return peek(0);
+}
+
+CsvReader::CsvReader(LinesAhead lines, CsvDialect dialect)
+    : lines_(std::move(lines)), dialect_(dialect), quotes_are_guessed_(!dialect.quoted) {
   // Excel's way to name the delimiter.
-  if (const std::string* first = lines_.peek(0);
+  if (const std::string* first = lines_.peek_past_blanks();
       first != nullptr && first->size() == 5 && first->starts_with("sep=")) {
     dialect_.delimiter = dialect_.delimiter.value_or(first->back());
     lines_.take(1);
   }
   if (!dialect_.delimiter) dialect_.delimiter = likeliest_delimiter();
-  if (dialect_.delimiter != '\t') dialect_.quoted = dialect_.quoted.value_or(true);
+  if (delimiter() != '\t' && delimiter() != no_delimiter) dialect_.quoted = dialect_.quoted.value_or(true);
+  refuse_carriage_returns();
 }
 
 bool CsvReader::next(TableRow& row) {
-  const std::string* line = lines_.peek(0);
+  const std::string* line = lines_.peek_past_blanks();
   if (line == nullptr) return false;
   if (!dialect_.quoted && line->find('"') != std::string::npos) dialect_.quoted = quotes_enclose_cells();
   Parsed parsed = parse(0, *dialect_.delimiter, dialect_.quoted.value_or(false));
+  if (joins_whole_rows(parsed, 0)) parsed = parse(0, delimiter(), false);
+  if (parsed.lines == 1 && parsed.row.flaw.empty()) width_ = parsed.row.cells.size();
   row = std::move(parsed.row);
   row.line = lines_.take(parsed.lines);
-  if (parsed.lines > 1 && !std::exchange(has_joined_lines_, true)) {
+  if (parsed.lines > 1 && !dialect_.has_documents && !std::exchange(has_joined_lines_, true)) {
     note(
         "{}:{}: quotes join {} lines into one row, and may do so again; if they are text, give --quoted "
         "false",
@@ -68,6 +81,7 @@ bool CsvReader::next(TableRow& row) {
 }
 
 CsvReader::Parsed CsvReader::parse(size_t ahead, char delimiter, bool quoted) {
+  const size_t most_lines = dialect_.has_documents ? most_lines_in_a_document : most_lines_in_a_row;
   Parsed parsed;
   const auto flawed = [&](const char* flaw) { return Parsed{{0, {*lines_.peek(ahead)}, flaw}, 1, false}; };
   const auto unpadded = [&](std::string_view text) {
@@ -80,10 +94,9 @@ CsvReader::Parsed CsvReader::parse(size_t ahead, char delimiter, bool quoted) {
         const size_t quote = rest.find('"');
         cell += rest.substr(0, quote);
         if (quote == std::string::npos) {
-          const std::string* more =
-              parsed.lines < most_lines_in_a_row ? lines_.peek(ahead + parsed.lines++) : nullptr;
+          const std::string* more = parsed.lines < most_lines ? lines_.peek(ahead + parsed.lines++) : nullptr;
           if (more == nullptr) return flawed("a quote opens a cell and is never closed");
-          cell += ' ';
+          cell += '\n';
           rest = *more;
         } else if (rest.remove_prefix(quote + 1); rest.starts_with('"')) {
           cell += '"';
@@ -114,7 +127,6 @@ std::vector<CsvReader::Parsed> CsvReader::sample(char delimiter, bool quoted) {
 
 /// The one that cuts the most rows into equally many cells. Of equals, the rarest in prose.
 char CsvReader::likeliest_delimiter() {
-  constexpr std::array delimiters{'\t', '|', ';', ','};
   return *std::ranges::max_element(delimiters, {}, [&](char delimiter) {
     std::map<size_t, size_t> lines_of_width;
     size_t most = 0;
@@ -128,11 +140,50 @@ char CsvReader::likeliest_delimiter() {
 
 /// Spreadsheets quote the cells of a TSV file, and cut and paste do not.
 bool CsvReader::quotes_enclose_cells() {
-  const std::vector<Parsed> rows = sample('\t', true);
-  const bool enclose = std::ranges::all_of(rows, &Parsed::strict);
+  const std::vector<Parsed> rows = sample(delimiter(), true);
+  const auto one_line = std::ranges::find(rows, 1U, &Parsed::lines);
+  if (width_ == 0 && one_line != rows.end()) width_ = one_line->row.cells.size();
+  bool enclose = true;
+  for (size_t ahead = 0; const Parsed& parsed : rows) {
+    enclose = enclose && parsed.strict && !joins_whole_rows(parsed, ahead);
+    ahead += parsed.lines;
+  }
   note("{}: its quotes {}; if not, give --quoted {}", lines_.name(), enclose ? "enclose cells" : "are text",
        !enclose);
   return enclose;
+}
+
+/// Whether each line that the quotes have joined has the cells of a row by itself. It is then a quotation
+/// that runs over several rows. Commas and semicolons are too common in prose to tell that.
+bool CsvReader::joins_whole_rows(const Parsed& parsed, size_t ahead) {
+  if (parsed.lines == 1 || !quotes_are_guessed_ || (delimiter() != '\t' && delimiter() != '|')) return false;
+  for (size_t i = 0; i < parsed.lines; ++i) {
+    const std::string& line = *lines_.peek(ahead + i);
+    if (is_blank_line(line)) continue;
+    const size_t cells = std::ranges::count(line, delimiter()) + 1;
+    const bool is_indented = dialect_.has_documents && line.starts_with('\t');
+    if (cells < std::max<size_t>(2, width_) || is_indented) return false;
+  }
+  return true;
+}
+
+/// The reader has taken CR for text because the file also has an LF, in a cell or at its end.
+void CsvReader::refuse_carriage_returns() {
+  if (lines_.peek(0) == nullptr || lines_.peek(0)->find('\r') == std::string::npos) return;
+  const Parsed first = parse(0, delimiter(), dialect_.quoted.value_or(false));
+  const auto has_rows = [&](char mark) {
+    std::vector<std::string> parts;
+    boost::split(parts, *lines_.peek(0), boost::is_any_of("\r"));
+    return std::ranges::count_if(
+               parts, [&](const std::string& part) { return part.find(mark) != std::string::npos; }) > 1;
+  };
+  if (std::ranges::none_of(delimiters, has_rows)) return;
+  if (first.row.flaw.empty() && first.row.cells.size() > 1 && lines_.peek(first.lines) != nullptr &&
+      parse(first.lines, delimiter(), dialect_.quoted.value_or(false)).row.cells.size() ==
+          first.row.cells.size())
+    return;
+  throw InputError("{} has rows that end in CR alone, and also an LF; convert it with tr '\\r' '\\n'",
+                   lines_.name());
 }
 
 }  // namespace heddle

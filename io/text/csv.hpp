@@ -27,23 +27,29 @@ class LinesAhead {
   const std::string* peek(size_t ahead);
   /// Drops lines that were looked at, and returns the number of the first.
   std::int64_t take(size_t count);
+  /// Drops blank lines, and gives the next other one as `peek` does.
+  const std::string* peek_past_blanks();
 
  private:
   LineReader reader_;
   std::deque<std::string> lines_;
 };
 
+/// That of a table of one column.
+constexpr char no_delimiter = '\n';
+
 /// What is left open is told from the text.
 struct CsvDialect {
   std::optional<char> delimiter;
   std::optional<bool> quoted;  ///< whether quotes enclose cells, as in RFC 4180, or are text
+  bool has_documents = false;  ///< whose cells may have any number of lines
 };
 
 class CsvReader {
  public:
   CsvReader(LinesAhead lines, CsvDialect dialect);
 
-  /// A line end inside a cell becomes a space. False at the end.
+  /// Blank lines make no rows. A line end inside a cell is LF. False at the end.
   bool next(TableRow& row);
 
   char delimiter() const { return *dialect_.delimiter; }
@@ -59,9 +65,13 @@ class CsvReader {
   std::vector<Parsed> sample(char delimiter, bool quoted);
   char likeliest_delimiter();
   bool quotes_enclose_cells();
+  bool joins_whole_rows(const Parsed& parsed, size_t ahead);
+  void refuse_carriage_returns();
 
   LinesAhead lines_;
   CsvDialect dialect_;
+  bool quotes_are_guessed_;
+  size_t width_ = 0;  ///< of the latest row of one line
   bool has_joined_lines_ = false;
 };
 

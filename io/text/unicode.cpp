@@ -60,7 +60,8 @@ std::string lower_case(std::string_view text) {
 bool is_space(char32_t letter) { return u_isspace(static_cast<UChar32>(letter)) != 0; }
 
 bool is_invisible(char32_t letter) {
-  return u_hasBinaryProperty(static_cast<UChar32>(letter), UCHAR_DEFAULT_IGNORABLE_CODE_POINT) != 0;
+  return letter >= 0x80 &&
+         u_hasBinaryProperty(static_cast<UChar32>(letter), UCHAR_DEFAULT_IGNORABLE_CODE_POINT) != 0;
 }
 
 bool is_blank_line(std::string_view text) {

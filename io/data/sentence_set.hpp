@@ -1,0 +1,28 @@
+/// When two texts count as the same.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <unordered_set>
+
+namespace heddle {
+
+/// Spacing, invisible marks and Unicode's normal form do not change it.
+std::uint64_t sentence_hash(std::string_view sentence, std::uint64_t seed = 0);
+
+/// The same, but spacing does change it.
+std::uint64_t layout_hash(std::string_view document);
+
+/// Sentences by their hashes.
+class SentenceSet {
+ public:
+  void add(std::string_view sentence) { hashes_.insert(sentence_hash(sentence)); }
+  bool contains(std::string_view sentence) const {
+    return !hashes_.empty() && hashes_.contains(sentence_hash(sentence));
+  }
+
+ private:
+  std::unordered_set<std::uint64_t> hashes_;
+};
+
+}  // namespace heddle

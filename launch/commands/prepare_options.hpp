@@ -1,0 +1,50 @@
+/// The flags of `heddle prepare`, and which of them go together.
+#pragma once
+
+#include "io/data/preparation.hpp"
+#include "launch/options/command_line.hpp"
+
+namespace heddle {
+
+struct PrepareOptions {
+  std::vector<std::string> train_sources;
+  std::vector<std::string> train_targets;
+  std::vector<std::string> train_tables;
+  std::vector<std::string> train_texts;
+  std::string valid_text;
+  std::string text_column;
+  std::optional<DocumentUnit> documents;
+  std::string valid_table;
+  TableForm form;
+  std::string valid_source;
+  std::string valid_target;
+  std::vector<std::string> valid_sets;  ///< name, source, target, name...
+  std::string encoding = "utf-8";
+  std::optional<std::string> source_encoding;
+  std::optional<std::string> target_encoding;
+  fs::path vocabulary;
+  fs::path out;
+  std::optional<int> threads;
+  std::optional<int64_t> vocabulary_sample;
+  Preparation preparation;
+
+  TextFiles text(const std::vector<std::string>& sources, const std::vector<std::string>& targets) const {
+    return {sources,
+            targets,
+            source_encoding.value_or(encoding),
+            target_encoding.value_or(encoding),
+            form,
+            !train_texts.empty(),
+            text_column,
+            documents};
+  }
+
+  TextFiles training() const {
+    if (!train_texts.empty()) return text(train_texts, {});
+    return text(train_tables.empty() ? train_sources : train_tables, train_targets);
+  }
+};
+
+PrepareOptions read_prepare_options(Arguments arguments);
+
+}  // namespace heddle
