@@ -50,11 +50,12 @@ MetricsRecord record_of(const StepMetrics& metrics) {
                           {"model_flops_per_second", metrics.model_flops / metrics.seconds},
                           {"peak_memory_bytes", metrics.peak_bytes}};
   if (metrics.passes) record["passes"] = *metrics.passes;
-  for (const auto& [set, nll, bleu, chrf] : metrics.validation) {
-    const std::string suffix = set.empty() ? "" : '/' + set;
-    record["valid_nll" + suffix] = nll;
-    if (bleu) record["valid_bleu" + suffix] = *bleu;
-    if (chrf) record["valid_chrf" + suffix] = *chrf;
+  for (const ValidationScores& scores : metrics.validation) {
+    const std::string suffix = scores.set.empty() ? "" : '/' + scores.set;
+    record["valid_nll" + suffix] = scores.nll;
+    if (scores.bleu) record["valid_bleu" + suffix] = *scores.bleu;
+    if (scores.chrf) record["valid_chrf" + suffix] = *scores.chrf;
+    if (scores.tokenizer != unnamed_tokenizer) record["valid_tokenize" + suffix] = scores.tokenizer;
   }
   if (metrics.skipped) record["skipped"] = true;
   return record;
@@ -93,8 +94,11 @@ std::vector<StepMetrics> read_metrics(const fs::path& log) {
         .peak_bytes = std::llround(number("peak_memory_bytes")),
         .skipped = record.contains("skipped"),
         .passes = given("passes")});
-    if (const auto nll = given("valid_nll"))
-      step.validation = {{"", *nll, given("valid_bleu"), given("valid_chrf")}};
+    const std::optional<double> nll = given("valid_nll");
+    if (!nll) return;
+    step.validation = {{"", *nll, given("valid_bleu"), given("valid_chrf")}};
+    if (const auto named = record.find("valid_tokenize"); named != record.end() && named->is_string())
+      step.validation.front().tokenizer = *named;
   });
   return steps;
 }

@@ -19,11 +19,16 @@ struct TimeSpent {
   double input_wait = 0;  ///< for the next batch
 };
 
+/// The tokeniser of a BLEU whose line names none.
+constexpr const char* unnamed_tokenizer = "13a";
+
 struct ValidationScores {
   std::string set;  ///< its name; none for the first
   double nll;
   std::optional<double> bleu;
   std::optional<double> chrf;
+  std::string tokenizer = unnamed_tokenizer;  ///< of that BLEU
+  std::string objective;                      ///< of the loss, for the log of a run that has several
 };
 
 /// A number that is not finite is written as null.

@@ -13,6 +13,10 @@ struct DataOverview {
   int64_t vocabulary = 0;               ///< its size
   std::vector<std::string> sources;     ///< the first few of that set
   std::vector<std::string> references;  ///< as many
+  std::string source_language;          ///< of that whole set, where its script tells it
+  std::string reference_language;
+  bool has_pairs = false;  ///< among the datasets; neither is set if the file does not say
+  bool has_text = false;   ///< in one language
 };
 
 void write_overview(const RunFolder& run, const DataOverview& overview);

@@ -16,14 +16,15 @@ namespace {
 struct BleuOptions {
   std::string hypotheses;
   std::vector<std::string> references;
-  BleuSettings settings;
+  TokenizerChoice tokenizer;
+  bool lowercase = false;
   std::string encoding = "utf-8";
   bool json = false;
 };
 
 BleuOptions parse_options(Arguments arguments) {
   BleuOptions options;
-  const OneOf<Tokenizer> tokenizers{tokenizer_names};
+  const OneOf<TokenizerChoice> tokenizers{tokenizer_choices()};
   CommandLine line(
       "heddle bleu HYP --ref FILE [--ref FILE]... [options]",
       "Scores the translations in HYP, one per line, with BLEU and chrF as sacreBLEU computes them.\n"
@@ -32,12 +33,12 @@ BleuOptions parse_options(Arguments arguments) {
   line.positional("HYP", into(options.hypotheses));
   line.option("ref", "FILE", "reference translations, line by line; repeat it for several",
               into(options.references), CommandLine::Times::at_least_once);
-  line.option(
-      "tokenize", tokenizers.placeholder(),
-      "how BLEU finds words: 13a for plain text (the default), none for tokenised text, char for scripts "
-      "without spaces",
-      into(options.settings.tokenizer, tokenizers));
-  line.flag("lowercase", "ignore case, in both BLEU and chrF", options.settings.lowercase);
+  line.option("tokenize", tokenizers.placeholder(),
+              "how BLEU finds words; auto, the default: by the references, zh for Chinese, char for "
+              "Japanese, Korean, Thai "
+              "and the like, else 13a",
+              into(options.tokenizer, tokenizers));
+  line.flag("lowercase", "ignore case, in both BLEU and chrF", options.lowercase);
   line.option("encoding", "NAME", "of the files without a byte-order mark (default utf-8)",
               into(options.encoding));
   line.flag("json", "print one JSON object", options.json);
@@ -68,16 +69,19 @@ int bleu_command(Arguments arguments) {
   const BleuOptions options = parse_options(arguments);
   const Lines hypotheses = read_lines(options.hypotheses, options.encoding);
   std::vector<Lines> references;
+  Lines all_references;
   for (const std::string& path : options.references) {
     references.push_back(read_reference(path, hypotheses, options));
+    std::ranges::copy(references.back(), std::back_inserter(all_references));
   }
   if (hypotheses.empty()) {
     throw InputError("{} is empty: there is nothing to score", file_name(options.hypotheses));
   }
 
-  const Bleu bleu = corpus_bleu(hypotheses, references, options.settings);
-  const double chrf = corpus_chrf(hypotheses, references, options.settings.lowercase);
-  const std::string signature = bleu_signature(std::ssize(references), options.settings);
+  const BleuSettings settings{tokenizer_for(options.tokenizer, all_references), options.lowercase};
+  const Bleu bleu = corpus_bleu(hypotheses, references, settings);
+  const double chrf = corpus_chrf(hypotheses, references, options.lowercase);
+  const std::string signature = bleu_signature(std::ssize(references), settings);
   if (options.json) {
     fmt::print("{}\n", nlohmann::json{{"bleu", bleu.score}, {"chrf", chrf}, {"signature", signature}}.dump());
   } else {

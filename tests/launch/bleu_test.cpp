@@ -47,6 +47,16 @@ TEST_F(BleuCommand, AppliesEveryOption) {
   EXPECT_EQ(result["signature"], "nrefs:2|case:lc|eff:no|tok:char|smooth:exp");
 }
 
+TEST_F(BleuCommand, PicksTheTokeniserByTheReferencesScript) {
+  const Words chinese = ref("zh", "小猫看见了船\n");
+  const nlohmann::json result = scores("小猫看见了\n", chinese);
+  EXPECT_NEAR(result["bleu"], 100 * std::exp(1 - 6. / 5), 1e-10);
+  EXPECT_THAT(result["signature"], HasSubstr("|tok:zh|"));
+  EXPECT_THAT(scores("a cat\n", ref("ja", "猫が見た\n"))["signature"], HasSubstr("|tok:char|"));
+  EXPECT_THAT(scores("猫が見た\n", ref("en", "a cat\n"))["signature"], HasSubstr("|tok:13a|"));
+  EXPECT_EQ(scores("小猫看见了\n", chinese + Words{"--tokenize", "13a"})["bleu"], 0);
+}
+
 TEST_F(BleuCommand, DoesNotNormaliseButWarnsIfTheFormsDiffer) {
   const Outcome outcome = bleu("ä\n", ref("test.de", "a\u0308\n"));
   EXPECT_THAT(outcome, Exits(0, "test.de is not all in Unicode's NFC"));
@@ -62,7 +72,7 @@ TEST_F(BleuCommand, RefusesBadInputAndUsage) {
   EXPECT_THAT(bleu("", ref("ref", "")), Exits(2, "nothing to score"));
   EXPECT_THAT(bleu("a\n\xE4\n", ref("ref", "a\nb\n")), Exits(2, "standard input:2: not valid UTF-8"));
   EXPECT_THAT(bleu("a\n", {}), Exits(2, "--ref is required"));
-  EXPECT_THAT(bleu("a\n", ref("ref", "a\n") + Words{"--tokenize", "intl"}), Exits(2, "13a|none|char"));
+  EXPECT_THAT(bleu("a\n", ref("ref", "a\n") + Words{"--tokenize", "spm"}), Exits(2, "13a|none|char|zh|intl"));
 }
 
 TEST_F(BleuCommand, HasHelpWithAnExample) {

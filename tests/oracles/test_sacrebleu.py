@@ -5,6 +5,7 @@ import json
 import random
 import string
 import sys
+import sysconfig
 import unicodedata
 
 import pytest
@@ -19,21 +20,27 @@ FRAGMENTS = [
     *["&quot;", "&amp;", "&lt;", "&gt;", "&AMP;", "amp;", "lt;", "quot;", "<skipped>", "<skip", "ped>"],
     *["the", "The", "Straße", "ẞ", "İ", "ΟΔΟΣ", "Σ", "ǅ", "e\u0301", "é", "한국어", "你好", "😀", "𐐀"],
     *["٣", "²", "\u200b", "\u180e", "\u00ad", "\ufffd", "„", "…"],
+    *["。", "，", "€", "→", "𠀀", "ー", "東京は", "アイ", "먹었다"],
 ]
 
+TOKENIZERS = ["13a", "none", "char", "zh", "intl", "ja-mecab", "ko-mecab"]
+
 every_setting = pytest.mark.parametrize(
-    ("tokenize", "lowercase"), [(name, lower) for name in ("13a", "none", "char") for lower in (False, True)]
+    ("tokenize", "lowercase"), [(name, lower) for name in TOKENIZERS for lower in (False, True)]
 )
 
 
 @pytest.fixture
-def compare(heddle, tmp_path):
+def compare(heddle, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", sysconfig.get_path("platlib"))  # where heddle finds MeCab
+
     def write(name, lines):
         (tmp_path / name).write_bytes("".join(line + "\n" for line in lines).encode())
         return str(tmp_path / name)
 
-    def run(hypotheses, references, tokenize, lowercase):
-        arguments = [write("hyp", hypotheses), "--json", "--tokenize", tokenize, *["--lowercase"] * lowercase]
+    def run(hypotheses, references, tokenize, lowercase, asked=True):
+        arguments = [write("hyp", hypotheses), "--json", *["--lowercase"] * lowercase]
+        arguments += ["--tokenize", tokenize] * asked
         for index, lines in enumerate(references):
             arguments += ["--ref", write(f"ref{index}", lines)]
         ours = json.loads(heddle("bleu", *arguments))
@@ -57,14 +64,42 @@ def perturb(parts, rng):
     return result
 
 
-@every_setting
+def lines_in(path):
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as file:
+        return [line.rstrip("\n") for line in file]
+
+
+@pytest.mark.parametrize("lowercase", [False, True])
+@pytest.mark.parametrize("tokenize", ["13a", "none", "char", "intl"])
 @pytest.mark.parametrize("name", ["multi30k/val.de.gz", "ntrex/newstest2019.en", "ntrex/newstest2019.ko"])
 def test_scores_of_public_corpora_match(compare, corpora, name, tokenize, lowercase):
-    with (gzip.open if name.endswith(".gz") else open)(corpora / name, "rt", encoding="utf-8") as file:
-        reference = [line.rstrip("\n") for line in file]
+    reference = lines_in(corpora / name)
     rng = random.Random(name)
     hypotheses, second = ([" ".join(perturb(line.split(), rng)) for line in reference] for _ in range(2))
     compare(hypotheses, [reference, second][: 1 + lowercase], tokenize, lowercase)
+
+
+@pytest.mark.parametrize(
+    ("name", "tokenize", "asked"),
+    [
+        ("kyoto/valid.en.gz", "13a", False),
+        ("kyoto/valid.ja.gz", "char", False),
+        ("kyoto/valid.ja.gz", "zh", True),
+        ("kyoto/valid.ja.gz", "ja-mecab", True),
+        ("ntrex/newstest2019.ko", "char", False),
+        ("ntrex/newstest2019.ko", "ko-mecab", True),
+    ],
+)
+def test_the_script_picks_the_tokeniser_unless_one_is_asked_for(compare, corpora, name, tokenize, asked):
+    reference = lines_in(corpora / name)[:1000]
+    rng = random.Random(name)
+    compare(["".join(perturb(line, rng)) for line in reference], [reference], tokenize, False, asked)
+
+
+def test_zh_sets_the_same_characters_apart(compare):
+    letters = [chr(code) for code in [*range(0x100, 0xD800), *range(0xE000, 0x10000), 0x20000, 0x2F800]]
+    lines = ["a".join(letters[start : start + 500]) for start in range(0, len(letters), 500)]
+    compare(lines, [[line.replace("a", "b", 100) + " c" for line in lines]], "zh", False)
 
 
 @every_setting

@@ -1,22 +1,27 @@
 #include "trainer/decoding/evaluation.hpp"
 
+#include "io/text/unicode.hpp"
 #include "trainer/scoring/bleu.hpp"
 #include "trainer/scoring/chrf.hpp"
 
 namespace heddle {
 
-Evaluation evaluate(const ModelView& model, std::span<const TextPair> text, Translator::Settings settings) {
+Evaluation evaluate(const ModelView& model, std::span<const TextPair> text, Translator::Settings settings,
+                    Tokenizer tokenizer) {
   Lines sources;
   std::array<Lines, 1> references;
   for (const auto& [source, reference] : text) {
     sources.push_back(source);
-    references.front().push_back(reference);
+    references.front().push_back(composed(reference));
   }
   Lines translations;
+  Lines hypotheses;
   for (const TranslatedLine& line : Translator(model, std::move(settings)).translate(sources)) {
     translations.push_back(line.best.front().text);
+    hypotheses.push_back(composed(translations.back()));
   }
-  return {translations, corpus_bleu(translations, references).score, corpus_chrf(translations, references)};
+  return {translations, corpus_bleu(hypotheses, references, {tokenizer}).score,
+          corpus_chrf(hypotheses, references)};
 }
 
 }  // namespace heddle

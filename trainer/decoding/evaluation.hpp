@@ -1,8 +1,10 @@
-/// The BLEU and chrF of a model on a validation set, as `heddle translate` and then `heddle bleu` give them.
+/// The BLEU and chrF of a model on a validation set, as `heddle translate` and then `heddle bleu` give them
+/// for references in NFC.
 #pragma once
 
 #include "io/data/dataset_files.hpp"
 #include "trainer/decoding/translator.hpp"
+#include "trainer/scoring/tokenizer_names.hpp"
 
 namespace heddle {
 
@@ -12,8 +14,10 @@ struct Evaluation {
   double chrf = 0;
 };
 
+/// Both sides are compared in NFC, the only form that a model learns to write.
 /// All ranks call it together with the same text, and all get the same result. It leaves the weights as they
 /// are, and frees its activations and cache before it returns.
-Evaluation evaluate(const ModelView& model, std::span<const TextPair> text, Translator::Settings settings);
+Evaluation evaluate(const ModelView& model, std::span<const TextPair> text, Translator::Settings settings,
+                    Tokenizer tokenizer = Tokenizer::v13a);
 
 }  // namespace heddle

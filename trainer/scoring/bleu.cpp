@@ -63,11 +63,11 @@ Bleu bleu_of(const Counts& counts) {
 
 Bleu corpus_bleu(const Lines& hypotheses, std::span<const Lines> references, BleuSettings settings) {
   check_aligned(hypotheses, references);
+  const LineTokenizer tokenizer(settings.tokenizer);
   std::unordered_map<std::u32string, char32_t> symbols;
   const auto sentence_of = [&](const std::string& line) {
     Sentence sentence;
-    for (const std::u32string& token :
-         tokenize(settings.lowercase ? lower_case(line) : line, settings.tokenizer)) {
+    for (const std::u32string& token : tokenizer.tokenize(settings.lowercase ? lower_case(line) : line)) {
       sentence += symbols.try_emplace(token, static_cast<char32_t>(symbols.size())).first->second;
     }
     return sentence;
@@ -83,10 +83,8 @@ Bleu corpus_bleu(const Lines& hypotheses, std::span<const Lines> references, Ble
 }
 
 std::string bleu_signature(int64_t references, BleuSettings settings) {
-  const auto name =
-      std::ranges::find(tokenizer_names, settings.tokenizer, &std::pair<std::string, Tokenizer>::second);
   return fmt::format("nrefs:{}|case:{}|eff:no|tok:{}|smooth:exp", references,
-                     settings.lowercase ? "lc" : "mixed", name->first);
+                     settings.lowercase ? "lc" : "mixed", LineTokenizer(settings.tokenizer).signature());
 }
 
 }  // namespace heddle

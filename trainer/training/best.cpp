@@ -22,10 +22,8 @@ bool Best::consider(const StepMetrics& metrics, const RunSettings& settings) {
   return false;
 }
 
-Best no_best_yet(const RunSettings& settings, const std::string& fingerprint) {
-  const bool translates = settings.valid_metric != Metric::loss;
-  return {metric_names().at(static_cast<size_t>(settings.valid_metric)).first,
-          fingerprint + (translates ? " beam " + std::to_string(settings.valid_beam) : "")};
+Best no_best_yet(const RunSettings& settings, const std::string& basis) {
+  return {metric_names().at(static_cast<size_t>(settings.valid_metric)).first, basis};
 }
 
 }  // namespace heddle

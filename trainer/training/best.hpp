@@ -21,7 +21,7 @@ struct Best {
   bool has_exhausted(int64_t patience) const { return patience > 0 && misses >= patience; }
 };
 
-/// Before the first validation of a set with this fingerprint.
-Best no_best_yet(const RunSettings& settings, const std::string& fingerprint);
+/// Before the first validation on this basis.
+Best no_best_yet(const RunSettings& settings, const std::string& basis);
 
 }  // namespace heddle

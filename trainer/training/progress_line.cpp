@@ -11,6 +11,18 @@ namespace {
 
 constexpr const char* erase_line = "\r\033[K";
 
+std::string describe_loss(double nll, const std::string& objective) {
+  return fmt::format("loss {:.4f}{}", nll, objective.empty() ? "" : " (" + objective + ')');
+}
+
+std::string describe_validation(int64_t step, const ValidationScores& scores) {
+  std::string line = fmt::format("step {}  validation {}  perplexity {:.2f}", step,
+                                 describe_loss(scores.nll, scores.objective), std::exp(scores.nll));
+  if (scores.bleu && scores.chrf)
+    line += fmt::format("  tok:{}  BLEU {:.2f}  chrF {:.2f}", scores.tokenizer, *scores.bleu, *scores.chrf);
+  return scores.set.empty() ? line : line + "  on " + scores.set;
+}
+
 }  // namespace
 
 std::string duration(double seconds) {
@@ -26,7 +38,7 @@ void ProgressLine::show(const StepMetrics& metrics) {
   window_.tokens += static_cast<double>(metrics.src_tokens + metrics.tgt_tokens);
   if (!metrics.skipped) {
     window_.labels += static_cast<double>(metrics.tgt_tokens);
-    window_.loss += static_cast<double>(metrics.tgt_tokens) * metrics.loss;
+    window_.nll += static_cast<double>(metrics.tgt_tokens) * metrics.nll;
   }
 
   const bool stays =
@@ -37,11 +49,8 @@ void ProgressLine::show(const StepMetrics& metrics) {
     note("{}", describe(metrics));
     window_ = {};
   }
-  for (const auto& [set, nll, bleu, chrf] : metrics.validation) {
-    note("step {}  validation loss {:.4f}  perplexity {:.2f}{}{}", metrics.step, nll, std::exp(nll),
-         bleu && chrf ? fmt::format("  BLEU {:.2f}  chrF {:.2f}", *bleu, *chrf) : "",
-         set.empty() ? "" : "  on " + set);
-  }
+  for (const ValidationScores& scores : metrics.validation)
+    note("{}", describe_validation(metrics.step, scores));
   if (terminal_ && !stays) {
     (void)std::fputs((erase_line + describe(metrics)).c_str(), stderr);
     showing_ = true;
@@ -55,9 +64,9 @@ void ProgressLine::clear() {
 std::string ProgressLine::describe(const StepMetrics& metrics) const {
   const double seconds_left =
       static_cast<double>(last_step_ - metrics.step) * window_.seconds / window_.steps;
-  return fmt::format("step {}/{}  loss {:.4f}  lr {:.2e}  {:.0f} tokens/s  {} left", metrics.step, last_step_,
-                     window_.loss / window_.labels, metrics.lr, window_.tokens / window_.seconds,
-                     duration(seconds_left));
+  return fmt::format("step {}/{}  {}  lr {:.2e}  {:.0f} tokens/s  {} left", metrics.step, last_step_,
+                     describe_loss(window_.nll / window_.labels, objective_), metrics.lr,
+                     window_.tokens / window_.seconds, duration(seconds_left));
 }
 
 }  // namespace heddle

@@ -12,8 +12,9 @@ std::string duration(double seconds);
 
 class ProgressLine {
  public:
-  ProgressLine(int64_t last_step, int64_t log_every, bool terminal)
-      : last_step_(last_step), log_every_(log_every), terminal_(terminal) {}
+  /// The objective is named after each training loss, unless it is empty.
+  ProgressLine(int64_t last_step, int64_t log_every, bool terminal, std::string objective = "")
+      : last_step_(last_step), log_every_(log_every), terminal_(terminal), objective_(std::move(objective)) {}
   ~ProgressLine() { clear(); }
   ProgressLine(const ProgressLine&) = delete;
   ProgressLine& operator=(const ProgressLine&) = delete;
@@ -30,7 +31,7 @@ class ProgressLine {
     double seconds = 0;
     double tokens = 0;
     double labels = 0;
-    double loss = 0;
+    double nll = 0;  ///< without label smoothing, as validation has it
   };
 
   std::string describe(const StepMetrics& metrics) const;
@@ -38,6 +39,7 @@ class ProgressLine {
   int64_t last_step_;
   int64_t log_every_;
   bool terminal_;
+  std::string objective_;
   bool first_ = true;
   bool showing_ = false;
   Window window_;
