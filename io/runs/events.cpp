@@ -42,12 +42,32 @@ std::string event_record(double time, int64_t step, const std::string& what) {
   return with_checksum(little_endian<uint64_t>(event.size())) + with_checksum(event);
 }
 
+/// TensorBoard groups tags by what comes before the slash, in alphabetical order: so the losses come first.
+std::string group_of(const std::string& measure) {
+  if (measure == "loss" || measure.ends_with("nll")) return "losses";
+  if (measure.starts_with("valid_")) return "scores";
+  if (measure == "lr" || measure == "grad_norm") return "optimizer";
+  if (measure.ends_with("_tokens") || measure == "passes") return "progress";
+  if (measure.ends_with("seconds")) return "time";
+  return "resources";
+}
+
+/// A BLEU's tag names its tokeniser as the log does, so that no chart mixes two.
+std::string tag_of(const std::string& key, const MetricsRecord& record) {
+  std::string measure = key.substr(0, key.find('/'));
+  const std::string set = key.substr(measure.size());
+  const auto tokenizer = record.find("valid_tokenize" + set);
+  if (measure == "valid_bleu" && tokenizer != record.end() && tokenizer->is_string())
+    measure += '_' + tokenizer->get<std::string>();
+  return group_of(measure) + '/' + measure + set;
+}
+
 std::string event_of(const MetricsRecord& record, double time) {
   std::string summary;
   for (const auto& [key, value] : record.items()) {
     if (key == "step" || !(value.is_number() || value.is_null())) continue;
-    summary += field(summary_value,
-                     field(value_tag, key) + field(value_number, value.is_null() ? NAN : value.get<float>()));
+    summary += field(summary_value, field(value_tag, tag_of(key, record)) +
+                                        field(value_number, value.is_null() ? NAN : value.get<float>()));
   }
   return event_record(time, record["step"], field(event_summary, summary));
 }

@@ -34,13 +34,22 @@ def resume(heddle, small, tmp_path):
 def test_every_number_of_the_log_is_a_scalar_before_and_after_a_resume(resume, tmp_path, last):
     run = tmp_path / "run"
     watching = EventAccumulator(str(run)).Reload()
-    assert [event.step for event in watching.Scalars("loss")] == list(range(1, 10))
+    assert [event.step for event in watching.Scalars("losses/loss")] == list(range(1, 10))
     resume(last)
     keys = set(json.loads((run / "metrics.jsonl").read_text().splitlines()[-1])) - {"step"}
     for reader in [watching.Reload(), EventAccumulator(str(run), purge_orphaned_data=False).Reload()]:
-        assert set(reader.Tags()["scalars"]) == keys
-        for key in keys:
-            assert [(event.step, event.value) for event in reader.Scalars(key)] == logged(run, key)
+        tags = reader.Tags()["scalars"]
+        assert sorted(tag.partition("/")[2] for tag in tags) == sorted(keys)
+        for tag in tags:
+            points = [(event.step, event.value) for event in reader.Scalars(tag)]
+            assert points == logged(run, tag.partition("/")[2])
+
+
+def test_the_losses_come_first_and_a_bleu_names_its_tokeniser(heddle, small, tmp_path):
+    heddle("train", *small, "--out", tmp_path, "--train.steps", 1, "--valid.bleu", "--valid.beam", 1)
+    tags = sorted(EventAccumulator(str(tmp_path)).Reload().Tags()["scalars"])
+    assert tags[:3] == ["losses/loss", "losses/nll", "losses/valid_nll"]
+    assert [tag for tag in tags if "scores/" in tag] == ["scores/valid_bleu_char", "scores/valid_chrf"]
 
 
 def test_a_server_that_is_watching_follows_a_resume(resume, tmp_path):
@@ -56,8 +65,9 @@ def test_a_server_that_is_watching_follows_a_resume(resume, tmp_path):
         def wait_for_the_log():
             served = None
             for _ in range(600):
-                if "lr" in json.load(direct.open(address + "data/plugin/scalars/tags")).get("run", {}):
-                    points = json.load(direct.open(address + "data/plugin/scalars/scalars?run=run&tag=lr"))
+                scalars = address + "data/plugin/scalars/"
+                if "optimizer/lr" in json.load(direct.open(scalars + "tags")).get("run", {}):
+                    points = json.load(direct.open(scalars + "scalars?run=run&tag=optimizer/lr"))
                     served = [(step, pytest.approx(value)) for _, step, value in points]
                 if served == logged(tmp_path / "run", "lr"):
                     break
