@@ -90,7 +90,9 @@ Command command_named(const std::string& name) {
     if (command.name == name) return command;
     names.push_back(command.name);
   }
-  throw SharedError(fmt::format("unknown command '{}'; the nearest is {}", name, nearest(name, names)), true);
+  throw SharedError(
+      fmt::format("unknown command '{}'; {}", name, hint_for(name, names).value_or("see heddle --help")),
+      true);
 }
 
 int answer(const std::string& text, const World& world) {

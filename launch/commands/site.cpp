@@ -15,10 +15,7 @@ constexpr int usual_cores_for_a_gpu = 8;
 /// A handler that keeps the name of a preset.
 template <class Preset>
 CommandLine::Handler naming(std::string& name, const OneOf<Preset>& presets) {
-  return [&name, presets](const std::string& text) {
-    presets.parse(text);
-    name = text;
-  };
+  return [&name, presets](const std::string& text) { name = presets.find(text).first; };
 }
 
 GpuPreset gpu_of(const SiteOptions& options) { return OneOf<GpuPreset>{gpu_presets()}.parse(options.gpu); }

@@ -1,5 +1,6 @@
 #include "launch/options/command_line.hpp"
 
+#include <boost/algorithm/string.hpp>
 #include <boost/program_options.hpp>
 
 namespace heddle {
@@ -75,8 +76,10 @@ struct CommandLine::Description {
     }
     std::vector<std::string> names;
     for (const auto& known : options.options()) names.push_back(known->long_name());
-    throw InputError("unknown option {}; the nearest is --{}", option.original_tokens.front(),
-                     nearest(option.string_key, names));
+    const std::string& typed = option.original_tokens.front();
+    const std::string name =
+        boost::trim_left_copy_if(typed.substr(0, typed.find('=')), boost::is_any_of("-"));
+    throw InputError("unknown option {}; {}", typed, hint_for(name, names, "--").value_or("see --help"));
   }
 };
 

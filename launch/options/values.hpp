@@ -8,23 +8,24 @@
 #include <utility>
 #include <vector>
 
+#include "launch/options/hints.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
 
-/// The candidate that a user who typed `name` most likely meant.
-std::string nearest(const std::string& name, std::span<const std::string> candidates);
+/// As equal, but for the case of ASCII letters.
+bool same_name(std::string_view a, std::string_view b);
 
-/// The row of a table of settings that has this name. Refuses any other, naming the nearest after `section`.
+/// The row of a table of settings that has this name. Refuses any other, with a hint at names after
+/// `section`.
 template <class Row>
 const Row& setting_named(const std::string& name, const std::vector<Row>& table, std::string Row::*key,
                          std::string_view section = "") {
+  if (const auto found = std::ranges::find(table, name, key); found != table.end()) return *found;
   std::vector<std::string> names;
-  for (const Row& row : table) {
-    if (row.*key == name) return row;
-    names.push_back(row.*key);
-  }
-  throw InputError("unknown setting {0}{1}; the nearest is {0}{2}", section, name, nearest(name, names));
+  for (const Row& row : table) names.push_back(row.*key);
+  throw InputError("unknown setting {}{}; {}", section, name,
+                   hint_for(name, names, section).value_or("see --help"));
 }
 
 /// Numbers from `least` to `most`, both included.
@@ -51,17 +52,19 @@ struct Between {
 template <class T>
 Between(T, T) -> Between<T>;
 
-/// One of a few named values.
+/// One of a few named values, in any letter case.
 template <class T>
 struct OneOf {
   std::vector<std::pair<std::string, T>> choices;
 
-  T parse(const std::string& text) const {
-    for (const auto& [name, value] : choices) {
-      if (name == text) return value;
+  const std::pair<std::string, T>& find(const std::string& text) const {
+    for (const auto& choice : choices) {
+      if (same_name(choice.first, text)) return choice;
     }
     throw InputError("'{}' is not one of {}", text, placeholder());
   }
+
+  T parse(const std::string& text) const { return find(text).second; }
 
   std::string show(T value) const {
     return std::ranges::find(choices, value, &std::pair<std::string, T>::second)->first;

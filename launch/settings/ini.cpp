@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include "io/text/line_reader.hpp"
-#include "parallel/core/messages.hpp"
+#include "launch/options/values.hpp"
 
 namespace heddle {
 
@@ -70,7 +70,7 @@ std::string ini_text(const std::string& flag, const std::string& name,
   if (!fs::exists(name) || fs::is_directory(name)) {
     std::vector<std::string> names;
     for (const auto& [known, text] : shipped) {
-      if (name == known || name == known + ".ini") return text;
+      if (same_name(name, known) || same_name(name, known + ".ini")) return text;
       names.push_back(known);
     }
     throw InputError("{} {}: no such file, and not one of {}", flag, name, fmt::join(names, ", "));

@@ -7,7 +7,8 @@
 
 namespace heddle {
 
-/// The file at this path or, if there is none, the text that is `shipped` under this name. `flag` gave it.
+/// The file at this path or, if there is none, the text that is `shipped` under this name, in any
+/// letter case. `flag` gave it.
 std::string ini_text(const std::string& flag, const std::string& name,
                      const std::map<std::string, std::string>& shipped);
 
