@@ -289,8 +289,8 @@ TEST_F(EmulatedRun, SaysWhyItHasNoGpu) {
   EXPECT_THAT(attempt(emulated({"HEDDLE_EMULATED_CAPABILITY=75"})), Exits(2, "compute capability 7.5"));
   EXPECT_THAT(attempt(emulated(no_driver + Words{"SLURM_JOB_GPUS=0"}), automatic),
               Exits(2, "the job was given GPUs", "no NVIDIA driver"));
-  EXPECT_THAT(attempt(emulated(no_driver), automatic),
-              Exits(0, "using the CPU, since no NVIDIA driver", "on the CPU"));
+  EXPECT_THAT(attempt(emulated({"HEDDLE_EMULATED_CAPABILITY=75"}), automatic),
+              Exits(0, "using the CPU, since ", "compute capability 7.5", "on the CPU"));
   train(emulated(), automatic + steps(1), "chosen");
 }
 

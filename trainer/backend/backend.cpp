@@ -8,6 +8,7 @@
 #include "parallel/devices/cpu_device.hpp"
 #include "parallel/groups/mpi_group.hpp"
 #include "trainer/backend/choice.hpp"
+#include "trainer/backend/pci.hpp"
 
 namespace heddle {
 
@@ -32,13 +33,14 @@ std::vector<Finding> gather_findings(std::optional<DeviceKind> wanted, const Com
   using Json = nlohmann::json;
   // A rank that is to use its CPU leaves the driver alone.
   const bool looks = wanted != DeviceKind::cpu;
-  const Json own = Json::array(
-      {wanted ? Json(*wanted) : Json(), looks ? find_gpus() : Gpus(), looks ? gpu_allocation() : ""});
+  const Gpus gpus = looks ? find_gpus() : Gpus();
+  const Json own = Json::array({wanted ? Json(*wanted) : Json(), gpus, looks ? gpu_allocation() : "",
+                                !looks || (gpus.shown == 0 && !has_nvidia_gpu())});
   std::vector<Finding> findings;
   for (const std::string& text : everyone.all_gather(own.dump())) {
     const Json rank = Json::parse(text);
     findings.push_back({rank[0].is_null() ? std::nullopt : std::optional(rank[0].get<DeviceKind>()),
-                        rank[1].get<Gpus>(), rank[2].get<std::string>()});
+                        rank[1].get<Gpus>(), rank[2].get<std::string>(), rank[3].get<bool>()});
   }
   return findings;
 }

@@ -52,6 +52,7 @@ Choice choose_devices(std::span<const Finding> ranks) {
     throw refuse(fmt::format("the job was given GPUs ({}), but {}; --device cpu runs without them",
                              given->allocation, given->gpus.obstacle));
   }
+  if (std::ranges::all_of(ranks, &Finding::host_lacks_gpus)) return {};
   return {.remark = "using the CPU, since " + cause};
 }
 

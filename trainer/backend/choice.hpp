@@ -9,7 +9,8 @@ namespace heddle {
 struct Finding {
   std::optional<DeviceKind> wanted;
   Gpus gpus;
-  std::string allocation;  ///< the setting by which the rank was given GPUs, if there is one
+  std::string allocation;        ///< the setting by which the rank was given GPUs, if there is one
+  bool host_lacks_gpus = false;  ///< so that no driver or build would help
 };
 
 struct Choice {

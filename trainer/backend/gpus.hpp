@@ -14,6 +14,7 @@ struct Gpu {
 struct Gpus {
   std::vector<Gpu> usable;
   std::string obstacle;
+  int shown = 0;  ///< by the driver, usable or not
 };
 
 Gpus find_gpus();

@@ -2,6 +2,7 @@
 
 #include "parallel/groups/world.hpp"
 #include "tests/support/scratch.hpp"
+#include "trainer/backend/pci.hpp"
 
 namespace heddle {
 namespace {
@@ -60,6 +61,27 @@ TEST(DeviceChoice, TheCpuNeedsAReasonOnlyIfNobodyAskedForIt) {
   EXPECT_EQ(choose({without, without}).remark, "using the CPU, since the driver is old");
   EXPECT_THAT(choose({on_cpu, on_cpu}).ordinals, IsEmpty());
   EXPECT_EQ(choose({on_cpu, on_cpu}).remark, "");
+}
+
+TEST(DeviceChoice, AHostWithNoGpuNeedsNoReasonButIsRefusedAnAllocation) {
+  Finding bare{.gpus = without.gpus, .host_lacks_gpus = true};
+  EXPECT_EQ(choose({bare, bare}).remark, "");
+  bare.allocation = "SLURM_JOB_GPUS=0";
+  EXPECT_THAT(choosing({bare}), Refuses<SharedError>("SLURM_JOB_GPUS=0"));
+}
+
+TEST(Pci, OnlyADisplayOr3dControllerOfNvidiasIsAGpu) {
+  const Scratch devices;
+  const auto add = [&](const std::string& name, const std::string& vendor, const std::string& kind) {
+    std::filesystem::create_directory(devices / name);
+    devices.write(name + "/vendor", vendor + '\n');
+    devices.write(name + "/class", kind + '\n');
+    return has_nvidia_gpu(devices.path());
+  };
+  EXPECT_FALSE(has_nvidia_gpu(devices / "absent"));
+  EXPECT_FALSE(add("console", "0x1a03", "0x030000"));
+  EXPECT_FALSE(add("bridge", "0x10de", "0x060400"));
+  EXPECT_TRUE(add("gpu", "0x10de", "0x030200"));
 }
 
 TEST(DeviceChoice, CudaIsRefusedWithTheCause) {

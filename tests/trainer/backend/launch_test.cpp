@@ -1,4 +1,5 @@
 #include "tests/support/small_run.hpp"
+#include "trainer/backend/pci.hpp"
 
 namespace heddle {
 namespace {
@@ -18,11 +19,11 @@ class WithoutGpus : public testing::Test {
   SmallRun small_;
 };
 
-TEST_F(WithoutGpus, AutoSaysOnceThatItChoseTheCpuAndWhy) {
+TEST_F(WithoutGpus, AutoSaysWhyItChoseTheCpuOnlyIfTheHostHasAGpu) {
   const Outcome outcome = train("auto", 2);
-  EXPECT_THAT(outcome, Exits(0, "using the CPU, since "));
-  EXPECT_THAT(outcome.err, testing::ContainsRegex("since .*(NVIDIA driver|no CUDA back end)"));
-  EXPECT_EQ(outcome.err.find("using the CPU"), outcome.err.rfind("using the CPU"));
+  EXPECT_THAT(outcome, Exits(0, "on the CPU"));
+  EXPECT_THAT(lines_of(outcome.err),
+              testing::Contains(testing::ContainsRegex("NVIDIA|CUDA")).Times(has_nvidia_gpu() ? 1 : 0));
 }
 
 TEST_F(WithoutGpus, CudaIsRefusedOnce) {

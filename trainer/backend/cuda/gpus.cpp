@@ -41,7 +41,7 @@ Gpus find_gpus() {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status != cudaSuccess || count == 0) return {.obstacle = explain(status)};
-  Gpus gpus;
+  Gpus gpus{.shown = count};
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     cudaDeviceProp properties{};
     check(cudaGetDeviceProperties(&properties, ordinal));
