@@ -4,17 +4,28 @@
 #include "launch/commands/commands.hpp"
 #include "launch/commands/sweep_listing.hpp"
 #include "launch/commands/train.hpp"
-#include "launch/experiments/experiment.hpp"
 #include "trainer/training/stop_signal.hpp"
 
 namespace heddle {
 
 namespace {
 
+/// What the measured rates depend on. Variants that share it, such as seeds, are measured once.
+std::string measuring_key(const Sketch& sketch, const Choices& choices) {
+  const RunSettings& run = sketch.settings.run;
+  const Workload& workload = sketch.situation.workload;
+  // Ranks may be given different threads, and all must agree on whether to measure.
+  const std::string threads = is_open(choices, "machine.threads") ? "" : choices.at("machine.threads");
+  return fmt::format("{} {} {} {} {} {}", to_json_text(run.model),
+                     sketch.situation.hardware.device == DeviceKind::cpu, size_of(run.train.precision),
+                     threads, workload.target_tokens, workload.source_share);
+}
+
 /// A dry run also prints its forecast.
 CheckedSweep check_for_the_site(const SweepRequest& request, const World& world) {
   Site site(request.site, world);
   std::map<std::string, double> seconds_per_step;
+  std::map<std::string, Cluster> measured;
   const auto resolver = [&](const Variant& variant, const Choices& choices, Mixture& data) {
     const Situation situation = site.situation(choices);
     std::optional<Sketch> sketch;
@@ -24,8 +35,11 @@ CheckedSweep check_for_the_site(const SweepRequest& request, const World& world)
       resolved = resolve(*sketch, sketch->unmeasured());
     });
     if (request.dry_run) {
+      const auto [cluster, is_new] = measured.try_emplace(measuring_key(*sketch, choices));
+      if (is_new) cluster->second = site.cluster(*sketch);
+      cluster->second.hardware = sketch->situation.hardware;
       seconds_per_step[variant.name] =
-          forecast_time(resolved.settings.run, sketch->situation.workload, site.cluster(*sketch)).seconds();
+          forecast_time(resolved.settings.run, sketch->situation.workload, cluster->second).seconds();
     }
     return resolved;
   };
@@ -50,14 +64,15 @@ std::vector<size_t> order_of_work(const CheckedSweep& checked, const SweepFolder
   return order;
 }
 
-/// Says whether the job may go on to another.
-bool train_variant(const SweepRequest& request, size_t index, const World& world, double started) {
-  const SweepFolder sweep = request.folder();
+/// Says whether the job may go on to another. Only the leader has `results`.
+bool train_variant(const SweepRequest& request, size_t index, const World& world, double started,
+                   std::optional<SweepResults>& results) {
   const Variant& variant = request.variants[index];
   Ending ending = Ending::done;
   std::string failure;
   try {
-    ending = train_as_requested(request.training_of(variant), world, started);
+    ending =
+        train_as_requested(request.training_of(variant), world, started, [&] { results->update(index); });
   } catch (const SharedError& error) {
     failure = error.what();
   } catch (const std::exception& error) {
@@ -66,20 +81,15 @@ bool train_variant(const SweepRequest& request, size_t index, const World& world
     failure = cause_of(error);
   }
   world.on_leader([&] {
-    if (!failure.empty()) {
-      note("{}: {}", variant.name, failure);
-      SweepList list = sweep.read();
-      list.variants.at(index).failure = failure;
-      sweep.write(list);
-    }
-    write_results(sweep);
+    if (failure.empty()) return results->update(index);
+    note("{}: {}", variant.name, failure);
+    results->record_failure(index, failure);
   });
   return ending == Ending::done;
 }
 
 /// Prints the results, and throws unless every variant is done.
-void conclude(const SweepFolder& sweep) {
-  const Experiment experiment = write_results(sweep);
+void conclude(const SweepFolder& sweep, const Experiment& experiment) {
   fmt::print("{}", results_table(experiment));
   note("wrote {}; heddle report draws the sweep", sweep.results_file().string());
   std::string faults;
@@ -102,9 +112,10 @@ int sweep_command(Arguments arguments, const World& world) {
   catch_stop_signals();
   const SweepFolder sweep = request.folder();
   std::optional<RunLock> lock;
+  std::optional<SweepResults> results;
   world.on_leader([&] {
     lock.emplace(sweep.path());
-    checked.publish(sweep);
+    results = checked.publish(sweep);
     for (const CheckedVariant& one : checked.variants) {
       if (one.standing != CheckedVariant::Standing::open)
         note("skipping {}: {}", one.variant.name, one.remark);
@@ -115,9 +126,11 @@ int sweep_command(Arguments arguments, const World& world) {
   for (const size_t index : nlohmann::json::parse(order)) {
     if (world.leads())
       note("\nvariant {} of {}: {}", index + 1, request.variants.size(), request.variants[index].name);
-    if (!train_variant(request, index, world, started)) return exit_status::stopped_and_saved;
+    if (train_variant(request, index, world, started, results)) continue;
+    world.on_leader([&] { results->rewrite(); });
+    return exit_status::stopped_and_saved;
   }
-  world.on_leader([&] { conclude(sweep); });
+  world.on_leader([&] { conclude(sweep, results->rewrite()); });
   return exit_status::done;
 }
 

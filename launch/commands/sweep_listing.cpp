@@ -7,6 +7,42 @@
 
 namespace heddle {
 
+namespace {
+
+std::string table_of_runs(const TrialList& trials) {
+  const std::set<std::string> tokenizers = tokenizers_of(trials);
+  std::vector<Cells> rows{{"name", "parameters", "steps", "time", "valid_nll"}};
+  for (const std::string& tokenizer : tokenizers) rows.front().push_back(bleu_heading(tokenizer));
+  rows.front().emplace_back("status");
+  for (const Trial* trial : trials) {
+    const Spending& spent = trial->history.total;
+    Cells& row = rows.emplace_back(
+        Cells{trial->name, trial->parameters ? std::to_string(trial->parameters->all()) : "-",
+              rounded(spent.steps, 0), duration(spent.seconds), rounded(trial->best_nll(), 4)});
+    for (const std::string& tokenizer : tokenizers) row.push_back(rounded(bleu_by(*trial, tokenizer), 2));
+    row.push_back(trial->state());
+  }
+  return aligned(rows);
+}
+
+/// Empty if no recipe has two seeds.
+std::string table_of_seeds(const TrialList& trials) {
+  const std::set<std::string> tokenizers = tokenizers_of(trials);
+  std::vector<Cells> rows{{"mean and standard deviation", "valid_nll"}};
+  for (const std::string& tokenizer : tokenizers) rows.front().push_back(bleu_heading(tokenizer));
+  rows.front().emplace_back("seeds");
+  for (const Seeds& seeds : by_recipe(trials)) {
+    if (seeds.trials.size() < 2) continue;
+    const SeedMeans means = seeds.means();
+    Cells& row = rows.emplace_back(Cells{seeds.name(), rounded(means.nll, 4)});
+    for (const std::string& tokenizer : tokenizers) row.push_back(rounded(means.bleu_by(tokenizer), 2));
+    row.push_back(std::to_string(means.nll.count));
+  }
+  return rows.size() > 1 ? aligned(rows) : "";
+}
+
+}  // namespace
+
 std::string forecast_table(const CheckedSweep& sweep, const std::map<std::string, double>& seconds_per_step) {
   using enum CheckedVariant::Standing;
   std::vector<Cells> rows{
@@ -38,21 +74,12 @@ std::string forecast_table(const CheckedSweep& sweep, const std::map<std::string
 }
 
 std::string results_table(const Experiment& experiment) {
-  std::vector<Cells> rows{{"name", "parameters", "steps", "time", "valid_nll", "BLEU", "status"}};
-  for (const Trial& trial : experiment.trials) {
-    const Spending& spent = trial.history.total;
-    rows.push_back({trial.name, trial.parameters ? std::to_string(trial.parameters->all()) : "-",
-                    rounded(spent.steps, 0), duration(spent.seconds), rounded(trial.best_nll(), 4),
-                    rounded(trial.bleu(), 2), trial.state()});
+  std::vector<std::string> tables;
+  for (const auto& [objective, trials] : by_objective(experiment.trials)) {
+    tables.push_back((objective.empty() ? "" : "objective: " + objective + '\n') + table_of_runs(trials));
+    if (std::string means = table_of_seeds(trials); !means.empty()) tables.push_back(std::move(means));
   }
-  std::vector<Cells> means{{"mean and standard deviation", "valid_nll", "BLEU", "seeds"}};
-  for (const Seeds& seeds : by_recipe(experiment.trials)) {
-    if (seeds.trials.size() < 2) continue;
-    const Spread nll = seeds.spread_of(&Trial::best_nll);
-    means.push_back({seeds.name(), rounded(nll, 4), rounded(seeds.spread_of(&Trial::bleu), 2),
-                     std::to_string(nll.count)});
-  }
-  return aligned(rows) + (means.size() > 1 ? '\n' + aligned(means) : "");
+  return fmt::format("{}", fmt::join(tables, "\n"));
 }
 
 }  // namespace heddle

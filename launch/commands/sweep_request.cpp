@@ -171,21 +171,24 @@ void CheckedSweep::require_all() const {
   throw SharedError(text, true);
 }
 
-void CheckedSweep::publish(const SweepFolder& sweep) const {
+SweepResults CheckedSweep::publish(const SweepFolder& sweep) const {
   SweepList list{vocabulary};
+  std::set<std::string> names;
   for (const auto& [variant, standing, remark, resolved, step] : variants) {
+    names.insert(variant.name);
     list.variants.push_back({variant.name, variant.own,
                              standing == CheckedVariant::Standing::open ? to_ini(resolved.record) : "",
                              standing == damaged ? remark : ""});
   }
   for (const SweepList::Entry& earlier : (sweep.exists() ? sweep.read() : SweepList()).variants) {
     const RunFolder run = sweep.run(earlier.name);
-    if (std::ranges::count(list.variants, earlier.name, &SweepList::Entry::name) > 0 || !run.exists())
-      continue;
+    if (names.contains(earlier.name) || !run.exists()) continue;
     note("{} stays, but is no variant of this command and so leaves the results", run.path().string());
   }
   sweep.write(list);
-  write_results(sweep);
+  SweepResults results(sweep);
+  results.rewrite();
+  return results;
 }
 
 }  // namespace heddle

@@ -3,7 +3,7 @@
 
 #include "launch/commands/site.hpp"
 #include "launch/commands/train_request.hpp"
-#include "launch/experiments/sweep_folder.hpp"
+#include "launch/experiments/sweep_results.hpp"
 #include "launch/experiments/variants.hpp"
 
 namespace heddle {
@@ -43,7 +43,7 @@ struct CheckedSweep {
   void require_all() const;
 
   /// Writes sweep.json and results.csv. It is for one rank, which holds the sweep's lock.
-  void publish(const SweepFolder& sweep) const;
+  SweepResults publish(const SweepFolder& sweep) const;
 };
 
 /// Gives a variant's settings in the job that will train it. Whatever it throws, it throws on all ranks.

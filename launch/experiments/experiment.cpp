@@ -3,8 +3,8 @@
 #include <fmt/ranges.h>
 
 #include "io/models/stored_model.hpp"
+#include "io/storage/checksum.hpp"
 #include "launch/experiments/variants.hpp"
-#include "trainer/experiments/results.hpp"
 
 namespace heddle {
 
@@ -46,6 +46,7 @@ void take_settings(Reading& reading, const Record& record) {
   reading.requested = Record{trial.settings, record.chosen}.requested();
   trial.fraction = settings.data_fraction;
   trial.seed = settings.run.train.seed;
+  trial.kind = settings.run.model.kind;
   trial.budget = budget_of(settings);
   if (!is_open(record.values, "parallel.data")) trial.layout = settings.run.layout;
   settings.run.model.vocabulary = trial.data.vocabulary;
@@ -59,7 +60,10 @@ std::string recipe_of(const Reading& reading) {
     const bool counts = tells_apart(find_setting(choice.first)) || reading.own.contains(choice.first);
     return !counts || choice.first == "train.seed";
   });
-  return fmt::format("{}", rest);
+  const std::string text = fmt::format("{}", rest);
+  Checksum checksum;
+  checksum.add(std::as_bytes(std::span(text)));
+  return checksum.hex();
 }
 
 /// What only a stored model tells.
@@ -88,7 +92,6 @@ History history_of(const RunFolder& run) {
 struct Expectation {
   SweepList::Entry entry;
   int64_t vocabulary = 0;
-  fs::file_time_type listed;  ///< when it was written down
 };
 
 /// The run's own word, unless the sweep or the log knows better.
@@ -96,7 +99,7 @@ std::optional<Status> status_of(const Trial& trial, const Expectation& expected,
   const RunFolder& run = trial.folder;
   if (trial.is(State::running) || trial.is(State::diverged)) return trial.status;
   std::error_code absent;
-  const bool spoke_last = fs::last_write_time(run.status_file(), absent) > expected.listed;
+  const bool spoke_last = fs::last_write_time(run.status_file(), absent) > expected.entry.failed_at;
   if (!expected.entry.failure.empty() && !spoke_last) return Status{State::failed, expected.entry.failure};
   if (!trial.is(State::done)) return trial.status;
   if (has_blown_up(run, trial.history)) {
@@ -128,6 +131,10 @@ Reading read_run(const RunFolder& run, const Expectation& expected) {
   trial.recipe = recipe_of(reading);
   trial.status = status_of(trial, expected, planned);
   return reading;
+}
+
+Reading read_entry(const SweepFolder& sweep, const SweepList& list, const SweepList::Entry& entry) {
+  return read_run(sweep.run(entry.name), {entry, list.vocabulary});
 }
 
 bool holds_results(const fs::path& path) {
@@ -185,13 +192,10 @@ std::vector<std::string> short_names(std::span<const fs::path> paths) {
   return names;
 }
 
-std::vector<std::string> states_in(const SweepFolder& sweep) {
-  std::vector<std::string> states;
-  for (const SweepList::Entry& entry : sweep.read().variants) {
-    const std::optional<Status> status = read_status(sweep.run(entry.name));
-    states.push_back(status ? name_of(status->state) : "");
-  }
-  return states;
+Experiment experiment_of(std::string title, std::vector<Reading> readings) {
+  Experiment experiment{std::move(title), varied_keys(readings)};
+  for (Reading& reading : readings) experiment.trials.push_back(std::move(reading.trial));
+  return experiment;
 }
 
 }  // namespace
@@ -214,30 +218,27 @@ Experiment read_experiment(std::span<const fs::path> given) {
     }
     const SweepList list = sweep.read();
     for (const SweepList::Entry& entry : list.variants) {
-      readings.push_back(
-          read_run(sweep.run(entry.name), {entry, list.vocabulary, fs::last_write_time(sweep.list_file())}));
+      readings.push_back(read_entry(sweep, list, entry));
       if (paths.size() > 1) readings.back().trial.name.insert(0, names[i] + '/');
     }
   }
-  Experiment experiment{
-      paths.size() > 3 ? fmt::format("{} runs", readings.size()) : fmt::format("{}", fmt::join(names, ", ")),
-      varied_keys(readings)};
   for (Reading& reading : readings) {
     // A variant that has yet to begin has its sweep's data.
     if (paths.size() > 1) reading.trial.recipe += reading.trial.data.fingerprint;
-    experiment.trials.push_back(std::move(reading.trial));
   }
-  return experiment;
+  const std::string title =
+      paths.size() > 3 ? fmt::format("{} runs", readings.size()) : fmt::format("{}", fmt::join(names, ", "));
+  return experiment_of(title, std::move(readings));
 }
 
-/// Whoever writes last has seen every run's last state, or else writes again. That takes no lock.
-Experiment write_results(const SweepFolder& sweep) {
-  while (true) {
-    const std::vector<std::string> states = states_in(sweep);
-    Experiment experiment = read_experiment({&sweep.path(), 1});
-    write_atomically(sweep.results_file(), results_csv(experiment));
-    if (states_in(sweep) == states) return experiment;
-  }
+Experiment read_sweep(const SweepFolder& sweep, const SweepList& list) {
+  std::vector<Reading> readings;
+  for (const SweepList::Entry& entry : list.variants) readings.push_back(read_entry(sweep, list, entry));
+  return experiment_of(sweep.path().string(), std::move(readings));
+}
+
+Trial read_variant(const SweepFolder& sweep, const SweepList& list, size_t index) {
+  return read_entry(sweep, list, list.variants.at(index)).trial;
 }
 
 }  // namespace heddle

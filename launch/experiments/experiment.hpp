@@ -9,10 +9,13 @@ namespace heddle {
 /// Each path is a run, a sweep, or a folder of them.
 Experiment read_experiment(std::span<const fs::path> given);
 
+/// The variants of `list`, which is the sweep's.
+Experiment read_sweep(const SweepFolder& sweep, const SweepList& list);
+
+/// One of them, by its place.
+Trial read_variant(const SweepFolder& sweep, const SweepList& list, size_t index);
+
 /// A branch is not judged so, since its log begins with the losses of other settings.
 bool has_blown_up(const RunFolder& run, const History& history);
-
-/// Brings results.csv up to date, and returns what it holds. Several jobs may do so at once.
-Experiment write_results(const SweepFolder& sweep);
 
 }  // namespace heddle

@@ -40,7 +40,10 @@ void SweepFolder::check_is_free() const {
 
 SweepList SweepFolder::read() const {
   try {
-    return nlohmann::json::parse(read_file(list_file(), int64_t{1} << 30));
+    SweepList list = nlohmann::json::parse(read_file(list_file(), int64_t{1} << 30));
+    const fs::file_time_type written = fs::last_write_time(list_file());
+    for (SweepList::Entry& entry : list.variants) entry.failed_at = written;
+    return list;
   } catch (const nlohmann::json::exception& error) {
     throw InputError(
         "{} is damaged, or not heddle's; move it and results.csv away, and run the sweep again: {:.200}",

@@ -9,9 +9,10 @@ namespace heddle {
 struct SweepList {
   struct Entry {
     std::string name;
-    Choices own;           ///< what sets it apart
-    std::string settings;  ///< as its config.ini will have them, if it has work left
-    std::string failure;   ///< of its last try, which may have ended before the run could say so
+    Choices own;                   ///< what sets it apart
+    std::string settings;          ///< as its config.ini will have them, if it has work left
+    std::string failure;           ///< of its last try, which may have ended before the run could say so
+    fs::file_time_type failed_at;  ///< at the latest; it is not stored, and reads as the time of the file
   };
 
   int64_t vocabulary = 0;  ///< its size
@@ -25,6 +26,7 @@ class SweepFolder {
   const fs::path& path() const { return path_; }
   fs::path list_file() const { return path_ / "sweep.json"; }
   fs::path results_file() const { return path_ / "results.csv"; }
+  fs::path cache_file() const { return path_ / ".results.json"; }
   fs::path submissions() const { return path_ / "slurm"; }
   RunFolder run(const std::string& variant) const { return RunFolder(path_ / folder_name(variant)); }
 

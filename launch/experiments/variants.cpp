@@ -19,7 +19,8 @@ Choices sweep_defaults() { return {{"valid.bleu", "true"}, {"parallel.fit", "tru
 std::string checked_value(const std::string& key, const std::string& value) {
   if (key == config_key) {
     read_config(value);
-    return value;
+    // A shipped config names the same variant in any letter case.
+    return fs::exists(value) && !fs::is_directory(value) ? value : boost::to_lower_copy(value);
   }
   const Setting& setting = find_setting(key);
   try {
@@ -52,8 +53,9 @@ std::vector<Variant> read_sections(const std::string& file) {
 #include "shipped_sweeps.inc"
   };
   std::vector<Variant> sections(1);
+  std::set<std::string> names;
   const auto begin_section = [&](const std::string& name) {
-    if (std::ranges::count(sections, name, &Variant::name) > 0) throw InputError("[{}] comes twice", name);
+    if (!names.insert(name).second) throw InputError("[{}] comes twice", name);
     sections.push_back({name});
   };
   const auto take = [&](const std::string& key, const std::string& text) {
@@ -111,9 +113,10 @@ Axis::Axis(const std::string& text) : key(boost::trim_copy(text.substr(0, text.f
   if (key != config_key && find_setting(key).placeholder.find(',') != std::string::npos) {
     throw InputError("each value of {} is a list; give them as variants in a --file", key);
   }
+  std::set<std::string> seen;
   for (const std::string& given : comma_separated(text.substr(equals + 1))) {
     const std::string value = checked_value(key, given);
-    if (std::ranges::count(values, value) > 0) throw InputError("{} has the value {} twice", key, value);
+    if (!seen.insert(value).second) throw InputError("{} has the value {} twice", key, value);
     values.push_back(value);
   }
 }

@@ -205,6 +205,44 @@ TEST_F(Sweep, GrowsByStepsAndValuesButRefusesAChangedResult) {
   EXPECT_THAT(column("steps"), ElementsAre("4", "6"));
 }
 
+TEST_F(Sweep, ShippedSweepsAndConfigsIgnoreLetterCase) {
+  const Words dry_run = {"--dry-run", "--gpu", "h100", "--ranks", "8", "--device", "auto"};
+  EXPECT_THAT(sweep(dry_run + Words{"--file", "Table3"}).out, HasSubstr("\nA-heads-32 "));
+  EXPECT_THAT(sweep(dry_run + Words{"--vary", "config=Tiny"}).out, HasSubstr("\ntiny "));
+}
+
+TEST_F(Sweep, WideNamesLineUpInTheTerminalAndOpenInExcel) {
+  const Outcome outcome = sweep(file("[넓은]\n[abcde]\n[e\u0301]\n") + until_step(1));
+  EXPECT_THAT(outcome.out, AllOf(ContainsRegex("\n넓은 {8}[0-9]"), ContainsRegex("\nabcde {7}[0-9]"),
+                                 ContainsRegex("\ne\u0301 {11}[0-9]")));
+  EXPECT_THAT(contents(small.path("sweep/results.csv")), StartsWith("\xEF\xBB\xBFrow,name,"));
+  EXPECT_THAT(column("name"), ElementsAre("넓은", "abcde", "e\u0301"));
+}
+
+TEST_F(Sweep, AVariantsOwnJobReadsOnlyTheRunsWhoseStatusHasChanged) {
+  ASSERT_THAT(sweep({"--vary", "train.seed=1,2,3"}), Exits(0));
+  const auto go_on = [&](const std::string& name, int64_t step, const Words& more = {}) {
+    return run(program() +
+               Words{"train", "--data", small.path("data"), "--out", small.path("sweep/" + name)} +
+               until_step(step) + more);
+  };
+  // Reading this run would warn.
+  const std::string log = contents(small.path("sweep/seed=3/metrics.jsonl"));
+  small.folder().write("sweep/seed=3/metrics.jsonl", "");
+  small.folder().write("sweep/seed=2/status.json", R"({"state":"failed"})");
+  EXPECT_THAT(go_on("seed=1", 4).err, Not(HasSubstr("fall short")));
+  EXPECT_THAT(column("status"), ElementsAre("done", "failed", "done"));
+  EXPECT_THAT(column("seeds"), Each("2"));
+  small.folder().write("sweep/seed=3/metrics.jsonl", log);
+
+  ASSERT_THAT(go_on("seed=1", 5, {"--model.dropout", "0.2", "--allow-changes"}), Exits(0));
+  EXPECT_THAT(column("model.dropout"), ElementsAre("0.2", "0.1", "0.1"));
+  const std::vector<ResultRow> before = small.results("sweep");
+  small.folder().write("sweep/.results.json", R"({"version":1,"li)");
+  ASSERT_THAT(go_on("seed=1", 5), Exits(0));
+  EXPECT_EQ(small.results("sweep"), before);
+}
+
 TEST_F(Sweep, AKeyThatAVariantHasLostGoesBackToItsDefault) {
   ASSERT_THAT(sweep(file("[a]\nmodel.norm = pre\n")), Exits(0));
   EXPECT_THAT(sweep(file("[a]\ntrain.steps = 5\n")), Exits(2, "model.norm was pre and is now post"));

@@ -106,6 +106,14 @@ def test_names_stay_text_in_the_csv_and_the_page(browser, sweep):
     assert browser.texts("#samples td")[1] == "<img src=x onerror=alert(1)>"
 
 
+def test_korean_samples_say_so_and_break_between_words(browser, sweep):
+    browser.open(sweep / "twenty.html")
+    styles = browser.each("#samples .prose bdi", "[e.lang, getComputedStyle(e).wordBreak]")
+    assert {tuple(style) for style in styles} == {("ko", "keep-all")}
+    assert set(browser.each("#samples h3 bdi", "e.lang")) == {""}
+    assert "BLEU (char)" in browser.texts("#runs th")
+
+
 def test_the_table_agrees_with_the_csv(browser, sweep):
     browser.open(sweep / "twenty.html")
     headings = browser.texts("#runs th")

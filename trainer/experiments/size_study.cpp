@@ -17,7 +17,7 @@ size_t count_different(std::span<const Seeds> recipes, Key key) {
 
 int64_t size_in(const Trial& trial) { return trial.parameters->in_layers(); }
 std::string data_of(const Trial& trial) { return trial.data.fingerprint + trial.data.validation; }
-double mean_loss(const Seeds& seeds) { return seeds.spread_of(&Trial::best_nll).mean.value(); }
+double mean_loss(const Seeds& seeds) { return seeds.means().nll.mean.value(); }
 
 /// From each size to the smallest that it counts as. A few more norms or biases make no new size.
 std::map<int64_t, int64_t> size_classes(std::span<const Seeds> recipes) {
@@ -70,7 +70,7 @@ std::vector<SizeStudy> size_studies(std::span<const Trial> trials) {
   }
   if (sizes.size() < 2) return {};
 
-  std::vector<Seeds> recipes = by_recipe(trials);
+  std::vector<Seeds> recipes = by_recipe(list_of(trials));
   for (Seeds& seeds : recipes) {
     seeds.trials = seeds.done();
     std::erase_if(seeds.trials, [](const Trial* trial) { return !trial->parameters || !trial->best_nll(); });
@@ -79,12 +79,14 @@ std::vector<SizeStudy> size_studies(std::span<const Trial> trials) {
   if (recipes.empty()) return {{.fit = "no run with a validation loss is done"}};
 
   const auto place = [](const Trial& trial) {
-    return std::tuple(data_of(trial), trial.fraction, size_in(trial));
+    return std::tuple(trial.validation_objective(), data_of(trial), trial.fraction, size_in(trial));
   };
   const bool by_budget =
       count_different(recipes, place) <
       count_different(
           recipes, [&](const Trial& trial) { return std::pair(place(trial), trial.budget); });
+  const bool by_objective =
+      count_different(recipes, [](const Trial& trial) { return trial.validation_objective(); }) > 1;
   const bool by_data = count_different(recipes, data_of) > 1;
   const bool by_fraction = count_different(recipes, [](const Trial& trial) { return trial.fraction; }) > 1;
 
@@ -92,6 +94,7 @@ std::vector<SizeStudy> size_studies(std::span<const Trial> trials) {
   for (const Seeds& seeds : recipes) {
     const Trial& trial = *seeds.trials.front();
     std::vector<std::string> subject;
+    if (by_objective) subject.push_back(trial.validation_objective());
     if (by_data)
       subject.push_back(fmt::format("data {:.8}/{:.8}", trial.data.fingerprint, trial.data.validation));
     if (by_fraction) subject.push_back(fmt::format("data.fraction {}", trial.fraction));

@@ -6,7 +6,8 @@
 
 namespace heddle {
 
-/// Runs that are done, on one dataset. Sizes are without embeddings, and losses the best in validation.
+/// Runs that are done, on one dataset and objective. Sizes are without embeddings, and losses the best in
+/// validation.
 struct SizeStudy {
   /// How a fit without the largest size does on that one.
   struct Check {
@@ -26,8 +27,8 @@ struct SizeStudy {
 
 SizeAndLoss point_of(const Trial& trial);
 
-/// None if all have one size. Other data makes another study, and so does another budget, if any size has had
-/// several.
+/// None if all have one size. Another objective or other data makes another study, and so does another
+/// budget, if any size has had several.
 std::vector<SizeStudy> size_studies(std::span<const Trial> trials);
 
 }  // namespace heddle

@@ -2,9 +2,26 @@
 
 #include <fmt/ranges.h>
 
+#include <deque>
 #include <numeric>
 
+#include "trainer/training/objective.hpp"
+
 namespace heddle {
+
+namespace {
+
+Spread spread_of(std::span<const double> values) {
+  Spread spread{static_cast<int>(values.size())};
+  if (values.empty()) return spread;
+  const double mean = spread.mean.emplace(std::reduce(values.begin(), values.end()) / spread.count);
+  double squares = 0;
+  for (const double value : values) squares += (value - mean) * (value - mean);
+  if (spread.count > 1) spread.deviation = std::sqrt(squares / (spread.count - 1));
+  return spread;
+}
+
+}  // namespace
 
 std::optional<double> Trial::best_nll() const {
   const History::Validation* best = history.best();
@@ -23,9 +40,24 @@ const History::Validation* Trial::final_validation() const {
   return found;
 }
 
-std::optional<double> Trial::bleu() const {
-  const History::Validation* last = final_validation();
-  return last != nullptr ? last->bleu : std::nullopt;
+Scores Trial::scores() const {
+  Scores scores{recipe, seed, is(Status::State::done), best_nll()};
+  if (const History::Validation* last = final_validation(); last != nullptr && last->bleu) {
+    scores.bleu = last->bleu;
+    scores.tokenizer = last->tokenizer;
+  }
+  return scores;
+}
+
+std::string Trial::training_objective() const {
+  return data.has_pairs || data.has_text ? objective_of(kind, data.has_pairs, data.has_text)
+                                         : validation_objective();
+}
+
+std::string Trial::validation_objective() const {
+  if (kind == ModelKind::encoder_decoder && data.fingerprint.empty()) return "";
+  const bool on_text = data.validation.empty() ? data.has_text : data.sources.empty();
+  return objective_of(kind, !on_text, on_text);
 }
 
 std::string rounded(std::optional<double> number, int digits) {
@@ -45,38 +77,84 @@ std::string Seeds::name() const {
   return name.erase(seed, name.find('_', seed + 1) - seed);
 }
 
-std::vector<const Trial*> Seeds::done() const {
-  std::vector<const Trial*> found;
+TrialList Seeds::done() const {
+  TrialList found;
+  std::set<uint64_t> seen;
   for (const Trial* trial : trials) {
-    if (trial->is(Status::State::done) && std::ranges::count(found, trial->seed, &Trial::seed) == 0)
-      found.push_back(trial);
+    if (trial->is(Status::State::done) && seen.insert(trial->seed).second) found.push_back(trial);
   }
   return found;
 }
 
-Spread Seeds::spread_of(std::optional<double> (Trial::*score)() const) const {
-  std::vector<double> values;
-  for (const Trial* trial : done()) {
-    if (const std::optional<double> value = (trial->*score)()) values.push_back(*value);
-  }
-  Spread spread{static_cast<int>(values.size())};
-  if (values.empty()) return spread;
-  const double mean = spread.mean.emplace(std::reduce(values.begin(), values.end()) / spread.count);
-  double squares = 0;
-  for (const double value : values) squares += (value - mean) * (value - mean);
-  if (spread.count > 1) spread.deviation = std::sqrt(squares / (spread.count - 1));
-  return spread;
+SeedMeans Seeds::means() const {
+  std::deque<Scores> scores;
+  std::vector<const Scores*> seeds;
+  for (const Trial* trial : trials) seeds.push_back(&scores.emplace_back(trial->scores()));
+  return SeedMeans(seeds);
 }
 
-std::vector<Seeds> by_recipe(std::span<const Trial> trials) {
+SeedMeans::SeedMeans(std::span<const Scores* const> seeds) {
+  std::set<uint64_t> seen;
+  std::vector<double> losses;
+  std::map<std::string, std::vector<double>> bleus;
+  for (const Scores* scores : seeds) {
+    if (!scores->done || !seen.insert(scores->seed).second) continue;
+    if (scores->nll) losses.push_back(*scores->nll);
+    if (scores->bleu) bleus[scores->tokenizer].push_back(*scores->bleu);
+  }
+  nll = spread_of(losses);
+  for (const auto& [tokenizer, values] : bleus) bleu[tokenizer] = spread_of(values);
+}
+
+Spread SeedMeans::bleu_by(const std::string& tokenizer) const {
+  return bleu.contains(tokenizer) ? bleu.at(tokenizer) : Spread();
+}
+
+std::vector<Seeds> by_recipe(const TrialList& trials) {
   std::vector<Seeds> groups;
   std::map<std::string, size_t> places;
-  for (const Trial& trial : trials) {
-    const auto [place, is_new] = places.emplace(trial.recipe, groups.size());
+  for (const Trial* trial : trials) {
+    const auto [place, is_new] = places.emplace(trial->recipe, groups.size());
     if (is_new) groups.emplace_back();
-    groups[place->second].trials.push_back(&trial);
+    groups[place->second].trials.push_back(trial);
   }
   return groups;
+}
+
+TrialList list_of(std::span<const Trial> trials) {
+  TrialList all;
+  for (const Trial& trial : trials) all.push_back(&trial);
+  return all;
+}
+
+std::vector<Comparable> by_objective(std::span<const Trial> trials, std::string (Trial::*objective)() const) {
+  // A run that has not begun goes with the first of its kind that has.
+  std::map<ModelKind, std::string> usual;
+  for (const Trial& trial : trials) {
+    if (usual[trial.kind].empty()) usual[trial.kind] = (trial.*objective)();
+  }
+  std::vector<Comparable> groups;
+  for (const Trial& trial : trials) {
+    std::string name = (trial.*objective)();
+    if (name.empty()) name = usual[trial.kind];
+    auto group = std::ranges::find(groups, name, &Comparable::objective);
+    if (group == groups.end()) group = groups.insert(group, {name});
+    group->trials.push_back(&trial);
+  }
+  if (groups.size() == 1) groups.front().objective.clear();
+  return groups;
+}
+
+std::set<std::string> tokenizers_of(const TrialList& trials) {
+  std::set<std::string> names;
+  for (const Trial* trial : trials) names.insert(trial->scores().tokenizer);
+  names.erase("");
+  return names;
+}
+
+std::optional<double> bleu_by(const Trial& trial, const std::string& tokenizer) {
+  const Scores scores = trial.scores();
+  return scores.tokenizer == tokenizer ? scores.bleu : std::nullopt;
 }
 
 }  // namespace heddle

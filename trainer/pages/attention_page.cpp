@@ -105,8 +105,11 @@ std::string attention_html(const std::string& title, std::span<const AttentionMa
   for (const AttentionMaps& maps : sentences) {
     const Strips source = strips_of(maps.source, vocabulary);
     const Strips target = strips_of(maps.target, vocabulary);
-    body += fmt::format("<section>\n<h2 dir=\"auto\">{}</h2>\n<p class=\"translation\" dir=\"auto\">{}</p>\n",
-                        escaped(vocabulary.decode(maps.source)), escaped(vocabulary.decode(maps.target)));
+    const std::string sentence = vocabulary.decode(maps.source);
+    const std::string translation = vocabulary.decode(maps.target);
+    body += fmt::format(
+        "<section>\n<h2 dir=\"auto\"{}>{}</h2>\n<p class=\"translation\" dir=\"auto\"{}>{}</p>\n",
+        lang_attribute(sentence), escaped(sentence), lang_attribute(translation), escaped(translation));
     for (const Kind& kind :
          {Kind{"Encoder self-attention", "encoder", "self_attention", source, source},
           Kind{"Decoder self-attention", "decoder", "self_attention", target, shifted_right(target)},

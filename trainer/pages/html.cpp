@@ -4,6 +4,7 @@
 
 #include "io/text/unicode.hpp"
 #include "parallel/core/messages.hpp"
+#include "trainer/scoring/language.hpp"
 
 namespace heddle {
 
@@ -27,6 +28,20 @@ std::string escaped(std::string_view text) {
     }
   }
   return safe;
+}
+
+std::string lang_attribute(const std::string& text, std::string language) {
+  if (language.empty()) language = language_by_script({&text, 1});
+  return language.empty() ? "" : fmt::format(R"( lang="{}")", escaped(language));
+}
+
+std::string isolated(const std::string& text, const std::string& language) {
+  return fmt::format("<bdi{}>{}</bdi>", lang_attribute(text, language), escaped(text));
+}
+
+std::string headed(const std::string& heading, const std::string& content) {
+  return heading.empty() || content.empty() ? content
+                                            : fmt::format("<h3>{}</h3>\n{}", escaped(heading), content);
 }
 
 std::string with_prefix(double number) {

@@ -18,7 +18,7 @@ Pen pen_of(size_t color, size_t dash) {
 
 Legend::Legend(std::span<const Trial> trials) : trials_(trials) {
   for (size_t i = 0; i < trials.size(); ++i) pens_.push_back(pen_of(i, i / colors.size()));
-  const std::vector<Seeds> groups = by_recipe(trials);
+  const std::vector<Seeds> groups = by_recipe(list_of(trials));
   const auto has_too_many = [](const Seeds& seeds) { return seeds.trials.size() > dashes.size(); };
   if (groups.size() == 1 || groups.size() > colors.size() || std::ranges::any_of(groups, has_too_many))
     return;
@@ -34,8 +34,8 @@ Series Legend::series(const Trial& trial, Series::Shape shape, std::vector<Point
 }
 
 std::string Legend::label(const Trial& trial) const {
-  return fmt::format(R"(<svg class="swatch"><path d="M0 5h30" {}/></svg><bdi>{}</bdi>)",
-                     pens_[index_of(trial)].stroke(), escaped(trial.name));
+  return fmt::format(R"(<svg class="swatch"><path d="M0 5h30" {}/></svg>{})", pens_[index_of(trial)].stroke(),
+                     isolated(trial.name));
 }
 
 std::string Legend::html() const {

@@ -27,6 +27,7 @@ constexpr std::array<Measure, 4> measures{
     {in_steps, {"target tokens", &Spending::tokens}, in_flops, {"seconds of training", &Spending::seconds}}};
 
 using Curve = std::vector<std::pair<Spending, double>>;
+using CurveMaker = std::function<Curve(const History&)>;
 
 Curve validation_loss(const History& history) {
   Curve curve;
@@ -34,10 +35,11 @@ Curve validation_loss(const History& history) {
   return curve;
 }
 
-Curve validation_bleu(const History& history) {
+Curve validation_bleu(const std::string& tokenizer, const History& history) {
   Curve curve;
-  for (const History::Validation& one : history.validations)
-    curve.emplace_back(one.by, one.bleu.value_or(NAN));
+  for (const History::Validation& one : history.validations) {
+    if (one.bleu && one.tokenizer == tokenizer) curve.emplace_back(one.by, *one.bleu);
+  }
   return curve;
 }
 
@@ -64,34 +66,57 @@ Curve throughput(const History& history) {
 
 /// Draws a curve of each run, against each of some measures.
 struct Plotter {
-  std::span<const Trial> trials;
+  TrialList trials;
   const Legend& legend;
 
   /// On a linear axis the shorter runs would be squeezed into a corner.
   bool lengths_differ_widely(Measure measure) const {
     std::vector<double> totals;
-    for (const Trial& trial : trials) {
-      if (trial.is(Status::State::done)) totals.push_back(trial.history.total.*measure.spent);
+    for (const Trial* trial : trials) {
+      if (trial->is(Status::State::done)) totals.push_back(trial->history.total.*measure.spent);
     }
     return !totals.empty() && std::ranges::max(totals) > 3 * std::ranges::min(totals);
   }
 
-  std::string operator()(const Chart::Axis& y, Curve (*curve_of)(const History&), Series::Shape shape,
+  std::string operator()(const Chart::Axis& y, const CurveMaker& curve_of, Series::Shape shape,
                          std::span<const Measure> against) const {
     std::string charts;
     for (const Measure measure : against) {
       const bool logarithmic = lengths_differ_widely(measure);
       Chart chart{{measure.label, logarithmic, !logarithmic}, y};
-      for (const Trial& trial : trials) {
+      for (const Trial* trial : trials) {
         std::vector<Point> points;
-        for (const auto& [by, value] : curve_of(trial.history)) points.push_back({by.*measure.spent, value});
-        chart.series.push_back(legend.series(trial, shape, points));
+        for (const auto& [by, value] : curve_of(trial->history)) points.push_back({by.*measure.spent, value});
+        chart.series.push_back(legend.series(*trial, shape, points));
       }
       charts += chart.svg();
     }
     return charts.empty() ? "" : "<div class=\"charts\">\n" + charts + "</div>\n";
   }
 };
+
+/// Each objective has charts of its own.
+std::string loss_charts(const std::vector<Comparable>& groups, const Legend& legend, const char* label,
+                        const CurveMaker& curve_of, Series::Shape shape) {
+  std::string html;
+  for (const auto& [objective, trials] : groups)
+    html += headed(objective, Plotter{trials, legend}({label, true}, curve_of, shape, measures));
+  return html;
+}
+
+/// And so has each tokeniser, which may change within a run.
+std::string bleu_charts(const Plotter& plot) {
+  std::set<std::string> tokenizers;
+  for (const Trial* trial : plot.trials) {
+    for (const History::Validation& one : trial->history.validations) tokenizers.insert(one.tokenizer);
+  }
+  std::string html;
+  for (const std::string& tokenizer : tokenizers) {
+    html += plot({"validation " + bleu_heading(tokenizer)}, std::bind_front(validation_bleu, tokenizer),
+                 dotted_line, std::array{in_steps, in_flops});
+  }
+  return html;
+}
 
 /// With no content it says why, or else is left out.
 std::string section(std::string_view id, std::string_view heading, const std::string& content,
@@ -114,25 +139,26 @@ std::string count_by_state(std::span<const Trial> trials) {
 std::string report_html(const Experiment& experiment) {
   const std::span<const Trial> trials = experiment.trials;
   const Legend legend(trials);
-  const Plotter plot{trials, legend};
+  const Plotter plot{list_of(trials), legend};
   constexpr std::string_view no_step = "No run has taken a step.";
 
   const std::string top =
       fmt::format(
           "<h1>{}</h1>\n<p class=\"aside\">Runs: {}. Losses are in nats for each target token, without label "
-          "smoothing. Times are those of the steps alone.</p>\n",
-          escaped(experiment.title), count_by_state(trials)) +
+          "smoothing. Each BLEU names its tokeniser. Times are those of the steps alone.</p>\n",
+          isolated(experiment.title), count_by_state(trials)) +
       section("runs", "Runs", table_of_runs(experiment, legend)) +
       section("seeds", "Mean and standard deviation over the seeds", table_of_seeds(trials));
   const std::string charts =
       section("size", "Loss against size", loss_against_size(trials, legend)) +
       section("validation", "Validation loss",
-              plot({"validation loss", true}, validation_loss, dotted_line, measures),
+              loss_charts(by_objective(trials), legend, "validation loss", validation_loss, dotted_line),
               "No run has been validated.") +
-      section("training", "Training loss", plot({"training loss", true}, training_loss, line, measures),
+      section("training", "Training loss",
+              loss_charts(by_objective(trials, &Trial::training_objective), legend, "training loss",
+                          training_loss, line),
               no_step) +
-      section("bleu", "BLEU",
-              plot({"validation BLEU"}, validation_bleu, dotted_line, std::array{in_steps, in_flops}),
+      section("bleu", "BLEU", bleu_charts(plot),
               "No validation has translated; train on pairs with --valid.bleu.") +
       section("throughput", "Throughput",
               plot({"target tokens a second", false, true}, throughput, line, std::array{in_steps}), no_step);

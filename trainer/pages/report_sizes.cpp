@@ -69,9 +69,8 @@ std::string html_of(const SizeStudy& study, const Legend& legend) {
     words += "<p>At each size only the best settings count. Rings are the others.</p>\n";
   if (study.budgets_differ)
     words += "<p>The sizes had different budgets, so the points show more than size alone.</p>\n";
-  return fmt::format("{}<div class=\"charts\">{}<div>{}</div></div>\n",
-                     study.subject.empty() ? "" : "<h3>" + escaped(study.subject) + "</h3>\n", chart.svg(),
-                     words);
+  return headed(study.subject,
+                fmt::format("<div class=\"charts\">{}<div>{}</div></div>\n", chart.svg(), words));
 }
 
 }  // namespace
@@ -83,8 +82,7 @@ std::string loss_against_size(std::span<const Trial> trials, const Legend& legen
   std::string left_out;
   for (const Trial& trial : trials) {
     if (trial.is(Status::State::done)) continue;
-    left_out +=
-        fmt::format("{}<bdi>{}</bdi> ({})", left_out.empty() ? "" : ", ", escaped(trial.name), trial.state());
+    left_out += fmt::format("{}{} ({})", left_out.empty() ? "" : ", ", isolated(trial.name), trial.state());
   }
   return html + (left_out.empty() ? "" : "<p class=\"aside left-out\">Left out: " + left_out + ".</p>\n");
 }

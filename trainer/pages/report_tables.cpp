@@ -5,6 +5,7 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "trainer/pages/html.hpp"
+#include "trainer/scoring/language.hpp"
 #include "trainer/training/progress_line.hpp"
 
 namespace heddle {
@@ -37,7 +38,8 @@ std::string table_of(std::span<const Row> rows) {
   return html + "</tbody></table></div>\n";
 }
 
-Row row_of_run(const Trial& trial, std::span<const std::string> varied, const Legend& legend) {
+Row row_of_run(const Trial& trial, std::span<const std::string> varied,
+               const std::set<std::string>& tokenizers, const Legend& legend) {
   Row row{{"run", legend.label(trial), "text"}, {"status", trial.state(), "text " + trial.state()}};
   for (const std::string& key : varied) {
     row.push_back({boost::replace_all_copy(escaped(key), ".", ".<wbr>"),
@@ -52,9 +54,10 @@ Row row_of_run(const Trial& trial, std::span<const std::string> varied, const Le
   const double perplexity = std::exp(trial.best_nll().value_or(NAN));
   row.insert(row.end(), {{"best valid_nll", rounded(trial.best_nll(), 4)},
                          {"last valid_nll", rounded(trial.last_nll(), 4)},
-                         {"perplexity", rounded(perplexity, 2)},
-                         {"BLEU", rounded(trial.bleu(), 2)},
-                         {"parameters", count(&ParameterCounts::all)},
+                         {"perplexity", rounded(perplexity, 2)}});
+  for (const std::string& tokenizer : tokenizers)
+    row.push_back({escaped(bleu_heading(tokenizer)), rounded(bleu_by(trial, tokenizer), 2)});
+  row.insert(row.end(), {{"parameters", count(&ParameterCounts::all)},
                          {"encoder", count(&ParameterCounts::encoder)},
                          {"decoder", count(&ParameterCounts::decoder)},
                          {"embedding", count(&ParameterCounts::embedding)},
@@ -99,21 +102,41 @@ Row row_of_time(const Trial& trial, const Legend& legend) {
   return row;
 }
 
-Row row_of_text(std::string label, const std::string& text) {
-  return {{"", std::move(label), "text"}, {"", "<bdi>" + escaped(text) + "</bdi>", "prose"}};
+Row row_of_seeds(const Seeds& seeds, const std::set<std::string>& tokenizers) {
+  const SeedMeans means = seeds.means();
+  Row row{{"runs", isolated(seeds.name()), "prose"},
+          {"seeds done", std::to_string(means.nll.count)},
+          {"best valid_nll", rounded(means.nll, 4)}};
+  for (const std::string& tokenizer : tokenizers)
+    row.push_back({escaped(bleu_heading(tokenizer)), rounded(means.bleu_by(tokenizer), 2)});
+  return row;
+}
+
+Row row_of_text(std::string label, const std::string& text, const std::string& language) {
+  return {{"", std::move(label), "text"}, {"", isolated(text, language), "prose"}};
+}
+
+/// What the run has recorded, or else what its samples tell.
+std::string language_of(const std::string& recorded, std::span<const std::string> samples) {
+  return recorded.empty() ? language_by_script(samples) : recorded;
 }
 
 }  // namespace
 
 std::string table_of_runs(const Experiment& experiment, const Legend& legend) {
-  std::vector<Row> rows;
+  std::string html;
+  for (const auto& [objective, trials] : by_objective(experiment.trials)) {
+    const std::set<std::string> tokenizers = tokenizers_of(trials);
+    std::vector<Row> rows;
+    for (const Trial* trial : trials)
+      rows.push_back(row_of_run(*trial, experiment.varied, tokenizers, legend));
+    html += headed(objective, table_of(rows));
+  }
   std::map<std::string, std::vector<std::string>> names_by_cause;
   for (const Trial& trial : experiment.trials) {
-    rows.push_back(row_of_run(trial, experiment.varied, legend));
-    if (!trial.status || trial.status->cause.empty()) continue;
-    names_by_cause[trial.status->cause].push_back("<bdi>" + escaped(trial.name) + "</bdi>");
+    if (trial.status && !trial.status->cause.empty())
+      names_by_cause[trial.status->cause].push_back(isolated(trial.name));
   }
-  std::string html = table_of(rows);
   for (const auto& [cause, names] : names_by_cause) {
     html += fmt::format("<p class=\"aside\">{}: {}</p>\n", fmt::join(names, ", "), escaped(cause));
   }
@@ -121,16 +144,16 @@ std::string table_of_runs(const Experiment& experiment, const Legend& legend) {
 }
 
 std::string table_of_seeds(std::span<const Trial> trials) {
-  std::vector<Row> rows;
-  for (const Seeds& seeds : by_recipe(trials)) {
-    if (seeds.trials.size() < 2) continue;
-    const Spread nll = seeds.spread_of(&Trial::best_nll);
-    rows.push_back({{"runs", "<bdi>" + escaped(seeds.name()) + "</bdi>", "prose"},
-                    {"seeds done", std::to_string(nll.count)},
-                    {"best valid_nll", rounded(nll, 4)},
-                    {"BLEU", rounded(seeds.spread_of(&Trial::bleu), 2)}});
+  std::string html;
+  for (const auto& [objective, comparable] : by_objective(trials)) {
+    const std::set<std::string> tokenizers = tokenizers_of(comparable);
+    std::vector<Row> rows;
+    for (const Seeds& seeds : by_recipe(comparable)) {
+      if (seeds.trials.size() > 1) rows.push_back(row_of_seeds(seeds, tokenizers));
+    }
+    html += headed(objective, table_of(rows));
   }
-  return table_of(rows);
+  return html;
 }
 
 std::string table_of_time(std::span<const Trial> trials, const Legend& legend) {
@@ -142,22 +165,26 @@ std::string table_of_time(std::span<const Trial> trials, const Legend& legend) {
 }
 
 std::string tables_of_samples(std::span<const Trial> trials, const Legend& legend) {
-  std::vector<std::string> sources;
-  std::map<std::string, std::vector<Row>> rows;
+  struct Sample {
+    std::string source;  ///< as HTML
+    std::vector<Row> rows;
+  };
+  std::vector<Sample> samples;
+  std::map<std::pair<std::string, std::string>, size_t> places;  // by source and reference
   for (const Trial& trial : trials) {
-    for (size_t i = 0; i < std::min(trial.translations.size(), trial.data.sources.size()); ++i) {
-      const std::string& source = trial.data.sources[i];
-      if (!rows.contains(source)) {
-        sources.push_back(source);
-        rows[source] = {row_of_text("reference", trial.data.references[i])};
-      }
-      rows[source].push_back(row_of_text(legend.label(trial), trial.translations[i]));
+    const DataOverview& data = trial.data;
+    const std::string from = language_of(data.source_language, data.sources);
+    const std::string into = language_of(data.reference_language, data.references);
+    for (size_t i = 0; i < std::min(trial.translations.size(), data.sources.size()); ++i) {
+      const auto [place, is_new] = places.try_emplace({data.sources[i], data.references[i]}, samples.size());
+      if (is_new)
+        samples.push_back(
+            {isolated(data.sources[i], from), {row_of_text("reference", data.references[i], into)}});
+      samples[place->second].rows.push_back(row_of_text(legend.label(trial), trial.translations[i], into));
     }
   }
   std::string html;
-  for (const std::string& source : sources) {
-    html += fmt::format("<h3><bdi>{}</bdi></h3>\n{}", escaped(source), table_of(rows[source]));
-  }
+  for (const auto& [source, rows] : samples) html += fmt::format("<h3>{}</h3>\n{}", source, table_of(rows));
   return html;
 }
 

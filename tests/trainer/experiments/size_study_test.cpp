@@ -48,6 +48,16 @@ TEST(SizeStudy, KeepsBudgetsApartOnlyIfASizeHasHadSeveral) {
   EXPECT_THAT(size_studies(std::vector{trial_of(1), trial_of(1, 0.1)}), SizeIs(0));
 }
 
+TEST(SizeStudy, FitsEachObjectiveApart) {
+  std::vector<Trial> trials{trial_of(1), trial_of(2), trial_of(4), trial_of(8)};
+  trials[0].kind = trials[1].kind = ModelKind::decoder;
+  trials[2].kind = trials[3].kind = ModelKind::encoder;
+  const std::vector<SizeStudy> studies = size_studies(trials);
+  ASSERT_THAT(studies, SizeIs(2));
+  EXPECT_EQ(studies[1].subject, "next token");
+  EXPECT_THAT(studies[1].fitted, testing::ElementsAre(trials.data(), &trials[1]));
+}
+
 TEST(History, ThinsALongLogAndSeesALossThatHasBlownUp) {
   std::vector<StepMetrics> steps;
   for (int step = 1; step <= 50'000; ++step) {

@@ -1,0 +1,147 @@
+#include "launch/experiments/sweep_results.hpp"
+
+#include <sys/stat.h>
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "launch/experiments/experiment.hpp"
+
+namespace heddle {
+
+using Json = nlohmann::json;
+
+void to_json(Json& json, const ResultLine& line) {
+  const Scores& scores = line.scores;
+  const auto number = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
+  json = {line.first_cells, line.last_cells,    scores.recipe,       scores.seed,
+          scores.done,      number(scores.nll), number(scores.bleu), scores.tokenizer};
+}
+
+void from_json(const Json& json, ResultLine& line) {
+  const auto number = [](const Json& value) {
+    return value.is_null() ? std::nullopt : std::optional(value.get<double>());
+  };
+  line = {json.at(0),
+          json.at(1),
+          {json.at(2), json.at(3), json.at(4), number(json.at(5)), number(json.at(6)), json.at(7)}};
+}
+
+namespace {
+
+/// The version of the cache, to be raised whenever the columns change.
+constexpr int cache_version = 1;
+
+/// It changes whenever the file is replaced, even where times are in whole seconds.
+std::string stamp_of_file(const fs::path& file) {
+  struct stat facts {};
+  if (stat(file.c_str(), &facts) != 0) return "";
+  return fmt::format("{} {} {}.{}", facts.st_ino, facts.st_size, facts.st_mtim.tv_sec, facts.st_mtim.tv_nsec);
+}
+
+}  // namespace
+
+SweepResults::SweepResults(SweepFolder sweep)
+    : sweep_(std::move(sweep)), list_stamp_(stamp_of_file(sweep_.list_file())), list_(sweep_.read()) {
+  read_cache();
+}
+
+Experiment SweepResults::rewrite() {
+  if (std::exchange(has_unlisted_failures_, false)) write_list();
+  while (true) {
+    stamps_.clear();
+    for (size_t i = 0; i < list_.variants.size(); ++i) stamps_.push_back(stamp_of(i));
+    Experiment experiment = read_sweep(sweep_, list_);
+    varied_ = experiment.varied;
+    lines_.assign(stamps_.size(), {});
+    for (size_t i = 0; i < lines_.size(); ++i) take(i, experiment.trials[i]);
+    write_table_and_cache();
+    if (is_current()) return experiment;
+  }
+}
+
+void SweepResults::update() {
+  bool columns_hold = !lines_.empty();
+  do {
+    for (size_t i = 0; columns_hold && i < lines_.size(); ++i) {
+      if (running_.contains(i) || stamps_[i] != stamp_of(i)) columns_hold = read_again(i);
+    }
+    if (!columns_hold) return static_cast<void>(rewrite());
+    write_table_and_cache();
+  } while (!is_current());
+}
+
+void SweepResults::update(size_t variant) {
+  if (lines_.empty() || !read_again(variant)) return static_cast<void>(rewrite());
+  if (stamp_of_file(sweep_.results_file()) != table_stamp_) return update();
+  write_table();
+}
+
+void SweepResults::record_failure(size_t variant, const std::string& cause) {
+  SweepList::Entry& entry = list_.variants.at(variant);
+  entry.failure = cause;
+  entry.failed_at = fs::file_time_type::clock::now();
+  // The list is as long as the sweep, so a failure that the run's own status tells waits for `rewrite`.
+  has_unlisted_failures_ = read_status(sweep_.run(entry.name)).value_or(Status()).cause == cause;
+  if (!has_unlisted_failures_) write_list();
+  update(variant);
+}
+
+std::string SweepResults::stamp_of(size_t variant) const {
+  return stamp_of_file(sweep_.run(list_.variants[variant].name).status_file());
+}
+
+bool SweepResults::is_current() const {
+  for (size_t i = 0; i < stamps_.size(); ++i) {
+    if (stamps_[i] != stamp_of(i)) return false;
+  }
+  return true;
+}
+
+void SweepResults::take(size_t variant, const Trial& trial) {
+  lines_[variant] = result_line(trial, varied_);
+  running_.erase(variant);
+  if (trial.is(Status::State::running)) running_.insert(variant);
+}
+
+bool SweepResults::read_again(size_t variant) {
+  const Scores before = lines_.at(variant).scores;
+  stamps_[variant] = stamp_of(variant);
+  const Trial trial = read_variant(sweep_, list_, variant);
+  take(variant, trial);
+  return trial.recipe == before.recipe && trial.seed == before.seed;
+}
+
+void SweepResults::read_cache() {
+  if (!fs::is_regular_file(sweep_.cache_file())) return;
+  try {
+    const Json cache = Json::parse(std::ifstream(sweep_.cache_file()));
+    if (cache.at("version") != cache_version || cache.at("list") != list_stamp_) return;
+    cache.at("varied").get_to(varied_);
+    cache.at("stamps").get_to(stamps_);
+    cache.at("running").get_to(running_);
+    cache.at("lines").get_to(lines_);
+    if (lines_.size() != list_.variants.size() || stamps_.size() != lines_.size()) lines_.clear();
+  } catch (const Json::exception&) {
+    lines_.clear();
+  }
+}
+
+void SweepResults::write_list() {
+  sweep_.write(list_);
+  list_stamp_ = stamp_of_file(sweep_.list_file());
+}
+
+void SweepResults::write_table() {
+  write_atomically(sweep_.results_file(), results_csv(varied_, lines_));
+  table_stamp_ = stamp_of_file(sweep_.results_file());
+}
+
+void SweepResults::write_table_and_cache() {
+  write_table();
+  const Json cache{{"version", cache_version}, {"list", list_stamp_}, {"varied", varied_},
+                   {"stamps", stamps_},        {"running", running_}, {"lines", lines_}};
+  write_atomically(sweep_.cache_file(), cache.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
+}  // namespace heddle
