@@ -7,7 +7,6 @@
 
 #include "io/runs/status.hpp"
 #include "launch/commands/commands.hpp"
-#include "launch/experiments/experiment.hpp"
 #include "launch/slurm/queue.hpp"
 #include "trainer/training/claim.hpp"
 
@@ -20,7 +19,10 @@ using JobMaker = std::optional<Order> (*)(const Submission&, const World&);
 
 template <DecodingOptions (*read)(Arguments, int ranks)>
 std::optional<Order> order_to_answer(const Submission& submission, const World& world) {
-  return decoding_order(read(submission.arguments, submission.slurm.ranks()), submission, world);
+  const DecodingOptions options = read(submission.arguments, submission.slurm.ranks());
+  Submission provided = submission;
+  provided.slurm.provide(options.threads.value_or(1), options.device == DeviceKind::cuda);
+  return decoding_order(options, provided, world);
 }
 
 OneOf<JobMaker> job_makers() {
@@ -125,9 +127,9 @@ std::string queue_training(const Job& job, const World& world) {
 std::string queue_sweep(const Job& array, const CheckedSweep& checked, const World& world) {
   const SweepFolder sweep(array.folder.path.parent_path().parent_path());
   const RunLock lock(sweep.path());
-  checked.publish(sweep);
+  SweepResults results = checked.publish(sweep);
   std::string id = queue_training(array, world);
-  write_results(sweep);
+  results.update();
   note("queued job {}, an array of {} variants; each has its log in its run, as slurm/log", id,
        array.tasks.size());
   return id;

@@ -14,10 +14,22 @@ std::vector<std::string> arguments_of_a_task(Arguments of_the_sweep, const fs::p
   return words_of("", arguments);
 }
 
+/// The tasks of an array get the same resources, so those of the variant that uses most.
+void provide_for_all(SlurmSettings& slurm, const CheckedSweep& sweep) {
+  int threads = 1;
+  bool gpu = false;
+  for (const CheckedVariant& one : sweep.variants) {
+    if (one.standing != CheckedVariant::Standing::open) continue;
+    threads = std::max(threads, one.resolved.settings.threads);
+    gpu |= one.resolved.settings.device == DeviceKind::cuda;
+  }
+  slurm.provide(threads, gpu);
+}
+
 }  // namespace
 
 std::optional<Order> sweep_order(const Submission& submission, const World& world) {
-  const SlurmSettings& slurm = submission.slurm;
+  SlurmSettings slurm = submission.slurm;
   const SweepRequest request = read_sweep_request(submission.arguments);
   if (request.dry_run) {
     throw InputError(
@@ -30,6 +42,7 @@ std::optional<Order> sweep_order(const Submission& submission, const World& worl
         return resolved;
       });
   checked.require_all();
+  provide_for_all(slurm, checked);
 
   const SweepFolder sweep(whole_path(request.common.out));
   Job array{.name = "heddle-" + sweep.path().filename().string(), .slurm = slurm};

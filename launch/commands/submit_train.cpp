@@ -69,11 +69,8 @@ Resolved resolve_for(const SlurmSettings& slurm, const Choices& choices, Mixture
 }
 
 void warn_of_waste(const SlurmSettings& slurm, const Settings& settings) {
-  if (settings.threads > slurm.cpus_per_rank.value_or(1)) {
+  if (settings.threads > slurm.cpus_per_rank.value_or(settings.threads)) {
     warn("each rank will run {} threads; ask for as many with --cpus-per-rank", settings.threads);
-  }
-  if (settings.device == DeviceKind::cuda && slurm.gpus_per_node == 0) {
-    warn("the device is cuda; unless the job gets GPUs in another way, ask for them with --gpus-per-node");
   }
   const int used = settings.device == DeviceKind::cuda ? slurm.ranks_per_node() : 0;
   if (used < slurm.gpus_per_node) warn("{} GPUs of each node will stay idle", slurm.gpus_per_node - used);
@@ -94,7 +91,7 @@ Job training_job(const Submission& submission, const TrainRequest& request, cons
 }
 
 std::optional<Order> training_order(const Submission& submission, const World& world) {
-  const SlurmSettings& slurm = submission.slurm;
+  SlurmSettings slurm = submission.slurm;
   const TrainRequest request = read_train_request(submission.arguments);
   const RunFolder run(whole_path(request.out));
   Mixture data(request.data);
@@ -106,8 +103,9 @@ std::optional<Order> training_order(const Submission& submission, const World& w
          beginning.start.state.progress.step);
     return std::nullopt;
   }
+  slurm.provide(resolved.settings.threads, resolved.settings.device == DeviceKind::cuda);
   warn_of_waste(slurm, resolved.settings);
-  return Order{training_job(submission, request, resolved.record)};
+  return Order{training_job({submission.arguments, slurm, submission.dry_run}, request, resolved.record)};
 }
 
 }  // namespace heddle

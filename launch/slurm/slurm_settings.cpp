@@ -19,6 +19,7 @@ std::string time_limit(const std::string& text) {
 void parse_gpus(SlurmSettings& slurm, const std::string& text) {
   const size_t count = text.rfind(':') + 1;
   slurm.gpus_per_node = Between{0, 1024}.parse(text.substr(count));
+  slurm.gpus_are_given = true;
   slurm.gpu_type = text.substr(0, count == 0 ? 0 : count - 1);
 }
 
@@ -50,6 +51,21 @@ std::string sbatch_option(const std::string& text) {
   return "--" + option;
 }
 
+bool has_option(const SlurmSettings& slurm, std::string_view start) {
+  return std::ranges::any_of(slurm.sbatch_options,
+                             [&](const std::string& one) { return one.starts_with(start); });
+}
+
+/// Whether an option or a variable of sbatch's own asks for them.
+bool has_gpus_from_sbatch(const SlurmSettings& slurm) {
+  const auto is_given = [&](const char* start) { return has_option(slurm, start); };
+  const auto is_set = [](const char* variable) { return std::getenv(variable) != nullptr; };
+  return std::ranges::any_of(std::array{"--gpus", "--gres=", "--tres-per-task"}, is_given) ||
+         std::ranges::any_of(
+             std::array{"SBATCH_GRES", "SBATCH_GPUS", "SBATCH_GPUS_PER_NODE", "SBATCH_GPUS_PER_TASK"},
+             is_set);
+}
+
 std::vector<SlurmSetting> make_table() {
   using Text = const std::string&;
   const OneOf<Launcher> launchers{{{"srun", Launcher::srun}, {"mpirun", Launcher::mpirun}}};
@@ -62,8 +78,8 @@ std::vector<SlurmSetting> make_table() {
        [](SlurmSettings& to, Text text) {
          to.given_ranks_per_node = Between{1, 1024}.parse(text);
        }},
-      {"gpus-per-node", "[TYPE:]N", "(0)", parse_gpus},
-      {"cpus-per-rank", "N", "(the site's default, mostly 1)",
+      {"gpus-per-node", "[TYPE:]N", "(one for each rank with --device cuda, else 0)", parse_gpus},
+      {"cpus-per-rank", "N", "(the command's --threads, else the site's default, mostly 1)",
        [](SlurmSettings& to, Text text) {
          to.cpus_per_rank = Between{1, 1024}.parse(text);
        }},
@@ -90,6 +106,11 @@ std::vector<SlurmSetting> make_table() {
 }
 
 }  // namespace
+
+void SlurmSettings::provide(int threads, bool gpu) {
+  if (!cpus_per_rank && threads > 1 && !has_option(*this, "--cpus-per-gpu")) cpus_per_rank = threads;
+  if (gpu && !gpus_are_given && !has_gpus_from_sbatch(*this)) gpus_per_node = ranks_per_node();
+}
 
 const std::vector<SlurmSetting>& slurm_table() {
   static const std::vector<SlurmSetting> table = make_table();

@@ -14,6 +14,7 @@ struct SlurmSettings {
   int nodes = 1;
   std::optional<int> given_ranks_per_node;
   int gpus_per_node = 0;
+  bool gpus_are_given = false;  ///< even as 0
   std::string gpu_type;
   std::optional<int> cpus_per_rank;
   std::string time;
@@ -27,6 +28,10 @@ struct SlurmSettings {
 
   int ranks_per_node() const { return given_ranks_per_node.value_or(std::max(1, gpus_per_node)); }
   int ranks() const { return nodes * ranks_per_node(); }
+
+  /// Asks for the cores and the GPU that each rank is set to use, unless the user has said how many to ask
+  /// for.
+  void provide(int threads, bool gpu);
 };
 
 struct SlurmSetting {

@@ -33,6 +33,24 @@ TEST_F(Submit, TakesFlagsOverSlurmSectionsAndADryRunTouchesNothing) {
   EXPECT_THAT(calls(""), IsEmpty());
 }
 
+TEST_F(Submit, AsksForTheCoresAndGpusThatTheCommandIsSetToUse) {
+  const auto script = [&](const Words& options) {
+    return submit(Words{"--dry-run", "--ranks-per-node", "2"} + options,
+                  {"--threads", "6", "--device", "cuda"})
+        .out;
+  };
+  EXPECT_THAT(script({}),
+              AllOf(HasSubstr("#SBATCH --cpus-per-task=6\n"), HasSubstr("#SBATCH --gpus-per-node=2\n")));
+  EXPECT_THAT(script({"--cpus-per-rank", "3", "--gpus-per-node", "0"}),
+              AllOf(HasSubstr("#SBATCH --cpus-per-task=3\n"), Not(HasSubstr("--gpus-per-node"))));
+  EXPECT_THAT(script({"--sbatch", "gres=gpu:2"}),
+              AllOf(HasSubstr("--gres=gpu:2"), Not(HasSubstr("--gpus-per-node"))));
+  EXPECT_THAT(submit_command(Words{"--dry-run", "--"} + small.sweeping("sweep") +
+                             Words{"--vary", "machine.threads=2,5"})
+                  .out,
+              HasSubstr("#SBATCH --cpus-per-task=5\n"));
+}
+
 TEST_F(Submit, RefusesWhatTheJobWouldBeforeQueueing) {
   EXPECT_THAT(submit({"--nodes", "3"}, {"--parallel.tensor", "2"}), Exits(2, "--nodes 3", "the job has 3"));
   EXPECT_THAT(submit({}, {"--model.haeds", "2"}), Exits(2, "--model.heads"));
