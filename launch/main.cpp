@@ -1,5 +1,6 @@
 /// Picks the command, and turns how it ended into one message and an exit status.
 #include <fmt/ranges.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstring>
@@ -145,7 +146,9 @@ int run(Arguments arguments) {
   const World world;
   try {
     const int status = dispatch(arguments, world);
-    if (!std::cout.flush()) throw Error("cannot write standard output: {}", std::strerror(errno));
+    // NFS reports a full quota when any descriptor of the file is closed.
+    const bool is_written = std::cout.flush() && (close(dup(STDOUT_FILENO)) == 0 || errno == EBADF);
+    if (!is_written) throw Error("cannot write standard output: {}", std::strerror(errno));
     return status;
   } catch (const HelpRequested& request) {
     return answer(help_text(request.help), world);

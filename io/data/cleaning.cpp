@@ -148,8 +148,11 @@ void DropList::add(const InputPair& pair) {
 }
 
 void DropList::finish() {
-  if (list_) list_->write(unwritten_);
-  if (list_) list_->sync();
+  if (list_) {
+    list_->write(unwritten_);
+    list_->sync();
+    list_->close();
+  }
   list_.reset();
   // A killed process may have left one.
   if (counts_.empty()) fs::remove(path_);

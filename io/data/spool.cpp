@@ -19,7 +19,7 @@ Spool::Spool(fs::path file, const PairSource& pairs) : file_(std::move(file)) {
     block.clear();
   }
   output.write(block);
-  output.sync();  // where NFS reports a full disk
+  output.close();
 }
 
 PairSource Spool::replay() const {

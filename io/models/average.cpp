@@ -55,7 +55,7 @@ void read_mean(std::span<const StoredModel> models, const Shard& block, std::spa
 
 void write_model_file(const fs::path& path, const ModelHeader& header, std::span<const Shard> weights,
                       const ShardSource& source, std::span<const int64_t> steps, int64_t trained_to) {
-  Hdf5Writer file(path, model_format);
+  Hdf5Writer file(path, header.of(model_format));
   write_header(file, header);
   file.set("steps", steps);
   if (trained_to > 0) file.set("trained_to", trained_to);

@@ -36,7 +36,7 @@ void write_index(const fs::path& folder, const ModelHeader& header, int64_t step
   const std::string shards = fmt::format("[{}]", fmt::join(given, ","));
   const Manifest manifest = Manifest::parse(shards);
 
-  Hdf5Writer index(folder / checkpoint_index_file, checkpoint_index_format);
+  Hdf5Writer index(folder / checkpoint_index_file, header.of(checkpoint_index_format));
   write_header(index, header);
   index.set("step", step);
   index.set("state", state);

@@ -8,8 +8,8 @@
 
 namespace heddle {
 
-constexpr Format model_format{"model", 1, Format::Guard::chunks};
-constexpr Format checkpoint_index_format{"checkpoint index", 1, Format::Guard::seal};
+constexpr Format model_format{"model", 2, Format::Guard::chunks};
+constexpr Format checkpoint_index_format{"checkpoint index", 2, Format::Guard::seal};
 constexpr Format checkpoint_shard_format{"checkpoint shard", 1, Format::Guard::stamp};
 
 constexpr const char* checkpoint_index_file = "index.h5";

@@ -13,6 +13,7 @@ class EventLog {
   explicit EventLog(const RunFolder& run);
 
   void append(const StepMetrics& metrics);
+  void close() { file_.close(); }
 
  private:
   fs::path path_;

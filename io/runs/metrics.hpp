@@ -68,6 +68,7 @@ class MetricsLog {
 
   /// The line is visible to readers at once.
   void append(const StepMetrics& metrics);
+  void close() { file_.close(); }
 
  private:
   File file_;

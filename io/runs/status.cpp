@@ -77,7 +77,7 @@ std::optional<Status> read_status(const RunFolder& run) {
 bool is_alive(const RunFolder& run, const Status& status) {
   if (status.state != running) return false;
   if (status.host != host_name()) return is_fresh(run);
-  return status.process != getpid() && has_lock_file_open(run, status.process).value_or(is_fresh(run));
+  return has_lock_file_open(run, status.process).value_or(is_fresh(run));
 }
 
 std::jthread keep_status_fresh(const RunFolder& run) {

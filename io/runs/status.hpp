@@ -35,7 +35,7 @@ constexpr std::chrono::seconds status_lifetime{60};
 /// Renews the date of the file every few seconds, however long a step takes, until the thread is destroyed.
 std::jthread keep_status_fresh(const RunFolder& run);
 
-/// Whether this status is that of another job, which still runs. It asks no lock, since some file systems
+/// Whether this status is that of a job which still runs. It asks no lock, since some file systems
 /// keep theirs to one host and others have none.
 bool is_alive(const RunFolder& run, const Status& status);
 

@@ -1,6 +1,7 @@
 #include "io/data/dataset.hpp"
 #include "io/runs/open_model.hpp"
 #include "launch/commands/commands.hpp"
+#include "launch/commands/output_path.hpp"
 #include "launch/commands/prepare_options.hpp"
 #include "parallel/core/threads.hpp"
 #include "parallel/groups/cores.hpp"
@@ -76,6 +77,7 @@ void report(const PrepareOptions& options) {
 
 int prepare_command(Arguments arguments) {
   PrepareOptions options = read_prepare_options(arguments);
+  check_output_path("--out", options.out, OutputKind::stored);
   Preparation& preparation = options.preparation;
   if (!options.vocabulary.empty()) preparation.vocabulary = vocabulary_of(options.vocabulary);
   if (preparation.cleaning.layout == false && preparation.vocabulary &&

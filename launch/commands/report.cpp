@@ -3,13 +3,13 @@
 #include "io/runs/open_model.hpp"
 #include "io/text/line_reader.hpp"
 #include "launch/commands/commands.hpp"
+#include "launch/commands/output_path.hpp"
 #include "launch/commands/standing.hpp"
 #include "launch/experiments/experiment.hpp"
 #include "parallel/core/threads.hpp"
 #include "parallel/groups/cores.hpp"
 #include "trainer/decoding/loaded_model.hpp"
 #include "trainer/decoding/translator.hpp"
-#include "trainer/pages/html.hpp"
 
 namespace heddle {
 
@@ -48,7 +48,8 @@ int report_command(Arguments arguments, const World& world) {
   line.parse(arguments);
 
   Experiment experiment = read_experiment(paths);
-  check_page_path("--out", out);
+  check_output_path("--out", out, OutputKind::page);
+  make_writable_folder(fs::absolute(out).parent_path());
   start_threads(survey_cores(world.host()).threads);
   for (Trial& trial : experiment.trials) {
     if (trial.status) trial.status = as_slurm_has_it(*trial.status, trial.folder);

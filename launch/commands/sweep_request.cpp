@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "launch/commands/output_path.hpp"
 #include "launch/commands/train_start.hpp"
 #include "launch/experiments/experiment.hpp"
 #include "launch/settings/machine.hpp"
@@ -138,7 +139,10 @@ SweepRequest read_sweep_request(Arguments arguments) {
 CheckedSweep check_sweep(const SweepRequest& request, const World& world, int ranks,
                          const Resolver& resolver) {
   std::optional<Mixture> data;
-  world.on_leader([&] { request.folder().check_is_free(); });
+  world.on_leader([&] {
+    check_output_path("--out", request.common.out, OutputKind::stored);
+    request.folder().check_is_free();
+  });
   world.together([&] { data.emplace(request.common.data); });
   CheckedSweep sweep{data->vocabulary().size()};
   for (const Variant& variant : request.variants) {

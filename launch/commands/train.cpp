@@ -2,7 +2,7 @@
 
 #include "launch/commands/commands.hpp"
 #include "launch/commands/train_start.hpp"
-#include "launch/experiments/experiment.hpp"
+#include "launch/experiments/sweep_results.hpp"
 #include "launch/settings/machine.hpp"
 #include "launch/settings/resolve.hpp"
 #include "launch/settings/resuming.hpp"
@@ -63,7 +63,7 @@ Arrangement quickest_layout(const World& world, const Backend& backend, const Sk
 void tell_the_sweep(const fs::path& run) {
   const SweepFolder sweep(in_full(run).parent_path());
   try {
-    if (sweep.exists()) write_results(sweep);
+    if (sweep.exists()) SweepResults(sweep).update();
   } catch (const Error& error) {
     warn("{} is not up to date: {}", sweep.results_file().string(), error.what());
   }
@@ -71,7 +71,8 @@ void tell_the_sweep(const fs::path& run) {
 
 }  // namespace
 
-Ending train_as_requested(const TrainRequest& request, const World& world, double started) {
+Ending train_as_requested(const TrainRequest& request, const World& world, double started,
+                          const std::function<void()>& on_begun) {
   std::unique_ptr<Mixture> mixture;
   world.together([&] { mixture = std::make_unique<Mixture>(request.data); });
 
@@ -108,10 +109,10 @@ Ending train_as_requested(const TrainRequest& request, const World& world, doubl
   check_ranks_agree(world, *mixture, settings_text);
 
   const RunSettings& settings = resolved.settings.run;
-  return train({world, backend, *mixture, folder, settings, sketch->situation.workload, settings_text,
-                request.trace, resolved.memory.copy > 0, deadline_of(started, settings.time_budget),
-                [&] { tell_the_sweep(request.out); }},
-               std::move(beginning.start));
+  return train(
+      {world, backend, *mixture, folder, settings, sketch->situation.workload, settings_text, request.trace,
+       resolved.memory.copy > 0, deadline_of(started, settings.time_budget), on_begun},
+      std::move(beginning.start));
 }
 
 int train_command(Arguments arguments, const World& world) {
@@ -120,7 +121,7 @@ int train_command(Arguments arguments, const World& world) {
   TrainRequest request;
   world.together([&] { request = read_train_request(arguments); });
   try {
-    const Ending ending = train_as_requested(request, world, started);
+    const Ending ending = train_as_requested(request, world, started, [&] { tell_the_sweep(request.out); });
     world.on_leader([&] { tell_the_sweep(request.out); });
     return ending == Ending::done ? exit_status::done : exit_status::stopped_and_saved;
   } catch (const SharedError&) {

@@ -6,7 +6,9 @@
 
 namespace heddle {
 
-/// All ranks call it together. The job's time budget counts from `started`.
-Ending train_as_requested(const TrainRequest& request, const World& world, double started);
+/// All ranks call it together. The job's time budget counts from `started`. The leader calls `on_begun` once
+/// the run's status is `running`.
+Ending train_as_requested(const TrainRequest& request, const World& world, double started,
+                          const std::function<void()>& on_begun);
 
 }  // namespace heddle

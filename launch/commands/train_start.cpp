@@ -4,6 +4,7 @@
 #include "launch/commands/output_path.hpp"
 #include "launch/settings/resuming.hpp"
 #include "trainer/decoding/loaded_model.hpp"
+#include "trainer/training/validator.hpp"
 
 namespace heddle {
 
@@ -53,6 +54,7 @@ void check_positions(const ModelConfig& model, const Mixture& data) {
 }
 
 void check_validation(const RunSettings& run, const Mixture& data) {
+  check_tokenizer(run);
   const bool judges = run.patience > 0 || run.valid_metric != Metric::loss;
   if (judges && data.validation_totals().pairs == 0) {
     throw InputError("valid.{} needs a validation set; prepare the data with {}",

@@ -1,4 +1,5 @@
 /// What a model records of its training pairs makes decoding right with no flag.
+#include "io/models/stored_model.hpp"
 #include "tests/support/small_run.hpp"
 
 namespace heddle {
@@ -164,6 +165,7 @@ TEST_F(DecodingDefaults, ADecoderWritesTheLineEndsAndIndentationThatItLearned) {
                                                               R"({"prompt": "if "})")),
               ElementsAre(answer, answer));
   EXPECT_THAT(run(program() + generate + Words{"--jsonl"}, "if a\n"), Exits(2, "line 1"));
+  EXPECT_EQ(StoredModel(small.path("gpt/model.h5")).header().format_version, 2);
 }
 
 TEST_F(DecodingDefaults, ResumingIsRefusedWithAnotherInputModelOrSearch) {

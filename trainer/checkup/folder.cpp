@@ -40,10 +40,6 @@ std::string check_folder(const World& world, const fs::path& folder, Diagnosis& 
         diagnosis.warnings.push_back(
             fmt::format("{} has only {:.2f} GB free, and a checkpoint takes 12 bytes a parameter",
                         folder.string(), free));
-      if (File(trials / "lock", File::Mode::update).try_lock() == File::Lock::unsupported) {
-        diagnosis.warnings.push_back(folder.string() +
-                                     " has no file locks, so a second job on a run would go unnoticed");
-      }
     });
     world.together([&] {
       const int rank = world.everyone().rank();

@@ -70,13 +70,4 @@ std::string Page::html() const {
                      body, script.empty() ? "" : "<script>\n" + script + "</script>\n");
 }
 
-void check_page_path(std::string_view flag, const fs::path& file) {
-  const bool is_page = fs::is_regular_file(file) &&
-                       (lower_case(file.extension().string()).starts_with(".htm") || fs::is_empty(file));
-  if (fs::exists(file) && !is_page) {
-    throw InputError("{} {} exists, and is not an .html file; choose another name", flag, file.string());
-  }
-  make_writable_folder(fs::absolute(file).parent_path());
-}
-
 }  // namespace heddle

@@ -34,7 +34,4 @@ struct Page {
   std::string html() const;
 };
 
-/// Refuses a place that cannot be written to, and a file there that is no page. It makes the folder.
-void check_page_path(std::string_view flag, const fs::path& file);
-
 }  // namespace heddle

@@ -82,9 +82,9 @@ void introduce(const Run& run) {
   }
 }
 
-/// Scores are compared only with those of the same metric, beam and validation text.
+/// Scores are compared only with those of the same metric and basis.
 void renew_best(const Run& run, RunState& state) {
-  const Best none = no_best_yet(run.settings, validation_fingerprint(run.data));
+  const Best none = no_best_yet(run.settings, validation_basis(run.data, run.settings));
   const Best& best = state.best;
   if (best.metric == none.metric && best.basis == none.basis) return;
   if (best.step > 0) state.milestones.push_back(best.step);
@@ -103,18 +103,6 @@ void copy_log(const fs::path& checkpoint, const RunFolder& branch) {
   if (!found) note("{} lies in no run, so metrics.jsonl lacks the steps up to it", checkpoint.string());
   write_atomically(branch.metrics_file(),
                    found ? read_file(parent.metrics_file(), std::numeric_limits<int64_t>::max()) : "");
-}
-
-DataOverview overview_of(const Mixture& data) {
-  DataOverview overview{data.fingerprint(), validation_fingerprint(data), data.vocabulary().size()};
-  const std::vector<ValidationSet> sets = data.validation_sets();
-  if (sets.empty() || !sets.front().has_sources) return overview;
-  for (const auto& [source, reference] : sets.front().text) {
-    if (overview.sources.size() == DataOverview::most_samples) break;
-    overview.sources.push_back(source);
-    overview.references.push_back(reference);
-  }
-  return overview;
 }
 
 /// Takes the folder back to the step that the job begins at. The leader's work.

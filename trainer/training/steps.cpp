@@ -28,18 +28,20 @@ Steps::Steps(const Run& run, Trainer& trainer, RunState& state)
       settings_(run.settings),
       trainer_(trainer),
       state_(state),
-      trained_on_(training_record_of(run.data)),
+
       validator_(run.data, settings_, run.folder),
       saver_({run.world,
               run.folder,
               settings_,
-              {to_json_text(settings_.model), run.data.vocabulary().bytes(), to_json_text(trained_on_)},
+              {to_json_text(settings_.model), run.data.vocabulary().bytes(),
+               to_json_text(validator_.trained_on()), run.data.vocabulary().keeps_layout() ? 2 : 1},
               *run.backend.device,
               trainer.state(),
               std::bind_front(&Steps::time_save, this)},
              run.has_room_for_a_copy),
       curfew_(run.deadline, settings_, validator_.cost_in_steps()),
-      line_(settings_.train.steps, settings_.log_every, run.world.on_terminal()) {}
+      line_(settings_.train.steps, settings_.log_every, run.world.on_terminal(),
+            validator_.mixed_objective()) {}
 
 void Steps::save_now() {
   state_.progress = trainer_.progress();
@@ -62,6 +64,10 @@ std::optional<std::string> Steps::take_all() {
     saver_.finish();
     throw;
   }
+  run_.world.on_leader([&] {
+    log_->close();
+    events_->close();
+  });
   line_.clear();
   if (run_.world.leads() && pauses_.size() > 1) {
     note("training paused {:.3f} s in all for the checkpoints on the way, which were {}",

@@ -1,7 +1,6 @@
 /// The loop of training: step, validate, log and save, until the run is done or must stop.
 #pragma once
 
-#include "io/data/training_record.hpp"
 #include "io/runs/events.hpp"
 #include "trainer/training/curfew.hpp"
 #include "trainer/training/progress_line.hpp"
@@ -44,7 +43,7 @@ class Steps {
   const RunSettings& settings_;
   Trainer& trainer_;
   RunState& state_;
-  std::optional<TrainingRecord> trained_on_;
+
   Validator validator_;
   Saver saver_;
   Curfew curfew_;

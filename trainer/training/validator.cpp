@@ -36,7 +36,11 @@ bool has_text(const Mixture& data) { return std::ranges::any_of(data.datasets(),
 }  // namespace
 
 Validator::Validator(const Mixture& data, const RunSettings& settings, const RunFolder& folder)
-    : vocabulary_(data.vocabulary()), settings_(settings), folder_(folder), sets_(data.validation_sets()) {
+    : vocabulary_(data.vocabulary()),
+      settings_(settings),
+      folder_(folder),
+      sets_(data.validation_sets()),
+      trained_on_(training_record_of(data)) {
   if (has_pairs(data) && has_text(data)) mixed_objective_ = objective_of(settings.model.kind, true, true);
 }
 
@@ -48,7 +52,7 @@ std::vector<ValidationScores> Validator::validate(Trainer& trainer) const {
     if (!mixed_objective_.empty())
       scores.objective = objective_of(settings_.model.kind, set.has_sources, !set.has_sources);
     if (!settings_.valid_bleu || !set.has_sources || !std::isfinite(scores.nll)) continue;
-    const ModelView model = trainer.view(vocabulary_);
+    const ModelView model = trainer.view(vocabulary_, trained_on_);
     const Tokenizer tokenizer = tokenizer_of(set, settings_);
     const Evaluation found = evaluate(
         model, set.text, {.search = {.beam = settings_.valid_beam}, .batch_tokens = search_tokens(settings_)},

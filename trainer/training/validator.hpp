@@ -21,11 +21,15 @@ class Validator {
   /// The training loss's objective if the data mixes pairs and text, so that no set shares it. Else empty.
   const std::string& mixed_objective() const { return mixed_objective_; }
 
+  /// What checkpoints record, and validation translates by.
+  const std::optional<TrainingRecord>& trained_on() const { return trained_on_; }
+
  private:
   const Vocabulary& vocabulary_;
   const RunSettings& settings_;
   const RunFolder& folder_;
   std::vector<ValidationSet> sets_;
+  std::optional<TrainingRecord> trained_on_;
   std::string mixed_objective_;
 };
 
