@@ -18,9 +18,19 @@ enum ModelField {
   model_layout
 };
 enum PieceField { piece_text = 1, piece_score, piece_kind };
-enum NormalizerField { normalizer_name = 1, normalizer_rules, normalizer_drops_spaces = 4 };
+enum NormalizerField {
+  normalizer_name = 1,
+  normalizer_rules,
+  normalizer_adds_a_space,
+  normalizer_drops_spaces
+};
 enum TrainerField { trainer_type = 3, trainer_byte_fallback = 35, trainer_eos = 47 };
 constexpr int64_t bpe_type = 2;
+
+bool is_unset_or_true(std::string_view message, int key) {
+  const protobuf::Field field = protobuf::find(message, key);
+  return field.key != key || field.value != 0;
+}
 
 }  // namespace
 
@@ -48,6 +58,9 @@ PieceFile PieceFile::empty_bpe() {
 bool PieceFile::is_bpe() const { return protobuf::find(training, trainer_type).value == bpe_type; }
 
 bool PieceFile::rewrites_text() const { return !protobuf::find(normalizer, normalizer_rules).bytes.empty(); }
+
+bool PieceFile::adds_a_space() const { return is_unset_or_true(normalizer, normalizer_adds_a_space); }
+bool PieceFile::drops_spaces() const { return is_unset_or_true(normalizer, normalizer_drops_spaces); }
 
 std::string PieceFile::layout_fields() {
   using protobuf::field;

@@ -26,6 +26,10 @@ struct PieceFile {
   bool is_bpe() const;
   /// Whether it replaces characters before it encodes, as NFKC does.
   bool rewrites_text() const;
+  /// Whether it puts a space before a text.
+  bool adds_a_space() const;
+  /// Whether it drops repeated spaces, and those at the ends.
+  bool drops_spaces() const;
 
   /// Fields that, at the end of a file, make it keep runs of spaces and mark it as one that keeps layout.
   static std::string layout_fields();

@@ -6,6 +6,7 @@ import json
 import subprocess
 from pathlib import Path
 
+import h5py
 import numpy
 import pytest
 import sentencepiece
@@ -150,6 +151,40 @@ def test_the_tokenizer_cuts_real_text_as_sentencepiece_does(heddle, corpora, tmp
     ids = both.tokenizer(lines, add_special_tokens=False)["input_ids"]
     assert ids == both.pieces.encode(lines)
     assert both.tokenizer.batch_decode(ids) == [" " + line for line in both.pieces.decode(ids)]
+
+
+DOCUMENTS = [
+    "if a:\n    f()\n\n    if b:\n        g(1,  2)\n",
+    "  indented\n\tand a tab \t \n\n\nend ",
+    " <2ko> a tag,<2ko><2ko>(x) \u4e16\u754c\n",
+    "<2ko> starts it",
+    "\nafter a line end",
+]
+
+
+@pytest.mark.parametrize("layout", ["true", "false"])
+@pytest.mark.parametrize("config", ["gpt2-small", "bert-base"])
+def test_the_tokenizer_has_the_ids_of_a_dataset_with_tags_and_layout(heddle, tmp_path, config, layout):
+    long = "".join(f"{i % 7 * ' '}line {i * i}:\u4e16\u754c\n" for i in range(2500))
+    documents = [*DOCUMENTS, long]
+    (tmp_path / "text").write_text("".join(json.dumps({"text": text}) + "\n" for text in documents))
+    flags = ["--train-text", tmp_path / "text", "--layout", layout, "--out"]
+    tags = ["--reserve", "<2ko>", "--reserve", "<2ko>(x)"]
+    heddle("prepare", *flags, tmp_path / "data", "--vocab-size", 400, "--context", 32, *tags)
+    heddle("prepare", *flags, tmp_path / "whole", "--vocab", tmp_path / "data", "--context", 100_000)
+    heddle("train", "--data", tmp_path / "data", "--out", tmp_path / "run", "--config", config, *FLAGS, "--train.steps=1")
+    heddle("export", tmp_path / "run", "--out", tmp_path / "exported")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path / "exported")
+
+    ids = tokenizer(documents, add_special_tokens=False)["input_ids"]
+    with h5py.File(tmp_path / "whole/train-00000.h5") as shard:
+        assert shard["target/tokens"][:].tolist() == [i for row in ids for i in [*row, tokenizer.eos_token_id]]
+    if layout == "true":
+        assert tokenizer.batch_decode(ids) == [" " * (config == "gpt2-small") + text for text in documents]
+    masked = tokenizer("if a: <mask> f()", add_special_tokens=False)["input_ids"]
+    if config == "bert-base":
+        pieces = sentencepiece.SentencePieceProcessor(str(tmp_path / "data/vocabulary.model"))
+        assert masked == [*pieces.encode("if a:"), tokenizer.mask_token_id, *pieces.encode("f()")]
 
 
 @pytest.mark.parametrize(

@@ -51,45 +51,83 @@ json framing(const Vocabulary& vocabulary, ModelKind kind) {
           {"special_tokens", {{eos, {{"id", eos}, {"ids", {vocabulary.eos()}}, {"tokens", {eos}}}}}}};
 }
 
-json tokenizer_of(const Vocabulary& vocabulary, const PieceFile& file, ModelKind kind) {
-  json ids;
+json normalizer_of(const PieceFile& file, ModelKind kind) {
+  json steps = json::array({{{"type", "NFC"}}});
+  if (!file.keeps_layout) steps.push_back(replacing(R"([\t\n])", " "));
+  if (file.drops_spaces()) steps.push_back(replacing(" +", " "));
+  // A mask stands for the space before it too.
+  if (kind == ModelKind::encoder) steps.push_back(replacing(" (?=<mask>)", ""));
+  if (file.drops_spaces()) steps.push_back(replacing(R"( \z)", ""));
+  // Metaspace puts no space before a text that begins with one.
+  if (!file.drops_spaces() && file.adds_a_space()) steps.push_back(replacing(R"(\A )", "  "));
+  return {{"type", "Sequence"}, {"normalizers", steps}};
+}
+
+/// Matches any reserved tag, and of two the longer. Empty if there is none.
+std::string pattern_of_tags(std::vector<PieceFile::Piece> pieces) {
+  std::erase_if(pieces, [](const PieceFile::Piece& piece) { return piece.kind != user_defined; });
+  std::ranges::stable_sort(pieces, std::greater(),
+                           [](const PieceFile::Piece& piece) { return piece.text.size(); });
+  std::string pattern;
+  for (const PieceFile::Piece& tag : pieces) {
+    if (!pattern.empty()) pattern += '|';
+    for (const unsigned char byte : tag.text)
+      pattern +=
+          std::ispunct(byte) != 0 ? fmt::format("\\x{:02X}", byte) : std::string(1, static_cast<char>(byte));
+  }
+  return pattern;
+}
+
+/// Tags are split off here. As added tokens they would lose the space that goes before a text.
+json pre_tokenizer_of(const PieceFile& file, const std::string& tags) {
+  json spaces = {{"type", "Metaspace"},
+                 {"replacement", space_mark},
+                 {"prepend_scheme", file.adds_a_space() ? "first" : "never"},
+                 {"split", file.drops_spaces() && tags.empty()}};
+  if (tags.empty()) return spaces;
+  const json split = {
+      {"type", "Split"}, {"pattern", {{"Regex", tags}}}, {"behavior", "Isolated"}, {"invert", false}};
+  return {{"type", "Sequence"}, {"pretokenizers", json::array({spaces, split})}};
+}
+
+json special_tokens_of(const Vocabulary& vocabulary) {
   json added = json::array();
   for (int32_t id = 0; id < vocabulary.size(); ++id) {
-    ids[vocabulary.piece(id)] = id;
-    const bool is_tag = file.pieces[id].kind == user_defined;
-    if (vocabulary.is_text(id) && !is_tag) continue;
-    if (is_tag)
-      warn("at the start of a line, transformers leaves out the space that heddle puts before {}",
-           vocabulary.piece(id));
+    if (vocabulary.is_text(id)) continue;
     added.push_back({{"id", id},
                      {"content", vocabulary.piece(id)},
-                     {"special", !is_tag},
-                     {"normalized", is_tag},
+                     {"special", true},
+                     {"normalized", vocabulary.piece(id) == mask_piece},
                      {"single_word", false},
                      {"lstrip", false},
                      {"rstrip", false}});
   }
-  const json normalizers = json::array({{{"type", "NFC"}}, replacing("[ \t]+", " "), replacing(" \\z", "")});
+  return added;
+}
+
+json tokenizer_of(const Vocabulary& vocabulary, const PieceFile& file, ModelKind kind) {
+  json ids;
+  for (int32_t id = 0; id < vocabulary.size(); ++id) ids[vocabulary.piece(id)] = id;
+  const std::string tags = pattern_of_tags(file.pieces);
   json decoders = json::array({replacing(space_mark, " "), {{"type", "ByteFallback"}}, {{"type", "Fuse"}}});
   // transformers decodes what a decoder adds by itself, and appends that to the prompt, so its first space
   // must stay.
-  if (kind == ModelKind::encoder)
+  if (kind == ModelKind::encoder && file.adds_a_space())
     decoders.push_back({{"type", "Strip"}, {"content", " "}, {"start", 1}, {"stop", 0}});
-  return {
-      {"version", "1.0"},
-      {"added_tokens", added},
-      {"normalizer", {{"type", "Sequence"}, {"normalizers", normalizers}}},
-      {"pre_tokenizer",
-       {{"type", "Metaspace"}, {"replacement", space_mark}, {"prepend_scheme", "first"}, {"split", true}}},
-      {"model",
-       {{"type", "BPE"},
-        {"vocab", ids},
-        {"merges", merges_of(file.pieces)},
-        {"byte_fallback", true},
-        {"fuse_unk", true},
-        {"unk_token", vocabulary.piece(vocabulary.unknown())}}},
-      {"post_processor", framing(vocabulary, kind)},
-      {"decoder", {{"type", "Sequence"}, {"decoders", decoders}}}};
+  return {{"version", "1.0"},
+          {"added_tokens", special_tokens_of(vocabulary)},
+          {"normalizer", normalizer_of(file, kind)},
+          {"pre_tokenizer", pre_tokenizer_of(file, tags)},
+          {"model",
+           {{"type", "BPE"},
+            {"vocab", ids},
+            {"merges", merges_of(file.pieces)},
+            {"ignore_merges", !tags.empty()},
+            {"byte_fallback", true},
+            {"fuse_unk", true},
+            {"unk_token", vocabulary.piece(vocabulary.unknown())}}},
+          {"post_processor", framing(vocabulary, kind)},
+          {"decoder", {{"type", "Sequence"}, {"decoders", decoders}}}};
 }
 
 }  // namespace
