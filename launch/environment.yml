@@ -30,3 +30,7 @@ dependencies:
   - gmock
   - rapidcheck
   - patchelf
+  - bzip2
+  - xz
+  - zip
+  - zstd

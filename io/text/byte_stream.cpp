@@ -88,7 +88,20 @@ bool is_whole_opening(std::string_view bytes) {
   return bytes.size() >= longest || bytes.find('\n') != std::string::npos || bytes.starts_with(gzip_mark);
 }
 
+const Signature* signature_of(std::string_view opening) {
+  opening = opening.substr(0, opening.find('\n'));
+  const auto* found = std::ranges::find_if(signatures, [&](const Signature& signature) {
+    return opening.substr(std::min(opening.size(), signature.offset)).starts_with(signature.bytes);
+  });
+  return found == signatures.end() ? nullptr : found;
+}
+
 }  // namespace
+
+std::string_view packing_of(std::string_view opening) {
+  const Signature* found = signature_of(opening);
+  return found == nullptr ? "" : found->format;
+}
 
 ByteStream::ByteStream(const std::filesystem::path& path)
     : path_(path), source_(std::make_unique<FileSource>(path)) {}
@@ -108,12 +121,8 @@ void ByteStream::look_at_the_opening() {
   constexpr int most_layers = 4;  // an archive can hold itself
   const std::string opening = std::exchange(opening_, "");
   source_->unread(opening);
-  const auto* found = std::ranges::find_if(signatures, [&](const Signature& signature) {
-    return std::string_view(opening)
-        .substr(std::min(opening.size(), signature.offset))
-        .starts_with(signature.bytes);
-  });
-  if (found == signatures.end() || ++layers_ > most_layers) {
+  const Signature* found = signature_of(opening);
+  if (found == nullptr || ++layers_ > most_layers) {
     is_unpacked_ = true;
   } else if (!found->remedy.empty()) {
     end(fmt::format("this is {}, and not text; {}", found->format,

@@ -4,6 +4,7 @@
 #include <array>
 #include <boost/algorithm/string.hpp>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "io/text/unicode.hpp"
@@ -21,6 +22,12 @@ constexpr size_t most_lines_in_a_document = 1 << 22;
 
 /// The rarest in prose come first.
 constexpr std::array delimiters{'\t', '|', ';', ','};
+
+bool has_cells_around_carriage_returns(const std::string& line) {
+  return std::ranges::any_of(delimiters, [&](char delimiter) {
+    return line.find(delimiter, line.find('\r', line.find(delimiter))) != std::string::npos;
+  });
+}
 
 }  // namespace
 
@@ -89,7 +96,8 @@ CsvReader::Parsed CsvReader::parse(size_t ahead, char delimiter, bool quoted) {
   };
   for (std::string_view rest = *lines_.peek(ahead);; rest.remove_prefix(1)) {
     std::string& cell = parsed.row.cells.emplace_back();
-    if (quoted && unpadded(rest).starts_with('"')) {
+    parsed.enclosed.push_back(quoted && unpadded(rest).starts_with('"'));
+    if (parsed.enclosed.back()) {
       for (rest = unpadded(rest).substr(1);;) {
         const size_t quote = rest.find('"');
         cell += rest.substr(0, quote);
@@ -143,7 +151,7 @@ bool CsvReader::quotes_enclose_cells() {
   const std::vector<Parsed> rows = sample(delimiter(), true);
   const auto one_line = std::ranges::find(rows, 1U, &Parsed::lines);
   if (width_ == 0 && one_line != rows.end()) width_ = one_line->row.cells.size();
-  bool enclose = true;
+  bool enclose = !quotes_only_some_cells(rows);
   for (size_t ahead = 0; const Parsed& parsed : rows) {
     enclose = enclose && parsed.strict && !joins_whole_rows(parsed, ahead);
     ahead += parsed.lines;
@@ -151,6 +159,23 @@ bool CsvReader::quotes_enclose_cells() {
   note("{}: its quotes {}; if not, give --quoted {}", lines_.name(), enclose ? "enclose cells" : "are text",
        !enclose);
   return enclose;
+}
+
+/// A spreadsheet quotes the cells that need it, or all of a column. Speech is in quotes for neither reason.
+bool CsvReader::quotes_only_some_cells(const std::vector<Parsed>& rows) {
+  std::set<size_t> quoted_without_need;
+  std::set<size_t> bare;
+  for (const Parsed& parsed : rows) {
+    for (size_t column = 0; column < parsed.enclosed.size(); ++column) {
+      const std::string& cell = parsed.row.cells[column];
+      if (cell.find_first_of("\"\t\n") != std::string::npos) return false;
+      if (parsed.enclosed[column] && cell.find_first_of(",;") == std::string::npos)
+        quoted_without_need.insert(column);
+      if (!parsed.enclosed[column] && cell.find_first_not_of(" 0123456789.-") != std::string::npos)
+        bare.insert(column);
+    }
+  }
+  return std::ranges::any_of(bare, [&](size_t column) { return quoted_without_need.contains(column); });
 }
 
 /// Whether each line that the quotes have joined has the cells of a row by itself. It is then a quotation
@@ -170,20 +195,19 @@ bool CsvReader::joins_whole_rows(const Parsed& parsed, size_t ahead) {
 /// The reader has taken CR for text because the file also has an LF, in a cell or at its end.
 void CsvReader::refuse_carriage_returns() {
   if (lines_.peek(0) == nullptr || lines_.peek(0)->find('\r') == std::string::npos) return;
-  const Parsed first = parse(0, delimiter(), dialect_.quoted.value_or(false));
-  const auto has_rows = [&](char mark) {
-    std::vector<std::string> parts;
-    boost::split(parts, *lines_.peek(0), boost::is_any_of("\r"));
-    return std::ranges::count_if(
-               parts, [&](const std::string& part) { return part.find(mark) != std::string::npos; }) > 1;
-  };
-  if (std::ranges::none_of(delimiters, has_rows)) return;
-  if (first.row.flaw.empty() && first.row.cells.size() > 1 && lines_.peek(first.lines) != nullptr &&
-      parse(first.lines, delimiter(), dialect_.quoted.value_or(false)).row.cells.size() ==
-          first.row.cells.size())
-    return;
+  const std::string& line = *lines_.peek(0);
+  const bool next_row_opens_a_cell =
+      line.find("\r\"") != std::string::npos && std::ranges::count(line, '"') % 2 == 1;
+  if (!next_row_opens_a_cell && (!has_cells_around_carriage_returns(line) || first_rows_are_alike())) return;
   throw InputError("{} has rows that end in CR alone, and also an LF; convert it with tr '\\r' '\\n'",
                    lines_.name());
+}
+
+bool CsvReader::first_rows_are_alike() {
+  const bool quoted = dialect_.quoted.value_or(false);
+  const Parsed first = parse(0, delimiter(), quoted);
+  return first.row.cells.size() > 1 && lines_.peek(first.lines) != nullptr &&
+         parse(first.lines, delimiter(), quoted).row.cells.size() == first.row.cells.size();
 }
 
 }  // namespace heddle

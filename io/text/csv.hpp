@@ -58,15 +58,18 @@ class CsvReader {
   struct Parsed {
     TableRow row;
     size_t lines = 1;
-    bool strict = true;  ///< whether every quote was where a spreadsheet would put one
+    bool strict = true;               ///< whether every quote was where a spreadsheet would put one
+    std::vector<bool> enclosed = {};  ///< for each cell, whether it was in quotes
   };
 
   Parsed parse(size_t ahead, char delimiter, bool quoted);
   std::vector<Parsed> sample(char delimiter, bool quoted);
   char likeliest_delimiter();
   bool quotes_enclose_cells();
+  static bool quotes_only_some_cells(const std::vector<Parsed>& rows);
   bool joins_whole_rows(const Parsed& parsed, size_t ahead);
   void refuse_carriage_returns();
+  bool first_rows_are_alike();
 
   LinesAhead lines_;
   CsvDialect dialect_;

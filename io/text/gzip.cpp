@@ -2,6 +2,8 @@
 
 #include <zlib.h>
 
+#include <algorithm>
+
 namespace heddle {
 
 namespace {
@@ -33,9 +35,19 @@ class GzipSource : public ByteSource {
     }
     if (in_member_) return inflate_input();
     in_member_ = input_.starts_with(gzip_mark);
-    if (!in_member_) end();
+    if (!in_member_) end_past_the_padding();
     inflateReset(&gzip_);
     return "";
+  }
+
+  void end_past_the_padding() {
+    constexpr int64_t most_stray_bytes = 512;
+    for (int64_t strays = 0; !input_.empty() || !packed_->ended(); input_ = packed_->read()) {
+      strays += std::ssize(input_) - std::ranges::count(input_, '\0');
+      if (strays > most_stray_bytes)
+        return end("other data follows the gzip data; if files were joined, give each by itself");
+    }
+    end(packed_->fault());
   }
 
   std::string inflate_input() {

@@ -2,6 +2,7 @@
 
 #include "io/data/dataset.hpp"
 #include "io/models/average.hpp"
+#include "io/text/piece_file.hpp"
 #include "tests/support/folder_listing.hpp"
 #include "tests/support/full_disk.hpp"
 #include "tests/support/program.hpp"
@@ -145,6 +146,92 @@ TEST_F(PrepareCommand, ExcludesALineOrACellWhateverItsSpacing) {
                 Exits(0, "1 whose source is excluded"))
         << text;
   }
+}
+
+TEST_F(PrepareCommand, TellsAnExcludedFileAndAValidationTableByTheirContents) {
+  const std::string row = R"({"id": "7", "en": "the girls run", "de": "x"})";
+  const std::string tmx =
+      R"(<tmx><body><tu><tuv lang="en"><seg>the girls run</seg></tuv><tuv lang="de"><seg>x</seg></tuv></tu></body></tmx>)";
+  for (const std::string& text : {row, gzip(tmx)}) {
+    const std::string file = scratch_.write("test", text);
+    EXPECT_THAT(run(command(english, german) + learn + Words{"--exclude", "-", "--force"}, text),
+                Exits(0, "1 whose source is excluded"));
+    ASSERT_THAT(prepare(english, german,
+                        learn + Words{"--hold-out", "1", "--valid-set", "more", file, file, "--src-column",
+                                      "en", "--tgt-column", "de", "--force"}),
+                Exits(0));
+    EXPECT_THAT(Dataset(out_).validation_text("more"), ElementsAre(TextPair{"the girls run", "x"}));
+  }
+}
+
+TEST_F(PrepareCommand, LooksThroughInvisibleMarksButStoresThem) {
+  const Words cleaning = {"--clean", "--exclude", scratch_.write("test", "te\u00ADst\n")};
+  ASSERT_THAT(prepare("go\u200Bod\ngood\u200F\n\u200B\nParis\u200E\n\u2060test\n",
+                      "gut\ngut\nleer\nParis\nx\n\u200B\n", learn + cleaning),
+              Exits(0, "1 with an empty side, 1 untranslated, 1 repeated, 1 whose source is excluded"));
+  EXPECT_THAT(decoded_training(), ElementsAre(TextPair{"go\u200Bod", "gut"}));
+}
+
+TEST_F(PrepareCommand, CountsEveryBlankPairButListsLongRunsAsOne) {
+  const std::string blanks(200'000, '\n');
+  ASSERT_THAT(prepare("a\n" + blanks + "b\n\nc\n", "A\n" + blanks + "B\n\nC\n"),
+              Exits(0, "200001 with an empty side"));
+  EXPECT_THAT(decoded_training(), ElementsAre(TextPair{"a", "A"}, TextPair{"b", "B"}, TextPair{"c", "C"}));
+  const Words rows = lines_of(contents(out_ / "dropped.csv"));
+  ASSERT_EQ(rows.size(), 1 + 1000 + 1);
+  EXPECT_THAT(rows[1000], testing::EndsWith(",1001,empty,199001 blank lines,,"));
+  EXPECT_THAT(rows[1001], testing::EndsWith(",200003,empty,,,"));
+}
+
+TEST_F(PrepareCommand, CountsTheValidationPairsThatTrainingHasToo) {
+  const Words validation = {"--valid-src", scratch_.write("val.en", "a  small dog\nthe girls run\na cat\n"),
+                            "--valid-tgt", scratch_.write("val.de", "ein kleiner Hund\nanders\nKatze\n"),
+                            "--force"};
+  EXPECT_THAT(
+      prepare(english + english, german + german, learn + validation),
+      Exits(0, "1 of the 3 validation pairs are also in the training set, and the sources of 1 more"));
+  EXPECT_THAT(prepare(english, german, learn + validation + Words{"--clean"}),
+              testing::AllOf(Exits(0), testing::Not(Exits(0, "also in"))));
+}
+
+TEST_F(PrepareCommand, GivesEachSidesShareOfUnknownTokensAndRefusesALargeOne) {
+  const std::string known = known_vocabulary()[1];
+  const std::string bytes = contents(known);
+  PieceFile file(bytes);
+  std::erase_if(file.pieces,
+                [](const PieceFile::Piece& piece) { return piece.kind == PieceFile::Kind::byte; });
+  const Words vocabulary = {"--vocab", scratch_.write("no-bytes.model", file.bytes("</s>"))};
+  // A space, and one unknown token for the rest.
+  EXPECT_THAT(prepare("a\n", "小狗\n", vocabulary),
+              Exits(2, "0% of the source tokens and 50% of the target tokens", "--max-unknown"));
+  EXPECT_FALSE(fs::exists(out_));
+  EXPECT_THAT(prepare("a\n", "小狗\n", vocabulary + Words{"--max-unknown", "60"}),
+              Exits(0, "50% of the target"));
+  EXPECT_THAT(
+      prepare(english + "a!\n", german + "ein\n", vocabulary + Words{"--force", "--max-unknown", "5"}),
+      Exits(0, "and 0% of the target tokens"));
+  EXPECT_THAT(run(program() + Words{"prepare", "--train-text", "-", "--out", out_} + vocabulary,
+                  "{\"text\": \"a\\nb\"}"),
+              Exits(2, "lacks byte pieces", "--layout false"));
+}
+
+TEST_F(PrepareCommand, TakesACharacterThatIsSpelledInBytesAsOnePieceInARatio) {
+  EXPECT_THAT(prepare("the cafe\na\n", "咖啡馆开门了\n一二三四五六七八九十一二\n",
+                      known_vocabulary() + Words{"--clean"}),
+              Exits(0, "1 with a side over"));
+  EXPECT_THAT(decoded_training(), ElementsAre(TextPair{"the cafe", "咖啡馆开门了"}));
+}
+
+TEST_F(PrepareCommand, RecordsThePrefixEvenOverTheSameDatasetWithoutIt) {
+  const Words options = learn + Words{"--prefix", "to German:"};
+  const auto files = files_from(german, options);
+  EXPECT_EQ(Dataset(out_).prefix(), "to German:");
+  DatasetIndex index = DatasetIndex::read(out_);
+  index.prefix.clear();
+  index.write(out_);
+  EXPECT_EQ(Dataset(out_).prefix(), "");
+  EXPECT_THAT(prepare(english, german, options), Exits(0, "same dataset"));
+  EXPECT_TRUE(listing(out_) == files);
 }
 
 TEST_F(PrepareCommand, WillNotCleanAwayATextInAnotherEncoding) {

@@ -9,6 +9,7 @@
 #include <array>
 #include <sstream>
 
+#include "io/text/byte_stream.hpp"
 #include "io/text/line_reader.hpp"
 #include "parallel/core/messages.hpp"
 
@@ -50,9 +51,11 @@ inline Reading reading_by_iconv(const std::string& bytes, const char* encoding) 
   }
   // glibc lets code points past U+10FFFF through, unless they have to fit UTF-16.
   const auto [units, whole] = by_iconv(bytes, encoding, "utf-16le");
-  std::istringstream text(by_iconv(units, "utf-16le", "utf-8").first);
+  const std::string all = by_iconv(units, "utf-16le", "utf-8").first;
+  const char line_end = all.find('\n') == std::string::npos ? '\r' : '\n';
+  std::istringstream text(all);
   Reading reading{.refused = !whole};
-  for (std::string line; std::getline(text, line);) {
+  for (std::string line; std::getline(text, line, line_end);) {
     if (line.starts_with("\uFEFF")) line.erase(0, 3);
     if (text.eof() && (!whole || line.empty())) break;
     if (reading.lines.empty() && line.find('\0') != std::string::npos) return {.refused = true};
@@ -108,7 +111,7 @@ inline void check_reader(std::string bytes, uint8_t choice, uint8_t place) {
   if (choice >= 224) bytes.insert(0, block - place % (bytes.size() + 1), 'a');
 
   const Reading plain = reading_by_heddle(bytes, encoding);
-  if (bytes.starts_with("\x1F\x8B")) return;
+  if (!packing_of(bytes).empty()) return;
   // glibc and ICU differ on the bytes that Windows' code pages leave out.
   if (choice % encodings.size() < 4) {
     require(plain == reading_by_iconv(bytes, encoding), "the lines and the refusals are iconv's");

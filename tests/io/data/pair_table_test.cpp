@@ -1,7 +1,7 @@
 #include "io/data/text_files.hpp"
 #include "parallel/core/messages.hpp"
+#include "tests/support/program.hpp"
 #include "tests/support/property.hpp"
-#include "tests/support/scratch.hpp"
 
 namespace heddle {
 namespace {
@@ -119,6 +119,95 @@ TEST(PairTable, RefusesARowThatItCannotReadOrElseLosesOnlyThatRow) {
                             "\n" +
                             std::string(100000, '[')),
               testing::ElementsAre(2, 3, 4, 5));
+}
+
+TEST(PairTable, HasAPairForEachRowOfAQuotationThatSpansRows) {
+  for (const Table& rows : {Table{{"\"Wait,", "„Warte,"}, {"by it,", "dort,"}, {"now.\"", "jetzt.“"}},
+                            Table{{"a", "\"b"}, {"c", "d\""}}, Table{{"a", "\"b"}, {"c\"", "d"}}}) {
+    for (const char delimiter : {'\t', '|'}) {
+      std::string bytes;
+      for (const TextPair& pair : rows) bytes += pair.source + delimiter + pair.target + '\n';
+      EXPECT_EQ(table_of(bytes), rows) << bytes;
+    }
+  }
+  // Far from the first quotes, which did enclose a cell.
+  std::string late = "\"Hi, you\"\tHallo\n";
+  for (int i = 0; i < 1500; ++i) late += "yes\tja\n";
+  EXPECT_EQ(table_of(late + "\"Go\tGeh\nnow.\"\tjetzt\n").size(), 1503);
+  EXPECT_EQ(table_of("id\ten\tde\n1\t\"a\nb\"\tc\n", {"en", "de"}), (Table{{"a b", "c"}}));
+}
+
+TEST(PairTable, KeepsTheQuotesOfSpeechThatFillsACell) {
+  EXPECT_EQ(table_of("\"Go.\"\tGeh.\nHe went.\tEr ging.\n"),
+            (Table{{"\"Go.\"", "Geh."}, {"He went.", "Er ging."}}));
+  EXPECT_EQ(table_of("\"Go.\"\t\"Geh.\"\n\"Yes\"\t\"Ja\"\n"), (Table{{"Go.", "Geh."}, {"Yes", "Ja"}}));
+}
+
+TEST(PairTable, WhoseRowsEndInCarriageReturnsIsReadOrRefusedWithThatCause) {
+  for (const char* form : {"en,de\ra,b\r\"c\",d\r", "a\tb\rc\td", "[\"a\",\"b\"]\r[\"c\",\"d\"]\r"}) {
+    EXPECT_EQ(table_of(form), (Table{{"a", "b"}, {"c", "d"}})) << form;
+  }
+  for (const char* form : {"a\tb\rc\td\r\n", "en,de\r\"two\nlines\",zwei\rc,d\r"}) {
+    EXPECT_THAT([&] { table_of(form); }, Refuses<InputError>("CR alone", "tr '\\r' '\\n'")) << form;
+  }
+  EXPECT_EQ(table_of("Yes, a\rb, c\tJa\nd\te\n"), (Table{{"Yes, a\rb, c", "Ja"}, {"d", "e"}}));
+}
+
+TEST(PairTable, KnowsJapaneseChineseAndKoreanHeadings) {
+  for (const char* form :
+       {"訳文,原文\nb,a\n", "原文,译文\na,b\n", "원문,번역문\na,b\n", "日本語,英語\na,b\n"}) {
+    EXPECT_EQ(table_of(form), (Table{{"a", "b"}})) << form;
+  }
+}
+
+std::string tmx_of(const std::string& units, const std::string& encoding = "UTF-8") {
+  return fmt::format(
+      "<?xml version=\"1.0\" encoding=\"{}\"?>\n<!DOCTYPE tmx SYSTEM \"tmx14.dtd\">\n"
+      "<tmx version=\"1.4\"><header srclang=\"EN\"/><body>\n{}</body></tmx>",
+      encoding, units);
+}
+
+std::string unit_of(std::initializer_list<std::pair<const char*, const char*>> segments) {
+  std::string unit = "<tu><prop type=\"x\">no text</prop>";
+  for (const auto& [language, text] : segments)
+    unit += fmt::format("<tuv xml:lang=\"{}\"><note>none</note><seg>{}</seg></tuv>", language, text);
+  return unit + "</tu>\n";
+}
+
+TEST(Tmx, GivesTheTextOfItsSegmentsHoweverItWasSaved) {
+  const std::string units =
+      unit_of({{"ja-JP", "猫と犬"},
+               {"en-US", "<bpt i=\"1\">&lt;b></bpt>cat<ept i=\"1\">&lt;/b></ept> &amp; <hi>dog</hi>"}}) +
+      unit_of({{"en-US", "two\nlines<ph>{1}<sub>x</sub></ph>"}, {"JA-jp", "<![CDATA[<二>]]>&#x884C;"}});
+  const auto in = [&](const std::string& encoding, const std::string& declared) {
+    return run({"iconv", "-f", "utf-8", "-t", encoding}, tmx_of(units, declared)).out;
+  };
+  for (const std::string& form :
+       {tmx_of(units), "\uFEFF" + tmx_of(units), tmx_of(units, "UTF-16"), in("utf-16", "UTF-16"),
+        in("utf-16be", "UTF-16"), in("shift_jis", "Shift_JIS"), run({"gzip"}, in("utf-16", "UTF-16")).out}) {
+    EXPECT_EQ(table_of(form), (Table{{"cat & dog", "猫と犬"}, {"two lines", "<二>行"}})) << form;
+  }
+}
+
+TEST(Tmx, OfMoreLanguagesGivesTheTwoThatAreNamed) {
+  const std::string tmx = tmx_of(unit_of({{"en", "a"}, {"zh-CN", "b"}, {"zh-TW", "c"}, {"de-DE", "d"}}) +
+                                 unit_of({{"en", "e"}, {"zh-CN", "f"}}));
+  EXPECT_THAT([&] { table_of(tmx); }, Refuses<InputError>("2 'zh-cn'", "--src-column"));
+  EXPECT_EQ(table_of(tmx, {"zh_CN", "en"}), (Table{{"b", "a"}, {"f", "e"}}));
+  const std::vector<InputPair> rows = rows_of(tmx, {"de", "en"}, false);
+  ASSERT_EQ(rows.size(), 2);
+  EXPECT_EQ(rows[0].text, (TextPair{"d", "a"}));
+  EXPECT_TRUE(rows[1].drop == Drop::empty && rows[1].line == 5);
+  EXPECT_THAT([&] { table_of(tmx, {"en", "zh"}); }, Refuses<InputError>("pairs:4:", "both zh-cn and zh-tw"));
+  EXPECT_THAT([&] { table_of(tmx, {"en", "fr"}); }, Refuses<InputError>("no language 'fr'", "de-de"));
+}
+
+TEST(Tmx, ThatIsBrokenIsRefusedWithItsLine) {
+  const auto with = [](const char* text) { return tmx_of(unit_of({{"en", text}, {"de", "b"}})); };
+  EXPECT_THAT([&] { table_of(with("a & b")); }, Refuses<InputError>("pairs:4:", "not well-formed"));
+  EXPECT_THAT([&] { table_of(with("a&nbsp;b")); }, Refuses<InputError>("pairs:4:", "&nbsp;"));
+  EXPECT_THAT([&] { table_of(with("\xE4")); }, Refuses<InputError>("pairs:4:", "0xE4"));
+  EXPECT_THAT([&] { table_of(with("a").substr(0, 200)); }, Refuses<InputError>("cut short"));
 }
 
 RC_GTEST_PROP(PairTable, GivesBackTheCellsThatWereWritten, ()) {

@@ -53,10 +53,12 @@ TEST(LineReader, EndsLinesAtLineFeedAloneAndDoesNotNormalise) {
   EXPECT_THAT(read(line + "\nnext\n"), ElementsAre(line, "next"));
 }
 
-TEST(LineReader, WarnsOfAFileWhoseOnlyLineEndsAreCarriageReturns) {
-  testing::internal::CaptureStderr();
-  EXPECT_THAT(read("one\rtwo\r"), ElementsAre("one\rtwo"));
-  EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::HasSubstr("read as one line"));
+TEST(LineReader, EndsLinesAtCarriageReturnsInAFileWithoutLineFeeds) {
+  EXPECT_THAT(read("one\r\rtwo\r"), ElementsAre("one", "", "two"));
+  EXPECT_THAT(read("one\rtwo"), ElementsAre("one", "two"));
+  EXPECT_THAT(read("one\ntwo\rthree"), ElementsAre("one", "two\rthree"));
+  const std::string line(LineReader::longest_line / 2, 'a');
+  EXPECT_TRUE(read(repeat(line + '\r', 3)) == std::vector(3, line));
 }
 
 TEST(LineReader, JoinsCharactersAndLineEndsThatStraddleBlocks) {
@@ -124,6 +126,12 @@ TEST(LineReader, RefusesGzipWithAWrongChecksum) {
   std::string bytes = gzip("one\ntwo\n");
   bytes[bytes.size() - 8] ^= 1;
   EXPECT_THAT(reading(bytes), Refuses<InputError>("text:", "damaged"));
+}
+
+TEST(LineReader, IgnoresPaddingAfterGzipButLosesNoTextThatFollowsIt) {
+  EXPECT_THAT(read(gzip("one\n") + std::string(40000, '\0') + "end"), ElementsAre("one"));
+  EXPECT_THAT(reading(gzip("one\n") + repeat("more\n", 200)),
+              Refuses<InputError>("text:2:", "other data follows"));
 }
 
 TEST(LineReader, ReadsLinesUpToTheLimitAndNoLonger) {

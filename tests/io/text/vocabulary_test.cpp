@@ -2,6 +2,9 @@
 
 #include <sentencepiece_trainer.h>
 
+#include <random>
+
+#include "io/text/bpe.hpp"
 #include "io/text/line_reader.hpp"
 #include "io/text/merges.hpp"
 #include "io/text/unicode.hpp"
@@ -21,14 +24,14 @@ using Texts = std::vector<std::string>;
 const Texts sentences = {"the cat sat on the mat", "die Katze saß auf der Matte", "the dog ran in the park",
                          "der Hund lief im Park",  "the <unk> and <s> or </s>",   "a <0x41> and a ▁ or a ▅"};
 
-Vocabulary learn(const Texts& text, int32_t size, const Texts& tags = {}) {
+Vocabulary learn(const Texts& text, int32_t size, const Texts& tags = {}, bool keep_layout = false) {
   size_t next = 0;
   const auto next_sentence = [&](std::string& sentence) {
     if (next == text.size()) return false;
     sentence = text[next++];
     return true;
   };
-  return learn_vocabulary(next_sentence, size, tags);
+  return learn_vocabulary(next_sentence, size, tags, false, keep_layout);
 }
 
 const Vocabulary& small() {
@@ -61,6 +64,19 @@ Texts syllables(int count) {
   Texts words;
   for (char32_t letter = U'가'; std::ssize(words) < count; ++letter) words.push_back(utf8({&letter, 1}));
   return words;
+}
+
+/// Lines of made-up words of ideographs, some far more frequent than others, with `between` them.
+Texts ideographs(int lines, const std::string& between = "") {
+  std::minstd_rand random(1);
+  Texts text(lines);
+  for (std::string& line : text) {
+    for (int i = 0; i < 12; ++i) {
+      const char32_t word = random() % (1 + random() % 300);
+      line += utf8(std::u32string{U'一' + word % 97, U'一' + word % 89}) + between;
+    }
+  }
+  return text;
 }
 
 /// The byte pieces follow <unk>, <s> and </s>.
@@ -111,6 +127,60 @@ TEST(LearnVocabulary, LearnsFromLongLinesWithoutSpaces) {
   EXPECT_THAT(pieces(learn({line}, 264), "你好"), Contains(testing::EndsWith("你好")));
 }
 
+TEST(LearnVocabulary, CutsTextWithoutSpacesAsWellAsSentencePiecesTrainerDoes) {
+  const Texts all = ideographs(1400);
+  const Texts text(all.begin(), all.begin() + 1200);
+  const Vocabulary ours = learn(text, 800, {"<2ko>"});
+  EXPECT_EQ(ours.size(), 800);
+  EXPECT_EQ(ours.bytes(), learn({text.rbegin(), text.rend()}, 800, {"<2ko>"}).bytes());
+  EXPECT_THAT(pieces(ours, "<2ko>"), ElementsAre("▁", "<2ko>"));
+
+  const Scratch scratch;
+  std::string model;
+  const std::string options =
+      "--model_type=bpe --vocab_size=799 --byte_fallback --character_coverage=1 --minloglevel=2 --input=" +
+      scratch.write("text", fmt::format("{}", fmt::join(text, "\n"))).string();
+  ASSERT_TRUE(sentencepiece::SentencePieceTrainer::Train(options, nullptr, &model).ok());
+  const Vocabulary theirs(model, "theirs");
+  double our_pieces = 0;
+  double their_pieces = 0;
+  for (const std::string& line : std::span(all).subspan(1200)) {
+    EXPECT_EQ(ours.decode(ours.encode(line)), line);
+    our_pieces += static_cast<double>(ours.encode(line).size());
+    their_pieces += static_cast<double>(theirs.encode(line).size());
+  }
+  EXPECT_NEAR(our_pieces / their_pieces, 1, 0.01);
+}
+
+TEST(LearnBpe, MergesTheMostFrequentPairFirstAndNoTwoScripts) {
+  WordCounts words;
+  words.add("ab1 ab1 ab1 cab cab ab1 漢か aaaaa", false);
+  const Texts merges = learn_bpe(words, U"abc1漢か", 100);
+  // Six ab, and then four of them behind a space.
+  EXPECT_THAT(Texts(merges.begin(), merges.begin() + 3), ElementsAre("ab", "aa", " ab"));
+  EXPECT_THAT(merges, testing::IsSupersetOf({" cab", " 漢か", " aaaaa"}));
+  EXPECT_THAT(merges, testing::Each(testing::Not(testing::HasSubstr("1"))));
+}
+
+TEST(WordCounts, StandForEveryLongWordByASampleOfBoundedSize) {
+  WordCounts words;
+  constexpr int count = 5000;
+  for (int i = 0; i < count; ++i) words.add(std::string(10'000, 'a') + std::to_string(i) + " short", false);
+  int64_t stood_for = 0;
+  for (const auto& [word, times] : words.counts()) stood_for += word == " short" ? 0 : times;
+  EXPECT_LT(words.counts().size(), 0.6 * count);
+  EXPECT_NEAR(stood_for, count, 0.1 * count);
+  EXPECT_EQ(words.counts().at(" short"), count);
+}
+
+TEST(LearnVocabulary, MakesAnIndentationOnePieceWhereLayoutIsKept) {
+  const Vocabulary vocabulary = learn(Texts(5, "if a:\n    f()\n    g()\n\tend\n"), 300, {}, true);
+  EXPECT_TRUE(vocabulary.keeps_layout());
+  EXPECT_THAT(pieces(vocabulary, "if a:\n    f()"), testing::SizeIs(testing::Le(6)));
+  EXPECT_EQ(vocabulary.decode(vocabulary.encode("a:\n\tf ")), "a: \tf ");
+  EXPECT_EQ(vocabulary.decode_document(vocabulary.encode_sequel(":\n ")), ":\n ");
+}
+
 TEST(LearnVocabulary, MakesEachTagOnePiece) {
   const Vocabulary vocabulary = learn({"<2ko> the cat", "<2ko> the dog"}, 275, {"<2ko>", "[a,\"b\"]"});
   EXPECT_THAT(pieces(vocabulary, "<2ko> the"), ElementsAre("▁", "<2ko>", "▁the"));
@@ -149,9 +219,38 @@ TEST(Vocabulary, ComposesAccentsAndTakesTabsAsSpaces) {
 }
 
 TEST(Vocabulary, GivesWhiteSpaceNoPieces) {
-  for (const char* line : {"", " ", "\t", "\r\f", "\u00A0\u3000\u2028"}) {
+  for (const char* line : {"", " ", "\t", "\r\f", "\u00A0\u3000\u2028", "\u200B \u200F"}) {
     EXPECT_THAT(small().encode(line), IsEmpty());
   }
+}
+
+TEST(Vocabulary, KeepsLayoutWithTheSamePiecesIfItHasBytesAndRewritesNothing) {
+  EXPECT_FALSE(small().keeps_layout());
+  EXPECT_EQ(small().encode("the\n\tcat "), small().encode("the cat"));
+  const Vocabulary keeping = small().with_layout().value();
+  EXPECT_TRUE(keeping.same_pieces(small()) && Vocabulary(keeping.bytes(), "copy").keeps_layout());
+  EXPECT_FALSE(Vocabulary(users_model(" --byte_fallback", 300), "NFKC").with_layout());
+  EXPECT_FALSE(Vocabulary(users_model(" --normalization_rule_name=identity"), "no bytes").with_layout());
+}
+
+TEST(Vocabulary, EncodesALongTextAsSentencePieceDoesAtOnce) {
+  for (const char* between : {"", " ", "  the ", "\n  "}) {
+    const Vocabulary vocabulary = learn(ideographs(50, between), 600, {}, between[0] == '\n');
+    const std::string text = fmt::format("{}", fmt::join(ideographs(600, between), ""));
+    sentencepiece::SentencePieceProcessor processor;
+    ASSERT_TRUE(processor.LoadFromSerializedProto(vocabulary.bytes()).ok());
+    EXPECT_TRUE(vocabulary.encode(text) == processor.EncodeAsIds(text)) << between;
+  }
+}
+
+TEST(Vocabulary, CutsTextWithoutSpacesAtTheLimitAndOtherTextAtALineOrWord) {
+  const auto first = [](const Vocabulary& vocabulary, const std::string& text, size_t most) {
+    return vocabulary.decode_document(vocabulary.first_words(vocabulary.encode(text), most));
+  };
+  // Each of these characters is spelled in three bytes.
+  EXPECT_EQ(first(small(), "the 世界世界世界", 13), "the 世界世");
+  EXPECT_EQ(first(small(), "the 한국어한국어", 13), "the");
+  EXPECT_EQ(first(small().with_layout().value(), "the\nzzzzzzzzz", 6), "the\n");
 }
 
 TEST(Vocabulary, TellsPiecesApartByKind) {
@@ -203,6 +302,15 @@ RC_GTEST_PROP(Vocabulary, KeepsAnyTextAsTyped, ()) {
   const std::vector<int32_t> ids = small().encode(line);
   for (const int32_t id : ids) RC_ASSERT(small().is_text(id));
   RC_ASSERT(small().decode(ids) == line);
+}
+
+RC_GTEST_PROP(Vocabulary, KeepsAnyLayoutAsTyped, (bool learned)) {
+  static const std::array keeping{small().with_layout().value(),
+                                  learn({"the cat\n\n    sat\t\ton  \n"}, 300, {}, true)};
+  const Vocabulary& vocabulary = keeping[learned ? 1 : 0];
+  const auto any_layout = [] { return any_text_of({" ", "    ", "\n", "\t", "\r", "the", "▁", "한"}); };
+  const std::string document = any_layout() + "x" + any_layout();
+  RC_ASSERT(vocabulary.decode_document(vocabulary.encode(document)) == document);
 }
 
 RC_GTEST_PROP(Vocabulary, DecodesAnyIdsAsOneLineThatTheReaderAccepts, ()) {
