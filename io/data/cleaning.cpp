@@ -75,15 +75,18 @@ class Cleaner {
   std::unordered_set<uint64_t> seen_;
 };
 
-/// A character that is spelled in bytes counts as one piece. Otherwise a script that the vocabulary lacks
-/// would seem three times as long as it is.
-double ratio_of(Pair ids, const Vocabulary& vocabulary) {
+/// A character that is spelled in bytes counts as one piece, or a script that the vocabulary lacks would seem
+/// three times as long as it is. An ideograph says as much as a word of several pieces, so on the shorter
+/// side it adds one.
+bool exceeds_ratio(Pair ids, const Vocabulary& vocabulary, double ratio) {
   const auto length = [&](std::span<const int32_t> side) {
     return static_cast<double>(
         std::ranges::count_if(side, [&](int32_t id) { return !vocabulary.continues_character(id); }));
   };
-  const auto [shorter, longer] = std::minmax({length(ids.source), length(ids.target)});
-  return longer / shorter;
+  const auto [shorter, longer] = std::ranges::minmax({ids.source, ids.target}, {}, length);
+  if (length(longer) <= ratio * length(shorter)) return false;
+  const auto ideographs = std::ranges::count_if(code_points(vocabulary.decode(shorter)), is_ideograph);
+  return length(longer) > ratio * (length(shorter) + static_cast<double>(ideographs));
 }
 
 struct Wording {
@@ -121,7 +124,7 @@ void judge_lengths(InputPair& pair, Pair ids, const Vocabulary& vocabulary, cons
     pair.drop = Drop::empty;  // not blank, but a vocabulary from elsewhere may normalise it away
   } else if (longer - 1 > cleaning.max_length) {
     pair.drop = Drop::too_long;
-  } else if (cleaning.causes.contains(Drop::ratio) && ratio_of(ids, vocabulary) > cleaning.max_ratio) {
+  } else if (cleaning.causes.contains(Drop::ratio) && exceeds_ratio(ids, vocabulary, cleaning.max_ratio)) {
     pair.drop = Drop::ratio;
   }
   if (!pair.kept())

@@ -63,9 +63,7 @@ constexpr std::string_view from_7z = "unpack it with: 7z x '{0}'";
 
 constexpr std::array signatures{
     Signature{"gzip", gzip_mark},
-    Signature{"xz",
-              "\xFD"
-              "7zXZ"},
+    Signature{"xz", "\3757zXZ"},
     Signature{"bzip2", "1AY&SY", 4},
     Signature{"bzip2", "\x17rE8P\x90", 4},  // of nothing
     Signature{"zstd", "\x28\xB5\x2F\xFD"},

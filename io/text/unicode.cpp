@@ -80,6 +80,10 @@ bool is_written_without_spaces(char32_t letter) {
   return (breaking == U_LB_IDEOGRAPHIC || breaking == U_LB_COMPLEX_CONTEXT) && u_isalpha(point) != 0;
 }
 
+bool is_ideograph(char32_t letter) {
+  return u_hasBinaryProperty(static_cast<UChar32>(letter), UCHAR_IDEOGRAPHIC) != 0;
+}
+
 size_t character_end(std::string_view text, size_t at) {
   for (++at; at < text.size() && U8_IS_TRAIL(text[at]);) ++at;
   return std::min(at, text.size());

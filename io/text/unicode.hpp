@@ -29,6 +29,9 @@ bool is_blank_line(std::string_view text);
 /// Whether it is a letter of Chinese, Japanese, Thai or another script that has no spaces between words.
 bool is_written_without_spaces(char32_t letter);
 
+/// Whether it is a Chinese character, in any language.
+bool is_ideograph(char32_t letter);
+
 /// Where the character that holds byte `at` ends. Past the text, that is the text's end.
 std::size_t character_end(std::string_view text, std::size_t at);
 

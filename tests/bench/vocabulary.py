@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures `prepare` on text without spaces, beside as many bytes of text with them: Kyoto's Japanese and English.
+"""Measures `prepare` on text without spaces, Kyoto's Japanese, beside as many bytes of its English.
 
   tests/bench/vocabulary.py [--megabytes 5 45] [--vocab-size 8000]
 
@@ -45,7 +45,7 @@ def measure(heddle: Path, corpus: Path, language: str, megabytes: int, size: int
         encoding_seconds, _ = prepare(heddle, text, ["--vocab", learned], taken)
         prepare(heddle, corpus / f"test.{language}.gz", ["--vocab", learned], test)
         facts = json.loads(execute([heddle, "inspect", test, "--json"]).out)
-    return Cost(seconds, seconds - encoding_seconds, peak, facts["target_tokens"] / facts["pairs"])
+    return Cost(seconds, seconds - encoding_seconds, peak, facts["tgt_tokens"] / facts["pairs"])
 
 
 def main() -> None:
@@ -58,12 +58,20 @@ def main() -> None:
     rows = []
     for megabytes in options.megabytes:
         costs = {
-            language: measure(options.heddle, options.corpora / "kyoto", language, megabytes, options.vocab_size)
+            language: measure(
+                options.heddle, options.corpora / "kyoto", language, megabytes, options.vocab_size
+            )
             for language in ("en", "ja")
         }
         for language, cost in costs.items():
             ratio = cost.learning_seconds / costs["en"].learning_seconds
-            figures = cost.seconds, cost.learning_seconds, ratio, cost.peak_gigabytes, cost.tokens_per_sentence
+            figures = (
+                cost.seconds,
+                cost.learning_seconds,
+                ratio,
+                cost.peak_gigabytes,
+                cost.tokens_per_sentence,
+            )
             rows.append([f"{language}, {megabytes} MB", *(f"{figure:.2f}" for figure in figures)])
     print(describe_cpu())
     print_table(["text", "prepare, s", "learning, s", "times English", "peak GB", "tokens a sentence"], rows)

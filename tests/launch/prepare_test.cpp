@@ -207,9 +207,10 @@ TEST_F(PrepareCommand, GivesEachSidesShareOfUnknownTokensAndRefusesALargeOne) {
   EXPECT_FALSE(fs::exists(out_));
   EXPECT_THAT(prepare("a\n", "小狗\n", vocabulary + Words{"--max-unknown", "60"}),
               Exits(0, "50% of the target"));
-  EXPECT_THAT(
-      prepare(english + "a!\n", german + "ein\n", vocabulary + Words{"--force", "--max-unknown", "5"}),
-      Exits(0, "and 0% of the target tokens"));
+  std::string words;
+  for (int i = 0; i < 48; ++i) words += "e\n";
+  EXPECT_THAT(prepare(words + "e小\n", words + "e\n", vocabulary + Words{"--force"}),
+              Exits(0, "% of the source tokens and 0% of the target tokens"));
   EXPECT_THAT(run(program() + Words{"prepare", "--train-text", "-", "--out", out_} + vocabulary,
                   "{\"text\": \"a\\nb\"}"),
               Exits(2, "lacks byte pieces", "--layout false"));
@@ -220,6 +221,14 @@ TEST_F(PrepareCommand, TakesACharacterThatIsSpelledInBytesAsOnePieceInARatio) {
                       known_vocabulary() + Words{"--clean"}),
               Exits(0, "1 with a side over"));
   EXPECT_THAT(decoded_training(), ElementsAre(TextPair{"the cafe", "咖啡馆开门了"}));
+}
+
+TEST_F(PrepareCommand, AllowsAnIdeographALongerTranslationThanALetter) {
+  // With the space and EOS, 4 pieces beside 15. The vocabulary has no digits.
+  EXPECT_THAT(
+      prepare("節分\nかな\n", "1234567890123\n1234567890123\n", known_vocabulary() + Words{"--clean"}),
+      Exits(0, "1 with a side over"));
+  EXPECT_THAT(decoded_training(), ElementsAre(TextPair{"節分", "1234567890123"}));
 }
 
 TEST_F(PrepareCommand, RecordsThePrefixEvenOverTheSameDatasetWithoutIt) {

@@ -172,13 +172,25 @@ def test_the_tokenizer_has_the_ids_of_a_dataset_with_tags_and_layout(heddle, tmp
     tags = ["--reserve", "<2ko>", "--reserve", "<2ko>(x)"]
     heddle("prepare", *flags, tmp_path / "data", "--vocab-size", 400, "--context", 32, *tags)
     heddle("prepare", *flags, tmp_path / "whole", "--vocab", tmp_path / "data", "--context", 100_000)
-    heddle("train", "--data", tmp_path / "data", "--out", tmp_path / "run", "--config", config, *FLAGS, "--train.steps=1")
+    heddle(
+        "train",
+        "--data",
+        tmp_path / "data",
+        "--out",
+        tmp_path / "run",
+        "--config",
+        config,
+        *FLAGS,
+        "--train.steps=1",
+    )
     heddle("export", tmp_path / "run", "--out", tmp_path / "exported")
     tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path / "exported")
 
     ids = tokenizer(documents, add_special_tokens=False)["input_ids"]
     with h5py.File(tmp_path / "whole/train-00000.h5") as shard:
-        assert shard["target/tokens"][:].tolist() == [i for row in ids for i in [*row, tokenizer.eos_token_id]]
+        assert shard["target/tokens"][:].tolist() == [
+            i for row in ids for i in [*row, tokenizer.eos_token_id]
+        ]
     if layout == "true":
         assert tokenizer.batch_decode(ids) == [" " * (config == "gpt2-small") + text for text in documents]
     masked = tokenizer("if a: <mask> f()", add_special_tokens=False)["input_ids"]
