@@ -94,13 +94,23 @@ PairSource surveyed(PairSource documents, LayoutSurvey& survey) {
   };
 }
 
-Vocabulary keeping_layout(const Vocabulary& given, const TextFiles& training) {
-  if (std::optional<Vocabulary> keeping = given.with_layout()) return *keeping;
+Vocabulary vocabulary_for(const TextFiles& training, const PairSource& sample, const Preparation& preparation,
+                          bool keep_layout) {
+  const std::optional<Vocabulary>& given = preparation.vocabulary;
+  if (!given) return learn_from(sample, preparation, training.one_language, keep_layout);
+  if (const std::optional<Vocabulary> suited = keep_layout ? given->with_layout() : given) return *suited;
   throw InputError(
       "{} have line ends, tabs or indentation, which --vocab cannot spell: it lacks byte pieces, or rewrites "
-      "white space. "
-      "Learn a vocabulary with --vocab-size, or give --layout false to make them spaces",
+      "white space. Learn a vocabulary with --vocab-size, or give --layout false to make them spaces",
       training.name());
+}
+
+void refuse_many_invalid(const TextFiles& training, int64_t invalid, int64_t kept) {
+  if (invalid <= kept / 4 + 5) return;
+  throw InputError(
+      "{} hold {} invalid pairs beside {} sound ones, which is too many to drop; try another --delimiter, "
+      "or --encoding windows-1252, which Excel writes",
+      training.name(), invalid, kept);
 }
 
 }  // namespace
@@ -148,22 +158,14 @@ void prepare_dataset(const TextFiles& training, const std::map<std::string, Text
     to_learn_from = apart_from(held_out, spooled.sample(preparation.vocabulary_sample));
   }
 
-  const bool keep_layout = layout.value_or(survey.finds_layout());
-  Vocabulary vocabulary = preparation.vocabulary
-                              ? *preparation.vocabulary
-                              : learn_from(to_learn_from, preparation, training.one_language, keep_layout);
-  if (keep_layout) vocabulary = keeping_layout(vocabulary, training);
+  const Vocabulary vocabulary =
+      vocabulary_for(training, to_learn_from, preparation, layout.value_or(survey.finds_layout()));
   ShardedEncoder encoder(draft.folder(), vocabulary, preparation, training.one_language);
   Overlap overlap(validation_text);
   to_learn_from = {};  // on NFS, a file that is still open cannot be removed
   encoder.write_training(std::exchange(pairs, {}), drops, overlap);
   const int64_t kept = encoder.index().training.totals.pairs;
-  if (const int64_t invalid = drops.count(Drop::invalid); invalid > kept / 4 + 5) {
-    throw InputError(
-        "{} hold {} invalid pairs beside {} sound ones, which is too many to drop; try another --delimiter, "
-        "or --encoding windows-1252, which Excel writes",
-        training.name(), invalid, kept);
-  }
+  refuse_many_invalid(training, drops.count(Drop::invalid), kept);
   if (kept == 0) throw nothing_left();
   for (const auto& [name, text] : validation_text) encoder.write_validation(name, text);
   draft.publish(encoder.index(), preparation.replace);
