@@ -40,7 +40,7 @@ subject(io/data    USES io/storage io/text)
 subject(io/models  USES io/storage)
 subject(io/runs    USES io/models io/text)
 
-subject(trainer/scoring  USES io/text)
+subject(trainer/scoring  USES io/text LINKS ${CMAKE_DL_LIBS})
 subject(trainer/backend  USES model model/kernels/cpu)
 subject(trainer/decoding USES trainer/backend trainer/scoring io/models io/data)
 subject(trainer/training USES trainer/decoding parallel/pipeline io/data io/runs)

@@ -49,6 +49,12 @@ Mixture::Mixture(std::span<const fs::path> folders) : datasets_(folders.begin(),
   draw_from(1, 0);
 }
 
+const Vocabulary& Mixture::vocabulary() const {
+  return std::ranges::max_element(datasets_, {},
+                                  [](const Dataset& dataset) { return dataset.vocabulary().keeps_layout(); })
+      ->vocabulary();
+}
+
 void Mixture::weigh(std::span<const double> weights) {
   std::vector<double> shares(weights.begin(), weights.end());
   if (weights.empty()) {

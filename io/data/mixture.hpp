@@ -28,7 +28,8 @@ class Mixture {
   /// They add up to 1.
   std::span<const double> shares() const { return shares_; }
 
-  const Vocabulary& vocabulary() const { return datasets_.front().vocabulary(); }
+  /// All have the same pieces. It keeps layout if any does.
+  const Vocabulary& vocabulary() const;
   /// The datasets' fingerprints in order, with + between them. The weights have no part in it.
   std::string fingerprint() const;
   /// Of all the datasets, each counted once.

@@ -25,7 +25,8 @@ ShardedEncoder::ShardedEncoder(fs::path folder, Vocabulary vocabulary, const Pre
 /// Every part but a document's last fills the context, so that a model meets a false end only there.
 void ShardedEncoder::store(Pair read, const std::function<void(Pair)>& take) const {
   if (!index_.is_text) {
-    std::vector<int32_t> source = prefix_;
+    const bool has_prefix = std::ranges::mismatch(prefix_, read.source).in1 == prefix_.end();
+    std::vector<int32_t> source = has_prefix ? std::vector<int32_t>() : prefix_;
     source.insert(source.end(), read.source.begin(), read.source.end());
     return take({source, read.target});
   }
@@ -83,7 +84,8 @@ void ShardedEncoder::write_validation(const std::string& name, std::vector<TextP
   for (TextPair& pair : text) {
     if (!vocabulary_.keeps_layout()) pair.join_lines();
     if (index_.is_text) std::swap(pair.source, pair.target);
-    if (!prefix_.empty()) pair.source.insert(0, preparation_.prefix + ' ');
+    if (!prefix_.empty() && !pair.source.starts_with(preparation_.prefix + ' '))
+      pair.source.insert(0, preparation_.prefix + ' ');
   }
   if (name == main_validation) {
     index_.validation.add_shard(folder_, "valid", shard, text);

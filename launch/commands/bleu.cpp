@@ -50,30 +50,46 @@ bool all_composed(const Lines& lines) {
   return std::ranges::all_of(lines, [](const std::string& line) { return composed(line) == line; });
 }
 
-Lines read_reference(const std::string& path, const Lines& hypotheses, const BleuOptions& options) {
-  Lines reference = read_lines(path, options.encoding);
-  if (reference.size() != hypotheses.size()) {
-    throw InputError("{} has {} lines and {} has {}; they must match line by line, blank lines included",
-                     file_name(options.hypotheses), hypotheses.size(), file_name(path), reference.size());
+/// The hypotheses, and then each reference. A line that is empty in all of them adds to no count, and is left
+/// out.
+std::vector<Lines> read_texts(const BleuOptions& options) {
+  std::vector<LineReader> readers;
+  readers.emplace_back(options.hypotheses, options.encoding);
+  for (const std::string& path : options.references) readers.emplace_back(path, options.encoding);
+  std::vector<Lines> texts(readers.size());
+  Lines row(readers.size());
+  for (bool more = true; more;) {
+    more = false;
+    for (size_t i = 0; i < readers.size(); ++i) more |= readers[i].next(row[i]);
+    if (!texts.front().empty() && std::ranges::all_of(row, &std::string::empty)) continue;
+    for (size_t i = 0; more && i < readers.size(); ++i) texts[i].push_back(row[i]);
   }
-  if (const bool nfc = all_composed(reference); nfc != all_composed(hypotheses)) {
-    warn("{} is not all in Unicode's NFC, so letters that look alike may not match; uconv -x nfc converts it",
-         file_name(nfc ? options.hypotheses : path));
+  const LineReader& hypotheses = readers.front();
+  for (size_t i = 1; i < readers.size(); ++i) {
+    if (readers[i].line_number() != hypotheses.line_number()) {
+      throw InputError("{} has {} lines and {} has {}; they must match line by line, blank lines included",
+                       hypotheses.name(), hypotheses.line_number(), readers[i].name(),
+                       readers[i].line_number());
+    }
+    if (const bool nfc = all_composed(texts[i]); nfc != all_composed(texts.front())) {
+      warn(
+          "{} is not all in Unicode's NFC, so letters that look alike may not match; uconv -x nfc converts "
+          "it",
+          readers[nfc ? 0 : i].name());
+    }
   }
-  return reference;
+  return texts;
 }
 
 }  // namespace
 
 int bleu_command(Arguments arguments) {
   const BleuOptions options = parse_options(arguments);
-  const Lines hypotheses = read_lines(options.hypotheses, options.encoding);
-  std::vector<Lines> references;
+  const std::vector<Lines> texts = read_texts(options);
+  const Lines& hypotheses = texts.front();
+  const std::span references = std::span(texts).subspan(1);
   Lines all_references;
-  for (const std::string& path : options.references) {
-    references.push_back(read_reference(path, hypotheses, options));
-    std::ranges::copy(references.back(), std::back_inserter(all_references));
-  }
+  for (const Lines& reference : references) std::ranges::copy(reference, std::back_inserter(all_references));
   if (hypotheses.empty()) {
     throw InputError("{} is empty: there is nothing to score", file_name(options.hypotheses));
   }

@@ -51,6 +51,17 @@ void SamplingOptions::add_to(CommandLine& line, const std::string& help, double 
          "and among the fewest that have this share of the probability (1)");
 }
 
+void add_prefix_options(CommandLine& line, std::optional<std::string>& prefix) {
+  const auto choose = [&prefix](const std::string& text) {
+    if (prefix) throw InputError("give either --prefix or --no-prefix");
+    prefix = text;
+  };
+  line.option("prefix", "TEXT",
+              "words to put before each source that lacks them (those that the model was trained with)",
+              choose);
+  line.flag("no-prefix", "put none there", choose);
+}
+
 void DecodingOptions::add_resume(CommandLine& line) {
   line.flag("resume", "go on after the last whole line of --output, with the same input and flags", resume);
 }

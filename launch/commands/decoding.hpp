@@ -20,6 +20,9 @@ struct SamplingOptions {
   void add_to(CommandLine& line, const std::string& help, double least_temperature);
 };
 
+/// --prefix and --no-prefix. With neither, `prefix` stays empty and the model's own is used.
+void add_prefix_options(CommandLine& line, std::optional<std::string>& prefix);
+
 struct DecodingOptions {
   std::string command;
   std::vector<ModelKind> kinds;  ///< that the command can use

@@ -142,7 +142,8 @@ void check_run_folder(const RunFolder& run) {
     throw InputError("{} was not written by heddle, and training would replace it; choose another --out",
                      (run.path() / within).string());
   };
-  for (const fs::directory_entry& entry : fs::directory_iterator(run.path())) {
+  const std::set<fs::directory_entry> in_order(fs::directory_iterator(run.path()), fs::directory_iterator{});
+  for (const fs::directory_entry& entry : in_order) {
     const fs::path name = entry.path().filename();
     check(name);
     if (entry != run.checkpoints() && entry != run.translations(1).parent_path()) continue;

@@ -29,9 +29,7 @@ Request read_request(Arguments arguments, int ranks) {
       "heddle score run --src test.en --tgt test.de");
   line.option("src", "FILE", "the sources", into(request.sources));
   line.option("tgt", "FILE", "their translations, line for line", into(request.targets), Times::required);
-  line.option("prefix", "TEXT",
-              "words to put before each source that lacks them (those that the model was trained with)",
-              into(request.prefix));
+  add_prefix_options(line, request.prefix);
   line.flag("perplexity", "print only the perplexity of all the targets, per token", request.perplexity);
   request.decoding.parse(line, arguments, ranks, Times::required);
   if (request.sources == "-" && request.targets == "-")

@@ -31,9 +31,7 @@ Request read_request(Arguments arguments, int ranks) {
       "averaged.",
       "heddle translate run --input test.en --output test.out.de --beam 4");
   line.option("input", "FILE", "the text to translate (standard input)", into(request.decoding.input));
-  line.option("prefix", "TEXT",
-              "words to put before each line that lacks them (those that the model was trained with)",
-              into(request.translator.prefix));
+  add_prefix_options(line, request.translator.prefix);
   line.option("beam", "N", "hypotheses kept at each step; 1 is greedy (4, or --n-best)", into(beam, widths));
   line.option("length-penalty", "X", "scores are ln P / ((N + length) / (N + 1))^X (0.6)",
               into(search.length_penalty.alpha, Between{0.0, 10.0}));

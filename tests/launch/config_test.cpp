@@ -13,6 +13,7 @@ Outcome plan_with(const std::string& bytes) {
 TEST(Config, ErrorsNameTheFileAndTheLine) {
   EXPECT_THAT(plan_with("; a note\n\n[model]\nhaeds = 2\n"), Exits(2, "my.ini:4: ", "model.heads"));
   EXPECT_THAT(plan_with("[train]\r\nsteps = many\r\n"), Exits(2, "my.ini:2: train.steps: 'many'"));
+  EXPECT_THAT(plan_with("# old\r[train]\rsteps = many\r"), Exits(2, "my.ini:3: train.steps: 'many'"));
   EXPECT_THAT(plan_with("[train]\nsteps = 1\nsteps = 2"), Exits(2, "my.ini:3: ", "twice"));
   EXPECT_THAT(plan_with("[train\nsteps = 1\n"), Exits(2, "my.ini:1: '[train'"));
   EXPECT_THAT(plan_with("[slurm]\nnode = 2\n"), Exits(2, "my.ini:2: ", "slurm.nodes"));
@@ -27,7 +28,7 @@ TEST(Config, AForeignFileGetsAShortMessageThatNamesIt) {
        "ELF\2\1\0\0"s,
        "not text"},
       {"[model]\n\0\0\0\0"s, "not text"},
-      {"# old\r[model]\rheads = 2\r", "tr '\\r' '\\n'"},
+      {"# old\r[model]\rheads = 2\n", "tr '\\r' '\\n'"},
       {std::string(2 << 20, '#'), "too many for a config"},
       {std::string(5000, 'x') + " = 1", "unknown setting"},
       {"{\"model\": {\"heads\": 2}}", "key = value"},

@@ -48,8 +48,8 @@ class DecodingDefaults : public testing::Test {
 TEST_F(DecodingDefaults, OnePrefixIsAppliedByItselfAndNeverTwice) {
   const std::string model =
       trained("run", {"--data", small.prepare("p", 50, same_vocabulary + Words{"--prefix", "mu ta:"})}, 2);
-  const std::string expected = output_of(scoring(model) + Words{"--prefix", ""}, "mu ta: ba\n");
-  EXPECT_NE(output_of(scoring(model) + Words{"--prefix", ""}, "ba\n"), expected);
+  const std::string expected = output_of(scoring(model) + Words{"--no-prefix"}, "mu ta: ba\n");
+  EXPECT_NE(output_of(scoring(model) + Words{"--no-prefix"}, "ba\n"), expected);
   output_of({"average", model, "--out", small.path("mean.h5")});
   output_of({"export", model, "--out", small.path("hf")});
   output_of({"import", small.path("hf"), "--out", small.path("back.h5")});
@@ -59,9 +59,16 @@ TEST_F(DecodingDefaults, OnePrefixIsAppliedByItselfAndNeverTwice) {
   EXPECT_EQ(output_of(scoring(model), "mu ta: ba\n"), expected);
   EXPECT_EQ(output_of(scoring(model) + Words{"--prefix", "mu ta: "}, "mu ta: ba\n"), expected);
   const Words translate{"translate", model, "--n-best", "1", "--extra-length", "1"};
-  EXPECT_EQ(output_of(translate, "ba\n"), output_of(translate + Words{"--prefix", ""}, "mu ta: ba\n"));
+  EXPECT_EQ(output_of(translate, "ba\n"), output_of(translate + Words{"--no-prefix"}, "mu ta: ba\n"));
   EXPECT_THAT(run(program() + translate + Words{"--prefix", "mu ti:"}), Exits(2, "trained with 'mu ta:'"));
   EXPECT_EQ(nlohmann::json::parse(contents(small.path("hf/config.json")))["prefix"], "mu ta: ");
+}
+
+TEST_F(DecodingDefaults, PrepareAddsNoPrefixToASourceThatHasIt) {
+  const Words flags = same_vocabulary + Words{"--prefix", "mu ta:"};
+  pairs("typed", {"mu ta: ba", "di"}, {"BA", "DI"}, flags);
+  pairs("plain", {"ba", "di"}, {"BA", "DI"}, flags);
+  EXPECT_EQ(small.facts("typed")["fingerprint"], small.facts("plain")["fingerprint"]);
 }
 
 TEST_F(DecodingDefaults, OfSeveralPrefixesTheUserChooses) {
@@ -107,8 +114,11 @@ TEST_F(DecodingDefaults, ALongLineIsTranslatedSentenceBySentenceBehindItsTag) {
 
 TEST_F(DecodingDefaults, NoTokenGoesPastTheLearnedPositions) {
   const Words learned{"--model.positions", "learned", "--model.max-positions", "6"};
-  const std::string model =
-      trained("run", Words{"--data", pairs("short", {"ba di"}, {"ba"}, same_vocabulary)} + learned, 1);
+  const std::string model = trained(
+      "run",
+      Words{"--data", pairs("short", {"ba di ku", "mi ru ta"}, {"BA", "BA"}, {"--vocab-size", "400"})} +
+          learned,
+      1);
   const std::string line = "ba di ku mi ru ta ba di\n";
   const Outcome outcome = run(program() + Words{"translate", model}, line);
   EXPECT_THAT(outcome, Exits(0, "in 2 parts"));
@@ -117,8 +127,7 @@ TEST_F(DecodingDefaults, NoTokenGoesPastTheLearnedPositions) {
   EXPECT_THAT(run(program() + scoring(model), line), Exits(2, "line 1 has 9 tokens", "6 positions"));
 
   output_of(Words{"prepare", "--train-text", small.path("data.src"), "--context", "6", "--out",
-                  small.path("text")} +
-            same_vocabulary);
+                  small.path("text"), "--vocab", model});
   const std::string decoder = trained(
       "gpt", Words{"--data", small.path("text"), "--model.kind=decoder", "--train.batch-tokens=99"} + learned,
       1);
@@ -166,6 +175,15 @@ TEST_F(DecodingDefaults, ADecoderWritesTheLineEndsAndIndentationThatItLearned) {
               ElementsAre(answer, answer));
   EXPECT_THAT(run(program() + generate + Words{"--jsonl"}, "if a\n"), Exits(2, "line 1"));
   EXPECT_EQ(StoredModel(small.path("gpt/model.h5")).header().format_version, 2);
+
+  output_of({"prepare", "--train-text", small.path("valid.src"), "--vocab-size", "300", "--out",
+             small.path("lines")});
+  output_of({"prepare", "--train-text", small.path("code.jsonl"), "--vocab", small.path("lines"), "--out",
+             small.path("more")});
+  const std::string mixed = trained(
+      "mixed", {"--data", small.path("lines"), "--data", small.path("more"), "--model.kind=decoder"}, 1);
+  EXPECT_THAT(run(program() + Words{"generate", mixed, "--output", small.path("out"), "--resume"}),
+              Exits(2, "--jsonl", "several lines"));
 }
 
 TEST_F(DecodingDefaults, ResumingIsRefusedWithAnotherInputModelOrSearch) {

@@ -68,7 +68,7 @@ TEST_F(OneLanguage, ADocumentWithoutSpacesIsLearnedWholeAndCutBetweenCharacters)
 TEST_F(OneLanguage, ATableGivesTheDatasetOfItsTextColumn) {
   const auto fingerprint_of = [&](const std::string& name, const std::string& bytes, const Words& more = {}) {
     EXPECT_THAT(prepare(Words{"--train-text", small.folder().write(name, bytes), "--vocab",
-                              small.path("data"), "--force"} +
+                              small.path("data"), "--force", "--layout", "false"} +
                         more),
                 Exits(0));
     return small.facts("new")["fingerprint"];
@@ -162,7 +162,7 @@ TEST_F(OneLanguage, GenerateIsGreedyUnlessItIsToldToSample) {
   EXPECT_NE(with({"--seed", "4"}), sampled);
   EXPECT_NE(with({"--seed", "3", "--temperature", "0.5"}), sampled);
   const Words added = with({"--seed", "3", "--only-new"});
-  for (size_t i = 0; i < added.size(); i += 3) EXPECT_EQ("ba  di" + added[i], sampled[i]);
+  for (size_t i = 0; i < added.size(); i += 3) EXPECT_EQ("ba  di " + added[i], sampled[i]);
 
   const std::string output = small.folder().write("out", sampled[0] + '\n' + sampled[1] + "\nhalf a li");
   with({"--seed", "3", "--output", output, "--resume"});

@@ -26,7 +26,7 @@ TEST_F(SubmitSweep, TasksRequeueThemselvesAloneAndEndWithTheResultsOfALocalSweep
   EXPECT_FALSE(fs::exists(small.path("sweep")));
   ASSERT_THAT(submit_sweep({"--at-once", "1"}, "20,53"), Exits(0, "an array of 2"));
   EXPECT_THAT(words("sbatch"), Contains("--array=0-1%1"));
-  EXPECT_THAT(small.results("sweep"), Each(Contains(Pair("status", "queued"))));
+  EXPECT_THAT(small.results("sweep"), Each(Contains(testing::Pair("status", "queued"))));
 
   mock.write("deadline", "1000");
   EXPECT_THAT(task(1), Exits(75));
@@ -51,7 +51,7 @@ TEST_F(SubmitSweep, QueuesNothingIfAVariantIsBadOrSbatchRefuses) {
   mock.write("sbatch.refuses", "Invalid job array specification");
   EXPECT_THAT(submit_sweep({}, "20,53"), Exits(2, "Invalid job array"));
   EXPECT_FALSE(fs::exists(small.path("sweep/d-ff=20")));
-  EXPECT_THAT(small.results("sweep"), Each(Contains(Pair("status", "pending"))));
+  EXPECT_THAT(small.results("sweep"), Each(Contains(testing::Pair("status", "pending"))));
 }
 
 }  // namespace

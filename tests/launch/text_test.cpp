@@ -1,4 +1,5 @@
 /// Untidy text through the commands that use a model. prepare_test.cpp has it through `prepare`.
+#include "io/text/unicode.hpp"
 #include "tests/support/small_run.hpp"
 
 namespace heddle {
@@ -43,8 +44,9 @@ TEST(UntidyText, GivesTheSameBleuInValidationAsTranslateThenBleu) {
       run(program() + Words{"translate", small.path("run"), "--device", "cpu", "--threads", "1", "--beam",
                             "1", "--input", small.path("valid.src")});
   ASSERT_THAT(translated, Exits(0, ":5: longer than"));
-  const auto expected = nlohmann::json::parse(
-      output_of({"bleu", "-", "--ref", small.path("valid.tgt"), "--json"}, translated.out));
+  const std::string in_nfc = small.folder().write("nfc", composed(contents(small.path("valid.tgt"))));
+  const auto expected =
+      nlohmann::json::parse(output_of({"bleu", "-", "--ref", in_nfc, "--json"}, translated.out));
   EXPECT_GT(expected["bleu"], 0);
   EXPECT_EQ(last.at("valid_bleu"), expected["bleu"]);
   EXPECT_EQ(last.at("valid_chrf"), expected["chrf"]);

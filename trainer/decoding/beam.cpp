@@ -21,12 +21,12 @@ Hypothesis Beam::extend(const Continuation& continuation) const {
   child.log_probability += continuation.log_probability;
   child.score =
       child.log_probability / std::pow((penalty_.offset + length) / (penalty_.offset + 1), penalty_.alpha);
+  child.is_cut = std::ssize(child.pieces) >= longest_;
+  if (spell_ && (child.is_cut || continuation.kind == end)) child.text = spell_(child);
   return child;
 }
 
 void Beam::finish(Hypothesis ended) {
-  ended.is_cut = std::ssize(ended.pieces) >= longest_;
-  if (spell_) ended.text = spell_(ended);
   const auto same = spell_ ? std::ranges::find(finished_, ended.text, &Hypothesis::text) : finished_.end();
   if (same == finished_.end()) {
     finished_.push_back(std::move(ended));
@@ -46,7 +46,13 @@ void Beam::advance(std::vector<Continuation> continuations) {
   for (int64_t rank = 0; rank < std::ssize(continuations) && std::ssize(next) < width_; ++rank) {
     const Continuation& continuation = continuations[rank];
     if (continuation.kind != end) {
-      next.push_back(extend(continuation));
+      Hypothesis child = extend(continuation);
+      // At the limit it can only end, so its place goes to another if its text is taken.
+      const auto is_taken = [&](const Hypothesis& other) { return other.text == child.text; };
+      if (spell_ && child.is_cut &&
+          (std::ranges::any_of(next, is_taken) || std::ranges::any_of(finished_, is_taken)))
+        continue;
+      next.push_back(std::move(child));
     } else if (rank < width_) {
       finish(extend(continuation));
     }

@@ -16,8 +16,8 @@ struct Hypothesis {
   double log_probability = 0;
   double score = 0;                 ///< divided by the length penalty
   bool visible = false;             ///< whether its text is more than white space
-  bool is_cut = false;              ///< it has ended at the length limit
-  std::string text = {};            ///< once it has ended
+  bool is_cut = false;              ///< it has met the length limit
+  std::string text = {};            ///< once it has ended, or met that limit
   std::vector<int32_t> cache_rows;  ///< where its tokens' keys and values lie
 };
 

@@ -46,7 +46,7 @@ TaskPrefix::TaskPrefix(std::span<const ModelView> models, const std::optional<st
     usual_ = tidied(*chosen);
     const auto opens_it = [&](const std::string& prefix) { return begins_with(*usual_, prefix); };
     if (!takes_any && !usual_->empty() && std::ranges::none_of(prefixes, opens_it)) {
-      throw InputError("--prefix '{}': the model was trained with '{}'; give that, or --prefix '' for none",
+      throw InputError("--prefix '{}': the model was trained with '{}'; give that, or --no-prefix for none",
                        *chosen, fmt::join(prefixes, "' or '"));
     }
     if (!usual_->empty()) prefixes.insert(*usual_);

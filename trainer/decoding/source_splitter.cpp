@@ -1,5 +1,7 @@
 #include "trainer/decoding/source_splitter.hpp"
 
+#include <boost/algorithm/string/trim.hpp>
+
 #include "io/text/piece_file.hpp"
 #include "io/text/sentences.hpp"
 #include "io/text/unicode.hpp"
@@ -53,7 +55,8 @@ SourceParts SourceSplitter::split(const TaskPrefix::Source& line) const {
     tags.clear();
   const std::vector<int32_t> tag_pieces = vocabulary_.encode(tags);
   const std::string text = line.text.substr(tags.size());
-  for (const std::string& sentence : splits_sentences_ ? sentences_of(text) : std::vector{text}) {
+  for (std::string& sentence : splits_sentences_ ? sentences_of(text) : std::vector{text}) {
+    boost::trim(sentence);
     const std::vector<int32_t> pieces = vocabulary_.encode(sentence);
     if (pieces.empty()) continue;
     if (const std::vector<int32_t> tagged = vocabulary_.encode(tags + sentence); std::ssize(tagged) <= room) {

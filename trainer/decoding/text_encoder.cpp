@@ -12,7 +12,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Guess, text, probability)
 namespace {
 
 std::vector<int32_t> encode_with_masks(const std::string& line, const Vocabulary& vocabulary, int32_t mask) {
-  const std::string text = boost::replace_all_copy(line, "[MASK]", mask_piece);
+  std::string text = boost::replace_all_copy(line, "[MASK]", mask_piece);
+  // The space belongs to the hidden piece, and a vocabulary that keeps layout would encode it.
+  boost::replace_all(text, ' ' + std::string(mask_piece), mask_piece);
   std::vector<std::string> between;
   boost::iter_split(between, text, boost::first_finder(mask_piece));
   std::vector<int32_t> pieces = vocabulary.encode(between.front());
