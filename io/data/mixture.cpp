@@ -50,9 +50,10 @@ Mixture::Mixture(std::span<const fs::path> folders) : datasets_(folders.begin(),
 }
 
 const Vocabulary& Mixture::vocabulary() const {
-  return std::ranges::max_element(datasets_, {},
-                                  [](const Dataset& dataset) { return dataset.vocabulary().keeps_layout(); })
-      ->vocabulary();
+  const auto rank = [](const Dataset& dataset) {
+    return std::pair(!dataset.is_text(), dataset.vocabulary().keeps_layout());
+  };
+  return std::ranges::max_element(datasets_, {}, rank)->vocabulary();
 }
 
 void Mixture::weigh(std::span<const double> weights) {

@@ -28,7 +28,7 @@ class Mixture {
   /// They add up to 1.
   std::span<const double> shares() const { return shares_; }
 
-  /// All have the same pieces. It keeps layout if any does.
+  /// All have the same pieces. It keeps layout if any does, unless there are pairs, which are single lines.
   const Vocabulary& vocabulary() const;
   /// The datasets' fingerprints in order, with + between them. The weights have no part in it.
   std::string fingerprint() const;

@@ -19,9 +19,9 @@ std::string extension_of(const fs::path& path) {
   return std::ranges::count(packings, last) > 0 ? extension_of(path.stem()) : last;
 }
 
-bool is_named_as_json(const fs::path& path) { return extension_of(path).find("json") != std::string::npos; }
-
 }  // namespace
+
+bool is_named_as_json(const fs::path& path) { return extension_of(path).find("json") != std::string::npos; }
 
 void refuse_workbook(const fs::path& path) {
   if (!extension_of(path).starts_with(".xls") && extension_of(path) != ".ods") return;

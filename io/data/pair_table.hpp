@@ -53,6 +53,7 @@ class TableFile {
 
 /// Whether its name ends as that of a table does, before any such ending as .gz.
 bool is_named_as_a_table(const fs::path& path);
+bool is_named_as_json(const fs::path& path);
 void refuse_workbook(const fs::path& path);
 
 }  // namespace heddle

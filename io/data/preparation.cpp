@@ -98,6 +98,7 @@ Vocabulary vocabulary_for(const TextFiles& training, const PairSource& sample, c
                           bool keep_layout) {
   const std::optional<Vocabulary>& given = preparation.vocabulary;
   if (!given) return learn_from(sample, preparation, training.one_language, keep_layout);
+  if (!training.one_language || preparation.cleaning.layout == false) return given->without_layout();
   if (const std::optional<Vocabulary> suited = keep_layout ? given->with_layout() : given) return *suited;
   throw InputError(
       "{} have line ends, tabs or indentation, which --vocab cannot spell: it lacks byte pieces, or rewrites "

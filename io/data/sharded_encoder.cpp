@@ -1,9 +1,12 @@
 #include "io/data/sharded_encoder.hpp"
 
+#include <boost/algorithm/string/trim.hpp>
 #include <utility>
 
 #include "io/data/encoding.hpp"
 #include "io/data/unknown_tokens.hpp"
+#include "io/text/task_prefix.hpp"
+#include "io/text/unicode.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
@@ -22,11 +25,15 @@ ShardedEncoder::ShardedEncoder(fs::path folder, Vocabulary vocabulary, const Pre
   index_.vocabulary = Stamp::of(file);
 }
 
+bool ShardedEncoder::lacks_prefix(const TextPair& text) const {
+  return !prefix_.empty() && !has_prefix(boost::trim_copy(canonical(text.source)),
+                                         boost::trim_copy(canonical(preparation_.prefix)));
+}
+
 /// Every part but a document's last fills the context, so that a model meets a false end only there.
-void ShardedEncoder::store(Pair read, const std::function<void(Pair)>& take) const {
+void ShardedEncoder::store(const TextPair& text, Pair read, const std::function<void(Pair)>& take) const {
   if (!index_.is_text) {
-    const bool has_prefix = std::ranges::mismatch(prefix_, read.source).in1 == prefix_.end();
-    std::vector<int32_t> source = has_prefix ? std::vector<int32_t>() : prefix_;
+    std::vector<int32_t> source = lacks_prefix(text) ? prefix_ : std::vector<int32_t>();
     source.insert(source.end(), read.source.begin(), read.source.end());
     return take({source, read.target});
   }
@@ -51,7 +58,7 @@ void ShardedEncoder::write_training(const PairSource& pairs, DropList& drops, Ov
     if (!input.kept()) return drops.add(input);
     unknown.add(read);
     overlap.add_training(input.text);
-    store(read, [&](Pair pair) {
+    store(input.text, read, [&](Pair pair) {
       fingerprint.add(std::as_bytes(pair.source));
       fingerprint.add(std::as_bytes(pair.target));
       shard.add(pair);
@@ -77,15 +84,14 @@ void ShardedEncoder::write_validation(const std::string& name, std::vector<TextP
   UnknownTokens unknown(vocabulary_.unknown(), index_.is_text);
   for (int64_t i = 0; i < read.size(); ++i) {
     unknown.add(read[i]);
-    store(read[i], [&](Pair pair) { shard.add(pair); });
+    store(text[i], read[i], [&](Pair pair) { shard.add(pair); });
   }
   if (unknown.percentage() > 0)
     note("in validation set {}, {} are unknown to the vocabulary", name, unknown.shares());
   for (TextPair& pair : text) {
     if (!vocabulary_.keeps_layout()) pair.join_lines();
     if (index_.is_text) std::swap(pair.source, pair.target);
-    if (!prefix_.empty() && !pair.source.starts_with(preparation_.prefix + ' '))
-      pair.source.insert(0, preparation_.prefix + ' ');
+    if (lacks_prefix(pair)) pair.source.insert(0, preparation_.prefix + ' ');
   }
   if (name == main_validation) {
     index_.validation.add_shard(folder_, "valid", shard, text);

@@ -18,8 +18,9 @@ class ShardedEncoder {
   void write_validation(const std::string& name, std::vector<TextPair> text);
 
  private:
+  bool lacks_prefix(const TextPair& text) const;
   /// Gives what is stored for a pair as it was read: itself behind the prefix, or the parts of a document.
-  void store(Pair read, const std::function<void(Pair)>& take) const;
+  void store(const TextPair& text, Pair read, const std::function<void(Pair)>& take) const;
 
   fs::path folder_;
   Vocabulary vocabulary_;

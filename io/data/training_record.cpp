@@ -3,11 +3,13 @@
 #include <nlohmann/json.hpp>
 
 #include "io/data/permutation.hpp"
+#include "io/text/task_prefix.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainingRecord, prefixes, usual_source, longest_target, length_ratio)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainingRecord, prefixes, usual_source, longest_target, length_ratio, tags,
+                                   has_line_ends)
 
 namespace {
 
@@ -29,10 +31,40 @@ Corpus sample_of(const Supply& supply) {
   return supply.fetch(numbers);
 }
 
+/// None unless a tenth of the pairs have one, since a few sources of any corpus begin with such a word.
+std::set<std::string> tags_in(const Corpus& sample, const Vocabulary& vocabulary, size_t prefix) {
+  constexpr size_t opening_pieces = 32;
+  const auto tags_of = [&](std::span<const int32_t> ids) {
+    return leading_tags(vocabulary.decode(ids.first(std::min(ids.size(), opening_pieces))));
+  };
+  std::set<std::string> tags;
+  int64_t tagged = 0;
+  for (int64_t i = 0; i < sample.size(); ++i) {
+    const std::span source = sample[i].source;
+    const std::vector<std::string> own = tags_of(source.subspan(source.size() > prefix ? prefix : 0));
+    if (own.empty() || !tags_of(sample[i].target).empty()) continue;
+    tags.insert(own.begin(), own.end());
+    ++tagged;
+  }
+  return 10 * tagged >= sample.size() ? tags : std::set<std::string>();
+}
+
+bool has_line_ends(const Dataset& dataset) {
+  if (!dataset.vocabulary().keeps_layout()) return false;
+  const Corpus sample = sample_of(dataset.supply(1));
+  const std::set<int32_t> ids(sample.targets().tokens.begin(), sample.targets().tokens.end());
+  return dataset.vocabulary().decode_document(std::vector(ids.begin(), ids.end())).find('\n') !=
+         std::string::npos;
+}
+
 }  // namespace
 
 std::optional<TrainingRecord> training_record_of(const Mixture& data) {
-  if (std::ranges::all_of(data.datasets(), &Dataset::is_text)) return std::nullopt;
+  if (std::ranges::all_of(data.datasets(), &Dataset::is_text)) {
+    if (std::ranges::none_of(data.datasets(), has_line_ends)) return std::nullopt;
+    return TrainingRecord{
+        .prefixes = {""}, .usual_source = data.training_totals().longest(), .has_line_ends = true};
+  }
   TrainingRecord record;
   const std::vector<Supply> supplies = data.supplies();
   for (size_t i = 0; i < supplies.size(); ++i) {
@@ -55,6 +87,7 @@ std::optional<TrainingRecord> training_record_of(const Mixture& data) {
       record.longest_target =
           std::max({record.longest_target, target, supplies[i].totals.longest_target - 1});
     }
+    record.tags.merge(tags_in(sample, data.vocabulary(), prefix));
     record.usual_source = std::max(record.usual_source, quantile(sources, 0.99));
     record.length_ratio = std::max(record.length_ratio, quantile(ratios, 0.999));
   }
@@ -64,9 +97,13 @@ std::optional<TrainingRecord> training_record_of(const Mixture& data) {
 std::optional<TrainingRecord> common_record(const std::optional<TrainingRecord>& a,
                                             const std::optional<TrainingRecord>& b) {
   if (!a || !b) return a ? a : b;
-  TrainingRecord both{a->prefixes, std::min(a->usual_source, b->usual_source),
+  TrainingRecord both{a->prefixes,
+                      std::min(a->usual_source, b->usual_source),
                       std::max(a->longest_target, b->longest_target),
-                      std::max(a->length_ratio, b->length_ratio)};
+                      std::max(a->length_ratio, b->length_ratio),
+                      a->tags,
+                      a->has_line_ends || b->has_line_ends};
+  both.tags.insert(b->tags.begin(), b->tags.end());
   std::erase_if(both.prefixes,
                 [&](const std::string& prefix) { return std::ranges::count(b->prefixes, prefix) == 0; });
   return both;
@@ -81,7 +118,7 @@ std::optional<TrainingRecord> training_record_from(const std::string& text, cons
   try {
     return nlohmann::json::parse(text).get<TrainingRecord>();
   } catch (const nlohmann::json::exception& error) {
-    throw InputError("{}: the record of its training pairs is damaged: {}", origin, error.what());
+    throw InputError("{}: the record of its training data is damaged: {}", origin, error.what());
   }
 }
 

@@ -1,7 +1,8 @@
-/// What a model records of the pairs that it was trained on, so that decoding needs no flag to suit them.
+/// What a model records of the data that it was trained on, so that decoding needs no flag to suit it.
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,10 +18,12 @@ struct TrainingRecord {
   std::vector<std::string> prefixes;  ///< of the datasets, each once; "" for one that has none
   int64_t usual_source = 0;           ///< 99 of 100 sources are no longer
   int64_t longest_target = 0;
-  double length_ratio = 1;  ///< 999 of 1,000 targets keep within it and the slack
+  double length_ratio = 1;          ///< 999 of 1,000 targets keep within it and the slack
+  std::set<std::string> tags = {};  ///< words such as [de], with which sources begin and their targets do not
+  bool has_line_ends = false;
 };
 
-/// From a sample that no seed or layout changes. Text in one language has no record.
+/// From a sample that no seed or layout changes. Text in one language has a record only if it has line ends.
 std::optional<TrainingRecord> training_record_of(const Mixture& data);
 
 /// The record that suits both models of an ensemble. It has only the prefixes that both know.

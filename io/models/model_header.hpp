@@ -10,7 +10,7 @@ struct ModelHeader {
 
   std::string settings;         ///< the model's settings, as JSON text
   std::string vocabulary;       ///< the SentencePiece file
-  std::string trained_on = {};  ///< the record of its training pairs, as JSON text, if it has one
+  std::string trained_on = {};  ///< the record of its training data, as JSON text, if it has one
   /// The oldest that describes the file, so that older programs read what they can: 2 if the vocabulary keeps
   /// the layout of text.
   int64_t format_version = 1;
@@ -26,8 +26,7 @@ inline void write_header(Hdf5Writer& file, const ModelHeader& header) {
 
 inline ModelHeader read_header(const Hdf5Reader& file) {
   return {file.parse("settings", checked_settings), file.read<std::string>(ModelHeader::vocabulary_dataset),
-          file.has("trained_on") ? file.parse("trained_on", checked_settings) : "",
-          file.number("format_version")};
+          file.has("trained_on") ? file.text("trained_on") : "", file.number("format_version")};
 }
 
 }  // namespace heddle

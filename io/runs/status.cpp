@@ -27,8 +27,6 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Status, state, cause, job, host,
 
 namespace {
 
-constexpr std::chrono::seconds between_renewals{10};
-
 bool is_fresh(const RunFolder& run) {
   std::error_code absent;
   return fs::last_write_time(run.status_file(), absent) > fs::file_time_type::clock::now() - status_lifetime;
@@ -80,12 +78,12 @@ bool is_alive(const RunFolder& run, const Status& status) {
   return has_lock_file_open(run, status.process).value_or(is_fresh(run));
 }
 
-std::jthread keep_status_fresh(const RunFolder& run) {
-  return std::jthread([file = run.status_file()](const std::stop_token& stop) {
+std::jthread keep_status_fresh(const RunFolder& run, std::chrono::milliseconds period) {
+  return std::jthread([period, file = run.status_file()](const std::stop_token& stop) {
     std::mutex mutex;
     std::unique_lock lock(mutex);
     std::condition_variable_any timer;
-    while (!timer.wait_for(lock, stop, between_renewals, [&] { return stop.stop_requested(); }))
+    while (!timer.wait_for(lock, stop, period, [&] { return stop.stop_requested(); }))
       utimensat(AT_FDCWD, file.c_str(), nullptr, 0);
   });
 }

@@ -33,7 +33,8 @@ std::optional<Status> read_status(const RunFolder& run);
 constexpr std::chrono::seconds status_lifetime{60};
 
 /// Renews the date of the file every few seconds, however long a step takes, until the thread is destroyed.
-std::jthread keep_status_fresh(const RunFolder& run);
+std::jthread keep_status_fresh(const RunFolder& run,
+                               std::chrono::milliseconds period = std::chrono::seconds(10));
 
 /// Whether this status is that of a job which still runs. It asks no lock, since some file systems
 /// keep theirs to one host and others have none.

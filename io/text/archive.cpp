@@ -63,6 +63,9 @@ class ArchiveSource : public ByteSource {
     auto& source = *static_cast<ArchiveSource*>(self);
     for (source.input_.clear(); source.input_.empty() && !source.packed_->ended();)
       source.input_ = source.packed_->read();
+    if (const size_t last = source.input_.find_last_not_of('\0'); last != std::string::npos)
+      source.end_of_data_ = source.supplied_ + static_cast<int64_t>(last) + 1;
+    source.supplied_ += std::ssize(source.input_);
     *bytes = source.input_.data();
     return std::ssize(source.input_);
   }
@@ -103,7 +106,10 @@ class ArchiveSource : public ByteSource {
     if (const auto second = next_file(reader_.get(), status)) return end_at_a_second_file(member(), *second);
     if (status != ARCHIVE_EOF) end_at_damage();
     // The checksum of a compressed tar comes after the tar's own end.
-    while (!packed_->ended()) packed_->read();
+    const int64_t consumed = archive_filter_bytes(reader_.get(), -1);
+    for (const void* rest = nullptr; !packed_->ended();) supply(nullptr, this, &rest);
+    // libarchive takes a damaged opening of a later bzip2 or lz4 stream for the end.
+    if (!holds_files() && end_of_data_ > consumed) end_at_damage();
     end(packed_->fault());
   }
 
@@ -117,6 +123,8 @@ class ArchiveSource : public ByteSource {
   void end_at_damage() {
     const char* cause = archive_error_string(reader_.get());
     end(packed_->fault());
+    if (cause != nullptr && std::string_view(cause).find("too much memory") != std::string_view::npos)
+      end("the zstd data has a long window; give it as <(zstd -dc --long=31 FILE)");
     end(fmt::format("the {} data is cut short, damaged or encrypted ({}); copy or download the file again",
                     format_, cause != nullptr ? cause : "unreadable"));
   }
@@ -125,6 +133,8 @@ class ArchiveSource : public ByteSource {
   std::string format_;
   fs::path path_;
   std::string input_;  ///< that libarchive is reading
+  int64_t supplied_ = 0;
+  int64_t end_of_data_ = 0;  ///< among those bytes, before any padding of NULs
   Archive reader_;
   std::optional<std::string> member_;
 };

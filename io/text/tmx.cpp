@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <boost/algorithm/string.hpp>
+#include <boost/algorithm/string/predicate.hpp>
 #include <deque>
 
 #include "io/text/text_file.hpp"
@@ -63,6 +64,7 @@ struct TmxReader::Parser {
   TranslationUnit unit;
   bool in_segment = false;
   int codes_open = 0;
+  std::string code;  ///< their contents so far
   bool ended = false;
 
   int64_t line() const { return static_cast<int64_t>(XML_GetCurrentLineNumber(xml.get())); }
@@ -83,7 +85,9 @@ struct TmxReader::Parser {
     const std::string_view element = name;
     if (element == "tu") parser.finished.push_back(std::exchange(parser.unit, {}));
     if (element == "seg") parser.in_segment = false;
-    if (is_native_code(element)) --parser.codes_open;
+    if (!is_native_code(element) || --parser.codes_open > 0) return;
+    const bool breaks_the_line = boost::istarts_with(std::exchange(parser.code, ""), "<br");
+    if (breaks_the_line && parser.in_text()) parser.unit.segments.back().text += ' ';
   }
 
   bool in_text() const { return in_segment && codes_open == 0 && !unit.segments.empty(); }
@@ -91,6 +95,7 @@ struct TmxReader::Parser {
   static void add_text(void* self, const XML_Char* text, int size) {
     auto& parser = *static_cast<Parser*>(self);
     if (parser.in_text()) parser.unit.segments.back().text.append(text, size);
+    if (parser.codes_open > 0) parser.code.append(text, size);
   }
 
   static void skip_entity(void* self, const XML_Char* name, int /*is_parameter*/) {

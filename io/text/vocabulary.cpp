@@ -205,6 +205,12 @@ std::optional<Vocabulary> Vocabulary::with_layout() const {
   return Vocabulary(bytes() + PieceFile::layout_fields(), "the vocabulary");
 }
 
+Vocabulary Vocabulary::without_layout() const {
+  const std::string fields = PieceFile::layout_fields();
+  if (!bytes().ends_with(fields)) return *this;
+  return {bytes().substr(0, bytes().size() - fields.size()), "the vocabulary"};
+}
+
 std::vector<int32_t> Vocabulary::encode(std::string_view line) const {
   return model_->encode(line, model_->source);
 }

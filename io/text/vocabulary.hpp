@@ -37,6 +37,7 @@ class Vocabulary {
   bool keeps_layout() const;
   /// The same pieces, in a vocabulary that keeps layout. None if it has no byte pieces, or rewrites text.
   std::optional<Vocabulary> with_layout() const;
+  Vocabulary without_layout() const;
 
   /// The pieces of `canonical(line)` as a source, without EOS; where layout is kept, of the line in NFC. A
   /// blank line has none.

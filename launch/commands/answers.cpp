@@ -33,7 +33,7 @@ void Answers::record(const Decoder& decoder, ResultSettings settings) {
                      {"the model", fmt::to_string(fmt::join(models, " and "))},
                      {"--precision",
                       options_.precision ? precisions().show(*options_.precision) : std::string(automatic)}});
-    record_.emplace(results_->target(), std::move(settings));
+    record_.emplace(*results_, std::move(settings));
     if (!options_.resume) return;
     const Results::Kept kept = results_->resume(numbered_);
     read_ahead_ = record_->resume(kept, *reader_);
@@ -60,7 +60,9 @@ void Answers::give_all(const Answer& answer) {
     world_.with_user([&] {
       results_.value().open();
       if (record_) record_->add(lines, text);
-      more ? results_->write(text) : results_->finish();
+      if (more) return results_->write(text);
+      results_->finish();
+      if (record_) record_->finish();
     });
     answered_ += std::ssize(lines);
   }

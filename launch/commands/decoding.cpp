@@ -1,9 +1,11 @@
 #include "launch/commands/decoding.hpp"
 
 #include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
 
 #include <sstream>
 
+#include "io/text/unicode.hpp"
 #include "launch/commands/open_together.hpp"
 #include "launch/settings/machine.hpp"
 #include "parallel/core/threads.hpp"
@@ -142,6 +144,17 @@ Decoder::Decoder(const DecodingOptions& options, const World& world)
                       true);
   }
   world.set_task("decoding");
+}
+
+std::string text_in_json(const std::string& line, int64_t number) {
+  if (is_blank_line(line)) return "";
+  nlohmann::json value = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
+  for (const char* key : {"prompt", "text"}) {
+    if (value.contains(key)) value = nlohmann::json(value[key]);
+  }
+  if (value.is_string()) return value;
+  throw SharedError(fmt::format(R"(line {} is neither a JSON string nor an object with a "text")", number),
+                    true);
 }
 
 std::vector<std::string> next_window(

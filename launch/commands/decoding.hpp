@@ -64,6 +64,10 @@ struct Decoder {
 /// Refuses a model of another kind, and models that cannot be an ensemble.
 std::vector<StoredModel> open_models(const DecodingOptions& options, const World& world);
 
+/// A line of JSON Lines, by its `number`, is a string or an object with one under "text" or "prompt". All
+/// ranks call it together.
+std::string text_in_json(const std::string& line, int64_t number);
+
 /// Gives all ranks the next lines, up to 4,096, that `next` gives the leader; none at the end. A window ends
 /// early if no further line is `ready` within moments of its first.
 std::vector<std::string> next_window(

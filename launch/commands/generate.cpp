@@ -1,6 +1,6 @@
 #include <nlohmann/json.hpp>
 
-#include "io/text/unicode.hpp"
+#include "io/data/pair_table.hpp"
 #include "launch/commands/answers.hpp"
 #include "launch/commands/commands.hpp"
 #include "launch/commands/submit.hpp"
@@ -30,8 +30,10 @@ Request read_request(Arguments arguments, int ranks) {
               fmt::format("the most pieces to add to a line ({})", request.generator.new_tokens),
               into(request.generator.new_tokens, Between<int64_t>{0, ModelConfig::most_width}));
   line.flag("only-new", "print what is added, without the line", request.only_new);
-  line.flag("jsonl", "read and write a line of JSON for each text, which may then hold line ends",
-            request.json);
+  line.flag(
+      "jsonl",
+      "read and write a line of JSON for each text, which may then hold line ends (if --input is named so)",
+      request.json);
   SamplingOptions sampling;
   sampling.add_to(line, "draw each piece at random by its probability, as the next four imply", 0);
   request.decoding.add_context(line);
@@ -41,20 +43,9 @@ Request read_request(Arguments arguments, int ranks) {
   if ((sampling.wanted || !sampling.given.empty()) && sampling.sampling.temperature > 0) {
     request.generator.sampling = sampling.sampling;
   }
+  request.json |= is_named_as_json(request.decoding.input);
   request.generator.batch_tokens = request.decoding.batch_tokens;
   return request;
-}
-
-/// A line of JSON is a string, or an object with one under "text" or "prompt".
-std::string prompt_in(const std::string& line, int64_t number) {
-  if (is_blank_line(line)) return "";
-  nlohmann::json value = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
-  for (const char* key : {"prompt", "text"}) {
-    if (value.contains(key)) value = nlohmann::json(value[key]);
-  }
-  if (value.is_string()) return value;
-  throw SharedError(
-      fmt::format(R"(--jsonl: line {} is neither a JSON string nor an object with a "text")", number), true);
 }
 
 ResultSettings result_settings(const Request& request) {
@@ -78,7 +69,7 @@ int generate_command(Arguments arguments, const World& world) {
   Answers answers(request.decoding, world);
   const Decoder decoder(request.decoding, world);
   request.generator.context = request.decoding.context_of(decoder.models);
-  if (request.decoding.resume && !request.json && decoder.models.front().vocabulary.keeps_layout()) {
+  if (request.decoding.resume && !request.json && decoder.models.front().writes_line_ends()) {
     throw SharedError("--resume needs --jsonl with this model, whose answers may have several lines", true);
   }
   answers.record(decoder, result_settings(request));
@@ -87,7 +78,7 @@ int generate_command(Arguments arguments, const World& world) {
   answers.give_all([&](std::span<const std::string> lines, int64_t before) {
     std::vector<std::string> prompts;
     for (const std::string& line : lines)
-      prompts.push_back(request.json ? prompt_in(line, before + std::ssize(prompts) + 1) : line);
+      prompts.push_back(request.json ? text_in_json(line, before + std::ssize(prompts) + 1) : line);
     const std::vector<Sequel> sequels = generator.continue_lines(prompts, before);
     std::string text;
     for (int64_t i = 0; i < std::ssize(lines); ++i) {

@@ -97,7 +97,10 @@ bool is_left_by_a_job(const RunFolder& run, const fs::path& path) {
 
 void check_output_path(std::string_view flag, const fs::path& path, OutputKind kind,
                        std::span<const fs::path> inputs) {
-  if (fs::is_other(path)) return;
+  if (fs::is_other(path)) {
+    if (kind == OutputKind::text) return;
+    throw InputError("{} {} is a pipe or a device; name a file", flag, path.string());
+  }
   // A run that has no model yet may be given one.
   const RunFolder around(in_full(path).parent_path());
   const bool is_new_model = kind == OutputKind::stored && in_full(path) == around.model_file() &&
@@ -117,8 +120,9 @@ void check_output_path(std::string_view flag, const fs::path& path, OutputKind k
   if (is_file_of_an_export(fs::canonical(path))) refuse("a file of an exported model");
   if (kind == OutputKind::stored || fs::is_empty(path)) return;
   if (is_hdf5(path)) refuse("a model or other HDF5 data");
-  if (kind == OutputKind::page && !lower_case(path.extension().string()).starts_with(".htm"))
-    refuse("something that is not an .html file");
+  const bool is_page = lower_case(path.extension().string()).starts_with(".htm") ||
+                       opening_of(path).starts_with("<!DOCTYPE html>");
+  if (kind == OutputKind::page && !is_page) refuse("something that is not an .html file");
   if (!is_text(opening_of(path))) refuse("something that is not plain UTF-8 or other text");
 }
 

@@ -80,10 +80,7 @@ int prepare_command(Arguments arguments) {
   check_output_path("--out", options.out, OutputKind::stored);
   Preparation& preparation = options.preparation;
   if (!options.vocabulary.empty()) preparation.vocabulary = vocabulary_of(options.vocabulary);
-  if (preparation.cleaning.layout == false && preparation.vocabulary &&
-      preparation.vocabulary->keeps_layout()) {
-    throw InputError("--layout false needs another --vocab: {} keeps layout", options.vocabulary.string());
-  }
+
   start_threads(options.threads.value_or(survey_cores({}).threads));
   prepare_dataset(options.training(), validation_texts(options), preparation, options.out);
   report(options);

@@ -7,6 +7,7 @@
 #include <fstream>
 #include <iostream>
 
+#include "io/storage/checksum.hpp"
 #include "io/text/unicode.hpp"
 #include "launch/commands/output_path.hpp"
 
@@ -21,6 +22,13 @@ bool is_a_stream(const std::string& path) {
 }
 
 }  // namespace
+
+fs::path beside(const fs::path& file, std::string_view before, std::string_view after) {
+  constexpr size_t longest = 200;
+  std::string name = file.filename();
+  if (name.size() > longest) name = fmt::format("{:016x}", short_checksum(std::as_bytes(std::span(name)), 0));
+  return file.parent_path() / fmt::format("{}{}{}", before, name, after);
+}
 
 Results::Results(const fs::path& path, std::span<const fs::path> inputs)
     : is_file_(!is_a_stream(path)),

@@ -8,6 +8,10 @@
 
 namespace heddle {
 
+/// A path in the same folder, whose name has more before and after it. A checksum stands for a very long
+/// name.
+fs::path beside(const fs::path& file, std::string_view before, std::string_view after);
+
 /// An old file stays as it is until the new results are whole. Until then they lie beside it, as
 /// NAME.heddle-unfinished.
 class Results {
@@ -19,6 +23,8 @@ class Results {
   bool is_file() const { return is_file_; }
   /// The file that is to hold the results in the end, with its links followed.
   const fs::path& target() const { return target_; }
+  /// The one that holds them now, once it is taken.
+  const fs::path& written() const { return written_; }
 
   struct Kept {
     int64_t answered = 0;  ///< lines of input
@@ -37,7 +43,7 @@ class Results {
 
  private:
   InputError refusal() const;
-  fs::path unfinished() const { return target_.string() + ".heddle-unfinished"; }
+  fs::path unfinished() const { return beside(target_, "", ".heddle-unfinished"); }
   void lock(const fs::path& path);
 
   bool is_file_;

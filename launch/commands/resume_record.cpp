@@ -13,16 +13,13 @@ std::string checksum_of(std::string_view text) {
   return fmt::format("{:016x}", short_checksum(std::as_bytes(std::span(text)), 0));
 }
 
-}  // namespace
+fs::path record_of(const fs::path& results) { return beside(results, ".", ".heddle"); }
 
-ResumeRecord::ResumeRecord(const fs::path& results, ResultSettings settings)
-    : results_(results),
-      path_(results.parent_path() / ('.' + results.filename().string() + ".heddle")),
-      settings_(std::move(settings)) {}
+}  // namespace
 
 /// None if the record is missing, or is that of an earlier file of the same name.
 ResumeRecord::Windows ResumeRecord::read_windows(const std::string& first_answer) const {
-  std::ifstream file(path_);
+  std::ifstream file(record_of(results_.written()));
   std::string line;
   std::getline(file, line);
   const auto head = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
@@ -36,7 +33,7 @@ ResumeRecord::Windows ResumeRecord::read_windows(const std::string& first_answer
   }
   if (!changes.empty()) {
     throw InputError("--resume: {} was begun otherwise: {}; leave out --resume to begin anew",
-                     results_.string(), fmt::join(changes, ", "));
+                     results_.written().string(), fmt::join(changes, ", "));
   }
   Windows windows;
   std::string checksum;
@@ -56,7 +53,8 @@ std::deque<std::string> ResumeRecord::resume(const Results::Kept& kept, LineRead
     std::string line;
     if (!input.next(line)) {
       throw InputError("--resume: {} answers {} lines of an input of {} or more, but {} has only {}",
-                       results_.string(), kept.answered, last_line, input.name(), input.line_number());
+                       results_.written().string(), kept.answered, last_line, input.name(),
+                       input.line_number());
     }
     const int64_t number = input.line_number();
     read.add(std::as_bytes(std::span<const char>(line + '\n')));
@@ -66,7 +64,7 @@ std::deque<std::string> ResumeRecord::resume(const Results::Kept& kept, LineRead
       throw InputError(
           "--resume: {} answers another input: {} differs from it within lines {} to {}; leave out --resume "
           "to begin anew",
-          results_.string(), input.name(), agreed + 1, number);
+          results_.written().string(), input.name(), agreed + 1, number);
     }
     agreed = number;
     if (number < kept.answered) unwritten_ += fmt::format("{} {}\n", number, read.hex());
@@ -87,8 +85,17 @@ void ResumeRecord::add(std::span<const std::string> lines, std::string_view answ
   unwritten_ += fmt::format("{} {}\n", lines_, input_.hex());
   if (file_) return file_->write(std::exchange(unwritten_, ""));
   const nlohmann::json head = {{"settings", settings_}, {"first_answer", checksum_of(first_answer_)}};
-  write_atomically(path_, head.dump() + '\n' + std::exchange(unwritten_, ""));
-  file_.emplace(path_, File::Mode::append);
+  write_atomically(record_of(results_.written()), head.dump() + '\n' + std::exchange(unwritten_, ""));
+  file_.emplace(record_of(results_.written()), File::Mode::append);
+}
+
+void ResumeRecord::finish() {
+  if (file_) file_->close();
+  if (lines_ == 0) {
+    fs::remove(record_of(results_.target()));
+  } else if (results_.written() != results_.target() && fs::exists(record_of(results_.written()))) {
+    fs::rename(record_of(results_.written()), record_of(results_.target()));
+  }
 }
 
 }  // namespace heddle

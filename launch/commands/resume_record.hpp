@@ -16,7 +16,9 @@ using ResultSettings = std::map<std::string, std::string>;
 
 class ResumeRecord {
  public:
-  ResumeRecord(const fs::path& results, ResultSettings settings);
+  /// The `results` must outlive it, and have taken their file before any other call.
+  ResumeRecord(const Results& results, ResultSettings settings)
+      : results_(results), settings_(std::move(settings)) {}
 
   /// Reads the input past the lines that are answered. Refuses other settings, or other lines, than the
   /// record has. Returns the later lines that it had to read for that.
@@ -25,14 +27,16 @@ class ResumeRecord {
   /// Takes in the next lines of input, before their answers are written.
   void add(std::span<const std::string> lines, std::string_view answers);
 
+  /// Follows the finished results to their name.
+  void finish();
+
  private:
   using Windows = std::map<int64_t, std::string>;  ///< the checksum of the input up to a line
 
   Windows read_windows(const std::string& first_answer) const;
   void take(const std::string& line);
 
-  fs::path results_;
-  fs::path path_;
+  const Results& results_;
   ResultSettings settings_;
   int64_t lines_ = 0;
   Checksum input_;

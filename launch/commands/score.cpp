@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "io/data/pair_table.hpp"
 #include "io/text/line_reader.hpp"
 #include "launch/commands/commands.hpp"
 #include "launch/commands/decoding.hpp"
@@ -17,6 +18,7 @@ struct Request {
   fs::path targets;
   std::optional<std::string> prefix;
   bool perplexity = false;
+  bool json = false;
 };
 
 Request read_request(Arguments arguments, int ranks) {
@@ -31,7 +33,10 @@ Request read_request(Arguments arguments, int ranks) {
   line.option("tgt", "FILE", "their translations, line for line", into(request.targets), Times::required);
   add_prefix_options(line, request.prefix);
   line.flag("perplexity", "print only the perplexity of all the targets, per token", request.perplexity);
+  line.flag("jsonl", "each line of --tgt is JSON, whose text may hold line ends (if it is named so)",
+            request.json);
   request.decoding.parse(line, arguments, ranks, Times::required);
+  request.json |= is_named_as_json(request.targets);
   if (request.sources == "-" && request.targets == "-")
     throw InputError("only one of --src and --tgt can be standard input");
   return request;
@@ -157,10 +162,12 @@ int score_command(Arguments arguments, const World& world) {
   double log_probability = 0;
   int64_t tokens = 0;
   for (int64_t before = 0;;) {
-    const std::vector<std::string> window = next_window(
+    std::vector<std::string> window = next_window(
         world, [&](std::string& pair) { return reader->next(pair); },
         [&](auto deadline) { return reader->ready_by(deadline); });
     if (window.empty()) break;
+    for (int64_t i = 0; request.json && 2 * i < std::ssize(window); ++i)
+      window[2 * i + 1] = text_in_json(window[2 * i + 1], before + i + 1);
     Examples examples;
     world.together([&] { examples = examples_of(window, before, model, prefix); });
     std::vector<double> scores(window.size() / 2);

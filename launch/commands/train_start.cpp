@@ -33,6 +33,14 @@ void check_same_data(const Start& start, const Mixture& data) {
                    start.kind == resumed ? "choose another --out" : "--init takes its weights alone");
 }
 
+void check_schedule(const TrainSettings& train) {
+  if (train.schedule == RateSchedule::inverse_sqrt || train.steps <= train.decay_steps) return;
+  throw InputError(
+      "the run has {1} steps, but its learning rate is 0 after train.decay-steps, {0}; give "
+      "--train.decay-steps {1} --allow-changes",
+      train.decay_steps, train.steps);
+}
+
 void check_positions(const ModelConfig& model, const Mixture& data) {
   if (model.positions != Positions::learned) return;
   for (const Dataset& dataset : data.datasets()) {
@@ -45,7 +53,7 @@ void check_positions(const ModelConfig& model, const Mixture& data) {
         dataset.is_text() ? fmt::format("prepare it with --context {}", model.max_positions)
         : in_training
             ? fmt::format("prepare it with --max-length {}, less any --prefix", model.max_positions - 1)
-            : "shorten that validation pair";
+            : "it is a validation pair, so prepare it with shorter ones as --valid-src and --valid-tgt";
     throw InputError(
         "{0} has a text of {1} tokens, but the model learns only {2} positions; {3}, or give a new model "
         "--model.max-positions {1}",
@@ -93,7 +101,10 @@ void settle_beginning(Beginning& beginning, const Record& now, const TrainReques
   const Settings settings = settings_of(now.values);
   const RunSettings& run = settings.run;
   check_validation(run, data);
-  check_positions(run.model, data);
+  if (start.kind != resumed || !start.state.is_final(run)) {
+    check_schedule(run.train);
+    check_positions(run.model, data);
+  }
   if (start.kind == afresh) return;
   const std::string where = start.model->path().string();
   check_shape(checked_config(*start.model), now, where,

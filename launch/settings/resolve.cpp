@@ -164,12 +164,6 @@ Sketch::Sketch(const Choices& choices, Situation its_situation)
           "other",
           run.train.decay_steps, run.train.warmup);
     }
-    if (run.train.steps > run.train.decay_steps) {
-      throw InputError(
-          "the run has {1} steps, but its learning rate is 0 after train.decay-steps, {0}; give "
-          "--train.decay-steps {1} --allow-changes, or end it with --train.steps {0}",
-          run.train.decay_steps, run.train.steps);
-    }
   }
   choose("machine.device", settings.device, hardware.device);
   choose("machine.threads", settings.threads, situation.threads);

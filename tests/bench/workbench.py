@@ -218,7 +218,7 @@ def make_parser(about: str | None) -> argparse.ArgumentParser:
 
 
 def add_corpora(parser: argparse.ArgumentParser) -> None:
-    about = "holds multi30k and toy-ende"
+    about = "holds multi30k, toy-ende and kyoto"
     parser.add_argument("--corpora", type=Path, default=ROOT.parent / "shared/data", help=about)
 
 

@@ -71,6 +71,13 @@ TEST_F(DecodingDefaults, PrepareAddsNoPrefixToASourceThatHasIt) {
   EXPECT_EQ(small.facts("typed")["fingerprint"], small.facts("plain")["fingerprint"]);
 }
 
+TEST_F(DecodingDefaults, APrefixIsNotCutOutOfAWordThatBeginsWithIt) {
+  const std::string model =
+      trained("run", {"--data", small.prepare("p", 50, same_vocabulary + Words{"--prefix", "번역"})}, 1);
+  EXPECT_EQ(output_of(scoring(model), "번역가는\n"),
+            output_of(scoring(model) + Words{"--no-prefix"}, "번역 번역가는\n"));
+}
+
 TEST_F(DecodingDefaults, OfSeveralPrefixesTheUserChooses) {
   const std::string model = trained(
       "run",
@@ -102,9 +109,8 @@ TEST_F(DecodingDefaults, ALongLineIsTranslatedSentenceBySentenceBehindItsTag) {
   for (const std::string tag : {"<2de> ", "[zh] "}) {
     for (const std::string& sentence : english) sources.push_back(tag + sentence);
   }
-  const std::string model =
-      trained("run", {"--data", pairs("both", sources, german + chinese,
-                                      {"--vocab-size", "400", "--reserve", "<2de>", "--reserve", "[zh]"})});
+  const std::string model = trained("run", {"--data", pairs("both", sources, german + chinese,
+                                                            {"--vocab-size", "400", "--reserve", "<2de>"})});
   const std::string all = "The cat sleeps. Mr. Li sings. A dog runs.\n";
   EXPECT_THAT(
       lines_of(output_of({"translate", model}, "<2de> " + all + "[zh] " + all)),
@@ -174,6 +180,12 @@ TEST_F(DecodingDefaults, ADecoderWritesTheLineEndsAndIndentationThatItLearned) {
                                                               R"({"prompt": "if "})")),
               ElementsAre(answer, answer));
   EXPECT_THAT(run(program() + generate + Words{"--jsonl"}, "if a\n"), Exits(2, "line 1"));
+  EXPECT_LT(
+      std::stod(output_of({"score", small.path("gpt"), "--tgt", small.path("code.jsonl"), "--perplexity"})),
+      1.1);
+  pairs("spaced", {" ba  di "}, {"BA "}, {"--vocab", small.path("gpt")});
+  pairs("plain", {"ba di"}, {"BA"}, {"--vocab", small.path("gpt")});
+  EXPECT_EQ(small.facts("spaced")["fingerprint"], small.facts("plain")["fingerprint"]);
   EXPECT_EQ(StoredModel(small.path("gpt/model.h5")).header().format_version, 2);
 
   output_of({"prepare", "--train-text", small.path("valid.src"), "--vocab-size", "300", "--out",
@@ -184,6 +196,15 @@ TEST_F(DecodingDefaults, ADecoderWritesTheLineEndsAndIndentationThatItLearned) {
       "mixed", {"--data", small.path("lines"), "--data", small.path("more"), "--model.kind=decoder"}, 1);
   EXPECT_THAT(run(program() + Words{"generate", mixed, "--output", small.path("out"), "--resume"}),
               Exits(2, "--jsonl", "several lines"));
+}
+
+TEST_F(DecodingDefaults, ADecoderThatLearnedTabsButNoLineEndsAnswersInOneLine) {
+  output_of({"prepare", "--train-text", small.folder().write("t", "ba\tdi\n"), "--vocab-size", "300", "--out",
+             small.path("tabs")});
+  const std::string model = trained("gpt", {"--data", small.path("tabs"), "--model.kind=decoder"}, 1);
+  output_of({"generate", model, "--temperature", "50", "--output", small.path("out"), "--resume"},
+            std::string(30, '\n'));
+  EXPECT_EQ(std::ranges::count(contents(small.path("out")), '\n'), 30);
 }
 
 TEST_F(DecodingDefaults, ResumingIsRefusedWithAnotherInputModelOrSearch) {

@@ -77,6 +77,19 @@ TEST_F(Outputs, TextReplacesOnlyTextAndOnlyOnceItIsWhole) {
   EXPECT_FALSE(fs::exists(small.path("old.heddle-unfinished")));
 }
 
+TEST_F(Outputs, AnOldFileKeepsItsRecordUntilItIsReplaced) {
+  const Words piped{"translate", "run", "--output", "out", "--extra-length", "1"};
+  ASSERT_THAT(heddle(piped, {}, "ba\n"), Exits(0));
+  const std::string blanks(5000, '\n');
+  ASSERT_THAT(heddle(piped, {}, blanks + "\xFF\n"), Exits(2));
+  fs::remove(small.path("out.heddle-unfinished"));
+  EXPECT_THAT(heddle(piped + Words{"--resume"}, {}, blanks), Exits(2, "another input"));
+  for (int times = 0; times < 2; ++times) {
+    EXPECT_THAT(heddle(translate + Words{std::string(250, 'x')}), Exits(0));
+    EXPECT_THAT(heddle({"report", "run", "--out", "page"}), Exits(0));
+  }
+}
+
 TEST_F(Outputs, TrainingSparesTheFilesInAFolderOfTheUsers) {
   for (const std::string name :
        {"data.json", "status.json", "origin", "data-paths", "config.ini", "metrics.jsonl", "best", "STOP",

@@ -90,8 +90,8 @@ TEST_F(Recipe, ABudgetPastTheEndOfTheScheduleIsRefusedWithTheFlagsThatWork) {
   EXPECT_THAT(attempt("run", linear + until_step(12)), Exits(2, "--train.decay-steps 12 --allow-changes"));
   std::vector<double> rates;
   for (const auto& step : small.metrics("run")) rates.push_back(step["lr"]);
-  EXPECT_THAT(rates,
-              testing::Pointwise(testing::DoubleEq(), {0.005, 0.01, 0.005, 0.0, 0.0025, 0.0, 0.00375}));
+  EXPECT_THAT(
+      rates, testing::Pointwise(testing::DoubleEq(), {0.005, 0.01, 0.005, 0.0025, 0.0025, 0.00125, 0.00375}));
 }
 
 TEST_F(Recipe, ASweepsBudgetPastTheEndOfItsScheduleIsRefusedToo) {

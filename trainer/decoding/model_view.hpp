@@ -21,6 +21,8 @@ struct ModelView {
   ModelConfig config = {};
   std::optional<TrainingRecord> trained_on = {};
 
+  /// Whether what it writes may have several lines.
+  bool writes_line_ends() const { return !config.has_source() && trained_on && trained_on->has_line_ends; }
   Place place() const { return layout.place(world.everyone().rank()); }
 };
 

@@ -4,6 +4,7 @@
 
 #include <boost/algorithm/string.hpp>
 
+#include "io/text/task_prefix.hpp"
 #include "io/text/unicode.hpp"
 
 namespace heddle {
@@ -12,12 +13,6 @@ namespace {
 
 /// As a vocabulary sees it.
 std::string tidied(std::string_view text) { return boost::trim_copy(canonical(text)); }
-
-/// A prefix that ends in a letter must be followed by no other.
-bool begins_with(const std::string& text, const std::string& prefix) {
-  const auto in_a_word = [](unsigned char byte) { return std::isalnum(byte) != 0; };
-  return text.starts_with(prefix) && !(in_a_word(prefix.back()) && in_a_word(text[prefix.size()]));
-}
 
 }  // namespace
 
@@ -44,7 +39,7 @@ TaskPrefix::TaskPrefix(std::span<const ModelView> models, const std::optional<st
   const bool takes_any = prefixes.erase("") > 0 || prefixes.empty();
   if (chosen) {
     usual_ = tidied(*chosen);
-    const auto opens_it = [&](const std::string& prefix) { return begins_with(*usual_, prefix); };
+    const auto opens_it = [&](const std::string& prefix) { return has_prefix(*usual_, prefix); };
     if (!takes_any && !usual_->empty() && std::ranges::none_of(prefixes, opens_it)) {
       throw InputError("--prefix '{}': the model was trained with '{}'; give that, or --no-prefix for none",
                        *chosen, fmt::join(prefixes, "' or '"));
@@ -59,7 +54,7 @@ TaskPrefix::TaskPrefix(std::span<const ModelView> models, const std::optional<st
 TaskPrefix::Source TaskPrefix::apply(std::string_view line, int64_t number) const {
   const std::string text = known_.empty() ? "" : tidied(line);
   for (const std::string& prefix : known_) {
-    if (begins_with(text, prefix))
+    if (has_prefix(text, prefix))
       return {vocabulary_.encode(prefix), boost::trim_copy(text.substr(prefix.size()))};
   }
   if (usual_ || is_blank_line(line)) return {vocabulary_.encode(usual_.value_or("")), std::string(line)};

@@ -98,9 +98,9 @@ Beam Search::beam_of(int64_t longest, Hypothesis start) const {
 std::string Search::spell(const Hypothesis& ended) const {
   constexpr std::string_view broken = "\uFFFD";
   const Vocabulary& vocabulary = models_.vocabulary();
-  const bool keeps_lines = vocabulary.keeps_layout() && !models_.first().config.has_source();
-  const std::string text =
-      keeps_lines ? vocabulary.decode_document(ended.pieces) : vocabulary.decode(ended.pieces);
+
+  const std::string text = models_.first().writes_line_ends() ? vocabulary.decode_document(ended.pieces)
+                                                              : vocabulary.decode(ended.pieces);
   std::string_view whole = text;
   while (ended.is_cut && whole.ends_with(broken)) whole.remove_suffix(broken.size());
   return is_blank_line(whole) && models_.first().config.has_source() ? text : std::string(whole);

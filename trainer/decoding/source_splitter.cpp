@@ -4,6 +4,7 @@
 
 #include "io/text/piece_file.hpp"
 #include "io/text/sentences.hpp"
+#include "io/text/task_prefix.hpp"
 #include "io/text/unicode.hpp"
 
 namespace heddle {
@@ -13,22 +14,22 @@ SourceSplitter::SourceSplitter(std::span<const ModelView> models, int64_t max_le
       max_length_(max_length),
       positions_(positions_of(models)),
       usual_source_(record_of(models).value_or(TrainingRecord{.usual_source = max_length}).usual_source),
-      splits_sentences_(splits_sentences) {
+      splits_sentences_(splits_sentences),
+      tags_(record_of(models).value_or(TrainingRecord()).tags) {
   for (const PieceFile::Piece& piece : PieceFile(vocabulary_.bytes()).pieces) {
-    if (piece.kind == PieceFile::Kind::user_defined && !is_blank_line(piece.text))
-      reserved_tags_.emplace(piece.text);
+    if (piece.kind == PieceFile::Kind::user_defined && !is_blank_line(piece.text)) tags_.emplace(piece.text);
   }
 }
 
-/// A tag is a reserved piece, or a word such as <2de> or >>fra<<. The spaces behind it go with it.
+/// Beside the known tags, <2de>, __de__ and >>fra<< are tags to any model. The spaces behind it go with it.
 size_t SourceSplitter::end_of_tags(std::string_view text) const {
   const size_t begin = std::min(text.find_first_not_of(" \t"), text.size());
   std::string_view tag = text.substr(begin, text.find_first_of(" \t", begin) - begin);
   if (tag.starts_with(">>") && tag.find("<<") != std::string_view::npos) {
     tag = tag.substr(0, tag.find("<<") + 2);
-  } else if (!tag.starts_with("<2") || !tag.ends_with('>')) {
+  } else if (leading_tags(tag).empty() || !(tag.starts_with("<2") || tag.starts_with("__"))) {
     constexpr size_t longest_tag = 128;
-    for (tag = tag.substr(0, longest_tag); !tag.empty() && !reserved_tags_.contains(std::string(tag));)
+    for (tag = tag.substr(0, longest_tag); !tag.empty() && !tags_.contains(std::string(tag));)
       tag.remove_suffix(1);
   }
   const size_t end = begin + tag.size();

@@ -30,7 +30,7 @@ class SourceSplitter {
   int64_t positions_;
   int64_t usual_source_;
   bool splits_sentences_;
-  std::set<std::string> reserved_tags_;
+  std::set<std::string> tags_;  ///< reserved, or seen in training
 };
 
 }  // namespace heddle

@@ -113,9 +113,10 @@ inline double learning_rate(const TrainSettings& train, int64_t step) {
   if (step <= train.warmup || train.schedule == RateSchedule::inverse_sqrt) {
     return train.learning_rate * std::min(warmed, 1 / std::sqrt(warmed));
   }
-  if (step >= train.decay_steps) return 0;
-  const double left =
-      static_cast<double>(train.decay_steps - step) / static_cast<double>(train.decay_steps - train.warmup);
+  if (step > train.decay_steps) return 0;
+  // The last step counts as half a step before the end, so that it learns too.
+  const double left = std::max(0.5, static_cast<double>(train.decay_steps - step)) /
+                      static_cast<double>(train.decay_steps - train.warmup);
   return train.learning_rate *
          (train.schedule == RateSchedule::linear ? left : (1 - std::cos(std::numbers::pi * left)) / 2);
 }

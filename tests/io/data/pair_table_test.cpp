@@ -176,8 +176,10 @@ std::string unit_of(std::initializer_list<std::pair<const char*, const char*>> s
 
 TEST(Tmx, GivesTheTextOfItsSegmentsHoweverItWasSaved) {
   const std::string units =
-      unit_of({{"ja-JP", "猫と犬"},
-               {"en-US", "<bpt i=\"1\">&lt;b></bpt>cat<ept i=\"1\">&lt;/b></ept> &amp; <hi>dog</hi>"}}) +
+      unit_of(
+          {{"ja-JP", "猫と犬"},
+           {"en-US",
+            "<bpt i=\"1\">&lt;b></bpt>cat<ept i=\"1\">&lt;/b></ept> &amp;<ph>&lt;br/></ph><hi>dog</hi>"}}) +
       unit_of({{"en-US", "two\nlines<ph>{1}<sub>x</sub></ph>"}, {"JA-jp", "<![CDATA[<二>]]>&#x884C;"}});
   const auto in = [&](const std::string& encoding, const std::string& declared) {
     return run({"iconv", "-f", "utf-8", "-t", encoding}, tmx_of(units, declared)).out;

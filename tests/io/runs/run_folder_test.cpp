@@ -5,6 +5,7 @@
 #include "io/models/average.hpp"
 #include "io/runs/open_model.hpp"
 #include "io/runs/run_lock.hpp"
+#include "io/runs/status.hpp"
 #include "tests/support/folder_listing.hpp"
 #include "tests/support/sample_checkpoint.hpp"
 
@@ -97,6 +98,25 @@ TEST_F(Runs, AdmitOneJobAtATime) {
                 Refuses<InputError>(run_.path(), "another job", std::to_string(getpid())));
   }
   EXPECT_NO_THROW(RunLock{run_.path()});
+}
+
+TEST_F(Runs, HaveALockThatFcntlSees) {
+  const RunLock lock(run_.path());
+  const int descriptor = open(run_.lock_file().c_str(), O_RDONLY);
+  struct flock found {};
+  EXPECT_EQ(fcntl(descriptor, F_GETLK, &found), 0);
+  EXPECT_EQ(found.l_type, F_WRLCK);
+  close(descriptor);
+}
+
+TEST_F(Runs, KeepTheirStatusFreshForOtherHostsHoweverLongAStepTakes) {
+  const RunLock lock(run_.path());
+  const Status status{.state = Status::State::running, .host = "elsewhere"};
+  write_status(run_, status);
+  fs::last_write_time(run_.status_file(), fs::file_time_type::clock::now() - 2 * status_lifetime);
+  EXPECT_FALSE(is_alive(run_, status));
+  const std::jthread renewal = keep_status_fresh(run_, std::chrono::milliseconds(1));
+  while (!is_alive(run_, status)) std::this_thread::yield();
 }
 
 TEST_F(Runs, AreNotBlockedByADeadJob) {

@@ -64,6 +64,14 @@ TEST_F(Archives, AreRefusedIfCutShortOrDamaged) {
               Refuses<InputError>("tar data is cut short"));
 }
 
+TEST_F(Archives, AreRefusedIfALaterStreamOpensBadly) {
+  for (const char* command : {"xz -0", "bzip2", "zstd"}) {
+    const std::string stream = packed(command);
+    for (const std::string& rest : {'X' + stream.substr(1), stream.substr(0, 3)})
+      EXPECT_THAT([&] { from_a_file(stream + rest); }, Refuses<InputError>("damaged")) << command;
+  }
+}
+
 TEST_F(Archives, OfSeveralFilesAreRefusedWithACommandThatTakesOne) {
   for (const auto& [command, remedy] :
        {std::pair("zip -qr - other corpus", "unzip -p"), {"tar cz other corpus", "tar -xOf"}}) {

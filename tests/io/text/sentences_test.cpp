@@ -15,6 +15,21 @@ TEST(Sentences, EndAtFullStopsOfAnyScriptAndNotAtAbbreviations) {
   EXPECT_THAT(sentences_of("고양이가 잔다. 개가 뛴다."), ElementsAre("고양이가 잔다. ", "개가 뛴다."));
 }
 
+TEST(Sentences, MayEndOrBeginWithANumber) {
+  EXPECT_THAT(sentences_of("See No. 3 of boat 12. So said I. It sank. 3 men swam."),
+              ElementsAre("See No. 3 of boat 12. ", "So said I. ", "It sank. ", "3 men swam."));
+}
+
+TEST(Sentences, GoOnThroughAQuotationOrABracketWithinThem) {
+  for (const char* whole : {"「行きません。」と彼は言った。", "彼は「本当？嘘？」と聞いた。",
+                            "京都（きょうと。古くは平安京）は都市である。", "그는 \"내일 갈까?\"라고 물었다.",
+                            "\"Why?\" she asked."}) {
+    EXPECT_THAT(sentences_of(whole), ElementsAre(whole));
+  }
+  EXPECT_THAT(sentences_of("「行く。帰る。」彼は黙った。"),
+              ElementsAre("「行く。", "帰る。」", "彼は黙った。"));
+}
+
 TEST(Sentences, EndInLowerCasedAndTokenisedTextToo) {
   EXPECT_THAT(sentences_of("a dog runs. a cat sits."), ElementsAre("a dog runs. ", "a cat sits."));
   EXPECT_THAT(sentences_of("Tom runs . a cat sits ."), ElementsAre("Tom runs . ", "a cat sits ."));

@@ -16,8 +16,8 @@ TEST(LearningRate, RisesToItsPeakAndThenFallsByItsSchedule) {
     EXPECT_THAT(rates, Pointwise(DoubleNear(1e-12), expected));
   };
   expect(RateSchedule::inverse_sqrt, {0.5, 2, std::sqrt(2), std::sqrt(1.6), 1, 0.5});
-  expect(RateSchedule::linear, {0.5, 2, 4.0 / 3, 1, 0, 0});
-  expect(RateSchedule::cosine, {0.5, 2, 1.5, 1, 0, 0});
+  expect(RateSchedule::linear, {0.5, 2, 4.0 / 3, 1, 1.0 / 12, 0});
+  expect(RateSchedule::cosine, {0.5, 2, 1.5, 1, 1 - std::cos(std::numbers::pi / 24), 0});
 }
 
 }  // namespace
