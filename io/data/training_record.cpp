@@ -49,7 +49,7 @@ std::set<std::string> tags_in(const Corpus& sample, const Vocabulary& vocabulary
   return 10 * tagged >= sample.size() ? tags : std::set<std::string>();
 }
 
-bool has_line_ends(const Dataset& dataset) {
+bool sample_has_line_ends(const Dataset& dataset) {
   if (!dataset.vocabulary().keeps_layout()) return false;
   const Corpus sample = sample_of(dataset.supply(1));
   const std::set<int32_t> ids(sample.targets().tokens.begin(), sample.targets().tokens.end());
@@ -61,7 +61,7 @@ bool has_line_ends(const Dataset& dataset) {
 
 std::optional<TrainingRecord> training_record_of(const Mixture& data) {
   if (std::ranges::all_of(data.datasets(), &Dataset::is_text)) {
-    if (std::ranges::none_of(data.datasets(), has_line_ends)) return std::nullopt;
+    if (std::ranges::none_of(data.datasets(), sample_has_line_ends)) return std::nullopt;
     return TrainingRecord{
         .prefixes = {""}, .usual_source = data.training_totals().longest(), .has_line_ends = true};
   }

@@ -32,7 +32,7 @@ void on_interrupt(int number) {
   if (Interrupt before = Interrupt::none; interrupt.compare_exchange_strong(before, Interrupt::arriving)) {
     poll(nullptr, 0, moment_ms);
     interrupt = Interrupt::answered;
-    if (speaks) std::ignore = write(STDERR_FILENO, answer.data(), answer.size());
+    if (speaks) std::ignore = ::write(STDERR_FILENO, answer.data(), answer.size());
   } else if (before == Interrupt::answered) {
     (void)std::signal(number, SIG_DFL);
     (void)std::raise(number);
