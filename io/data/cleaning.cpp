@@ -83,7 +83,8 @@ bool exceeds_ratio(Pair ids, const Vocabulary& vocabulary, double ratio) {
     return static_cast<double>(
         std::ranges::count_if(side, [&](int32_t id) { return !vocabulary.continues_character(id); }));
   };
-  const auto [shorter, longer] = std::ranges::minmax({ids.source, ids.target}, {}, length);
+  const auto [shorter, longer] =
+      std::minmax(ids.source, ids.target, [&](auto a, auto b) { return length(a) < length(b); });
   if (length(longer) <= ratio * length(shorter)) return false;
   const auto ideographs = std::ranges::count_if(code_points(vocabulary.decode(shorter)), is_ideograph);
   return length(longer) > ratio * (length(shorter) + static_cast<double>(ideographs));

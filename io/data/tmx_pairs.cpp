@@ -69,7 +69,7 @@ class TmxPairs {
       }
     }
     const std::string& source = reader_.source_language();
-    std::ranges::stable_partition(languages, [&](const std::string& tag) {
+    std::stable_partition(languages.begin(), languages.end(), [&](const std::string& tag) {
       return is_variant_of(tag, source) || is_variant_of(source, tag);
     });
     return languages;

@@ -35,8 +35,9 @@ CheckedSweep check_for_the_site(const SweepRequest& request, const World& world)
       resolved = resolve(*sketch, sketch->unmeasured());
     });
     if (request.dry_run) {
-      const auto [cluster, is_new] = measured.try_emplace(measuring_key(*sketch, choices));
-      if (is_new) cluster->second = site.cluster(*sketch);
+      const std::string key = measuring_key(*sketch, choices);
+      auto cluster = measured.find(key);
+      if (cluster == measured.end()) cluster = measured.emplace(key, site.cluster(*sketch)).first;
       cluster->second.hardware = sketch->situation.hardware;
       seconds_per_step[variant.name] =
           forecast_time(resolved.settings.run, sketch->situation.workload, cluster->second).seconds();

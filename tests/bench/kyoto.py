@@ -3,7 +3,7 @@
 
   tests/bench/kyoto.py OUT [--steps 2000]
 
-It prepares Kyoto's articles, trains, translates and scores the test set, and draws both runs as OUT/report.html.
+It prepares Kyoto's articles, trains, translates and scores the test set, and draws OUT/report.html.
 """
 
 import json

@@ -103,7 +103,7 @@ UNREADABLE = {
     "settings a number": (attribute("settings", 8), "not one string"),
     "settings nested deeply": (attribute("settings", "[" * 10**6 + "]" * 10**6), "longer than"),
     "steps as text": (attribute("steps", "many"), "steps does not hold integers"),
-    "newer": (attribute("format_version", 2), "use a newer heddle"),
+    "newer": (attribute("format_version", 3), "use a newer heddle"),
     "foreign": (attribute("format", "keras"), "keras"),
     "integers": (replace(UP, lambda old: old.astype("i1")), f"{UP} does not hold floating-point"),
     "strings": (replace(UP, lambda old: old.astype("S8")), f"{UP} does not hold floating-point"),

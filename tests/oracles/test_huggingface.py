@@ -161,7 +161,9 @@ def test_export_refuses_by_name_and_replaces_only_by_force(heddle, small, tmp_pa
     assert "--force" in export("2", status=2)
     assert before == {path: path.read_bytes() for path in (tmp_path / "out").iterdir()}
     export("2", "--force")
-    assert "--force" in heddle("import", tmp_path / "out", "--out", tmp_path / "1/model.h5", status=2)
+    importing = ["import", tmp_path / "out", "--out"]
+    assert "a file of the run" in heddle(*importing, tmp_path / "1/model.h5", "--force", status=2)
+    assert "--force" in heddle(*importing, (tmp_path / "1/model.h5").rename(tmp_path / "1.h5"), status=2)
 
 
 @pytest.fixture(scope="module")

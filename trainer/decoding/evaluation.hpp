@@ -17,7 +17,7 @@ struct Evaluation {
 /// Both sides are compared in NFC, the only form that a model learns to write.
 /// All ranks call it together with the same text, and all get the same result. It leaves the weights as they
 /// are, and frees its activations and cache before it returns.
-Evaluation evaluate(const ModelView& model, std::span<const TextPair> text, Translator::Settings settings,
-                    Tokenizer tokenizer = Tokenizer::v13a);
+Evaluation evaluate(const ModelView& model, std::span<const TextPair> text,
+                    const Translator::Settings& settings, Tokenizer tokenizer = Tokenizer::v13a);
 
 }  // namespace heddle

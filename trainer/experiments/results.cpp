@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <numeric>
-#include <ranges>
 #include <unordered_map>
 
 #include "io/text/csv.hpp"
@@ -60,10 +59,14 @@ CsvRow last_cells(const Trial& trial) {
           {"bleu_tokenize", text_cell(trial.scores().tokenizer)}};
 }
 
-std::string headings_of(const CsvRow& row) {
-  return fmt::format("{}", fmt::join(std::views::keys(row), ","));
+std::string joined_cells(const CsvRow& row, std::string CsvRow::value_type::*part) {
+  std::vector<std::string_view> cells;
+  for (const auto& cell : row) cells.emplace_back(cell.*part);
+  return fmt::format("{}", fmt::join(cells, ","));
 }
-std::string text_of(const CsvRow& row) { return fmt::format("{}", fmt::join(std::views::values(row), ",")); }
+
+std::string headings_of(const CsvRow& row) { return joined_cells(row, &CsvRow::value_type::first); }
+std::string text_of(const CsvRow& row) { return joined_cells(row, &CsvRow::value_type::second); }
 
 /// For each line the means of its recipe, with a comma after them; none if no recipe has two lines. A line
 /// with no BLEU of its own gets that of its seeds, if they agree on the tokeniser.

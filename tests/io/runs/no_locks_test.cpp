@@ -20,13 +20,12 @@ extern "C" int flock(int fd, int operation) noexcept {
   return -1;
 }
 
-extern "C" int fcntl(int fd, int command, ...) {
+extern "C" int fcntl(int fd, int cmd, ...) {
   va_list rest;
-  va_start(rest, command);
+  va_start(rest, cmd);
   void* argument = va_arg(rest, void*);
   va_end(rest);
-  if (!locks_fail || command != F_OFD_SETLK)
-    return static_cast<int>(syscall(SYS_fcntl, fd, command, argument));
+  if (!locks_fail || cmd != F_OFD_SETLK) return static_cast<int>(syscall(SYS_fcntl, fd, cmd, argument));
   errno = ENOLCK;
   return -1;
 }

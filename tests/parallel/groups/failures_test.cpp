@@ -71,9 +71,12 @@ TEST_F(SlowFailure, AKilledRankIsNamedByTheLauncherAndNoOtherIsBlamed) {
 TEST_F(SlowFailure, ARankThatRunsOutOfMemoryIsNamed) {
   std::ofstream input =
       start_decoding({"translate", "--beam", "256", "--output", small.path("out"), "--input"});
-  // Once some lines are answered, every rank has its model.
+  // Once these lines are answered, every rank has its model and waits for more.
   input << std::string(1 << 17, '\n') << std::flush;
-  ASSERT_TRUE(eventually([&] { return std::filesystem::exists(small.path("out")); }));
+  ASSERT_TRUE(eventually([&] {
+    std::error_code absent;
+    return std::filesystem::file_size(small.path("out"), absent) == 1 << 17;
+  }));
   const rlimit little{1 << 20, 1 << 20};
   ASSERT_EQ(prlimit(job().rank(1), RLIMIT_DATA, &little, nullptr), 0);
   input << mirrored_text(1000, 1).first;
