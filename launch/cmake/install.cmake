@@ -5,7 +5,7 @@ include(GNUInstallDirs)
 set_target_properties(heddle PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS heddle)
 install(DIRECTORY configs DESTINATION ${CMAKE_INSTALL_DATADIR}/heddle)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
 # install_help(FORMAT FILE FOLDER): the program writes the file itself.
