@@ -138,7 +138,8 @@ TEST_F(SlurmAtLength, ScancelAndTheStopFileEndAJobForGood) {
     const bool cancels = i < ways.size();
     const std::string id = submit_endless(ways[i % ways.size()]);
     wait_for_progress_in_try(1);
-    EXPECT_THAT(on_head(program() + Words{"submit", "--"} + small.training(out)), Exits(2, "scancel " + id));
+    EXPECT_THAT(on_head(program() + Words{"submit", "--"} + small.training(out) + until_step(1000000)),
+                Exits(2, "scancel " + id));
     slurm(cancels ? Words{"scancel", id} : Words{"touch", in_run("STOP")});
     wait_for_empty_queue();
     EXPECT_EQ(status()["state"], "stopped") << log();
