@@ -8,7 +8,7 @@
 
 #include "launch/commands/commands.hpp"
 #include "launch/version/version.hpp"
-#include "parallel/groups/world.hpp"
+#include "parallel/mesh/world.hpp"
 
 namespace heddle {
 

@@ -18,7 +18,7 @@ DatasetIndex read_index(const fs::path& folder) {
   return DatasetIndex::read(folder);
 }
 
-Vocabulary read_vocabulary(const fs::path& folder, const Stamp& stamp) {
+Vocabulary read_vocabulary(const fs::path& folder, const FileDigest& stamp) {
   stamp.verify(folder);
   return {read_file(folder / stamp.file, stamp.bytes), folder / stamp.file};
 }
@@ -29,7 +29,7 @@ Dataset::Dataset(fs::path folder)
     : folder_(std::move(folder)),
       index_(read_index(folder_)),
       vocabulary_(read_vocabulary(folder_, index_.vocabulary)) {
-  for (const Stamp& stamp : index_.files()) stamp.verify_size(folder_);
+  for (const FileDigest& stamp : index_.files()) stamp.verify_size(folder_);
 }
 
 bool Dataset::is_at(const fs::path& folder) { return fs::exists(folder / DatasetIndex::file); }
@@ -43,11 +43,11 @@ Corpus Dataset::read(const Split& split) const {
   return corpus;
 }
 
-Supply Dataset::supply(int64_t files_kept_open) const {
+DataSource Dataset::supply(int64_t files_kept_open) const {
   constexpr int64_t small_bytes = 32 << 20;
   if (!streams()) return supply_of(training());
   int64_t bytes = 0;
-  for (const Stamp& stamp : index_.files()) bytes += stamp.bytes;
+  for (const FileDigest& stamp : index_.files()) bytes += stamp.bytes;
   if (bytes <= small_bytes) verify();
   return {training_totals(),
           std::bind_front(&ShardReader::read, ShardReader(folder_, index_.training, files_kept_open))};
@@ -83,7 +83,7 @@ std::vector<TextPair> Dataset::validation_text(const std::string& name) const {
 }
 
 void Dataset::verify() const {
-  for (const Stamp& stamp : index_.files()) stamp.verify(folder_);
+  for (const FileDigest& stamp : index_.files()) stamp.verify(folder_);
 }
 
 }  // namespace heddle

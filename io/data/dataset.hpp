@@ -2,7 +2,7 @@
 #pragma once
 
 #include "io/data/dataset_files.hpp"
-#include "io/data/shuffle.hpp"
+#include "io/data/epoch_shuffle.hpp"
 #include "io/text/vocabulary.hpp"
 
 namespace heddle {
@@ -30,7 +30,7 @@ class Dataset {
   /// Whether a supply leaves the pairs on the disk. If the shards have no directories, it holds them all.
   bool streams() const { return index_.training.has_directories(); }
   /// The training pairs, each checked as it is fetched. A small dataset is also checked whole, at once.
-  Supply supply(int64_t files_kept_open) const;
+  DataSource supply(int64_t files_kept_open) const;
 
   /// The main set first, if there is any.
   std::vector<std::string> validation_names() const;

@@ -8,7 +8,7 @@ namespace heddle {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Totals, pairs, source_tokens, target_tokens, longest_source,
                                    longest_target)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Directory, rows, sources, targets, key)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OffsetIndex, rows, sources, targets, key)
 
 void to_json(nlohmann::json& json, const DataShard& shard) {
   json = {{"stamp", shard.stamp}, {"pairs", shard.pairs}};
@@ -17,7 +17,7 @@ void to_json(nlohmann::json& json, const DataShard& shard) {
 
 void from_json(const nlohmann::json& json, DataShard& shard) {
   shard = {json.at("stamp"), json.at("pairs")};
-  if (json.contains("directory")) shard.directory = json.at("directory").get<Directory>();
+  if (json.contains("directory")) shard.directory = json.at("directory").get<OffsetIndex>();
 }
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Split, totals, shards)
@@ -102,24 +102,24 @@ void Split::add_shard(const fs::path& folder, std::string_view name, const Corpu
   }
   file.close();
 
-  shards.push_back({Stamp::of(path), pairs.size()});
+  shards.push_back({FileDigest::of(path), pairs.size()});
   totals.add(pairs.totals());
 }
 
 void Split::add_shard_with_directory(const fs::path& folder, std::string_view name, const Corpus& pairs) {
   const fs::path path = shard_path(folder, name, shards.size());
-  const uint64_t key = Directory::key_of(pairs);
+  const uint64_t key = OffsetIndex::key_of(pairs);
   Hdf5Writer file(path, unchunked_shard_format);
   write_side(file, "source", pairs.sources());
   write_side(file, "target", pairs.targets());
-  file.write<int64_t>(whole("directory", {pairs.size() + 1, Directory::columns}),
-                      Directory::rows_of(pairs, key));
+  file.write<int64_t>(whole("directory", {pairs.size() + 1, OffsetIndex::columns}),
+                      OffsetIndex::rows_of(pairs, key));
   file.close();
 
   const Hdf5Reader written(path, unchunked_shard_format);
-  shards.push_back({Stamp::of(path), pairs.size(),
-                    Directory{written.address("directory"), written.address("source/tokens"),
-                              written.address("target/tokens"), key}});
+  shards.push_back({FileDigest::of(path), pairs.size(),
+                    OffsetIndex{written.address("directory"), written.address("source/tokens"),
+                                written.address("target/tokens"), key}});
   totals.add(pairs.totals());
 }
 
@@ -174,8 +174,8 @@ DatasetIndex DatasetIndex::read(const fs::path& folder) {
   });
 }
 
-std::vector<Stamp> DatasetIndex::files() const {
-  std::vector<Stamp> stamps{vocabulary};
+std::vector<FileDigest> DatasetIndex::files() const {
+  std::vector<FileDigest> stamps{vocabulary};
   const auto add = [&](const Split& split) {
     for (const DataShard& shard : split.shards) stamps.push_back(shard.stamp);
   };

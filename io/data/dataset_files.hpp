@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 
-#include "io/data/directory.hpp"
+#include "io/data/offset_index.hpp"
 #include "io/storage/checksum.hpp"
 #include "io/text/vocabulary.hpp"
 
@@ -23,9 +23,9 @@ struct TextPair {
 };
 
 struct DataShard {
-  Stamp stamp;
+  FileDigest stamp;
   int64_t pairs = 0;
-  std::optional<Directory> directory;  ///< without one, the shard can only be read whole
+  std::optional<OffsetIndex> directory;  ///< without one, the shard can only be read whole
 };
 
 /// The training pairs, or a set of validation pairs.
@@ -50,7 +50,7 @@ struct DatasetIndex {
   static constexpr const char* vocabulary_file = "vocabulary.model";
 
   std::string fingerprint;
-  Stamp vocabulary;
+  FileDigest vocabulary;
   Split training;
   Split validation;
   std::map<std::string, Split> further_validation;
@@ -62,7 +62,7 @@ struct DatasetIndex {
   void write(const fs::path& folder) const;
 
   /// Every other file of the dataset.
-  std::vector<Stamp> files() const;
+  std::vector<FileDigest> files() const;
 };
 
 /// Adds a shard's pairs to `corpus`.

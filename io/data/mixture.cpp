@@ -10,7 +10,7 @@ namespace heddle {
 namespace {
 
 /// Judged by pairs from all over the supply.
-Totals totals_as_drawn(const Supply& supply) {
+Totals totals_as_drawn(const DataSource& supply) {
   constexpr int64_t sample_pairs = 2048;
   Totals totals = supply.totals;
   std::vector<int64_t> numbers;
@@ -79,10 +79,11 @@ void Mixture::weigh(std::span<const double> weights) {
 void Mixture::draw_from(double fraction, double split_chance, Task task) {
   fraction_ = fraction;
   task_ = std::move(task);
-  splitter_ = split_chance > 0 ? Splitter(parents_of_pieces(vocabulary()), split_chance) : Splitter();
+  splitter_ =
+      split_chance > 0 ? SubwordSampler(parents_of_pieces(vocabulary()), split_chance) : SubwordSampler();
   drawn_totals_.clear();
   if (splitter_.splits() || task_.kind() != Task::Kind::translation) {
-    for (const Supply& supply : supplies()) drawn_totals_.push_back(totals_as_drawn(supply));
+    for (const DataSource& supply : supplies()) drawn_totals_.push_back(totals_as_drawn(supply));
   } else {
     for (const Dataset& dataset : datasets_)
       drawn_totals_.push_back(fraction_of(dataset.training_totals(), fraction));
@@ -121,11 +122,11 @@ double Mixture::source_share() const {
   return source / target;
 }
 
-double Mixture::passes(Cursor cursor) const {
+double Mixture::passes(DataCursor cursor) const {
   int64_t drawn = 0;
   int64_t all = 0;
   for (size_t i = 0; i < datasets_.size(); ++i) {
-    drawn += cursor.in(i).pass * drawn_totals_[i].pairs + cursor.in(i).pairs;
+    drawn += cursor.in(i).epoch * drawn_totals_[i].pairs + cursor.in(i).pairs;
     all += drawn_totals_[i].pairs;
   }
   return static_cast<double>(drawn) / static_cast<double>(all);
@@ -145,9 +146,9 @@ std::vector<ValidationSet> Mixture::validation_sets() const {
   return sets;
 }
 
-std::vector<Supply> Mixture::supplies() const {
+std::vector<DataSource> Mixture::supplies() const {
   constexpr int64_t files_kept_open = 128;
-  std::vector<Supply> supplies;
+  std::vector<DataSource> supplies;
   for (size_t i = 0; i < datasets_.size(); ++i) {
     supplies.push_back(fraction_of(datasets_[i].supply(files_kept_open / std::ssize(datasets_)), fraction_));
     supplies.back().weight = shares_[i];

@@ -41,17 +41,17 @@ class Mixture {
   /// The source tokens that a batch is expected to hold for each target token.
   double source_share() const;
   /// The pairs drawn up to the cursor, as a multiple of those that are drawn from.
-  double passes(Cursor cursor) const;
+  double passes(DataCursor cursor) const;
 
   /// The first is the main one. Those of the second dataset are named data2.NAME, and so on.
   std::vector<ValidationSet> validation_sets() const;
-  std::vector<Supply> supplies() const;
+  std::vector<DataSource> supplies() const;
 
  private:
   std::vector<Dataset> datasets_;
   std::vector<double> shares_;
   double fraction_ = 1;
-  Splitter splitter_;
+  SubwordSampler splitter_;
   Task task_;
   std::vector<Totals> drawn_totals_;
 };

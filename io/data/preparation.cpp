@@ -2,10 +2,10 @@
 
 #include <utility>
 
-#include "io/data/dataset_draft.hpp"
 #include "io/data/permutation.hpp"
 #include "io/data/sharded_encoder.hpp"
 #include "io/data/spool.hpp"
+#include "io/data/staged_dataset.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
@@ -126,7 +126,7 @@ void prepare_dataset(const TextFiles& training, const std::map<std::string, Text
     for (const TextPair& pair : validation_text[name]) validation_sources.add(pair.source);
   }
   PairSource pairs = cleaned(training, preparation.cleaning, std::move(validation_sources));
-  const DatasetDraft draft(out);
+  const StagedDataset draft(out);
   DropList drops(draft.folder(), training);
   const auto nothing_left = [&] {
     const std::string causes = drops.summary(preparation.cleaning);

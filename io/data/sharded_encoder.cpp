@@ -22,7 +22,7 @@ ShardedEncoder::ShardedEncoder(fs::path folder, Vocabulary vocabulary, const Pre
              .keeps_layout = vocabulary_.keeps_layout()} {
   const fs::path file = folder_ / DatasetIndex::vocabulary_file;
   write_atomically(file, vocabulary_.bytes());
-  index_.vocabulary = Stamp::of(file);
+  index_.vocabulary = FileDigest::of(file);
 }
 
 bool ShardedEncoder::lacks_prefix(const TextPair& text) const {

@@ -23,7 +23,7 @@ T quantile(std::vector<T> values, double share) {
   return *place;
 }
 
-Corpus sample_of(const Supply& supply) {
+Corpus sample_of(const DataSource& supply) {
   const Permutation order(supply.totals.pairs, Random(0).at("record"));
   std::vector<int64_t> numbers;
   for (int64_t i = 0; i < std::min(sample_pairs, supply.totals.pairs); ++i) numbers.push_back(order[i]);
@@ -66,7 +66,7 @@ std::optional<TrainingRecord> training_record_of(const Mixture& data) {
         .prefixes = {""}, .usual_source = data.training_totals().longest(), .has_line_ends = true};
   }
   TrainingRecord record;
-  const std::vector<Supply> supplies = data.supplies();
+  const std::vector<DataSource> supplies = data.supplies();
   for (size_t i = 0; i < supplies.size(); ++i) {
     const Dataset& dataset = data.datasets()[i];
     if (dataset.is_text()) continue;

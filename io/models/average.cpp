@@ -9,9 +9,9 @@ namespace heddle {
 namespace {
 
 void require_weights_in(const StoredModel& model, const StoredModel& other) {
-  const std::vector<Shard> theirs = other.weights();
-  for (const Shard& weight : model.weights()) {
-    const auto found = std::ranges::find(theirs, weight.name, &Shard::name);
+  const std::vector<TensorShard> theirs = other.weights();
+  for (const TensorShard& weight : model.weights()) {
+    const auto found = std::ranges::find(theirs, weight.name, &TensorShard::name);
     if (found == theirs.end()) {
       throw InputError("{} has no tensor {}, which {} has", other.path().string(), weight.name,
                        model.path().string());
@@ -40,7 +40,7 @@ void require_alike(const StoredModel& model, const StoredModel& other) {
                    differences[0]["path"].get<std::string>().substr(1));
 }
 
-void read_mean(std::span<const StoredModel> models, const Shard& block, std::span<float> values) {
+void read_mean(std::span<const StoredModel> models, const TensorShard& block, std::span<float> values) {
   std::vector<double> sums(values.size(), -0.0);  // the one zero that changes no sign when added
   for (const StoredModel& model : models) {
     model.read(block, values);
@@ -53,13 +53,13 @@ void read_mean(std::span<const StoredModel> models, const Shard& block, std::spa
 
 }  // namespace
 
-void write_model_file(const fs::path& path, const ModelHeader& header, std::span<const Shard> weights,
+void write_model_file(const fs::path& path, const ModelHeader& header, std::span<const TensorShard> weights,
                       const ShardSource& source, std::span<const int64_t> steps, int64_t trained_to) {
   Hdf5Writer file(path, header.of(model_format));
   write_header(file, header);
   file.set("steps", steps);
   if (trained_to > 0) file.set("trained_to", trained_to);
-  for (const Shard& weight : weights) file.stream(weight, source);
+  for (const TensorShard& weight : weights) file.stream(weight, source);
   file.close();
 }
 
@@ -72,7 +72,7 @@ void write_average(std::span<const StoredModel> models, const fs::path& out, int
     steps.insert(steps.end(), model.steps().begin(), model.steps().end());
   }
 
-  const Draft draft(out);
+  const StagedFile draft(out);
   write_model_file(draft.path(), last.header(), last.weights(), std::bind_front(read_mean, models), steps,
                    trained_to > last.step() ? trained_to : 0);
   draft.publish();

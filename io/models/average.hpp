@@ -6,7 +6,7 @@
 namespace heddle {
 
 /// `trained_to` is recorded unless it is 0.
-void write_model_file(const fs::path& path, const ModelHeader& header, std::span<const Shard> weights,
+void write_model_file(const fs::path& path, const ModelHeader& header, std::span<const TensorShard> weights,
                       const ShardSource& source, std::span<const int64_t> steps, int64_t trained_to = 0);
 
 /// Sums in double in the given order, a few rows at a time, so one model gives its exact bits. The settings

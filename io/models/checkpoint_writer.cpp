@@ -12,7 +12,7 @@ namespace heddle {
 ShardWriter::ShardWriter(const fs::path& folder, int rank)
     : path_(folder / fmt::format("rank-{:05}.h5", rank)) {}
 
-void ShardWriter::write(const Shard& shard, std::span<const float> values) {
+void ShardWriter::write(const TensorShard& shard, std::span<const float> values) {
   require_size(shard, values);
   if (values.empty()) return;
   if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
@@ -26,7 +26,7 @@ void ShardWriter::write(const Shard& shard, std::span<const float> values) {
 std::string ShardWriter::finish() {
   if (!file_) return "";
   file_->close();
-  return receipt_of(Stamp::of(path_), written_);
+  return receipt_of(FileDigest::of(path_), written_);
 }
 
 void write_index(const fs::path& folder, const ModelHeader& header, int64_t step, const std::string& state,

@@ -13,7 +13,7 @@ class ShardWriter {
 
   /// Skips an empty shard, and throws an Error for a value that is not finite. Weights go by their names in
   /// model.h5, and the optimizer's state by names that begin with `adam/`.
-  void write(const Shard& shard, std::span<const float> values);
+  void write(const TensorShard& shard, std::span<const float> values);
 
   /// Puts the file on the disk, and returns a receipt for write_index. A rank that wrote nothing leaves no
   /// file, and its receipt is empty.
@@ -22,7 +22,7 @@ class ShardWriter {
  private:
   fs::path path_;
   std::optional<Hdf5Writer> file_;
-  std::vector<Shard> written_;
+  std::vector<TensorShard> written_;
 };
 
 /// `state` is whatever else resuming needs, as JSON text. Throws unless the pieces tile each tensor exactly.

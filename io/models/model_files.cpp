@@ -10,13 +10,13 @@ using nlohmann::json;
 
 namespace {
 
-json json_of(const Shard& piece) {
+json json_of(const TensorShard& piece) {
   return {piece.name, piece.shape, {piece.rows.begin, piece.rows.end}, {piece.cols.begin, piece.cols.end}};
 }
 
-Shard piece_from(const json& fields) {
+TensorShard piece_from(const json& fields) {
   const auto range = [](const json& ends) { return Range{ends.at(0), ends.at(1)}; };
-  Shard piece{fields.at(0), fields.at(1), range(fields.at(2)), range(fields.at(3))};
+  TensorShard piece{fields.at(0), fields.at(1), range(fields.at(2)), range(fields.at(3))};
   if (piece.shape.empty() || piece.shape.size() > 2) {
     throw Error("{} is neither a vector nor a matrix", piece.name);
   }
@@ -29,7 +29,7 @@ void check_tiling(Manifest::Tiling& tiling) {
   std::ranges::stable_sort(pieces, {}, [](const auto& piece) { return piece.shard.rows.begin; });
   int64_t covered = 0;
   for (auto piece = pieces.begin(); piece != pieces.end(); ++piece) {
-    const Shard& shard = piece->shard;
+    const TensorShard& shard = piece->shard;
     if (shard.shape != tensor.shape || overlap(shard, tensor) != shard) {
       throw Error("{} in {} does not fit its tensor", piece->dataset, piece->file);
     }
@@ -54,20 +54,20 @@ std::string checked_settings(const std::string& text) {
   return text;
 }
 
-std::string receipt_of(const Stamp& file, std::span<const Shard> pieces) {
+std::string receipt_of(const FileDigest& file, std::span<const TensorShard> pieces) {
   json receipt = file;
-  for (const Shard& piece : pieces) receipt["pieces"].push_back(json_of(piece));
+  for (const TensorShard& piece : pieces) receipt["pieces"].push_back(json_of(piece));
   return receipt.dump();
 }
 
-Shard stored_piece(const Shard& piece) {
-  Shard stored = alone(piece);
+TensorShard stored_piece(const TensorShard& piece) {
+  TensorShard stored = alone(piece);
   stored.name += fmt::format("/{}:{}", piece.rows.begin, piece.rows.end);
   if (piece.shape.size() == 2) stored.name += fmt::format(",{}:{}", piece.cols.begin, piece.cols.end);
   return stored;
 }
 
-void require_size(const Shard& shard, std::span<const float> values) {
+void require_size(const TensorShard& shard, std::span<const float> values) {
   if (std::ssize(values) == shard.size()) return;
   throw Error("a piece of {} has {} elements, but {} values", shard.name, shard.size(), values.size());
 }
@@ -75,9 +75,9 @@ void require_size(const Shard& shard, std::span<const float> values) {
 Manifest Manifest::parse(const std::string& receipts) {
   Manifest manifest;
   for (const json& receipt : json::parse(receipts)) {
-    const Stamp& stamp = manifest.files.emplace_back(receipt.get<Stamp>());
+    const FileDigest& stamp = manifest.files.emplace_back(receipt.get<FileDigest>());
     for (const json& fields : receipt.at("pieces")) {
-      const Shard piece = piece_from(fields);
+      const TensorShard piece = piece_from(fields);
       Tiling& tiling = manifest.tensors[piece.name];
       tiling.tensor = whole(piece.name, piece.shape);
       tiling.pieces.push_back({piece, stamp.file, stored_piece(piece).name});

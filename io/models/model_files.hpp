@@ -18,27 +18,27 @@ constexpr const char* checkpoint_index_file = "index.h5";
 std::string checked_settings(const std::string& text);
 
 /// A rank's account of its file, as JSON text. An index holds the list of them.
-std::string receipt_of(const Stamp& file, std::span<const Shard> pieces);
+std::string receipt_of(const FileDigest& file, std::span<const TensorShard> pieces);
 
 /// A piece as its file holds it: a tensor of its own, named as `embedding/0:500,0:128`.
-Shard stored_piece(const Shard& piece);
+TensorShard stored_piece(const TensorShard& piece);
 
 /// Throws unless there is a value for each element of the shard.
-void require_size(const Shard& shard, std::span<const float> values);
+void require_size(const TensorShard& shard, std::span<const float> values);
 
 /// The part of `a` that `b` covers too.
-inline Shard overlap(const Shard& a, const Shard& b) {
+inline TensorShard overlap(const TensorShard& a, const TensorShard& b) {
   return {a.name, a.shape, intersect(a.rows, b.rows), intersect(a.cols, b.cols)};
 }
 
 /// Which file holds which piece of which tensor.
 struct Manifest {
   struct Tiling {
-    Shard tensor;
+    TensorShard tensor;
     std::vector<Hdf5Writer::Source> pieces;
   };
 
-  std::vector<Stamp> files;
+  std::vector<FileDigest> files;
   std::map<std::string, Tiling> tensors;
 
   /// From a JSON list of receipts. Throws unless the pieces tile each tensor exactly.

@@ -42,18 +42,18 @@ void StoredModel::open_checkpoint() {
 int64_t StoredModel::step() const { return steps_.empty() ? 0 : std::ranges::max(steps_); }
 
 std::string StoredModel::checksum() const {
-  return Stamp::of(is_checkpoint() ? path_ / checkpoint_index_file : path_).checksum;
+  return FileDigest::of(is_checkpoint() ? path_ / checkpoint_index_file : path_).checksum;
 }
 
-std::vector<Shard> StoredModel::weights() const {
-  std::vector<Shard> weights;
+std::vector<TensorShard> StoredModel::weights() const {
+  std::vector<TensorShard> weights;
   for (const auto& [name, tiling] : manifest_.tensors) {
     if (!name.starts_with("adam/")) weights.push_back(tiling.tensor);
   }
   return weights;
 }
 
-void StoredModel::read(const Shard& shard, std::span<float> values) const {
+void StoredModel::read(const TensorShard& shard, std::span<float> values) const {
   const auto found = manifest_.tensors.find(shard.name);
   if (found == manifest_.tensors.end()) throw InputError("{} has no tensor {}", path_.string(), shard.name);
   const auto& [tensor, pieces] = found->second;
@@ -65,11 +65,11 @@ void StoredModel::read(const Shard& shard, std::span<float> values) const {
   for (const auto& piece : pieces) read_piece(piece, shard, values);
 }
 
-void StoredModel::read_piece(const Hdf5Writer::Source& piece, const Shard& shard,
+void StoredModel::read_piece(const Hdf5Writer::Source& piece, const TensorShard& shard,
                              std::span<float> values) const {
-  const Shard both = overlap(shard, piece.shard);
+  const TensorShard both = overlap(shard, piece.shard);
   if (both.size() == 0) return;
-  Shard stored = stored_piece(piece.shard);
+  TensorShard stored = stored_piece(piece.shard);
   stored.rows = both.rows.shifted(-piece.shard.rows.begin);
   stored.cols = both.cols.shifted(-piece.shard.cols.begin);
   const int64_t stride = shard.cols.size();
@@ -82,8 +82,8 @@ void StoredModel::verify(int part, int parts) const {
   if (is_checkpoint() || part != 0) return;
   // A model.h5 has its checksums in its chunks, which HDF5 checks as it reads them. An edit renews them.
   std::vector<float> values;
-  for (const Shard& tensor : weights()) {
-    for (const Shard& block : row_blocks(tensor)) {
+  for (const TensorShard& tensor : weights()) {
+    for (const TensorShard& block : row_blocks(tensor)) {
       values.resize(block.size());
       read(block, values);
       if (std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) continue;

@@ -34,9 +34,9 @@ class StoredModel {
   std::string checksum() const;
 
   /// The whole tensors in the order of their names, without the optimizer's.
-  std::vector<Shard> weights() const;
+  std::vector<TensorShard> weights() const;
   /// Any rectangle of a tensor, which must exist with this shape.
-  void read(const Shard& shard, std::span<float> values) const;
+  void read(const TensorShard& shard, std::span<float> values) const;
 
   /// Checks every `parts`-th file, so that ranks can share the work.
   void verify(int part = 0, int parts = 1) const;
@@ -44,7 +44,7 @@ class StoredModel {
  private:
   void open_model_file();
   void open_checkpoint();
-  void read_piece(const Hdf5Writer::Source& piece, const Shard& shard, std::span<float> values) const;
+  void read_piece(const Hdf5Writer::Source& piece, const TensorShard& shard, std::span<float> values) const;
 
   fs::path path_;
   ModelHeader header_;

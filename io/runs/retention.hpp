@@ -15,7 +15,7 @@ struct Retention {
 };
 
 /// The checkpoints that stay whatever their age.
-struct Keepsakes {
+struct PinnedCheckpoints {
   int64_t best = 0;
   bool may_end_at_best = false;
   std::vector<int64_t> milestones;
@@ -31,6 +31,6 @@ std::span<const int64_t> steps_up_to(std::span<const int64_t> steps, int64_t las
 /// What may be deleted, ascending: never the newest `keep`, a keepsake, or what averaging needs wherever
 /// training may end.
 std::vector<int64_t> prunable_steps(std::span<const int64_t> steps, const Retention& retention,
-                                    const Keepsakes& keepsakes = {});
+                                    const PinnedCheckpoints& pinned = {});
 
 }  // namespace heddle

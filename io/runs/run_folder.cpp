@@ -126,7 +126,7 @@ void RunFolder::sweep() const {
   }
   for (const fs::path& file : {model_file(), config_file(), metrics_file(), status_file(), origin_file(),
                                overview_file(), data_paths_file()})
-    Draft::sweep(file);
+    StagedFile::sweep(file);
 }
 
 void RunFolder::remove_if_unused() const {

@@ -70,12 +70,12 @@ void require_regular_file(const fs::path& path) {
                    fs::is_directory(status) ? "folder" : "pipe or a device");
 }
 
-Stamp Stamp::of(const fs::path& path) {
+FileDigest FileDigest::of(const fs::path& path) {
   File input(path, File::Mode::read);
   return {path.filename(), static_cast<int64_t>(fs::file_size(path)), checksum_of_rest(input)};
 }
 
-void Stamp::verify(const fs::path& folder) const {
+void FileDigest::verify(const fs::path& folder) const {
   verify_size(folder);
   const fs::path path = folder / file;
   if (of(path).checksum != checksum) {
@@ -83,7 +83,7 @@ void Stamp::verify(const fs::path& folder) const {
   }
 }
 
-void Stamp::verify_size(const fs::path& folder) const {
+void FileDigest::verify_size(const fs::path& folder) const {
   const fs::path path = folder / file;
   require_regular_file(path);
   if (const auto found = fs::file_size(path); std::cmp_less(found, bytes)) {
@@ -91,11 +91,11 @@ void Stamp::verify_size(const fs::path& folder) const {
   }
 }
 
-void to_json(nlohmann::json& json, const Stamp& stamp) {
+void to_json(nlohmann::json& json, const FileDigest& stamp) {
   json = {{"file", stamp.file}, {"bytes", stamp.bytes}, {"xxh128", stamp.checksum}};
 }
 
-void from_json(const nlohmann::json& json, Stamp& stamp) {
+void from_json(const nlohmann::json& json, FileDigest& stamp) {
   stamp = {json.at("file"), json.at("bytes"), json.at("xxh128")};
 }
 

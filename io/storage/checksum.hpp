@@ -30,20 +30,20 @@ uint64_t short_checksum(std::span<const std::byte> bytes, uint64_t seed);
 void require_regular_file(const fs::path& path);
 
 /// What an index records of another file in its folder.
-struct Stamp {
+struct FileDigest {
   std::string file;
   int64_t bytes = 0;
   std::string checksum;
 
-  static Stamp of(const fs::path& path);
+  static FileDigest of(const fs::path& path);
   /// Throws an InputError that names the file unless it is as it was.
   void verify(const fs::path& folder) const;
   /// The part of that check which reads nothing.
   void verify_size(const fs::path& folder) const;
 };
 
-void to_json(nlohmann::json& json, const Stamp& stamp);
-void from_json(const nlohmann::json& json, Stamp& stamp);
+void to_json(nlohmann::json& json, const FileDigest& stamp);
+void from_json(const nlohmann::json& json, FileDigest& stamp);
 
 /// A sealed file opens with a block of this size that holds the checksum of the rest.
 constexpr int64_t seal_bytes = 512;

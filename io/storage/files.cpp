@@ -133,7 +133,7 @@ void rename_durably(const fs::path& from, const fs::path& to) {
   sync_to_disk(fs::absolute(to).parent_path());
 }
 
-Draft::Draft(const fs::path& target)
+StagedFile::StagedFile(const fs::path& target)
     : target_(fs::is_symlink(target) ? fs::weakly_canonical(target) : target) {
   if (fs::exists(target_) && !fs::is_regular_file(target_)) {
     throw InputError("{} exists and is not a regular file", target.string());
@@ -141,19 +141,19 @@ Draft::Draft(const fs::path& target)
   path_ = fmt::format("{}{}{}", target_.string(), draft_mark, getpid());
 }
 
-void Draft::publish() const {
+void StagedFile::publish() const {
   // A private file stays private.
   std::error_code ignored;
   if (fs::exists(target_)) fs::permissions(path_, fs::status(target_).permissions(), ignored);
   rename_durably(path_, target_);
 }
 
-Draft::~Draft() {
+StagedFile::~StagedFile() {
   std::error_code ignored;
   fs::remove(path_, ignored);
 }
 
-void Draft::sweep(const fs::path& target) {
+void StagedFile::sweep(const fs::path& target) {
   const std::string opening = target.filename().string() + draft_mark;
   std::error_code ignored;
   for (const fs::directory_entry& entry :
@@ -169,7 +169,7 @@ void write_file(const fs::path& path, std::string_view bytes) {
 }
 
 void write_atomically(const fs::path& file, std::string_view bytes) {
-  const Draft draft(file);
+  const StagedFile draft(file);
   write_file(draft.path(), bytes);
   draft.publish();
 }

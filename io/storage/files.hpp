@@ -72,12 +72,12 @@ void sync_to_disk(const fs::path& path);
 void rename_durably(const fs::path& from, const fs::path& to);
 
 /// A file written under another name, which takes the place of `target` at once or not at all.
-class Draft {
+class StagedFile {
  public:
-  explicit Draft(const fs::path& target);
-  ~Draft();
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
+  explicit StagedFile(const fs::path& target);
+  ~StagedFile();
+  StagedFile(const StagedFile&) = delete;
+  StagedFile& operator=(const StagedFile&) = delete;
 
   const fs::path& path() const { return path_; }
   const fs::path& target() const { return target_; }

@@ -7,7 +7,7 @@
 #include "io/storage/files.hpp"
 #include "io/storage/hdf5_handle.hpp"
 #include "parallel/core/messages.hpp"
-#include "parallel/core/shard.hpp"
+#include "parallel/core/tensor_shard.hpp"
 
 namespace heddle {
 
@@ -35,7 +35,7 @@ class Hdf5Writer {
  public:
   /// Where a rectangle of a virtual dataset lies: all of `dataset` in `file`, a path from this file's folder.
   struct Source {
-    Shard shard;
+    TensorShard shard;
     std::string file;
     std::string dataset;
   };
@@ -47,7 +47,7 @@ class Hdf5Writer {
   void set(const std::string& attribute, std::span<const int64_t> numbers);
 
   template <class T>
-  void write(const Shard& tensor, std::span<const T> values) {
+  void write(const TensorShard& tensor, std::span<const T> values) {
     write(tensor, hdf5_type(T{}), values.data());
   }
 
@@ -57,19 +57,19 @@ class Hdf5Writer {
   }
 
   /// Asks `source` for the tensor a few rows at a time.
-  void stream(const Shard& tensor, const ShardSource& source);
+  void stream(const TensorShard& tensor, const ShardSource& source);
   /// A dataset of floats that shows other files' datasets, and NaN where one is missing.
-  void write_virtual(const Shard& tensor, std::span<const Source> sources);
+  void write_virtual(const TensorShard& tensor, std::span<const Source> sources);
 
   /// Leaves the file complete and on the disk.
   void close();
 
  private:
   Hdf5Handle creation_list(Hdf5Id list_class) const;
-  Hdf5Handle create(const Shard& tensor, Hdf5Id type);
-  Hdf5Handle create(const Shard& tensor, Hdf5Id type, const Hdf5Handle& properties);
-  void write(const Shard& tensor, Hdf5Id type, const void* values);
-  void write_rows(const Hdf5Handle& dataset, const Shard& rows, Hdf5Id type, const void* values) const;
+  Hdf5Handle create(const TensorShard& tensor, Hdf5Id type);
+  Hdf5Handle create(const TensorShard& tensor, Hdf5Id type, const Hdf5Handle& properties);
+  void write(const TensorShard& tensor, Hdf5Id type, const void* values);
+  void write_rows(const Hdf5Handle& dataset, const TensorShard& rows, Hdf5Id type, const void* values) const;
   void set(const std::string& attribute, Hdf5Id type, const Hdf5Handle& space, const void* values);
 
   Hdf5Calls calls_;
@@ -104,20 +104,20 @@ class Hdf5Reader {
 
   /// The paths of all datasets.
   std::vector<std::string> names() const;
-  Shard tensor(const std::string& name) const;
+  TensorShard tensor(const std::string& name) const;
   /// The byte of the file from which a dataset's values lie end to end. One in chunks has none.
   int64_t address(const std::string& name) const;
 
   /// Reads a rectangle into rows that begin `stride` elements apart.
   template <class T>
-  void read(const Shard& shard, std::span<T> values, int64_t stride) const {
+  void read(const TensorShard& shard, std::span<T> values, int64_t stride) const {
     read(shard, hdf5_type(T{}), values.data(), stride);
   }
 
   /// All of a dataset, as a vector or a string.
   template <class Container>
   Container read(const std::string& name) const {
-    const Shard all = tensor(name);
+    const TensorShard all = tensor(name);
     Container values(all.size(), {});
     read(all, std::span(values), all.cols.size());
     return values;
@@ -127,12 +127,12 @@ class Hdf5Reader {
   void check_format(const Format& format) const;
   Hdf5Handle open(const std::string& path) const;
   Hdf5Handle open_attribute(const std::string& name) const;
-  Shard describe(const Hdf5Handle& dataset, const std::string& name) const;
+  TensorShard describe(const Hdf5Handle& dataset, const std::string& name) const;
   /// HDF5 may convert between widths, but not between integers, floating-point numbers and text.
   void require_class(const Hdf5Handle& stored, Hdf5Id wanted, const std::string& name) const;
   /// Refuses more elements than the file could hold.
   std::vector<int64_t> shape_of(const Hdf5Handle& space, const std::string& name) const;
-  void read(const Shard& shard, Hdf5Id type, void* values, int64_t stride) const;
+  void read(const TensorShard& shard, Hdf5Id type, void* values, int64_t stride) const;
 
   Hdf5Calls calls_;
   Hdf5Handle file_;
@@ -143,16 +143,16 @@ class Hdf5Reader {
 bool is_hdf5(const fs::path& path);
 
 /// Throws an InputError that names the file unless the shard is of a tensor with the stored one's shape.
-void require_same_shape(const fs::path& file, const Shard& stored, const Shard& wanted);
+void require_same_shape(const fs::path& file, const TensorShard& stored, const TensorShard& wanted);
 
 /// A shard as a whole tensor of its own.
-inline Shard alone(const Shard& shard) {
+inline TensorShard alone(const TensorShard& shard) {
   std::vector<int64_t> shape{shard.rows.size(), shard.cols.size()};
   shape.resize(shard.shape.size());
   return whole(shard.name, shape);
 }
 
 /// A tensor as runs of whole rows of about a megabyte, which are its chunks in a file.
-std::vector<Shard> row_blocks(const Shard& tensor);
+std::vector<TensorShard> row_blocks(const TensorShard& tensor);
 
 }  // namespace heddle

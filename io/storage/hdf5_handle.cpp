@@ -71,7 +71,7 @@ Hdf5Handle Hdf5Calls::access_list() const {
   return list;
 }
 
-Hdf5Handle Hdf5Calls::space(const Shard& shard) const {
+Hdf5Handle Hdf5Calls::space(const TensorShard& shard) const {
   const auto sizes = [](int64_t rows, int64_t cols) {
     return std::array{static_cast<hsize_t>(rows), static_cast<hsize_t>(cols)};
   };

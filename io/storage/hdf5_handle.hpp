@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "io/storage/files.hpp"
-#include "parallel/core/shard.hpp"
+#include "parallel/core/tensor_shard.hpp"
 
 namespace heddle {
 
@@ -55,7 +55,7 @@ class Hdf5Calls {
   /// The properties that the file is opened or made with.
   Hdf5Handle access_list() const;
   /// The space of a whole tensor, with this shard of it selected.
-  Hdf5Handle space(const Shard& shard) const;
+  Hdf5Handle space(const TensorShard& shard) const;
 
  private:
   fs::path file_;

@@ -12,7 +12,7 @@ bool is_hdf5(const fs::path& path) {
   return fs::is_regular_file(path) && calls.check(H5Fis_hdf5(path.c_str())) != 0;
 }
 
-void require_same_shape(const fs::path& file, const Shard& stored, const Shard& wanted) {
+void require_same_shape(const fs::path& file, const TensorShard& stored, const TensorShard& wanted) {
   if (stored.shape == wanted.shape) return;
   throw InputError("{}: {} has the shape [{}], not [{}]", file.string(), wanted.name,
                    fmt::join(stored.shape, ", "), fmt::join(wanted.shape, ", "));
@@ -101,9 +101,9 @@ std::vector<std::string> Hdf5Reader::names() const {
   return paths;
 }
 
-Shard Hdf5Reader::tensor(const std::string& name) const {
+TensorShard Hdf5Reader::tensor(const std::string& name) const {
   const Hdf5Handle dataset = open(name);
-  Shard tensor = describe(dataset, name);
+  TensorShard tensor = describe(dataset, name);
   // HDF5 would make up fill values, with no error.
   if (tensor.size() > 0 && H5Dget_storage_size(dataset) == 0) {
     throw InputError("{}: {} has no values in this file: it is virtual, damaged or was never written",
@@ -116,12 +116,12 @@ int64_t Hdf5Reader::address(const std::string& name) const {
   return calls_.check(static_cast<int64_t>(H5Dget_offset(open(name))));  // HADDR_UNDEF is -1
 }
 
-void Hdf5Reader::read(const Shard& shard, Hdf5Id type, void* values, int64_t stride) const {
+void Hdf5Reader::read(const TensorShard& shard, Hdf5Id type, void* values, int64_t stride) const {
   const Hdf5Handle dataset = open(shard.name);
   require_same_shape(calls_.file(), describe(dataset, shard.name), shard);
   require_class(calls_.own(H5Dget_type(dataset)), type, shard.name);
   if (shard.size() == 0) return;
-  Shard memory = alone(shard);
+  TensorShard memory = alone(shard);
   if (memory.shape.size() == 2) memory.shape.back() = stride;
   calls_.check(H5Dread(dataset, type, calls_.space(memory), calls_.space(shard), H5P_DEFAULT, values));
 }
@@ -147,7 +147,7 @@ void Hdf5Reader::require_class(const Hdf5Handle& stored, Hdf5Id wanted, const st
                    H5Tget_class(wanted) == H5T_FLOAT ? "floating-point numbers" : "integers");
 }
 
-Shard Hdf5Reader::describe(const Hdf5Handle& dataset, const std::string& name) const {
+TensorShard Hdf5Reader::describe(const Hdf5Handle& dataset, const std::string& name) const {
   std::vector<int64_t> shape = shape_of(calls_.own(H5Dget_space(dataset)), name);
   if (shape.empty() || shape.size() > 2) {
     throw InputError("{}: {} is neither a vector nor a matrix", calls_.file().string(), name);

@@ -7,12 +7,12 @@
 
 namespace heddle {
 
-std::vector<Shard> row_blocks(const Shard& tensor) {
+std::vector<TensorShard> row_blocks(const TensorShard& tensor) {
   constexpr int64_t block_elements = 1 << 18;
   if (tensor.size() == 0) return {};
   // The last chunk takes as much room as the others, so the rows are dealt evenly.
   const int64_t height = divide_up(tensor.rows.size(), divide_up(tensor.size(), block_elements));
-  std::vector<Shard> blocks;
+  std::vector<TensorShard> blocks;
   for (int64_t row = tensor.rows.begin; row < tensor.rows.end; row += height) {
     blocks.push_back({tensor.name, tensor.shape, intersect({row, row + height}, tensor.rows), tensor.cols});
   }
@@ -49,16 +49,16 @@ void Hdf5Writer::set(const std::string& attribute, Hdf5Id type, const Hdf5Handle
   calls_.check(handle.close());
 }
 
-void Hdf5Writer::write(const Shard& tensor, Hdf5Id type, const void* values) {
+void Hdf5Writer::write(const TensorShard& tensor, Hdf5Id type, const void* values) {
   Hdf5Handle dataset = create(tensor, type);
   if (tensor.size() > 0) write_rows(dataset, tensor, type, values);
   calls_.check(dataset.close());
 }
 
-void Hdf5Writer::stream(const Shard& tensor, const ShardSource& source) {
+void Hdf5Writer::stream(const TensorShard& tensor, const ShardSource& source) {
   Hdf5Handle dataset = create(tensor, hdf5_type(float{}));
   std::vector<float> values;
-  for (const Shard& block : row_blocks(tensor)) {
+  for (const TensorShard& block : row_blocks(tensor)) {
     values.resize(block.size());
     source(block, values);
     write_rows(dataset, block, hdf5_type(float{}), values.data());
@@ -66,7 +66,7 @@ void Hdf5Writer::stream(const Shard& tensor, const ShardSource& source) {
   calls_.check(dataset.close());
 }
 
-void Hdf5Writer::write_virtual(const Shard& tensor, std::span<const Source> sources) {
+void Hdf5Writer::write_virtual(const TensorShard& tensor, std::span<const Source> sources) {
   constexpr float missing = std::numeric_limits<float>::quiet_NaN();
   const Hdf5Handle properties = creation_list(H5P_DATASET_CREATE);
   calls_.check(H5Pset_fill_value(properties, hdf5_type(missing), &missing));
@@ -89,7 +89,7 @@ Hdf5Handle Hdf5Writer::creation_list(Hdf5Id list_class) const {
   return list;
 }
 
-Hdf5Handle Hdf5Writer::create(const Shard& tensor, Hdf5Id type) {
+Hdf5Handle Hdf5Writer::create(const TensorShard& tensor, Hdf5Id type) {
   const Hdf5Handle properties = creation_list(H5P_DATASET_CREATE);
   if (guard_ == Format::Guard::chunks && tensor.size() > 0) {
     const std::vector<int64_t> block = alone(row_blocks(tensor).front()).shape;
@@ -100,7 +100,7 @@ Hdf5Handle Hdf5Writer::create(const Shard& tensor, Hdf5Id type) {
   return create(tensor, type, properties);
 }
 
-Hdf5Handle Hdf5Writer::create(const Shard& tensor, Hdf5Id type, const Hdf5Handle& properties) {
+Hdf5Handle Hdf5Writer::create(const TensorShard& tensor, Hdf5Id type, const Hdf5Handle& properties) {
   // HDF5 can make the groups on the way by itself, but would stamp them with the time.
   fs::path group;
   for (const fs::path& part : fs::path(tensor.name).parent_path()) {
@@ -112,7 +112,7 @@ Hdf5Handle Hdf5Writer::create(const Shard& tensor, Hdf5Id type, const Hdf5Handle
                                properties, H5P_DEFAULT));
 }
 
-void Hdf5Writer::write_rows(const Hdf5Handle& dataset, const Shard& rows, Hdf5Id type,
+void Hdf5Writer::write_rows(const Hdf5Handle& dataset, const TensorShard& rows, Hdf5Id type,
                             const void* values) const {
   calls_.check(H5Dwrite(dataset, type, calls_.space(alone(rows)), calls_.space(rows), H5P_DEFAULT, values));
 }

@@ -24,7 +24,7 @@ endfunction()
 embed_configs(configs launch_settings/shipped_configs.inc)
 embed_configs(configs/sweeps launch_experiments/shipped_sweeps.inc)
 
-foreach(folder launch/slurm trainer/pages)
+foreach(folder launch/slurm launch/reports)
   string(REPLACE / _ target ${folder})
   set(at ${PROJECT_SOURCE_DIR}/${folder})
   file(GLOB parts CONFIGURE_DEPENDS ${at}/*.bash ${at}/*.css ${at}/*.js)

@@ -3,7 +3,7 @@
 #include "io/runs/open_model.hpp"
 #include "launch/commands/commands.hpp"
 #include "launch/commands/output_path.hpp"
-#include "trainer/exchange/exchange.hpp"
+#include "model/exchange/exchange.hpp"
 
 namespace heddle {
 
@@ -25,7 +25,7 @@ int average_command(Arguments arguments) {
   std::vector<StoredModel> models;
   for (const fs::path& input : inputs) models.push_back(open_model(input));
   make_writable_folder(fs::absolute(out).parent_path());
-  std::deque<Draft> drafts;
+  std::deque<StagedFile> drafts;
   write_average(models, drafts.emplace_back(out).path());
   publish_all(drafts, force);
   note("{}: the mean of {} {}", out.string(), models.size(), models.size() == 1 ? "model" : "models");

@@ -1,13 +1,13 @@
-#include "trainer/scoring/bleu.hpp"
+#include "io/scoring/bleu.hpp"
 
 #include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
 
+#include "io/scoring/chrf.hpp"
 #include "io/text/line_reader.hpp"
 #include "io/text/unicode.hpp"
 #include "launch/commands/commands.hpp"
-#include "trainer/scoring/chrf.hpp"
 
 namespace heddle {
 

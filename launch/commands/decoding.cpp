@@ -9,7 +9,7 @@
 #include "launch/commands/open_together.hpp"
 #include "launch/settings/machine.hpp"
 #include "parallel/core/threads.hpp"
-#include "parallel/groups/cores.hpp"
+#include "parallel/mesh/cpu_affinity.hpp"
 
 namespace heddle {
 
@@ -18,7 +18,7 @@ namespace {
 Backend start_backend(const DecodingOptions& options, const World& world) {
   const Cores cores = survey_cores(world.host());
   start_threads(options.threads.value_or(cores.threads));
-  Backend backend = open_backend(options.device, world.everyone());
+  Backend backend = open_backend(options.device, world);
   warn_of_idle_cores(world, cores, backend);
   return backend;
 }

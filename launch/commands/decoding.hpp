@@ -6,8 +6,8 @@
 #include <set>
 
 #include "launch/options/command_line.hpp"
-#include "trainer/decoding/loaded_model.hpp"
-#include "trainer/decoding/sampling.hpp"
+#include "model/inference/loaded_model.hpp"
+#include "model/inference/sampling.hpp"
 
 namespace heddle {
 

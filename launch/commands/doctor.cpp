@@ -1,10 +1,10 @@
 #include "io/data/dataset.hpp"
-#include "launch/commands/aligned.hpp"
 #include "launch/commands/commands.hpp"
+#include "launch/commands/text_table.hpp"
+#include "launch/doctor/folder_check.hpp"
 #include "launch/settings/machine.hpp"
 #include "launch/version/version.hpp"
 #include "parallel/core/threads.hpp"
-#include "trainer/checkup/folder.hpp"
 
 namespace heddle {
 
@@ -40,14 +40,14 @@ DoctorOptions read_doctor_options(Arguments arguments) {
 /// If the GPUs cannot be used, the rest is checked on the CPUs.
 Backend usable_backend(const DoctorOptions& options, const World& world, Diagnosis& diagnosis) {
   try {
-    Backend backend = open_backend(options.device, world.everyone());
+    Backend backend = open_backend(options.device, world);
     if (backend.ranks_per_gpu > 1)
       diagnosis.warnings.push_back(
           fmt::format("{} ranks share a GPU; start one rank for each", backend.ranks_per_gpu));
     return backend;
   } catch (const SharedError& error) {
     diagnosis.problems.emplace_back(error.what());
-    return open_backend(DeviceKind::cpu, world.everyone());
+    return open_backend(DeviceKind::cpu, world);
   }
 }
 

@@ -1,4 +1,4 @@
-#include "trainer/exchange/exchange.hpp"
+#include "model/exchange/exchange.hpp"
 
 #include "io/runs/open_model.hpp"
 #include "launch/commands/commands.hpp"

@@ -4,16 +4,16 @@
 #include <numeric>
 
 #include "io/text/unicode.hpp"
-#include "launch/commands/answers.hpp"
+#include "launch/commands/answer_stream.hpp"
 #include "launch/commands/commands.hpp"
 #include "launch/commands/submit.hpp"
-#include "trainer/decoding/text_encoder.hpp"
+#include "model/inference/text_encoder.hpp"
 
 namespace heddle {
 
 namespace {
 
-struct Request {
+struct FillEmbedRequest {
   DecodingOptions decoding;
   int64_t guesses = 5;
   bool normalize = false;
@@ -25,8 +25,8 @@ struct Request {
   }
 };
 
-Request read_fill_request(Arguments arguments, int ranks) {
-  Request request{{"fill", {ModelKind::encoder}}};
+FillEmbedRequest read_fill_request(Arguments arguments, int ranks) {
+  FillEmbedRequest request{{"fill", {ModelKind::encoder}}};
   CommandLine line(
       "heddle fill MODEL [--input FILE] [--output FILE] [--top-k N]",
       "Ranks the pieces that could stand for each <mask> or [MASK], with a model of the kind encoder.\n"
@@ -38,8 +38,8 @@ Request read_fill_request(Arguments arguments, int ranks) {
   return request;
 }
 
-Request read_embed_request(Arguments arguments, int ranks) {
-  Request request{{"embed", {ModelKind::encoder}}};
+FillEmbedRequest read_embed_request(Arguments arguments, int ranks) {
+  FillEmbedRequest request{{"embed", {ModelKind::encoder}}};
   CommandLine line("heddle embed MODEL [--input FILE] [--output FILE] [--normalize]",
                    "Writes a vector for each line, with a model of the kind encoder: the mean of its tokens' "
                    "last states,\n"
@@ -53,12 +53,12 @@ Request read_embed_request(Arguments arguments, int ranks) {
 
 /// `answer` gives the text for a window of lines.
 template <class Answer>
-int answer_all(Request (*read)(Arguments, int), Arguments arguments, const World& world,
+int answer_all(FillEmbedRequest (*read)(Arguments, int), Arguments arguments, const World& world,
                const Answer& answer) {
-  Request request;
+  FillEmbedRequest request;
   world.together([&] { request = read(arguments, world.size()); });
   const DecodingOptions& options = request.decoding;
-  Answers answers(options, world);
+  AnswerStream answers(options, world);
   const Decoder decoder(options, world);
   const int64_t context = options.context_of(decoder.models);
   TextEncoder encoder(decoder.models.front(), context, options.batch_tokens);
@@ -69,7 +69,7 @@ int answer_all(Request (*read)(Arguments, int), Arguments arguments, const World
   return exit_status::done;
 }
 
-std::string fill_lines(const Request& request, TextEncoder& encoder, const Answers& answers,
+std::string fill_lines(const FillEmbedRequest& request, TextEncoder& encoder, const AnswerStream& answers,
                        std::span<const std::string> lines, int64_t before) {
   const std::vector<std::vector<Guesses>> found = encoder.fill(lines, request.guesses);
   std::string text;
@@ -85,8 +85,9 @@ std::string fill_lines(const Request& request, TextEncoder& encoder, const Answe
   return text;
 }
 
-std::string embed_lines(const Request& request, TextEncoder& encoder, const Answers& /*answers*/,
-                        std::span<const std::string> lines, int64_t /*before*/) {
+std::string embed_lines(const FillEmbedRequest& request, TextEncoder& encoder,
+                        const AnswerStream& /*answers*/, std::span<const std::string> lines,
+                        int64_t /*before*/) {
   std::string text;
   for (std::vector<double>& vector : encoder.embed(lines)) {
     const double length = std::sqrt(std::inner_product(vector.begin(), vector.end(), vector.begin(), 0.0));

@@ -1,24 +1,24 @@
 #include <nlohmann/json.hpp>
 
 #include "io/data/pair_table.hpp"
-#include "launch/commands/answers.hpp"
+#include "launch/commands/answer_stream.hpp"
 #include "launch/commands/commands.hpp"
 #include "launch/commands/submit.hpp"
-#include "trainer/decoding/generator.hpp"
+#include "model/inference/generator.hpp"
 
 namespace heddle {
 
 namespace {
 
-struct Request {
+struct GenerateRequest {
   DecodingOptions decoding{"generate", {ModelKind::decoder}};
   Generator::Settings generator;
   bool only_new = false;
   bool json = false;
 };
 
-Request read_request(Arguments arguments, int ranks) {
-  Request request;
+GenerateRequest read_generate_request(Arguments arguments, int ranks) {
+  GenerateRequest request;
   CommandLine line(
       "heddle generate MODEL... [--input FILE] [--output FILE] [--temperature X] [--top-p X] [--seed N]",
       "Continues each line with a model of the kind decoder, and a blank one starts a text. It takes the\n"
@@ -48,7 +48,7 @@ Request read_request(Arguments arguments, int ranks) {
   return request;
 }
 
-ResultSettings result_settings(const Request& request) {
+ResultSettings result_settings(const GenerateRequest& request) {
   ResultSettings settings = sampling_settings(request.generator.sampling);
   settings.insert({{"--max-new-tokens", fmt::to_string(request.generator.new_tokens)},
                    {"--context", fmt::to_string(request.generator.context)},
@@ -60,13 +60,13 @@ ResultSettings result_settings(const Request& request) {
 }  // namespace
 
 DecodingOptions read_generate(Arguments arguments, int ranks) {
-  return read_request(arguments, ranks).decoding;
+  return read_generate_request(arguments, ranks).decoding;
 }
 
 int generate_command(Arguments arguments, const World& world) {
-  Request request;
-  world.together([&] { request = read_request(arguments, world.size()); });
-  Answers answers(request.decoding, world);
+  GenerateRequest request;
+  world.together([&] { request = read_generate_request(arguments, world.size()); });
+  AnswerStream answers(request.decoding, world);
   const Decoder decoder(request.decoding, world);
   request.generator.context = request.decoding.context_of(decoder.models);
   if (request.decoding.resume && !request.json && decoder.models.front().writes_line_ends()) {
@@ -79,15 +79,15 @@ int generate_command(Arguments arguments, const World& world) {
     std::vector<std::string> prompts;
     for (const std::string& line : lines)
       prompts.push_back(request.json ? text_in_json(line, before + std::ssize(prompts) + 1) : line);
-    const std::vector<Sequel> sequels = generator.continue_lines(prompts, before);
+    const std::vector<Completion> completions = generator.continue_lines(prompts, before);
     std::string text;
     for (int64_t i = 0; i < std::ssize(lines); ++i) {
-      const std::string answer = (request.only_new ? "" : prompts[i]) + sequels[i].text;
+      const std::string answer = (request.only_new ? "" : prompts[i]) + completions[i].text;
       text += (request.json ? nlohmann::json{{"text", answer}}.dump() : answer) + '\n';
-      if (sequels[i].unread == 0) continue;
+      if (completions[i].unread == 0) continue;
       answers.warn_of(before + i + 1,
                       fmt::format("too long for a --context of {}, so its first {} pieces are not read",
-                                  request.generator.context, sequels[i].unread));
+                                  request.generator.context, completions[i].unread));
     }
     return text;
   });

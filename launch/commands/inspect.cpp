@@ -3,8 +3,8 @@
 #include "io/data/dataset.hpp"
 #include "io/runs/open_model.hpp"
 #include "launch/commands/commands.hpp"
-#include "launch/commands/standing.hpp"
-#include "trainer/training/checkpoints.hpp"
+#include "launch/commands/run_progress.hpp"
+#include "trainer/run/checkpoints.hpp"
 
 namespace heddle {
 
@@ -36,14 +36,14 @@ Json inspect_dataset(const fs::path& path, bool verify) {
   return facts;
 }
 
-StoredModel open(const fs::path& path, bool verify) {
+StoredModel open_for_inspection(const fs::path& path, bool verify) {
   return verify ? StoredModel::verified(path) : StoredModel(path);
 }
 
 Json describe(const StoredModel& model) {
   const fs::path& path = model.path();
   int64_t parameters = 0;
-  for (const Shard& weight : model.weights()) parameters += weight.size();
+  for (const TensorShard& weight : model.weights()) parameters += weight.size();
   Json facts = {{"kind", model.is_checkpoint() ? "checkpoint" : "model"},
                 {"step", model.step()},
                 {"parameters", parameters},
@@ -54,7 +54,7 @@ Json describe(const StoredModel& model) {
   return facts;
 }
 
-Json describe(const Best& best, const RunFolder& run) {
+Json describe(const BestValidation& best, const RunFolder& run) {
   return {{"metric", best.metric},
           {"score", best.score},
           {"step", best.step},
@@ -76,7 +76,7 @@ Json inspect_run(const RunFolder& run, bool verify) {
   std::vector<std::string> damaged;
   for (const fs::path& path : models) {
     try {
-      const StoredModel model = open(path, verify);
+      const StoredModel model = open_for_inspection(path, verify);
       if (model.is_checkpoint()) state = state_of(model);
       if (model.trained_to() < saved_step) continue;
       newest = describe(model);
@@ -91,7 +91,7 @@ Json inspect_run(const RunFolder& run, bool verify) {
       damaged.push_back(path);
     }
   }
-  const Best& best = state.best;
+  const BestValidation& best = state.best;
   if (best.step > 0 && !fs::exists(run.checkpoint(best.step)) && run.steps() == steps) {
     warn("{}, the best checkpoint, is missing", run.checkpoint(best.step).string());
     damaged.push_back(run.checkpoint(best.step));
@@ -119,7 +119,7 @@ Json inspect(const fs::path& path, bool verify) {
     throw InputError("{} is not a dataset, a checkpoint or a run: it holds no {}, {} or checkpoints",
                      path.string(), DatasetIndex::file, checkpoint_index_file);
   }
-  return describe(open(path, verify));
+  return describe(open_for_inspection(path, verify));
 }
 
 /// A path need not be UTF-8.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "io/models/stored_model.hpp"
-#include "parallel/groups/world.hpp"
+#include "parallel/mesh/world.hpp"
 
 namespace heddle {
 

@@ -5,9 +5,9 @@
 #include "io/models/model_files.hpp"
 #include "io/text/unicode.hpp"
 #include "launch/experiments/sweep_folder.hpp"
-#include "launch/settings/choices.hpp"
-#include "trainer/exchange/exchange.hpp"
-#include "trainer/training/trace.hpp"
+#include "launch/settings/overrides.hpp"
+#include "model/exchange/exchange.hpp"
+#include "trainer/run/trace.hpp"
 
 namespace heddle {
 

@@ -1,25 +1,25 @@
 #include "launch/commands/commands.hpp"
 #include "launch/commands/plan_report.hpp"
-#include "launch/commands/site.hpp"
+#include "launch/commands/target_cluster.hpp"
 #include "launch/commands/train_origin.hpp"
-#include "trainer/decoding/loaded_model.hpp"
+#include "model/inference/loaded_model.hpp"
 
 namespace heddle {
 
 namespace {
 
-struct Request {
-  SiteOptions site;
+struct PlanRequest {
+  TargetClusterOptions site;
   std::optional<int64_t> vocabulary;
   std::vector<fs::path> data;
   fs::path init;
   fs::path from;
   bool json = false;
-  Choices choices;
+  Overrides overrides;
 };
 
-Request read_request(Arguments arguments) {
-  Request request;
+PlanRequest read_plan_request(Arguments arguments) {
+  PlanRequest request;
   CommandLine line(
       "heddle plan [--config NAME|FILE]... --ranks N [--gpu NAME] [--network NAME] [--section.key VALUE]...",
       "Forecasts the memory and time of every layout of a model, best first. It takes train's options.\n"
@@ -36,20 +36,20 @@ Request read_request(Arguments arguments) {
     line.option_or_flag(name, "...", "", "is train's, and changes no plan", [](const std::string&) {});
   }
   line.flag("json", "print one JSON object", request.json);
-  request.choices = parse_with_settings(line, arguments).all();
+  request.overrides = parse_with_settings(line, arguments).all();
   if (request.vocabulary && !request.data.empty()) throw InputError("give either --data or --vocab-size");
   return request;
 }
 
-Sketch sketch_of(const Request& request, const World& world, Situation situation) {
+Sketch sketch_of(const PlanRequest& request, const World& world, Environment environment) {
   std::optional<Sketch> sketch;
   world.together([&] {
-    situation.vocabulary = request.vocabulary.value_or(situation.vocabulary);
+    environment.vocabulary = request.vocabulary.value_or(environment.vocabulary);
     if (!request.data.empty()) {
       Mixture mixture(request.data);
-      situation = situation_of(request.choices, mixture, situation);
+      environment = environment_of(request.overrides, mixture, environment);
     }
-    sketch.emplace(request.choices, situation);
+    sketch.emplace(request.overrides, environment);
   });
   return std::move(sketch).value();
 }
@@ -57,15 +57,16 @@ Sketch sketch_of(const Request& request, const World& world, Situation situation
 }  // namespace
 
 int plan_command(Arguments arguments, const World& world) {
-  Request request;
-  world.together([&] { request = read_request(arguments); });
-  Site site(request.site, world);
+  PlanRequest request;
+  world.together([&] { request = read_plan_request(arguments); });
+  TargetCluster site(request.site, world);
   const Beginning beginning = begin_at_origin(
-      world, {.init = request.init, .from = request.from, .choices = request.choices}, site.ranks());
-  request.choices = beginning.choices;
+      world, {.init = request.init, .from = request.from, .overrides = request.overrides}, site.ranks());
+  request.overrides = beginning.overrides;
   if (const auto& model = beginning.start.model) request.vocabulary = checked_config(*model).vocabulary;
-  const Sketch sketch = sketch_of(request, world, site.situation(request.choices));
-  PlanReport report{site.cluster(sketch), site.basis(sketch.situation.hardware), sketch.situation.workload};
+  const Sketch sketch = sketch_of(request, world, site.environment(request.overrides));
+  PlanReport report{site.cluster(sketch), site.basis(sketch.environment.hardware),
+                    sketch.environment.workload};
   world.on_leader([&] { report.plans = ranked(sketch.all_layouts(), report.workload, report.cluster); });
   if (world.leads()) fmt::print("{}", request.json ? report.json() : report.table());
   return exit_status::done;

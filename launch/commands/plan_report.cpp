@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "launch/settings/resolve.hpp"
-#include "model/stage.hpp"
-#include "trainer/training/progress_line.hpp"
+#include "model/blocks/model_chunk.hpp"
+#include "trainer/run/progress_line.hpp"
 
 namespace heddle {
 

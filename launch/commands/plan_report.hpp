@@ -1,7 +1,7 @@
 /// What `heddle plan` prints.
 #pragma once
 
-#include "trainer/planning/layouts.hpp"
+#include "trainer/planning/parallel_plan.hpp"
 
 namespace heddle {
 

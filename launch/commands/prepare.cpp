@@ -4,7 +4,7 @@
 #include "launch/commands/output_path.hpp"
 #include "launch/commands/prepare_options.hpp"
 #include "parallel/core/threads.hpp"
-#include "parallel/groups/cores.hpp"
+#include "parallel/mesh/cpu_affinity.hpp"
 
 namespace heddle {
 

@@ -1,15 +1,15 @@
-#include "trainer/pages/report.hpp"
+#include "launch/reports/report.hpp"
 
 #include "io/runs/open_model.hpp"
 #include "io/text/line_reader.hpp"
 #include "launch/commands/commands.hpp"
 #include "launch/commands/output_path.hpp"
-#include "launch/commands/standing.hpp"
+#include "launch/commands/run_progress.hpp"
 #include "launch/experiments/experiment.hpp"
+#include "model/inference/loaded_model.hpp"
+#include "model/inference/translator.hpp"
 #include "parallel/core/threads.hpp"
-#include "parallel/groups/cores.hpp"
-#include "trainer/decoding/loaded_model.hpp"
-#include "trainer/decoding/translator.hpp"
+#include "parallel/mesh/cpu_affinity.hpp"
 
 namespace heddle {
 
@@ -23,7 +23,7 @@ std::vector<std::string> sample_translations(const Trial& trial, const World& wo
     return read_lines(run.translations(std::llround(last->by.steps)));
   }
   if (trial.data.sources.empty() || (run.steps().empty() && !fs::exists(run.model_file()))) return {};
-  const Backend backend = open_backend(DeviceKind::cpu, world.everyone());
+  const Backend backend = open_backend(DeviceKind::cpu, world);
   const LoadedModel model(open_model(run.path()), world, {}, backend, DType::fp32);
   std::vector<std::string> lines;
   for (const TranslatedLine& line : Translator(model.view(), {}).translate(trial.data.sources)) {

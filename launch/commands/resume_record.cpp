@@ -41,7 +41,7 @@ ResumeRecord::Windows ResumeRecord::read_windows(const std::string& first_answer
   return windows;
 }
 
-std::deque<std::string> ResumeRecord::resume(const Results::Kept& kept, LineReader& input) {
+std::deque<std::string> ResumeRecord::resume(const ResultWriter::Kept& kept, LineReader& input) {
   if (kept.answered == 0) return {};
   first_answer_ = kept.first_line;
   const Windows windows = read_windows(first_answer_);

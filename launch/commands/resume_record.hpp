@@ -7,7 +7,7 @@
 
 #include "io/storage/checksum.hpp"
 #include "io/text/line_reader.hpp"
-#include "launch/commands/results.hpp"
+#include "launch/commands/result_writer.hpp"
 
 namespace heddle {
 
@@ -17,12 +17,12 @@ using ResultSettings = std::map<std::string, std::string>;
 class ResumeRecord {
  public:
   /// The `results` must outlive it, and have taken their file before any other call.
-  ResumeRecord(const Results& results, ResultSettings settings)
+  ResumeRecord(const ResultWriter& results, ResultSettings settings)
       : results_(results), settings_(std::move(settings)) {}
 
   /// Reads the input past the lines that are answered. Refuses other settings, or other lines, than the
   /// record has. Returns the later lines that it had to read for that.
-  std::deque<std::string> resume(const Results::Kept& kept, LineReader& input);
+  std::deque<std::string> resume(const ResultWriter::Kept& kept, LineReader& input);
 
   /// Takes in the next lines of input, before their answers are written.
   void add(std::span<const std::string> lines, std::string_view answers);
@@ -36,7 +36,7 @@ class ResumeRecord {
   Windows read_windows(const std::string& first_answer) const;
   void take(const std::string& line);
 
-  const Results& results_;
+  const ResultWriter& results_;
   ResultSettings settings_;
   int64_t lines_ = 0;
   Checksum input_;

@@ -4,15 +4,15 @@
 #include "io/text/line_reader.hpp"
 #include "launch/commands/commands.hpp"
 #include "launch/commands/decoding.hpp"
-#include "launch/commands/results.hpp"
-#include "trainer/decoding/prefix.hpp"
-#include "trainer/decoding/scorer.hpp"
+#include "launch/commands/result_writer.hpp"
+#include "model/inference/scorer.hpp"
+#include "model/inference/source_prefix.hpp"
 
 namespace heddle {
 
 namespace {
 
-struct Request {
+struct ScoreRequest {
   DecodingOptions decoding{"score", {ModelKind::encoder_decoder, ModelKind::decoder}};
   fs::path sources;
   fs::path targets;
@@ -21,9 +21,9 @@ struct Request {
   bool json = false;
 };
 
-Request read_request(Arguments arguments, int ranks) {
+ScoreRequest read_score_request(Arguments arguments, int ranks) {
   using Times = CommandLine::Times;
-  Request request;
+  ScoreRequest request;
   CommandLine line(
       "heddle score MODEL [--src FILE] --tgt FILE [--perplexity]",
       "Prints ln P(target + EOS | source) for each pair of lines. Under mpirun the ranks share the work.\n"
@@ -42,7 +42,7 @@ Request read_request(Arguments arguments, int ranks) {
   return request;
 }
 
-void check_sources(const Request& request, const ModelConfig& model) {
+void check_sources(const ScoreRequest& request, const ModelConfig& model) {
   if (model.has_source() && request.sources.empty())
     throw InputError("--src is required for a model that translates");
   if (!model.has_source() && !(request.sources.empty() && request.prefix.value_or("").empty())) {
@@ -54,7 +54,7 @@ void check_sources(const Request& request, const ModelConfig& model) {
 /// The two texts, line for line. Where there is no --src, each source is empty.
 class PairReader {
  public:
-  explicit PairReader(const Request& request) : targets_(request.targets, request.decoding.encoding) {
+  explicit PairReader(const ScoreRequest& request) : targets_(request.targets, request.decoding.encoding) {
     if (!request.sources.empty()) sources_.emplace(request.sources, request.decoding.encoding);
   }
 
@@ -83,7 +83,7 @@ class PairReader {
 };
 
 /// Files that can be read twice are, so that a fault in one is refused before any score is printed.
-void check_files(const Request& request) {
+void check_files(const ScoreRequest& request) {
   for (const fs::path& path : {request.sources, request.targets}) {
     if (!path.empty() && (path == "-" || !fs::is_regular_file(path))) return;
   }
@@ -131,7 +131,7 @@ Examples examples_of(std::span<const std::string> window, int64_t before, const 
   return examples;
 }
 
-std::string perplexity_line(double log_probability, int64_t tokens, const Request& request) {
+std::string perplexity_line(double log_probability, int64_t tokens, const ScoreRequest& request) {
   if (tokens == 0) throw InputError("{} is empty: there is nothing to score", file_name(request.targets));
   const double perplexity = std::exp(-log_probability / static_cast<double>(tokens));
   if (!std::isfinite(perplexity))
@@ -142,11 +142,11 @@ std::string perplexity_line(double log_probability, int64_t tokens, const Reques
 }  // namespace
 
 int score_command(Arguments arguments, const World& world) {
-  Request request;
-  world.together([&] { request = read_request(arguments, world.size()); });
+  ScoreRequest request;
+  world.together([&] { request = read_score_request(arguments, world.size()); });
   const DecodingOptions& options = request.decoding;
   world.set_timeout(options.timeout);
-  std::optional<Results> results;
+  std::optional<ResultWriter> results;
   std::optional<PairReader> reader;
   world.with_user([&] {
     results.emplace(options.output, std::array{request.sources, request.targets});

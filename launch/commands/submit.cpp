@@ -8,7 +8,7 @@
 #include "io/runs/status.hpp"
 #include "launch/commands/commands.hpp"
 #include "launch/slurm/queue.hpp"
-#include "trainer/training/claim.hpp"
+#include "trainer/run/job_lock.hpp"
 
 namespace heddle {
 
@@ -34,7 +34,7 @@ OneOf<JobMaker> job_makers() {
            {"embed", order_to_answer<read_embed>}}};
 }
 
-struct Request : Submission {
+struct SubmitRequest : Submission {
   JobMaker make_job = nullptr;
 };
 
@@ -54,17 +54,17 @@ Words without_dashes_after_sbatch(Arguments arguments) {
 }
 
 SlurmChoices slurm_sections(const Words& configs) {
-  SlurmChoices choices;
+  SlurmChoices overrides;
   for (const std::string& name : configs) {
     if (fs::is_other(name)) throw InputError("--config {}: submit needs a file, and not a pipe", name);
-    std::ranges::copy(read_record(name).slurm, std::back_inserter(choices));
+    std::ranges::copy(read_record(name).slurm, std::back_inserter(overrides));
   }
-  return choices;
+  return overrides;
 }
 
-Request read_request(Arguments arguments) {
+SubmitRequest read_submit_request(Arguments arguments) {
   constexpr auto any = CommandLine::Times::any;
-  Request request;
+  SubmitRequest request;
   Words configs;
   SlurmChoices flags;
   CommandLine line(
@@ -98,9 +98,9 @@ Request read_request(Arguments arguments) {
   for (const auto& [flag, value] : paired(request.arguments)) {
     if (flag == "--config" && !value.empty()) configs.push_back(value);
   }
-  SlurmChoices choices = slurm_sections(configs);
-  choices.insert(choices.end(), flags.begin(), flags.end());
-  request.slurm = slurm_settings_of(choices);
+  SlurmChoices overrides = slurm_sections(configs);
+  overrides.insert(overrides.end(), flags.begin(), flags.end());
+  request.slurm = slurm_settings_of(overrides);
   return request;
 }
 
@@ -113,7 +113,7 @@ void check_could_write(const fs::path& folder) {
 /// A job may start at once, and waits for the claim on its run to end.
 std::string queue_training(const Job& job, const World& world) {
   const std::span<const Job> jobs = job.tasks.empty() ? std::span(&job, 1) : job.tasks;
-  std::deque<Claim> claims;
+  std::deque<JobLock> claims;
   for (const Job& one : jobs) claims.emplace_back(world, RunFolder(one.run.value()));
   std::string id = queue(job);
   for (size_t i = 0; !claims.empty(); ++i, claims.pop_front()) {
@@ -177,7 +177,7 @@ JobFolder Submission::folder_in(const fs::path& home) const {
 
 int submit_command(Arguments arguments, const World& world) {
   if (world.size() > 1) throw SharedError("submit starts the ranks itself; run it without a launcher", true);
-  const Request request = read_request(arguments);
+  const SubmitRequest request = read_submit_request(arguments);
   check_setup(request.slurm);
   const std::optional<Order> order = request.make_job(request, world);
   if (!order) return exit_status::done;

@@ -27,7 +27,7 @@ std::optional<Order> sweep_order(const Submission& submission, const World& worl
 Order decoding_order(const DecodingOptions& options, const Submission& submission, const World& world);
 
 /// Refuses what the job would, as far as that can be told without its nodes.
-Resolved resolve_for(const SlurmSettings& slurm, const Choices& choices, Mixture& data);
+Resolved resolve_for(const SlurmSettings& slurm, const Overrides& overrides, Mixture& data);
 void warn_of_waste(const SlurmSettings& slurm, const Settings& settings);
 
 /// The submission's arguments are train's, and `record` has all their settings.

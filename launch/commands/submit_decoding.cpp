@@ -1,5 +1,5 @@
 #include "io/text/line_reader.hpp"
-#include "launch/commands/results.hpp"
+#include "launch/commands/result_writer.hpp"
 #include "launch/commands/submit.hpp"
 
 namespace heddle {
@@ -10,7 +10,7 @@ Order decoding_order(const DecodingOptions& options, const Submission& submissio
     throw InputError("a job has no standard streams or pipes; give {} an --input and an --output file",
                      options.command);
   }
-  const Results writable(options.output, std::array{input});
+  const ResultWriter writable(options.output, std::array{input});
   LineReader reader(input, options.encoding);
   for (std::string line; reader.next(line);) {
   }

@@ -35,10 +35,10 @@ std::optional<Order> sweep_order(const Submission& submission, const World& worl
     throw InputError(
         "a dry run needs no job; give --dry-run to heddle sweep alone, or to submit before the --");
   }
-  const CheckedSweep checked =
-      check_sweep(request, world, slurm.ranks(), [&](const Variant&, const Choices& choices, Mixture& data) {
+  const CheckedSweep checked = check_sweep(
+      request, world, slurm.ranks(), [&](const Variant&, const Overrides& overrides, Mixture& data) {
         Resolved resolved;
-        world.together([&] { resolved = resolve_for(slurm, choices, data); });
+        world.together([&] { resolved = resolve_for(slurm, overrides, data); });
         return resolved;
       });
   checked.require_all();

@@ -10,13 +10,13 @@ namespace {
 
 /// Nothing here says what the compute nodes have, so only a machine.memory that is given can be too small,
 /// and only for the leanest way to run.
-Hardware unseen_hardware(const Choices& choices, const SlurmSettings& slurm) {
+Hardware unseen_hardware(const Overrides& overrides, const SlurmSettings& slurm) {
   constexpr int64_t petabyte = 1'000'000'000'000'000;
-  return {
-      .device = wanted_device(choices).value_or(slurm.gpus_per_node > 0 ? DeviceKind::cuda : DeviceKind::cpu),
-      .preferences = {.precision = DType::bf16, .micro_batch_tokens = 1024, .logit_rows = 64},
-      .ranks_per_host = slurm.ranks_per_node(),
-      .bytes_per_rank = petabyte};
+  return {.device =
+              wanted_device(overrides).value_or(slurm.gpus_per_node > 0 ? DeviceKind::cuda : DeviceKind::cpu),
+          .preferences = {.precision = DType::bf16, .micro_batch_tokens = 1024, .logit_rows = 64},
+          .ranks_per_host = slurm.ranks_per_node(),
+          .bytes_per_rank = petabyte};
 }
 
 /// What depends on the hardware is left to the job.
@@ -52,16 +52,16 @@ std::vector<std::string> arguments_for_the_job(Arguments given, const TrainReque
 
 }  // namespace
 
-Resolved resolve_for(const SlurmSettings& slurm, const Choices& choices, Mixture& data) {
-  const Sketch sketch(choices, situation_of(choices, data,
-                                            {.ranks = slurm.ranks(),
-                                             .threads = slurm.cpus_per_rank.value_or(1),
-                                             .hardware = unseen_hardware(choices, slurm)}));
+Resolved resolve_for(const SlurmSettings& slurm, const Overrides& overrides, Mixture& data) {
+  const Sketch sketch(overrides, environment_of(overrides, data,
+                                                {.ranks = slurm.ranks(),
+                                                 .threads = slurm.cpus_per_rank.value_or(1),
+                                                 .hardware = unseen_hardware(overrides, slurm)}));
   try {
     if (!sketch.settings.automatic_layout && !sketch.settings.fitted_layout)
       return resolve(sketch, sketch.as_given());
     return resolve(sketch, std::ranges::min(sketch.all_layouts(), {},
-                                            [](const Arrangement& one) { return one.memory.reserved; }));
+                                            [](const ParallelPlan& one) { return one.memory.reserved; }));
   } catch (const InputError& error) {
     throw InputError("with --nodes {} and --ranks-per-node {}: {}", slurm.nodes, slurm.ranks_per_node(),
                      error.what());
@@ -96,7 +96,7 @@ std::optional<Order> training_order(const Submission& submission, const World& w
   const RunFolder run(whole_path(request.out));
   Mixture data(request.data);
   Beginning beginning = find_beginning(world, request, data, slurm.ranks());
-  const Resolved resolved = resolve_for(slurm, beginning.choices, data);
+  const Resolved resolved = resolve_for(slurm, beginning.overrides, data);
   settle_beginning(beginning, resolved.record, request, data, false);
   if (is_finished(run, beginning, resolved.settings.run)) {
     note("nothing left to do: {} has ended at step {}, so no job is queued", request.out.string(),

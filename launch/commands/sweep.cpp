@@ -4,43 +4,43 @@
 #include "launch/commands/commands.hpp"
 #include "launch/commands/sweep_listing.hpp"
 #include "launch/commands/train.hpp"
-#include "trainer/training/stop_signal.hpp"
+#include "trainer/run/stop_signal.hpp"
 
 namespace heddle {
 
 namespace {
 
 /// What the measured rates depend on. Variants that share it, such as seeds, are measured once.
-std::string measuring_key(const Sketch& sketch, const Choices& choices) {
+std::string measuring_key(const Sketch& sketch, const Overrides& overrides) {
   const RunSettings& run = sketch.settings.run;
-  const Workload& workload = sketch.situation.workload;
+  const Workload& workload = sketch.environment.workload;
   // Ranks may be given different threads, and all must agree on whether to measure.
-  const std::string threads = is_open(choices, "machine.threads") ? "" : choices.at("machine.threads");
+  const std::string threads = is_open(overrides, "machine.threads") ? "" : overrides.at("machine.threads");
   return fmt::format("{} {} {} {} {} {}", to_json_text(run.model),
-                     sketch.situation.hardware.device == DeviceKind::cpu, size_of(run.train.precision),
+                     sketch.environment.hardware.device == DeviceKind::cpu, size_of(run.train.precision),
                      threads, workload.target_tokens, workload.source_share);
 }
 
 /// A dry run also prints its forecast.
 CheckedSweep check_for_the_site(const SweepRequest& request, const World& world) {
-  Site site(request.site, world);
+  TargetCluster site(request.site, world);
   std::map<std::string, double> seconds_per_step;
   std::map<std::string, Cluster> measured;
-  const auto resolver = [&](const Variant& variant, const Choices& choices, Mixture& data) {
-    const Situation situation = site.situation(choices);
+  const auto resolver = [&](const Variant& variant, const Overrides& overrides, Mixture& data) {
+    const Environment environment = site.environment(overrides);
     std::optional<Sketch> sketch;
     Resolved resolved;
     world.together([&] {
-      sketch.emplace(choices, situation_of(choices, data, situation));
+      sketch.emplace(overrides, environment_of(overrides, data, environment));
       resolved = resolve(*sketch, sketch->unmeasured());
     });
     if (request.dry_run) {
-      const std::string key = measuring_key(*sketch, choices);
+      const std::string key = measuring_key(*sketch, overrides);
       auto cluster = measured.find(key);
       if (cluster == measured.end()) cluster = measured.emplace(key, site.cluster(*sketch)).first;
-      cluster->second.hardware = sketch->situation.hardware;
+      cluster->second.hardware = sketch->environment.hardware;
       seconds_per_step[variant.name] =
-          forecast_time(resolved.settings.run, sketch->situation.workload, cluster->second).seconds();
+          forecast_time(resolved.settings.run, sketch->environment.workload, cluster->second).seconds();
     }
     return resolved;
   };

@@ -2,8 +2,8 @@
 
 #include <fmt/ranges.h>
 
-#include "launch/commands/aligned.hpp"
-#include "trainer/training/progress_line.hpp"
+#include "launch/commands/text_table.hpp"
+#include "trainer/run/progress_line.hpp"
 
 namespace heddle {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launch/commands/sweep_request.hpp"
-#include "trainer/experiments/trial.hpp"
+#include "launch/reports/trial.hpp"
 
 namespace heddle {
 

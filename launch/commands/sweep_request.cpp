@@ -28,13 +28,13 @@ bool bears_on_the_end(const Setting& setting, Status::State state) {
 
 /// "done" or "diverged" for a run that has ended with all that these choices ask for, and else nothing. No
 /// checkpoint is read, so a finished variant needs none.
-std::string how_it_has_ended(const RunFolder& run, const Choices& choices, const Mixture& data) {
+std::string how_it_has_ended(const RunFolder& run, const Overrides& overrides, const Mixture& data) {
   using State = Status::State;
   const State said = read_status(run).value_or(Status()).state;
   if ((said != State::done && said != State::diverged) || !fs::exists(run.config_file())) return "";
   const State state = has_blown_up(run, History(read_metrics(run.metrics_file()))) ? State::diverged : said;
   const Record record = read_record(run.config_file());
-  const Choices values = record.completed();
+  const Overrides values = record.completed();
   const auto is_met = [&](const auto& choice) {
     const auto& [key, value] = choice;
     return !bears_on_the_end(find_setting(key), state) || value == values.at(key) ||
@@ -43,7 +43,7 @@ std::string how_it_has_ended(const RunFolder& run, const Choices& choices, const
   const bool same_data = read_overview(run).value_or(DataOverview()).fingerprint == data.fingerprint();
   const bool has_checkpoints = !run.steps().empty();
   const bool lacks_its_model = state == State::done && has_checkpoints && !fs::exists(run.model_file());
-  if (same_data && std::ranges::all_of(choices, is_met)) return lacks_its_model ? "" : name_of(state);
+  if (same_data && std::ranges::all_of(overrides, is_met)) return lacks_its_model ? "" : name_of(state);
   if (said != State::done || has_checkpoints) return "";
   throw InputError("it is done with other settings or data, and has no checkpoint to go on from; {}",
                    start_anew);
@@ -60,7 +60,7 @@ void refuse_relabelling(const Beginning& beginning, const Resolved& now) {
 void check_variant(CheckedVariant& checked, const TrainRequest& request, Mixture& data, const World& world,
                    int ranks, const Resolver& resolver) {
   const RunFolder run(request.out);
-  checked.remark = world.from_leader([&] { return how_it_has_ended(run, request.choices, data); });
+  checked.remark = world.from_leader([&] { return how_it_has_ended(run, request.overrides, data); });
   if (!checked.remark.empty()) {
     check_origin(world, request, true);
     world.together([&] { checked.resolved.record = read_record(run.config_file()); });
@@ -69,7 +69,7 @@ void check_variant(CheckedVariant& checked, const TrainRequest& request, Mixture
     return;
   }
   Beginning beginning = find_beginning(world, request, data, ranks);
-  checked.resolved = resolver(checked.variant, beginning.choices, data);
+  checked.resolved = resolver(checked.variant, beginning.overrides, data);
   world.together([&] {
     refuse_relabelling(beginning, checked.resolved);
     settle_beginning(beginning, checked.resolved.record, request, data, false);
@@ -79,9 +79,9 @@ void check_variant(CheckedVariant& checked, const TrainRequest& request, Mixture
 
 /// Such as when model.layers is varied, and a config has set the depth of each stack.
 void warn_of_twins(std::span<const CheckedVariant> variants) {
-  std::map<Choices, std::string> seen;
+  std::map<Overrides, std::string> seen;
   for (const CheckedVariant& one : variants) {
-    Choices values = one.resolved.record.values;
+    Overrides values = one.resolved.record.values;
     if (values.erase("model.layers") == 0) continue;
     const auto [twin, is_new] = seen.emplace(values, one.variant.name);
     if (!is_new) warn("the variants {} and {} come to the same settings", twin->second, one.variant.name);
@@ -93,12 +93,12 @@ void warn_of_twins(std::span<const CheckedVariant> variants) {
 TrainRequest SweepRequest::training_of(const Variant& variant) const {
   TrainRequest request = common;
   request.out = folder().run(variant.name).path();
-  request.choices = variant.choices;
+  request.overrides = variant.overrides;
   // What the command leaves out has its default or its origin's value, and not that of an earlier command.
   for (const Setting& setting : setting_table()) {
     if (!common.from.empty() || (!common.init.empty() && setting.key.starts_with("model."))) continue;
-    request.choices.emplace(setting.key,
-                            setting.may_be_automatic ? std::string(automatic) : setting.show({}));
+    request.overrides.emplace(setting.key,
+                              setting.may_be_automatic ? std::string(automatic) : setting.show({}));
   }
   if (!request.trace.file.empty()) request.trace.file = request.out / request.trace.file.filename();
   return request;

@@ -1,7 +1,7 @@
 /// What `heddle sweep` is asked to do, and the check of every variant that comes before any starts.
 #pragma once
 
-#include "launch/commands/site.hpp"
+#include "launch/commands/target_cluster.hpp"
 #include "launch/commands/train_request.hpp"
 #include "launch/experiments/sweep_results.hpp"
 #include "launch/experiments/variants.hpp"
@@ -12,7 +12,7 @@ struct SweepRequest {
   TrainRequest common;  ///< its `out` is the sweep's folder
   std::vector<Variant> variants;
   bool dry_run = false;
-  SiteOptions site;  ///< of a dry run
+  TargetClusterOptions site;  ///< of a dry run
 
   SweepFolder folder() const { return SweepFolder(common.out); }
   TrainRequest training_of(const Variant& variant) const;
@@ -47,7 +47,7 @@ struct CheckedSweep {
 };
 
 /// Gives a variant's settings in the job that will train it. Whatever it throws, it throws on all ranks.
-using Resolver = std::function<Resolved(const Variant&, const Choices&, Mixture&)>;
+using Resolver = std::function<Resolved(const Variant&, const Overrides&, Mixture&)>;
 
 /// All ranks call it together, for a job of `ranks`. It changes no file.
 CheckedSweep check_sweep(const SweepRequest& request, const World& world, int ranks,

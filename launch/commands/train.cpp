@@ -7,11 +7,11 @@
 #include "launch/settings/resolve.hpp"
 #include "launch/settings/resuming.hpp"
 #include "parallel/core/threads.hpp"
-#include "parallel/groups/cores.hpp"
+#include "parallel/mesh/cpu_affinity.hpp"
 #include "trainer/planning/probe.hpp"
-#include "trainer/training/claim.hpp"
-#include "trainer/training/curfew.hpp"
-#include "trainer/training/stop_signal.hpp"
+#include "trainer/run/job_lock.hpp"
+#include "trainer/run/stop_signal.hpp"
+#include "trainer/run/walltime_guard.hpp"
 
 namespace heddle {
 
@@ -34,11 +34,11 @@ void check_ranks_agree(const World& world, const Mixture& mixture, const std::st
 
 /// The layout that parallel.auto takes. Timings differ from start to start, so a run stays with its `earlier`
 /// choice for as long as that suits the ranks.
-Arrangement quickest_layout(const World& world, const Backend& backend, const Sketch& sketch,
-                            const Settings& earlier) {
-  std::vector<Arrangement> all;
+ParallelPlan quickest_layout(const World& world, const Backend& backend, const Sketch& sketch,
+                             const Settings& earlier) {
+  std::vector<ParallelPlan> all;
   world.together([&] { all = sketch.all_layouts(); });
-  const auto same = std::ranges::find_if(all, [&](const Arrangement& one) {
+  const auto same = std::ranges::find_if(all, [&](const ParallelPlan& one) {
     return earlier.automatic_layout && earlier.device == backend.kind &&
            one.settings.layout == earlier.run.layout && one.memory.fits;
   });
@@ -48,10 +48,10 @@ Arrangement quickest_layout(const World& world, const Backend& backend, const Sk
       note("parallel.auto has no choice: the axes that are set leave one layout");
     return all.front();
   }
-  const Situation& situation = sketch.situation;
+  const Environment& environment = sketch.environment;
   const Cluster cluster =
-      measure_cluster(world, backend, situation.hardware, sketch.settings.run, situation.workload);
-  const Plan best = ranked(all, situation.workload, cluster).front();
+      measure_cluster(world, backend, environment.hardware, sketch.settings.run, environment.workload);
+  const Plan best = ranked(all, environment.workload, cluster).front();
   if (world.leads() && best.memory.fits) {
     note("of {} layouts, the quickest should take {:.3g} s a step: {}", all.size(), best.time.seconds(),
          flags_for(best.settings));
@@ -80,24 +80,24 @@ Ending train_as_requested(const TrainRequest& request, const World& world, doubl
   const RunFolder folder(request.out);
   // A claim already deletes what killed jobs have left.
   check_outputs(world, request);
-  const Claim claim(world, folder);
+  const JobLock claim(world, folder);
   Beginning beginning = find_beginning(world, request, *mixture, world.size());
-  const Choices& choices = beginning.choices;
-  const Backend backend = open_backend(wanted_device(choices), world.everyone());
+  const Overrides& overrides = beginning.overrides;
+  const Backend backend = open_backend(wanted_device(overrides), world);
   const Hardware hardware = survey_hardware(world, backend);
 
   std::unique_ptr<Sketch> sketch;
   world.together([&] {
     sketch = std::make_unique<Sketch>(
-        choices, situation_of(choices, *mixture,
-                              {.ranks = world.size(), .threads = cores.threads, .hardware = hardware}));
+        overrides, environment_of(overrides, *mixture,
+                                  {.ranks = world.size(), .threads = cores.threads, .hardware = hardware}));
   });
   check_ranks_agree(world, *mixture, to_ini(record_of(sketch->settings)));
   world.set_timeout(sketch->settings.timeout);
   start_threads(sketch->settings.threads);
   warn_of_idle_cores(world, cores, backend);
 
-  std::optional<Arrangement> quickest;
+  std::optional<ParallelPlan> quickest;
   if (sketch->settings.automatic_layout)
     quickest = quickest_layout(world, backend, *sketch, settings_of(beginning.earlier.values));
   Resolved resolved;
@@ -110,7 +110,7 @@ Ending train_as_requested(const TrainRequest& request, const World& world, doubl
 
   const RunSettings& settings = resolved.settings.run;
   return train(
-      {world, backend, *mixture, folder, settings, sketch->situation.workload, settings_text, request.trace,
+      {world, backend, *mixture, folder, settings, sketch->environment.workload, settings_text, request.trace,
        resolved.memory.copy > 0, deadline_of(started, settings.time_budget), on_begun},
       std::move(beginning.start));
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launch/commands/train_request.hpp"
-#include "trainer/training/run.hpp"
+#include "trainer/run/run.hpp"
 
 namespace heddle {
 

@@ -6,7 +6,7 @@
 
 #include "launch/commands/open_together.hpp"
 #include "launch/settings/resuming.hpp"
-#include "trainer/decoding/loaded_model.hpp"
+#include "model/inference/loaded_model.hpp"
 
 namespace heddle {
 
@@ -71,18 +71,19 @@ void check_origin(const World& world, const TrainRequest& request, bool has_chec
 }
 
 Beginning begin_at_origin(const World& world, const TrainRequest& request, int ranks) {
-  Beginning beginning{.choices = request.choices};
+  Beginning beginning{.overrides = request.overrides};
   Start& start = beginning.start;
   if (!request.init.empty()) {
     start = {Start::Kind::fine_tuned, open_together(request.init, world)};
-    world.together([&] { beginning.choices = inherit_model(request.choices, checked_config(*start.model)); });
+    world.together(
+        [&] { beginning.overrides = inherit_model(request.overrides, checked_config(*start.model)); });
   } else if (!request.from.empty()) {
     const auto [model, state] = open_parent(world, request.from);
     // The parent's best and milestones are not in this folder.
     start = {Start::Kind::branched, model, {state.progress, state.settings, state.fingerprint}};
     world.together([&] {
       beginning.earlier = from_ini(start.state.settings, start.model->path().string());
-      beginning.choices = inherit(request.choices, {}, beginning.earlier, ranks);
+      beginning.overrides = inherit(request.overrides, {}, beginning.earlier, ranks);
     });
   }
   if (start.model && !request.out.empty())

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "launch/commands/train_request.hpp"
-#include "trainer/training/run.hpp"
+#include "trainer/run/run.hpp"
 
 namespace heddle {
 
 struct Beginning {
   Start start;
-  Record earlier;   ///< the checkpoint's settings, if there is one
-  Choices choices;  ///< the request's, and what they leave to the run or the model
+  Record earlier;       ///< the checkpoint's settings, if there is one
+  Overrides overrides;  ///< the request's, and what they leave to the run or the model
 };
 
 // All ranks make each call together, for a job of `ranks`.

@@ -13,7 +13,7 @@ void complete_from_the_run(TrainRequest& request) {
   if (request.data.empty())
     throw InputError("--data is required, since {} is no run that has recorded its data",
                      request.out.string());
-  if (run.steps().empty()) request.choices = over(request.choices, read_config(run.config_file()));
+  if (run.steps().empty()) request.overrides = over(request.overrides, read_config(run.config_file()));
 }
 
 }  // namespace
@@ -50,7 +50,7 @@ TrainRequest read_train_request(Arguments arguments) {
       "mpirun -np 4 heddle train --config base --data data --out run --parallel.tensor 2 --parallel.pipeline "
       "2");
   line.option("out", "RUN", "the run's folder", into(request.out), CommandLine::Times::required);
-  request.choices = request.parse(line, arguments, CommandLine::Times::any).all();
+  request.overrides = request.parse(line, arguments, CommandLine::Times::any).all();
   if (request.data.empty()) complete_from_the_run(request);
   return request;
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "io/storage/files.hpp"
-#include "launch/settings/choices.hpp"
-#include "trainer/training/trace.hpp"
+#include "launch/settings/overrides.hpp"
+#include "trainer/run/trace.hpp"
 
 namespace heddle {
 
@@ -15,7 +15,7 @@ struct TrainRequest {
   int64_t skip_batches = 0;
   bool allow_changes = false;
   TraceSettings trace;
-  Choices choices;
+  Overrides overrides;
 
   /// Adds these options and the settings to the command's own, and reads them all. `choices` stays empty.
   Given parse(CommandLine& line, Arguments arguments,

@@ -1,10 +1,10 @@
 #include "launch/commands/train_start.hpp"
 
-#include "io/data/batches.hpp"
+#include "io/data/batch_sampler.hpp"
 #include "launch/commands/output_path.hpp"
 #include "launch/settings/resuming.hpp"
-#include "trainer/decoding/loaded_model.hpp"
-#include "trainer/training/validator.hpp"
+#include "model/inference/loaded_model.hpp"
+#include "trainer/run/validator.hpp"
 
 namespace heddle {
 
@@ -15,8 +15,8 @@ using enum Start::Kind;
 Beginning resuming(const TrainRequest& request, const Checkpoint& own, int ranks) {
   const Record earlier = from_ini(own.state.settings, own.model.path().string());
   const fs::path config = RunFolder(request.out).config_file();
-  const Choices from_run = fs::exists(config) ? read_config(config) : Choices();
-  return {{resumed, own.model, own.state}, earlier, inherit(request.choices, from_run, earlier, ranks)};
+  const Overrides from_run = fs::exists(config) ? read_config(config) : Overrides();
+  return {{resumed, own.model, own.state}, earlier, inherit(request.overrides, from_run, earlier, ranks)};
 }
 
 void check_same_data(const Start& start, const Mixture& data) {
@@ -34,7 +34,7 @@ void check_same_data(const Start& start, const Mixture& data) {
 }
 
 void check_schedule(const TrainSettings& train) {
-  if (train.schedule == RateSchedule::inverse_sqrt || train.steps <= train.decay_steps) return;
+  if (train.schedule == LrSchedule::inverse_sqrt || train.steps <= train.decay_steps) return;
   throw InputError(
       "the run has {1} steps, but its learning rate is 0 after train.decay-steps, {0}; give "
       "--train.decay-steps {1} --allow-changes",
@@ -124,10 +124,10 @@ void settle_beginning(Beginning& beginning, const Record& now, const TrainReques
   // Another seed or fraction is another order of the pairs, in which a place within a pass means nothing.
   const Settings before = settings_of(beginning.earlier.values);
   if (before.run.train.seed != run.train.seed || before.data_fraction != settings.data_fraction) {
-    progress.cursor = new_pass(progress.cursor);
+    progress.cursor = new_epoch(progress.cursor);
   }
   if (start.kind != branched || request.skip_batches == 0) return;
-  Batches batches(data.supplies(), progress.cursor, run.train.batch_tokens, run.train.seed);
+  BatchSampler batches(data.supplies(), progress.cursor, run.train.batch_tokens, run.train.seed);
   for (int64_t i = 0; i < request.skip_batches; ++i) progress.cursor = batches.next().next;
   if (logs) note("skipping {} batches after step {}", request.skip_batches, progress.step);
 }

@@ -1,15 +1,15 @@
-#include "launch/commands/answers.hpp"
+#include "launch/commands/answer_stream.hpp"
 #include "launch/commands/commands.hpp"
 #include "launch/commands/output_path.hpp"
 #include "launch/commands/submit.hpp"
-#include "trainer/decoding/translator.hpp"
-#include "trainer/pages/attention_page.hpp"
+#include "launch/reports/attention_page.hpp"
+#include "model/inference/translator.hpp"
 
 namespace heddle {
 
 namespace {
 
-struct Request {
+struct TranslateRequest {
   DecodingOptions decoding{"translate", {ModelKind::encoder_decoder}};
   Translator::Settings translator;
   int64_t n_best = 0;
@@ -17,8 +17,8 @@ struct Request {
   size_t attention_lines = 3;
 };
 
-Request read_request(Arguments arguments, int ranks) {
-  Request request;
+TranslateRequest read_translate_request(Arguments arguments, int ranks) {
+  TranslateRequest request;
   SearchSettings& search = request.translator.search;
   std::optional<int64_t> beam;
   std::optional<int64_t> extra_length;
@@ -80,7 +80,7 @@ Request read_request(Arguments arguments, int ranks) {
   return request;
 }
 
-ResultSettings result_settings(const Request& request) {
+ResultSettings result_settings(const TranslateRequest& request) {
   const Translator::Settings& translator = request.translator;
   const SearchSettings& search = translator.search;
   ResultSettings settings = sampling_settings(search.sampling);
@@ -107,7 +107,7 @@ std::string lines_for(const TranslatedLine& line, int64_t number, int64_t n_best
 }
 
 /// Adds maps until there are enough. A blank line has none, nor has one that was translated in parts.
-void add_maps(std::vector<AttentionMaps>& maps, const Request& request, const ModelView& model,
+void add_maps(std::vector<AttentionMaps>& maps, const TranslateRequest& request, const ModelView& model,
               std::span<const TranslatedLine> translated) {
   for (const auto& [best, parts] : translated) {
     if (parts.sources.size() != 1 || maps.size() == request.attention_lines) continue;
@@ -119,13 +119,13 @@ void add_maps(std::vector<AttentionMaps>& maps, const Request& request, const Mo
 }  // namespace
 
 DecodingOptions read_translate(Arguments arguments, int ranks) {
-  return read_request(arguments, ranks).decoding;
+  return read_translate_request(arguments, ranks).decoding;
 }
 
 int translate_command(Arguments arguments, const World& world) {
-  Request request;
-  world.together([&] { request = read_request(arguments, world.size()); });
-  Answers answers(request.decoding, world, request.n_best > 0);
+  TranslateRequest request;
+  world.together([&] { request = read_translate_request(arguments, world.size()); });
+  AnswerStream answers(request.decoding, world, request.n_best > 0);
   world.on_leader([&] {
     if (request.attention.empty()) return;
     check_output_path("--attention", request.attention, OutputKind::page, std::array{request.decoding.input});

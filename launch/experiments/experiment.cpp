@@ -15,8 +15,8 @@ using State = Status::State;
 /// A trial, and what its columns are chosen by.
 struct Reading {
   Trial trial;
-  Choices requested;
-  Choices own;
+  Overrides requested;
+  Overrides own;
 };
 
 /// One damaged file must not hide the other runs.
@@ -55,7 +55,7 @@ void take_settings(Reading& reading, const Record& record) {
 
 std::string recipe_of(const Reading& reading) {
   if (reading.requested.empty()) return reading.trial.folder.path();
-  Choices rest = reading.requested;
+  Overrides rest = reading.requested;
   std::erase_if(rest, [&](const auto& choice) {
     const bool counts = tells_apart(find_setting(choice.first)) || reading.own.contains(choice.first);
     return !counts || choice.first == "train.seed";

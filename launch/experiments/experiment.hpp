@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launch/experiments/sweep_folder.hpp"
-#include "trainer/experiments/trial.hpp"
+#include "launch/reports/trial.hpp"
 
 namespace heddle {
 

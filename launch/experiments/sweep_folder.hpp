@@ -2,14 +2,14 @@
 #pragma once
 
 #include "io/runs/run_folder.hpp"
-#include "launch/settings/choices.hpp"
+#include "launch/settings/overrides.hpp"
 
 namespace heddle {
 
 struct SweepList {
   struct Entry {
     std::string name;
-    Choices own;                   ///< what sets it apart
+    Overrides own;                 ///< what sets it apart
     std::string settings;          ///< as its config.ini will have them, if it has work left
     std::string failure;           ///< of its last try, which may have ended before the run could say so
     fs::file_time_type failed_at;  ///< at the latest; it is not stored, and reads as the time of the file

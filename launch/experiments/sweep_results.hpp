@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launch/experiments/sweep_folder.hpp"
-#include "trainer/experiments/results.hpp"
+#include "launch/reports/results_csv.hpp"
 
 namespace heddle {
 

@@ -14,7 +14,7 @@ namespace {
 constexpr size_t most_variants = 10'000;
 
 /// A comparison wants BLEU, and models of many sizes cannot share one layout.
-Choices sweep_defaults() { return {{"valid.bleu", "true"}, {"parallel.fit", "true"}}; }
+Overrides sweep_defaults() { return {{"valid.bleu", "true"}, {"parallel.fit", "true"}}; }
 
 std::string checked_value(const std::string& key, const std::string& value) {
   if (key == config_key) {
@@ -38,11 +38,11 @@ std::string label_of(const std::string& key, const std::string& value) {
   return (std::ranges::count_if(setting_table(), ends_alike) > 1 ? key : name) + '=' + value;
 }
 
-Choices config_in(const Choices& own) {
-  return own.contains(config_key) ? read_config(own.at(config_key)) : Choices();
+Overrides config_in(const Overrides& own) {
+  return own.contains(config_key) ? read_config(own.at(config_key)) : Overrides();
 }
 
-Choices keys_in(Choices own) {
+Overrides keys_in(Overrides own) {
   own.erase(config_key);
   return own;
 }
@@ -123,7 +123,7 @@ Axis::Axis(const std::string& text) : key(boost::trim_copy(text.substr(0, text.f
 
 std::vector<Variant> variants_of(const std::string& file, std::span<const Axis> grid, const Given& given) {
   std::vector<Variant> variants = file.empty() ? std::vector<Variant>(2) : read_sections(file);
-  const Choices shared = variants.front().own;
+  const Overrides shared = variants.front().own;
   variants.erase(variants.begin());
   std::vector<Axis> axes(grid.begin(), grid.end());
   std::ranges::stable_sort(axes, {}, place_of);
@@ -132,13 +132,14 @@ std::vector<Variant> variants_of(const std::string& file, std::span<const Axis> 
   }
   for (const Axis& axis : axes) variants = along(axis, variants);
 
-  const Choices common = over(given.files, over(keys_in(shared), over(config_in(shared), sweep_defaults())));
+  const Overrides common =
+      over(given.files, over(keys_in(shared), over(config_in(shared), sweep_defaults())));
   std::set<std::string> folders;
   for (Variant& variant : variants) {
     if (!folders.insert(SweepFolder::folder_name(variant.name)).second) {
       throw InputError("two variants are named {}; rename one", variant.name);
     }
-    variant.choices = over(keys_in(variant.own), over(given.flags, over(config_in(variant.own), common)));
+    variant.overrides = over(keys_in(variant.own), over(given.flags, over(config_in(variant.own), common)));
   }
   return variants;
 }

@@ -1,7 +1,7 @@
 /// The variants of a sweep, from a grid, from a file with a section for each, or from both.
 #pragma once
 
-#include "launch/settings/choices.hpp"
+#include "launch/settings/overrides.hpp"
 
 namespace heddle {
 
@@ -19,8 +19,8 @@ struct Axis {
 
 struct Variant {
   std::string name;
-  Choices own;      ///< what sets it apart; it may name a config
-  Choices choices;  ///< all that it is trained with
+  Overrides own;        ///< what sets it apart; it may name a config
+  Overrides overrides;  ///< all that it is trained with
 };
 
 /// Each section of the file, if there is one, at each point of the grid. From the weakest, a variant's

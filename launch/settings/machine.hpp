@@ -2,9 +2,9 @@
 #pragma once
 
 #include "launch/options/values.hpp"
-#include "parallel/groups/cores.hpp"
-#include "parallel/groups/world.hpp"
-#include "trainer/backend/backend.hpp"
+#include "model/backend/backend.hpp"
+#include "parallel/mesh/cpu_affinity.hpp"
+#include "parallel/mesh/world.hpp"
 
 namespace heddle {
 

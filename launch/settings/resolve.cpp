@@ -2,9 +2,9 @@
 
 #include <fmt/ranges.h>
 
-#include "io/data/feed.hpp"
+#include "io/data/data_loader.hpp"
 #include "launch/settings/machine.hpp"
-#include "model/stage.hpp"
+#include "model/blocks/model_chunk.hpp"
 #include "trainer/planning/advice.hpp"
 #include "trainer/planning/probe.hpp"
 
@@ -77,22 +77,25 @@ void settle_depths(ModelConfig& model) {
   }
 }
 
-int64_t steps_of(const Settings& settings, const Situation& situation) {
-  const double steps = steps_within(settings.budget, settings.run, situation.workload, situation.supplies);
+int64_t steps_of(const Settings& settings, const Environment& environment) {
+  const double steps =
+      steps_within(settings.budget, settings.run, environment.workload, environment.supplies);
   if (steps <= Settings::most_steps) return std::llround(steps);
   throw InputError(
       "train.{} would take {:.3g} steps, and {} is the most; lower it, or raise train.batch-tokens",
       settings.budget.tokens > 0 ? "tokens" : "flops", steps, Settings::most_steps);
 }
 
-InputError too_large(const Sketch& sketch, const Arrangement& arrangement) {
-  const Situation& situation = sketch.situation;
+InputError too_large(const Sketch& sketch, const ParallelPlan& arrangement) {
+  const Environment& environment = sketch.environment;
   std::string advice = "no layout of up to 1,024 such ranks would hold it, so make the model smaller";
-  if (const auto other = nearest_that_fits(arrangement.settings, situation.workload, situation.hardware)) {
+  if (const auto other =
+          nearest_that_fits(arrangement.settings, environment.workload, environment.hardware)) {
     const int ranks = other->settings.layout.ranks();
-    advice = fmt::format("{}it would fit, in {:.2f} GB, with {}",
-                         ranks == situation.ranks ? "" : fmt::format("on {} ranks with as much each ", ranks),
-                         gigabytes(other->memory.reserved), flags_for(other->settings));
+    advice =
+        fmt::format("{}it would fit, in {:.2f} GB, with {}",
+                    ranks == environment.ranks ? "" : fmt::format("on {} ranks with as much each ", ranks),
+                    gigabytes(other->memory.reserved), flags_for(other->settings));
     for (const char* key : {"parallel.schedule", "parallel.chunks", "parallel.cuts", "train.recompute"}) {
       if (!sketch.chosen.contains(key) && advice.find(key) == std::string::npos)
         advice += fmt::format(" --{} auto", key);
@@ -100,45 +103,45 @@ InputError too_large(const Sketch& sketch, const Arrangement& arrangement) {
   }
   return InputError(
       "the run does not fit: it needs {:.2f} GB for each rank, and machine.memory is {:.2f} GB; {}",
-      gigabytes(arrangement.memory.reserved), gigabytes(situation.hardware.bytes_per_rank), advice);
+      gigabytes(arrangement.memory.reserved), gigabytes(environment.hardware.bytes_per_rank), advice);
 }
 
 }  // namespace
 
-Situation situation_of(const Choices& choices, Mixture& mixture, Situation situation) {
-  const Settings settings = settings_of(choices);
+Environment environment_of(const Overrides& overrides, Mixture& mixture, Environment environment) {
+  const Settings settings = settings_of(overrides);
   mixture.weigh(settings.data_weights);
   mixture.draw_from(settings.data_fraction, settings.split_pieces, task_for(settings.run, mixture));
-  situation.has_pairs = !std::ranges::all_of(mixture.datasets(), &Dataset::is_text);
-  if (settings.budget) situation.supplies = mixture.supplies();
-  Workload& workload = situation.workload = {.target_tokens = 0, .source_share = mixture.source_share()};
+  environment.has_pairs = !std::ranges::all_of(mixture.datasets(), &Dataset::is_text);
+  if (settings.budget) environment.supplies = mixture.supplies();
+  Workload& workload = environment.workload = {.target_tokens = 0, .source_share = mixture.source_share()};
   for (size_t i = 0; i < mixture.datasets().size(); ++i) {
     const Totals& totals = mixture.drawn_totals()[i];
     workload.target_tokens +=
         mixture.shares()[i] * static_cast<double>(totals.target_tokens) / static_cast<double>(totals.pairs);
   }
   Totals all = mixture.training_totals();
-  if (mixture.datasets().size() == 1) workload.pass_tokens = mixture.drawn_totals().front().target_tokens;
+  if (mixture.datasets().size() == 1) workload.epoch_tokens = mixture.drawn_totals().front().target_tokens;
   all.add(mixture.validation_totals());
   workload.longest = all.longest();
-  workload.window_bytes = Feed::memory(mixture, settings.run.train.batch_tokens);
-  situation.vocabulary = mixture.vocabulary().size();
-  return situation;
+  workload.window_bytes = DataLoader::memory(mixture, settings.run.train.batch_tokens);
+  environment.vocabulary = mixture.vocabulary().size();
+  return environment;
 }
 
-Sketch::Sketch(const Choices& choices, Situation its_situation)
-    : situation(std::move(its_situation)), settings(settings_of(choices)) {
+Sketch::Sketch(const Overrides& overrides, Environment its_environment)
+    : environment(std::move(its_environment)), settings(settings_of(overrides)) {
   RunSettings& run = settings.run;
   ModelConfig& model = run.model;
-  Hardware& hardware = situation.hardware;
+  Hardware& hardware = environment.hardware;
   for (const Setting& setting : setting_table()) {
-    if (setting.may_be_automatic && is_open(choices, setting.key)) chosen.insert(setting.key);
+    if (setting.may_be_automatic && is_open(overrides, setting.key)) chosen.insert(setting.key);
   }
   const auto choose = [&](const std::string& key, auto& field, auto value) {
     if (chosen.contains(key)) field = value;
   };
 
-  if (const std::vector<std::string> budgets = budgets_in(choices); budgets.size() > 1) {
+  if (const std::vector<std::string> budgets = budgets_in(overrides); budgets.size() > 1) {
     throw InputError("{} each say how long the run is; give one of them", fmt::join(budgets, " and "));
   }
   if (model.d_model % model.heads != 0 && (chosen.contains("model.d-k") || chosen.contains("model.d-v"))) {
@@ -146,17 +149,17 @@ Sketch::Sketch(const Choices& choices, Situation its_situation)
         "model.d-model {} is no multiple of model.heads {}; change one, or set model.d-k and model.d-v",
         model.d_model, model.heads);
   }
-  model.vocabulary = situation.vocabulary;
+  model.vocabulary = environment.vocabulary;
   choose("model.encoder-layers", model.encoder_layers, settings.layers);
   choose("model.decoder-layers", model.decoder_layers, settings.layers);
   settle_depths(model);
-  if (!model.has_source()) situation.workload.source_share = 0;
+  if (!model.has_source()) environment.workload.source_share = 0;
   choose("model.d-k", model.d_k, model.d_model / model.heads);
   choose("model.d-v", model.d_v, model.d_model / model.heads);
   choose("train.precision", run.train.precision, hardware.preferences.precision);
   choose("train.learning-rate", run.train.learning_rate, paper_peak_rate(model.d_model, run.train.warmup));
-  if (settings.budget) run.train.steps = steps_of(settings, situation);
-  if (run.train.schedule != RateSchedule::inverse_sqrt) {
+  if (settings.budget) run.train.steps = steps_of(settings, environment);
+  if (run.train.schedule != LrSchedule::inverse_sqrt) {
     choose("train.decay-steps", run.train.decay_steps, run.train.steps);
     if (!chosen.contains("train.decay-steps") && run.train.decay_steps <= run.train.warmup) {
       throw InputError(
@@ -166,7 +169,7 @@ Sketch::Sketch(const Choices& choices, Situation its_situation)
     }
   }
   choose("machine.device", settings.device, hardware.device);
-  choose("machine.threads", settings.threads, situation.threads);
+  choose("machine.threads", settings.threads, environment.threads);
   choose("machine.memory", settings.memory,
          static_cast<double>(divide_up(hardware.bytes_per_rank, 1'000'000)) / 1000);
   if (!chosen.contains("machine.memory")) {
@@ -175,9 +178,9 @@ Sketch::Sketch(const Choices& choices, Situation its_situation)
   }
   // A CPU's own steps are slow beside reading, and need its cores.
   if (hardware.device == DeviceKind::cuda)
-    situation.workload.readers = std::min(settings.threads, most_readers);
+    environment.workload.readers = std::min(settings.threads, most_readers);
   if (run.valid_metric != Metric::loss) run.valid_bleu = true;
-  if (!situation.has_pairs || !model.has_source()) run.valid_bleu = false;
+  if (!environment.has_pairs || !model.has_source()) run.valid_bleu = false;
   run.pipeline.cuts = blocks_named(settings.cuts, model);
   open = {.data = chosen.contains("parallel.data"),
           .tensor = chosen.contains("parallel.tensor"),
@@ -189,33 +192,33 @@ Sketch::Sketch(const Choices& choices, Situation its_situation)
           .recompute = chosen.contains("train.recompute")};
 }
 
-Arrangement Sketch::as_given() const {
+ParallelPlan Sketch::as_given() const {
   RunSettings run = settings.run;
-  run.layout = filling(situation.ranks, run.layout, open.data);
+  run.layout = filling(environment.ranks, run.layout, open.data);
   if (const auto flaw = flaw_in(run, open)) throw InputError("{}", *flaw);
-  return arrange(run, open, situation.workload, situation.hardware);
+  return arrange(run, open, environment.workload, environment.hardware);
 }
 
-std::vector<Arrangement> Sketch::all_layouts() const {
-  std::vector<Arrangement> all =
-      arrange_all(settings.run, open, situation.ranks, situation.workload, situation.hardware);
+std::vector<ParallelPlan> Sketch::all_layouts() const {
+  std::vector<ParallelPlan> all =
+      arrange_all(settings.run, open, environment.ranks, environment.workload, environment.hardware);
   if (!all.empty()) return all;
-  if (!open.data && !open.pipeline && !open.tensor) filling(situation.ranks, settings.run.layout, false);
+  if (!open.data && !open.pipeline && !open.tensor) filling(environment.ranks, settings.run.layout, false);
   const std::optional<std::string> flaw = flaw_in(settings.run, open);
   throw InputError("no layout of {} ranks suits both the model and the parallel settings that are given{}",
-                   situation.ranks, flaw ? ": " + *flaw : "");
+                   environment.ranks, flaw ? ": " + *flaw : "");
 }
 
-Arrangement Sketch::unmeasured() const {
+ParallelPlan Sketch::unmeasured() const {
   if (!settings.fitted_layout && !settings.automatic_layout) return as_given();
-  const std::vector<Arrangement> all = all_layouts();
+  const std::vector<ParallelPlan> all = all_layouts();
   if (all.size() == 1) return all.front();
   const Plan best =
-      ranked(all, situation.workload, typical_cluster(situation.hardware, settings.run)).front();
+      ranked(all, environment.workload, typical_cluster(environment.hardware, settings.run)).front();
   return {best.settings, best.memory};
 }
 
-Resolved resolve(const Sketch& sketch, const Arrangement& arrangement) {
+Resolved resolve(const Sketch& sketch, const ParallelPlan& arrangement) {
   if (!arrangement.memory.fits) throw too_large(sketch, arrangement);
   Settings settings = sketch.settings;
   settings.run = arrangement.settings;

@@ -2,41 +2,41 @@
 #pragma once
 
 #include "io/data/mixture.hpp"
-#include "launch/settings/choices.hpp"
-#include "trainer/planning/layouts.hpp"
+#include "launch/settings/overrides.hpp"
+#include "trainer/planning/parallel_plan.hpp"
 
 namespace heddle {
 
 /// What the automatic choices depend on, but for a layout that parallel.auto measures. They are pure
 /// functions of it, so that the same ranks on the same hardware choose the same again.
-struct Situation {
+struct Environment {
   int64_t vocabulary = ModelConfig().vocabulary;
   int ranks;
   int threads;  ///< this rank's share of the cores
   Hardware hardware;
   Workload workload;
-  std::vector<Supply> supplies;  ///< of the data, if there is a budget to count it for
-  bool has_pairs = true;         ///< to translate in validation
+  std::vector<DataSource> supplies;  ///< of the data, if there is a budget to count it for
+  bool has_pairs = true;             ///< to translate in validation
 };
 
 /// Tells the mixture how it is drawn from, and puts what the choices depend on in it into the situation.
-Situation situation_of(const Choices& choices, Mixture& mixture, Situation situation);
+Environment environment_of(const Overrides& overrides, Mixture& mixture, Environment environment);
 
 /// The settings, as far as they do not depend on the layout.
 struct Sketch {
   /// Refuses a model that cannot be built.
-  Sketch(const Choices& choices, Situation its_situation);
+  Sketch(const Overrides& overrides, Environment its_environment);
 
   /// Refuses axes that suit neither the model nor the ranks. Those that are open are 1, and `data` the rest.
-  Arrangement as_given() const;
+  ParallelPlan as_given() const;
 
   /// Every layout that the given axes allow. Refuses if there is none.
-  std::vector<Arrangement> all_layouts() const;
+  std::vector<ParallelPlan> all_layouts() const;
 
   /// The layout that follows without any measuring: as given, or the one that parallel.fit takes.
-  Arrangement unmeasured() const;
+  ParallelPlan unmeasured() const;
 
-  Situation situation;
+  Environment environment;
   Settings settings;
   Open open;
   std::set<std::string> chosen;
@@ -49,7 +49,7 @@ struct Resolved {
 };
 
 /// Refuses an arrangement that does not fit into the memory, naming one that would.
-Resolved resolve(const Sketch& sketch, const Arrangement& arrangement);
+Resolved resolve(const Sketch& sketch, const ParallelPlan& arrangement);
 
 /// The flags that ask for an arrangement.
 std::string flags_for(const RunSettings& run);

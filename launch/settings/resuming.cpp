@@ -25,8 +25,8 @@ bool decay_is_unsettled(const Record& earlier) {
   return earlier.chosen.contains(decay_key) && train.decay_steps <= train.warmup;
 }
 
-bool lowers_the_budget(const Choices& given, const Record& earlier) {
-  const Choices before = earlier.completed();
+bool lowers_the_budget(const Overrides& given, const Record& earlier) {
+  const Overrides before = earlier.completed();
   return std::ranges::any_of(budgets_in(given), [&](const std::string& key) {
     return std::stod(given.at(key)) < std::stod(before.at(key));
   });
@@ -34,7 +34,7 @@ bool lowers_the_budget(const Choices& given, const Record& earlier) {
 
 }  // namespace
 
-Choices inherit(Choices given, Choices from_run, const Record& earlier, int ranks) {
+Overrides inherit(Overrides given, Overrides from_run, const Record& earlier, int ranks) {
   from_run = over(from_run, earlier.requested());
   const Settings before = settings_of(earlier.values);
   const std::vector<std::string> axes{"parallel.data", "parallel.tensor", "parallel.pipeline"};
@@ -64,8 +64,8 @@ Choices inherit(Choices given, Choices from_run, const Record& earlier, int rank
   return given;
 }
 
-Choices inherit_model(Choices given, const ModelConfig& model) {
-  Choices from_model;
+Overrides inherit_model(Overrides given, const ModelConfig& model) {
+  Overrides from_model;
   for (const auto& [key, value] :
        record_of({{model}, model.layers(model.has_source() ? Side::source : Side::target)}).values) {
     const bool follows_layers = key.ends_with("-layers") && given.contains("model.layers");
@@ -108,7 +108,7 @@ void check_agreement(std::span<const std::string> records) {
   const auto values_of_rank = [&](size_t rank) {
     return from_ini(records[rank], "a rank's settings").values;
   };
-  const Choices first = values_of_rank(0);
+  const Overrides first = values_of_rank(0);
   for (size_t rank = 1; rank < records.size(); ++rank) {
     if (records[rank] == records[0]) continue;
     for (const auto& [key, value] : values_of_rank(rank)) {

@@ -1,15 +1,15 @@
 /// How a job's settings stand to those of the run that it resumes, and to the other ranks'.
 #pragma once
 
-#include "launch/settings/choices.hpp"
+#include "launch/settings/overrides.hpp"
 
 namespace heddle {
 
 /// Fills in what `given` leaves out from the run's config.ini, or else from its checkpoint's record.
-Choices inherit(Choices given, Choices from_run, const Record& earlier, int ranks);
+Overrides inherit(Overrides given, Overrides from_run, const Record& earlier, int ranks);
 
 /// Fills in the model's settings that `given` leaves out.
-Choices inherit_model(Choices given, const ModelConfig& model);
+Overrides inherit_model(Overrides given, const ModelConfig& model);
 
 /// Refuses settings that give another shape than the model's at `path`.
 void check_shape(const ModelConfig& model, const Record& now, const std::string& path,

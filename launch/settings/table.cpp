@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "launch/settings/machine.hpp"
-#include "trainer/training/best.hpp"
+#include "trainer/run/best_validation.hpp"
 
 namespace heddle {
 
@@ -100,9 +100,9 @@ std::vector<Setting> make_table() {
     or_auto(entry("train.learning-rate", result, FIELD(run.train.learning_rate), Between{0.0, 1e30},
                   "at its peak; auto: (d-model * warmup)^-0.5")),
     entry("train.schedule", result, FIELD(run.train.schedule),
-          OneOf<RateSchedule>{{{"inverse-sqrt", RateSchedule::inverse_sqrt},
-                               {"linear", RateSchedule::linear},
-                               {"cosine", RateSchedule::cosine}}},
+          OneOf<LrSchedule>{{{"inverse-sqrt", LrSchedule::inverse_sqrt},
+                               {"linear", LrSchedule::linear},
+                               {"cosine", LrSchedule::cosine}}},
           "how the learning rate falls after the warm-up"),
     or_auto(entry("train.decay-steps", result, FIELD(run.train.decay_steps), intervals,
                   "the step at which a linear or cosine schedule reaches 0; auto: train.steps")),

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "parallel/groups/world.hpp"
-#include "trainer/backend/backend.hpp"
+#include "model/backend/backend.hpp"
+#include "parallel/mesh/world.hpp"
 #include "trainer/planning/budget.hpp"
 
 namespace heddle {

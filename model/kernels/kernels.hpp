@@ -20,7 +20,7 @@ enum class Activation { none, relu, gelu, swish };
 constexpr float norm_epsilon = 1e-5F;
 
 /// out = relu(a b + bias) or, with `accumulate`, out += a b. At most one side is transposed.
-struct Product {
+struct Gemm {
   Tensor a;
   Tensor b;
   Tensor out;  ///< fp32 even from bf16 factors, if it is a weight's gradient
@@ -99,7 +99,7 @@ struct AddNormGradient {
 };
 
 /// Which keys each query sees.
-struct Pattern {
+struct AttentionMask {
   std::span<const Span> spans;  ///< every row of the queries is in exactly one; in training, of the keys too
   std::span<const int32_t> key_rows;  ///< if there are any, key j is in row key_rows[j]; forward only
   int32_t most_queries = 0;           ///< in any one span
@@ -115,7 +115,7 @@ struct Attention {
   Tensor values;   ///< [key rows, heads · d_v]
   Range heads;     ///< among all the model's
   int64_t all_heads;
-  Pattern pattern;
+  AttentionMask mask;
   std::span<const Token> tokens;  ///< of the queries
   Dropout dropout;
   Tensor out;    ///< [rows, heads · d_v]
@@ -134,7 +134,7 @@ struct AttentionGradient {
   Tensor d_values;
 };
 
-/// out = x Φ(x) for GELU, and x / (1 + exp(-x)) for swish. A ReLU is part of its Product.
+/// out = x Φ(x) for GELU, and x / (1 + exp(-x)) for swish. A ReLU is part of its Gemm.
 struct Activate {
   Activation activation;
   Tensor x;
@@ -234,7 +234,7 @@ struct ScatterRows {
 };
 
 /// A run of weights that this rank updates, short enough to be one thread's or one block's work.
-struct WeightRun {
+struct ParamChunk {
   static constexpr int64_t longest = 16384;
 
   float* master;
@@ -250,7 +250,7 @@ struct WeightRun {
 
 /// sum[0] += Σ gradient², over the counted runs.
 struct SquaredNorm {
-  std::span<const WeightRun> runs;
+  std::span<const ParamChunk> runs;
   Tensor sum;
 };
 
@@ -258,7 +258,7 @@ struct SquaredNorm {
 /// master -= step_size · m / (√v · second_correction + ε), which `rounded` then follows. A master that decays
 /// is first multiplied by `shrink`. Last, average += average_share · (master - average).
 struct Adam {
-  std::span<const WeightRun> runs;
+  std::span<const ParamChunk> runs;
   float gradient_scale;
   float beta1;
   float beta2;
@@ -276,7 +276,7 @@ class Kernels {
 
   virtual Preferences preferences() const = 0;
 
-  virtual void run(const Product&) = 0;
+  virtual void run(const Gemm&) = 0;
   virtual void run(const Embed&) = 0;
   virtual void run(const EmbedGradient&) = 0;
   virtual void run(const AddNorm&) = 0;

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "parallel/groups/mpi_status.hpp"
-#include "parallel/groups/station.hpp"
+#include "parallel/groups/progress_thread.hpp"
 
 namespace heddle {
 
@@ -52,46 +52,47 @@ bool all_done(std::vector<MPI_Request>& requests) {
 }  // namespace
 
 struct Communicator::Shared {
-  explicit Shared(std::shared_ptr<Station> its_station) : station(std::move(its_station)) {}
+  explicit Shared(std::shared_ptr<ProgressThread> its_progress) : progress(std::move(its_progress)) {}
   Shared(const Shared&) = delete;
   Shared& operator=(const Shared&) = delete;
 
   ~Shared() {
-    const std::unique_lock lock = station->courier.exclusively();
+    const std::unique_lock lock = progress->exclusively();
     // Freeing is collective, and a rank that is unwinding has nobody to do it with.
     if (std::uncaught_exceptions() == 0) MPI_Comm_free(&handle);
   }
 
-  std::shared_ptr<Station> station;
+  std::shared_ptr<ProgressThread> progress;
   MPI_Comm handle = MPI_COMM_NULL;
   int64_t turns_given = 0;
   int64_t turn = 0;
 };
 
-Communicator::Communicator(std::shared_ptr<Station> station, const std::function<int(MPI_Comm*)>& make)
-    : shared_(std::make_shared<Shared>(std::move(station))) {
-  const std::unique_lock lock = shared_->station->courier.exclusively();
+Communicator::Communicator(std::shared_ptr<ProgressThread> progress,
+                           const std::function<int(MPI_Comm*)>& make)
+    : shared_(std::make_shared<Shared>(std::move(progress))) {
+  const std::unique_lock lock = shared_->progress->exclusively();
   check_mpi(make(&shared_->handle));
   check_mpi(MPI_Comm_set_errhandler(shared_->handle, MPI_ERRORS_RETURN));
   check_mpi(MPI_Comm_rank(shared_->handle, &rank_));
   check_mpi(MPI_Comm_size(shared_->handle, &size_));
 }
 
-Communicator Communicator::everyone(std::shared_ptr<Station> station) {
-  return {std::move(station), [](MPI_Comm* copy) { return MPI_Comm_dup(MPI_COMM_WORLD, copy); }};
+Communicator Communicator::everyone(std::shared_ptr<ProgressThread> progress) {
+  return {std::move(progress), [](MPI_Comm* copy) { return MPI_Comm_dup(MPI_COMM_WORLD, copy); }};
 }
 
 Communicator Communicator::split(int color) const {
   if (size_ == 1) return {};
   // MPI can only split in a call that blocks, and lets no sign of life out. So the waiting is done before.
   barrier();
-  return {shared_->station,
+  return {shared_->progress,
           [&](MPI_Comm* part) { return MPI_Comm_split(shared_->handle, color, rank_, part); }};
 }
 
 Communicator Communicator::same_host() const {
   if (size_ == 1) return {};
-  return {shared_->station, [&](MPI_Comm* part) {
+  return {shared_->progress, [&](MPI_Comm* part) {
             return MPI_Comm_split_type(shared_->handle, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, part);
           }};
 }
@@ -107,7 +108,7 @@ Pending Communicator::start(std::vector<Move> moves, Order order, const char* wh
   Shared& shared = *shared_;
   const bool waits = order == Order::in_turn;
   const int64_t turn = waits ? shared.turns_given++ : 0;
-  Pending pending = shared.station->courier.start(
+  Pending pending = shared.progress->start(
       [&shared, waits, turn, all = std::move(moves), next = size_t{0}, requests = Requests()]() mutable {
         if (waits && shared.turn != turn) return false;
         while (all_done(requests)) {
@@ -120,7 +121,7 @@ Pending Communicator::start(std::vector<Move> moves, Order order, const char* wh
         return false;
       },
       what);
-  if (background_) shared.station->courier.wake();
+  if (background_) shared.progress->wake();
   return pending;
 }
 
@@ -194,7 +195,5 @@ void Communicator::to_first(const std::string& text,
   take(text);
   for (int member = 1; member < size_; ++member) take(transfer(receive, member, "", sizes[member]));
 }
-
-Station* Communicator::station() const { return shared_ ? shared_->station.get() : nullptr; }
 
 }  // namespace heddle

@@ -12,7 +12,7 @@
 
 namespace heddle {
 
-struct Station;
+class ProgressThread;
 
 /// Copies share one MPI communicator. All calls but `exchange` are collective.
 class Communicator {
@@ -26,7 +26,7 @@ class Communicator {
   /// This process alone, which needs no MPI.
   Communicator() = default;
 
-  static Communicator everyone(std::shared_ptr<Station> station);
+  static Communicator everyone(std::shared_ptr<ProgressThread> progress);
 
   int rank() const { return rank_; }
   int size() const { return size_; }
@@ -56,9 +56,6 @@ class Communicator {
   /// Hands each member's text in turn to `take`, on the first member.
   void to_first(const std::string& text, const std::function<void(const std::string&)>& take) const;
 
-  /// Null without MPI.
-  Station* station() const;
-
  private:
   struct Shared;
 
@@ -69,7 +66,7 @@ class Communicator {
 
   enum class Order { in_turn, at_once };
 
-  Communicator(std::shared_ptr<Station> station, const std::function<int(MPI_Comm*)>& make);
+  Communicator(std::shared_ptr<ProgressThread> progress, const std::function<int(MPI_Comm*)>& make);
 
   Pending start(std::vector<Move> moves, Order order, const char* what) const;
 

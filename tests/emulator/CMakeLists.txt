@@ -15,7 +15,7 @@ set(kernel_options -include kernel_language.h -O1 -fno-strict-aliasing -Wno-unkn
 set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS "${kernel_options}")
 
 cuda_subjects(emulated emulator)
-program(heddle_emulated trainer_backend_cuda_emulated)
+program(heddle_emulated model_backend_cuda_emulated)
 
 add_executable(test_emulator threads_test.cu runtime_test.cpp libraries_test.cpp)
 target_include_directories(test_emulator PRIVATE ${PROJECT_SOURCE_DIR})

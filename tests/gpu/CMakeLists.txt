@@ -4,7 +4,7 @@ function(gpu_tests prefix variant)
   target_link_libraries(${prefix}_device PRIVATE model_kernels_cuda_${variant} tests_support)
   add_executable(${prefix}_groups groups_test.cpp ../ranks/main.cpp)
   target_include_directories(${prefix}_groups PRIVATE ${PROJECT_SOURCE_DIR})
-  target_link_libraries(${prefix}_groups PRIVATE parallel_groups_cuda_${variant} GTest::gtest)
+  target_link_libraries(${prefix}_groups PRIVATE parallel_groups_cuda_${variant} parallel_mesh GTest::gtest)
 endfunction()
 
 gpu_tests(test_emulated emulated)

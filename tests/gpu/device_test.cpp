@@ -1,6 +1,6 @@
 #include <numeric>
 
-#include "model/kernels/cuda/products.hpp"
+#include "model/kernels/cuda/cublaslt_gemm.hpp"
 #include "parallel/core/messages.hpp"
 #include "parallel/devices/arena.hpp"
 #include "tests/support/scratch.hpp"
@@ -88,9 +88,9 @@ TEST_F(GpuDevice, AWaitReportsTheFailureOfWhatIsWatched) {
 TEST_F(GpuDevice, AnFp32ProductKeepsAllTheBitsOfItsFactors) {
   constexpr int64_t n = 128;
   constexpr float factor = 1 + 0x1p-14F;
-  const Product product{.a = put(n, n, std::vector(n * n, factor)),
-                        .b = put(n, n, std::vector(n * n, 1.0F)),
-                        .out = arena.tensor(n, n, DType::fp32)};
+  const Gemm product{.a = put(n, n, std::vector(n * n, factor)),
+                     .b = put(n, n, std::vector(n * n, 1.0F)),
+                     .out = arena.tensor(n, n, DType::fp32)};
   CudaProducts(device, launcher).run(product);
   EXPECT_THAT(read(device, product.out), Each(n * factor));
 }

@@ -2,7 +2,7 @@
 #include "parallel/devices/arena.hpp"
 #include "parallel/groups/cuda/nccl_group.hpp"
 #include "parallel/groups/cuda/staged_group.hpp"
-#include "parallel/groups/lone_group.hpp"
+#include "parallel/groups/single_rank_group.hpp"
 #include "tests/ranks/world.hpp"
 
 namespace heddle {
@@ -31,9 +31,9 @@ int own_gpu() {
 
 std::unique_ptr<Group> make_group(const std::string& kind, CudaDevice& device) {
   const Communicator& ranks = world().everyone();
-  if (kind == "nccl") return std::make_unique<NcclGroup>(device, ranks, ranks.rank());
+  if (kind == "nccl") return std::make_unique<NcclGroup>(device, ranks, ranks.rank(), world().job_abort());
   if (kind == "staged") return std::make_unique<StagedGroup>(device, ranks);
-  return std::make_unique<LoneGroup>(device);
+  return std::make_unique<SingleRankGroup>(device);
 }
 
 /// No test waits for the device between writing a tensor and the call that takes it, so a call that does not

@@ -53,7 +53,7 @@ TEST_F(GpuKernels, HugeOffsetsDoNotOverflow) {
                          .values = sum,
                          .heads = {0, 1},
                          .all_heads = 1,
-                         .pattern = {put<Span>({{0, rows, 0, rows}}), {}, rows, rows, true},
+                         .mask = {put<Span>({{0, rows, 0, rows}}), {}, rows, rows, true},
                          .out = out,
                          .notes = arena.tensor(rows, 2, DType::fp32)});
   kernels->run(ColumnSums{out, totals});

@@ -75,7 +75,7 @@ TEST_F(InspectCommand, RefusesAnythingElseByName) {
 
 TEST_F(AverageCommand, WritesTheMean) {
   output_of({"average", older_, newer_, "--out", scratch_ / "new/mean.h5"});
-  const Shard weight = whole("layer/weight", {7, 5});
+  const TensorShard weight = whole("layer/weight", {7, 5});
   EXPECT_EQ(values_in(StoredModel(scratch_ / "new/mean.h5"), weight), sample_values(weight, 2.5));
 }
 

@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "io/models/stored_model.hpp"
+#include "model/blocks/model_chunk.hpp"
 #include "model/kernels/cpu/cpu_kernels.hpp"
-#include "model/stage.hpp"
 #include "parallel/core/messages.hpp"
 #include "parallel/core/threads.hpp"
 #include "parallel/devices/cpu_device.hpp"
@@ -51,11 +51,12 @@ class WholeModel {
   /// The summed loss. It adds to the gradients.
   double loss() {
     const Engine engine{device_, *kernels_, alone_, DType::fp32};
-    Pass pass(engine, kept_, scratch_, batch_, {Random(5)});
-    const States states = stage_.forward({}, pass);
-    const Output::Loss loss = stage_.output().loss(states.target, {0.1F, 1}, pass);
-    stage_.backward({pass.zeroed(stage_.empty_states(batch_, shape_of(engine), kept_).source), loss.gradient},
-                    pass);
+    LayerContext context(engine, kept_, scratch_, batch_, {Random(5)});
+    const States states = stage_.forward({}, context);
+    const LmHead::Loss loss = stage_.output().loss(states.target, {0.1F, 1}, context);
+    stage_.backward(
+        {context.zeroed(stage_.empty_states(batch_, shape_of(engine), kept_).source), loss.gradient},
+        context);
     double sum = 0;
     for (int64_t r = 0; r < loss.per_token.rows; ++r) sum += *loss.per_token.row<float>(r);
     return sum;
@@ -67,7 +68,7 @@ class WholeModel {
   CpuDevice device_;
   std::unique_ptr<Kernels> kernels_ = make_cpu_kernels();
   MpiGroup alone_;
-  Stage stage_;
+  ModelChunk stage_;
   Batch batch_;
   Arena kept_{device_, 1 << 22, {}};
   Arena scratch_{device_, 1 << 22, {}};

@@ -6,9 +6,9 @@
 #include <iterator>
 #include <sstream>
 
+#include "model/inference/inference_session.hpp"
+#include "model/inference/loaded_model.hpp"
 #include "parallel/core/threads.hpp"
-#include "trainer/decoding/loaded_model.hpp"
-#include "trainer/decoding/replica.hpp"
 
 namespace heddle {
 namespace {
@@ -16,9 +16,9 @@ namespace {
 void print_logits(const fs::path& path) {
   start_threads(1);
   const World world;
-  const Backend backend = open_backend(DeviceKind::cpu, {});
+  const Backend backend = open_backend(DeviceKind::cpu, world);
   const LoadedModel loaded(StoredModel(path), world, {}, backend, DType::fp32);
-  Replica replica(loaded.view());
+  InferenceSession replica(loaded.view());
   const int64_t pieces = replica.vocabulary().size();
   for (std::string line; std::getline(std::cin, line);) {
     std::istringstream words(line);

@@ -108,7 +108,7 @@ def test_no_command_of_heddle_escapes_the_test():
 
 
 def test_the_excerpts_are_in_the_source():
-    files = [ROOT / "model/feed_forward.cpp", ROOT / "launch/settings/table.cpp"]
+    files = [ROOT / "model/layers/feed_forward.cpp", ROOT / "launch/settings/table.cpp"]
     source = "".join("".join(file.read_text().split()) for file in files)
     excerpts = [block for page in PAGES for block in blocks_of(page, "cpp")]
     assert excerpts

@@ -1,11 +1,11 @@
 /// Decoding on a model that lies on six ranks in any way, against the same model whole on each of them.
 #include <sstream>
 
+#include "model/backend/backend.hpp"
+#include "model/inference/evaluation.hpp"
+#include "model/inference/scorer.hpp"
 #include "tests/ranks/world.hpp"
 #include "tests/support/small_run.hpp"
-#include "trainer/backend/backend.hpp"
-#include "trainer/decoding/evaluation.hpp"
-#include "trainer/decoding/scorer.hpp"
 
 namespace heddle {
 namespace {
@@ -33,11 +33,11 @@ class PlacedModel {
  public:
   explicit PlacedModel(const Placement& placement)
       : layout_(placement.layout),
-        grid_(world().everyone(), layout_, backend_.make_group),
-        parameters_(layout_.tensor, grid_.tensor->rank(), DType::fp32) {
+        mesh_(world().everyone(), layout_, backend_.make_group),
+        parameters_(layout_.tensor, mesh_.tensor->rank(), DType::fp32) {
     const ModelConfig config{vocabulary().size(), 2, 3, 16, 7, 4, 5, 23};
     const int runs = layout_.pipeline * placement.chunks_per_rank;
-    for (int run = grid_.pipeline->rank(); run < runs; run += layout_.pipeline) {
+    for (int run = mesh_.pipeline->rank(); run < runs; run += layout_.pipeline) {
       chunks_.emplace_back(parameters_, config, split(block_count(config), runs, run));
     }
     parameters_.allocate_values(*backend_.device);
@@ -45,21 +45,21 @@ class PlacedModel {
   }
 
   ModelView view() {
-    const Engine engine{*backend_.device, *backend_.kernels, *grid_.tensor, DType::fp32};
-    return {world(), layout_, engine, *grid_.pipeline, chunks_, vocabulary()};
+    const Engine engine{*backend_.device, *backend_.kernels, *mesh_.tensor, DType::fp32};
+    return {world(), layout_, engine, *mesh_.pipeline, chunks_, vocabulary()};
   }
 
   void spoil() const {
     parameters_.load(*backend_.device,
-                     [](const Shard&, std::span<float> values) { std::ranges::fill(values, NAN); });
+                     [](const TensorShard&, std::span<float> values) { std::ranges::fill(values, NAN); });
   }
 
  private:
   Layout layout_;
-  Backend backend_ = open_backend(DeviceKind::cpu, world().everyone());
-  Grid grid_;
+  Backend backend_ = open_backend(DeviceKind::cpu, world());
+  DeviceMesh mesh_;
   Parameters parameters_;
-  std::vector<Stage> chunks_;
+  std::vector<ModelChunk> chunks_;
 };
 
 class SixRanks : public testing::TestWithParam<Placement> {

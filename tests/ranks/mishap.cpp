@@ -7,7 +7,7 @@
 #include <fstream>
 #include <thread>
 
-#include "parallel/groups/world.hpp"
+#include "parallel/mesh/world.hpp"
 
 namespace heddle {
 namespace {

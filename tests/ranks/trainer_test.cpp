@@ -1,6 +1,6 @@
 /// What only the ranks' own memory can show, on a grid of 2 x 2 x 2.
 
-#include "trainer/training/trainer.hpp"
+#include "trainer/step/trainer.hpp"
 #include "tests/ranks/world.hpp"
 #include "tests/support/scratch.hpp"
 
@@ -41,7 +41,7 @@ class EightRanks : public testing::TestWithParam<DType> {
   std::string own_weights() const {
     std::string lines;
     for (const Parameter& parameter : trainer.parameters().all()) {
-      const Shard& shard = parameter.shards.front();
+      const TensorShard& shard = parameter.shards.front();
       const std::string_view bytes(reinterpret_cast<const char*>(parameter.value.data),
                                    parameter.value.bytes());
       lines += fmt::format("{} {} {}\t{}\n", shard.name, shard.rows.begin, shard.cols.begin,
@@ -52,10 +52,10 @@ class EightRanks : public testing::TestWithParam<DType> {
 
   bool damaged = false;
   RunSettings settings = settings_in(GetParam());
-  Batches batches{{supply_of(some_pairs())}, {}, settings.train.batch_tokens, 1};
-  Backend backend = open_backend(DeviceKind::cpu, world().everyone());
-  Grid grid{world().everyone(), settings.layout, backend.make_group};
-  Trainer trainer{world(), backend, grid, settings, {.target_tokens = 4, .longest = 7}, [&] {
+  BatchSampler batches{{supply_of(some_pairs())}, {}, settings.train.batch_tokens, 1};
+  Backend backend = open_backend(DeviceKind::cpu, world());
+  DeviceMesh mesh{world().everyone(), settings.layout, backend.make_group};
+  Trainer trainer{world(), backend, mesh, settings, {.target_tokens = 4, .longest = 7}, [&] {
                     if (damaged) throw InputError("a damaged pair");
                     return batches.next();
                   }};

@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-#include "parallel/groups/world.hpp"
+#include "parallel/mesh/world.hpp"
 
 namespace heddle {
 

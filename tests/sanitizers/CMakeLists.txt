@@ -9,7 +9,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS OFF)
 
 # UBSan's checks of every pointer nearly double the compiler's work, so only the subjects that handle raw memory
 # have them. Elsewhere AddressSanitizer still reports a null, wild or freed pointer.
-set(raw_memory model_kernels_cpu parallel_devices parallel_groups)
+set(raw_memory model_kernels_cpu parallel_devices parallel_groups parallel_fault)
 set(no_pointer_checks -fno-sanitize=null,alignment,pointer-overflow,vptr)
 precompile(sanitized_headers)
 target_compile_options(sanitized_headers PRIVATE ${no_pointer_checks})

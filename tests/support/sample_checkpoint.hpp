@@ -7,7 +7,7 @@
 namespace heddle {
 
 /// Element (row, col) is 1000 row + col + offset.
-inline std::vector<float> sample_values(const Shard& shard, float offset = 0) {
+inline std::vector<float> sample_values(const TensorShard& shard, float offset = 0) {
   std::vector<float> values;
   for (int64_t row = shard.rows.begin; row < shard.rows.end; ++row) {
     for (int64_t col = shard.cols.begin; col < shard.cols.end; ++col) {
@@ -17,15 +17,15 @@ inline std::vector<float> sample_values(const Shard& shard, float offset = 0) {
   return values;
 }
 
-inline std::vector<float> values_in(const StoredModel& model, const Shard& shard) {
+inline std::vector<float> values_in(const StoredModel& model, const TensorShard& shard) {
   std::vector<float> values(shard.size(), -1);
   model.read(shard, values);
   return values;
 }
 
 struct SampleCheckpoint {
-  std::vector<Shard> tensors = {whole("adam/first/layer/weight", {7, 5}), whole("layer/bias", {7}),
-                                whole("layer/weight", {7, 5})};
+  std::vector<TensorShard> tensors = {whole("adam/first/layer/weight", {7, 5}), whole("layer/bias", {7}),
+                                      whole("layer/weight", {7, 5})};
   ModelHeader header = {R"({"layers":1})", std::string("pie\0ces\xFF", 8)};
   int64_t step = 10;
   float offset = 0;
@@ -38,7 +38,7 @@ struct SampleCheckpoint {
     std::vector<std::string> receipts;
     for (int rank = 0; rank < row_parts * col_parts; ++rank) {
       ShardWriter writer(folder, rank);
-      for (Shard piece : tensors) {
+      for (TensorShard piece : tensors) {
         piece.rows = split(piece.rows.size(), row_parts, rank / col_parts);
         piece.cols = split(piece.cols.size(), col_parts, rank % col_parts);
         writer.write(piece, sample_values(piece, offset));

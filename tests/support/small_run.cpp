@@ -163,7 +163,7 @@ Tensors SmallRun::first_gradients(const std::string& name) const {
 Tensors tensors_of(const std::string& model, const std::string& prefix) {
   const StoredModel stored(model);
   Tensors tensors;
-  for (Shard shard : stored.weights()) {
+  for (TensorShard shard : stored.weights()) {
     std::vector<float>& values = tensors[shard.name];
     values.resize(shard.size());
     shard.name.insert(0, prefix);

@@ -6,9 +6,9 @@
 #include <map>
 #include <memory>
 
+#include "io/scoring/tokenizer.hpp"
 #include "io/text/unicode.hpp"
 #include "parallel/core/messages.hpp"
-#include "trainer/scoring/tokenizer.hpp"
 
 namespace heddle {
 

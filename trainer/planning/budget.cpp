@@ -1,12 +1,12 @@
 #include "trainer/planning/budget.hpp"
 
-#include "io/data/batches.hpp"
-#include "model/chain.hpp"
+#include "io/data/batch_sampler.hpp"
+#include "model/blocks/block_list.hpp"
 
 namespace heddle {
 
 double steps_within(Budget budget, const RunSettings& settings, const Workload& workload,
-                    const std::vector<Supply>& supplies) {
+                    const std::vector<DataSource>& supplies) {
   constexpr int64_t counted_tokens = 1'000'000;
   const ModelFlops flops(settings.model);
   const double allowed = budget.tokens + budget.flops;
@@ -21,9 +21,9 @@ double steps_within(Budget budget, const RunSettings& settings, const Workload& 
     steps = target / static_cast<double>(settings.train.batch_tokens);
     spent = cost_of(target * workload.source_share, target);
   } else {
-    Batches batches(supplies, {}, settings.train.batch_tokens, settings.train.seed);
+    BatchSampler batches(supplies, {}, settings.train.batch_tokens, settings.train.seed);
     for (int64_t tokens = 0; spent < allowed && tokens < counted_tokens; ++steps) {
-      const Draw draw = batches.next();
+      const GlobalBatch draw = batches.next();
       for (const Pair& pair : draw.pairs) {
         spent += cost_of(static_cast<double>(pair.source.size()), static_cast<double>(pair.target.size()));
       }

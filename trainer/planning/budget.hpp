@@ -1,8 +1,8 @@
 /// A budget of tokens or FLOPs as a number of steps, which schedules, validation and saving all count in.
 #pragma once
 
-#include "io/data/shuffle.hpp"
-#include "trainer/training/settings.hpp"
+#include "io/data/epoch_shuffle.hpp"
+#include "trainer/step/settings.hpp"
 
 namespace heddle {
 
@@ -18,6 +18,6 @@ struct Budget {
 /// the run's own batches are counted, and the later ones are taken to be like those. Without supplies, each
 /// batch is taken to be full of the workload's mean sentence.
 double steps_within(Budget budget, const RunSettings& settings, const Workload& workload,
-                    const std::vector<Supply>& supplies);
+                    const std::vector<DataSource>& supplies);
 
 }  // namespace heddle

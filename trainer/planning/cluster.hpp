@@ -1,8 +1,8 @@
 /// A cluster as far as a forecast needs it, and presets for common GPUs and networks.
 #pragma once
 
-#include "model/rehearsal.hpp"
-#include "trainer/backend/backend.hpp"
+#include "model/backend/backend.hpp"
+#include "model/core/dry_run.hpp"
 
 namespace heddle {
 

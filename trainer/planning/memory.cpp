@@ -1,8 +1,8 @@
 #include "trainer/planning/memory.hpp"
 
-#include "trainer/training/micro_batches.hpp"
-#include "trainer/training/model_part.hpp"
-#include "trainer/training/runner.hpp"
+#include "trainer/step/micro_batches.hpp"
+#include "trainer/step/model_part.hpp"
+#include "trainer/step/pipeline_runner.hpp"
 
 namespace heddle {
 
@@ -35,17 +35,17 @@ int64_t search_bytes(const ModelPart& part, int stage, const RunSettings& settin
   const Batch batch = Batch::of_size(tokens, 1, 1, settings.layout.tensor);
   const std::vector<Range> runs = chunks_of(settings);
   const EngineShape shape = largest_shard(settings, hardware);
-  Rehearsal rehearsal(shape);
-  Pass pass = rehearsal.pass(batch, false);
+  DryRun dry_run(shape);
+  LayerContext context = dry_run.context(batch, false);
   int64_t layers = 0;
-  for (const Stage& chunk : part.chunks) {
-    chunk.forward(chunk.empty_states(batch, shape, pass.kept()), pass);
+  for (const ModelChunk& chunk : part.chunks) {
+    chunk.forward(chunk.empty_states(batch, shape, context.kept()), context);
     layers += layers_in(runs[stage], model, Side::target).size();
     stage += settings.layout.pipeline;
   }
   const int64_t row_bytes =
-      divide_up(model.heads, shape.shards) * (model.d_k + model.d_v) * size_of(shape.type);
-  return rehearsal.footprint().kept + layers * tokens * (1 + 3 * settings.valid_beam) * row_bytes * 9 / 8;
+      divide_up(model.heads, shape.tensor_size) * (model.d_k + model.d_v) * size_of(shape.type);
+  return dry_run.footprint().kept + layers * tokens * (1 + 3 * settings.valid_beam) * row_bytes * 9 / 8;
 }
 
 /// The fp32 values that the optimizer and a checkpoint hold for each weight: itself, two moments, and any
@@ -74,7 +74,7 @@ int64_t state_bytes(const Parameters& parameters, const RunSettings& settings) {
 int64_t saved_bytes(const Parameters& parameters, const RunSettings& settings, int stage) {
   int64_t values = 0;
   for (const Parameter& parameter : parameters.all()) {
-    if (parameter.copies == Copies::pipeline_ends && stage > 0) continue;
+    if (parameter.copies == Replication::pipeline_ends && stage > 0) continue;
     values += own_rows(parameter, settings.layout.data, 0).size() * parameter.value.cols;
   }
   return values_per_weight(settings) * size_of(DType::fp32) * values;
@@ -83,10 +83,10 @@ int64_t saved_bytes(const Parameters& parameters, const RunSettings& settings, i
 /// As the runner takes it, if a step has so many micro-batches like this one.
 int64_t activation_bytes(const ModelPart& part, int stage, const Schedule& schedule, int64_t micro_batches,
                          const Batch& batch, const RunSettings& settings, const Hardware& hardware) {
-  Footprint all;
+  ArenaSizes all;
   int number = stage;
-  for (const Stage& chunk : part.chunks) {
-    const Rehearsed one = rehearse_training(chunk, largest_shard(settings, hardware), settings, batch);
+  for (const ModelChunk& chunk : part.chunks) {
+    const ChunkProfile one = dry_run_training(chunk, largest_shard(settings, hardware), settings, batch);
     const InFlight room = room_needed(schedule, number, settings.layout);
     all.kept += std::min(room.computing, micro_batches) * one.footprint.kept +
                 std::min(room.in_all, micro_batches) * one.mailbox;
@@ -129,7 +129,7 @@ MemoryForecast forecast_memory(const RunSettings& settings, const Workload& work
   std::vector<int64_t> reserved;
   std::vector<int64_t> copies;
   for (int stage = 0; stage < layout.pipeline; ++stage) {
-    const ModelPart part(settings, {.stage = stage, .shard = layout.tensor - 1});
+    const ModelPart part(settings, {.stage = stage, .tensor_rank = layout.tensor - 1});
     const int64_t fixed = overhead(settings, workload, hardware) + state_bytes(part.parameters, settings) +
                           search_bytes(part, stage, settings, hardware);
     const auto with = [&](int64_t count, const Batch& batch) {

@@ -2,10 +2,10 @@
 
 #include "parallel/core/threads.hpp"
 #include "parallel/devices/cpu_device.hpp"
-#include "parallel/groups/lone_group.hpp"
+#include "parallel/groups/single_rank_group.hpp"
 #include "trainer/planning/stopwatch.hpp"
-#include "trainer/training/flight.hpp"
-#include "trainer/training/model_part.hpp"
+#include "trainer/step/micro_batch_state.hpp"
+#include "trainer/step/model_part.hpp"
 
 namespace heddle {
 
@@ -45,7 +45,7 @@ RunSettings slice_of(const RunSettings& settings, int64_t widest) {
 double slowdown(const Backend& backend, const RunSettings& slice, const Workload& workload,
                 const Recipe& recipe, const Stopwatch& stopwatch) {
   Device& device = *backend.device;
-  LoneGroup alone(device);
+  SingleRankGroup alone(device);
   const Engine engine{device, *backend.kernels, alone, slice.train.precision};
   const double target = std::ceil(workload.target_tokens);
   const double source = std::ceil(target * workload.source_share);
@@ -60,9 +60,9 @@ double slowdown(const Backend& backend, const RunSettings& slice, const Workload
   part.parameters.allocate_values(device);
   part.parameters.allocate_gradients(device);
   part.parameters.load(device, part.parameters.initial_values(1));
-  Stage& chunk = part.chunks.front();
+  ModelChunk& chunk = part.chunks.front();
   chunk.cover(std::llround(std::max(source, target)), device);
-  const Rehearsed needs = rehearse_training(chunk, shape_of(engine), slice, batch);
+  const ChunkProfile needs = dry_run_training(chunk, shape_of(engine), slice, batch);
   Arena mailbox(device, needs.mailbox, for_probing);
   Arena kept(device, needs.footprint.kept, for_probing);
   Arena scratch(device, needs.footprint.scratch, for_probing);
@@ -70,10 +70,10 @@ double slowdown(const Backend& backend, const RunSettings& slice, const Workload
   const Tensor loss_sums = sums.tensor(2, 1, DType::fp32);
 
   const double seconds = stopwatch.seconds(0.5, [&] {
-    Flight flight(chunk, batch, shape_of(engine), mailbox);
-    Pass pass(engine, kept, scratch, batch, {Random()});
-    flight.forward(pass, {0.1F, 1}, loss_sums);
-    flight.backward(pass, false);
+    MicroBatchState flight(chunk, batch, shape_of(engine), mailbox);
+    LayerContext context(engine, kept, scratch, batch, {Random()});
+    flight.forward(context, {0.1F, 1}, loss_sums);
+    flight.backward(context, false);
   });
   return seconds / (recipe.proportions.seconds(needs.forward) + recipe.proportions.seconds(needs.backward));
 }

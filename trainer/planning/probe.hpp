@@ -2,9 +2,9 @@
 /// get the same answer.
 #pragma once
 
-#include "parallel/groups/world.hpp"
+#include "parallel/mesh/world.hpp"
 #include "trainer/planning/cluster.hpp"
-#include "trainer/training/settings.hpp"
+#include "trainer/step/settings.hpp"
 
 namespace heddle {
 

@@ -2,10 +2,10 @@
 
 #include "parallel/pipeline/simulator.hpp"
 #include "trainer/planning/memory.hpp"
-#include "trainer/training/flight.hpp"
-#include "trainer/training/micro_batches.hpp"
-#include "trainer/training/model_part.hpp"
-#include "trainer/training/replicas.hpp"
+#include "trainer/step/micro_batch_state.hpp"
+#include "trainer/step/micro_batches.hpp"
+#include "trainer/step/model_part.hpp"
+#include "trainer/step/zero1.hpp"
 
 namespace heddle {
 
@@ -116,12 +116,12 @@ class Forecaster {
   }
 
   StageWork survey(int number) {
-    const ModelPart part(settings_, {.stage = number, .shard = layout_.tensor - 1});
+    const ModelPart part(settings_, {.stage = number, .tensor_rank = layout_.tensor - 1});
     const auto count = static_cast<double>(usual_.count);
     StageWork stage;
-    for (const Stage& chunk : part.chunks) {
-      const Rehearsed one =
-          rehearse_training(chunk, largest_shard(settings_, cluster_.hardware), settings_, batch_);
+    for (const ModelChunk& chunk : part.chunks) {
+      const ChunkProfile one =
+          dry_run_training(chunk, largest_shard(settings_, cluster_.hardware), settings_, batch_);
       const ChunkCost cost{seconds_of(one.forward), seconds_of(one.backward), seconds_of(one.weights)};
       stage.seconds += chunks_[number] = cost;
       stage.traffic.tensor += count * (one.forward.sent_bytes + one.backward.sent_bytes);
@@ -141,7 +141,7 @@ class Forecaster {
     stage.blocks[parameter.block].gradients += sent.gradients;
     stage.blocks[parameter.block].weights += sent.weights;
     stage.traffic.data += sent.gradients + sent.weights;
-    if (parameter.copies == Copies::pipeline_ends && layout_.pipeline > 1) {
+    if (parameter.copies == Replication::pipeline_ends && layout_.pipeline > 1) {
       stage.traffic.pipeline += stage.table_bytes = own * gradient;
     }
     stage.update_seconds +=
@@ -218,7 +218,7 @@ class Forecaster {
 
 TimeForecast forecast_time(const RunSettings& settings, const Workload& workload, const Cluster& cluster) {
   TimeForecast forecast = Forecaster(settings, workload, cluster).forecast();
-  const double pairs = static_cast<double>(std::min(settings.train.batch_tokens, workload.pass_tokens)) /
+  const double pairs = static_cast<double>(std::min(settings.train.batch_tokens, workload.epoch_tokens)) /
                        workload.target_tokens;
   forecast.reading_seconds = pairs * (seconds_to_place_a_pair + seconds_to_fetch_a_pair / workload.readers);
   return forecast;

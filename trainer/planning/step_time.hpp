@@ -2,7 +2,7 @@
 #pragma once
 
 #include "trainer/planning/cluster.hpp"
-#include "trainer/training/settings.hpp"
+#include "trainer/step/settings.hpp"
 
 namespace heddle {
 

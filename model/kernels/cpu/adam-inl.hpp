@@ -6,7 +6,7 @@ inline void squared_norm(const SquaredNorm& op, ThreadMemory& memory) {
   const Tensor sums = memory.rows(1);
   in_parallel(std::ssize(op.runs), [&](Range runs, int thread) HWY_ATTR {
     double total = 0;
-    for (const WeightRun& run : op.runs.subspan(runs.begin, runs.size())) {
+    for (const ParamChunk& run : op.runs.subspan(runs.begin, runs.size())) {
       if (!run.counted) continue;
       const Row<const float> gradient(run.gradient, run.size);
       Floats squares = all(0);
@@ -20,7 +20,7 @@ inline void squared_norm(const SquaredNorm& op, ThreadMemory& memory) {
 
 inline void adam(const Adam& op) {
   in_parallel(std::ssize(op.runs), [op](Range runs, int) HWY_ATTR {
-    for (const WeightRun run : op.runs.subspan(runs.begin, runs.size())) {
+    for (const ParamChunk run : op.runs.subspan(runs.begin, runs.size())) {
       const Row<const float> gradient(run.gradient, run.size);
       const Row<float> first(run.first_moment, run.size);
       const Row<float> second(run.second_moment, run.size);

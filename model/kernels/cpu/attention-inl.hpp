@@ -100,7 +100,7 @@ class HeadAttention {
   };
 
   static constexpr int64_t query_room = std::max(lanes, tile_rows);
-  static int64_t key_room(const Attention& op) { return round_up(op.pattern.most_keys, tile_rows); }
+  static int64_t key_room(const Attention& op) { return round_up(op.mask.most_keys, tile_rows); }
   static int64_t pitch(const Attention& op) { return round_up(std::max(op.d_k(), op.d_v()), lanes); }
 
   HWY_INLINE Row<T> head_of(const Tensor& matrix, int64_t row, int64_t width) const {
@@ -137,7 +137,7 @@ class HeadAttention {
   void begin(const Span& span, int64_t head) {
     span_ = span;
     head_ = head;
-    const std::span<const int32_t> index = op_.pattern.key_rows;
+    const std::span<const int32_t> index = op_.mask.key_rows;
     for (int64_t j = 0; j < span.keys; ++j) {
       const int64_t row = index.empty() ? span.first_key + j : index[span.first_key + j];
       take(op_.keys, row, d_k_, keys_.row(j));
@@ -148,7 +148,7 @@ class HeadAttention {
   /// weights = softmax(k qᵀ / √d_k) over the keys, for the span's queries from `first` on.
   Tile weigh(int64_t first) {
     const int64_t count = std::min(lanes, span_.queries - first);
-    const int64_t seen_by_all = op_.pattern.causal ? first + span_.keys - span_.queries + 1 : span_.keys;
+    const int64_t seen_by_all = op_.mask.causal ? first + span_.keys - span_.queries + 1 : span_.keys;
     const Tile tile{Range{0, count}.shifted(span_.first_query + first),
                     std::clamp<int64_t>(round_up(seen_by_all + count - 1, tile_rows), 0, span_.keys)};
     take_both_ways(op_.queries, tile.rows, d_k_, queries_, queries_across_);
@@ -212,10 +212,10 @@ template <class T>
 void attention(const Attention& op, const AttentionGradient* gradient, ThreadMemory& memory) {
   const Tensor own = memory.rows(HeadAttention<T>::floats_needed(op));
   const int64_t heads = op.heads.size();
-  in_parallel(std::ssize(op.pattern.spans) * heads, [&](Range tasks, int thread) HWY_ATTR {
+  in_parallel(std::ssize(op.mask.spans) * heads, [&](Range tasks, int thread) HWY_ATTR {
     HeadAttention<T> worker(op, own.row<float>(thread));
     for (int64_t task = tasks.begin; task < tasks.end; ++task) {
-      const Span& span = op.pattern.spans[task / heads];
+      const Span& span = op.mask.spans[task / heads];
       gradient != nullptr ? worker.backward(*gradient, span, task % heads)
                           : worker.forward(span, task % heads);
     }

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "model/kernels/best_candidates.hpp"
-#include "model/kernels/cpu/lookahead.hpp"
-#include "model/kernels/cpu/onednn_products.hpp"
-#include "model/kernels/cpu/product_parts.hpp"
+#include "model/kernels/cpu/gemm_partition.hpp"
+#include "model/kernels/cpu/onednn_gemm.hpp"
+#include "model/kernels/cpu/prefetch.hpp"
 #include "model/kernels/cpu/thread_memory.hpp"
 
 // Highway includes this file again for each instruction set, with HWY_NAMESPACE named after it.
@@ -33,8 +33,8 @@ HWY_BEFORE_NAMESPACE();
 #include "model/kernels/cpu/add_norm-inl.hpp"
 #include "model/kernels/cpu/attention-inl.hpp"
 #include "model/kernels/cpu/embedding-inl.hpp"
+#include "model/kernels/cpu/gemm-inl.hpp"
 #include "model/kernels/cpu/logits-inl.hpp"
-#include "model/kernels/cpu/product-inl.hpp"
 
 namespace heddle::HWY_NAMESPACE {
 
@@ -53,7 +53,7 @@ class CpuKernels final : public Kernels {
   }
 
   /// oneDNN is the faster only with instructions that our products do not use.
-  void run(const Product& op) override {
+  void run(const Gemm& op) override {
     constexpr bool has_vectors = HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128;
     if (half(op.a) ? instructions_ == InstructionSet::amx : !has_vectors) return onednn_.run(op);
     (half(op.a) ? product<Half> : product<float>)(op, memory_);

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "model/kernels/cpu/onednn_products.hpp"
+#include "model/kernels/cpu/onednn_gemm.hpp"
 
 namespace heddle {
 

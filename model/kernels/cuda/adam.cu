@@ -13,7 +13,7 @@ __global__ void __launch_bounds__(block_size, resident_blocks)
     squared_norm(const __grid_constant__ SquaredNorm op, const Tensor parts) {
   float sum = 0;
   for_own_rows(std::ssize(op.runs), [&](int64_t index) {
-    const WeightRun& run = op.runs[index];
+    const ParamChunk& run = op.runs[index];
     float squares = 0;
     stream_row(run.gradient, run.counted ? run.size : 0, [&](int64_t, auto g) { squares += sum_of(g * g); });
     sum += squares;
@@ -23,7 +23,7 @@ __global__ void __launch_bounds__(block_size, resident_blocks)
 }
 
 template <int N>
-__device__ void update(const Adam& op, const WeightRun& run, int64_t i) {
+__device__ void update(const Adam& op, const ParamChunk& run, int64_t i) {
   const Floats<N> g = load<N>(run.gradient + i) * op.gradient_scale;
   const Floats<N> m = load<N>(run.first_moment + i) * op.beta1 + g * (1 - op.beta1);
   const Floats<N> v = load<N>(run.second_moment + i) * op.beta2 + g * g * (1 - op.beta2);
@@ -44,7 +44,7 @@ __device__ void update(const Adam& op, const WeightRun& run, int64_t i) {
 __global__ void __launch_bounds__(block_size, resident_blocks) adam(const __grid_constant__ Adam op) {
   constexpr int n = full_pack<float>;
   for_own_rows(std::ssize(op.runs), [&](int64_t index) {
-    const WeightRun run = op.runs[index];
+    const ParamChunk run = op.runs[index];
     const bool full = aligned(run.master) && aligned(run.first_moment) && aligned(run.second_moment) &&
                       aligned(run.gradient) && aligned(run.average) &&
                       aligned(run.rounded, sizeof(Pack<BFloat16, n>));

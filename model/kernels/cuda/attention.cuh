@@ -31,10 +31,10 @@ struct Tasks {
       : d_k(static_cast<int>(op.d_k())),
         d_v(static_cast<int>(op.d_v())),
         scale(1 / std::sqrt(static_cast<float>(d_k))),
-        group_size(op.queries.rows > std::ssize(op.pattern.spans) * tile_rows * 5 / 8 ? 1 : 16),
-        groups(divide_up(std::ssize(op.pattern.spans), group_size)),
+        group_size(op.queries.rows > std::ssize(op.mask.spans) * tile_rows * 5 / 8 ? 1 : 16),
+        groups(divide_up(std::ssize(op.mask.spans), group_size)),
         later(std::max<int64_t>(most_jobs - 1, 0) * groups),
-        count((later + std::ssize(op.pattern.spans)) * op.heads.size()) {}
+        count((later + std::ssize(op.mask.spans)) * op.heads.size()) {}
 };
 
 /// One head of one span. Queries and keys are counted from the span's first.
@@ -47,13 +47,13 @@ struct Head {
   __device__ int64_t query_row(int query) const { return span.first_query + query; }
 
   __device__ int64_t key_row(int key) const {
-    return op.pattern.key_rows.empty() ? span.first_key + key : op.pattern.key_rows[span.first_key + key];
+    return op.mask.key_rows.empty() ? span.first_key + key : op.mask.key_rows[span.first_key + key];
   }
 
   /// A query past the last sees none.
   __device__ int keys_seen_by(int query) const {
     if (query >= span.queries) return 0;
-    return op.pattern.causal ? max(query + 1 + span.keys - span.queries, 0) : span.keys;
+    return op.mask.causal ? max(query + 1 + span.keys - span.queries, 0) : span.keys;
   }
 
   /// By any of `count` queries.
@@ -62,7 +62,7 @@ struct Head {
   }
 
   __device__ int first_query_to_see(int key) const {
-    return op.pattern.causal ? max(key + span.queries - span.keys, 0) : 0;
+    return op.mask.causal ? max(key + span.queries - span.keys, 0) : 0;
   }
 
   /// Scores are kept in units of ln 2, as the hardware's exponential has base 2.
@@ -98,10 +98,10 @@ __device__ __forceinline__ void for_own_jobs(const Attention& op, const Tasks& t
     if (place < tasks.later) {
       job = static_cast<int>(1 + place / tasks.groups);
       spans = intersect(Range{0, 1}.shifted(place % tasks.groups).scaled(tasks.group_size),
-                        {0, std::ssize(op.pattern.spans)});
+                        {0, std::ssize(op.mask.spans)});
     }
     for (auto span = static_cast<int>(spans.begin), end = static_cast<int>(spans.end); span < end; ++span) {
-      body(Head{op, tasks, op.pattern.spans[span], head}, job);
+      body(Head{op, tasks, op.mask.spans[span], head}, job);
     }
   }
 }

@@ -193,9 +193,9 @@ __global__ void __launch_bounds__(Shared<D>::threads, D <= 64 ? 3 : 1)
 }  // namespace
 
 bool try_on_tensor_cores(const AttentionGradient& op, const Launcher& launcher) {
-  const Pattern& pattern = op.forward.pattern;
+  const AttentionMask& mask = op.forward.mask;
   const int64_t jobs =
-      pattern.most_keys <= tile_rows ? 1 : 2 * tiles_in(std::max(pattern.most_keys, pattern.most_queries));
+      mask.most_keys <= tile_rows ? 1 : 2 * tiles_in(std::max(mask.most_keys, mask.most_queries));
   return with_head_size(
       op.forward, {op.d_out, op.d_queries, op.d_keys, op.d_values}, [&]<int D>(HeadSize<D>) {
         const Tasks tasks(op.forward, jobs);

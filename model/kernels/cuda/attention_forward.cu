@@ -117,7 +117,7 @@ __global__ void __launch_bounds__(threads, D == 64 ? 4 : 2)
 
 bool try_on_tensor_cores(const Attention& op, const Launcher& launcher) {
   return with_head_size(op, {}, [&]<int D>(HeadSize<D>) {
-    const Tasks tasks(op, tiles_in(op.pattern.most_queries));
+    const Tasks tasks(op, tiles_in(op.mask.most_queries));
     launcher.launch(attention<D>, {launcher.blocks(tasks.count), threads, sizeof(Shared<D>)}, op, tasks);
   });
 }

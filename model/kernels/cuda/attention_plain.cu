@@ -169,8 +169,8 @@ __global__ void __launch_bounds__(block_size, 2)
 template <class T>
 Grid grid_for(const Attention& op, const Tasks& tasks, int64_t rows, int sums_per_warp,
               const Launcher& launcher) {
-  const auto warps = static_cast<unsigned>(
-      std::clamp<int64_t>(rows / std::ssize(op.pattern.spans), 1, block_size / warp_size));
+  const auto warps =
+      static_cast<unsigned>(std::clamp<int64_t>(rows / std::ssize(op.mask.spans), 1, block_size / warp_size));
   return {launcher.blocks(tasks.count), dim3(warp_size, warps),
           sizeof(WeightedSum<T>) * warps * sums_per_warp};
 }
@@ -178,7 +178,7 @@ Grid grid_for(const Attention& op, const Tasks& tasks, int64_t rows, int sums_pe
 }  // namespace
 
 void run_plain(const Attention& op, const Launcher& launcher) {
-  const Tasks tasks(op, tiles_in(op.pattern.most_queries));
+  const Tasks tasks(op, tiles_in(op.mask.most_queries));
   with_element(op.queries.type, [&]<class T>(T) {
     launcher.launch(plain_attention<T>, grid_for<T>(op, tasks, op.queries.rows, 1, launcher), op, tasks);
   });
@@ -186,8 +186,8 @@ void run_plain(const Attention& op, const Launcher& launcher) {
 
 void run_plain(const AttentionGradient& op, const Launcher& launcher) {
   const Attention& forward = op.forward;
-  const Tasks queries(forward, tiles_in(forward.pattern.most_queries));
-  const Tasks keys(forward, tiles_in(forward.pattern.most_keys));
+  const Tasks queries(forward, tiles_in(forward.mask.most_queries));
+  const Tasks keys(forward, tiles_in(forward.mask.most_keys));
   with_element(forward.queries.type, [&]<class T>(T) {
     launcher.launch(plain_query_gradients<T>,
                     grid_for<T>(forward, queries, forward.queries.rows, 1, launcher), op, queries);

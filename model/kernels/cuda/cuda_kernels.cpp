@@ -1,7 +1,7 @@
 #include "model/kernels/cuda/cuda_kernels.hpp"
 
 #include "model/kernels/cuda/calls.hpp"
-#include "model/kernels/cuda/products.hpp"
+#include "model/kernels/cuda/cublaslt_gemm.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
@@ -17,7 +17,7 @@ class CudaKernels final : public Kernels {
 
   Preferences preferences() const override { return preferences_; }
 
-  void run(const Product& op) override { products_.run(op); }
+  void run(const Gemm& op) override { products_.run(op); }
   void run(const Embed& op) override { gpu::run(op, launcher_); }
   void run(const EmbedGradient& op) override { gpu::run(op, launcher_); }
   void run(const AddNorm& op) override { gpu::run(op, launcher_); }
@@ -38,7 +38,7 @@ class CudaKernels final : public Kernels {
  private:
   template <class Call>
   void run_attention(const Call& op, const Attention& forward) {
-    if (forward.pattern.spans.empty() || forward.heads.empty()) return;
+    if (forward.mask.spans.empty() || forward.heads.empty()) return;
     if (std::max(forward.d_k(), forward.d_v()) > gpu::largest_head) {
       throw InputError(
           "a GPU takes heads of up to {} features, but model.d-k is {} and model.d-v is {}; use smaller "

@@ -23,8 +23,8 @@ int64_t row_bytes(const Tensor& tensor) { return tensor.cols * size_of(tensor.ty
 
 }  // namespace
 
-CudaDevice::CudaDevice(int ordinal, Pulse* pulse)
-    : pulse_(pulse),
+CudaDevice::CudaDevice(int ordinal, Liveness* liveness)
+    : liveness_(liveness),
       properties_(select_gpu(ordinal)),
       stream_(make_stream(Priority::normal)),
       finished_(make_event(Timing::timed)),
@@ -133,7 +133,7 @@ void CudaDevice::finish() {
 
 /// An event that was never recorded counts as reached.
 void CudaDevice::wait_for(const Event& event) const {
-  const Pulse::Wait waiting(pulse_, Awaits::gpu, "its GPU");
+  const Liveness::Wait waiting(liveness_, WaitKind::gpu, "its GPU");
   cudaError_t status{};
   do {
     status = cudaEventQuery(event.get());

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "parallel/core/pulse.hpp"
+#include "parallel/core/liveness.hpp"
 #include "parallel/devices/cuda/handles.hpp"
 #include "parallel/devices/device.hpp"
 
@@ -23,7 +23,7 @@ class CudaDevice final : public Device {
  public:
   /// Makes this GPU the calling thread's. All later calls must come from that thread. Its waits show in
   /// the `pulse`.
-  explicit CudaDevice(int ordinal = 0, Pulse* pulse = nullptr);
+  explicit CudaDevice(int ordinal = 0, Liveness* liveness = nullptr);
 
   cudaStream_t stream() const { return stream_.get(); }
   const cudaDeviceProp& properties() const { return properties_; }
@@ -61,7 +61,7 @@ class CudaDevice final : public Device {
   std::span<std::byte> take_from_ring(size_t most_bytes);
   void wait_for(const Event& event) const;
 
-  Pulse* pulse_;
+  Liveness* liveness_;
   cudaDeviceProp properties_;
   Stream stream_;
   Event finished_;

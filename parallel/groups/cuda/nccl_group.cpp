@@ -14,19 +14,19 @@ ncclDataType_t type_of(const Tensor& tensor) {
 
 }  // namespace
 
-NcclGroup::NcclGroup(CudaDevice& device, const Communicator& ranks, int job_rank)
+NcclGroup::NcclGroup(CudaDevice& device, const Communicator& ranks, int job_rank, JobAbort& job_abort)
     : device_(device),
       rank_(ranks.rank()),
       size_(ranks.size()),
       stream_(make_stream(Priority::urgent)),
       ready_(make_event()),
-      link_(device, ranks, job_rank) {
+      link_(device, ranks, job_rank, job_abort) {
   for (Event& event : done_) event = make_event();
   open_connections();
 }
 
 void NcclGroup::open_connections() {
-  const Sentinel deadline = link_.start_deadline();
+  const TimeoutGuard deadline = link_.start_deadline();
   Tensor whole;
   Tensor inbox;
   const Arena memory = fitted_arena(device_, {"NCCL's first messages", "free the GPU"}, [&](Arena& arena) {

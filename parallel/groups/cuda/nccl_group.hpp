@@ -10,7 +10,7 @@ class NcclGroup final : public Group {
  public:
   /// All of `ranks` call this together. It opens the connections of the collectives, and those for transfers
   /// between neighbours, so that no step has to. `job_rank` is for messages.
-  NcclGroup(CudaDevice& device, const Communicator& ranks, int job_rank);
+  NcclGroup(CudaDevice& device, const Communicator& ranks, int job_rank, JobAbort& job_abort);
 
   int rank() const override { return rank_; }
   int size() const override { return size_; }

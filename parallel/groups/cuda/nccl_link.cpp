@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "parallel/core/messages.hpp"
-#include "parallel/groups/station.hpp"
 
 namespace heddle {
 
@@ -14,8 +13,8 @@ namespace {
 /// The first that can keep several communicators' kernels in the order of their calls.
 constexpr int least_version = 22600;
 
-constexpr Sentinel::Patience longest_start{300};
-constexpr Sentinel::Patience longest_abort{10};
+constexpr TimeoutGuard::Patience longest_start{300};
+constexpr TimeoutGuard::Patience longest_abort{10};
 
 constexpr const char* ask_nccl = "NCCL_DEBUG=INFO tells more";
 
@@ -24,14 +23,14 @@ std::string describe(ncclResult_t status) {
   return fmt::format("NCCL failed: {}; {}", ncclGetErrorString(status), detail.empty() ? ask_nccl : detail);
 }
 
-Sentinel::Patience time_to_start() {
+TimeoutGuard::Patience time_to_start() {
   const char* text = std::getenv("HEDDLE_NCCL_TIMEOUT");
   if (text == nullptr) return longest_start;
   int seconds = 0;
   if (*std::from_chars(text, text + std::strlen(text), seconds).ptr != '\0' || seconds < 1) {
     throw InputError("HEDDLE_NCCL_TIMEOUT is '{}', but must be a number of seconds, from 1", text);
   }
-  return Sentinel::Patience(seconds);
+  return TimeoutGuard::Patience(seconds);
 }
 
 /// What the user has set stands.
@@ -61,42 +60,42 @@ void check(ncclResult_t status) {
   if (status != ncclSuccess) throw Error("{}", describe(status));
 }
 
-NcclLink::NcclLink(CudaDevice& device, const Communicator& ranks, int job_rank)
+NcclLink::NcclLink(CudaDevice& device, const Communicator& ranks, int job_rank, JobAbort& job_abort)
     : device_(device),
-      alarm_(ranks.station()->alarm),
+      job_abort_(job_abort),
       job_rank_(job_rank),
       to_start_(time_to_start()),
       to_abort_(std::min(to_start_, longest_abort)) {
   configure_nccl();
-  const Sentinel deadline = start_deadline();
+  const TimeoutGuard deadline = start_deadline();
   check(ncclCommInitRank(&handle_, ranks.size(), id_from_first(ranks), ranks.rank()));
   device_.watch(*this);
   // The device's waits throw at a failure. But a host that has filled the GPU's queue is stuck in a launch.
-  sentinel_.emplace(alarm_, to_abort_, [this] {
+  guard_.emplace(job_abort_, to_abort_, [this] {
     const std::string cause = failure();
     return cause.empty() ? cause : fmt::format("rank {}: {}", job_rank_, cause);
   });
 }
 
 NcclLink::~NcclLink() {
-  sentinel_.reset();
+  guard_.reset();
   device_.forget(*this);
   const std::string cause = failure();
   const bool orderly = cause.empty();
   // Closing and aborting both wait for other ranks. A rank that is unwinding from an error of its own must
   // live to report it, and the job ends then anyway.
   if (orderly && std::uncaught_exceptions() > 0) return;
-  const Sentinel::Patience patience = orderly ? to_start_ : to_abort_;
-  const Sentinel deadline(
-      alarm_, patience,
+  const TimeoutGuard::Patience patience = orderly ? to_start_ : to_abort_;
+  const TimeoutGuard deadline(
+      job_abort_, patience,
       fmt::format("rank {}: NCCL did not {} within {:g} s{}{}", job_rank_, orderly ? "close" : "abort",
                   patience.count(), cause.empty() ? "" : ", after ", cause));
   (void)(orderly ? ncclCommDestroy(handle_) : ncclCommAbort(handle_));
 }
 
-Sentinel NcclLink::start_deadline() const {
+TimeoutGuard NcclLink::start_deadline() const {
   return {
-      alarm_, to_start_,
+      job_abort_, to_start_,
       fmt::format("rank {}: NCCL did not connect within {:g} s; NCCL_SOCKET_IFNAME must name a network that "
                   "all hosts share, and {}",
                   job_rank_, to_start_.count(), ask_nccl)};

@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "parallel/devices/cuda/cuda_device.hpp"
+#include "parallel/fault/timeout_guard.hpp"
 #include "parallel/groups/communicator.hpp"
-#include "parallel/groups/sentinel.hpp"
 
 namespace heddle {
 
@@ -16,7 +16,7 @@ void check(ncclResult_t status);
 class NcclLink final : public Watched {
  public:
   /// All of `ranks` call this together. `job_rank` is for messages.
-  NcclLink(CudaDevice& device, const Communicator& ranks, int job_rank);
+  NcclLink(CudaDevice& device, const Communicator& ranks, int job_rank, JobAbort& job_abort);
   ~NcclLink();
   NcclLink(const NcclLink&) = delete;
   NcclLink& operator=(const NcclLink&) = delete;
@@ -25,19 +25,19 @@ class NcclLink final : public Watched {
   void check_health() const override;
 
   /// Ends the job unless it is itself ended in the time that starting may take.
-  Sentinel start_deadline() const;
+  TimeoutGuard start_deadline() const;
 
  private:
   /// Empty while all is well. Any thread may ask.
   std::string failure() const;
 
   CudaDevice& device_;
-  Alarm& alarm_;
+  JobAbort& job_abort_;
   int job_rank_;
-  Sentinel::Patience to_start_;  ///< and to part in good order
-  Sentinel::Patience to_abort_;
+  TimeoutGuard::Patience to_start_;  ///< and to part in good order
+  TimeoutGuard::Patience to_abort_;
   ncclComm_t handle_{};
-  std::optional<Sentinel> sentinel_;
+  std::optional<TimeoutGuard> guard_;
 };
 
 }  // namespace heddle

@@ -2,8 +2,8 @@
 
 #include <xxhash.h>
 
-#include "io/data/dataset_draft.hpp"
 #include "io/data/preparation.hpp"
+#include "io/data/staged_dataset.hpp"
 #include "parallel/core/messages.hpp"
 #include "tests/support/folder_listing.hpp"
 #include "tests/support/full_disk.hpp"
@@ -156,7 +156,7 @@ TEST_F(Datasets, GainDirectoriesWhenPreparedAgainFromTheSameText) {
 }
 
 TEST_F(Datasets, AreNotPreparedTwiceAtOnce) {
-  const DatasetDraft first(out_);
+  const StagedDataset first(out_);
   EXPECT_THAT([&] { prepare(); }, Refuses<InputError>("another process", out_));
   EXPECT_TRUE(fs::exists(first.folder()));
 }

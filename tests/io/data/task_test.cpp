@@ -4,7 +4,7 @@
 #include <numeric>
 #include <set>
 
-#include "io/data/batches.hpp"
+#include "io/data/batch_sampler.hpp"
 #include "parallel/core/messages.hpp"
 #include "tests/support/scratch.hpp"
 
@@ -107,14 +107,15 @@ TEST_F(Tasks, AreDrawnAfreshInEachPassAndAlikeAfterAnyCursor) {
   Corpus stored;
   for (int64_t i = 0; i < 40; ++i) stored.add(text_of(0), text_of(30 + i));
   for (const Task::Kind kind : {masked_tokens, spans}) {
-    Supply supply = supply_of(stored);
+    DataSource supply = supply_of(stored);
     supply.task = task(kind);
-    Batches batches({supply}, {}, 100, 1);
+    BatchSampler batches({supply}, {}, 100, 1);
     std::set<std::vector<int32_t>> targets;
     int64_t drawn = 0;
-    for (Cursor cursor; cursor.pass < 2;) {
-      const Draw draw = batches.next();
-      EXPECT_EQ(Batches({supply}, cursor, 100, 1).next().ids->targets().tokens, draw.ids->targets().tokens);
+    for (DataCursor cursor; cursor.epoch < 2;) {
+      const GlobalBatch draw = batches.next();
+      EXPECT_EQ(BatchSampler({supply}, cursor, 100, 1).next().ids->targets().tokens,
+                draw.ids->targets().tokens);
       EXPECT_THAT(draw.ids->target_tokens(), testing::AllOf(testing::Gt(25), testing::Le(100)));
       for (const Pair& pair : draw.pairs) targets.emplace(pair.target.begin(), pair.target.end());
       drawn += std::ssize(draw.pairs);

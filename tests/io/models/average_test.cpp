@@ -32,19 +32,19 @@ class Average : public testing::Test {
 };
 
 TEST_F(Average, IsTheMeanOfCheckpointsOfAnyLayout) {
-  const Shard large = whole("w", {1001, 700});  // three blocks of rows
+  const TensorShard large = whole("w", {1001, 700});  // three blocks of rows
   const StoredModel mean = average({{.tensors = {large}, .step = 10, .offset = 1, .row_parts = 3},
                                     {.tensors = {large}, .step = 20, .offset = 2, .col_parts = 1},
                                     {.tensors = {large}, .step = 25, .offset = 6}});
   EXPECT_TRUE(values_in(mean, large) == sample_values(large, 3));
-  const Shard part{"w", large.shape, {300, 700}, {5, 9}};
+  const TensorShard part{"w", large.shape, {300, 700}, {5, 9}};
   EXPECT_EQ(values_in(mean, part), sample_values(part, 3));
   EXPECT_THAT(mean.steps(), ElementsAre(10, 20, 25));
   EXPECT_EQ(mean.step(), 25);
 }
 
 TEST_F(Average, SumsInDouble) {
-  const Shard one = whole("w", {1});
+  const TensorShard one = whole("w", {1});
   const StoredModel mean = average({{.tensors = {one}, .offset = 1e30},
                                     {.tensors = {one}, .offset = 1e22F},
                                     {.tensors = {one}, .offset = -1e30}});

@@ -16,10 +16,10 @@ using testing::ElementsAre;
 class Checkpoint : public testing::Test {
  protected:
   /// Saves each piece from a rank of its own.
-  auto saving(const std::vector<Shard>& pieces) const {
+  auto saving(const std::vector<TensorShard>& pieces) const {
     return [this, pieces] {
       std::vector<std::string> receipts;
-      for (const Shard& piece : pieces) {
+      for (const TensorShard& piece : pieces) {
         ShardWriter writer(folder_, static_cast<int>(receipts.size()));
         writer.write(piece, sample_values(piece));
         receipts.push_back(writer.finish());
@@ -45,7 +45,7 @@ RC_GTEST_PROP(AnyLayout, ReadsBackAnyRectangle, ()) {
   const Scratch scratch;
   std::vector<int64_t> shape{*rc::gen::inRange(1, 12)};
   if (*rc::gen::arbitrary<bool>()) shape.push_back(*rc::gen::inRange(1, 12));
-  Shard shard = whole("a/b", shape);
+  TensorShard shard = whole("a/b", shape);
   const SampleCheckpoint sample{
       .tensors = {shard}, .row_parts = *rc::gen::inRange(1, 5), .col_parts = *rc::gen::inRange(1, 4)};
   const StoredModel model(sample.write(scratch.path()));
@@ -82,7 +82,7 @@ TEST_F(Checkpoint, TakesSeveralPiecesOfATensorFromOneRank) {
 }
 
 TEST_F(Checkpoint, RefusesPiecesThatDoNotTile) {
-  const Shard top{"w", {4, 4}, {0, 2}, {0, 4}};
+  const TensorShard top{"w", {4, 4}, {0, 2}, {0, 4}};
   EXPECT_THAT(saving({top}), Refuses<Error>("cover 8 of its 16"));
   EXPECT_THAT(saving({top, {"w", {4, 4}, {0, 4}, {0, 2}}}), Refuses<Error>("overlaps"));
   EXPECT_THAT(saving({top, {"w", {4, 4}, {3, 5}, {0, 4}}}), Refuses<Error>("does not fit"));
@@ -150,7 +150,7 @@ TEST_F(Checkpoint, ReportsAFullDisk) {
 }
 
 TEST_F(Checkpoint, OfAThousandShardsNeedsFewDescriptors) {
-  const Shard tensor = whole("w", {250, 8});
+  const TensorShard tensor = whole("w", {250, 8});
   SampleCheckpoint{.tensors = {tensor}, .row_parts = 250, .col_parts = 4}.write(folder_);
   const auto read_with_few = [&] {
     const rlimit few{32, 32};
@@ -165,7 +165,7 @@ TEST_F(Checkpoint, OfAThousandShardsNeedsFewDescriptors) {
 /// It writes 8 GiB.
 TEST_F(Checkpoint, HugePiecesOfMoreThanTwoToThe31ElementsAreHeld) {
   const int64_t rows = (1 << 21) + 1;
-  const Shard tensor = whole("w", {rows, 1024});
+  const TensorShard tensor = whole("w", {rows, 1024});
   const size_t bytes = tensor.size() * sizeof(float);
   // Pages that are never written take no memory.
   void* zeros =

@@ -44,7 +44,7 @@ class WithoutLocks : public testing::Test {
 TEST_F(WithoutLocks, ARunStillSavesAndLoads) {
   const RunLock lock(scratch_.path());
   EXPECT_EQ(RunLock::probe(RunFolder(scratch_.path())), File::Lock::unsupported);
-  const Shard bias = whole("layer/bias", {7});
+  const TensorShard bias = whole("layer/bias", {7});
   EXPECT_EQ(values_in(StoredModel(SampleCheckpoint().write(scratch_ / "saved")), bias), sample_values(bias));
 }
 

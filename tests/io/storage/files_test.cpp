@@ -52,10 +52,10 @@ TEST(Checksum, OfNothingIsXxHashsPublishedValue) {
   EXPECT_EQ(Checksum().hex(), "99aa06d3014798d86001c324468d497f");
 }
 
-TEST(Stamp, TellsAMissingAShortAndACorruptFileApart) {
+TEST(FileDigest, TellsAMissingAShortAndACorruptFileApart) {
   const Scratch scratch;
   const fs::path file = scratch.write("file", std::string(3'000'000, 'x'));
-  const auto verify = [&, stamp = Stamp::of(file)] { stamp.verify(scratch.path()); };
+  const auto verify = [&, stamp = FileDigest::of(file)] { stamp.verify(scratch.path()); };
   EXPECT_NO_THROW(verify());
   flip_bit(file, 2'999'999);
   EXPECT_THAT(verify, Refuses<InputError>(file, "corrupt"));

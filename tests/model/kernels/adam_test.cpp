@@ -4,7 +4,7 @@ namespace heddle {
 namespace {
 
 /// Runs of odd sizes, which therefore start at odd addresses.
-constexpr Range parts[] = {{0, WeightRun::longest}, {16384, 16385}, {16385, 16500}, {16500, 17001}};
+constexpr Range parts[] = {{0, ParamChunk::longest}, {16384, 16385}, {16385, 16500}, {16500, 17001}};
 constexpr int64_t weights = 17001;
 
 TEST_P(KernelTest, TheSquaredNormLeavesOutCopies) {
@@ -12,7 +12,7 @@ TEST_P(KernelTest, TheSquaredNormLeavesOutCopies) {
   const Tensor on_device = put_fp32(gradient);
   Matrix expected(1, 1, 5);
   const Tensor sum = put_fp32(expected);
-  std::vector<WeightRun> runs;
+  std::vector<ParamChunk> runs;
   for (const Range part : parts) {
     const bool counted = runs.size() != 2;
     runs.push_back({.gradient = on_device.row<float>(part.begin),
@@ -31,7 +31,7 @@ TEST_P(KernelTest, AdamFollowsItsFormulaAndRoundsTheCopyToNearest) {
   for (double& value : second.values) value = std::abs(value);
   const Tensor w = put_fp32(master), m = put_fp32(first), v = put_fp32(second), g = put_fp32(gradient);
   const Tensor copy = type() == DType::bf16 ? blank(weights, 1) : w;
-  std::vector<WeightRun> runs;
+  std::vector<ParamChunk> runs;
   for (const auto [at, end] : parts) {
     runs.push_back({w.row<float>(at), m.row<float>(at), v.row<float>(at), g.row<float>(at),
                     type() == DType::bf16 ? copy.row<BFloat16>(at) : nullptr, static_cast<int32_t>(end - at),
@@ -58,7 +58,7 @@ TEST_P(KernelTest, AdamShrinksTheRunsThatDecayAndThenMovesTheAveragesThatAreKept
   // With these, Adam itself takes step_size off every weight.
   const Matrix ones(weights, 1, 1);
   const Tensor m = put_fp32(ones), v = put_fp32(ones), g = put_fp32(ones);
-  std::vector<WeightRun> runs;
+  std::vector<ParamChunk> runs;
   for (const auto [at, end] : parts) {
     runs.push_back({w.row<float>(at), m.row<float>(at), v.row<float>(at), g.row<float>(at), nullptr,
                     static_cast<int32_t>(end - at), false, runs.size() != 2,

@@ -26,10 +26,10 @@ class Example {
       spans.push_back({query_count, queries, key_count, keys});
       query_count += queries;
       key_count += keys;
-      pattern.most_queries = std::max(pattern.most_queries, queries);
-      pattern.most_keys = std::max(pattern.most_keys, keys);
+      mask.most_queries = std::max(mask.most_queries, queries);
+      mask.most_keys = std::max(mask.most_keys, keys);
     }
-    pattern.causal = c.causal;
+    mask.causal = c.causal;
     for (int32_t j = 0; c.indexed && j < key_count; ++j) key_rows.push_back(j * j % key_count);
     const int64_t heads = c.heads.size();
     q = random(query_count, heads * c.d_k);
@@ -53,7 +53,7 @@ class Example {
 
   std::vector<Span> spans;
   std::vector<int32_t> key_rows;
-  Pattern pattern;
+  AttentionMask mask;
   int32_t query_count = 0;
   int32_t key_count = 0;
   Matrix q{0, 0}, k{0, 0}, v{0, 0}, out{0, 0}, d_out{0, 0}, d_q{0, 0}, d_k{0, 0}, d_v{0, 0};
@@ -105,14 +105,14 @@ void check(KernelTest& rig, const Case& c) {
 
   // In the model these are views into wider matrices.
   const int64_t margin = c.aligned ? c.d_k : 3;
-  e.pattern.spans = rig.put(e.spans);
-  e.pattern.key_rows = rig.put(e.key_rows);
+  e.mask.spans = rig.put(e.spans);
+  e.mask.key_rows = rig.put(e.key_rows);
   const Attention forward{rig.put(e.q, margin),
                           rig.put(e.k, margin),
                           rig.put(e.v, margin),
                           c.heads,
                           all_heads,
-                          e.pattern,
+                          e.mask,
                           rig.put(tokens),
                           dropout,
                           rig.blank(e.out.rows, e.out.cols),

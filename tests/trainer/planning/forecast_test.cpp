@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "model/stage.hpp"
-#include "trainer/planning/layouts.hpp"
+#include "model/blocks/model_chunk.hpp"
+#include "trainer/planning/parallel_plan.hpp"
 
 namespace heddle {
 namespace {
@@ -107,9 +107,9 @@ TEST(Forecast, ACheckpointsCopyCountsWhereItFitsAndChangesNoChoice) {
   EXPECT_EQ(arrange(settings, {}, workload, host).memory.copy, 0);
 
   host.device = DeviceKind::cpu;
-  const Arrangement roomy = arrange(settings, {}, workload, host);
+  const ParallelPlan roomy = arrange(settings, {}, workload, host);
   host.bytes_per_rank = roomy.memory.reserved - 1;
-  const Arrangement tight = arrange(settings, {}, workload, host);
+  const ParallelPlan tight = arrange(settings, {}, workload, host);
   EXPECT_TRUE(tight.memory.fits);
   EXPECT_EQ(tight.memory.copy, 0);
   EXPECT_EQ(tight.memory.reserved, roomy.memory.reserved - state);

@@ -1,0 +1,44 @@
+/// The batches of a run, as a pure function of the data, the seed and a cursor.
+#pragma once
+
+#include <memory>
+
+#include "io/data/epoch_shuffle.hpp"
+
+namespace heddle {
+
+struct GlobalBatch {
+  std::vector<Pair> pairs;
+  DataCursor next;                    ///< after a pass's last pair, the start of the next pass
+  std::shared_ptr<const Corpus> ids;  ///< what the pairs view
+};
+
+/// Each pass over a supply visits every pair once, in an order of its own. A batch holds at most
+/// `batch_tokens` target tokens but at least one pair. Outside a mixture it never spans two passes, and a
+/// pass never ends in a sliver. All of that holds for the tokens as they are after splitting and the task.
+class BatchSampler {
+ public:
+  BatchSampler(std::vector<DataSource> supplies, DataCursor cursor, int64_t batch_tokens, uint64_t seed);
+
+  GlobalBatch next();
+
+ private:
+  /// A pair as it is trained on.
+  struct Drawn : Example {
+    int64_t stored_target_tokens;
+  };
+
+  bool is_mixture() const { return shuffles_.size() > 1; }
+  Drawn pair_at(size_t dataset, const DatasetPosition& mark);
+  int64_t budget();
+  int64_t tokens_left();
+  size_t whose_turn();
+
+  std::vector<EpochShuffle> shuffles_;
+  DataCursor cursor_;
+  int64_t batch_tokens_;
+  Random splits_;
+  Random masks_;
+};
+
+}  // namespace heddle

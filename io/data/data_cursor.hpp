@@ -1,0 +1,55 @@
+/// How far training has come through its data. With the seed, this is all that a feed needs to go on.
+#pragma once
+
+#include <vector>
+
+#include "parallel/core/range.hpp"
+
+namespace heddle {
+
+/// In one dataset.
+struct DatasetPosition {
+  int64_t epoch = 0;
+  int64_t pairs = 0;   ///< consumed within the pass
+  int64_t tokens = 0;  ///< the target tokens of those pairs, as they are stored
+
+  friend bool operator==(const DatasetPosition&, const DatasetPosition&) = default;
+};
+
+/// The place in the first dataset, and in the others of a mixture. A default one is the start.
+struct DataCursor : DatasetPosition {
+  std::vector<DatasetPosition> further;
+
+  DatasetPosition& in(size_t dataset) { return dataset == 0 ? *this : further.at(dataset - 1); }
+
+  friend bool operator==(const DataCursor&, const DataCursor&) = default;
+};
+
+/// The start of each dataset's next pass. Under another seed, a place part-way through one means nothing.
+inline DataCursor new_epoch(DataCursor cursor) {
+  for (size_t i = 0; i <= cursor.further.size(); ++i) cursor.in(i) = {.epoch = cursor.in(i).epoch + 1};
+  return cursor;
+}
+
+template <class Json>
+void to_json(Json& json, const DatasetPosition& mark) {
+  json = {{"pass", mark.epoch}, {"pairs", mark.pairs}, {"tokens", mark.tokens}};
+}
+
+template <class Json>
+void from_json(const Json& json, DatasetPosition& mark) {
+  mark = {json.at("pass"), json.at("pairs"), json.at("tokens")};
+}
+
+template <class Json>
+void to_json(Json& json, const DataCursor& cursor) {
+  json = static_cast<const DatasetPosition&>(cursor);
+  if (!cursor.further.empty()) json["further"] = cursor.further;
+}
+
+template <class Json>
+void from_json(const Json& json, DataCursor& cursor) {
+  cursor = {json.template get<DatasetPosition>(), json.value("further", std::vector<DatasetPosition>())};
+}
+
+}  // namespace heddle

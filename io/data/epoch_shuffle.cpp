@@ -1,0 +1,74 @@
+#include "io/data/epoch_shuffle.hpp"
+
+#include <cmath>
+#include <memory>
+#include <numeric>
+
+#include "io/data/permutation.hpp"
+#include "parallel/core/messages.hpp"
+
+namespace heddle {
+
+namespace {
+
+/// The pairs at these places of an order.
+Corpus fetch_in_order(const DataSource& supply, const Permutation& order, std::span<const int64_t> places) {
+  std::vector<int64_t> numbers;
+  for (const int64_t place : places) numbers.push_back(order[place]);
+  std::vector<int64_t> ascending = numbers;
+  std::ranges::sort(ascending);
+  const Corpus stored = supply.fetch(ascending);
+  Corpus pairs;
+  for (const int64_t number : numbers) {
+    const Pair pair = stored[std::ranges::lower_bound(ascending, number) - ascending.begin()];
+    pairs.add(pair.source, pair.target);
+  }
+  return pairs;
+}
+
+}  // namespace
+
+DataSource supply_of(Corpus corpus) {
+  const auto all = std::make_shared<const Corpus>(std::move(corpus));
+  return {all->totals(), [all](std::span<const int64_t> numbers) {
+            Corpus some;
+            for (const int64_t i : numbers) some.add(all->sources()[i], all->targets()[i]);
+            return some;
+          }};
+}
+
+Totals fraction_of(Totals whole, double fraction) {
+  const double pairs = std::max(1.0, std::round(fraction * static_cast<double>(whole.pairs)));
+  const double share = pairs / static_cast<double>(whole.pairs);
+  for (int64_t* count : {&whole.pairs, &whole.source_tokens, &whole.target_tokens}) {
+    *count = std::llround(share * static_cast<double>(*count));
+  }
+  return whole;
+}
+
+DataSource fraction_of(DataSource whole, double fraction) {
+  const Totals totals = fraction_of(whole.totals, fraction);
+  if (totals.pairs == whole.totals.pairs) return whole;
+  const Permutation order(whole.totals.pairs, Random(0).at("fraction"));
+  return {.totals = totals,
+          .fetch = std::bind_front(fetch_in_order, std::move(whole), order),
+          .tokens_are_counted = false};
+}
+
+Pair EpochShuffle::at(const DatasetPosition& mark) {
+  if (mark.epoch != epoch_ || !window_.contains(mark.pairs)) move_window(mark);
+  return pairs_[mark.pairs - window_.begin];
+}
+
+void EpochShuffle::move_window(const DatasetPosition& mark) {
+  const Range all{0, supply_.totals.pairs};
+  if (!all.contains(mark.pairs)) throw Error("cannot draw a batch at pair {} of {}", mark.pairs, all.size());
+  const Range window = intersect({mark.pairs, mark.pairs + window_pairs}, all);
+  std::vector<int64_t> places(window.size());
+  std::iota(places.begin(), places.end(), window.begin);
+  pairs_ = fetch_in_order(supply_, Permutation(all.size(), key_.at(mark.epoch)), places);
+  epoch_ = mark.epoch;
+  window_ = window;
+}
+
+}  // namespace heddle

@@ -1,0 +1,53 @@
+/// A dataset's pairs in the order of its passes, of which only a window is in memory.
+#pragma once
+
+#include <functional>
+
+#include "io/data/corpus.hpp"
+#include "io/data/data_cursor.hpp"
+#include "io/data/subword_sampler.hpp"
+#include "io/data/task.hpp"
+
+namespace heddle {
+
+/// Pairs that can be fetched by their numbers, wherever they are kept.
+struct DataSource {
+  Totals totals;
+  std::function<Corpus(std::span<const int64_t> ascending)> fetch;
+  double weight = 1;               ///< in a mixture, pairs are drawn in proportion to it
+  SubwordSampler splitter;         ///< of the pairs as they are drawn
+  bool tokens_are_counted = true;  ///< or else estimated, in the totals
+  Task task = {};                  ///< what is made of them after that
+};
+
+/// Its copies share the corpus.
+DataSource supply_of(Corpus corpus);
+
+/// A share of the pairs, and at least one. They are picked at random but by no run's seed, and a larger
+/// fraction holds all those of a smaller one.
+DataSource fraction_of(DataSource whole, double fraction);
+Totals fraction_of(Totals whole, double fraction);
+
+/// Each pass is a permutation of all the pairs, so the window's size has no part in the order.
+class EpochShuffle {
+ public:
+  static constexpr int64_t window_pairs = 4096;
+
+  EpochShuffle(DataSource supply, Random key) : supply_(std::move(supply)), key_(key) {}
+
+  const DataSource& supply() const { return supply_; }
+
+  /// The pair that comes next at this bookmark. It lasts until the next call.
+  Pair at(const DatasetPosition& mark);
+
+ private:
+  void move_window(const DatasetPosition& mark);
+
+  DataSource supply_;
+  Random key_;
+  int64_t epoch_ = 0;
+  Range window_;  ///< of that pass's places
+  Corpus pairs_;  ///< the window's
+};
+
+}  // namespace heddle

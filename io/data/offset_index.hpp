@@ -1,0 +1,26 @@
+/// A table in a shard by which any one pair is read and checked, with three small reads and without HDF5.
+#pragma once
+
+#include "io/data/corpus.hpp"
+#include "io/storage/files.hpp"
+
+namespace heddle {
+
+/// Row i holds pair i's offsets into the source and the target tokens, and its checksum. A last row holds
+/// the ends. This is what the index records of the table.
+struct OffsetIndex {
+  static constexpr int64_t columns = 3;
+
+  int64_t rows = 0;     ///< the byte of the file at which the table starts
+  int64_t sources = 0;  ///< the same for the source tokens
+  int64_t targets = 0;
+  uint64_t key = 0;  ///< seeds the checksums, so that no other shard's pair passes for one of this
+
+  static uint64_t key_of(const Corpus& pairs);
+  static std::vector<int64_t> rows_of(const Corpus& pairs, uint64_t key);
+
+  /// Adds the shard's pair `i` to `corpus`, unless it is damaged. No sound side is longer than `longest`.
+  [[nodiscard]] bool read(const File& shard, int64_t i, int64_t longest, Corpus& corpus) const;
+};
+
+}  // namespace heddle

@@ -1,0 +1,32 @@
+/// A dataset in the making. It grows in a hidden folder inside its destination, which may be a mount point.
+#pragma once
+
+#include <optional>
+
+#include "io/data/dataset_files.hpp"
+
+namespace heddle {
+
+class StagedDataset {
+ public:
+  /// Refuses a destination that holds anything but a dataset, or that another process is preparing.
+  explicit StagedDataset(const fs::path& out);
+  /// Removes the draft, and the destination too if it was made for a draft that was never published.
+  ~StagedDataset();
+  StagedDataset(const StagedDataset&) = delete;
+  StagedDataset& operator=(const StagedDataset&) = delete;
+
+  const fs::path& folder() const { return folder_; }
+
+  /// Writes the index and moves the dataset into place. A different dataset there is refused unless
+  /// `replace`; files that are no part of it always stay.
+  void publish(const DatasetIndex& index, bool replace) const;
+
+ private:
+  fs::path out_;
+  fs::path folder_;
+  bool out_is_new_;
+  std::optional<File> lock_;
+};
+
+}  // namespace heddle

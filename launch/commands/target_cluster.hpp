@@ -1,0 +1,45 @@
+/// The job that a forecast is for: one of other GPUs, or one on nodes like this job's.
+#pragma once
+
+#include "launch/settings/resolve.hpp"
+
+namespace heddle {
+
+/// What is left out is as in this job.
+struct TargetClusterOptions {
+  std::optional<int> ranks;
+  std::optional<int> ranks_per_node;
+  std::string gpu;
+  std::string network;
+
+  void add_to(CommandLine& line);
+  bool any() const { return ranks || ranks_per_node || !gpu.empty() || !network.empty(); }
+};
+
+/// All ranks make each call together.
+class TargetCluster {
+ public:
+  TargetCluster(TargetClusterOptions options, const World& world)
+      : options_(std::move(options)), world_(world) {}
+
+  int ranks() const { return options_.ranks.value_or(world_.size()); }
+
+  /// All but what depends on the data.
+  Environment environment(const Overrides& overrides);
+
+  /// For a sketch in the latest situation. Without a preset GPU it measures, for about a second.
+  Cluster cluster(const Sketch& sketch) const;
+
+  /// Where that cluster's rates come from.
+  std::string basis(const Hardware& hardware) const;
+
+ private:
+  TargetClusterOptions options_;
+  const World& world_;
+  std::optional<DeviceKind> wanted_;
+  std::optional<Backend> backend_;  ///< for what is wanted
+  int ranks_here_ = 1;              ///< on a node of this job
+  int cores_ = 1;                   ///< that they share
+};
+
+}  // namespace heddle

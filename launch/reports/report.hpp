@@ -1,0 +1,10 @@
+/// An experiment as one page.
+#pragma once
+
+#include "launch/reports/trial.hpp"
+
+namespace heddle {
+
+std::string report_html(const Experiment& experiment);
+
+}  // namespace heddle

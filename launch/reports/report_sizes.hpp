@@ -1,0 +1,11 @@
+/// The part of a report that shows what size buys.
+#pragma once
+
+#include "launch/reports/legend.hpp"
+
+namespace heddle {
+
+/// Empty if all have one size.
+std::string loss_against_size(std::span<const Trial> trials, const Legend& legend);
+
+}  // namespace heddle

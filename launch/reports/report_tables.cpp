@@ -1,0 +1,191 @@
+#include "launch/reports/report_tables.hpp"
+
+#include <fmt/ranges.h>
+
+#include <boost/algorithm/string/replace.hpp>
+
+#include "io/scoring/language.hpp"
+#include "launch/reports/html.hpp"
+#include "trainer/run/progress_line.hpp"
+
+namespace heddle {
+
+namespace {
+
+/// The heading and the content are HTML.
+struct Cell {
+  std::string heading;
+  std::string content;
+  std::string css_class;
+};
+
+using Row = std::vector<Cell>;
+
+constexpr const char* no_value = "–";
+
+std::string table_of(std::span<const Row> rows) {
+  if (rows.empty()) return "";
+  std::string html = R"(<div class="scrolls"><table><thead><tr>)";
+  for (const Cell& cell : rows.front())
+    html += fmt::format(R"(<th class="{}">{}</th>)", cell.css_class.empty() ? "" : "text", cell.heading);
+  html += "</tr></thead><tbody>\n";
+  for (const Row& row : rows) {
+    html += "<tr>";
+    for (const Cell& cell : row)
+      html += fmt::format(R"(<td class="{}">{}</td>)", cell.css_class, cell.content);
+    html += "</tr>\n";
+  }
+  return html + "</tbody></table></div>\n";
+}
+
+Row row_of_run(const Trial& trial, std::span<const std::string> varied,
+               const std::set<std::string>& tokenizers, const Legend& legend) {
+  Row row{{"run", legend.label(trial), "text"}, {"status", trial.state(), "text " + trial.state()}};
+  for (const std::string& key : varied) {
+    row.push_back({boost::replace_all_copy(escaped(key), ".", ".<wbr>"),
+                   trial.settings.contains(key) ? escaped(trial.settings.at(key)) : no_value});
+  }
+  const auto count = [&](auto part) -> std::string {
+    if (!trial.parameters) return no_value;
+    const int64_t exactly = std::invoke(part, *trial.parameters);
+    return fmt::format(R"(<span title="{}">{}</span>)", exactly, with_prefix(static_cast<double>(exactly)));
+  };
+  const Spending& spent = trial.history.total;
+  const double perplexity = std::exp(trial.best_nll().value_or(NAN));
+  row.insert(row.end(), {{"best valid_nll", rounded(trial.best_nll(), 4)},
+                         {"last valid_nll", rounded(trial.last_nll(), 4)},
+                         {"perplexity", rounded(perplexity, 2)}});
+  for (const std::string& tokenizer : tokenizers)
+    row.push_back({escaped(bleu_heading(tokenizer)), rounded(bleu_by(trial, tokenizer), 2)});
+  row.insert(row.end(), {{"parameters", count(&ParameterCounts::all)},
+                         {"encoder", count(&ParameterCounts::encoder)},
+                         {"decoder", count(&ParameterCounts::decoder)},
+                         {"embedding", count(&ParameterCounts::embedding)},
+                         {"steps", rounded(spent.steps, 0)},
+                         {"target tokens", with_prefix(spent.tokens)},
+                         {"FLOPs", with_prefix(spent.flops)},
+                         {"time", duration(spent.seconds)},
+                         {"passes", rounded(trial.history.passes, 2)}});
+  return row;
+}
+
+struct TimePart {
+  const char* name;
+  double TimeSpent::*seconds;
+  const char* color;
+};
+
+constexpr std::array<TimePart, 5> time_parts{{{"computing", &TimeSpent::compute, "#8fb4e3"},
+                                              {"tensor wait", &TimeSpent::tensor_wait, "#e07a00"},
+                                              {"pipeline wait", &TimeSpent::pipeline_wait, "#8250df"},
+                                              {"data wait", &TimeSpent::data_wait, "#1d9148"},
+                                              {"input wait", &TimeSpent::input_wait, "#d1242f"}}};
+
+Row row_of_time(const Trial& trial, const Legend& legend) {
+  const History& history = trial.history;
+  const Spending& spent = history.total;
+  const std::optional<Layout>& layout = trial.layout;
+  Row row{{"run", legend.label(trial), "text"},
+          {"data × pipeline × tensor",
+           layout ? fmt::format("{} × {} × {}", layout->data, layout->pipeline, layout->tensor) : no_value},
+          {"target tokens/s", with_prefix(spent.tokens / spent.seconds)},
+          {"FLOP/s", with_prefix(spent.flops / spent.seconds)},
+          {"peak GB", rounded(gigabytes(history.peak_bytes), 2)}};
+  std::string bar;
+  for (const auto& [name, seconds, color] : time_parts) {
+    const double percent = 100 * history.time.*seconds / spent.seconds;
+    bar += fmt::format(R"(<div style="width: {:.2f}%; background: {}"></div>)", percent, color);
+    row.push_back({fmt::format(R"(<span class="key" style="background: {}"></span>{})", color, name),
+                   rounded(percent, 1) + '%'});
+  }
+  row.push_back({"", R"(<div class="bar">)" + bar + "</div>"});
+  return row;
+}
+
+Row row_of_seeds(const Seeds& seeds, const std::set<std::string>& tokenizers) {
+  const SeedMeans means = seeds.means();
+  Row row{{"runs", isolated(seeds.name()), "prose"},
+          {"seeds done", std::to_string(means.nll.count)},
+          {"best valid_nll", rounded(means.nll, 4)}};
+  for (const std::string& tokenizer : tokenizers)
+    row.push_back({escaped(bleu_heading(tokenizer)), rounded(means.bleu_by(tokenizer), 2)});
+  return row;
+}
+
+Row row_of_text(std::string label, const std::string& text, const std::string& language) {
+  return {{"", std::move(label), "text"}, {"", isolated(text, language), "prose"}};
+}
+
+/// What the run has recorded, or else what its samples tell.
+std::string language_of(const std::string& recorded, std::span<const std::string> samples) {
+  return recorded.empty() ? language_by_script(samples) : recorded;
+}
+
+}  // namespace
+
+std::string table_of_runs(const Experiment& experiment, const Legend& legend) {
+  std::string html;
+  for (const auto& [objective, trials] : by_objective(experiment.trials)) {
+    const std::set<std::string> tokenizers = tokenizers_of(trials);
+    std::vector<Row> rows;
+    for (const Trial* trial : trials)
+      rows.push_back(row_of_run(*trial, experiment.varied, tokenizers, legend));
+    html += headed(objective, table_of(rows));
+  }
+  std::map<std::string, std::vector<std::string>> names_by_cause;
+  for (const Trial& trial : experiment.trials) {
+    if (trial.status && !trial.status->cause.empty())
+      names_by_cause[trial.status->cause].push_back(isolated(trial.name));
+  }
+  for (const auto& [cause, names] : names_by_cause) {
+    html += fmt::format("<p class=\"aside\">{}: {}</p>\n", fmt::join(names, ", "), escaped(cause));
+  }
+  return html;
+}
+
+std::string table_of_seeds(std::span<const Trial> trials) {
+  std::string html;
+  for (const auto& [objective, comparable] : by_objective(trials)) {
+    const std::set<std::string> tokenizers = tokenizers_of(comparable);
+    std::vector<Row> rows;
+    for (const Seeds& seeds : by_recipe(comparable)) {
+      if (seeds.trials.size() > 1) rows.push_back(row_of_seeds(seeds, tokenizers));
+    }
+    html += headed(objective, table_of(rows));
+  }
+  return html;
+}
+
+std::string table_of_time(std::span<const Trial> trials, const Legend& legend) {
+  std::vector<Row> rows;
+  for (const Trial& trial : trials) {
+    if (trial.history.total.seconds > 0) rows.push_back(row_of_time(trial, legend));
+  }
+  return table_of(rows);
+}
+
+std::string tables_of_samples(std::span<const Trial> trials, const Legend& legend) {
+  struct Sample {
+    std::string source;  ///< as HTML
+    std::vector<Row> rows;
+  };
+  std::vector<Sample> samples;
+  std::map<std::pair<std::string, std::string>, size_t> places;  // by source and reference
+  for (const Trial& trial : trials) {
+    const DataOverview& data = trial.data;
+    const std::string from = language_of(data.source_language, data.sources);
+    const std::string into = language_of(data.reference_language, data.references);
+    for (size_t i = 0; i < std::min(trial.translations.size(), data.sources.size()); ++i) {
+      const auto [place, is_new] = places.try_emplace({data.sources[i], data.references[i]}, samples.size());
+      if (is_new)
+        samples.push_back(
+            {isolated(data.sources[i], from), {row_of_text("reference", data.references[i], into)}});
+      samples[place->second].rows.push_back(row_of_text(legend.label(trial), trial.translations[i], into));
+    }
+  }
+  std::string html;
+  for (const auto& [source, rows] : samples) html += fmt::format("<h3>{}</h3>\n{}", source, table_of(rows));
+  return html;
+}
+
+}  // namespace heddle

@@ -1,0 +1,13 @@
+/// The tables of a report. Each is empty if it would have no row.
+#pragma once
+
+#include "launch/reports/legend.hpp"
+
+namespace heddle {
+
+std::string table_of_runs(const Experiment& experiment, const Legend& legend);
+std::string table_of_seeds(std::span<const Trial> trials);
+std::string table_of_time(std::span<const Trial> trials, const Legend& legend);
+std::string tables_of_samples(std::span<const Trial> trials, const Legend& legend);
+
+}  // namespace heddle

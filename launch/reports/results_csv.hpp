@@ -1,0 +1,20 @@
+/// An experiment as results.csv: a row for each trial.
+#pragma once
+
+#include "launch/reports/trial.hpp"
+
+namespace heddle {
+
+/// A trial's cells as text, so that a table in which one trial has changed formats no other again. The means
+/// over its seeds go between them.
+struct ResultLine {
+  std::string first_cells;
+  std::string last_cells;
+  Scores scores;
+};
+
+ResultLine result_line(const Trial& trial, std::span<const std::string> varied);
+
+std::string results_csv(std::span<const std::string> varied, std::span<const ResultLine> lines);
+
+}  // namespace heddle

@@ -1,0 +1,34 @@
+/// Which of an experiment's runs show what size buys, and what they show.
+#pragma once
+
+#include "launch/reports/scaling_law.hpp"
+#include "launch/reports/trial.hpp"
+
+namespace heddle {
+
+/// Runs that are done, on one dataset and objective. Sizes are without embeddings, and losses the best in
+/// validation.
+struct SizeStudy {
+  /// How a fit without the largest size does on that one.
+  struct Check {
+    double size;
+    double loss;  ///< the mean of its seeds
+    double forecast;
+    Interval interval;
+  };
+
+  std::string subject;               ///< what sets it apart from the experiment's other studies
+  std::vector<const Trial*> fitted;  ///< at each size, the seeds of the best recipe
+  std::vector<const Trial*> beaten;  ///< the others
+  bool budgets_differ = false;
+  std::variant<ScalingFit, std::string> fit;
+  std::optional<Check> check;
+};
+
+SizeAndLoss point_of(const Trial& trial);
+
+/// None if all have one size. Another objective or other data makes another study, and so does another
+/// budget, if any size has had several.
+std::vector<SizeStudy> size_studies(std::span<const Trial> trials);
+
+}  // namespace heddle

@@ -1,0 +1,120 @@
+/// A run as a comparison sees it, finished or not.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "io/runs/overview.hpp"
+#include "io/runs/status.hpp"
+#include "launch/reports/history.hpp"
+#include "model/blocks/model_chunk.hpp"
+#include "parallel/mesh/layout.hpp"
+
+namespace heddle {
+
+/// What the means over seeds take from a trial.
+struct Scores {
+  std::string recipe;
+  uint64_t seed = 0;
+  bool done = false;
+  std::optional<double> nll;
+  std::optional<double> bleu;
+  std::string tokenizer;  ///< of that BLEU
+};
+
+struct Trial {
+  std::string name;
+  RunFolder folder;
+  std::optional<Status> status;                 ///< none before it has begun
+  std::map<std::string, std::string> settings;  ///< as resolved, for showing
+  std::optional<Layout> layout;
+  std::optional<ParameterCounts> parameters;
+  DataOverview data;
+  double fraction = 1;  ///< of that data
+  std::string budget;   ///< such as "800 steps of 4096 tokens"
+  std::string recipe;   ///< the same for trials that differ in the seed alone
+  uint64_t seed = 0;
+  ModelKind kind = ModelConfig().kind;
+  History history;
+  int64_t model_step = 0;                 ///< that model.h5 ends at, if the run is done
+  std::vector<std::string> translations;  ///< of the data's samples, if a report has fetched them
+
+  std::string state() const { return status ? name_of(status->state) : "pending"; }
+  bool is(Status::State wanted) const { return status && status->state == wanted; }
+
+  std::optional<double> best_nll() const;
+  std::optional<double> last_nll() const;
+  /// The validation that stands for the run: that at which model.h5 ends, or else the latest.
+  const History::Validation* final_validation() const;
+  /// With the best loss, and that validation's BLEU.
+  Scores scores() const;
+
+  /// Each is empty while the run has not said what data it has, if that matters.
+  std::string training_objective() const;
+  std::string validation_objective() const;
+};
+
+struct Experiment {
+  std::string title;
+  std::vector<std::string> varied;  ///< the keys of the settings to show
+  std::vector<Trial> trials;
+};
+
+/// Of a score over the seeds that are done.
+struct Spread {
+  int count = 0;
+  std::optional<double> mean;
+  std::optional<double> deviation;  ///< the sample's, of two or more
+};
+
+/// To so many decimals, or a dash if there is no finite number.
+std::string rounded(std::optional<double> number, int digits);
+std::string rounded(const Spread& spread, int digits);
+
+struct SeedMeans {
+  Spread nll;
+  std::map<std::string, Spread> bleu;  ///< for each tokeniser
+
+  /// Of one recipe. Only those that are done count, and of several with one seed the first.
+  explicit SeedMeans(std::span<const Scores* const> seeds);
+
+  Spread bleu_by(const std::string& tokenizer) const;
+};
+
+using TrialList = std::vector<const Trial*>;
+
+TrialList list_of(std::span<const Trial> trials);
+
+/// The trials of one recipe.
+struct Seeds {
+  TrialList trials;
+
+  /// The first trial's without its seed, or else all their names.
+  std::string name() const;
+  /// Those that are done, and of several with one seed the first.
+  TrialList done() const;
+  SeedMeans means() const;
+};
+
+/// In the order of their first trials.
+std::vector<Seeds> by_recipe(const TrialList& trials);
+
+/// Trials whose losses may be shown together.
+struct Comparable {
+  std::string objective;  ///< empty if all trials have the same
+  TrialList trials;
+};
+
+/// In the order of their first trials.
+std::vector<Comparable> by_objective(std::span<const Trial> trials,
+                                     std::string (Trial::*objective)() const = &Trial::validation_objective);
+
+/// Those of their scores, each once. BLEU compares only where it is the same.
+std::set<std::string> tokenizers_of(const TrialList& trials);
+
+inline std::string bleu_heading(const std::string& tokenizer) { return "BLEU (" + tokenizer + ')'; }
+
+/// The trial's BLEU, if it is by that tokeniser.
+std::optional<double> bleu_by(const Trial& trial, const std::string& tokenizer);
+
+}  // namespace heddle

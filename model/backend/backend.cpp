@@ -1,0 +1,62 @@
+#include "model/backend/backend.hpp"
+
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+
+#include "model/backend/device_choice.hpp"
+#include "model/backend/pci.hpp"
+#include "model/kernels/cpu/cpu_kernels.hpp"
+#include "parallel/core/messages.hpp"
+#include "parallel/devices/cpu_device.hpp"
+#include "parallel/groups/mpi_group.hpp"
+
+namespace heddle {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gpu, ordinal, id)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gpus, usable, obstacle)
+
+namespace {
+
+/// Slurm lists a job's GPUs in the first two; other schedulers, and users, in the last.
+std::string gpu_allocation() {
+  for (const char* name : {"SLURM_STEP_GPUS", "SLURM_JOB_GPUS", "CUDA_VISIBLE_DEVICES"}) {
+    const char* setting = std::getenv(name);
+    const std::string_view list = setting != nullptr ? setting : "";
+    const bool names_one =
+        list.find_first_of("0123456789") == 0 || list.starts_with("GPU-") || list.starts_with("MIG-");
+    if (names_one) return fmt::format("{}={}", name, list);
+  }
+  return "";
+}
+
+std::vector<Finding> gather_findings(std::optional<DeviceKind> wanted, const Communicator& everyone) {
+  using Json = nlohmann::json;
+  // A rank that is to use its CPU leaves the driver alone.
+  const bool looks = wanted != DeviceKind::cpu;
+  const Gpus gpus = looks ? find_gpus() : Gpus();
+  const Json own = Json::array({wanted ? Json(*wanted) : Json(), gpus, looks ? gpu_allocation() : "",
+                                !looks || (gpus.shown == 0 && !has_nvidia_gpu())});
+  std::vector<Finding> findings;
+  for (const std::string& text : everyone.all_gather(own.dump())) {
+    const Json rank = Json::parse(text);
+    findings.push_back({rank[0].is_null() ? std::nullopt : std::optional(rank[0].get<DeviceKind>()),
+                        rank[1].get<Gpus>(), rank[2].get<std::string>(), rank[3].get<bool>()});
+  }
+  return findings;
+}
+
+}  // namespace
+
+Backend open_backend(std::optional<DeviceKind> wanted, const World& world) {
+  const Communicator& everyone = world.everyone();
+  const Choice choice = choose_devices(gather_findings(wanted, everyone));
+  if (everyone.rank() == 0 && !choice.remark.empty()) note("{}", choice.remark);
+  if (!choice.ordinals.empty()) {
+    return open_gpu(choice.ordinals[everyone.rank()], choice.ranks_per_gpu, world);
+  }
+  CpuDevice::forget_peak();
+  return {DeviceKind::cpu, std::make_unique<CpuDevice>(), make_cpu_kernels(),
+          [](Communicator ranks) { return std::make_unique<MpiGroup>(std::move(ranks)); }};
+}
+
+}  // namespace heddle

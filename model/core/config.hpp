@@ -1,0 +1,74 @@
+/// The shape of a Transformer. The defaults are the paper's base model.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "model/core/batch.hpp"
+#include "model/kernels/kernels.hpp"
+
+namespace heddle {
+
+/// A model of one stack has no source: its stack runs on the target side, where the labels are.
+enum class ModelKind { encoder_decoder, decoder, encoder };
+enum class Positions { sinusoidal, learned };
+enum class NormPlace { post, pre };
+enum class Initialization { glorot, depth_scaled };
+
+/// Of a text's pieces, in BERT's task and in T5's.
+constexpr double hidden_share = 0.15;
+
+struct ModelConfig {
+  static constexpr int64_t most_layers = 1000;    ///< in each stack
+  static constexpr int64_t most_width = 1 << 20;  ///< of any other size but the vocabulary's
+
+  int64_t vocabulary = 37000;
+  int64_t encoder_layers = 6;
+  int64_t decoder_layers = 6;
+  int64_t d_model = 512;
+  int64_t heads = 8;
+  int64_t d_k = 64;
+  int64_t d_v = 64;
+  int64_t d_ff = 2048;
+  double dropout = 0.1;
+  double attention_dropout = 0;
+  Positions positions = Positions::sinusoidal;
+  int64_t max_positions = 512;  ///< of learned ones
+  NormPlace norm = NormPlace::post;
+  Activation activation = Activation::relu;
+  bool gated = false;  ///< the feed-forward layers
+  bool output_bias = false;
+  Initialization initialization = Initialization::glorot;  ///< no part of a stored model
+  ModelKind kind = ModelKind::encoder_decoder;             ///< the stack that it lacks has 0 layers
+
+  bool has_source() const { return kind == ModelKind::encoder_decoder; }
+  /// Whether the stack on this side is the decoder, whose tokens see only the earlier ones.
+  bool decodes(Side side) const { return side == Side::target && kind != ModelKind::encoder; }
+  std::string stack(Side side) const { return decodes(side) ? "decoder" : "encoder"; }
+
+  int64_t layers(Side side) const {
+    if (side == Side::source && !has_source()) return 0;
+    return decodes(side) ? decoder_layers : encoder_layers;
+  }
+
+  /// The share of the target tokens that have a label.
+  double label_share() const { return kind == ModelKind::encoder ? hidden_share : 1; }
+};
+
+/// As model.kind and model files spell them.
+const std::vector<std::pair<std::string, ModelKind>>& kind_names();
+std::string name_of(ModelKind kind);
+
+/// What scales the initial weights of each sub-layer's last product. With one over the root of the stack's
+/// sub-layers, all that they add to the residual stream has the same variance at any depth.
+double branch_gain(const ModelConfig& config, Side side);
+
+/// Why the model cannot be split over a tensor group of this size, if it cannot.
+std::optional<std::string> too_many_shards(const ModelConfig& config, int shards);
+
+/// As model.h5 and checkpoints hold it.
+std::string to_json_text(const ModelConfig& config);
+/// Refuses a key or a name that it does not know, and a number that is out of range.
+ModelConfig config_from_json_text(const std::string& text, const std::string& origin);
+
+}  // namespace heddle

@@ -1,0 +1,48 @@
+/// The real layers on an engine that computes nothing, to learn what memory and work they would take. So no
+/// formula for either can fall behind the layers.
+#pragma once
+
+#include "model/core/layer_context.hpp"
+
+namespace heddle {
+
+/// The bytes that a pass takes from each of its arenas.
+struct ArenaSizes {
+  int64_t kept = 0;
+  int64_t scratch = 0;
+  int64_t layer = 0;
+};
+
+/// What a rank does, in the units that its hardware's rates have.
+struct Work {
+  double flops = 0;
+  double bytes = 0;  ///< that kernels read and write
+  double kernels = 0;
+  double sent_bytes = 0;  ///< to its tensor group
+  double messages = 0;
+};
+
+class DryRun {
+ public:
+  explicit DryRun(const EngineShape& shape);
+  ~DryRun();
+
+  /// No tensor of the pass may be touched.
+  LayerContext context(const Batch& batch, bool training, bool recompute = false);
+
+  ArenaSizes footprint() const { return {kept_.peak(), scratch_.peak(), layer_.peak()}; }
+
+  /// Since the last call.
+  Work take_work();
+
+ private:
+  class StandIn;
+
+  std::unique_ptr<StandIn> stand_in_;
+  DType type_;
+  Arena kept_;
+  Arena scratch_;
+  Arena layer_;
+};
+
+}  // namespace heddle

@@ -1,0 +1,68 @@
+#include "model/inference/attention_maps.hpp"
+
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "model/inference/inference_session.hpp"
+
+namespace heddle {
+
+namespace {
+
+/// A view's first rows, with whatever lies between them.
+std::vector<float> read_rows(Device& device, Tensor view, int64_t rows) {
+  return read(device, Tensor{view.data, view.type, (rows - 1) * view.stride + view.cols, 1});
+}
+
+/// softmax(q kᵀ / √d_k) for each of the call's heads. No kernel keeps it.
+std::vector<AttentionMaps::Weights> softmax_of(const Attention& call, Device& device) {
+  const Span sentence = read(device, call.mask.spans).front();
+  const std::vector<float> queries = read_rows(device, call.queries, sentence.queries);
+  const std::vector<float> keys = read_rows(device, call.keys, sentence.keys);
+  const int64_t d_k = call.d_k();
+  std::vector<AttentionMaps::Weights> heads(call.heads.size());
+  for (int64_t head = 0; head < call.heads.size(); ++head) {
+    for (int64_t i = 0; i < sentence.queries; ++i) {
+      const float* query = &queries[i * call.queries.stride + head * d_k];
+      std::vector<float>& row = heads[head].emplace_back(call.mask.causal ? i + 1 : sentence.keys);
+      for (int64_t j = 0; j < std::ssize(row); ++j) {
+        row[j] = std::inner_product(query, query + d_k, &keys[j * call.keys.stride + head * d_k], 0.0F) /
+                 std::sqrt(static_cast<float>(d_k));
+      }
+      const float most = std::ranges::max(row);
+      for (float& weight : row) weight = std::exp(weight - most);
+      const float sum = std::reduce(row.begin(), row.end());
+      for (float& weight : row) weight /= sum;
+      row.resize(sentence.keys);
+    }
+  }
+  return heads;
+}
+
+}  // namespace
+
+AttentionMaps attention_maps(const ModelView& model, std::vector<int32_t> source,
+                             std::vector<int32_t> target) {
+  source.push_back(model.vocabulary.eos());
+  target.push_back(model.vocabulary.eos());
+  Batch batch;
+  batch.add_pair(source, target, 0);
+  InferenceSession replica(model);
+  nlohmann::json own = nlohmann::json::object();
+  replica.watch_attention(batch, [&](const std::string& name, const Attention& call) {
+    own[name] = softmax_of(call, model.engine.device);
+  });
+
+  AttentionMaps maps{std::move(source), std::move(target)};
+  std::string bytes;
+  nlohmann::json::to_cbor(own, bytes);
+  for (const std::string& members : replica.members().all_gather(bytes)) {
+    const nlohmann::json layers = nlohmann::json::from_cbor(members);
+    for (const auto& [name, heads] : layers.items()) {
+      for (const nlohmann::json& head : heads) maps.heads[name].push_back(head);
+    }
+  }
+  return maps;
+}
+
+}  // namespace heddle

@@ -1,0 +1,39 @@
+/// A model that already lies on the ranks. Decoding borrows it, from a loaded file or from training.
+#pragma once
+
+#include "io/data/training_record.hpp"
+#include "io/text/vocabulary.hpp"
+#include "model/blocks/model_chunk.hpp"
+#include "parallel/mesh/layout.hpp"
+#include "parallel/mesh/world.hpp"
+
+namespace heddle {
+
+struct ModelView {
+  const World& world;
+  Layout layout;
+  Engine engine;
+  Group& pipeline;
+  /// This rank's runs of the chain of blocks, in order. Run c of the whole chain lies on pipeline rank
+  /// c % pipeline.size(), and a pipeline of one has a single run.
+  std::span<ModelChunk> chunks;
+  Vocabulary vocabulary;
+  ModelConfig config = {};
+  std::optional<TrainingRecord> trained_on = {};
+
+  /// Whether what it writes may have several lines.
+  bool writes_line_ends() const { return !config.has_source() && trained_on && trained_on->has_line_ends; }
+  MeshCoordinate place() const { return layout.place(world.everyone().rank()); }
+};
+
+/// The most tokens of a text that all the models can read.
+inline int64_t positions_of(std::span<const ModelView> models) {
+  int64_t positions = std::numeric_limits<int32_t>::max();
+  for (const ModelView& model : models) {
+    if (model.config.positions == Positions::learned)
+      positions = std::min(positions, model.config.max_positions);
+  }
+  return positions;
+}
+
+}  // namespace heddle

@@ -1,0 +1,63 @@
+#include "model/inference/sampling.hpp"
+
+#include <cmath>
+#include <numeric>
+#include <vector>
+
+namespace heddle {
+
+namespace {
+
+/// Of equal weights, the lower index counts as the likelier.
+void keep_the_likeliest(std::span<float> weights, const Sampling& sampling) {
+  double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+  // Weights below this have less than 1 - top_p all together, and need no sorting.
+  const double least =
+      sampling.top_k > 0 ? 0 : (1 - sampling.top_p) * total / static_cast<double>(weights.size());
+  std::vector<std::pair<float, int32_t>> ranked;
+  for (int32_t i = 0; i < std::ssize(weights); ++i) {
+    if (weights[i] >= least) ranked.emplace_back(-weights[i], i);
+  }
+  if (sampling.top_k > 0 && sampling.top_k < std::ssize(ranked)) {
+    std::ranges::nth_element(ranked, ranked.begin() + sampling.top_k);
+    ranked.resize(sampling.top_k);
+    total = 0;
+    for (const auto& [negated, index] : ranked) total -= negated;
+  }
+  std::ranges::sort(ranked);
+
+  std::ranges::fill(weights, 0.0F);
+  double wanted = sampling.top_p * total;
+  for (const auto& [negated, index] : ranked) {
+    weights[index] = -negated;
+    if ((wanted += negated) <= 0) break;
+  }
+}
+
+}  // namespace
+
+/// Each index waits an exponential time, at the rate of its weight, and the first wins. Unlike a point on the
+/// running sum, that does not move when another batch or layout rounds the weights differently.
+int32_t draw_by_weight(std::span<float> weights, const Sampling& sampling, Random random) {
+  if (sampling.temperature != 1) {
+    const float most = std::ranges::max(weights);
+    const auto power = static_cast<float>(1 / sampling.temperature);
+    for (float& weight : weights) weight = std::pow(weight / most, power);
+  }
+  if (sampling.top_k > 0 || sampling.top_p < 1) keep_the_likeliest(weights, sampling);
+
+  int32_t winner = 0;
+  double speed = 0;
+  for (int32_t i = 0; i < std::ssize(weights); ++i) {
+    // The time is never less than the uniform number, which spares nearly every logarithm.
+    const double uniform = random.uniform(i);
+    if (weights[i] <= speed * uniform) continue;
+    const double own = weights[i] / -std::log1p(-uniform);
+    if (own <= speed) continue;
+    speed = own;
+    winner = i;
+  }
+  return winner;
+}
+
+}  // namespace heddle

@@ -1,0 +1,34 @@
+/// The task prefix that goes before a source: the one that the model was trained with, once.
+#pragma once
+
+#include "model/inference/model_view.hpp"
+
+namespace heddle {
+
+/// What all the models were trained on. Those without a record suit any.
+std::optional<TrainingRecord> record_of(std::span<const ModelView> models);
+
+class TaskPrefix {
+ public:
+  struct Source {
+    std::vector<int32_t> prefix;
+    std::string text;  ///< the rest of the line
+  };
+
+  /// All ranks call it together. It refuses a `chosen` prefix that the models are known not to have learned,
+  /// unless that is empty.
+  static TaskPrefix together(std::span<const ModelView> models, const std::optional<std::string>& chosen);
+
+  /// A line that begins with a prefix keeps that one. Refuses a line, by its `number`, that has none where
+  /// there is a choice to make.
+  Source apply(std::string_view line, int64_t number) const;
+
+ private:
+  TaskPrefix(std::span<const ModelView> models, const std::optional<std::string>& chosen);
+
+  Vocabulary vocabulary_;
+  std::vector<std::string> known_;    ///< each before any that it begins with; none is empty
+  std::optional<std::string> usual_;  ///< for a line that has none
+};
+
+}  // namespace heddle

@@ -1,0 +1,79 @@
+#include "model/inference/source_splitter.hpp"
+
+#include <boost/algorithm/string/trim.hpp>
+
+#include "io/text/piece_file.hpp"
+#include "io/text/sentences.hpp"
+#include "io/text/task_prefix.hpp"
+#include "io/text/unicode.hpp"
+
+namespace heddle {
+
+SourceSplitter::SourceSplitter(std::span<const ModelView> models, int64_t max_length, bool splits_sentences)
+    : vocabulary_(models.front().vocabulary),
+      max_length_(max_length),
+      positions_(positions_of(models)),
+      usual_source_(record_of(models).value_or(TrainingRecord{.usual_source = max_length}).usual_source),
+      splits_sentences_(splits_sentences),
+      tags_(record_of(models).value_or(TrainingRecord()).tags) {
+  for (const PieceFile::Piece& piece : PieceFile(vocabulary_.bytes()).pieces) {
+    if (piece.kind == PieceFile::Kind::user_defined && !is_blank_line(piece.text)) tags_.emplace(piece.text);
+  }
+}
+
+/// Beside the known tags, <2de>, __de__ and >>fra<< are tags to any model. The spaces behind it go with it.
+size_t SourceSplitter::end_of_tags(std::string_view text) const {
+  const size_t begin = std::min(text.find_first_not_of(" \t"), text.size());
+  std::string_view tag = text.substr(begin, text.find_first_of(" \t", begin) - begin);
+  if (tag.starts_with(">>") && tag.find("<<") != std::string_view::npos) {
+    tag = tag.substr(0, tag.find("<<") + 2);
+  } else if (leading_tags(tag).empty() || !(tag.starts_with("<2") || tag.starts_with("__"))) {
+    constexpr size_t longest_tag = 128;
+    for (tag = tag.substr(0, longest_tag); !tag.empty() && !tags_.contains(std::string(tag));)
+      tag.remove_suffix(1);
+  }
+  const size_t end = begin + tag.size();
+  return tag.empty() ? begin : end + end_of_tags(text.substr(end));
+}
+
+SourceParts SourceSplitter::split(const TaskPrefix::Source& line) const {
+  const std::vector<int32_t> whole = vocabulary_.encode(line.text);
+  const int64_t room = std::clamp<int64_t>(positions_ - 1 - std::ssize(line.prefix), 1, max_length_);
+  SourceParts parts;
+  const auto add = [&](std::span<const int32_t> tag_pieces, std::span<const int32_t> words) {
+    std::vector<int32_t>& source = parts.sources.emplace_back(line.prefix);
+    source.insert(source.end(), tag_pieces.begin(), tag_pieces.end());
+    source.insert(source.end(), words.begin(), words.end());
+    source.push_back(vocabulary_.eos());
+  };
+  if (std::ssize(whole) <= (splits_sentences_ ? std::min(room, usual_source_) : room)) {
+    if (!whole.empty()) add({}, whole);
+    return parts;
+  }
+
+  std::string tags = line.text.substr(0, end_of_tags(line.text.substr(0, 1024)));
+  if (std::ssize(vocabulary_.encode(tags)) >= room || is_blank_line(line.text.substr(tags.size())))
+    tags.clear();
+  const std::vector<int32_t> tag_pieces = vocabulary_.encode(tags);
+  const std::string text = line.text.substr(tags.size());
+  for (std::string& sentence : splits_sentences_ ? sentences_of(text) : std::vector{text}) {
+    boost::trim(sentence);
+    const std::vector<int32_t> pieces = vocabulary_.encode(sentence);
+    if (pieces.empty()) continue;
+    if (const std::vector<int32_t> tagged = vocabulary_.encode(tags + sentence); std::ssize(tagged) <= room) {
+      add({}, tagged);
+      continue;
+    }
+    parts.cuts_a_sentence = true;
+    for (std::span rest = pieces; !rest.empty();) {
+      const int64_t left = std::ssize(rest);
+      const std::span words =
+          vocabulary_.first_words(rest, divide_up(left, divide_up(left, room - std::ssize(tag_pieces))));
+      add(tag_pieces, words);
+      rest = rest.subspan(words.size());
+    }
+  }
+  return parts;
+}
+
+}  // namespace heddle

@@ -1,0 +1,137 @@
+/// Matrix products, after Goto and van de Geijn: a tile of sums stays in the registers, a strip of `a` in the
+/// first-level cache and a block of `b` in the second. Each thread packs the factors of its own part.
+
+namespace heddle::HWY_NAMESPACE {
+
+constexpr int64_t block_depth = 256;                                 ///< in words
+constexpr int64_t block_width = HWY_TARGET == HWY_AVX3 ? 512 : 256;  ///< of `b`, at the full depth
+constexpr int64_t block_height = 96;                                 ///< of a transposed `a`
+
+/// Rows that lie a power of two apart would fall into the same sets of the cache.
+constexpr int64_t skew = 16;
+constexpr int64_t strip_pitch = block_depth + skew;
+
+/// One thread's product: for each block of columns, passes along the depth.
+template <class T>
+class BlockedProduct {
+ public:
+  static constexpr int64_t b_floats = block_width * (block_depth + 1);
+  static constexpr int64_t packed_floats = b_floats + block_height * strip_pitch;
+
+  static int64_t floats_needed(const Gemm& op, const ProductShape& part) {
+    // Passes are equally deep, so with more than one they are at least half a block deep.
+    const int64_t widest = std::min(round_up(part.cols, tile_width), 2 * block_width);
+    const bool carries = op.out.type != DType::fp32 && words_for<T>(part.depth) > block_depth;
+    return packed_floats + (carries ? part.rows * (widest + skew) : 0);
+  }
+
+  BlockedProduct(const Gemm& op, float* memory) : op_(op), b_(memory), a_(b_ + b_floats) {}
+
+  void run() const {
+    const auto [rows, cols, depth] = shape_of(op_);
+    const int64_t pass_words = divide_up(words_for<T>(depth), divide_up(words_for<T>(depth), block_depth));
+    const int64_t pass_depth = pass_words * numbers_in_a_word<T>;
+    const int64_t panels = divide_up(cols, tile_width);
+    const int64_t blocks = divide_up(panels, b_floats / Panels::pitch_of(pass_words, tile_width));
+    for (int64_t block = 0; block < blocks; ++block) {
+      const Range across = intersect(split(panels, blocks, block).scaled(tile_width), {0, cols});
+      const Tensor out = op_.out.slice_cols(across);
+      const Tensor carried = carried_for(out);
+      for (int64_t k = 0; k < depth; k += pass_depth) {
+        const Tensor earlier = k > 0 ? carried : op_.accumulate ? out : Tensor();
+        const Epilogue last{out, earlier, op_.bias ? op_.bias.slice_rows(across) : Tensor(), op_.relu};
+        multiply_block({k, std::min(depth, k + pass_depth)}, across,
+                       k + pass_depth < depth ? Epilogue{carried, earlier} : last);
+      }
+    }
+  }
+
+ private:
+  /// Sums that are not whole yet stay in fp32.
+  Tensor carried_for(const Tensor& out) const {
+    if (out.type == DType::fp32) return out;
+    return {reinterpret_cast<std::byte*>(b_ + packed_floats), DType::fp32, out.rows, out.cols,
+            round_up(out.cols, tile_width) + skew};
+  }
+
+  void multiply_block(Range along, Range across, const Epilogue& to) const {
+    const Panels b(b_, words_for<T>(along.size()), tile_width);
+    op_.transpose_b ? pack_rows<T, tile_width>(op_.b.slice_rows(across).slice_cols(along), b)
+                    : pack_columns<T, tile_width>(op_.b.slice_rows(along).slice_cols(across), b);
+    op_.transpose_a ? multiply_columns(op_.a.slice_rows(along), b, to)
+                    : multiply_rows(op_.a.slice_cols(along), b, to);
+  }
+
+  /// to = a b. Each strip fetches the next.
+  void multiply_rows(const Tensor& a, const Panels& b, const Epilogue& to) const {
+    const auto strip = [&](int64_t top) {
+      return a.slice_rows({std::min(top, a.rows), std::min(top + tile_height, a.rows)});
+    };
+    for (int64_t top = 0; top < a.rows; top += tile_height) {
+      copy_rows<T, strip_pitch>(strip(top), a_);
+      strip_multiplier<T, strip_pitch, 1>(a.rows - top)(a_, b, to, top, Lookahead(strip(top + tile_height)));
+    }
+  }
+
+  /// to = aᵀ b. Each strip fetches its share of the next block.
+  void multiply_columns(const Tensor& a, const Panels& b, const Epilogue& to) const {
+    const auto block = [&](int64_t first) {
+      return a.slice_cols({std::min(first, a.cols), std::min(first + block_height, a.cols)});
+    };
+    const Panels strips(a_, b.depth, tile_height);
+    for (int64_t top = 0; top < a.cols; top += tile_height) {
+      const int64_t strip = top % block_height / tile_height;
+      if (strip == 0) pack_columns<T, tile_height>(block(top), strips);
+      const Tensor next = block(top - top % block_height + block_height);
+      const Lookahead ahead(next.slice_rows(split(a.rows, block_height / tile_height, strip)));
+      strip_multiplier<T, 1, tile_height>(a.cols - top)(strips[strip], b, to, top, ahead);
+    }
+  }
+
+  Gemm op_;
+  float* b_;
+  float* a_;
+};
+
+/// Finishes some rows of a product whose terms lie `apart` floats after each other.
+template <class T>
+void add_terms(const Gemm& op, Range rows, const Tensor& first, int terms, int64_t apart) {
+  const Epilogue to{op.out, op.accumulate ? op.out : Tensor(), op.bias, op.relu};
+  for (int64_t r = rows.begin; r < rows.end; ++r) {
+    for (int64_t c = 0; c < first.cols; c += lanes) {
+      Floats sum = all(0);
+      for (int term = 0; term < terms; ++term)
+        sum = hn::Add(sum, load(first.row<float>(r) + c + term * apart));
+      finish<T>(to, r, c, sum);
+    }
+  }
+}
+
+template <class T>
+void product(const Gemm& op, ThreadMemory& memory) {
+  if (op.out.size() == 0 || op.a.size() == 0) return;
+  const ProductParts parts(shape_of(op), thread_count(), {tile_height / 3, tile_width, numbers_in_a_word<T>});
+  const int terms = parts.terms();
+  const ProductShape largest = parts.largest();
+  const int64_t working = BlockedProduct<T>::floats_needed(op, largest);
+  const Tensor own = memory.rows(working + (terms > 1 ? largest.rows * largest.cols : 0));
+  const auto term_of = [&](int thread, const Tensor& out) {
+    return Tensor{reinterpret_cast<std::byte*>(own.row<float>(thread) + working), DType::fp32, out.rows,
+                  out.cols, largest.cols};
+  };
+  in_parallel(thread_count(), [&](Range, int thread) HWY_ATTR {
+    Gemm piece = slice(op, parts.of(thread));
+    if (piece.out.size() == 0) return;
+    if (terms > 1) piece = {piece.a, piece.b, term_of(thread, piece.out), op.transpose_a, op.transpose_b};
+    BlockedProduct<T>(piece, own.row<float>(thread)).run();
+  });
+  if (terms == 1) return;
+
+  in_parallel(thread_count(), [&](Range, int thread) HWY_ATTR {
+    const Gemm piece = slice(op, parts.of(thread));
+    add_terms<T>(piece, split(piece.out.rows, terms, thread % terms),
+                 term_of(thread - thread % terms, piece.out), terms, own.stride);
+  });
+}
+
+}  // namespace heddle::HWY_NAMESPACE

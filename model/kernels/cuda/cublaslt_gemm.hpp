@@ -1,0 +1,27 @@
+/// Matrix products by cuBLASLt.
+#pragma once
+
+#include <memory>
+
+#include "model/kernels/cuda/launcher.hpp"
+#include "model/kernels/kernels.hpp"
+#include "parallel/devices/cuda/cuda_device.hpp"
+
+namespace heddle {
+
+/// Keeps a plan for each shape that it has seen. A plan is cuBLASLt's first suggestion and never the winner
+/// of a race, so the same product always gives the same bits.
+class CudaProducts {
+ public:
+  CudaProducts(CudaDevice& device, const gpu::Launcher& launcher);
+  ~CudaProducts();
+
+  /// For a bf16 result the bias is rounded to bf16 before it is added.
+  void run(const Gemm& product);
+
+ private:
+  struct Library;
+  std::unique_ptr<Library> library_;
+};
+
+}  // namespace heddle

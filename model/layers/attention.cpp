@@ -1,0 +1,116 @@
+#include "model/layers/attention.hpp"
+
+#include <numbers>
+
+namespace heddle {
+
+namespace {
+
+/// Queries, keys and values start as if they were one matrix of three times the height, which keeps the
+/// early attention soft.
+constexpr double projection_gain = 1 / std::numbers::sqrt2;
+
+std::pair<Tensor, Tensor> split_columns(Tensor tensor, int64_t at) {
+  return {tensor.slice_cols({0, at}), tensor.slice_cols({at, tensor.cols})};
+}
+
+}  // namespace
+
+MultiHead::MultiHead(Parameters& parameters, const ModelConfig& config, const std::string& name, Side side)
+    : side_(side),
+      all_heads_(config.heads),
+      heads_(parameters.share(config.heads)),
+      keys_{config.heads * config.d_k, heads_.scaled(config.d_k)},
+      values_{config.heads * config.d_v, heads_.scaled(config.d_v)},
+      name_(name),
+      dropout_(name + "/weights", config.attention_dropout),
+      output_(parameters, name + "/output", config.d_model, values_, branch_gain(config, side)) {}
+
+/// Concat(head₁, …, headₕ) Wᴼ, where headᵢ = softmax(Qᵢ Kᵢᵀ / √d_k) Vᵢ. Each rank multiplies its own heads by
+/// their columns of Wᴼ, and the group sums the results.
+Tensor MultiHead::attend(Tensor queries, Tensor keys_values, const AttentionMask& mask,
+                         LayerContext& context) const {
+  const auto [keys, values] = split_columns(keys_values, keys_.own.size());
+  const Attention heads{.queries = queries,
+                        .keys = keys,
+                        .values = values,
+                        .heads = heads_,
+                        .all_heads = all_heads_,
+                        .mask = mask,
+                        .tokens = context.tokens(side_),
+                        .dropout = context.dropout(dropout_),
+                        .out = context.keep(queries.rows, values.cols),
+                        .notes = context.keep(queries.rows, 2 * heads_.size(), DType::fp32)};
+  context.run(heads);
+  context.save(heads);
+  if (context.on_attention) context.on_attention(name_, heads);
+  return context.sum_and_scatter_tokens(output_.multiply(heads.out, context));
+}
+
+void MultiHead::attend_backward(Tensor d_y, Tensor d_queries, Tensor d_keys_values,
+                                LayerContext& context) const {
+  const auto heads = context.restore<Attention>();
+  const Tensor d_heads = output_.backward(heads.out, context.gather_gradient(d_y), context);
+  const auto [d_keys, d_values] = split_columns(d_keys_values, keys_.own.size());
+  context.run(AttentionGradient{heads, d_heads, d_queries, d_keys, d_values});
+}
+
+SelfAttention::SelfAttention(Parameters& parameters, const ModelConfig& config, const std::string& name,
+                             Side side)
+    : MultiHead(parameters, config, name, side),
+      causal_(config.decodes(side)),
+      query_key_value_(parameters,
+                       {{name + "/query", keys_}, {name + "/key", keys_}, {name + "/value", values_}},
+                       config.d_model, projection_gain) {}
+
+Tensor SelfAttention::forward(Tensor x, LayerContext& context) const {
+  const Tensor input = context.gather_tokens(x);
+  const auto [queries, keys_values] =
+      split_columns(query_key_value_.forward(input, context), keys_.own.size());
+  AttentionMask mask = context.self_mask(side_);
+  mask.causal = causal_;
+  const Tensor y =
+      attend(queries, causal_ ? context.with_cached(this, side_, keys_values) : keys_values, mask, context);
+  context.save(input);
+  return y;
+}
+
+void SelfAttention::backward(Tensor d_y, Tensor d_x, LayerContext& context) const {
+  const auto input = context.restore<Tensor>();
+  const Tensor d_projected = context.gradient(input.rows, 2 * keys_.own.size() + values_.own.size());
+  const auto [d_queries, d_keys_values] = split_columns(d_projected, keys_.own.size());
+  attend_backward(d_y, d_queries, d_keys_values, context);
+  const Tensor d_input = context.spread(d_x);
+  query_key_value_.backward(input, d_projected, d_input, context);
+  context.collect(d_input, d_x);
+}
+
+CrossAttention::CrossAttention(Parameters& parameters, const ModelConfig& config, const std::string& name)
+    : MultiHead(parameters, config, name, Side::target),
+      query_(parameters, {{name + "/query", keys_}}, config.d_model, projection_gain),
+      key_value_(parameters, {{name + "/key", keys_}, {name + "/value", values_}}, config.d_model,
+                 projection_gain) {}
+
+/// After the first step of decoding the batch has no source, and every key comes from the cache.
+Tensor CrossAttention::forward(Tensor x, LayerContext& context) const {
+  const Tensor input = context.gather_tokens(x);
+  const Tensor queries = query_.forward(input, context);
+  const Tensor keys_values =
+      context.with_cached(this, Side::source, key_value_.forward(context.memory, context));
+  const Tensor y = attend(queries, keys_values, context.cross_mask(), context);
+  context.save(input);
+  return y;
+}
+
+void CrossAttention::backward(Tensor d_y, Tensor d_x, LayerContext& context) const {
+  const auto input = context.restore<Tensor>();
+  const Tensor d_queries = context.gradient(input.rows, keys_.own.size());
+  const Tensor d_keys_values = context.gradient(context.memory.rows, keys_.own.size() + values_.own.size());
+  attend_backward(d_y, d_queries, d_keys_values, context);
+  key_value_.backward(context.memory, d_keys_values, context.d_memory, context);
+  const Tensor d_input = context.spread(d_x);
+  query_.backward(input, d_queries, d_input, context);
+  context.collect(d_input, d_x);
+}
+
+}  // namespace heddle

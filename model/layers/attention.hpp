@@ -1,0 +1,60 @@
+/// Multi-head attention, with the heads split over the tensor group.
+#pragma once
+
+#include "model/core/config.hpp"
+#include "model/layers/linear.hpp"
+#include "model/layers/sublayer.hpp"
+
+namespace heddle {
+
+/// What self- and cross-attention share: all that follows the projections to queries, keys and values.
+class MultiHead : public Sublayer {
+ public:
+  const Parameter& last_bias() const final { return output_.bias(); }
+
+ protected:
+  MultiHead(Parameters& parameters, const ModelConfig& config, const std::string& name, Side side);
+
+  /// `keys_values` has this rank's keys, and then its values, side by side.
+  Tensor attend(Tensor queries, Tensor keys_values, const AttentionMask& mask, LayerContext& context) const;
+  void attend_backward(Tensor d_y, Tensor d_queries, Tensor d_keys_values, LayerContext& context) const;
+
+  Side side_;  ///< of the queries
+  int64_t all_heads_;
+  Range heads_;
+  Features keys_;  ///< and queries
+  Features values_;
+
+ private:
+  std::string name_;
+  DropoutSite dropout_;
+  RowLinear output_;
+};
+
+/// A sentence attends to itself; in the decoder, each token only to those up to it.
+class SelfAttention final : public MultiHead {
+ public:
+  SelfAttention(Parameters& parameters, const ModelConfig& config, const std::string& name, Side side);
+
+  Tensor forward(Tensor x, LayerContext& context) const override;
+  void backward(Tensor d_y, Tensor d_x, LayerContext& context) const override;
+
+ private:
+  bool causal_;
+  ColumnLinear query_key_value_;
+};
+
+/// A target attends to the encoder's output.
+class CrossAttention final : public MultiHead {
+ public:
+  CrossAttention(Parameters& parameters, const ModelConfig& config, const std::string& name);
+
+  Tensor forward(Tensor x, LayerContext& context) const override;
+  void backward(Tensor d_y, Tensor d_x, LayerContext& context) const override;
+
+ private:
+  ColumnLinear query_;
+  ColumnLinear key_value_;
+};
+
+}  // namespace heddle

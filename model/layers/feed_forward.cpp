@@ -1,0 +1,56 @@
+#include "model/layers/feed_forward.hpp"
+
+namespace heddle {
+
+namespace {
+
+struct Saved {
+  Tensor input;
+  Tensor raised;  ///< x W1 + b1, after a ReLU but before any other activation
+  Tensor activated;
+  Tensor gate;
+  Tensor hidden;
+};
+
+}  // namespace
+
+FeedForward::FeedForward(Parameters& parameters, const ModelConfig& config, const std::string& name,
+                         Side side)
+    : activation_(config.activation),
+      hidden_{config.d_ff, parameters.share(config.d_ff)},
+      up_(parameters, {{name + "/up", hidden_}}, config.d_model),
+      down_(parameters, name + "/down", config.d_model, hidden_, branch_gain(config, side)) {
+  if (config.gated) gate_.emplace(ColumnLinear(parameters, {{name + "/gate", hidden_}}, config.d_model));
+}
+
+/// max(0, x W1 + b1) W2 or, gated, (max(0, x W1 + b1) ⊙ (x V + c)) W2. Add & Norm adds b2.
+Tensor FeedForward::forward(Tensor x, LayerContext& context) const {
+  const Tensor input = context.gather_tokens(x);
+  const Tensor raised = up_.forward(input, context, activation_ == Activation::relu);
+  const Tensor activated = activate(activation_, raised, context);
+  Tensor gate;
+  Tensor hidden = activated;
+  if (gate_) {
+    gate = gate_->forward(input, context);
+    hidden = context.keep(gate.rows, gate.cols);
+    context.run(Multiply{activated, gate, hidden});
+  }
+  context.save(Saved{input, raised, activated, gate, hidden});
+  return context.sum_and_scatter_tokens(down_.multiply(hidden, context));
+}
+
+void FeedForward::backward(Tensor d_y, Tensor d_x, LayerContext& context) const {
+  const auto [input, raised, activated, gate, hidden] = context.restore<Saved>();
+  const Tensor d_hidden = down_.backward(hidden, context.gather_gradient(d_y), context);
+  const Tensor d_input = context.spread(d_x);
+  if (gate_) {
+    const Tensor d_gate = context.gradient(gate.rows, gate.cols);
+    context.run(Multiply{d_hidden, activated, d_gate});
+    gate_->backward(input, d_gate, d_input, context);
+    context.run(Multiply{d_hidden, gate, d_hidden});
+  }
+  up_.backward(input, d_hidden, d_input, context, activation_, raised);
+  context.collect(d_input, d_x);
+}
+
+}  // namespace heddle

@@ -1,0 +1,66 @@
+/// y = x Wᵀ + b, with W shaped [out, in] and split over the tensor group one way or the other.
+#pragma once
+
+#include "model/core/layer_context.hpp"
+#include "parallel/data/parameters.hpp"
+
+namespace heddle {
+
+/// A dimension of a weight: its whole size, and this rank's part of it.
+struct Features {
+  int64_t all;
+  Range own;
+};
+
+/// Each rank computes some of the output features, from all of the input ones.
+class ColumnLinear {
+ public:
+  struct Part {
+    std::string name;
+    Features outputs;
+  };
+
+  /// Several layers with the same input are computed as one, their outputs side by side.
+  /// `gain` scales Glorot's initial weights.
+  ColumnLinear(Parameters& parameters, const std::vector<Part>& parts, int64_t inputs, double gain = 1,
+               Replication copies = Replication::none);
+
+  /// The result is kept.
+  Tensor forward(Tensor x, LayerContext& context, bool relu = false) const;
+
+  /// Adds this rank's term to `d_x`. If an activation followed, `d_y` is its output's gradient, and is
+  /// overwritten.
+  void backward(Tensor x, Tensor d_y, Tensor d_x, LayerContext& context,
+                Activation activation = Activation::none, Tensor y = {}) const;
+
+ private:
+  const Parameter& weight_;
+  const Parameter& bias_;
+};
+
+/// Each rank computes a term of all the output features, from some of the input ones. The bias is left to Add
+/// & Norm, which adds it once the terms are summed.
+class RowLinear {
+ public:
+  RowLinear(Parameters& parameters, const std::string& name, int64_t outputs, Features inputs, double gain);
+
+  /// The results are in scratch memory, and in memory for a gradient.
+  Tensor multiply(Tensor x, LayerContext& context) const;
+  Tensor backward(Tensor x, Tensor d_y, LayerContext& context) const;
+
+  const Parameter& bias() const { return bias_; }
+
+ private:
+  const Parameter& weight_;
+  const Parameter& bias_;
+};
+
+/// What a ColumnLinear has `raised`, after the activation. A ReLU was part of its forward. The result is
+/// kept.
+Tensor activate(Activation activation, Tensor raised, LayerContext& context);
+
+/// The backward of y = x Wᵀ: d_x = d_y W (+= with `accumulate`), and d_W += d_yᵀ x.
+void linear_backward(const Parameter& weight, Tensor x, Tensor d_y, Tensor d_x, bool accumulate,
+                     LayerContext& context);
+
+}  // namespace heddle

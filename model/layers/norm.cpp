@@ -1,0 +1,25 @@
+#include "model/layers/norm.hpp"
+
+namespace heddle {
+
+Norm::Norm(Parameters& parameters, const ModelConfig& config, const std::string& name)
+    : gain_(parameters.declare_copied(name + "/norm/weight", {config.d_model}, {.mean = 1})),
+      shift_(parameters.declare_copied(name + "/norm/bias", {config.d_model}, {})) {}
+
+Tensor Norm::forward(AddNorm call, LayerContext& context) const {
+  const Tensor& x = call.x;
+  call.norm = {gain_.value, shift_.value, context.keep(x.rows, x.cols), context.keep(x.rows, 1, DType::fp32)};
+  call.out = context.keep(x.rows, x.cols);
+  context.run(call);
+  context.save(call.norm);
+  return call.out;
+}
+
+void Norm::backward(AddNormGradient call, LayerContext& context) const {
+  call.norm = context.restore<Normalization>();
+  call.d_gain = gain_.gradient;
+  call.d_shift = shift_.gradient;
+  context.run(call);
+}
+
+}  // namespace heddle

@@ -1,0 +1,23 @@
+/// A layer norm over each token's features.
+#pragma once
+
+#include "model/core/config.hpp"
+#include "model/core/layer_context.hpp"
+#include "parallel/data/parameters.hpp"
+
+namespace heddle {
+
+/// Its two methods fill in the norm's part of a call, and run it.
+class Norm {
+ public:
+  Norm(Parameters& parameters, const ModelConfig& config, const std::string& name);
+
+  Tensor forward(AddNorm call, LayerContext& context) const;
+  void backward(AddNormGradient call, LayerContext& context) const;
+
+ private:
+  const Parameter& gain_;
+  const Parameter& shift_;
+};
+
+}  // namespace heddle

@@ -1,0 +1,75 @@
+#include "parallel/core/launcher.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <spawn.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+
+namespace heddle {
+
+namespace {
+
+/// Open MPI's own programs, in versions 4 and 5. Slurm looks after its own.
+constexpr std::array<std::string_view, 5> launchers{"orterun", "orted", "mpirun", "prterun", "prted"};
+
+/// It looks often, so that it ends with the launcher, and never takes a later process for it.
+constexpr const char* reaper = R"(
+for tick in $(seq 25); do kill -0 "$0" || exit; sleep 0.2; done
+kill -KILL "$0")";
+
+pid_t parent_of(pid_t process) {
+  std::ifstream status(fmt::format("/proc/{}/status", process));
+  pid_t parent = 0;
+  for (std::string word; status >> word;) {
+    if (word == "PPid:") status >> parent;
+  }
+  return parent;
+}
+
+/// A shell or a profiler may stand in between.
+std::optional<pid_t> nearest_launcher() {
+  for (pid_t process = getppid(); process > 1; process = parent_of(process)) {
+    std::error_code unknown;
+    const std::string name =
+        std::filesystem::read_symlink(fmt::format("/proc/{}/exe", process), unknown).filename();
+    if (std::ranges::count(launchers, name) > 0) return process;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<int> launched_rank() {
+  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"}) {
+    if (const char* rank = std::getenv(name)) return std::atoi(rank);
+  }
+  return std::nullopt;
+}
+
+void end_launcher_if_it_lingers() {
+  const std::optional<pid_t> launcher = nearest_launcher();
+  if (!launcher) return;
+  // The launcher kills a rank's whole process group, and waits for the end of its output.
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    posix_spawn_file_actions_addopen(&files, stream, "/dev/null", O_RDWR, 0);
+  }
+  const std::string id = std::to_string(*launcher);
+  const std::array<const char*, 5> words{"sh", "-c", reaper, id.c_str(), nullptr};
+  pid_t child = 0;
+  (void)posix_spawn(&child, "/bin/sh", &files, &attributes, const_cast<char**>(words.data()), environ);
+  posix_spawn_file_actions_destroy(&files);
+  posix_spawnattr_destroy(&attributes);
+}
+
+}  // namespace heddle

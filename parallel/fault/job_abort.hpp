@@ -1,0 +1,51 @@
+/// How one rank ends a job that cannot end in order: with one message, and whatever else hangs.
+#pragma once
+
+#include <atomic>
+#include <cstdlib>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+
+namespace heddle {
+
+class Heartbeat;
+class PeerMonitor;
+
+/// One for the process. Any thread may use it.
+class JobAbort {
+ public:
+  using Listener = std::function<void(const std::string& message)>;
+
+  /// How long a rank holds its message back, in case another is already ending the job. It covers the
+  /// listener's time, and the two seconds that mpirun takes to kill a rank.
+  static constexpr int seconds_to_defer = 5;
+
+  void set_listener(Listener listener);
+
+  /// The way to the other ranks, for as long as there is one.
+  void connect(Heartbeat* heartbeat) { heartbeat_ = heartbeat; }
+
+  /// Whoever watches through it will know that this rank has not died. Call it before any alarm.
+  void take_leave_by(std::shared_ptr<PeerMonitor> peer_monitor) { peer_monitor_ = std::move(peer_monitor); }
+
+  /// Prints the message and hands it to the listener, but waits for neither for long.
+  void announce(const std::string& message);
+
+  /// Announces it, unless another rank was first, and ends every rank. Nothing is cleaned up, since that may
+  /// be what hangs.
+  [[noreturn]] void raise(const std::string& message, int status = EXIT_FAILURE) noexcept;
+
+  /// Ends this rank alone and without a word, after another that has raised the alarm.
+  [[noreturn]] void follow() noexcept;
+
+ private:
+  std::mutex raising_;
+  std::mutex listener_mutex_;
+  Listener listener_;
+  std::atomic<Heartbeat*> heartbeat_ = nullptr;
+  std::shared_ptr<PeerMonitor> peer_monitor_;
+};
+
+}  // namespace heddle

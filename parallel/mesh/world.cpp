@@ -1,0 +1,185 @@
+#include "parallel/mesh/world.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+#include <filesystem>
+#include <limits>
+
+#include "parallel/core/host.hpp"
+#include "parallel/core/launcher.hpp"
+#include "parallel/fault/peer_monitor.hpp"
+#include "parallel/fault/timeout_guard.hpp"
+#include "parallel/fault/watchdog.hpp"
+#include "parallel/groups/progress_thread.hpp"
+
+namespace heddle {
+
+namespace {
+
+/// A rank's report starts with one of these letters, or is empty if all went well.
+constexpr char bad_input_mark = 'i';
+constexpr char failure_mark = 'f';
+
+constexpr double never = std::numeric_limits<double>::infinity();
+
+/// A call that blocks may only be slow, as a sync of a large checkpoint is.
+constexpr double timeouts_of_stillness = 10;
+
+/// For where the ranks cannot talk. The first two have a head start, so that one speaks and the launcher ends
+/// the rest.
+TimeoutGuard deadline(JobAbort& job_abort, int rank, double seconds, std::string_view act) {
+  return {job_abort, TimeoutGuard::Patience(seconds + std::min(rank, 2) * JobAbort::seconds_to_defer),
+          fmt::format(
+              "MPI did not {} within {:g} s, so some rank is frozen or cut off; rank {} on {} waits for it",
+              act, seconds, rank, host_name())};
+}
+
+/// Without this, each task of `srun heddle` would train alone and fight the others for the run's folder.
+void refuse_tasks_without_mpi() {
+  const char* tasks = std::getenv("SLURM_STEP_NUM_TASKS");
+  if (tasks == nullptr || std::string_view(tasks) == "1") return;
+  throw InputError("srun started {} tasks that cannot find each other; use srun --mpi=pmix", tasks);
+}
+
+}  // namespace
+
+std::string cause_of(const std::exception& error) {
+  return dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "out of memory" : error.what();
+}
+
+World::World(double seconds_to_start)
+    : launched_rank_(launched_rank()),
+      progress_(std::make_shared<ProgressThread>()),
+      job_abort_(std::make_unique<JobAbort>()) {
+  if (!launched_rank_) {
+    refuse_tasks_without_mpi();
+    return;
+  }
+  const TimeoutGuard starting = deadline(*job_abort_, *launched_rank_, seconds_to_start, "start");
+  start_mpi();
+  // With a PMI that this MPI does not speak, each task becomes a world of its own.
+  const bool under_mpirun = std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr;
+  if (size() == 1 && !under_mpirun) refuse_tasks_without_mpi();
+  if (size() == 1) return;
+  std::vector<PeerStatus> ranks;
+  const std::vector<std::string> hosts = everyone_.all_gather(host_name());
+  ranks.reserve(hosts.size());
+  for (const std::string& host : hosts) ranks.push_back({host});
+  heartbeat_ = std::make_unique<Heartbeat>(*progress_, monitors_of(ranks));
+  job_abort_->connect(heartbeat_.get());
+  watchdog_ = std::make_unique<Watchdog>(liveness(), *heartbeat_, *job_abort_, std::move(ranks),
+                                         everyone_.rank(), Timeouts{default_timeout, never});
+  if (!under_mpirun) start_peer_monitor(hosts);
+}
+
+void World::start_peer_monitor(std::span<const std::string> hosts) {
+  // The launcher has this long to end the job by itself.
+  constexpr TimeoutGuard::Patience patience{2};
+  const auto wire = std::make_shared<PeerMonitor>();
+  const int next = (everyone_.rank() + 1) % size();
+  const std::string& host = hosts[next];
+  const int port = std::stoi(everyone_.all_gather(std::to_string(wire->port()))[next]);
+  JobAbort& job_abort = *job_abort_;
+  job_abort.take_leave_by(wire);
+  peer_monitor_ = std::make_unique<TimeoutGuard>(job_abort, patience, [=, &job_abort] {
+    const PeerMonitor::Fate fate = wire->look(host, port);
+    if (fate == PeerMonitor::Fate::left) job_abort.follow();
+    if (fate == PeerMonitor::Fate::unknown) return std::string();
+    return fmt::format("rank {} on {}: its process was killed or has crashed", next, host);
+  });
+}
+
+void World::start_mpi() {
+  int granted = 0;
+  if (MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &granted) != MPI_SUCCESS) {
+    throw Error("MPI did not start");
+  }
+  if (granted < MPI_THREAD_SERIALIZED) throw Error("this MPI cannot be called from a second thread");
+  everyone_ = Communicator::everyone(progress_);
+  host_ = everyone_.same_host();
+}
+
+/// The ranks meet while the watchdog can still tell who is missing.
+World::~World() {
+  if (!launched_rank_) return;
+  set_task("shut-down");
+  if (heartbeat_) {
+    const Liveness::Wait waiting(&liveness(), WaitKind::ranks, "all ranks to end");
+    heartbeat_->meet();
+  }
+  const double timeout = watchdog_ ? watchdog_->limits().silence : default_timeout;
+  watchdog_.reset();
+  peer_monitor_.reset();
+  job_abort_->connect(nullptr);
+  const TimeoutGuard ending = deadline(*job_abort_, *launched_rank_, timeout, "end");
+  if (heartbeat_) heartbeat_->close();
+  heartbeat_.reset();
+  host_ = {};
+  everyone_ = {};
+  MPI_Finalize();
+}
+
+bool World::on_terminal() const {
+  if (!launched_rank_) return isatty(STDERR_FILENO) == 1;
+  // A rank's standard error is a pipe to its launcher.
+  std::error_code unknown;
+  const std::string file = std::filesystem::read_symlink(fmt::format("/proc/{}/fd/2", getppid()), unknown);
+  return file.starts_with("/dev/pts/") || file.starts_with("/dev/tty");
+}
+
+void World::together(const std::function<void()>& work) const {
+  std::string report;
+  try {
+    work();
+  } catch (const InputError& error) {
+    report = bad_input_mark + std::string(error.what());
+  } catch (const std::exception& error) {
+    report = failure_mark + cause_of(error);
+  }
+  const std::vector<std::string> reports = everyone_.all_gather(report);
+  const auto first = std::ranges::find_if_not(reports, &std::string::empty);
+  if (first == reports.end()) return;
+  const bool alike = std::ranges::count(reports, *first) == size();
+  const std::string where = alike ? "" : fmt::format("rank {}: ", first - reports.begin());
+  throw SharedError(where + first->substr(1), first->front() == bad_input_mark);
+}
+
+void World::on_leader(const std::function<void()>& work) const {
+  together([&] {
+    if (leads()) work();
+  });
+}
+
+std::string World::from_leader(const std::function<std::string()>& work) const {
+  std::string result;
+  on_leader([&] { result = work(); });
+  return everyone_.all_gather(result).front();
+}
+
+void World::with_user(const std::function<void()>& work) const {
+  on_leader([&] {
+    const Liveness::Wait waiting(&liveness(), WaitKind::user, "the user");
+    work();
+  });
+}
+
+void World::set_timeout(double seconds) const {
+  if (!watchdog_) return;
+  const double agreed = everyone_.all_gather(std::array{seconds > 0 ? seconds : never}).front();
+  watchdog_->set_limits({agreed, timeouts_of_stillness * agreed});
+}
+
+Liveness& World::liveness() const { return progress_->liveness(); }
+
+void World::set_task(std::string task) const { liveness().set_task(std::move(task)); }
+
+void World::on_fatal_end(JobAbort::Listener listener) const { job_abort_->set_listener(std::move(listener)); }
+
+void World::fail(const std::string& cause, int status) const noexcept {
+  if (size() == 1) return job_abort_->announce(cause);
+  job_abort_->raise(fmt::format("rank {}: {}", everyone_.rank(), cause), status);
+}
+
+}  // namespace heddle

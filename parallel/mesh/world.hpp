@@ -1,0 +1,97 @@
+/// All the ranks of the job: starting MPI, and failing together.
+#pragma once
+
+#include <optional>
+
+#include "parallel/core/messages.hpp"
+#include "parallel/fault/job_abort.hpp"
+#include "parallel/groups/communicator.hpp"
+
+namespace heddle {
+
+/// An error that every rank throws at the same point, so that one can report it and all can end in order.
+class SharedError : public Error {
+ public:
+  SharedError(const std::string& text, bool bad_input) : Error("{}", text), bad_input_(bad_input) {}
+  bool bad_input() const { return bad_input_; }
+
+ private:
+  bool bad_input_;
+};
+
+/// Its text, in words that a user knows.
+std::string cause_of(const std::exception& error);
+
+class Heartbeat;
+class Liveness;
+class TimeoutGuard;
+class Watchdog;
+
+class World {
+ public:
+  /// Seconds for which a rank may not answer, until `set_timeout`.
+  static constexpr double default_timeout = 300;
+
+  /// Starts MPI only under a launcher, so that one process needs none. That may take `seconds_to_start`.
+  explicit World(double seconds_to_start = 2 * default_timeout);
+  ~World();
+  World(const World&) = delete;
+  World& operator=(const World&) = delete;
+
+  const Communicator& everyone() const { return everyone_; }
+  const Communicator& host() const { return host_; }
+  int size() const { return everyone_.size(); }
+
+  /// Whether this is the rank that speaks to the user and writes the run's own files.
+  bool leads() const { return everyone_.rank() == 0; }
+
+  /// Whether standard error ends up on a terminal, be it through mpirun.
+  bool on_terminal() const;
+
+  /// Runs `work`, which must not communicate, and waits for all. If it threw on any rank, all throw
+  /// SharedError.
+  void together(const std::function<void()>& work) const;
+
+  /// As `together`, with work for the leader alone.
+  void on_leader(const std::function<void()>& work) const;
+
+  /// The same, and all get its result.
+  std::string from_leader(const std::function<std::string()>& work) const;
+
+  /// As `on_leader`, for work that may wait for a pipe or a terminal for as long as the user likes.
+  void with_user(const std::function<void()>& work) const;
+
+  /// From now on the job ends if a rank does not answer for so long, or if none gets anywhere for ten times
+  /// as long. With 0 it never does. All ranks call it together, and the leader's value counts.
+  void set_timeout(double seconds) const;
+
+  /// Names what this rank does from now on, such as "step 7", for the message if the job hangs.
+  void set_task(std::string task) const;
+
+  /// The rank that reports a fatal end first hands the message to `listener`, which has two seconds. That is
+  /// on another thread and perhaps after the caller has returned, so the listener must own what it uses. A
+  /// SharedError is no fatal end.
+  void on_fatal_end(JobAbort::Listener listener) const;
+
+  /// Ends the job for an error that only this rank knows of. Returns only if there is no other rank.
+  void fail(const std::string& cause, int status) const noexcept;
+
+  /// For devices and groups, whose own waits the watchdog must see and whose own hangs must end the job.
+  Liveness& liveness() const;
+  JobAbort& job_abort() const { return *job_abort_; }
+
+ private:
+  void start_mpi();
+  void start_peer_monitor(std::span<const std::string> hosts);
+
+  std::optional<int> launched_rank_;
+  std::shared_ptr<ProgressThread> progress_;
+  std::unique_ptr<JobAbort> job_abort_;
+  Communicator everyone_;
+  Communicator host_;
+  std::unique_ptr<Heartbeat> heartbeat_;
+  std::unique_ptr<Watchdog> watchdog_;
+  std::unique_ptr<TimeoutGuard> peer_monitor_;
+};
+
+}  // namespace heddle

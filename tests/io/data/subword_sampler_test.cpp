@@ -1,0 +1,110 @@
+#include <gmock/gmock.h>
+
+#include <map>
+#include <numeric>
+#include <set>
+
+#include "io/data/batch_sampler.hpp"
+#include "tests/support/property.hpp"
+
+namespace heddle {
+namespace {
+
+using Spelling = std::vector<int32_t>;
+
+/// Piece n stands for n letters, and is made of its two halves.
+SubwordSampler halving(double chance) {
+  std::vector<std::optional<Parents>> parents(9);
+  for (int32_t n = 2; n < std::ssize(parents); ++n) parents[n] = {n / 2, n - n / 2};
+  return {parents, chance};
+}
+
+/// Sources and targets of these lengths, in pieces of eight letters.
+DataSource splitting_supply(const std::vector<int>& lengths, double chance) {
+  Corpus corpus;
+  for (const int length : lengths) corpus.add(Spelling(length, 8), Spelling(length, 8));
+  DataSource supply = supply_of(corpus);
+  supply.splitter = halving(chance);
+  return supply;
+}
+
+std::vector<Spelling> sides_of(const GlobalBatch& draw) {
+  std::vector<Spelling> sides;
+  for (const Pair& pair : draw.pairs) {
+    for (const auto side : {pair.source, pair.target}) sides.emplace_back(side.begin(), side.end());
+  }
+  return sides;
+}
+
+TEST(SubwordSampler, SplitsAPieceAndThenEachParentByTheSameChance) {
+  constexpr int trials = 20'000;
+  const SubwordSampler splitter = halving(0.3);
+  std::map<Spelling, double> shares;
+  for (int i = 0; i < trials; ++i) shares[splitter.split(Spelling{4}, Random(i), 9)] += 1.0 / trials;
+  const std::map<Spelling, double> expected = {{{4}, 0.7},
+                                               {{2, 2}, 0.3 * 0.7 * 0.7},
+                                               {{1, 1, 2}, 0.3 * 0.3 * 0.7},
+                                               {{2, 1, 1}, 0.3 * 0.7 * 0.3},
+                                               {{1, 1, 1, 1}, 0.3 * 0.3 * 0.3}};
+  EXPECT_EQ(shares.size(), expected.size());
+  for (const auto& [ids, share] : expected) EXPECT_NEAR(shares[ids], share, 0.01);
+}
+
+TEST(SubwordSampler, KeepsTheParentsInOrderAndStopsAtTheMostPieces) {
+  EXPECT_EQ(halving(1).split(Spelling{0, 7, 3}, Random(1), 5), (Spelling{0, 1, 2, 4, 3}));
+  EXPECT_EQ(halving(1).split(Spelling{7, 3}, Random(1), 1), (Spelling{7, 3}));
+}
+
+RC_GTEST_PROP(SplitBatches, KeepTheTextTheBudgetAndTheLongestAndEndInNoSliver, (uint64_t seed)) {
+  constexpr int longest = 12;
+  auto lengths = *rc::gen::container<std::vector<int>>(*rc::gen::inRange(60, 120), rc::gen::inRange(1, 4));
+  lengths.push_back(longest);
+  const int64_t budget = *rc::gen::inRange(60, 100);
+  BatchSampler batches({splitting_supply(lengths, *rc::gen::inRange(1, 11) / 10.0)}, {}, budget, seed);
+  std::vector<int> stored;
+  for (DataCursor cursor; cursor != DataCursor{{.epoch = 1}};) {
+    const GlobalBatch draw = batches.next();
+    RC_ASSERT(draw.ids->totals().longest() <= longest);
+    RC_ASSERT(draw.ids->target_tokens() <= budget);
+    RC_ASSERT(draw.ids->target_tokens() > budget / 2 - longest);
+    for (const Pair& pair : draw.pairs)
+      stored.push_back(std::reduce(pair.target.begin(), pair.target.end()) / 8);
+    cursor = draw.next;
+  }
+  RC_ASSERT(std::ranges::is_permutation(stored, lengths));
+}
+
+TEST(SplitBatches, LetNoTargetOutgrowABatch) {
+  BatchSampler batches({splitting_supply({2, 20}, 1)}, {}, 5, 1);
+  const std::array tokens{batches.next().ids->target_tokens(), batches.next().ids->target_tokens()};
+  EXPECT_THAT(tokens, testing::UnorderedElementsAre(5, 20));
+}
+
+TEST(SplitBatches, GoOnFromAnyCursorAloneAndInAMixture) {
+  const DataSource supply = splitting_supply({1, 2, 3, 4, 5, 6, 7, 30}, 0.4);
+  for (const std::vector<DataSource>& supplies : {std::vector{supply}, std::vector{supply, supply}}) {
+    BatchSampler unbroken(supplies, {}, 40, 7);
+    DataCursor cursor;
+    for (int step = 0; step < 12; ++step) {
+      const GlobalBatch draw = unbroken.next();
+      EXPECT_EQ(sides_of(BatchSampler(supplies, cursor, 40, 7).next()), sides_of(draw));
+      cursor = draw.next;
+    }
+  }
+}
+
+TEST(SplitBatches, DifferWithTheSideThePlaceThePassAndTheSeed) {
+  DataSource supply = splitting_supply({40, 40}, 0.5);
+  supply.totals.longest_source = 1000;
+  std::set<Spelling> spellings;
+  for (const uint64_t seed : {1, 2}) {
+    BatchSampler batches({supply}, {}, 1000, seed);
+    for (int epoch = 0; epoch < 2; ++epoch) {
+      for (const Spelling& side : sides_of(batches.next())) spellings.insert(side);
+    }
+  }
+  EXPECT_EQ(spellings.size(), 16U);
+}
+
+}  // namespace
+}  // namespace heddle

@@ -1,0 +1,24 @@
+#include <gmock/gmock.h>
+
+#include "trainer/step/settings.hpp"
+
+namespace heddle {
+namespace {
+
+using testing::DoubleNear;
+using testing::Pointwise;
+
+TEST(LearningRate, RisesToItsPeakAndThenFallsByItsSchedule) {
+  const auto expect = [](LrSchedule schedule, const std::vector<double>& expected) {
+    const TrainSettings train{.warmup = 4, .learning_rate = 2, .schedule = schedule, .decay_steps = 16};
+    std::vector<double> rates;
+    for (const int64_t step : {1, 4, 8, 10, 16, 64}) rates.push_back(learning_rate(train, step));
+    EXPECT_THAT(rates, Pointwise(DoubleNear(1e-12), expected));
+  };
+  expect(LrSchedule::inverse_sqrt, {0.5, 2, std::sqrt(2), std::sqrt(1.6), 1, 0.5});
+  expect(LrSchedule::linear, {0.5, 2, 4.0 / 3, 1, 1.0 / 12, 0});
+  expect(LrSchedule::cosine, {0.5, 2, 1.5, 1, 1 - std::cos(std::numbers::pi / 24), 0});
+}
+
+}  // namespace
+}  // namespace heddle

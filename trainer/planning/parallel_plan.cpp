@@ -1,0 +1,150 @@
+#include "trainer/planning/parallel_plan.hpp"
+
+#include "parallel/core/messages.hpp"
+#include "trainer/step/model_part.hpp"
+
+namespace heddle {
+
+namespace {
+
+using enum ScheduleKind;
+
+/// Micro-batches for each stage, so that filling and draining the pipeline is a small part of a step.
+constexpr int64_t micro_batches_per_stage = 4;
+
+/// Below this, a device loses more on small products than it would on recomputing, or on a bubble.
+int64_t least_useful_micro_batch(const Preferences& preferences) {
+  return std::max<int64_t>(256, preferences.micro_batch_tokens / 16);
+}
+
+int64_t preferred_micro_batch(const RunSettings& settings, const Preferences& preferences) {
+  const Layout& layout = settings.layout;
+  if (layout.pipeline == 1) return preferences.micro_batch_tokens;
+  const int64_t filling =
+      settings.train.batch_tokens / layout.data / (micro_batches_per_stage * layout.pipeline);
+  return std::clamp(filling, least_useful_micro_batch(preferences), preferences.micro_batch_tokens);
+}
+
+int chunks_in_a_stage(const RunSettings& settings, const Open& open) {
+  const int stages = settings.layout.pipeline;
+  if (stages == 1) return 1;
+  if (!open.chunks) return settings.pipeline.chunks;
+  if (!open.cuts) return std::max(1, static_cast<int>(settings.pipeline.cuts.size() + 1) / stages);
+  return !open.schedule && settings.pipeline.schedule == interleaved ? 2 : 1;
+}
+
+/// What can be traded for memory.
+struct Way {
+  int64_t micro_batch_tokens;
+  ScheduleKind schedule;
+  bool recompute;
+};
+
+/// The quickest first, and the leanest last.
+std::vector<Way> ways(const RunSettings& settings, const Open& open, const Workload& workload,
+                      const Preferences& preferences) {
+  std::vector<ScheduleKind> schedules{settings.pipeline.schedule};
+  if (open.schedule || settings.layout.pipeline == 1) {
+    schedules = {settings.pipeline.chunks > 1 ? interleaved : one_forward_one_backward};
+    if (settings.layout.pipeline > 1 && settings.pipeline.chunks == 1)
+      schedules.insert(schedules.begin(), zero_bubble);
+  }
+  const bool may_keep = open.recompute || !settings.train.recompute;
+  const bool may_recompute = open.recompute ? schedules.back() != zero_bubble : settings.train.recompute;
+  const int64_t most =
+      open.micro_batch ? preferred_micro_batch(settings, preferences) : settings.train.micro_batch_tokens;
+
+  std::vector<Way> all;
+  const auto add = [&](bool recompute, int64_t least) {
+    for (int64_t tokens = most;; tokens /= 2) {
+      for (const ScheduleKind schedule : schedules) {
+        if (!recompute || schedule != zero_bubble) all.push_back({tokens, schedule, recompute});
+      }
+      if (!open.micro_batch || tokens <= least) return;
+    }
+  };
+  // One long sentence is a micro-batch anyway.
+  const int64_t sentence = std::min(workload.longest, Workload().longest);
+  if (may_keep) add(false, may_recompute ? least_useful_micro_batch(preferences) : sentence);
+  if (may_recompute) add(true, sentence);
+  return all;
+}
+
+}  // namespace
+
+std::optional<std::string> flaw_in(const RunSettings& settings, const Open& open) {
+  const auto [data, pipeline, tensor] = settings.layout;
+  const ModelConfig& model = settings.model;
+  if (auto flaw = too_many_shards(model, tensor)) return flaw;
+  const int64_t chunks = chunks_in_a_stage(settings, open);
+  if (pipeline * chunks > block_count(model)) {
+    return fmt::format(
+        "parallel.pipeline is {}{}, but the model has only {} blocks: the embedding, the layers and the loss",
+        pipeline, chunks > 1 ? fmt::format(" with {} chunks in each stage", chunks) : "", block_count(model));
+  }
+  if (!open.cuts && std::ssize(settings.pipeline.cuts) != pipeline * chunks - 1) {
+    return fmt::format("parallel.cuts names {}, but parallel.pipeline {} x parallel.chunks {} needs {}",
+                       settings.pipeline.cuts.size(), pipeline, chunks, pipeline * chunks - 1);
+  }
+  if (open.schedule || pipeline == 1) return std::nullopt;
+  if (chunks > 1 && settings.pipeline.schedule != interleaved) {
+    return fmt::format("{} chunks in each stage need parallel.schedule interleaved", chunks);
+  }
+  if (!open.recompute && settings.train.recompute && settings.pipeline.schedule == zero_bubble) {
+    return "parallel.schedule zero-bubble keeps the activations that train.recompute drops; choose one of "
+           "them";
+  }
+  return std::nullopt;
+}
+
+ParallelPlan arrange(RunSettings settings, const Open& open, const Workload& workload,
+                     const Hardware& hardware) {
+  settings.pipeline.chunks = chunks_in_a_stage(settings, open);
+  const auto in = [&](const Way& way) {
+    RunSettings tried = settings;
+    tried.train.micro_batch_tokens = way.micro_batch_tokens;
+    tried.train.recompute = way.recompute;
+    tried.pipeline.schedule = way.schedule;
+    if (open.cuts) tried.pipeline.cuts = even_cuts(tried, workload.source_share);
+    return ParallelPlan{tried, forecast_memory(tried, workload, hardware)};
+  };
+  const std::vector<Way> all = ways(settings, open, workload, hardware.preferences);
+  ParallelPlan quickest = in(all.front());
+  if (quickest.memory.fits) return quickest;
+  ParallelPlan leanest = in(all.back());
+  for (size_t i = 1; leanest.memory.fits && i + 1 < all.size(); ++i) {
+    if (ParallelPlan tried = in(all[i]); tried.memory.fits) return tried;
+  }
+  return leanest;
+}
+
+std::vector<ParallelPlan> arrange_all(RunSettings settings, const Open& open, int ranks,
+                                      const Workload& workload, const Hardware& hardware) {
+  const Layout given = settings.layout;
+  std::vector<ParallelPlan> all;
+  for (int pipeline = 1; pipeline <= ranks; ++pipeline) {
+    if (ranks % pipeline != 0) continue;
+    for (int tensor = 1; tensor <= ranks / pipeline; ++tensor) {
+      settings.layout = {ranks / pipeline / tensor, pipeline, tensor};
+      const bool allowed = (open.data || settings.layout.data == given.data) &&
+                           (open.pipeline || pipeline == given.pipeline) &&
+                           (open.tensor || tensor == given.tensor);
+      if (allowed && settings.layout.ranks() == ranks && !flaw_in(settings, open)) {
+        all.push_back(arrange(settings, open, workload, hardware));
+      }
+    }
+  }
+  return all;
+}
+
+std::vector<Plan> ranked(std::span<const ParallelPlan> arrangements, const Workload& workload,
+                         const Cluster& cluster) {
+  std::vector<Plan> plans;
+  for (const ParallelPlan& one : arrangements)
+    plans.push_back({one, forecast_time(one.settings, workload, cluster)});
+  std::ranges::stable_sort(
+      plans, {}, [](const Plan& plan) { return std::pair(!plan.memory.fits, plan.time.working_seconds); });
+  return plans;
+}
+
+}  // namespace heddle

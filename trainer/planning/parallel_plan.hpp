@@ -1,0 +1,46 @@
+/// From a model and a cluster to the ways of running one on the other.
+#pragma once
+
+#include "trainer/planning/memory.hpp"
+#include "trainer/planning/step_time.hpp"
+
+namespace heddle {
+
+/// The settings that are left to heddle.
+struct Open {
+  bool data = true;
+  bool tensor = true;
+  bool pipeline = true;
+  bool schedule = true;
+  bool chunks = true;
+  bool cuts = true;
+  bool micro_batch = true;
+  bool recompute = true;
+};
+
+/// What stands in the way of the settings' layout, if anything does.
+std::optional<std::string> flaw_in(const RunSettings& settings, const Open& open);
+
+struct ParallelPlan {
+  RunSettings settings;
+  MemoryForecast memory;
+};
+
+/// Fills in what is open for the settings' layout, which has no flaw: the quickest way that fits, or else the
+/// leanest. It depends on no rate, so the same job always gets the same.
+ParallelPlan arrange(RunSettings settings, const Open& open, const Workload& workload,
+                     const Hardware& hardware);
+
+/// Every layout of so many ranks that has no flaw, each arranged.
+std::vector<ParallelPlan> arrange_all(RunSettings settings, const Open& open, int ranks,
+                                      const Workload& workload, const Hardware& hardware);
+
+struct Plan : ParallelPlan {
+  TimeForecast time;
+};
+
+/// The quickest first, and those that do not fit last.
+std::vector<Plan> ranked(std::span<const ParallelPlan> arrangements, const Workload& workload,
+                         const Cluster& cluster);
+
+}  // namespace heddle

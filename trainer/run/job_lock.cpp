@@ -1,0 +1,59 @@
+#include "trainer/run/job_lock.hpp"
+
+#include "io/runs/status.hpp"
+#include "parallel/core/host.hpp"
+
+namespace heddle {
+
+namespace {
+
+/// A file server frees the locks of a node that has failed only after a while: NFS 4 after 90 seconds.
+constexpr std::chrono::minutes patience_after_a_requeue{5};
+/// For a process that is ending.
+constexpr std::chrono::milliseconds usual_patience{250};
+
+void await_last_job(const RunFolder& folder, std::chrono::milliseconds patience) {
+  const char* restarts = std::getenv("SLURM_RESTART_COUNT");
+  const bool requeued = restarts != nullptr && std::string_view(restarts) != "0";
+  for (;; patience -= usual_patience) {
+    const Status last = read_status(folder).value_or(Status());
+    // Slurm starts a job again only once its earlier attempt has ended.
+    const bool was_this_job = requeued && !last.job.empty() && last.job == own_status(last.state).job;
+    if (was_this_job || !is_alive(folder, last)) return;
+    if (patience.count() <= 0) {
+      throw in_use(folder.path(),
+                   fmt::format("process {} on {}{}", last.process, last.host,
+                               last.host == host_name()
+                                   ? ""
+                                   : fmt::format(", alive within the last {} s", status_lifetime.count())));
+    }
+    std::this_thread::sleep_for(usual_patience);
+  }
+}
+
+}  // namespace
+
+JobLock::JobLock(const World& world, RunFolder folder) : folder_(std::move(folder)) {
+  world.on_leader([&] {
+    const bool existed = fs::exists(folder_.path());
+    const std::chrono::milliseconds patience =
+        std::getenv("SLURM_RESTART_COUNT") != nullptr ? patience_after_a_requeue : usual_patience;
+    await_last_job(folder_, patience);
+    lock_.emplace(folder_.path(), patience);
+    renewal_ = keep_status_fresh(folder_);
+    make_writable_folder(folder_.checkpoints());
+    made_folder_ = !existed;
+    folder_.sweep();
+  });
+  world.together([&] {
+    if (fs::is_directory(folder_.checkpoints())) return;
+    throw InputError("{} is not to be seen from here; --out must be on a file system that all ranks share",
+                     folder_.path().string());
+  });
+}
+
+JobLock::~JobLock() {
+  if (made_folder_) folder_.remove_if_unused();
+}
+
+}  // namespace heddle

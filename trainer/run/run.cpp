@@ -1,0 +1,251 @@
+#include "trainer/run/run.hpp"
+
+#include <fmt/ranges.h>
+
+#include "io/data/data_loader.hpp"
+#include "io/runs/data_paths.hpp"
+#include "io/runs/overview.hpp"
+#include "io/runs/status.hpp"
+#include "parallel/core/threads.hpp"
+#include "trainer/run/train_loop.hpp"
+
+namespace heddle {
+
+namespace {
+
+using enum Start::Kind;
+using State = Status::State;
+
+/// A batch falls half a pair short on average, and one dataset's batches end with its epoch.
+double epochs_of(const Run& run) {
+  const TrainSettings& train = run.settings.train;
+  double pairs = 0;
+  for (const Totals& totals : run.data.drawn_totals()) pairs += static_cast<double>(totals.pairs);
+  const double pairs_in_a_step =
+      std::max(1.0, static_cast<double>(train.batch_tokens) / run.workload.target_tokens - 0.5);
+  const double steps = pairs / pairs_in_a_step;
+  return static_cast<double>(train.steps) / (run.data.datasets().size() == 1 ? std::ceil(steps) : steps);
+}
+
+void introduce(const Run& run) {
+  const Totals training = run.data.training_totals();
+  const RunSettings& settings = run.settings;
+  const Layout& layout = settings.layout;
+  const std::span<const Dataset> datasets = run.data.datasets();
+  note("training {} parameters on {} {}, in {} on {}", parameter_count(settings.model), training.pairs,
+       std::ranges::all_of(datasets, &Dataset::is_text) ? "texts" : "pairs",
+       settings.train.precision == DType::bf16 ? "bf16" : "fp32", run.backend.device->name());
+  for (size_t i = 0; i < datasets.size(); ++i) {
+    if (datasets.size() > 1) {
+      note("data{}: {} pairs, {:.3g}% of those drawn", i + 1, datasets[i].training_totals().pairs,
+           100 * run.data.shares()[i]);
+    }
+    if (const int64_t drawn = run.data.drawn_totals()[i].pairs; drawn < datasets[i].training_totals().pairs) {
+      note("data.fraction leaves {} of the pairs of dataset {}", drawn, i + 1);
+    }
+    if (!datasets[i].streams())
+      note("dataset {} is held in memory whole; prepare it again to stream it", i + 1);
+  }
+  const double epochs = epochs_of(run);
+  note("{} steps of up to {} target tokens come to about {} epochs", settings.train.steps,
+       settings.train.batch_tokens,
+       epochs < 100 ? fmt::format("{:.3g}", epochs) : fmt::format("{:.0f}", epochs));
+  note("ranks: data {} x pipeline {} x tensor {}; threads in each: {}", layout.data, layout.pipeline,
+       layout.tensor, thread_count());
+  if (layout.pipeline > 1) {
+    std::vector<std::string> stages;
+    for (const Range blocks : chunks_of(settings)) {
+      stages.push_back(describe_blocks(settings.model, blocks));
+    }
+    note("{}: {}", settings.pipeline.chunks > 1 ? "chunks, dealt to the stages in turn" : "stages",
+         fmt::join(stages, " | "));
+  }
+  const bool hides_spans = settings.model.has_source() && datasets.front().is_text();
+  if (!hides_spans && training.longest_target > settings.train.batch_tokens) {
+    warn("the longest target has {} tokens, more than train.batch-tokens; such a pair is a batch by itself",
+         training.longest_target);
+  }
+  const int64_t longest = training.longest();
+
+  if (!settings.model.has_source() && settings.model.positions == Positions::learned &&
+      longest < settings.model.max_positions) {
+    note("the longest text has {} tokens, so the later positions of model.max-positions, {}, stay untrained",
+         longest, settings.model.max_positions);
+  }
+  const TrainSettings& train = settings.train;
+  const bool decays = train.schedule != LrSchedule::inverse_sqrt;
+  if (decays && train.decay_steps <= train.warmup) {
+    warn("the run ends within train.warmup, {}, so its learning rate never falls", train.warmup);
+  }
+  if (settings.saving.background && saves_on_the_way(settings) && !run.has_room_for_a_copy) {
+    note("training will wait for each save, since a copy of a rank's state does not fit into the memory");
+  }
+}
+
+/// Scores are compared only with those of the same metric and basis.
+void renew_best(const Run& run, RunState& state) {
+  const BestValidation none = no_best_yet(run.settings, validation_basis(run.data, run.settings));
+  const BestValidation& best = state.best;
+  if (best.metric == none.metric && best.basis == none.basis) return;
+  if (best.step > 0) state.milestones.push_back(best.step);
+  if (best.step > 0 && run.world.leads()) {
+    note("validation has changed, so step {} no longer counts as the best; it stays as a milestone",
+         best.step);
+  }
+  state.best = none;
+}
+
+/// Begins a branch's log with its parent's, if the checkpoint still lies in that run.
+void copy_log(const fs::path& checkpoint, const RunFolder& branch) {
+  const fs::path around = fs::canonical(checkpoint).parent_path();
+  const RunFolder parent(around.parent_path());
+  const bool found = around == parent.checkpoints() && fs::is_regular_file(parent.metrics_file());
+  if (!found) note("{} lies in no run, so metrics.jsonl lacks the steps up to it", checkpoint.string());
+  write_atomically(branch.metrics_file(),
+                   found ? read_file(parent.metrics_file(), std::numeric_limits<int64_t>::max()) : "");
+}
+
+/// Takes the folder back to the step that the job begins at. The leader's work.
+void rewind(const Run& run, const Start& start) {
+  const RunFolder& folder = run.folder;
+  const int64_t step = start.state.progress.step;
+  folder.write_config(run.settings_text);
+  if (!start.origin.empty()) write_atomically(folder.origin_file(), start.origin);
+  std::vector<fs::path> datasets;
+  for (const Dataset& dataset : run.data.datasets()) datasets.push_back(dataset.folder());
+  write_data_paths(folder, datasets);
+  if (!start.state.is_final(run.settings) || !read_overview(folder))
+    write_overview(folder, overview_of(run.data));
+  write_status(folder, own_status(State::running));
+  for (const int64_t later : folder.steps()) {
+    if (later > step) note("the damaged checkpoint is kept as {}", folder.set_aside(later).string());
+  }
+  folder.remove_translations_after(step);
+  if (start.kind == branched) copy_log(start.model.value().path(), folder);
+  const int64_t logged = recent_pace(folder.metrics_file()).step;
+  if (step == 0 && logged > 0)
+    note("the last job ended at step {} without a checkpoint, so training begins again at step 1", logged);
+  const MetricsLog cut(folder.metrics_file(), step);
+  // A job that takes steps renews the events as it begins them.
+  if (start.state.is_final(run.settings) && (logged > step || start.kind == branched)) EventLog{folder};
+  if (start.kind == resumed) tidy_checkpoints(folder, start.state, run.settings);
+}
+
+/// Ranks behind a cut link end later than the rest, when the status may be another job's.
+void record_a_fatal_end(const Run& run) {
+  const auto leader_of = [](const Status& status) {
+    return fmt::format("{} {}", status.host, status.process);
+  };
+  const std::string leader = run.world.from_leader([&] { return leader_of(own_status(State::running)); });
+  run.world.on_fatal_end([=, folder = run.folder](const std::string& message) {
+    const std::optional<Status> status = read_status(folder);
+    if (!status || status->state != State::running || leader_of(*status) != leader) return;
+    write_status(folder, {State::failed, message, status->job, status->host, status->process});
+  });
+}
+
+void load(Trainer& trainer, const Start& start, bool speaks) {
+  if (start.kind == afresh) return trainer.start_afresh();
+  const StoredModel& model = start.model.value();
+  if (speaks) {
+    note("{} {}",
+         start.kind == resumed    ? "resuming from"
+         : start.kind == branched ? "branching from"
+                                  : "fine-tuning",
+         model.path().string());
+  }
+  const ShardSource source = std::bind_front(&StoredModel::read, &model);
+  if (start.kind == fine_tuned) return trainer.start_afresh(source);
+  trainer.resume(source, start.state.progress);
+}
+
+/// The leader's work.
+void conclude(const Run& run, const RunState& state, bool unchanged) {
+  const BestValidation& best = state.best;
+  const bool early = best.has_exhausted(run.settings.patience);
+  const int64_t step = state.progress.step;
+  if (early && !unchanged)
+    note("stopping early at step {}, after {} validations without a better score", step, best.misses);
+  if (best.step > 0) note("the best validation {} is {:.4f}, at step {}", best.metric, best.score, best.step);
+  const bool wrote = write_model(run.folder, state, run.settings, unchanged);
+  if (unchanged) {
+    const bool at_the_end = step == run.settings.train.steps;
+    note("{}nothing left to do: the run has ended at step {}; raise {}{}{} to go on",
+         wrote ? "apart from that, " : "", step, at_the_end ? "--train.steps" : "",
+         at_the_end && early ? " and " : "", early ? "--valid.patience" : "");
+  }
+  fs::remove(run.folder.stop_file());
+  write_status(run.folder, own_status(State::done, early ? "patience" : ""));
+}
+
+/// Says why training has stopped, unless it is done.
+std::optional<std::string> take_steps(const Run& run, Start& start, const std::function<void()>& begin) {
+  const World& world = run.world;
+  const DeviceMesh mesh(world.everyone(), run.settings.layout, run.backend.make_group);
+  std::optional<DataLoader> feed;
+  std::optional<Trainer> trainer;
+  std::optional<TrainLoop> steps;
+  world.together([&] {
+    const TrainSettings& train = run.settings.train;
+    feed.emplace(run.data, start.state.progress.cursor, train.batch_tokens, train.seed, run.workload.readers);
+    trainer.emplace(world, run.backend, mesh, run.settings, run.workload,
+                    std::bind_front(&DataLoader::next, &*feed));
+    steps.emplace(run, *trainer, start.state);
+  });
+  if (world.leads()) introduce(run);
+  load(*trainer, start, world.leads());
+  std::exception_ptr failure;
+  try {
+    begin();
+    // From here on a branch is a run like any other, whatever becomes of its parent.
+    if (start.kind == branched) steps->save_now();
+    return start.state.is_final(run.settings) ? std::nullopt : steps->take_all();
+  } catch (const SharedError&) {
+    failure = std::current_exception();
+  }
+  // The job may go on to another run, and no buffer is freed while an error unwinds.
+  trainer->settle();
+  steps.reset();
+  trainer.reset();
+  std::rethrow_exception(failure);
+}
+
+}  // namespace
+
+Ending train(const Run& run, Start start) {
+  const World& world = run.world;
+  RunState& state = start.state;
+  state.settings = run.settings_text;
+  state.fingerprint = run.data.fingerprint();
+  const bool finished = start.kind == resumed && state.is_final(run.settings);
+  if (!finished) world.together([&] { renew_best(run, state); });
+
+  bool begun = false;
+  const auto begin = [&] {
+    world.on_leader([&] {
+      rewind(run, start);
+      if (run.on_begun) run.on_begun();
+    });
+    begun = true;
+    record_a_fatal_end(run);
+  };
+  try {
+    if (finished) begin();
+    const std::optional<std::string> cause = finished ? std::nullopt : take_steps(run, start, begin);
+    world.on_leader([&] {
+      if (!cause) return conclude(run, state, finished);
+      write_status(run.folder, own_status(State::stopped, *cause));
+      if (cause == "stop file") fs::remove(run.folder.stop_file());
+      note("stopped and saved at step {} ({}); the same command goes on from there", state.progress.step,
+           *cause);
+    });
+    return cause ? Ending::stopped_and_saved : Ending::done;
+  } catch (const SharedError& error) {
+    const bool diverged = dynamic_cast<const Diverged*>(&error) != nullptr;
+    if (begun && world.leads())
+      write_status(run.folder, own_status(diverged ? State::diverged : State::failed, error.what()));
+    throw;
+  }
+}
+
+}  // namespace heddle

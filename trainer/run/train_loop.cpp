@@ -1,0 +1,184 @@
+#include "trainer/run/train_loop.hpp"
+
+#include <numeric>
+
+#include "trainer/run/stop_signal.hpp"
+
+namespace heddle {
+
+namespace {
+
+constexpr int64_t most_skipped_in_a_row = 5;
+
+/// A cluster's file system is slow to say that a file is not there.
+constexpr double seconds_between_looks = 0.5;
+
+}  // namespace
+
+Diverged::Diverged(const std::string& sign)
+    : SharedError(fmt::format("training has diverged: {}. Nothing since the last checkpoint is saved; branch "
+                              "from a checkpoint with --from, and --skip-batches or a lower "
+                              "--train.learning-rate, or start afresh with a longer --train.warmup or "
+                              "--model.norm pre",
+                              sign),
+                  false) {}
+
+TrainLoop::TrainLoop(const Run& run, Trainer& trainer, RunState& state)
+    : run_(run),
+      settings_(run.settings),
+      trainer_(trainer),
+      state_(state),
+
+      validator_(run.data, settings_, run.folder),
+      saver_({run.world,
+              run.folder,
+              settings_,
+              {to_json_text(settings_.model), run.data.vocabulary().bytes(),
+               to_json_text(validator_.trained_on()), run.data.vocabulary().keeps_layout() ? 2 : 1},
+              *run.backend.device,
+              trainer.state(),
+              std::bind_front(&TrainLoop::time_save, this)},
+             run.has_room_for_a_copy),
+      walltime_(run.deadline, settings_, validator_.cost_in_steps()),
+      line_(settings_.train.steps, settings_.log_every, run.world.on_terminal(),
+            validator_.mixed_objective()) {}
+
+void TrainLoop::save_now() {
+  state_.progress = trainer_.progress();
+  saver_.save(state_);
+}
+
+std::optional<std::string> TrainLoop::take_all() {
+  run_.world.on_leader([&] {
+    log_.emplace(run_.folder.metrics_file());
+    events_.emplace(run_.folder);
+  });
+  last_traced_ = std::min(state_.progress.step + run_.trace.steps, settings_.train.steps);
+  if (!run_.trace.file.empty())
+    trace_.emplace(run_.world, settings_.layout, trainer_.timeline(), run_.trace.file);
+  last_save_ = host_seconds();
+  try {
+    while (!take_one()) {
+    }
+  } catch (const SharedError&) {
+    saver_.finish();
+    throw;
+  }
+  run_.world.on_leader([&] {
+    log_->close();
+    events_->close();
+  });
+  line_.clear();
+  if (run_.world.leads() && pauses_.size() > 1) {
+    note("training paused {:.3f} s in all for the checkpoints on the way, which were {}",
+         std::accumulate(pauses_.begin(), pauses_.end() - 1, 0.0), pauses_.size() - 1);
+  }
+  if (state_.is_final(settings_)) return std::nullopt;
+  trainer_.check_next_batch();
+  return cause_.value_or("signal");
+}
+
+/// Clocks and file systems differ from host to host, so only the leader looks at them.
+Votes TrainLoop::vote(double step_began) {
+  const double now = host_seconds();
+  bool saves = false;
+  bool tries_a_save = false;
+  if (run_.world.leads()) {
+    walltime_.time_step(now - step_began);
+    if (!cause_ && walltime_.has_come(now, trainer_.progress().step)) {
+      tries_a_save = !walltime_.has_timed_a_save();
+      if (!tries_a_save) cause_ = "time";
+    }
+    if (cause_ || stop_signalled() || now >= last_look_ + seconds_between_looks) {
+      last_look_ = now;
+      if (fs::exists(run_.folder.stop_file())) cause_ = "stop file";
+    }
+    saves = settings_.saving.minutes > 0 && now >= last_save_ + 60 * settings_.saving.minutes;
+  }
+  const auto count = [](bool says_so) { return says_so ? 1.0 : 0.0; };
+  return {count(cause_ || stop_signalled()), count(saves), count(saver_.is_busy()), count(tries_a_save)};
+}
+
+bool TrainLoop::take_one() {
+  run_.world.set_task(fmt::format("step {}", trainer_.progress().step + 1));
+  auto [metrics, votes] = trainer_.step(std::bind_front(&TrainLoop::vote, this, host_seconds()));
+  const int64_t step = metrics.step;
+  state_.progress = trainer_.progress();
+  if (votes.still_saving == 0) saver_.advance();
+  if (step == settings_.train.steps || due(step, settings_.valid_every)) validate(metrics);
+  if (log_) {
+    metrics.passes = run_.data.passes(state_.progress.cursor);
+    log_->append(metrics);
+    events_->append(metrics);
+    line_.show(metrics);
+  }
+  if (trace_ && (votes.stop > 0 || step == last_traced_)) end_trace();
+  check_for_divergence(metrics);
+  // Weights that gave no finite gradient are never saved, so a stop waits for a sound step.
+  if (metrics.skipped) return false;
+
+  const bool is_best = state_.best.consider(metrics, settings_);
+  const bool is_milestone = due(step, settings_.saving.milestone_every);
+  if (is_milestone) state_.milestones.push_back(step);
+  const bool is_last = votes.stop > 0 || state_.is_final(settings_);
+  const bool blocks = is_last || votes.trial_save > 0;
+  if (!blocks && !is_best && !is_milestone && votes.save == 0 && !due(step, settings_.checkpoint.every)) {
+    return false;
+  }
+
+  run_.world.set_task(fmt::format("the save of step {}", step));
+  trainer_.settle();
+  if (blocks) {
+    saver_.save(state_);
+  } else {
+    const Phase phase(&trainer_.timeline(), {"save"});
+    saver_.start(state_);
+  }
+  last_save_ = host_seconds();
+  const bool ends = is_last || (blocks && is_out_of_time());
+  if (ends && trace_) end_trace();
+  return ends;
+}
+
+bool TrainLoop::is_out_of_time() {
+  const std::string cause = run_.world.from_leader([&] {
+    if (walltime_.has_come(host_seconds(), state_.progress.step)) cause_ = "time";
+    return cause_.value_or("");
+  });
+  return !cause.empty();
+}
+
+void TrainLoop::validate(StepMetrics& metrics) {
+  const double began = host_seconds();
+  run_.world.set_task(fmt::format("the validation of step {}", metrics.step));
+  trainer_.settle();
+  trainer_.with_model_weights([&] { metrics.validation = validator_.validate(trainer_); });
+  walltime_.time_validation(host_seconds() - began);
+}
+
+void TrainLoop::end_trace() {
+  line_.clear();
+  trainer_.settle();
+  trace_->write();
+  trace_.reset();
+}
+
+void TrainLoop::check_for_divergence(const StepMetrics& metrics) {
+  skipped_in_a_row_ = metrics.skipped ? skipped_in_a_row_ + 1 : 0;
+  if (skipped_in_a_row_ == most_skipped_in_a_row) {
+    throw Diverged(fmt::format("{} steps in a row had no finite gradient", skipped_in_a_row_));
+  }
+  if (metrics.skipped && metrics.step == settings_.train.steps) {
+    throw Diverged("the last step had no finite gradient");
+  }
+  for (const ValidationScores& scores : metrics.validation) {
+    if (!std::isfinite(scores.nll)) throw Diverged("the validation loss is not finite");
+  }
+}
+
+void TrainLoop::time_save(const CheckpointSaver::Saved& saved) {
+  walltime_.time_save(std::max(saved.seconds, saved.pause));
+  pauses_.push_back(saved.pause);
+}
+
+}  // namespace heddle

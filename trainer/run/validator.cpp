@@ -1,0 +1,120 @@
+#include "trainer/run/validator.hpp"
+
+#include "io/scoring/language.hpp"
+#include "io/scoring/tokenizer.hpp"
+#include "io/storage/checksum.hpp"
+#include "io/text/unicode.hpp"
+#include "model/inference/evaluation.hpp"
+#include "trainer/run/objective.hpp"
+
+namespace heddle {
+
+namespace {
+
+std::vector<std::string> side_of(const ValidationSet& set, std::string TextPair::*side) {
+  std::vector<std::string> lines;
+  for (const TextPair& pair : set.text) lines.push_back(pair.*side);
+  return lines;
+}
+
+Tokenizer tokenizer_of(const ValidationSet& set, const RunSettings& settings) {
+  return tokenizer_for(settings.valid_tokenizer, side_of(set, &TextPair::target));
+}
+
+std::string fingerprint_of(const ValidationSet& set) {
+  Checksum checksum;
+  for (const auto& [source, target] : set.text) {
+    const std::string lines = fmt::format("{}\n{}\n", source, target);
+    checksum.add(std::as_bytes(std::span(lines)));
+  }
+  return checksum.hex();
+}
+
+bool has_pairs(const Mixture& data) { return !std::ranges::all_of(data.datasets(), &Dataset::is_text); }
+bool has_text(const Mixture& data) { return std::ranges::any_of(data.datasets(), &Dataset::is_text); }
+
+}  // namespace
+
+Validator::Validator(const Mixture& data, const RunSettings& settings, const RunFolder& folder)
+    : vocabulary_(data.vocabulary()),
+      settings_(settings),
+      folder_(folder),
+      sets_(data.validation_sets()),
+      trained_on_(training_record_of(data)) {
+  if (has_pairs(data) && has_text(data)) mixed_objective_ = objective_of(settings.model.kind, true, true);
+}
+
+std::vector<ValidationScores> Validator::validate(Trainer& trainer) const {
+  std::vector<ValidationScores> all;
+  for (const ValidationSet& set : sets_) {
+    ValidationScores& scores =
+        all.emplace_back(ValidationScores{all.empty() ? "" : set.name, trainer.validate(set.pairs)});
+    if (!mixed_objective_.empty())
+      scores.objective = objective_of(settings_.model.kind, set.has_sources, !set.has_sources);
+    if (!settings_.valid_bleu || !set.has_sources || !std::isfinite(scores.nll)) continue;
+    const ModelView model = trainer.view(vocabulary_, trained_on_);
+    const Tokenizer tokenizer = tokenizer_of(set, settings_);
+    const Evaluation found = evaluate(
+        model, set.text, {.search = {.beam = settings_.valid_beam}, .batch_tokens = search_tokens(settings_)},
+        tokenizer);
+    scores.tokenizer = name_of(tokenizer);
+    scores.bleu = found.bleu;
+    scores.chrf = found.chrf;
+    model.world.on_leader([&] {
+      std::string text;
+      for (const std::string& line : found.translations) text += line + '\n';
+      folder_.write_translations(trainer.progress().step, scores.set, text);
+    });
+  }
+  return all;
+}
+
+double Validator::cost_in_steps() const {
+  constexpr double searching_to_training = 10;
+  double batches = 0;
+  for (const ValidationSet& set : sets_) {
+    batches += static_cast<double>(divide_up(set.pairs.target_tokens(), settings_.train.batch_tokens));
+  }
+  return settings_.valid_bleu ? searching_to_training * batches : batches;
+}
+
+void check_tokenizer(const RunSettings& settings) {
+  if (settings.valid_bleu && settings.valid_tokenizer) LineTokenizer{*settings.valid_tokenizer};
+}
+
+std::string validation_basis(const Mixture& data, const RunSettings& settings) {
+  const std::vector<ValidationSet> sets = data.validation_sets();
+  if (sets.empty()) return "";
+  const ValidationSet& set = sets.front();
+  std::string basis = fingerprint_of(set);
+  if (settings.valid_metric == Metric::loss) return basis;
+  basis += fmt::format(" beam {}", settings.valid_beam);
+  // A stored basis that says no more than that stands for 13a, on the references as they were typed.
+  if (const Tokenizer tokenizer = tokenizer_of(set, settings);
+      settings.valid_metric == Metric::bleu && tokenizer != Tokenizer::v13a) {
+    basis += " tok " + name_of(tokenizer);
+  }
+  const auto is_composed = [](const TextPair& pair) { return composed(pair.target) == pair.target; };
+  return std::ranges::all_of(set.text, is_composed) ? basis : basis + " nfc";
+}
+
+DataOverview overview_of(const Mixture& data) {
+  DataOverview overview{.fingerprint = data.fingerprint(),
+                        .vocabulary = data.vocabulary().size(),
+                        .has_pairs = has_pairs(data),
+                        .has_text = has_text(data)};
+  const std::vector<ValidationSet> sets = data.validation_sets();
+  if (sets.empty()) return overview;
+  overview.validation = fingerprint_of(sets.front());
+  if (!sets.front().has_sources) return overview;
+  overview.sources = side_of(sets.front(), &TextPair::source);
+  overview.references = side_of(sets.front(), &TextPair::target);
+  overview.source_language = language_by_script(overview.sources);
+  overview.reference_language = language_by_script(overview.references);
+  const size_t samples = std::min(overview.sources.size(), DataOverview::most_samples);
+  overview.sources.resize(samples);
+  overview.references.resize(samples);
+  return overview;
+}
+
+}  // namespace heddle

@@ -1,0 +1,108 @@
+#include "trainer/step/micro_batches.hpp"
+
+namespace heddle {
+
+namespace {
+
+static_assert(no_label == no_token);
+
+int64_t length(const Pair& pair) { return std::ssize(pair.source) + std::ssize(pair.target); }
+
+std::vector<Range> fill_greedily(std::span<const Pair> pairs, int64_t tokens) {
+  std::vector<Range> runs;
+  int64_t source = 0;
+  int64_t target = 0;
+  for (int64_t i = 0; i < std::ssize(pairs); ++i) {
+    source += std::ssize(pairs[i].source);
+    target += std::ssize(pairs[i].target);
+    if (runs.empty() || std::max(source, target) > tokens) {
+      runs.push_back({i, i});
+      source = std::ssize(pairs[i].source);
+      target = std::ssize(pairs[i].target);
+    }
+    ++runs.back().end;
+  }
+  return runs;
+}
+
+/// A bound far above a replica's share would only reserve memory. Twice leaves room for longer sources.
+int64_t bound_of(const RunSettings& settings) {
+  return std::min(settings.train.micro_batch_tokens,
+                  2 * divide_up(settings.train.batch_tokens, settings.layout.data));
+}
+
+/// An interleaved schedule takes micro-batches in groups, and a group that is not full leaves gaps.
+int64_t multiple_of(const RunSettings& settings) {
+  return settings.pipeline.chunks > 1 ? settings.layout.pipeline : 1;
+}
+
+}  // namespace
+
+Range share_of_replica(std::span<const Pair> pairs, int replicas, int replica) {
+  int64_t total = 0;
+  for (const Pair& pair : pairs) total += length(pair);
+  // A pair goes to the replica whose share of the tokens holds the pair's middle.
+  const Range tokens = split(total, replicas, replica);
+  Range share;
+  int64_t before = 0;
+  for (const Pair& pair : pairs) {
+    const int64_t middle = before + length(pair) / 2;
+    if (middle < tokens.begin) ++share.begin;
+    if (middle < tokens.end) ++share.end;
+    before += length(pair);
+  }
+  return share;
+}
+
+std::vector<Range> cut_by_tokens(std::span<const Pair> pairs, int64_t tokens, int64_t multiple) {
+  const int64_t wanted = round_up(std::ssize(fill_greedily(pairs, tokens)), multiple);
+  // The least bound that needs no more runs leaves no small one at the end.
+  int64_t too_few = 0;
+  while (tokens - too_few > 1) {
+    const int64_t middle = (too_few + tokens) / 2;
+    (std::ssize(fill_greedily(pairs, middle)) <= wanted ? tokens : too_few) = middle;
+  }
+  return fill_greedily(pairs, tokens);
+}
+
+std::vector<Batch> micro_batches(std::span<const Pair> pairs, const RunSettings& settings, int replica,
+                                 int64_t most_tokens) {
+  const Layout& layout = settings.layout;
+  const Range share = share_of_replica(pairs, layout.data, replica);
+  std::vector<Batch> batches;
+  for (const Range run : cut_by_tokens(pairs.subspan(share.begin, share.size()),
+                                       std::min(bound_of(settings), most_tokens), multiple_of(settings))) {
+    Batch& batch = batches.emplace_back();
+    for (int64_t i = share.begin + run.begin; i < share.begin + run.end; ++i) {
+      batch.add_pair(pairs[i].source, pairs[i].target, i, pairs[i].shown);
+    }
+    batch.pad(layout.tensor);
+  }
+  return batches;
+}
+
+MicroBatchSizes::MicroBatchSizes(const RunSettings& settings, const Workload& workload)
+    : most_tokens(std::max(bound_of(settings), workload.longest)) {
+  const auto rounded_up = [](double number) { return static_cast<int64_t>(std::ceil(number)); };
+  // A pass of less than two batches is halved.
+  const int64_t batches_in_a_pass = divide_up(workload.epoch_tokens, settings.train.batch_tokens);
+  const auto batch =
+      static_cast<double>(batches_in_a_pass > 2 ? settings.train.batch_tokens
+                                                : divide_up(workload.epoch_tokens, batches_in_a_pass));
+  const double pairs = std::ceil(batch / settings.layout.data / workload.target_tokens);
+  // The sentence that does not fit leaves half its length unused, on average.
+  const double longer_side = workload.target_tokens * std::max(1.0, workload.source_share);
+  const double pairs_in_each = std::max(1.0, static_cast<double>(bound_of(settings)) / longer_side - 0.5);
+  const auto cut_into = [&](double at_least) -> Cut {
+    const int64_t count = std::min(round_up(rounded_up(at_least), multiple_of(settings)), rounded_up(pairs));
+    const double targets = pairs * workload.target_tokens / static_cast<double>(count);
+    return {count, divide_up(rounded_up(pairs), count), rounded_up(targets * workload.source_share),
+            rounded_up(targets), settings.model.label_share()};
+  };
+  fullest_tokens = std::min(bound_of(settings), rounded_up(1.1 * pairs * longer_side));
+  usual = cut_into(pairs / pairs_in_each);
+  coarse = cut_into(0.95 * pairs / pairs_in_each);
+  high_count = usual.count + settings.layout.pipeline;
+}
+
+}  // namespace heddle

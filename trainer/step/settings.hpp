@@ -1,0 +1,124 @@
+/// Everything that a training run is told, with nothing left to choose. The defaults are the paper's.
+#pragma once
+
+#include <numbers>
+
+#include "io/runs/retention.hpp"
+#include "io/scoring/tokenizer_names.hpp"
+#include "model/core/config.hpp"
+#include "parallel/mesh/layout.hpp"
+#include "parallel/pipeline/schedule.hpp"
+
+namespace heddle {
+
+struct AdamSettings {
+  double beta1 = 0.9;
+  double beta2 = 0.98;
+  double epsilon = 1e-9;
+  double weight_decay = 0;
+  double moving_average = 0;  ///< the decay of the weights' average; 0 for none
+};
+
+/// How the learning rate falls after the warm-up.
+enum class LrSchedule { inverse_sqrt, linear, cosine };
+
+struct TrainSettings {
+  int64_t steps = 100000;
+  int64_t batch_tokens = 25000;
+  int64_t micro_batch_tokens = 1;
+  bool recompute = false;
+  DType precision = DType::fp32;
+  uint64_t seed = 1;
+  int64_t warmup = 4000;
+  double learning_rate = 0;  ///< at its peak
+  LrSchedule schedule = LrSchedule::inverse_sqrt;
+  int64_t decay_steps = 0;  ///< the step at which a linear or cosine schedule reaches 0
+  double label_smoothing = 0.1;
+  double clip_norm = 0;  ///< 0 for none
+  AdamSettings adam;
+};
+
+struct PipelineSettings {
+  ScheduleKind schedule = ScheduleKind::one_forward_one_backward;
+  int chunks = 1;             ///< in each stage
+  std::vector<int64_t> cuts;  ///< the block at which each chunk but the first begins
+};
+
+struct TrafficSettings {
+  bool overlap = true;
+  DType gradients = DType::fp32;
+};
+
+/// The saves that come on top of the regular ones, and how saves are made.
+struct SaveSettings {
+  double minutes = 10;          ///< the longest time between two; 0 for any
+  int64_t milestone_every = 0;  ///< 0 for none
+  bool background = true;       ///< where there is room for it
+};
+
+enum class Metric { loss, bleu, chrf };
+
+struct RunSettings {
+  ModelConfig model;
+  TrainSettings train;
+  Layout layout;
+  PipelineSettings pipeline;
+  TrafficSettings traffic;
+  Retention checkpoint{.every = 1000, .keep = 2, .average = 1};
+  SaveSettings saving;
+  double time_budget = 0;  ///< seconds for each job; 0 for any
+  int64_t valid_every = 1000;
+  bool valid_bleu = false;
+  int64_t valid_beam = 4;
+  TokenizerChoice valid_tokenizer;
+  Metric valid_metric = Metric::loss;
+  int64_t patience = 0;  ///< validations in a row that may miss the best score; 0 for any
+  int64_t log_every = 100;
+};
+
+inline bool due(int64_t step, int64_t every) { return every > 0 && step % every == 0; }
+
+/// Whether training goes on after saves often enough for writing them in the background to be worth its
+/// memory.
+inline bool saves_on_the_way(const RunSettings& settings) {
+  const auto comes = [&](int64_t every) { return every > 0 && every < settings.train.steps; };
+  return comes(settings.checkpoint.every) || comes(settings.saving.milestone_every) ||
+         comes(settings.valid_every) ||
+         (settings.saving.minutes > 0 && settings.saving.minutes < SaveSettings().minutes);
+}
+
+/// What memory and time depend on in the data. The defaults are about those of WMT14 English to German.
+struct Workload {
+  double target_tokens = 30;  ///< in the mean sentence
+  double source_share = 1;    ///< source tokens for each of them
+  int64_t longest = 257;
+  int64_t epoch_tokens = 135'000'000;  ///< target tokens, after which a batch must end
+  int readers = 1;                     ///< threads of each rank that fetch it
+  int64_t window_bytes = 0;            ///< that a rank's host holds of it
+};
+
+/// The source tokens that validation translates at a time, so that a search's memory follows training's.
+inline int64_t search_tokens(const RunSettings& settings) {
+  return std::clamp<int64_t>(settings.train.micro_batch_tokens / settings.valid_beam, 1, 2048);
+}
+
+/// The peak of the paper's d_model^-0.5 · min(step^-0.5, step · warmup^-1.5).
+inline double paper_peak_rate(int64_t d_model, int64_t warmup) {
+  return 1 / std::sqrt(static_cast<double>(d_model) * static_cast<double>(warmup));
+}
+
+/// It rises to the run's peak as the paper's does, and then falls by the run's schedule. Steps count from 1.
+inline double learning_rate(const TrainSettings& train, int64_t step) {
+  const double warmed = static_cast<double>(step) / static_cast<double>(train.warmup);
+  if (step <= train.warmup || train.schedule == LrSchedule::inverse_sqrt) {
+    return train.learning_rate * std::min(warmed, 1 / std::sqrt(warmed));
+  }
+  if (step > train.decay_steps) return 0;
+  // The last step counts as half a step before the end, so that it learns too.
+  const double left = std::max(0.5, static_cast<double>(train.decay_steps - step)) /
+                      static_cast<double>(train.decay_steps - train.warmup);
+  return train.learning_rate *
+         (train.schedule == LrSchedule::linear ? left : (1 - std::cos(std::numbers::pi * left)) / 2);
+}
+
+}  // namespace heddle

@@ -1,0 +1,37 @@
+/// What the ranks tell each other once in a step, so that all go on alike.
+#pragma once
+
+#include "io/runs/metrics.hpp"
+#include "parallel/devices/timeline.hpp"
+#include "parallel/groups/communicator.hpp"
+#include "parallel/mesh/layout.hpp"
+
+namespace heddle {
+
+/// Counts of the ranks that say so.
+struct Votes {
+  double stop = 0;
+  double save = 0;
+  double still_saving = 0;
+  double trial_save = 0;  ///< save now, and stop unless its time shows that there is room for more steps
+};
+
+/// Of one rank, or of all.
+struct StepStats {
+  double loss = 0;
+  double nll = 0;
+  double squared_norm = 0;
+  Votes votes;
+  double peak_bytes = 0;
+  double seconds = 0;  ///< of the step so far
+  Timeline::Waits waits{};
+};
+
+/// Sums in the order of the ranks, so that all get the same bits; the largest peak and time; the mean waits.
+/// A rank that is ahead waits here for the others, which counts for the outermost axis that is split.
+StepStats over_all_ranks(const StepStats& own, const Communicator& everyone, Layout layout);
+
+/// Whatever of the step's `seconds` was no wait is computing.
+TimeSpent time_spent(const Timeline::Waits& waits, double seconds);
+
+}  // namespace heddle

@@ -1,0 +1,104 @@
+/// One rank's part of a training step, and of a validation. It knows nothing of files.
+#pragma once
+
+#include "io/data/batch_sampler.hpp"
+#include "model/backend/backend.hpp"
+#include "model/inference/model_view.hpp"
+#include "parallel/mesh/world.hpp"
+#include "trainer/step/model_part.hpp"
+#include "trainer/step/optimizer.hpp"
+#include "trainer/step/pipeline_runner.hpp"
+#include "trainer/step/step_stats.hpp"
+
+namespace heddle {
+
+/// How far training has come. With the weights and moments, this is all that resuming needs.
+struct Progress {
+  int64_t step = 0;
+  int64_t updates = 0;  ///< the steps that were not skipped
+  DataCursor cursor;
+  int64_t averaged = 0;  ///< the updates that the moving average has taken in
+};
+
+/// All ranks make each call together, except the constructor and `state`.
+class Trainer {
+ public:
+  struct Step {
+    StepMetrics metrics;
+    Votes votes;  ///< a rank that could not read the next batch votes to stop
+  };
+
+  /// Gives the run's batches in order, from the cursor on.
+  using NextBatch = std::function<GlobalBatch()>;
+
+  /// Takes the memory that training will need. The arguments must outlive it.
+  Trainer(const World& world, const Backend& backend, const DeviceMesh& mesh, const RunSettings& settings,
+          const Workload& workload, NextBatch next_draw);
+
+  /// With these weights, or else with random ones.
+  void start_afresh(const ShardSource& weights = {});
+  void resume(const ShardSource& checkpoint, Progress progress);
+  std::vector<StatePiece> state() const { return optimizer_.state(); }
+
+  /// A step whose gradient is not finite leaves the weights as they are. The new weights are still on their
+  /// way when it returns.
+  Step step(const std::function<Votes()>& vote);
+
+  /// Throws on all ranks if any could not read it. Waiting for this call lets the step before be saved.
+  void check_next_batch();
+
+  /// Waits for the new weights, and for the device. It must come between a step and anything but another
+  /// step.
+  void settle();
+
+  /// Does the work with the weights that a checkpoint would give as the model: their moving average, if there
+  /// is one.
+  void with_model_weights(const std::function<void()>& work);
+
+  /// The mean negative log-likelihood of the labels.
+  double validate(const Corpus& corpus);
+
+  /// Lends the weights to decoding.
+  ModelView view(const Vocabulary& vocabulary, const std::optional<TrainingRecord>& trained_on = {}) {
+    return {world_,        settings_.layout, engine_,         *mesh_.pipeline,
+            model_.chunks, vocabulary,       settings_.model, trained_on};
+  }
+
+  const Progress& progress() const { return progress_; }
+  const Parameters& parameters() const { return model_.parameters; }
+  Timeline& timeline() { return timeline_; }
+
+ private:
+  /// A step's pairs, and this replica's share of them.
+  struct Upcoming {
+    GlobalBatch draw;
+    std::vector<Batch> batches;
+  };
+
+  void begin();
+  void draw_upcoming();
+  const Schedule& schedule(ScheduleKind kind, int64_t micro_batches);
+  void run(std::span<const Batch> batches, std::optional<Random> noise, LossOptions objective);
+  StepStats tally(double began, const std::function<Votes()>& vote);
+
+  const World& world_;
+  const DeviceMesh& mesh_;
+  const RunSettings& settings_;
+  Workload workload_;
+  Engine engine_;
+  Timeline timeline_;
+  ModelPart model_;
+  Optimizer optimizer_;
+  Zero1 replicas_;
+  PipelineRunner runner_;
+  Arena sums_memory_;
+  Tensor sums_;  ///< this rank's terms of the loss, the nll and the squared norm
+  std::map<std::pair<ScheduleKind, int64_t>, Schedule> schedules_;
+  Progress progress_;
+  NextBatch next_draw_;
+  Upcoming upcoming_;  ///< at the cursor
+  std::exception_ptr unreadable_;
+  bool stopping_ = false;
+};
+
+}  // namespace heddle
