@@ -7,6 +7,7 @@
 #include <iostream>
 
 #include "launch/commands/commands.hpp"
+#include "launch/options/hints.hpp"
 #include "launch/version/version.hpp"
 #include "parallel/mesh/world.hpp"
 

@@ -22,7 +22,7 @@ Hardware unseen_hardware(const Overrides& overrides, const SlurmSettings& slurm)
 /// What depends on the hardware is left to the job.
 std::string config_for_the_job(Record record) {
   for (const std::string& key : std::set(record.chosen)) {
-    if (find_setting(key).role != Setting::Role::placement && key != "train.precision" &&
+    if (find_setting(key).role != SettingRole::placement && key != "train.precision" &&
         key != "machine.memory") {
       continue;
     }

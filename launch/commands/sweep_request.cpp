@@ -19,7 +19,7 @@ constexpr const char* start_anew =
 
 /// Whether a run that has ended so could end otherwise with another value.
 bool bears_on_the_end(const Setting& setting, Status::State state) {
-  if (setting.role == Setting::Role::shape || setting.role == Setting::Role::result ||
+  if (setting.role == SettingRole::shape || setting.role == SettingRole::result ||
       setting.key == "model.layers")
     return true;
   const bool lengthens = is_budget(setting.key) || setting.key == "valid.patience";

@@ -36,7 +36,7 @@ std::string budget_of(const Settings& settings) {
 
 /// Whether two runs that were told different values are different experiments.
 bool tells_apart(const Setting& setting) {
-  return setting.role != Setting::Role::harmless || setting.key == "model.layers" || is_budget(setting.key);
+  return setting.role != SettingRole::harmless || setting.key == "model.layers" || is_budget(setting.key);
 }
 
 void take_settings(Reading& reading, const Record& record) {

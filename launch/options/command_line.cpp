@@ -3,6 +3,8 @@
 #include <boost/algorithm/string.hpp>
 #include <boost/program_options.hpp>
 
+#include "launch/options/hints.hpp"
+
 namespace heddle {
 
 namespace po = boost::program_options;

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "launch/options/help.hpp"
-#include "launch/options/values.hpp"
+#include "parallel/core/values.hpp"
 
 namespace heddle {
 

@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include "io/text/line_reader.hpp"
-#include "launch/options/values.hpp"
+#include "parallel/core/values.hpp"
 
 namespace heddle {
 

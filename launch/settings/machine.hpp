@@ -1,8 +1,8 @@
 /// The options that say what a command runs on, which training and decoding share.
 #pragma once
 
-#include "launch/options/values.hpp"
 #include "model/backend/backend.hpp"
+#include "parallel/core/values.hpp"
 #include "parallel/mesh/cpu_affinity.hpp"
 #include "parallel/mesh/world.hpp"
 

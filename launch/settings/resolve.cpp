@@ -62,21 +62,6 @@ Task task_for(const RunSettings& run, const Mixture& mixture) {
   return task;
 }
 
-/// A stack that the kind lacks has no layers, whatever a config says.
-void settle_depths(ModelConfig& model) {
-  for (const auto& [stack, depth, without] :
-       {std::tuple("encoder", &model.encoder_layers, ModelKind::decoder),
-        {"decoder", &model.decoder_layers, ModelKind::encoder}}) {
-    if (model.kind == without) {
-      *depth = 0;
-    } else if (*depth == 0) {
-      throw InputError(
-          "model.{0}-layers is 0, but model.kind {1} needs from 1 to {2}; the kind with no {0} is {3}", stack,
-          name_of(model.kind), ModelConfig::most_layers, name_of(without));
-    }
-  }
-}
-
 int64_t steps_of(const Settings& settings, const Environment& environment) {
   const double steps =
       steps_within(settings.budget, settings.run, environment.workload, environment.supplies);
@@ -152,7 +137,10 @@ Sketch::Sketch(const Overrides& overrides, Environment its_environment)
   model.vocabulary = environment.vocabulary;
   choose("model.encoder-layers", model.encoder_layers, settings.layers);
   choose("model.decoder-layers", model.decoder_layers, settings.layers);
-  settle_depths(model);
+  // A stack that the kind lacks has no layers, whatever a config says.
+  if (model.kind == ModelKind::decoder) model.encoder_layers = 0;
+  if (model.kind == ModelKind::encoder) model.decoder_layers = 0;
+  check_depths(model);
   if (!model.has_source()) environment.workload.source_share = 0;
   choose("model.d-k", model.d_k, model.d_model / model.heads);
   choose("model.d-v", model.d_v, model.d_model / model.heads);

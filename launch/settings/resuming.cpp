@@ -7,7 +7,7 @@ namespace heddle {
 namespace {
 
 /// The settings of this role whose values are not those of `before`, each with a description.
-std::map<std::string, std::string> changes_in(Setting::Role role, const Settings& before, const Record& now) {
+std::map<std::string, std::string> changes_in(SettingRole role, const Settings& before, const Record& now) {
   std::map<std::string, std::string> changes;
   for (const auto& [key, value] : now.values) {
     const Setting& setting = find_setting(key);
@@ -49,7 +49,7 @@ Overrides inherit(Overrides given, Overrides from_run, const Record& earlier, in
   const bool new_chunks =
       changes("parallel.chunks") || (changes("parallel.schedule") && before.run.pipeline.chunks > 1);
   const auto is_stale = [&](const std::string& key) {
-    if (find_setting(key).role != Setting::Role::placement) return false;
+    if (find_setting(key).role != SettingRole::placement) return false;
     if (before.run.layout.ranks() != ranks) return true;
     if (std::ranges::count(axes, key) > 0) return new_layout;
     if (key == "parallel.schedule") return new_layout || new_chunks || changes("train.recompute");
@@ -80,8 +80,7 @@ Overrides inherit_model(Overrides given, const ModelConfig& model) {
 void check_shape(const ModelConfig& model, const Record& now, const std::string& path,
                  const std::string& remedy) {
   std::vector<std::string> changes;
-  for (const auto& [key, change] : changes_in(Setting::Role::shape, {{model}}, now))
-    changes.push_back(change);
+  for (const auto& [key, change] : changes_in(SettingRole::shape, {{model}}, now)) changes.push_back(change);
   if (changes.empty()) return;
   throw InputError("{} holds a model of another shape: {}; {}", path, fmt::join(changes, ", "), remedy);
 }
@@ -90,7 +89,7 @@ std::vector<std::string> check_changes(const Record& earlier, const Record& now,
   std::vector<std::string> result;
   bool needs_leave = false;
   // A setting that the run did not record had its default.
-  for (const auto& [key, change] : changes_in(Setting::Role::result, settings_of(earlier.values), now)) {
+  for (const auto& [key, change] : changes_in(SettingRole::result, settings_of(earlier.values), now)) {
     if (key == decay_key && decay_is_unsettled(earlier)) continue;
     result.push_back(change);
     // An automatic precision follows the hardware.

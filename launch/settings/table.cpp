@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "launch/options/hints.hpp"
 #include "launch/settings/machine.hpp"
 #include "trainer/run/best_validation.hpp"
 
@@ -9,17 +10,11 @@ namespace heddle {
 
 namespace {
 
-using enum Setting::Role;
+using enum SettingRole;
 
-template <class Field, class Values>
-Setting entry(std::string key, Setting::Role role, Field field, Values values, std::string help) {
-  return {std::move(key),
-          role,
-          std::move(help),
-          values.placeholder(),
-          false,
-          [=](Settings& settings, const std::string& text) { field(settings) = values.parse(text); },
-          [=](Settings settings) { return values.show(field(settings)); }};
+template <class Member, class Values>
+Setting entry(std::string key, SettingRole role, Member field, Values values, std::string help) {
+  return make_field<Settings>(std::move(key), role, field, values, std::move(help));
 }
 
 Setting or_auto(Setting setting) {
@@ -28,51 +23,18 @@ Setting or_auto(Setting setting) {
 }
 
 constexpr Between<int64_t> depths{1, ModelConfig::most_layers};
-constexpr Between<int64_t> own_depths{0, ModelConfig::most_layers};
-constexpr Between<int64_t> widths{1, ModelConfig::most_width};
 constexpr Between<int64_t> counts{1, 1'000'000'000};
 constexpr Between<int64_t> intervals{0, 1'000'000'000};
 constexpr Between ranks{1, 1 << 20};
 constexpr Between rates{0.0, 0.99};
 constexpr Between decays{0.0, 0.999999};
 
-#define FIELD(member) ([](Settings & settings) -> auto& { return settings.member; })
+#define FIELD(member) ([](auto& settings) -> auto& { return settings.member; })
 
 // clang-format off
 std::vector<Setting> make_table() {
-  return {
-    entry("model.kind", shape, FIELD(run.model.kind), OneOf<ModelKind>{kind_names()},
-          "both stacks, as for translation and T5; the decoder alone, as GPT; or the encoder alone, as BERT"),
+  std::vector<Setting> table = row_for_each_field<Settings, field_count<ModelConfig>() + 1>({
     entry("model.layers", harmless, FIELD(layers), depths, "layers in the encoder, and in the decoder"),
-    or_auto(entry("model.encoder-layers", shape, FIELD(run.model.encoder_layers), own_depths, "auto: model.layers")),
-    or_auto(entry("model.decoder-layers", shape, FIELD(run.model.decoder_layers), own_depths, "auto: model.layers")),
-    entry("model.d-model", shape, FIELD(run.model.d_model), widths, "features of a token"),
-    entry("model.heads", shape, FIELD(run.model.heads), widths, "attention heads"),
-    or_auto(entry("model.d-k", shape, FIELD(run.model.d_k), widths,
-                  "features of a head's queries and keys; auto: d-model / heads")),
-    or_auto(entry("model.d-v", shape, FIELD(run.model.d_v), widths,
-                  "features of a head's values; auto: d-model / heads")),
-    entry("model.d-ff", shape, FIELD(run.model.d_ff), widths, "hidden features of the feed-forward layers"),
-    entry("model.dropout", result, FIELD(run.model.dropout), rates, "on the embeddings and on each sub-layer"),
-    entry("model.attention-dropout", result, FIELD(run.model.attention_dropout), rates, "on attention weights"),
-    entry("model.positions", shape, FIELD(run.model.positions),
-          OneOf<Positions>{{{"sinusoidal", Positions::sinusoidal}, {"learned", Positions::learned}}},
-          "how positions are encoded"),
-    entry("model.max-positions", shape, FIELD(run.model.max_positions), widths,
-          "learned positions, and so the most tokens of a text"),
-    entry("model.norm", shape, FIELD(run.model.norm),
-          OneOf<NormPlace>{{{"post", NormPlace::post}, {"pre", NormPlace::pre}}},
-          "the layer norm after each sub-layer, or before it"),
-    entry("model.activation", shape, FIELD(run.model.activation),
-          OneOf<Activation>{{{"relu", Activation::relu}, {"gelu", Activation::gelu}, {"swish", Activation::swish}}},
-          "of the feed-forward layers"),
-    entry("model.gated", shape, FIELD(run.model.gated), Switch{},
-          "multiply the feed-forward layers' activations by a second projection, as SwiGLU does"),
-    entry("model.output-bias", shape, FIELD(run.model.output_bias), Switch{}, "add a bias to the logits"),
-    entry("model.init", result, FIELD(run.model.initialization),
-          OneOf<Initialization>{{{"glorot", Initialization::glorot}, {"depth-scaled", Initialization::depth_scaled}}},
-          "the initial weights; depth-scaled divides each sub-layer's last ones by the root of its stack's sub-layers"),
-
     entry("data.weights", result, FIELD(data_weights), ListOf{Between{1e-9, 1e12}, "size"},
           "each --data's share of the pairs drawn, such as 3,1; size: as many as it has"),
     entry("data.fraction", result, FIELD(data_fraction), Between{1e-9, 1.0},
@@ -178,7 +140,15 @@ std::vector<Setting> make_table() {
                   "in each rank; auto: its share of the cores")),
     or_auto(entry("machine.memory", harmless, FIELD(memory), Between{0.001, 1e6},
                   "gigabytes for each rank; auto: its share of the host's or the GPU's")),
-  };
+  });
+  int place = 0;
+  for (const Field<ModelConfig>& flag : model_flags()) {
+    table.insert(table.begin() + place, {flag.key, flag.role, flag.help, flag.placeholder, flag.may_be_automatic,
+      [=](Settings& settings, const std::string& text) { flag.parse(settings.run.model, text); },
+      [=](const Settings& settings) { return flag.show(settings.run.model); }});
+    place += place == 0 ? 2 : 1;  // model.layers comes second
+  }
+  return table;
 }
 // clang-format on
 

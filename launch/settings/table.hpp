@@ -30,23 +30,7 @@ struct Settings {
   double split_pieces = 0;
 };
 
-struct Setting {
-  /// What a change means to a run that is resumed.
-  enum class Role {
-    shape,      ///< another model: refused
-    result,     ///< another result: refused unless allowed
-    placement,  ///< other ranks or hardware: free, and inherited only by as many ranks
-    harmless,   ///< free
-  };
-
-  std::string key;  ///< section.name
-  Role role;
-  std::string help;
-  std::string placeholder;
-  bool may_be_automatic;
-  std::function<void(Settings&, const std::string&)> parse;
-  std::function<std::string(Settings)> show;
-};
+using Setting = Field<Settings>;
 
 const std::vector<Setting>& setting_table();
 

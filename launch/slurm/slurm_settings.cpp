@@ -4,7 +4,8 @@
 #include <cmath>
 #include <map>
 
-#include "launch/options/values.hpp"
+#include "launch/options/hints.hpp"
+#include "parallel/core/values.hpp"
 
 namespace heddle {
 

@@ -6,6 +6,7 @@
 
 #include "model/core/batch.hpp"
 #include "model/kernels/kernels.hpp"
+#include "parallel/core/field.hpp"
 
 namespace heddle {
 
@@ -15,9 +16,10 @@ enum class Positions { sinusoidal, learned };
 enum class NormPlace { post, pre };
 enum class Initialization { glorot, depth_scaled };
 
-/// Of a text's pieces, in BERT's task and in T5's.
+/// The share of a text's tokens that BERT's objective and T5's mask.
 constexpr double hidden_share = 0.15;
 
+/// Each field needs a row in config.cpp, from which its flag, its range and its JSON follow.
 struct ModelConfig {
   static constexpr int64_t most_layers = 1000;    ///< in each stack
   static constexpr int64_t most_width = 1 << 20;  ///< of any other size but the vocabulary's
@@ -55,13 +57,21 @@ struct ModelConfig {
   double label_share() const { return kind == ModelKind::encoder ? hidden_share : 1; }
 };
 
-/// As model.kind and model files spell them.
-const std::vector<std::pair<std::string, ModelKind>>& kind_names();
+/// The fields that users set, in the order of --help.
+std::vector<Field<ModelConfig>> model_flags();
+
+/// Every field in which the two differ, those without a flag too, such as model.vocabulary.
+std::vector<SettingDifference> settings_that_differ(const ModelConfig& first, const ModelConfig& second);
+
+/// As model.kind and model files spell it.
 std::string name_of(ModelKind kind);
 
-/// What scales the initial weights of each sub-layer's last product. With one over the root of the stack's
-/// sub-layers, all that they add to the residual stream has the same variance at any depth.
+/// What scales the initial weights of each sub-layer's output projection. With one over the root of the
+/// stack's sub-layers, all that they add to the residual stream has the same variance at any depth.
 double branch_gain(const ModelConfig& config, Side side);
+
+/// Refuses a stack that has no layers although the kind has it, and the reverse.
+void check_depths(const ModelConfig& config);
 
 /// Why the model cannot be split over a tensor group of this size, if it cannot.
 std::optional<std::string> too_many_shards(const ModelConfig& config, int shards);

@@ -1,4 +1,4 @@
-#include "launch/options/values.hpp"
+#include "parallel/core/values.hpp"
 #include "tests/support/scratch.hpp"
 
 namespace heddle {

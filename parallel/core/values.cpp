@@ -1,6 +1,6 @@
-#include "launch/options/values.hpp"
+#include "parallel/core/values.hpp"
 
-#include <boost/algorithm/string.hpp>
+#include <cctype>
 #include <cmath>
 #include <regex>
 #include <sstream>
@@ -14,12 +14,15 @@ constexpr std::array<double, 4> unit_seconds{86400, 3600, 60, 1};
 
 }  // namespace
 
-bool same_name(std::string_view a, std::string_view b) { return boost::iequals(a, b); }
+bool same_name(std::string_view a, std::string_view b) {
+  return std::ranges::equal(
+      a, b, [](unsigned char x, unsigned char y) { return std::tolower(x) == std::tolower(y); });
+}
 
 bool Switch::parse(const std::string& text) {
-  const std::string word = boost::to_lower_copy(text);
-  if (word == "true" || word == "yes" || word == "on" || word == "1") return true;
-  if (word == "false" || word == "no" || word == "off" || word == "0") return false;
+  const auto is_text = [&](const char* word) { return same_name(word, text); };
+  if (std::ranges::any_of(std::array{"true", "yes", "on", "1"}, is_text)) return true;
+  if (std::ranges::any_of(std::array{"false", "no", "off", "0"}, is_text)) return false;
   throw InputError("'{}' is not one of {}", text, placeholder());
 }
 
@@ -50,7 +53,8 @@ std::string Duration::show(double seconds) {
 std::vector<std::string> comma_separated(const std::string& text) {
   std::vector<std::string> parts;
   std::istringstream list(text + ',');
-  for (std::string part; std::getline(list, part, ',');) parts.push_back(boost::trim_copy(part));
+  for (std::string part; std::getline(list >> std::ws, part, ',');)
+    parts.push_back(part.substr(0, part.find_last_not_of(" \t\r\n") + 1));
   return parts;
 }
 

@@ -1,32 +1,18 @@
-/// The values that an option may take. Each kind reads text, writes it back, and describes itself for --help.
+/// The values that a setting may take. Each kind reads text, writes it back, and describes itself for --help.
 #pragma once
 
 #include <algorithm>
 #include <charconv>
-#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "launch/options/hints.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
 
 /// As equal, but for the case of ASCII letters.
 bool same_name(std::string_view a, std::string_view b);
-
-/// The row of a table of settings that has this name. Refuses any other, with a hint at names after
-/// `section`.
-template <class Row>
-const Row& setting_named(const std::string& name, const std::vector<Row>& table, std::string Row::*key,
-                         std::string_view section = "") {
-  if (const auto found = std::ranges::find(table, name, key); found != table.end()) return *found;
-  std::vector<std::string> names;
-  for (const Row& row : table) names.push_back(row.*key);
-  throw InputError("unknown setting {}{}; {}", section, name,
-                   hint_for(name, names, section).value_or("see --help"));
-}
 
 /// Numbers from `least` to `most`, both included.
 template <class T>
