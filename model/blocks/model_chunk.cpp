@@ -2,14 +2,6 @@
 
 namespace heddle {
 
-namespace {
-
-void backward_through(const std::vector<TransformerLayer>& layers, Tensor d, LayerContext& context) {
-  for (auto layer = layers.rbegin(); layer != layers.rend(); ++layer) layer->backward(d, context);
-}
-
-}  // namespace
-
 ParameterCounts::ParameterCounts(const ModelConfig& config) {
   Parameters parameters(1, 0, DType::fp32);
   const ModelChunk model(parameters, config, {0, block_count(config)});
@@ -33,28 +25,22 @@ std::vector<TensorShard> weights_of(const ModelConfig& config) {
 ModelChunk::ModelChunk(Parameters& parameters, const ModelConfig& config, Range blocks)
     : blocks_(blocks), d_model_(config.d_model), has_source_(config.has_source()) {
   const bool embeds = blocks.contains(0);
-  const bool outputs = blocks.contains(block_count(config) - 1);
-  if (embeds || outputs) {
+  const bool has_head = blocks.contains(block_count(config) - 1);
+  if (embeds || has_head) {
     parameters.begin_block(embeds ? 0 : blocks.end - 1);
-    const Parameter& table = declare_embedding_matrix(parameters, config);
-    if (embeds && has_source_) source_embedding_.emplace(parameters, config, table, Side::source);
-    if (embeds) target_embedding_.emplace(parameters, config, table, Side::target);
+    const Parameter& matrix = declare_embedding_matrix(parameters, config);
+    if (embeds && has_source_) source_embedding_.emplace(parameters, config, matrix, Side::source);
+    if (embeds) target_embedding_.emplace(parameters, config, matrix, Side::target);
     parameters.begin_block(blocks.end - 1);
-    if (outputs) output_.emplace(parameters, config, table);
+    if (has_head) head_ = make_head(parameters, config, matrix);
   }
-  for (const Side side : {Side::source, Side::target}) {
-    const Range layers = layers_in(blocks, config, side);
-    std::vector<TransformerLayer>& stack = side == Side::source ? source_layers_ : target_layers_;
-    for (int64_t i = layers.begin; i < layers.end; ++i) {
-      parameters.begin_block(first_block(config, side) + i);
-      stack.emplace_back(parameters, config, side, i);
-    }
-  }
+  source_stack_ = Stack(parameters, config, Side::source, blocks);
+  target_stack_ = Stack(parameters, config, Side::target, blocks);
 }
 
-void ModelChunk::cover(int64_t longest, Device& device) {
-  if (source_embedding_) source_embedding_->cover(longest, device);
-  if (target_embedding_) target_embedding_->cover(longest, device);
+void ModelChunk::extend_positions(int64_t longest, Device& device) {
+  if (source_embedding_) source_embedding_->extend_positions(longest, device);
+  if (target_embedding_) target_embedding_->extend_positions(longest, device);
 }
 
 States ModelChunk::empty_states(const Batch& batch, const EngineShape& shape, Arena& arena) const {
@@ -66,25 +52,25 @@ States ModelChunk::forward(States states, LayerContext& context) const {
   if (first()) context.enter_block(0);
   if (source_embedding_) states.source = source_embedding_->forward(context);
   if (target_embedding_) states.target = target_embedding_->forward(context);
-  for (const TransformerLayer& layer : source_layers_) states.source = layer.forward(states.source, context);
-  if (has_source_ && !target_layers_.empty()) context.memory = context.gather_tokens(states.source);
-  for (const TransformerLayer& layer : target_layers_) states.target = layer.forward(states.target, context);
+  states.source = source_stack_.forward(states.source, context);
+  if (cross_attends()) context.encoder_output = context.tensor_parallel.all_gather(states.source);
+  states.target = target_stack_.forward(states.target, context);
   if (last()) context.enter_block(blocks_.end - 1);
   return states;
 }
 
 void ModelChunk::backward(States gradients, LayerContext& context) const {
   if (last()) context.leave_block(blocks_.end - 1);
-  if (!has_source_) {
-    backward_through(target_layers_, gradients.target, context);
-  } else if (!target_layers_.empty()) {
-    // The decoder's layers all add to the memory's gradient, and the group sums it once.
-    const Arena::Scope scope = context.scope();
-    context.d_memory = context.spread(gradients.source);
-    backward_through(target_layers_, gradients.target, context);
-    context.collect(context.d_memory, gradients.source);
+  if (cross_attends()) {
+    // The decoder's blocks all add to the gradient of the encoder's output, which is then reduced once.
+    const Arena::Scope scope = context.memory.scope();
+    context.d_encoder_output = context.tensor_parallel.accumulator(gradients.source);
+    target_stack_.backward(gradients.target, context);
+    context.tensor_parallel.reduce_scatter(context.d_encoder_output, gradients.source);
+  } else {
+    target_stack_.backward(gradients.target, context);
   }
-  backward_through(source_layers_, gradients.source, context);
+  source_stack_.backward(gradients.source, context);
   if (target_embedding_) target_embedding_->backward(gradients.target, context);
   if (source_embedding_) source_embedding_->backward(gradients.source, context);
   if (first()) context.leave_block(0);

@@ -1,15 +1,15 @@
-/// Any run of the model's chain of blocks. One process runs the stage that is all of it.
+/// The model, or the part of it that a pipeline stage holds: a range of the list of blocks.
 #pragma once
 
 #include "model/blocks/block_list.hpp"
-#include "model/blocks/transformer_layer.hpp"
-#include "model/heads/lm_head.hpp"
+#include "model/blocks/stack.hpp"
+#include "model/heads/head.hpp"
 #include "model/layers/embedding.hpp"
 
 namespace heddle {
 
-/// What crosses every cut of the chain, for this rank's slice of the tokens. Gradients ride back in the same
-/// shape.
+/// The hidden states that go from one chunk to the next, for this rank's range of the tokens. Their gradients
+/// have the same shape.
 struct States {
   Tensor source;
   Tensor target;
@@ -38,30 +38,33 @@ class ModelChunk {
   ModelChunk(Parameters& parameters, const ModelConfig& config, Range blocks);
 
   bool first() const { return blocks_.begin == 0; }
-  bool last() const { return output_.has_value(); }
-  const LmHead& output() const { return output_.value(); }
+  bool last() const { return head_ != nullptr; }
+  /// Of the last chunk.
+  const Head& head() const { return *head_; }
 
-  /// Must be called before a sentence of more tokens than any earlier call named.
-  void cover(int64_t longest, Device& device);
+  /// Must be called before any sentence of `longest` tokens is run.
+  void extend_positions(int64_t longest, Device& device);
 
   /// Memory for the batch's states or their gradients.
   States empty_states(const Batch& batch, const EngineShape& shape, Arena& arena) const;
 
-  /// Through every block but the output. The first stage takes no states.
+  /// Runs all but the head. The first chunk takes no states.
   States forward(States states, LayerContext& context) const;
 
   /// Turns the gradients of what `forward` gave into those of what it took, in place.
   void backward(States gradients, LayerContext& context) const;
 
  private:
+  bool cross_attends() const { return has_source_ && !target_stack_.empty(); }
+
   Range blocks_;
   int64_t d_model_;
   bool has_source_;
   std::optional<Embedding> source_embedding_;
   std::optional<Embedding> target_embedding_;
-  std::vector<TransformerLayer> source_layers_;
-  std::vector<TransformerLayer> target_layers_;
-  std::optional<LmHead> output_;
+  Stack source_stack_;
+  Stack target_stack_;
+  std::unique_ptr<Head> head_;
 };
 
 }  // namespace heddle

@@ -14,7 +14,7 @@ Range pad_rows(std::vector<Token>& tokens, int tensor_ranks) {
 }
 
 /// Puts rows in spans of their own, so that attention writes zeros for them.
-void leave_out(std::vector<Span>& spans, Range queries, Range keys) {
+void mask_out(std::vector<Span>& spans, Range queries, Range keys) {
   spans.push_back(span_of(queries, {}));
   spans.push_back(span_of({}, keys));
 }
@@ -36,11 +36,12 @@ Range Batch::add_source(std::span<const int32_t> ids, int64_t sentence) {
 }
 
 void Batch::add_pair(std::span<const int32_t> source_ids, std::span<const int32_t> target_ids,
-                     int64_t sentence, std::span<const int32_t> shown) {
+                     int64_t sentence, std::span<const int32_t> input_ids) {
   const Range rows = Range{0, std::ssize(target_ids)}.shifted(std::ssize(target));
   for (int32_t i = 0; i < rows.size(); ++i) {
     const int32_t before = i == 0 ? no_token : target_ids[i - 1];
-    target.push_back({shown.empty() ? before : shown[i], target_ids[i], static_cast<int32_t>(sentence), i});
+    target.push_back(
+        {input_ids.empty() ? before : input_ids[i], target_ids[i], static_cast<int32_t>(sentence), i});
   }
   target_spans.push_back(span_of(rows, rows));
   cross_spans.push_back(span_of(rows, add_source(source_ids, sentence)));
@@ -49,10 +50,10 @@ void Batch::add_pair(std::span<const int32_t> source_ids, std::span<const int32_
 void Batch::pad(int tensor_ranks) {
   const Range source_rows = pad_rows(source, tensor_ranks);
   const Range target_rows = pad_rows(target, tensor_ranks);
-  leave_out(source_spans, source_rows, source_rows);
+  mask_out(source_spans, source_rows, source_rows);
   // The KV cache has no rows of padding.
-  leave_out(target_spans, target_rows, cache_rows.empty() ? target_rows : Range{});
-  leave_out(cross_spans, target_rows, cache_rows.empty() ? source_rows : Range{});
+  mask_out(target_spans, target_rows, cache_rows.empty() ? target_rows : Range{});
+  mask_out(cross_spans, target_rows, cache_rows.empty() ? source_rows : Range{});
 }
 
 Batch Batch::of_size(int64_t source_tokens, int64_t target_tokens, int64_t sentences, int tensor_ranks,

@@ -10,7 +10,7 @@ namespace heddle {
 
 enum class Side { source, target };
 
-/// Products are quickest on whole tiles of so many rows.
+/// GEMMs are quickest on whole tiles of so many rows.
 constexpr int64_t tile_rows = 16;
 
 struct Batch {
@@ -27,16 +27,16 @@ struct Batch {
   /// Returns the rows that the sentence takes.
   Range add_source(std::span<const int32_t> ids, int64_t sentence);
 
-  /// The model predicts the target. It reads what is `shown`, which is as long, or else the target shifted
-  /// right behind a zero vector.
+  /// The target's ids are the labels. The model reads `input_ids`, which are as many, or if there are none
+  /// the target shifted right behind a zero vector.
   void add_pair(std::span<const int32_t> source_ids, std::span<const int32_t> target_ids, int64_t sentence,
-                std::span<const int32_t> shown = {});
+                std::span<const int32_t> input_ids = {});
 
   /// Rounds both sides up to whole tiles that divide among the tensor group. The added rows attend to
   /// nothing, nothing attends to them, and they have no label.
   void pad(int tensor_ranks);
 
-  /// For rehearsals: so many tokens on each side, in so many sentences of even lengths.
+  /// For dry runs: so many tokens on each side, in so many sentences of even lengths.
   static Batch of_size(int64_t source_tokens, int64_t target_tokens, int64_t sentences, int tensor_ranks,
                        double label_share = 1);
 

@@ -53,8 +53,11 @@ struct ModelConfig {
     return decodes(side) ? decoder_layers : encoder_layers;
   }
 
+  /// An encoder that stands alone has both, as BERT does.
+  bool has_embedding_norm() const { return kind == ModelKind::encoder; }
+  bool has_masked_lm_head() const { return kind == ModelKind::encoder; }
   /// The share of the target tokens that have a label.
-  double label_share() const { return kind == ModelKind::encoder ? hidden_share : 1; }
+  double label_share() const { return has_masked_lm_head() ? hidden_share : 1; }
 };
 
 /// The fields that users set, in the order of --help.

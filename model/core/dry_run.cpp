@@ -90,12 +90,12 @@ DryRun::~DryRun() = default;
 
 LayerContext DryRun::context(const Batch& batch, bool training, bool recompute) {
   const Engine engine{*stand_in_, *stand_in_, *stand_in_, type_};
-  return {
-      engine,
-      kept_,
-      scratch_,
-      batch,
-      {.noise = training ? std::optional(Random()) : std::nullopt, .layer = recompute ? &layer_ : nullptr}};
+  return {engine,
+          kept_,
+          scratch_,
+          batch,
+          {.dropout_stream = training ? std::optional(Random()) : std::nullopt,
+           .recompute = recompute ? &layer_ : nullptr}};
 }
 
 Work DryRun::take_work() { return std::exchange(stand_in_->work, {}); }

@@ -1,57 +1,43 @@
-/// From the last states to the loss, or to the likeliest pieces. The vocabulary is split over the
-/// tensor group and the tokens go in chunks, so that whole logits never exist.
+/// The language-model head: logits from the tied embedding matrix, and the label-smoothed cross-entropy loss.
+/// The vocabulary is split over the tensor group and the tokens go in chunks, so whole logits never exist.
 #pragma once
 
-#include "model/heads/mlm_transform.hpp"
+#include "model/heads/head.hpp"
 
 namespace heddle {
 
-struct LossOptions {
-  float smoothing = 0;
-  float weight = 0;  ///< of each label in the gradient
-};
-
-/// Its results have a row for each target token or, in an encoder, for each that has a label. Padding
-/// follows.
-class LmHead {
+class LmHead : public Head {
  public:
-  struct Loss {
-    Tensor per_token;  ///< fp32, [rows, 2]: with and without smoothing
-    Tensor gradient;   ///< of this rank's slice of the states, in training
+  LmHead(Parameters& parameters, const ModelConfig& config, const Parameter& matrix);
+
+  Loss loss(Tensor states, LossOptions options, LayerContext& context) const final;
+  Prediction predict(Tensor states, int64_t count, LayerContext& context) const final;
+  Tensor probabilities(Tensor states, LayerContext& context) const final;
+
+ protected:
+  /// The vectors to take logits of, with a token for each that holds its label.
+  struct LogitInputs {
+    Tensor x;
+    std::span<const Token> tokens;
   };
 
-  /// Over this rank's share of the vocabulary.
-  struct Prediction {
-    std::span<const Candidate> best;          ///< [rows, count]
-    std::span<const LogitSummary> summaries;  ///< [rows]
-  };
-
-  LmHead(Parameters& parameters, const ModelConfig& config, const Parameter& table);
-
-  /// The forward and, in training, the backward too: a chunk's logits are used while they exist.
-  Loss loss(Tensor states, LossOptions objective, LayerContext& context) const;
-
-  Prediction predict(Tensor states, int64_t count, LayerContext& context) const;
-
-  /// The softmax, in fp32: [rows, this rank's share of the vocabulary]. Every token's label must lie
-  /// past the vocabulary's end.
-  Tensor probabilities(Tensor states, LayerContext& context) const;
+  /// What comes between the states of all tokens and the logits. Here it is nothing.
+  virtual LogitInputs transform(Tensor all, LayerContext& context) const {
+    return {all, context.tokens(Side::target)};
+  }
+  /// From the gradient of `x`, which it may overwrite, to that of `all`.
+  virtual Tensor transform_backward(Tensor d_x, LayerContext& /*context*/) const { return d_x; }
 
  private:
-  Asked ask(Tensor states, LayerContext& context) const;
-
-  /// Calls `use` with each chunk's rows, and a call that would summarize its logits.
-  void for_logits(Asked asked, LayerContext& context,
+  /// Calls `use` with each chunk's rows, and with the kernel call that would summarise its logits.
+  void for_logits(LogitInputs inputs, LayerContext& context,
                   const std::function<void(Range, SummarizeLogits)>& use) const;
-
-  /// Fills a chunk's losses and, unless the objective has no weight, turns its logits into their gradient.
-  void cross_entropy(SummarizeLogits share, LossOptions objective, Tensor losses,
-                     LayerContext& context) const;
+  /// Fills a chunk's losses and, unless the weight is 0, turns its logits into their gradient.
+  void cross_entropy(SummarizeLogits share, LossOptions options, Tensor losses, LayerContext& context) const;
 
   int64_t vocabulary_;
-  const Parameter& table_;
+  const Parameter& matrix_;
   const Parameter* bias_ = nullptr;
-  std::optional<MlmTransform> head_;
 };
 
 }  // namespace heddle

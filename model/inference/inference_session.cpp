@@ -48,9 +48,9 @@ std::vector<std::vector<T>> InferenceSession::from_last_stage(std::span<const T>
 
 Prediction InferenceSession::predict(Batch batch, KvCache* cache, int64_t count) {
   const int64_t own_count = std::min(count, model_.engine.tensor.share(vocabulary().size()).size());
-  LmHead::Prediction own;
-  forward(batch, cache, [&](const LmHead& output, Tensor states, LayerContext& context) {
-    own = output.predict(states, own_count, context);
+  Head::Prediction own;
+  forward(batch, cache, [&](const Head& head, Tensor states, LayerContext& context) {
+    own = head.predict(states, own_count, context);
   });
   const std::vector<std::vector<Candidate>> best = from_last_stage(own.best);
   const std::vector<std::vector<LogitSummary>> summaries = from_last_stage(own.summaries);
@@ -69,8 +69,8 @@ void InferenceSession::remember(Batch batch, KvCache& cache) { forward(batch, &c
 
 std::vector<float> InferenceSession::states(Batch batch) {
   std::span<const float> own;
-  forward(batch, nullptr, [&](const LmHead& /*output*/, Tensor last, LayerContext& context) {
-    const Tensor wide = context.keep(last.rows, last.cols, DType::fp32);
+  forward(batch, nullptr, [&](const Head& /*head*/, Tensor last, LayerContext& context) {
+    const Tensor wide = context.memory.keep(last.rows, last.cols, DType::fp32);
     context.widen(last, wide);
     own = std::span(wide.row<float>(0), wide.size());
   });
@@ -84,8 +84,8 @@ std::vector<float> InferenceSession::probabilities(Batch batch, KvCache& cache) 
   const int32_t pieces = vocabulary().size();
   for (Token& token : batch.target) token.label = pieces;
   std::span<const float> own;
-  forward(batch, &cache, [&](const LmHead& output, Tensor states, LayerContext& context) {
-    const Tensor share = output.probabilities(states, context);
+  forward(batch, &cache, [&](const Head& head, Tensor states, LayerContext& context) {
+    const Tensor share = head.probabilities(states, context);
     own = std::span(share.row<float>(0), share.size());
   });
   std::vector<std::vector<float>> shards = from_last_stage(own);
@@ -105,8 +105,8 @@ std::vector<float> InferenceSession::probabilities(Batch batch, KvCache& cache) 
 std::vector<float> InferenceSession::surprisals(Batch batch) {
   std::vector<float> result(batch.target.size());
   std::span<const float> own;
-  forward(batch, nullptr, [&](const LmHead& output, Tensor states, LayerContext& context) {
-    const Tensor per_token = output.loss(states, {}, context).per_token;
+  forward(batch, nullptr, [&](const Head& head, Tensor states, LayerContext& context) {
+    const Tensor per_token = head.loss(states, {}, context).per_token;
     own = std::span(per_token.row<float>(0), per_token.size());
   });
   // Every shard has all of the losses, with and without smoothing.
@@ -121,14 +121,15 @@ void InferenceSession::watch_attention(Batch batch, const Watcher& watcher) {
 
 /// Pads the batch, runs it through the layers, and on the last stage hands the states to any `head`. What
 /// that keeps in the pass lasts until the next call. It is called twice: first in a rehearsal, to make room.
-void InferenceSession::forward(Batch& batch, KvCache* cache, const Head& head, const Watcher& watcher) {
+void InferenceSession::forward(Batch& batch, KvCache* cache, const LastStep& last_step,
+                               const Watcher& watcher) {
   const Engine& engine = model_.engine;
   batch.pad(engine.tensor.size());
   int32_t last_position = 0;
   for (const Side side : {Side::source, Side::target}) {
     for (const Token& token : batch.tokens(side)) last_position = std::max(last_position, token.position);
   }
-  for (ModelChunk& chunk : model_.chunks) chunk.cover(last_position + 1, engine.device);
+  for (ModelChunk& chunk : model_.chunks) chunk.extend_positions(last_position + 1, engine.device);
 
   const auto make_room = [&](Arena& arena, int64_t& room, int64_t needed) {
     if (needed <= room) return;
@@ -140,26 +141,26 @@ void InferenceSession::forward(Batch& batch, KvCache* cache, const Head& head, c
   };
   DryRun dry_run(shape_of(engine));
   LayerContext trial = dry_run.context(batch, false);
-  run_chunks(trial, head, false);
+  run_chunks(trial, last_step, false);
   const ArenaSizes needed = dry_run.footprint();
   make_room(kept_, room_.kept, needed.kept);
   make_room(scratch_, room_.scratch, needed.scratch);
 
   LayerContext context(engine, kept_, scratch_, batch, {.cache = cache});
   context.on_attention = watcher;
-  run_chunks(context, head, true);
+  run_chunks(context, last_step, true);
 }
 
-void InferenceSession::run_chunks(LayerContext& context, const Head& head, bool real) const {
+void InferenceSession::run_chunks(LayerContext& context, const LastStep& last_step, bool real) const {
   for (const ModelChunk& chunk : model_.chunks) {
     States states;
     if (!chunk.first()) {
-      states = chunk.empty_states(context.batch(), shape_of(model_.engine), context.kept());
+      states = chunk.empty_states(context.batch(), shape_of(model_.engine), context.memory.kept());
       if (real) transfer(receive, states);
     }
     states = chunk.forward(states, context);
     if (chunk.last()) {
-      if (head) head(chunk.output(), states.target, context);
+      if (last_step) last_step(chunk.head(), states.target, context);
     } else if (real) {
       transfer(send, states);
     }

@@ -54,10 +54,10 @@ class InferenceSession {
   void watch_attention(Batch batch, const Watcher& watcher);
 
  private:
-  using Head = std::function<void(const LmHead&, Tensor, LayerContext&)>;
+  using LastStep = std::function<void(const Head&, Tensor, LayerContext&)>;
 
-  void forward(Batch& batch, KvCache* cache, const Head& head = {}, const Watcher& watcher = {});
-  void run_chunks(LayerContext& context, const Head& head, bool real) const;
+  void forward(Batch& batch, KvCache* cache, const LastStep& last_step = {}, const Watcher& watcher = {});
+  void run_chunks(LayerContext& context, const LastStep& last_step, bool real) const;
   void transfer(Transfer::Direction direction, States states) const;
 
   template <class T>

@@ -16,7 +16,8 @@ std::pair<Tensor, Tensor> split_columns(Tensor tensor, int64_t at) {
 
 }  // namespace
 
-MultiHead::MultiHead(Parameters& parameters, const ModelConfig& config, const std::string& name, Side side)
+MultiHeadAttention::MultiHeadAttention(Parameters& parameters, const ModelConfig& config,
+                                       const std::string& name, Side side)
     : side_(side),
       all_heads_(config.heads),
       heads_(parameters.share(config.heads)),
@@ -28,8 +29,8 @@ MultiHead::MultiHead(Parameters& parameters, const ModelConfig& config, const st
 
 /// Concat(head₁, …, headₕ) Wᴼ, where headᵢ = softmax(Qᵢ Kᵢᵀ / √d_k) Vᵢ. Each rank multiplies its own heads by
 /// their columns of Wᴼ, and the group sums the results.
-Tensor MultiHead::attend(Tensor queries, Tensor keys_values, const AttentionMask& mask,
-                         LayerContext& context) const {
+Tensor MultiHeadAttention::attend(Tensor queries, Tensor keys_values, const AttentionMask& mask,
+                                  LayerContext& context) const {
   const auto [keys, values] = split_columns(keys_values, keys_.own.size());
   const Attention heads{.queries = queries,
                         .keys = keys,
@@ -39,78 +40,80 @@ Tensor MultiHead::attend(Tensor queries, Tensor keys_values, const AttentionMask
                         .mask = mask,
                         .tokens = context.tokens(side_),
                         .dropout = context.dropout(dropout_),
-                        .out = context.keep(queries.rows, values.cols),
-                        .notes = context.keep(queries.rows, 2 * heads_.size(), DType::fp32)};
+                        .out = context.memory.keep(queries.rows, values.cols),
+                        .notes = context.memory.keep(queries.rows, 2 * heads_.size(), DType::fp32)};
   context.run(heads);
-  context.save(heads);
+  context.tape.save(heads);
   if (context.on_attention) context.on_attention(name_, heads);
-  return context.sum_and_scatter_tokens(output_.multiply(heads.out, context));
+  return context.tensor_parallel.reduce_scatter(output_.forward(heads.out, context));
 }
 
-void MultiHead::attend_backward(Tensor d_y, Tensor d_queries, Tensor d_keys_values,
-                                LayerContext& context) const {
-  const auto heads = context.restore<Attention>();
-  const Tensor d_heads = output_.backward(heads.out, context.gather_gradient(d_y), context);
+void MultiHeadAttention::attend_backward(Tensor d_y, Tensor d_queries, Tensor d_keys_values,
+                                         LayerContext& context) const {
+  const auto heads = context.tape.restore<Attention>();
+  const Tensor d_heads =
+      output_.backward(heads.out, context.tensor_parallel.all_gather_gradient(d_y), context);
   const auto [d_keys, d_values] = split_columns(d_keys_values, keys_.own.size());
   context.run(AttentionGradient{heads, d_heads, d_queries, d_keys, d_values});
 }
 
 SelfAttention::SelfAttention(Parameters& parameters, const ModelConfig& config, const std::string& name,
                              Side side)
-    : MultiHead(parameters, config, name, side),
+    : MultiHeadAttention(parameters, config, name, side),
       causal_(config.decodes(side)),
       query_key_value_(parameters,
                        {{name + "/query", keys_}, {name + "/key", keys_}, {name + "/value", values_}},
                        config.d_model, projection_gain) {}
 
 Tensor SelfAttention::forward(Tensor x, LayerContext& context) const {
-  const Tensor input = context.gather_tokens(x);
+  const Tensor input = context.tensor_parallel.all_gather(x);
   const auto [queries, keys_values] =
       split_columns(query_key_value_.forward(input, context), keys_.own.size());
   AttentionMask mask = context.self_mask(side_);
   mask.causal = causal_;
   const Tensor y =
       attend(queries, causal_ ? context.with_cached(this, side_, keys_values) : keys_values, mask, context);
-  context.save(input);
+  context.tape.save(input);
   return y;
 }
 
 void SelfAttention::backward(Tensor d_y, Tensor d_x, LayerContext& context) const {
-  const auto input = context.restore<Tensor>();
-  const Tensor d_projected = context.gradient(input.rows, 2 * keys_.own.size() + values_.own.size());
+  const auto input = context.tape.restore<Tensor>();
+  const Tensor d_projected = context.memory.gradient(input.rows, 2 * keys_.own.size() + values_.own.size());
   const auto [d_queries, d_keys_values] = split_columns(d_projected, keys_.own.size());
   attend_backward(d_y, d_queries, d_keys_values, context);
-  const Tensor d_input = context.spread(d_x);
+  const Tensor d_input = context.tensor_parallel.accumulator(d_x);
   query_key_value_.backward(input, d_projected, d_input, context);
-  context.collect(d_input, d_x);
+  context.tensor_parallel.reduce_scatter(d_input, d_x);
 }
 
 CrossAttention::CrossAttention(Parameters& parameters, const ModelConfig& config, const std::string& name)
-    : MultiHead(parameters, config, name, Side::target),
+    : MultiHeadAttention(parameters, config, name, Side::target),
       query_(parameters, {{name + "/query", keys_}}, config.d_model, projection_gain),
       key_value_(parameters, {{name + "/key", keys_}, {name + "/value", values_}}, config.d_model,
                  projection_gain) {}
 
 /// After the first step of decoding the batch has no source, and every key comes from the cache.
 Tensor CrossAttention::forward(Tensor x, LayerContext& context) const {
-  const Tensor input = context.gather_tokens(x);
+  const Tensor input = context.tensor_parallel.all_gather(x);
   const Tensor queries = query_.forward(input, context);
   const Tensor keys_values =
-      context.with_cached(this, Side::source, key_value_.forward(context.memory, context));
+      context.with_cached(this, Side::source, key_value_.forward(context.encoder_output, context));
   const Tensor y = attend(queries, keys_values, context.cross_mask(), context);
-  context.save(input);
+  context.tape.save(input);
   return y;
 }
 
 void CrossAttention::backward(Tensor d_y, Tensor d_x, LayerContext& context) const {
-  const auto input = context.restore<Tensor>();
-  const Tensor d_queries = context.gradient(input.rows, keys_.own.size());
-  const Tensor d_keys_values = context.gradient(context.memory.rows, keys_.own.size() + values_.own.size());
+  const auto input = context.tape.restore<Tensor>();
+  const Tensor d_queries = context.memory.gradient(input.rows, keys_.own.size());
+  const Tensor d_keys_values =
+      context.memory.gradient(context.encoder_output.rows, keys_.own.size() + values_.own.size());
   attend_backward(d_y, d_queries, d_keys_values, context);
-  key_value_.backward(context.memory, d_keys_values, context.d_memory, context);
-  const Tensor d_input = context.spread(d_x);
+  key_value_.backward(context.encoder_output, d_keys_values, context.d_encoder_output, context);
+  const Tensor d_input = context.tensor_parallel.accumulator(d_x);
   query_.backward(input, d_queries, d_input, context);
-  context.collect(d_input, d_x);
+  context.tensor_parallel.reduce_scatter(d_input, d_x);
 }
 
 }  // namespace heddle

@@ -7,13 +7,13 @@
 
 namespace heddle {
 
-/// What self- and cross-attention share: all that follows the projections to queries, keys and values.
-class MultiHead : public Sublayer {
+/// What self- and cross-attention share: everything that follows the projections to queries, keys and values.
+class MultiHeadAttention : public Sublayer {
  public:
   const Parameter& last_bias() const final { return output_.bias(); }
 
  protected:
-  MultiHead(Parameters& parameters, const ModelConfig& config, const std::string& name, Side side);
+  MultiHeadAttention(Parameters& parameters, const ModelConfig& config, const std::string& name, Side side);
 
   /// `keys_values` has this rank's keys, and then its values, side by side.
   Tensor attend(Tensor queries, Tensor keys_values, const AttentionMask& mask, LayerContext& context) const;
@@ -28,11 +28,11 @@ class MultiHead : public Sublayer {
  private:
   std::string name_;
   DropoutSite dropout_;
-  RowLinear output_;
+  RowParallelLinear output_;
 };
 
 /// A sentence attends to itself; in the decoder, each token only to those up to it.
-class SelfAttention final : public MultiHead {
+class SelfAttention final : public MultiHeadAttention {
  public:
   SelfAttention(Parameters& parameters, const ModelConfig& config, const std::string& name, Side side);
 
@@ -41,11 +41,11 @@ class SelfAttention final : public MultiHead {
 
  private:
   bool causal_;
-  ColumnLinear query_key_value_;
+  ColumnParallelLinear query_key_value_;
 };
 
 /// A target attends to the encoder's output.
-class CrossAttention final : public MultiHead {
+class CrossAttention final : public MultiHeadAttention {
  public:
   CrossAttention(Parameters& parameters, const ModelConfig& config, const std::string& name);
 
@@ -53,8 +53,8 @@ class CrossAttention final : public MultiHead {
   void backward(Tensor d_y, Tensor d_x, LayerContext& context) const override;
 
  private:
-  ColumnLinear query_;
-  ColumnLinear key_value_;
+  ColumnParallelLinear query_;
+  ColumnParallelLinear key_value_;
 };
 
 }  // namespace heddle

@@ -6,7 +6,7 @@ namespace {
 
 struct Saved {
   Tensor input;
-  Tensor raised;  ///< x W1 + b1, after a ReLU but before any other activation
+  Tensor pre_activation;  ///< x W1 + b1, after a ReLU but before any other activation
   Tensor activated;
   Tensor gate;
   Tensor hidden;
@@ -20,37 +20,38 @@ FeedForward::FeedForward(Parameters& parameters, const ModelConfig& config, cons
       hidden_{config.d_ff, parameters.share(config.d_ff)},
       up_(parameters, {{name + "/up", hidden_}}, config.d_model),
       down_(parameters, name + "/down", config.d_model, hidden_, branch_gain(config, side)) {
-  if (config.gated) gate_.emplace(ColumnLinear(parameters, {{name + "/gate", hidden_}}, config.d_model));
+  if (config.gated)
+    gate_.emplace(ColumnParallelLinear(parameters, {{name + "/gate", hidden_}}, config.d_model));
 }
 
 /// max(0, x W1 + b1) W2 or, gated, (max(0, x W1 + b1) ⊙ (x V + c)) W2. Add & Norm adds b2.
 Tensor FeedForward::forward(Tensor x, LayerContext& context) const {
-  const Tensor input = context.gather_tokens(x);
-  const Tensor raised = up_.forward(input, context, activation_ == Activation::relu);
-  const Tensor activated = activate(activation_, raised, context);
+  const Tensor input = context.tensor_parallel.all_gather(x);
+  const Tensor pre_activation = up_.forward(input, context, activation_ == Activation::relu);
+  const Tensor activated = activate(activation_, pre_activation, context);
   Tensor gate;
   Tensor hidden = activated;
   if (gate_) {
     gate = gate_->forward(input, context);
-    hidden = context.keep(gate.rows, gate.cols);
+    hidden = context.memory.keep(gate.rows, gate.cols);
     context.run(Multiply{activated, gate, hidden});
   }
-  context.save(Saved{input, raised, activated, gate, hidden});
-  return context.sum_and_scatter_tokens(down_.multiply(hidden, context));
+  context.tape.save(Saved{input, pre_activation, activated, gate, hidden});
+  return context.tensor_parallel.reduce_scatter(down_.forward(hidden, context));
 }
 
 void FeedForward::backward(Tensor d_y, Tensor d_x, LayerContext& context) const {
-  const auto [input, raised, activated, gate, hidden] = context.restore<Saved>();
-  const Tensor d_hidden = down_.backward(hidden, context.gather_gradient(d_y), context);
-  const Tensor d_input = context.spread(d_x);
+  const auto [input, pre_activation, activated, gate, hidden] = context.tape.restore<Saved>();
+  const Tensor d_hidden = down_.backward(hidden, context.tensor_parallel.all_gather_gradient(d_y), context);
+  const Tensor d_input = context.tensor_parallel.accumulator(d_x);
   if (gate_) {
-    const Tensor d_gate = context.gradient(gate.rows, gate.cols);
+    const Tensor d_gate = context.memory.gradient(gate.rows, gate.cols);
     context.run(Multiply{d_hidden, activated, d_gate});
     gate_->backward(input, d_gate, d_input, context);
     context.run(Multiply{d_hidden, gate, d_hidden});
   }
-  up_.backward(input, d_hidden, d_input, context, activation_, raised);
-  context.collect(d_input, d_x);
+  up_.backward(input, d_hidden, d_input, context, activation_, pre_activation);
+  context.tensor_parallel.reduce_scatter(d_input, d_x);
 }
 
 }  // namespace heddle

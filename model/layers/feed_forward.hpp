@@ -18,9 +18,9 @@ class FeedForward final : public Sublayer {
  private:
   Activation activation_;
   Features hidden_;
-  ColumnLinear up_;
-  std::optional<ColumnLinear> gate_;
-  RowLinear down_;
+  ColumnParallelLinear up_;
+  std::optional<ColumnParallelLinear> gate_;
+  RowParallelLinear down_;
 };
 
 }  // namespace heddle

@@ -13,7 +13,7 @@ struct Features {
 };
 
 /// Each rank computes some of the output features, from all of the input ones.
-class ColumnLinear {
+class ColumnParallelLinear {
  public:
   struct Part {
     std::string name;
@@ -22,14 +22,14 @@ class ColumnLinear {
 
   /// Several layers with the same input are computed as one, their outputs side by side.
   /// `gain` scales Glorot's initial weights.
-  ColumnLinear(Parameters& parameters, const std::vector<Part>& parts, int64_t inputs, double gain = 1,
-               Replication copies = Replication::none);
+  ColumnParallelLinear(Parameters& parameters, const std::vector<Part>& parts, int64_t inputs,
+                       double gain = 1, Replication copies = Replication::none);
 
   /// The result is kept.
   Tensor forward(Tensor x, LayerContext& context, bool relu = false) const;
 
-  /// Adds this rank's term to `d_x`. If an activation followed, `d_y` is its output's gradient, and is
-  /// overwritten.
+  /// Adds this rank's partial result to `d_x`. If an activation followed, `d_y` is its output's gradient, and
+  /// is overwritten.
   void backward(Tensor x, Tensor d_y, Tensor d_x, LayerContext& context,
                 Activation activation = Activation::none, Tensor y = {}) const;
 
@@ -38,14 +38,16 @@ class ColumnLinear {
   const Parameter& bias_;
 };
 
-/// Each rank computes a term of all the output features, from some of the input ones. The bias is left to Add
-/// & Norm, which adds it once the terms are summed.
-class RowLinear {
+/// Each rank computes a partial sum of all the output features, from some of the input ones. The bias is left
+/// to Residual, which adds it after the reduce-scatter.
+class RowParallelLinear {
  public:
-  RowLinear(Parameters& parameters, const std::string& name, int64_t outputs, Features inputs, double gain);
+  RowParallelLinear(Parameters& parameters, const std::string& name, int64_t outputs, Features inputs,
+                    double gain);
 
-  /// The results are in scratch memory, and in memory for a gradient.
-  Tensor multiply(Tensor x, LayerContext& context) const;
+  /// Without the bias. The result is in scratch memory.
+  Tensor forward(Tensor x, LayerContext& context) const;
+  /// Returns d_x, in memory for a gradient.
   Tensor backward(Tensor x, Tensor d_y, LayerContext& context) const;
 
   const Parameter& bias() const { return bias_; }
@@ -55,9 +57,9 @@ class RowLinear {
   const Parameter& bias_;
 };
 
-/// What a ColumnLinear has `raised`, after the activation. A ReLU was part of its forward. The result is
-/// kept.
-Tensor activate(Activation activation, Tensor raised, LayerContext& context);
+/// Applies the activation to a ColumnParallelLinear's output, unless it is a ReLU, which that layer's GEMM
+/// has applied. The result is kept.
+Tensor activate(Activation activation, Tensor pre_activation, LayerContext& context);
 
 /// The backward of y = x Wᵀ: d_x = d_y W (+= with `accumulate`), and d_W += d_yᵀ x.
 void linear_backward(const Parameter& weight, Tensor x, Tensor d_y, Tensor d_x, bool accumulate,

@@ -8,15 +8,16 @@ Norm::Norm(Parameters& parameters, const ModelConfig& config, const std::string&
 
 Tensor Norm::forward(AddNorm call, LayerContext& context) const {
   const Tensor& x = call.x;
-  call.norm = {gain_.value, shift_.value, context.keep(x.rows, x.cols), context.keep(x.rows, 1, DType::fp32)};
-  call.out = context.keep(x.rows, x.cols);
+  call.norm = {gain_.value, shift_.value, context.memory.keep(x.rows, x.cols),
+               context.memory.keep(x.rows, 1, DType::fp32)};
+  call.out = context.memory.keep(x.rows, x.cols);
   context.run(call);
-  context.save(call.norm);
+  context.tape.save(call.norm);
   return call.out;
 }
 
 void Norm::backward(AddNormGradient call, LayerContext& context) const {
-  call.norm = context.restore<Normalization>();
+  call.norm = context.tape.restore<Normalization>();
   call.d_gain = gain_.gradient;
   call.d_shift = shift_.gradient;
   context.run(call);

@@ -7,7 +7,8 @@
 
 namespace heddle {
 
-/// Its two methods fill in the norm's part of a call, and run it.
+/// The kernels fuse the norm with the residual sum before it. So the caller describes that sum, if there is
+/// one, and these methods add the norm's arguments and run the kernel.
 class Norm {
  public:
   Norm(Parameters& parameters, const ModelConfig& config, const std::string& name);

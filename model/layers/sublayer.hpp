@@ -1,4 +1,4 @@
-/// The f in norm(x + dropout(f(x))).
+/// The interface of attention and the feed-forward network: the f in norm(x + dropout(f(x))).
 #pragma once
 
 #include "model/core/layer_context.hpp"
@@ -6,13 +6,13 @@
 
 namespace heddle {
 
-/// Every tensor here holds this rank's slice of the tokens. The caller opens a scratch scope around each
+/// Every tensor here holds this rank's range of the tokens. The caller opens a scratch scope around each
 /// call.
 class Sublayer {
  public:
   virtual ~Sublayer() = default;
 
-  /// f(x) without its last bias.
+  /// f(x) without its last bias, which Residual adds.
   virtual Tensor forward(Tensor x, LayerContext& context) const = 0;
 
   /// Adds to `d_x`.

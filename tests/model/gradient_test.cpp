@@ -32,7 +32,7 @@ class WholeModel {
     parameters.allocate_values(device_);
     parameters.allocate_gradients(device_);
     parameters.load(device_, parameters.initial_values(1));
-    stage_.cover(8, device_);
+    stage_.extend_positions(8, device_);
     if (config.has_source()) {
       batch_.add_pair(std::array{3, 7, 7, 2}, std::array{12, 0, 5, 5, 9, 2}, 0);
       batch_.add_pair(std::array{2}, std::array{4, 2}, 1);
@@ -53,9 +53,9 @@ class WholeModel {
     const Engine engine{device_, *kernels_, alone_, DType::fp32};
     LayerContext context(engine, kept_, scratch_, batch_, {Random(5)});
     const States states = stage_.forward({}, context);
-    const LmHead::Loss loss = stage_.output().loss(states.target, {0.1F, 1}, context);
+    const Head::Loss loss = stage_.head().loss(states.target, {0.1F, 1}, context);
     stage_.backward(
-        {context.zeroed(stage_.empty_states(batch_, shape_of(engine), kept_).source), loss.gradient},
+        {context.memory.zeroed(stage_.empty_states(batch_, shape_of(engine), kept_).source), loss.gradient},
         context);
     double sum = 0;
     for (int64_t r = 0; r < loss.per_token.rows; ++r) sum += *loss.per_token.row<float>(r);

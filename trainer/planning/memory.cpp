@@ -39,7 +39,7 @@ int64_t search_bytes(const ModelPart& part, int stage, const RunSettings& settin
   LayerContext context = dry_run.context(batch, false);
   int64_t layers = 0;
   for (const ModelChunk& chunk : part.chunks) {
-    chunk.forward(chunk.empty_states(batch, shape, context.kept()), context);
+    chunk.forward(chunk.empty_states(batch, shape, context.memory.kept()), context);
     layers += layers_in(runs[stage], model, Side::target).size();
     stage += settings.layout.pipeline;
   }

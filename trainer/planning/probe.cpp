@@ -61,7 +61,7 @@ double slowdown(const Backend& backend, const RunSettings& slice, const Workload
   part.parameters.allocate_gradients(device);
   part.parameters.load(device, part.parameters.initial_values(1));
   ModelChunk& chunk = part.chunks.front();
-  chunk.cover(std::llround(std::max(source, target)), device);
+  chunk.extend_positions(std::llround(std::max(source, target)), device);
   const ChunkProfile needs = dry_run_training(chunk, shape_of(engine), slice, batch);
   Arena mailbox(device, needs.mailbox, for_probing);
   Arena kept(device, needs.footprint.kept, for_probing);

@@ -13,11 +13,11 @@ MicroBatchState::MicroBatchState(const ModelChunk& its_chunk, const Batch& batch
 void MicroBatchState::forward(LayerContext& context, LossOptions objective, Tensor loss_sums) {
   states = chunk.forward(states, context);
   if (!chunk.last()) return;
-  const LmHead::Loss loss = chunk.output().loss(states.target, objective, context);
+  const Head::Loss loss = chunk.head().loss(states.target, objective, context);
   context.run(ColumnSums{loss.per_token, loss_sums});
   if (!context.training()) return;
-  context.zeroed(gradients.source);
-  context.copy(loss.gradient, gradients.target);
+  context.memory.zeroed(gradients.source);
+  context.memory.copy(loss.gradient, gradients.target);
 }
 
 void MicroBatchState::backward(LayerContext& context, bool defers_weights) const {
@@ -36,7 +36,7 @@ ChunkProfile dry_run_training(const ModelChunk& chunk, const EngineShape& shape,
   const Work forward = dry_run.take_work();
   flight.backward(context, defers);
   const Work backward = dry_run.take_work();
-  if (defers) context.run_deferred();
+  if (defers) context.run_weight_gradients();
   return {mailbox.peak(), dry_run.footprint(), forward, backward, dry_run.take_work()};
 }
 

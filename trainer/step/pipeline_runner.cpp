@@ -62,7 +62,7 @@ void PipelineRunner::compute(Action action, Chunk& chunk, const Job& job) {
   Underway& underway = chunk.micro_batches[i];
   if (action.kind == weights) {
     const Phase phase(&timeline_, {.name = "weight gradients", .number = i});
-    underway.context->run_deferred();
+    underway.context->run_weight_gradients();
   } else if (action.kind == forward) {
     await(underway.arriving, "receive states", i);
     open_pass(chunk, i, job);
@@ -105,8 +105,9 @@ void PipelineRunner::open_pass(Chunk& chunk, int64_t micro_batch, const Job& job
     await(chunk.micro_batches[earlier].states_leaving, "send states", earlier);
     chunk.micro_batches[earlier].context.reset();
   }
-  const LayerContext::Mode mode{
-      .noise = job.noise, .layer = settings_.train.recompute ? &layer_ : nullptr, .timeline = &timeline_};
+  const LayerContext::Mode mode{.dropout_stream = job.noise,
+                                .recompute = settings_.train.recompute ? &layer_ : nullptr,
+                                .timeline = &timeline_};
   LayerContext& context = chunk.micro_batches[micro_batch].context.emplace(
       engine_, chunk.activations[micro_batch % chunk.activations.size()], scratch_,
       job.micro_batches[micro_batch], mode);

@@ -50,7 +50,7 @@ Trainer::Trainer(const World& world, const Backend& backend, const DeviceMesh& m
       sums_memory_(engine_.device, alignment, {"the loss", split_the_model}),
       sums_(sums_memory_.tensor(norm_rows.end, 1, DType::fp32)),
       next_draw_(std::move(next_draw)) {
-  for (ModelChunk& chunk : model_.chunks) chunk.cover(workload.longest, engine_.device);
+  for (ModelChunk& chunk : model_.chunks) chunk.extend_positions(workload.longest, engine_.device);
   const MicroBatchSizes sizes(settings, workload);
   for (const int64_t count : {sizes.usual.count, sizes.high_count}) {
     runner_.reserve(schedule(settings.pipeline.schedule, count));

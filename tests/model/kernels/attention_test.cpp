@@ -43,10 +43,10 @@ class Example {
   }
 
   /// `mask(row, draw)` is what dropout multiplies a weight by.
-  void compute(const std::function<double(int64_t, int64_t)>& mask) {
+  void compute(const std::function<double(int64_t, int64_t)>& dropout) {
     for (const Span& span : spans) {
       for (int64_t head = 0; head < case_.heads.size(); ++head) {
-        for (int64_t i = 0; i < span.queries; ++i) compute_query(span, head, i, mask);
+        for (int64_t i = 0; i < span.queries; ++i) compute_query(span, head, i, dropout);
       }
     }
   }
@@ -60,7 +60,7 @@ class Example {
 
  private:
   void compute_query(const Span& span, int64_t head, int64_t i,
-                     const std::function<double(int64_t, int64_t)>& mask) {
+                     const std::function<double(int64_t, int64_t)>& dropout) {
     const int64_t r = span.first_query + i;
     const int64_t seen = case_.causal && span.keys > 0 ? i + span.keys - span.queries + 1 : span.keys;
     const Range kc = Range{head, head + 1}.scaled(case_.d_k), vc = Range{head, head + 1}.scaled(case_.d_v);
@@ -77,7 +77,7 @@ class Example {
     const double total = std::reduce(p.begin(), p.end());
     for (int64_t j = 0; j < seen; ++j) {
       p[j] /= total;
-      const double kept = mask(r, j * all_heads + case_.heads.begin + head);
+      const double kept = dropout(r, j * all_heads + case_.heads.begin + head);
       for (int64_t c = vc.begin; c < vc.end; ++c) {
         out(r, c) += kept * p[j] * v(row(j), c);
         d_v(row(j), c) += kept * p[j] * d_out(r, c);

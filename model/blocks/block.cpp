@@ -1,0 +1,12 @@
+#include "model/blocks/block.hpp"
+
+#include "model/blocks/transformer_block.hpp"
+
+namespace heddle {
+
+std::unique_ptr<Block> make_block(Parameters& parameters, const ModelConfig& config, Side side,
+                                  int64_t index) {
+  return std::make_unique<TransformerBlock>(parameters, config, side, index);
+}
+
+}  // namespace heddle

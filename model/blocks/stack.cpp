@@ -1,0 +1,63 @@
+#include "model/blocks/stack.hpp"
+
+#include "model/blocks/block_list.hpp"
+
+namespace heddle {
+
+namespace {
+
+/// Whatever `work` keeps or saves is dropped when it returns.
+void with_temporary_activations(LayerContext& context, const std::function<void()>& work) {
+  const Arena::Scope scope(*context.mode().recompute);
+  Arena& kept = context.memory.keep_in(*context.mode().recompute);
+  Tape tape = std::exchange(context.tape, Tape(context.training()));
+  work();
+  context.tape = std::move(tape);
+  context.memory.keep_in(kept);
+}
+
+/// Activation checkpointing: the forward keeps only the block's input, and the backward runs it again.
+Tensor checkpointed_forward(const Block& block, Tensor x, LayerContext& context) {
+  const Tensor y = context.memory.keep(x.rows, x.cols);
+  with_temporary_activations(context, [&] { context.memory.copy(block.forward(x, context), y); });
+  context.tape.save(x);
+  return y;
+}
+
+void checkpointed_backward(const Block& block, Tensor d, LayerContext& context) {
+  const auto x = context.tape.restore<Tensor>();
+  with_temporary_activations(context, [&] {
+    block.forward(x, context);
+    block.backward(d, context);
+  });
+}
+
+}  // namespace
+
+Stack::Stack(Parameters& parameters, const ModelConfig& config, Side side, Range blocks) {
+  const Range layers = layers_in(blocks, config, side);
+  first_ = first_block(config, side) + layers.begin;
+  for (int64_t i = 0; i < layers.size(); ++i) {
+    parameters.begin_block(first_ + i);
+    blocks_.push_back(make_block(parameters, config, side, layers.begin + i));
+  }
+}
+
+Tensor Stack::forward(Tensor x, LayerContext& context) const {
+  const bool recomputes = context.mode().recompute != nullptr;
+  for (int64_t i = 0; i < std::ssize(blocks_); ++i) {
+    context.enter_block(first_ + i);
+    x = recomputes ? checkpointed_forward(*blocks_[i], x, context) : blocks_[i]->forward(x, context);
+  }
+  return x;
+}
+
+void Stack::backward(Tensor d, LayerContext& context) const {
+  const bool recomputes = context.mode().recompute != nullptr;
+  for (int64_t i = std::ssize(blocks_) - 1; i >= 0; --i) {
+    recomputes ? checkpointed_backward(*blocks_[i], d, context) : blocks_[i]->backward(d, context);
+    context.leave_block(first_ + i);
+  }
+}
+
+}  // namespace heddle

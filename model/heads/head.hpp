@@ -1,0 +1,45 @@
+/// What turns the last hidden states into a loss or into predictions. A new kind of output implements this.
+#pragma once
+
+#include "model/core/config.hpp"
+#include "model/core/layer_context.hpp"
+#include "parallel/data/parameters.hpp"
+
+namespace heddle {
+
+struct LossOptions {
+  float smoothing = 0;
+  float weight = 0;  ///< of each label in the gradient: one over the labels of the global batch
+};
+
+/// `states` is [this rank's range of the target tokens, d_model]. Results are in kept memory, and have a row
+/// for each token of the whole micro-batch that the head predicts, followed by padding.
+class Head {
+ public:
+  struct Loss {
+    Tensor per_token;  ///< fp32, [rows, 2]: with and without label smoothing
+    Tensor gradient;   ///< of `states`, in training
+  };
+
+  /// Over this rank's share of the vocabulary.
+  struct Prediction {
+    std::span<const Candidate> best;          ///< [rows, count]
+    std::span<const LogitSummary> summaries;  ///< [rows]
+  };
+
+  virtual ~Head() = default;
+
+  /// The forward and, in training, the backward too, so that the logits need not be kept.
+  virtual Loss loss(Tensor states, LossOptions options, LayerContext& context) const = 0;
+  /// The `count` likeliest tokens.
+  virtual Prediction predict(Tensor states, int64_t count, LayerContext& context) const = 0;
+  /// The softmax, in fp32: [rows, this rank's share of the vocabulary]. Every token's label must lie past the
+  /// vocabulary's end.
+  virtual Tensor probabilities(Tensor states, LayerContext& context) const = 0;
+};
+
+/// The one place that chooses a model's head, which may tie its weights to the `embedding` matrix.
+std::unique_ptr<Head> make_head(Parameters& parameters, const ModelConfig& config,
+                                const Parameter& embedding);
+
+}  // namespace heddle

@@ -1,0 +1,49 @@
+/// Tensor parallelism with sequence parallelism, as in Megatron-LM: all the communication that layers do.
+///
+/// Between sub-layers each rank of the tensor group holds an equal range of the tokens (`own`). Inside a
+/// sub-layer it holds `all` the tokens, and a share of the heads or features. So a sub-layer begins with an
+/// all-gather and ends with a reduce-scatter, and so does its backward. A group of one copies nothing.
+#pragma once
+
+#include "parallel/devices/activation_memory.hpp"
+#include "parallel/devices/timeline.hpp"
+#include "parallel/groups/group.hpp"
+
+namespace heddle {
+
+/// Every call blocks the device's later work until its result is there.
+class TensorParallel {
+ public:
+  TensorParallel(Group& group, ActivationMemory& memory, Timeline* timeline)
+      : group_(group), memory_(memory), timeline_(timeline) {}
+
+  int size() const { return group_.size(); }
+  /// This rank's range of so many rows.
+  Range share(int64_t rows) const { return group_.share(rows); }
+
+  /// The result is kept for the backward. `own` must be kept too.
+  Tensor all_gather(Tensor own);
+  /// The result is in memory for a gradient.
+  Tensor all_gather_gradient(Tensor own);
+  /// This rank has written its own range of `all`.
+  void all_gather_in_place(Tensor all);
+
+  /// Sums the ranks' partial results. Returns this rank's range of `all`, which then holds its part of the
+  /// sum.
+  Tensor reduce_scatter(Tensor all);
+
+  /// To add the sum of partial results to `own`: add them to `accumulator(own)`, which is in scratch memory,
+  /// and reduce-scatter that into `own`.
+  Tensor accumulator(Tensor own);
+  void reduce_scatter(Tensor all, Tensor own);
+
+ private:
+  Tensor own_rows(Tensor all) const { return all.slice_rows(share(all.rows)); }
+  Tensor all_gather(Tensor own, Tensor all);
+
+  Group& group_;
+  ActivationMemory& memory_;
+  Timeline* timeline_;
+};
+
+}  // namespace heddle
