@@ -12,6 +12,7 @@ import pytest
 from conftest import PROGRAM, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FLAG = r"--\w[\w.-]*"
 
 # Later flags win. So each command is run as it is written, and then made small.
 STAND_INS = {
@@ -81,7 +82,7 @@ def test_the_commands_run(page, tmp_path):
         "data.md": "",
         "pretraining.md": "",
         "translating.md": prepare + train + "cp -r run other-run; heddle export run --out opus-mt-en-de",
-        "formats.md": prepare + train + "cp -r run/checkpoints/step-{2,1000}",
+        "formats.md": prepare + train,
     }
     for script in [earlier.get(page.name, prepare), *blocks_of(page, "sh")]:
         run("bash", "-euo", "pipefail", "-c", script)
@@ -105,6 +106,19 @@ def test_links_lead_to_a_file_and_a_heading(page):
 def test_no_command_of_heddle_escapes_the_test():
     for page in PAGES:
         assert not re.search(r"^(mpirun .*)?heddle ", "".join(blocks_of(page, "shell")), re.MULTILINE), page
+
+
+def test_the_flags_that_stand_for_other_trainers_exist(heddle):
+    """The first column of each table is heddle's, and its heading names the command."""
+    page = (ROOT / "docs/migrating.md").read_text()
+    sections = re.findall(r"^## Flags of `(\w+)`\n(.*?)(?=^## |\Z)", page, re.MULTILINE | re.DOTALL)
+    assert sections
+    for command, section in sections:
+        ours = set(re.findall(FLAG, " ".join(re.findall(r"^\| ([^|]*)", section, re.MULTILINE))))
+        assert ours
+        assert ours <= set(re.findall(FLAG, heddle(command, "--help"))), command
+    settings = set(re.findall(r"--\w+\.[\w-]+", page))
+    assert settings <= set(re.findall(FLAG, heddle("train", "--help")))
 
 
 def test_the_excerpts_are_in_the_source():
