@@ -128,7 +128,7 @@ class RunningSoftmax {
   }
 
   /// Returns the factor for the weighted sum, dropout's scale included, and leaves the note for the backward.
-  __device__ float finish(const LastStep& last_step, int query) const {
+  __device__ float finish(const Head& head, int query) const {
     const float total = across_lanes<lanes>(total_, Plus());
     if (query < head.span.queries && threadIdx.x % lanes == 0) {
       head.log_total(query) = total == 0 ? 0 : most_ + log2f(total);
@@ -156,7 +156,7 @@ struct WeightGradients {
 
 /// For a query and N keys from `key` on, given q · k and d_out · v. Both are 0 for an unseen key.
 template <int N>
-__device__ WeightGradients<N> weight_gradients(const LastStep& last_step, int query, const QueryNotes& notes, int key,
+__device__ WeightGradients<N> weight_gradients(const Head& head, int query, const QueryNotes& notes, int key,
                                                const Floats<N>& scores, const Floats<N>& d_weights) {
   const int seen = head.keys_seen_by(query) - key;
   const Floats<N> weights = generate<N>(

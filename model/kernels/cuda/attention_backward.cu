@@ -41,7 +41,7 @@ using Column = Patches<tile_patches>;
 template <int D>
 class Backward {
  public:
-  __device__ Backward(const AttentionGradient& op, const LastStep& last_step, Shared<D>& shared)
+  __device__ Backward(const AttentionGradient& op, const Head& head, Shared<D>& shared)
       : op_(op), head_(head), shared_(shared) {}
 
   /// The gradients of a tile of keys and values. If they are the `only` ones, then also those of the queries.
@@ -178,7 +178,7 @@ template <int D>
 __global__ void __launch_bounds__(Shared<D>::threads, D <= 64 ? 3 : 1)
     attention_gradient(const __grid_constant__ AttentionGradient op, const __grid_constant__ Tasks tasks) {
   static_assert(sizeof(Shared<D>) <= most_shared_bytes);
-  for_own_jobs(op.forward, tasks, [&](const LastStep& last_step, int job) {
+  for_own_jobs(op.forward, tasks, [&](const Head& head, int job) {
     Backward<D> backward(op, head, *reinterpret_cast<Shared<D>*>(dynamic_shared));
     const bool one_job = head.span.keys <= tile_rows;
     const int first = job / 2 * tile_rows;

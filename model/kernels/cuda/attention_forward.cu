@@ -24,7 +24,7 @@ struct Shared {
 template <int D>
 class Query {
  public:
-  __device__ Query(const LastStep& last_step, int first, Shared<D>& shared)
+  __device__ Query(const Head& head, int first, Shared<D>& shared)
       : head_(head), shared_(shared), query_(first + strip_row(warp_index())) {}
 
   /// Takes in the first `patches` of the tile of keys that starts at `first_key`.
@@ -93,7 +93,7 @@ __global__ void __launch_bounds__(threads, D == 64 ? 4 : 2)
     attention(const __grid_constant__ Attention op, const __grid_constant__ Tasks tasks) {
   static_assert(sizeof(Shared<D>) <= most_shared_bytes);
   auto& shared = *reinterpret_cast<Shared<D>*>(dynamic_shared);
-  for_own_jobs(op, tasks, [&](const LastStep& last_step, int job) {
+  for_own_jobs(op, tasks, [&](const Head& head, int job) {
     const int first = job * tile_rows;
     if (first >= head.span.queries) return;
     const int keys = head.keys_seen_by(first, tile_rows);

@@ -61,7 +61,7 @@ class WeightedSum {
 /// A head's features of each query and key.
 template <class T>
 struct Features {
-  const LastStep& last_step;
+  const Head& head;
 
   __device__ T* like_query(const Tensor& matrix, int query) const {
     return of(matrix, head.query_row(query), d_k());
@@ -94,7 +94,7 @@ struct Features {
 template <class T, class Body>
 __device__ __forceinline__ void for_own(int32_t Span::*side, const Attention& op, const Tasks& tasks,
                                         Body body) {
-  for_own_jobs(op, tasks, [&](const LastStep& last_step, int job) {
+  for_own_jobs(op, tasks, [&](const Head& head, int job) {
     const int end = min(head.span.*side, (job + 1) * tile_rows);
     for (int i = job * tile_rows + threadIdx.y; i < end; i += blockDim.y) body(Features<T>{head}, i);
   });
@@ -113,7 +113,7 @@ template <class T>
 __global__ void __launch_bounds__(block_size, 2)
     plain_attention(const __grid_constant__ Attention op, const __grid_constant__ Tasks tasks) {
   for_own<T>(&Span::queries, op, tasks, [&](Features<T> features, int query) {
-    const LastStep& last_step = features.head;
+    const Head& head = features.head;
     const Random draws = head.draws_of(query);
     RunningSoftmax<warp_size> softmax;
     auto& out = WeightedSum<T>::begin(tasks.d_v);
@@ -133,7 +133,7 @@ template <class T>
 __global__ void __launch_bounds__(block_size, 2)
     plain_query_gradients(const __grid_constant__ AttentionGradient op, const __grid_constant__ Tasks tasks) {
   for_own<T>(&Span::queries, op.forward, tasks, [&](Features<T> features, int query) {
-    const LastStep& last_step = features.head;
+    const Head& head = features.head;
     const QueryNotes notes{
         head.draws_of(query), head.log_total(query),
         dot(features.like_out(op.d_out, query), features.like_out(op.forward.out, query), tasks.d_v)};
@@ -151,7 +151,7 @@ template <class T>
 __global__ void __launch_bounds__(block_size, 2)
     plain_key_gradients(const __grid_constant__ AttentionGradient op, const __grid_constant__ Tasks tasks) {
   for_own<T>(&Span::keys, op.forward, tasks, [&](Features<T> features, int key) {
-    const LastStep& last_step = features.head;
+    const Head& head = features.head;
     auto& d_key = WeightedSum<T>::begin(tasks.d_k, 0, 2);
     auto& d_value = WeightedSum<T>::begin(tasks.d_v, 1, 2);
     for_batches(head.first_query_to_see(key), head.span.queries, [&](int query, int left) {

@@ -54,11 +54,11 @@ struct alignas(32) Tile {
     }
   }
 
-  __device__ void start_queries(const Tensor& matrix, const LastStep& last_step, int first, int count) {
+  __device__ void start_queries(const Tensor& matrix, const Head& head, int first, int count) {
     start_copy(matrix, head.index, count, [&](int r) { return head.query_row(first + r); });
   }
 
-  __device__ void start_keys(const Tensor& matrix, const LastStep& last_step, int first, int count) {
+  __device__ void start_keys(const Tensor& matrix, const Head& head, int first, int count) {
     start_copy(matrix, head.index, count, [&](int r) { return head.key_row(first + r); });
   }
 

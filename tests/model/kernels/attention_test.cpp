@@ -42,7 +42,7 @@ class Example {
     d_v = Matrix(key_count, v.cols);
   }
 
-  /// `mask(row, draw)` is what dropout multiplies a weight by.
+  /// `dropout(row, draw)` is what dropout multiplies a weight by.
   void compute(const std::function<double(int64_t, int64_t)>& dropout) {
     for (const Span& span : spans) {
       for (int64_t head = 0; head < case_.heads.size(); ++head) {
