@@ -4,12 +4,12 @@
 
 namespace heddle {
 
-/// Counts what it is asked to do.
-class DryRun::StandIn final : public Device, public Kernels, public Group {
+/// A device, its kernels and a tensor group in one, which count what they are asked to do.
+class DryRun::Counter final : public Device, public Kernels, public Group {
  public:
-  explicit StandIn(const EngineShape& shape) : shape_(shape) {}
+  explicit Counter(const EngineShape& shape) : shape_(shape) {}
 
-  std::string name() const override { return "a rehearsal"; }
+  std::string name() const override { return "a dry run"; }
   Buffer allocate(int64_t /*bytes*/, Purpose /*purpose*/) override { return {}; }
   void upload(std::span<const std::byte> /*from*/, std::byte* /*to*/) override { count({}); }
   void download(const std::byte* /*from*/, std::span<std::byte> /*to*/) override { count({}); }
@@ -22,17 +22,24 @@ class DryRun::StandIn final : public Device, public Kernels, public Group {
 
   Preferences preferences() const override { return shape_.preferences; }
   void run(const Gemm& op) override {
-    count({op.a, op.b, op.out, op.accumulate ? op.out : Tensor()},
-          op.out.size() * (op.transpose_a ? op.a.rows : op.a.cols));
+    count({op.a, op.b, op.out, op.accumulate ? op.out : Tensor()});
+    work.flops +=
+        2 * static_cast<double>(op.out.size()) * static_cast<double>(op.transpose_a ? op.a.rows : op.a.cols);
   }
   void run(const Embed& op) override { count({op.out, op.out}); }
   void run(const EmbedGradient& op) override { count({op.d_out, op.d_out, op.d_out}); }
   void run(const AddNorm& op) override { count({op.x, op.branch, op.norm.normalized, op.out}); }
   void run(const AddNormGradient& op) override { count({op.d_out, op.norm.normalized, op.d_branch, op.d_x}); }
+  /// Every span counts as the longest. Under a causal mask the mean query sees about half of its keys.
   void run(const Attention& op) override {
-    count({op.queries, op.keys, op.values, op.out}, (op.queries.size() + op.out.size()) * op.mask.most_keys);
+    count({op.queries, op.keys, op.values, op.out});
+    const double masked = op.mask.causal ? (op.mask.most_queries - 1) / 2.0 : 0;
+    const double flops =
+        2 * static_cast<double>(op.queries.size() + op.out.size()) * (op.mask.most_keys - masked);
+    work.flops += flops;
+    work.attention_flops += flops;
   }
-  /// It computes the weights again, and has two products for each of the forward's.
+  /// It has two matrix multiplications for each of the forward's.
   void run(const AttentionGradient& op) override {
     run(op.forward);
     run(op.forward);
@@ -70,9 +77,8 @@ class DryRun::StandIn final : public Device, public Kernels, public Group {
   Work work;
 
  private:
-  void count(std::initializer_list<Tensor> touched, int64_t multiplications = 0) {
+  void count(std::initializer_list<Tensor> touched) {
     work.kernels += 1;
-    work.flops += 2 * static_cast<double>(multiplications);
     for (const Tensor& tensor : touched) work.bytes += static_cast<double>(tensor.bytes());
   }
 
@@ -84,12 +90,12 @@ class DryRun::StandIn final : public Device, public Kernels, public Group {
   EngineShape shape_;
 };
 
-DryRun::DryRun(const EngineShape& shape) : stand_in_(std::make_unique<StandIn>(shape)), type_(shape.type) {}
+DryRun::DryRun(const EngineShape& shape) : counter_(std::make_unique<Counter>(shape)), type_(shape.type) {}
 
 DryRun::~DryRun() = default;
 
 LayerContext DryRun::context(const Batch& batch, bool training, bool recompute) {
-  const Engine engine{*stand_in_, *stand_in_, *stand_in_, type_};
+  const Engine engine{*counter_, *counter_, *counter_, type_};
   return {engine,
           kept_,
           scratch_,
@@ -98,6 +104,6 @@ LayerContext DryRun::context(const Batch& batch, bool training, bool recompute) 
            .recompute = recompute ? &layer_ : nullptr}};
 }
 
-Work DryRun::take_work() { return std::exchange(stand_in_->work, {}); }
+Work DryRun::take_work() { return std::exchange(counter_->work, {}); }
 
 }  // namespace heddle

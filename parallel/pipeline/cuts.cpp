@@ -23,9 +23,10 @@ std::vector<Range> cut_by_cost(std::span<const double> costs, int stages) {
       double cost = 0;
       for (int64_t begin = end - 1; begin >= stage - 1; --begin) {
         cost += costs[begin];
+        Plan& known = best[stage][end];
+        if (cost > known.dearest) break;
         const Plan& before = best[stage - 1][begin];
         const Plan plan{std::max(before.dearest, cost), before.squares + cost * cost, begin};
-        Plan& known = best[stage][end];
         if (std::tie(plan.dearest, plan.squares) < std::tie(known.dearest, known.squares)) known = plan;
       }
     }

@@ -53,6 +53,8 @@ struct ChunkCost {
   double backward;
   double weights;
 
+  double total() const { return forward + backward + weights; }
+
   ChunkCost& operator+=(const ChunkCost& more) {
     return *this = {forward + more.forward, backward + more.backward, weights + more.weights};
   }

@@ -168,11 +168,6 @@ TEST(Model, HasAsManyParametersAsItsFormulaSays) {
             37000 * d + 6 * (attention + feed_forward) + 6 * (2 * attention + feed_forward));
 }
 
-TEST(Model, ItsLossCostsAboutTwoDecoderLayersInBig) {
-  const std::vector<double> costs = block_costs({.d_model = 1024, .heads = 16, .d_ff = 4096}, 1);
-  EXPECT_NEAR(costs.back() / costs[costs.size() - 2], 2.26, 0.01);
-}
-
 TEST(Model, SettingsThatThisVersionDoesNotKnowAreRefused) {
   std::string text = to_json_text(plain);
   EXPECT_EQ(to_json_text(config_from_json_text(text, "m.h5")), text);

@@ -1,7 +1,7 @@
 #include "trainer/planning/budget.hpp"
 
 #include "io/data/batch_sampler.hpp"
-#include "model/blocks/block_list.hpp"
+#include "trainer/step/flops.hpp"
 
 namespace heddle {
 

@@ -117,7 +117,7 @@ MemoryForecast forecast_memory(const RunSettings& settings, const Workload& work
   const Layout& layout = settings.layout;
   const MicroBatchSizes sizes(settings, workload);
   const std::vector<Schedule> schedules =
-      schedules_of(settings, workload.source_share, settings.pipeline.schedule,
+      schedules_of(settings, block_flops(settings, workload), settings.pipeline.schedule,
                    std::min(sizes.high_count, steady_count(layout)));
   const auto of_size = [&](int64_t tokens) {
     return Batch::of_size(settings.model.has_source() ? tokens : 0, tokens, 1, layout.tensor);

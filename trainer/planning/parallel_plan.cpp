@@ -105,7 +105,7 @@ ParallelPlan arrange(RunSettings settings, const Open& open, const Workload& wor
     tried.train.micro_batch_tokens = way.micro_batch_tokens;
     tried.train.recompute = way.recompute;
     tried.pipeline.schedule = way.schedule;
-    if (open.cuts) tried.pipeline.cuts = even_cuts(tried, workload.source_share);
+    if (open.cuts) tried.pipeline.cuts = balanced_cuts(tried, workload);
     return ParallelPlan{tried, forecast_memory(tried, workload, hardware)};
   };
   const std::vector<Way> all = ways(settings, open, workload, hardware.preferences);

@@ -36,8 +36,6 @@ struct StageWork {
   double table_bytes = 0;  ///< to the other end of the pipeline
   double update_seconds = 0;
   Traffic traffic;
-
-  double busy() const { return seconds.forward + seconds.backward + seconds.weights; }
 };
 
 class Forecaster {
@@ -46,10 +44,9 @@ class Forecaster {
       : settings_(settings),
         layout_(settings.layout),
         cluster_(cluster),
-        source_share_(workload.source_share),
         usual_(MicroBatchSizes(settings, workload).usual),
         batch_(usual_.batch(layout_.tensor)),
-        block_costs_(block_costs(settings.model, source_share_)),
+        block_flops_(block_flops(settings, workload)),
         chunks_(chunks_of(settings).size()) {
     for (int stage = 0; stage < layout_.pipeline; ++stage) stages_.push_back(survey(stage));
   }
@@ -68,7 +65,7 @@ class Forecaster {
       result.working_seconds =
           std::max(result.working_seconds, ends[i] + wait_for_gradients(stage) + copying(stage));
       update = std::max(update, stage.update_seconds);
-      result.bubble -= count * stage.busy() / std::ranges::max(ends) / layout_.pipeline;
+      result.bubble -= count * stage.seconds.total() / std::ranges::max(ends) / layout_.pipeline;
       result.traffic = {std::max(result.traffic.tensor, stage.traffic.tensor),
                         std::max(result.traffic.pipeline, stage.traffic.pipeline),
                         std::max(result.traffic.data, stage.traffic.data)};
@@ -110,11 +107,6 @@ class Forecaster {
     return link_over(layout_.tensor * layout_.data, layout_.tensor).seconds(bytes, std::log2(layout_.data));
   }
 
-  double states_bytes() const {
-    return static_cast<double>(std::ssize(batch_.source) + std::ssize(batch_.target)) / layout_.tensor *
-           static_cast<double>(settings_.model.d_model * size_of(settings_.train.precision));
-  }
-
   StageWork survey(int number) {
     const ModelPart part(settings_, {.stage = number, .tensor_rank = layout_.tensor - 1});
     const auto count = static_cast<double>(usual_.count);
@@ -122,10 +114,12 @@ class Forecaster {
     for (const ModelChunk& chunk : part.chunks) {
       const ChunkProfile one =
           dry_run_training(chunk, largest_shard(settings_, cluster_.hardware), settings_, batch_);
+      // The first chunk receives no states, so its mailbox holds just their gradients.
+      if (chunk.first()) states_bytes_ = static_cast<double>(one.mailbox);
       const ChunkCost cost{seconds_of(one.forward), seconds_of(one.backward), seconds_of(one.weights)};
       stage.seconds += chunks_[number] = cost;
       stage.traffic.tensor += count * (one.forward.sent_bytes + one.backward.sent_bytes);
-      stage.traffic.pipeline += count * states_bytes() * ((chunk.first() ? 0 : 1) + (chunk.last() ? 0 : 1));
+      stage.traffic.pipeline += count * states_bytes_ * ((chunk.first() ? 0 : 1) + (chunk.last() ? 0 : 1));
       number += layout_.pipeline;
     }
     for (const Parameter& parameter : part.parameters.all()) add(parameter, stage);
@@ -155,47 +149,47 @@ class Forecaster {
     using enum Action::Kind;
     const int64_t played = std::min(usual_.count, steady_count(layout_));
     std::vector<double> ends =
-        simulate(schedules_of(settings_, source_share_, settings_.pipeline.schedule, played),
+        simulate(schedules_of(settings_, block_flops_, settings_.pipeline.schedule, played),
                  settings_.traffic.overlap ? Transfers::overlapped : Transfers::blocking, [&](Action action) {
                    const ChunkCost& cost = chunks_[action.chunk];
                    if (action.kind == forward) return cost.forward;
                    if (action.computes()) return action.kind == backward ? cost.backward : cost.weights;
                    return link_between(action.chunk % layout_.pipeline, action.peer() % layout_.pipeline)
-                       .seconds(states_bytes());
+                       .seconds(states_bytes_);
                  });
     double slowest = 0;
     for (int i = 0; i < layout_.pipeline; ++i) {
-      const double sending = link_between(i, std::min(i + 1, layout_.pipeline - 1)).seconds(states_bytes());
-      slowest = std::max(
-          {slowest, stages_[i].busy(), layout_.pipeline > 1 ? sending * settings_.pipeline.chunks : 0});
+      const double sending = link_between(i, std::min(i + 1, layout_.pipeline - 1)).seconds(states_bytes_);
+      slowest = std::max({slowest, stages_[i].seconds.total(),
+                          layout_.pipeline > 1 ? sending * settings_.pipeline.chunks : 0});
     }
     for (double& end : ends) end += static_cast<double>(usual_.count - played) * slowest;
     return ends;
   }
 
-  /// A block's weights are needed once the blocks before it have had their share of `seconds`. Played
-  /// backwards, its gradients are ready as long before the end. Either way this is the wait that is left.
-  double unhidden(const StageWork& stage, double BlockTraffic::*bytes, double seconds) const {
-    double all_costs = 1;
-    for (const auto& [block, traffic] : stage.blocks) all_costs += block_costs_[block];
+  /// The part of the communication with other replicas that does not overlap with a `phase` of computation.
+  /// A block's weights are needed once the blocks before it have run. Played backwards, its gradients are
+  /// ready as long before the end.
+  double exposed(const StageWork& stage, double BlockTraffic::*bytes, double ChunkCost::*phase) const {
+    double flops = 1;
+    for (const auto& [block, traffic] : stage.blocks) flops += block_flops_[block].*phase;
     double wait = 0;
     double longest = 0;
     for (const auto& [block, traffic] : stage.blocks) {
       wait += to_replicas(traffic.*bytes);
       longest = std::max(longest, wait);
-      if (settings_.traffic.overlap) wait -= seconds * block_costs_[block] / all_costs;
+      if (settings_.traffic.overlap) wait -= stage.seconds.*phase * block_flops_[block].*phase / flops;
     }
     return longest;
   }
 
   double wait_for_weights(const StageWork& stage) const {
-    return unhidden(stage, &BlockTraffic::weights, stage.seconds.forward);
+    return exposed(stage, &BlockTraffic::weights, &ChunkCost::forward);
   }
 
   double wait_for_gradients(const StageWork& stage) const {
     const bool deferred = settings_.pipeline.schedule == ScheduleKind::zero_bubble;
-    return unhidden(stage, &BlockTraffic::gradients,
-                    deferred ? stage.seconds.weights : stage.seconds.backward);
+    return exposed(stage, &BlockTraffic::gradients, deferred ? &ChunkCost::weights : &ChunkCost::backward);
   }
 
   double copying(const StageWork& stage) const {
@@ -206,10 +200,10 @@ class Forecaster {
   const RunSettings& settings_;
   const Layout& layout_;
   const Cluster& cluster_;
-  double source_share_;
   MicroBatchSizes::Cut usual_;
   Batch batch_;
-  std::vector<double> block_costs_;
+  std::vector<ChunkCost> block_flops_;
+  double states_bytes_ = 0;        ///< that cross a cut for each micro-batch
   std::vector<ChunkCost> chunks_;  ///< in seconds
   std::vector<StageWork> stages_;
 };

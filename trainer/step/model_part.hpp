@@ -2,8 +2,7 @@
 #pragma once
 
 #include "model/blocks/model_chunk.hpp"
-#include "parallel/pipeline/schedule.hpp"
-#include "trainer/step/settings.hpp"
+#include "trainer/step/flops.hpp"
 
 namespace heddle {
 
@@ -14,17 +13,17 @@ struct ModelPart {
   ModelPart& operator=(const ModelPart&) = delete;
 
   Parameters parameters;
-  std::vector<ModelChunk> chunks;  ///< the chain's chunk c is chunks[c / stages], on stage c % stages
+  std::vector<ModelChunk> chunks;  ///< the model's chunk c is chunks[c / stages], on stage c % stages
 };
 
-/// Each chunk's run of the model's blocks.
+/// Each chunk's range of the model's blocks.
 std::vector<Range> chunks_of(const RunSettings& settings);
 
-/// Cuts that leave the stages as even as can be.
-std::vector<int64_t> even_cuts(const RunSettings& settings, double source_share);
+/// The cuts that share `block_flops` among the stages as evenly as can be.
+std::vector<int64_t> balanced_cuts(const RunSettings& settings, const Workload& workload);
 
-/// Every stage's actions for so many micro-batches.
-std::vector<Schedule> schedules_of(const RunSettings& settings, double source_share, ScheduleKind kind,
-                                   int64_t micro_batches);
+/// Every stage's actions for so many micro-batches. `blocks` comes from `block_flops`.
+std::vector<Schedule> schedules_of(const RunSettings& settings, std::span<const ChunkCost> blocks,
+                                   ScheduleKind kind, int64_t micro_batches);
 
 }  // namespace heddle

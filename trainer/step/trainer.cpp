@@ -21,8 +21,7 @@ double labels_in(std::span<const Pair> pairs) {
   return static_cast<double>(labels);
 }
 
-void count_tokens(std::span<const Pair> pairs, const ModelConfig& model, StepMetrics& metrics) {
-  const ModelFlops flops(model);
+void count_tokens(std::span<const Pair> pairs, const ModelFlops& flops, StepMetrics& metrics) {
   for (const Pair& pair : pairs) {
     metrics.src_tokens += std::ssize(pair.source);
     metrics.tgt_tokens += std::ssize(pair.target);
@@ -39,6 +38,8 @@ Trainer::Trainer(const World& world, const Backend& backend, const DeviceMesh& m
       mesh_(mesh),
       settings_(settings),
       workload_(workload),
+      model_flops_(settings.model),
+      block_flops_(block_flops(settings, workload)),
       engine_{*backend.device, *backend.kernels, *mesh.tensor, settings.train.precision},
       timeline_(engine_.device),
       model_(settings, settings.layout.place(world.everyone().rank())),
@@ -85,7 +86,7 @@ Trainer::Step Trainer::step(const std::function<Votes()>& vote) {
   const auto [draw, batches] = std::move(upcoming_);
   progress_.cursor = draw.next;
   StepMetrics metrics{.step = progress_.step, .lr = learning_rate(train, progress_.step)};
-  count_tokens(draw.pairs, settings_.model, metrics);
+  count_tokens(draw.pairs, model_flops_, metrics);
   const double labels = labels_in(draw.pairs);
 
   if (!settings_.traffic.overlap) replicas_.await_weights();
@@ -169,8 +170,7 @@ void Trainer::draw_upcoming() {
 const Schedule& Trainer::schedule(ScheduleKind kind, int64_t micro_batches) {
   const auto [entry, fresh] = schedules_.try_emplace({kind, micro_batches});
   if (fresh) {
-    entry->second =
-        schedules_of(settings_, workload_.source_share, kind, micro_batches)[mesh_.pipeline->rank()];
+    entry->second = schedules_of(settings_, block_flops_, kind, micro_batches)[mesh_.pipeline->rank()];
   }
   return entry->second;
 }

@@ -85,6 +85,8 @@ class Trainer {
   const DeviceMesh& mesh_;
   const RunSettings& settings_;
   Workload workload_;
+  ModelFlops model_flops_;
+  std::vector<ChunkCost> block_flops_;
   Engine engine_;
   Timeline timeline_;
   ModelPart model_;

@@ -2,6 +2,7 @@
 
 #include "model/blocks/model_chunk.hpp"
 #include "trainer/planning/parallel_plan.hpp"
+#include "trainer/step/flops.hpp"
 
 namespace heddle {
 namespace {

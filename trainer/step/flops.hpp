@@ -1,0 +1,33 @@
+/// FLOP counts from dry runs of the real blocks, so a new block or head needs no formula here. They depend on
+/// the settings and the data alone, and so are equal on all ranks and devices.
+#pragma once
+
+#include "trainer/step/settings.hpp"
+
+namespace heddle {
+
+/// What each block executes for a batch of the workload's mean sequences, attention and activation
+/// checkpointing included. Only the proportions have a meaning.
+std::vector<ChunkCost> block_flops(const RunSettings& settings, const Workload& workload);
+
+/// The FLOPs of one pair's forward and backward, as train.flops and MFU count them: without padding or
+/// recomputation.
+class ModelFlops {
+ public:
+  explicit ModelFlops(const ModelConfig& config);
+  double of_pair(double source_tokens, double target_tokens) const;
+
+ private:
+  struct PerToken {
+    double gemms;
+    double attention;  ///< for each key that the token attends to
+  };
+
+  static PerToken per_token(const ModelConfig& config, Side side);
+
+  PerToken source_;
+  PerToken target_;
+  bool causal_;
+};
+
+}  // namespace heddle
