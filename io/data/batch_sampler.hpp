@@ -18,21 +18,21 @@ struct GlobalBatch {
 /// pass never ends in a sliver. All of that holds for the tokens as they are after splitting and the task.
 class BatchSampler {
  public:
-  BatchSampler(std::vector<DataSource> supplies, DataCursor cursor, int64_t batch_tokens, uint64_t seed);
+  BatchSampler(std::vector<DataSource> sources, DataCursor cursor, int64_t batch_tokens, uint64_t seed);
 
   GlobalBatch next();
 
  private:
   /// A pair as it is trained on.
-  struct Drawn : Example {
+  struct SampledPair : Example {
     int64_t stored_target_tokens;
   };
 
   bool is_mixture() const { return shuffles_.size() > 1; }
-  Drawn pair_at(size_t dataset, const DatasetPosition& mark);
+  SampledPair pair_at(size_t dataset, const DatasetPosition& position);
   int64_t budget();
   int64_t tokens_left();
-  size_t whose_turn();
+  size_t next_dataset();
 
   std::vector<EpochShuffle> shuffles_;
   DataCursor cursor_;

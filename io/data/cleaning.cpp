@@ -143,9 +143,9 @@ void DropList::add(const InputPair& pair) {
   }
   counts_[pair.drop] += pair.count;
   const std::string detail = pair.count > 1 ? fmt::format("{} blank lines", pair.count) : pair.detail;
-  unwritten_ += fmt::format("{},{},{},{},{},{}\n", text_cell(file_name(text_.sources[pair.file])), pair.line,
-                            wording_of(pair.drop).in_the_list, text_cell(detail), text_cell(pair.text.source),
-                            text_cell(pair.text.target));
+  unwritten_ += fmt::format("{},{},{},{},{},{}\n", csv_cell(file_name(text_.sources[pair.file])), pair.line,
+                            wording_of(pair.drop).in_the_list, csv_cell(detail), csv_cell(pair.text.source),
+                            csv_cell(pair.text.target));
   if (unwritten_.size() < block_bytes) return;
   list_->write(unwritten_);
   unwritten_.clear();

@@ -17,7 +17,8 @@ constexpr int32_t no_label = -1;
 struct Pair {
   std::span<const int32_t> source;
   std::span<const int32_t> target;
-  std::span<const int32_t> shown = {};  ///< a masked text, whose target then holds only the hidden pieces
+  std::span<const int32_t> masked_input =
+      {};  ///< a masked text, whose target then holds only the hidden pieces
 
   int64_t labels() const { return std::ssize(target) - std::ranges::count(target, no_label); }
 };
@@ -69,12 +70,13 @@ class Corpus {
   void add(Pair pair) {
     sources_.add(pair.source);
     targets_.add(pair.target);
-    if (!pair.shown.empty()) shown_.add(pair.shown);
+    if (!pair.masked_input.empty()) masked_inputs_.add(pair.masked_input);
   }
 
   int64_t size() const { return sources_.size(); }
   Pair operator[](int64_t i) const {
-    return {sources_[i], targets_[i], shown_.size() > 0 ? shown_[i] : std::span<const int32_t>()};
+    return {sources_[i], targets_[i],
+            masked_inputs_.size() > 0 ? masked_inputs_[i] : std::span<const int32_t>()};
   }
 
   int64_t source_tokens() const { return std::ssize(sources_.tokens); }
@@ -91,7 +93,7 @@ class Corpus {
  private:
   Sentences sources_;
   Sentences targets_;
-  Sentences shown_;
+  Sentences masked_inputs_;
 };
 
 }  // namespace heddle

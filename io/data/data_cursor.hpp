@@ -18,33 +18,33 @@ struct DatasetPosition {
 
 /// The place in the first dataset, and in the others of a mixture. A default one is the start.
 struct DataCursor : DatasetPosition {
-  std::vector<DatasetPosition> further;
+  std::vector<DatasetPosition> other_datasets;
 
-  DatasetPosition& in(size_t dataset) { return dataset == 0 ? *this : further.at(dataset - 1); }
+  DatasetPosition& in(size_t dataset) { return dataset == 0 ? *this : other_datasets.at(dataset - 1); }
 
   friend bool operator==(const DataCursor&, const DataCursor&) = default;
 };
 
 /// The start of each dataset's next pass. Under another seed, a place part-way through one means nothing.
 inline DataCursor new_epoch(DataCursor cursor) {
-  for (size_t i = 0; i <= cursor.further.size(); ++i) cursor.in(i) = {.epoch = cursor.in(i).epoch + 1};
+  for (size_t i = 0; i <= cursor.other_datasets.size(); ++i) cursor.in(i) = {.epoch = cursor.in(i).epoch + 1};
   return cursor;
 }
 
 template <class Json>
-void to_json(Json& json, const DatasetPosition& mark) {
-  json = {{"pass", mark.epoch}, {"pairs", mark.pairs}, {"tokens", mark.tokens}};
+void to_json(Json& json, const DatasetPosition& position) {
+  json = {{"pass", position.epoch}, {"pairs", position.pairs}, {"tokens", position.tokens}};
 }
 
 template <class Json>
-void from_json(const Json& json, DatasetPosition& mark) {
-  mark = {json.at("pass"), json.at("pairs"), json.at("tokens")};
+void from_json(const Json& json, DatasetPosition& position) {
+  position = {json.at("pass"), json.at("pairs"), json.at("tokens")};
 }
 
 template <class Json>
 void to_json(Json& json, const DataCursor& cursor) {
   json = static_cast<const DatasetPosition&>(cursor);
-  if (!cursor.further.empty()) json["further"] = cursor.further;
+  if (!cursor.other_datasets.empty()) json["further"] = cursor.other_datasets;
 }
 
 template <class Json>

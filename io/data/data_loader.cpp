@@ -5,25 +5,25 @@
 namespace heddle {
 
 DataLoader::DataLoader(BatchSampler batches, int readers)
-    : batches_(std::move(batches)), thread_(std::bind_front(&DataLoader::draw_ahead, this, readers)) {}
+    : batches_(std::move(batches)), thread_(std::bind_front(&DataLoader::prefetch, this, readers)) {}
 
 GlobalBatch DataLoader::next() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return !ready_.empty() || failure_; });
   if (ready_.empty()) std::rethrow_exception(failure_);
-  GlobalBatch draw = std::move(ready_.front());
+  GlobalBatch batch = std::move(ready_.front());
   ready_.pop_front();
   changed_.notify_all();
-  return draw;
+  return batch;
 }
 
-void DataLoader::draw_ahead(int readers, const std::stop_token& stop) {
+void DataLoader::prefetch(int readers, const std::stop_token& stop) {
   start_threads(readers);
   try {
     while (!stop.stop_requested()) {
-      GlobalBatch draw = batches_.next();
+      GlobalBatch batch = batches_.next();
       std::unique_lock lock(mutex_);
-      ready_.push_back(std::move(draw));
+      ready_.push_back(std::move(batch));
       changed_.notify_all();
       changed_.wait(lock, stop, [&] { return std::ssize(ready_) < batches_ahead; });
     }
@@ -42,12 +42,12 @@ int64_t DataLoader::memory(const Mixture& mixture, int64_t batch_tokens) {
   for (size_t i = 0; i < mixture.datasets().size(); ++i) {
     const Dataset& dataset = mixture.datasets()[i];
     const Totals& totals = dataset.training_totals();
-    const Totals& posed = dataset.is_text() ? mixture.drawn_totals()[i] : totals;
+    const Totals& posed = dataset.is_text() ? mixture.sampled_totals()[i] : totals;
     const int64_t pair =
         divide_up(totals.source_tokens + totals.target_tokens, totals.pairs) * bytes_per_token +
         bytes_per_pair;
     // A window that moves is held three times.
-    windows += pair * (3 * EpochShuffle::window_pairs + (dataset.streams() ? 0 : totals.pairs));
+    windows += pair * 3 * EpochShuffle::window_pairs;
     const int64_t tokens =
         mixture.datasets().size() > 1 ? batch_tokens : std::min(batch_tokens, posed.target_tokens);
     largest_batch = std::max(largest_batch, pair * divide_up(tokens, posed.target_tokens / posed.pairs));

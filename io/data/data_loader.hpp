@@ -17,7 +17,7 @@ class DataLoader {
   /// The mixture need not outlive the feed. The number of threads that read changes no batch.
   DataLoader(const Mixture& mixture, const DataCursor& cursor, int64_t batch_tokens, uint64_t seed,
              int readers = 1)
-      : DataLoader(BatchSampler(mixture.supplies(), cursor, batch_tokens, seed), readers) {}
+      : DataLoader(BatchSampler(mixture.data_sources(), cursor, batch_tokens, seed), readers) {}
   explicit DataLoader(BatchSampler batches, int readers = 1);
 
   /// Once the batches before it are taken, throws whatever stopped the thread.
@@ -29,7 +29,7 @@ class DataLoader {
  private:
   static constexpr int64_t batches_ahead = 8;
 
-  void draw_ahead(int readers, const std::stop_token& stop);
+  void prefetch(int readers, const std::stop_token& stop);
 
   BatchSampler batches_;
   std::mutex mutex_;

@@ -18,9 +18,9 @@ DatasetIndex read_index(const fs::path& folder) {
   return DatasetIndex::read(folder);
 }
 
-Vocabulary read_vocabulary(const fs::path& folder, const FileDigest& stamp) {
-  stamp.verify(folder);
-  return {read_file(folder / stamp.file, stamp.bytes), folder / stamp.file};
+Vocabulary read_vocabulary(const fs::path& folder, const FileDigest& digest) {
+  digest.verify(folder);
+  return {read_file(folder / digest.file, digest.bytes), folder / digest.file};
 }
 
 }  // namespace
@@ -29,25 +29,21 @@ Dataset::Dataset(fs::path folder)
     : folder_(std::move(folder)),
       index_(read_index(folder_)),
       vocabulary_(read_vocabulary(folder_, index_.vocabulary)) {
-  for (const FileDigest& stamp : index_.files()) stamp.verify_size(folder_);
+  for (const FileDigest& digest : index_.files()) digest.verify_size(folder_);
+  for (const DataShard& shard : index_.training.shards) {
+    if (shard.offset_index) continue;
+    throw InputError(
+        "{} has no offset index, so it cannot be trained on; prepare the dataset again with --force",
+        (folder_ / shard.digest.file).string());
+  }
 }
 
 bool Dataset::is_at(const fs::path& folder) { return fs::exists(folder / DatasetIndex::file); }
 
-Corpus Dataset::read(const Split& split) const {
-  Corpus corpus;
-  for (const DataShard& shard : split.shards) {
-    shard.stamp.verify(folder_);
-    read_pairs(folder_ / shard.stamp.file, vocabulary_, corpus);
-  }
-  return corpus;
-}
-
-DataSource Dataset::supply(int64_t files_kept_open) const {
+DataSource Dataset::data_source(int64_t files_kept_open) const {
   constexpr int64_t small_bytes = 32 << 20;
-  if (!streams()) return supply_of(training());
   int64_t bytes = 0;
-  for (const FileDigest& stamp : index_.files()) bytes += stamp.bytes;
+  for (const FileDigest& digest : index_.files()) bytes += digest.bytes;
   if (bytes <= small_bytes) verify();
   return {training_totals(),
           std::bind_front(&ShardReader::read, ShardReader(folder_, index_.training, files_kept_open))};
@@ -56,13 +52,13 @@ DataSource Dataset::supply(int64_t files_kept_open) const {
 std::vector<std::string> Dataset::validation_names() const {
   std::vector<std::string> names;
   if (index_.validation.totals.pairs > 0) names.emplace_back(main_validation);
-  for (const auto& [name, split] : index_.further_validation) names.push_back(name);
+  for (const auto& [name, split] : index_.extra_validation) names.push_back(name);
   return names;
 }
 
 const Split& Dataset::validation_split(const std::string& name) const {
   if (name == main_validation) return index_.validation;
-  if (index_.further_validation.contains(name)) return index_.further_validation.at(name);
+  if (index_.extra_validation.contains(name)) return index_.extra_validation.at(name);
   throw InputError("{} has no validation set named {}; it has [{}]", folder_.string(), name,
                    fmt::join(validation_names(), ", "));
 }
@@ -71,19 +67,26 @@ const Totals& Dataset::validation_totals(const std::string& name) const {
   return validation_split(name).totals;
 }
 
-Corpus Dataset::validation(const std::string& name) const { return read(validation_split(name)); }
+Corpus Dataset::validation(const std::string& name) const {
+  Corpus corpus;
+  for (const DataShard& shard : validation_split(name).shards) {
+    shard.digest.verify(folder_);
+    read_pairs(folder_ / shard.digest.file, vocabulary_, corpus);
+  }
+  return corpus;
+}
 
 std::vector<TextPair> Dataset::validation_text(const std::string& name) const {
   std::vector<TextPair> text;
   for (const DataShard& shard : validation_split(name).shards) {
-    shard.stamp.verify(folder_);
-    read_text(folder_ / shard.stamp.file, text);
+    shard.digest.verify(folder_);
+    read_text(folder_ / shard.digest.file, text);
   }
   return text;
 }
 
 void Dataset::verify() const {
-  for (const FileDigest& stamp : index_.files()) stamp.verify(folder_);
+  for (const FileDigest& digest : index_.files()) digest.verify(folder_);
 }
 
 }  // namespace heddle

@@ -25,12 +25,8 @@ class Dataset {
   const std::string& fingerprint() const { return index_.fingerprint; }
   const Totals& training_totals() const { return index_.training.totals; }
 
-  /// All the training pairs at once.
-  Corpus training() const { return read(index_.training); }
-  /// Whether a supply leaves the pairs on the disk. If the shards have no directories, it holds them all.
-  bool streams() const { return index_.training.has_directories(); }
   /// The training pairs, each checked as it is fetched. A small dataset is also checked whole, at once.
-  DataSource supply(int64_t files_kept_open) const;
+  DataSource data_source(int64_t files_kept_open) const;
 
   /// The main set first, if there is any.
   std::vector<std::string> validation_names() const;
@@ -45,7 +41,6 @@ class Dataset {
 
  private:
   const Split& validation_split(const std::string& name) const;
-  Corpus read(const Split& split) const;
 
   fs::path folder_;
   DatasetIndex index_;

@@ -11,13 +11,13 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Totals, pairs, source_tokens, target_tokens, 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OffsetIndex, rows, sources, targets, key)
 
 void to_json(nlohmann::json& json, const DataShard& shard) {
-  json = {{"stamp", shard.stamp}, {"pairs", shard.pairs}};
-  if (shard.directory) json["directory"] = *shard.directory;
+  json = {{"stamp", shard.digest}, {"pairs", shard.pairs}};
+  if (shard.offset_index) json["directory"] = *shard.offset_index;
 }
 
 void from_json(const nlohmann::json& json, DataShard& shard) {
   shard = {json.at("stamp"), json.at("pairs")};
-  if (json.contains("directory")) shard.directory = json.at("directory").get<OffsetIndex>();
+  if (json.contains("directory")) shard.offset_index = json.at("directory").get<OffsetIndex>();
 }
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Split, totals, shards)
@@ -25,15 +25,15 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DatasetIndex, fingerprint, vocabulary, traini
 
 namespace {
 
-constexpr Format index_format{"dataset index", 1, Format::Guard::seal};
-constexpr Format shard_format{"dataset shard", 1, Format::Guard::chunks};
+constexpr Format index_format{"dataset index", 1, Format::Checksums::whole_file};
+constexpr Format shard_format{"dataset shard", 1, Format::Checksums::per_chunk};
 /// A directory needs arrays that are not cut into chunks.
-constexpr Format unchunked_shard_format{shard_format.kind, shard_format.version, Format::Guard::stamp};
+constexpr Format unchunked_shard_format{shard_format.kind, shard_format.version, Format::Checksums::external};
 
 /// Version 2 has text with layout. It is written only for such text, and both versions are read.
-constexpr Format with_layout(Format format) { return {format.kind, 2, format.guard}; }
+constexpr Format with_layout(Format format) { return {format.kind, 2, format.checksums}; }
 
-constexpr const char* further_key = "further_validation";
+constexpr const char* extra_validation_key = "further_validation";
 constexpr const char* text_key = "text";
 constexpr const char* prefix_key = "prefix";
 
@@ -106,7 +106,7 @@ void Split::add_shard(const fs::path& folder, std::string_view name, const Corpu
   totals.add(pairs.totals());
 }
 
-void Split::add_shard_with_directory(const fs::path& folder, std::string_view name, const Corpus& pairs) {
+void Split::add_indexed_shard(const fs::path& folder, std::string_view name, const Corpus& pairs) {
   const fs::path path = shard_path(folder, name, shards.size());
   const uint64_t key = OffsetIndex::key_of(pairs);
   Hdf5Writer file(path, unchunked_shard_format);
@@ -123,19 +123,15 @@ void Split::add_shard_with_directory(const fs::path& folder, std::string_view na
   totals.add(pairs.totals());
 }
 
-bool Split::has_directories() const {
-  return std::ranges::all_of(shards, [](const DataShard& shard) { return shard.directory.has_value(); });
-}
-
 void read_pairs(const fs::path& shard, const Vocabulary& vocabulary, Corpus& corpus) {
   const Hdf5Reader file(shard, with_layout(shard_format));
   const Sentences sources = read_side(file, "source");
   const Sentences targets = read_side(file, "target");
   const Range ids{0, vocabulary.size()};
   for (const Sentences* side : {&sources, &targets}) {
-    const auto stranger = std::ranges::find_if(side->tokens, [ids](int32_t id) { return !ids.contains(id); });
-    if (stranger != side->tokens.end()) {
-      throw InputError("{} holds the id {}, but the vocabulary has {} pieces", shard.string(), *stranger,
+    const auto outside = std::ranges::find_if(side->tokens, [ids](int32_t id) { return !ids.contains(id); });
+    if (outside != side->tokens.end()) {
+      throw InputError("{} holds the id {}, but the vocabulary has {} pieces", shard.string(), *outside,
                        ids.size());
     }
     if (!is_well_cut(*side, vocabulary.eos()) || sources.size() != targets.size()) {
@@ -155,7 +151,7 @@ void read_text(const fs::path& shard, std::vector<TextPair>& text) {
 
 void DatasetIndex::write(const fs::path& folder) const {
   nlohmann::json contents = *this;
-  if (!further_validation.empty()) contents[further_key] = further_validation;
+  if (!extra_validation.empty()) contents[extra_validation_key] = extra_validation;
   if (is_text) contents[text_key] = true;
   if (!prefix.empty()) contents[prefix_key] = prefix;
   Hdf5Writer index(folder / file, keeps_layout ? with_layout(index_format) : index_format);
@@ -167,7 +163,8 @@ DatasetIndex DatasetIndex::read(const fs::path& folder) {
   return Hdf5Reader(folder / file, with_layout(index_format)).parse("contents", [](const std::string& text) {
     const auto contents = nlohmann::json::parse(text);
     auto index = contents.get<DatasetIndex>();
-    if (contents.contains(further_key)) contents.at(further_key).get_to(index.further_validation);
+    if (contents.contains(extra_validation_key))
+      contents.at(extra_validation_key).get_to(index.extra_validation);
     index.is_text = contents.value(text_key, false);
     index.prefix = contents.value(prefix_key, "");
     return index;
@@ -175,14 +172,14 @@ DatasetIndex DatasetIndex::read(const fs::path& folder) {
 }
 
 std::vector<FileDigest> DatasetIndex::files() const {
-  std::vector<FileDigest> stamps{vocabulary};
+  std::vector<FileDigest> digests{vocabulary};
   const auto add = [&](const Split& split) {
-    for (const DataShard& shard : split.shards) stamps.push_back(shard.stamp);
+    for (const DataShard& shard : split.shards) digests.push_back(shard.digest);
   };
   add(training);
   add(validation);
-  for (const auto& [name, split] : further_validation) add(split);
-  return stamps;
+  for (const auto& [name, split] : extra_validation) add(split);
+  return digests;
 }
 
 }  // namespace heddle

@@ -23,9 +23,9 @@ struct TextPair {
 };
 
 struct DataShard {
-  FileDigest stamp;
+  FileDigest digest;
   int64_t pairs = 0;
-  std::optional<OffsetIndex> directory;  ///< without one, the shard can only be read whole
+  std::optional<OffsetIndex> offset_index;  ///< without one, the shard can only be read whole
 };
 
 /// The training pairs, or a set of validation pairs.
@@ -37,9 +37,7 @@ struct Split {
   void add_shard(const fs::path& folder, std::string_view name, const Corpus& pairs,
                  std::span<const TextPair> text = {});
   /// The same, for pairs that are to be read singly.
-  void add_shard_with_directory(const fs::path& folder, std::string_view name, const Corpus& pairs);
-
-  bool has_directories() const;
+  void add_indexed_shard(const fs::path& folder, std::string_view name, const Corpus& pairs);
 };
 
 /// The name of a dataset's first validation set.
@@ -53,7 +51,7 @@ struct DatasetIndex {
   FileDigest vocabulary;
   Split training;
   Split validation;
-  std::map<std::string, Split> further_validation;
+  std::map<std::string, Split> extra_validation;
   bool is_text = false;       ///< in one language
   std::string prefix;         ///< that each source begins with
   bool keeps_layout = false;  ///< as its vocabulary does; only `write` needs to know

@@ -12,12 +12,12 @@ namespace heddle {
 namespace {
 
 /// The pairs at these places of an order.
-Corpus fetch_in_order(const DataSource& supply, const Permutation& order, std::span<const int64_t> places) {
+Corpus fetch_in_order(const DataSource& data, const Permutation& order, std::span<const int64_t> places) {
   std::vector<int64_t> numbers;
   for (const int64_t place : places) numbers.push_back(order[place]);
   std::vector<int64_t> ascending = numbers;
   std::ranges::sort(ascending);
-  const Corpus stored = supply.fetch(ascending);
+  const Corpus stored = data.fetch(ascending);
   Corpus pairs;
   for (const int64_t number : numbers) {
     const Pair pair = stored[std::ranges::lower_bound(ascending, number) - ascending.begin()];
@@ -27,15 +27,6 @@ Corpus fetch_in_order(const DataSource& supply, const Permutation& order, std::s
 }
 
 }  // namespace
-
-DataSource supply_of(Corpus corpus) {
-  const auto all = std::make_shared<const Corpus>(std::move(corpus));
-  return {all->totals(), [all](std::span<const int64_t> numbers) {
-            Corpus some;
-            for (const int64_t i : numbers) some.add(all->sources()[i], all->targets()[i]);
-            return some;
-          }};
-}
 
 Totals fraction_of(Totals whole, double fraction) {
   const double pairs = std::max(1.0, std::round(fraction * static_cast<double>(whole.pairs)));
@@ -55,19 +46,20 @@ DataSource fraction_of(DataSource whole, double fraction) {
           .tokens_are_counted = false};
 }
 
-Pair EpochShuffle::at(const DatasetPosition& mark) {
-  if (mark.epoch != epoch_ || !window_.contains(mark.pairs)) move_window(mark);
-  return pairs_[mark.pairs - window_.begin];
+Pair EpochShuffle::at(const DatasetPosition& position) {
+  if (position.epoch != epoch_ || !window_.contains(position.pairs)) move_window(position);
+  return pairs_[position.pairs - window_.begin];
 }
 
-void EpochShuffle::move_window(const DatasetPosition& mark) {
-  const Range all{0, supply_.totals.pairs};
-  if (!all.contains(mark.pairs)) throw Error("cannot draw a batch at pair {} of {}", mark.pairs, all.size());
-  const Range window = intersect({mark.pairs, mark.pairs + window_pairs}, all);
+void EpochShuffle::move_window(const DatasetPosition& position) {
+  const Range all{0, data_.totals.pairs};
+  if (!all.contains(position.pairs))
+    throw Error("cannot draw a batch at pair {} of {}", position.pairs, all.size());
+  const Range window = intersect({position.pairs, position.pairs + window_pairs}, all);
   std::vector<int64_t> places(window.size());
   std::iota(places.begin(), places.end(), window.begin);
-  pairs_ = fetch_in_order(supply_, Permutation(all.size(), key_.at(mark.epoch)), places);
-  epoch_ = mark.epoch;
+  pairs_ = fetch_in_order(data_, Permutation(all.size(), key_.at(position.epoch)), places);
+  epoch_ = position.epoch;
   window_ = window;
 }
 

@@ -15,13 +15,10 @@ struct DataSource {
   Totals totals;
   std::function<Corpus(std::span<const int64_t> ascending)> fetch;
   double weight = 1;               ///< in a mixture, pairs are drawn in proportion to it
-  SubwordSampler splitter;         ///< of the pairs as they are drawn
+  SubwordSampler subword_sampler;  ///< of the pairs as they are drawn
   bool tokens_are_counted = true;  ///< or else estimated, in the totals
   Task task = {};                  ///< what is made of them after that
 };
-
-/// Its copies share the corpus.
-DataSource supply_of(Corpus corpus);
 
 /// A share of the pairs, and at least one. They are picked at random but by no run's seed, and a larger
 /// fraction holds all those of a smaller one.
@@ -33,17 +30,17 @@ class EpochShuffle {
  public:
   static constexpr int64_t window_pairs = 4096;
 
-  EpochShuffle(DataSource supply, Random key) : supply_(std::move(supply)), key_(key) {}
+  EpochShuffle(DataSource data, Random key) : data_(std::move(data)), key_(key) {}
 
-  const DataSource& supply() const { return supply_; }
+  const DataSource& data() const { return data_; }
 
   /// The pair that comes next at this bookmark. It lasts until the next call.
-  Pair at(const DatasetPosition& mark);
+  Pair at(const DatasetPosition& position);
 
  private:
-  void move_window(const DatasetPosition& mark);
+  void move_window(const DatasetPosition& position);
 
-  DataSource supply_;
+  DataSource data_;
   Random key_;
   int64_t epoch_ = 0;
   Range window_;  ///< of that pass's places

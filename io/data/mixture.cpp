@@ -10,26 +10,26 @@ namespace heddle {
 namespace {
 
 /// Judged by pairs from all over the supply.
-Totals totals_as_drawn(const DataSource& supply) {
+Totals totals_as_sampled(const DataSource& data) {
   constexpr int64_t sample_pairs = 2048;
-  Totals totals = supply.totals;
+  Totals totals = data.totals;
   std::vector<int64_t> numbers;
   for (int64_t i = 0; i < totals.pairs; i += divide_up(totals.pairs, sample_pairs)) numbers.push_back(i);
-  const Corpus sample = supply.fetch(numbers);
+  const Corpus sample = data.fetch(numbers);
   const auto scaled = [&](int64_t tokens, size_t after, const Sentences& before) {
     const double growth = static_cast<double>(after) / static_cast<double>(before.tokens.size());
     return std::llround(static_cast<double>(tokens) * growth);
   };
   const auto grow = [&](int64_t& tokens, const Sentences& side) {
     const size_t split =
-        supply.splitter.split(side.tokens, Random(0), std::numeric_limits<int64_t>::max()).size();
+        data.subword_sampler.split(side.tokens, Random(0), std::numeric_limits<int64_t>::max()).size();
     tokens = std::min<int64_t>(scaled(tokens, split, side), totals.pairs * totals.longest());
   };
   grow(totals.source_tokens, sample.sources());
   grow(totals.target_tokens, sample.targets());
-  if (supply.task.kind() == Task::Kind::translation) return totals;
+  if (data.task.kind() == Task::Kind::translation) return totals;
 
-  const Corpus posed = supply.task.pose_for_good(sample);
+  const Corpus posed = data.task.pose_for_good(sample);
   totals.source_tokens = scaled(totals.target_tokens, posed.source_tokens(), sample.targets());
   totals.target_tokens =
       std::max<int64_t>(totals.pairs, scaled(totals.target_tokens, posed.target_tokens(), sample.targets()));
@@ -41,12 +41,12 @@ Totals totals_as_drawn(const DataSource& supply) {
 Mixture::Mixture(std::span<const fs::path> folders) : datasets_(folders.begin(), folders.end()) {
   if (datasets_.empty()) throw InputError("a mixture needs a dataset");
   for (size_t i = 1; i < datasets_.size(); ++i) {
-    if (datasets_[i].vocabulary().same_pieces(vocabulary())) continue;
+    if (datasets_[i].vocabulary().same_tokens(vocabulary())) continue;
     throw InputError("{0} has another vocabulary than {1}; to mix them, prepare it with --vocab {1}",
                      folders[i].string(), folders.front().string());
   }
-  weigh({});
-  draw_from(1, 0);
+  set_weights({});
+  set_sampling(1, 0);
 }
 
 const Vocabulary& Mixture::vocabulary() const {
@@ -56,7 +56,7 @@ const Vocabulary& Mixture::vocabulary() const {
   return std::ranges::max_element(datasets_, {}, rank)->vocabulary();
 }
 
-void Mixture::weigh(std::span<const double> weights) {
+void Mixture::set_weights(std::span<const double> weights) {
   std::vector<double> shares(weights.begin(), weights.end());
   if (weights.empty()) {
     for (const Dataset& dataset : datasets_) {
@@ -76,17 +76,17 @@ void Mixture::weigh(std::span<const double> weights) {
   shares_ = std::move(shares);
 }
 
-void Mixture::draw_from(double fraction, double split_chance, Task task) {
+void Mixture::set_sampling(double fraction, double split_chance, Task task) {
   fraction_ = fraction;
   task_ = std::move(task);
-  splitter_ =
+  subword_sampler_ =
       split_chance > 0 ? SubwordSampler(parents_of_pieces(vocabulary()), split_chance) : SubwordSampler();
-  drawn_totals_.clear();
-  if (splitter_.splits() || task_.kind() != Task::Kind::translation) {
-    for (const DataSource& supply : supplies()) drawn_totals_.push_back(totals_as_drawn(supply));
+  sampled_totals_.clear();
+  if (subword_sampler_.splits() || task_.kind() != Task::Kind::translation) {
+    for (const DataSource& data : data_sources()) sampled_totals_.push_back(totals_as_sampled(data));
   } else {
     for (const Dataset& dataset : datasets_)
-      drawn_totals_.push_back(fraction_of(dataset.training_totals(), fraction));
+      sampled_totals_.push_back(fraction_of(dataset.training_totals(), fraction));
   }
 }
 
@@ -114,7 +114,7 @@ double Mixture::source_share() const {
   double source = 0;
   double target = 0;
   for (size_t i = 0; i < datasets_.size(); ++i) {
-    const Totals& totals = drawn_totals_[i];
+    const Totals& totals = sampled_totals_[i];
     const double chance_of_a_pair = shares_[i] / static_cast<double>(totals.pairs);
     source += chance_of_a_pair * static_cast<double>(totals.source_tokens);
     target += chance_of_a_pair * static_cast<double>(totals.target_tokens);
@@ -122,14 +122,14 @@ double Mixture::source_share() const {
   return source / target;
 }
 
-double Mixture::passes(DataCursor cursor) const {
-  int64_t drawn = 0;
+double Mixture::epochs(DataCursor cursor) const {
+  int64_t sampled = 0;
   int64_t all = 0;
   for (size_t i = 0; i < datasets_.size(); ++i) {
-    drawn += cursor.in(i).epoch * drawn_totals_[i].pairs + cursor.in(i).pairs;
-    all += drawn_totals_[i].pairs;
+    sampled += cursor.in(i).epoch * sampled_totals_[i].pairs + cursor.in(i).pairs;
+    all += sampled_totals_[i].pairs;
   }
-  return static_cast<double>(drawn) / static_cast<double>(all);
+  return static_cast<double>(sampled) / static_cast<double>(all);
 }
 
 std::vector<ValidationSet> Mixture::validation_sets() const {
@@ -146,16 +146,17 @@ std::vector<ValidationSet> Mixture::validation_sets() const {
   return sets;
 }
 
-std::vector<DataSource> Mixture::supplies() const {
+std::vector<DataSource> Mixture::data_sources() const {
   constexpr int64_t files_kept_open = 128;
-  std::vector<DataSource> supplies;
+  std::vector<DataSource> sources;
   for (size_t i = 0; i < datasets_.size(); ++i) {
-    supplies.push_back(fraction_of(datasets_[i].supply(files_kept_open / std::ssize(datasets_)), fraction_));
-    supplies.back().weight = shares_[i];
-    supplies.back().splitter = splitter_;
-    if (datasets_[i].is_text()) supplies.back().task = task_;
+    sources.push_back(
+        fraction_of(datasets_[i].data_source(files_kept_open / std::ssize(datasets_)), fraction_));
+    sources.back().weight = shares_[i];
+    sources.back().subword_sampler = subword_sampler_;
+    if (datasets_[i].is_text()) sources.back().task = task_;
   }
-  return supplies;
+  return sources;
 }
 
 }  // namespace heddle

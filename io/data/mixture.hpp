@@ -18,11 +18,11 @@ class Mixture {
   explicit Mixture(std::span<const fs::path> folders);
 
   /// Sets each dataset's share of the pairs that are drawn: a positive number for each, or none at all.
-  void weigh(std::span<const double> weights);
+  void set_weights(std::span<const double> weights);
 
   /// Has this `fraction` of each dataset drawn from, the pieces split with this chance as they are drawn, and
   /// this task posed on text in one language. Either of the last two reads a sample.
-  void draw_from(double fraction, double split_chance, Task task = {});
+  void set_sampling(double fraction, double split_chance, Task task = {});
 
   std::span<const Dataset> datasets() const { return datasets_; }
   /// They add up to 1.
@@ -37,23 +37,23 @@ class Mixture {
   /// Of all their validation sets.
   Totals validation_totals() const;
   /// What a pass over each dataset is expected to give, or over its fraction, as it is drawn.
-  std::span<const Totals> drawn_totals() const { return drawn_totals_; }
+  std::span<const Totals> sampled_totals() const { return sampled_totals_; }
   /// The source tokens that a batch is expected to hold for each target token.
   double source_share() const;
   /// The pairs drawn up to the cursor, as a multiple of those that are drawn from.
-  double passes(DataCursor cursor) const;
+  double epochs(DataCursor cursor) const;
 
   /// The first is the main one. Those of the second dataset are named data2.NAME, and so on.
   std::vector<ValidationSet> validation_sets() const;
-  std::vector<DataSource> supplies() const;
+  std::vector<DataSource> data_sources() const;
 
  private:
   std::vector<Dataset> datasets_;
   std::vector<double> shares_;
   double fraction_ = 1;
-  SubwordSampler splitter_;
+  SubwordSampler subword_sampler_;
   Task task_;
-  std::vector<Totals> drawn_totals_;
+  std::vector<Totals> sampled_totals_;
 };
 
 }  // namespace heddle

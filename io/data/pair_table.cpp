@@ -14,9 +14,9 @@ namespace {
 
 /// Without those of packing, in lower case.
 std::string extension_of(const fs::path& path) {
-  constexpr std::array packings{".gz", ".xz", ".bz2", ".zst", ".zstd", ".lz4", ".zip", ".tar", ".tgz"};
+  constexpr std::array compressions{".gz", ".xz", ".bz2", ".zst", ".zstd", ".lz4", ".zip", ".tar", ".tgz"};
   const std::string last = lower_case(path.extension().string());
-  return std::ranges::count(packings, last) > 0 ? extension_of(path.stem()) : last;
+  return std::ranges::count(compressions, last) > 0 ? extension_of(path.stem()) : last;
 }
 
 }  // namespace

@@ -126,8 +126,8 @@ void prepare_dataset(const TextFiles& training, const std::map<std::string, Text
     for (const TextPair& pair : validation_text[name]) validation_sources.add(pair.source);
   }
   PairSource pairs = cleaned(training, preparation.cleaning, std::move(validation_sources));
-  const StagedDataset draft(out);
-  DropList drops(draft.folder(), training);
+  const StagedDataset staged(out);
+  DropList drops(staged.folder(), training);
   const auto nothing_left = [&] {
     const std::string causes = drops.summary(preparation.cleaning);
     return InputError("{} hold no usable {}{}", training.name(), training.one_language ? "text" : "pair",
@@ -142,7 +142,7 @@ void prepare_dataset(const TextFiles& training, const std::map<std::string, Text
       training.one_language && !layout && !(preparation.vocabulary && preparation.vocabulary->keeps_layout());
   if (surveys) pairs = surveyed(std::move(pairs), survey);
   if (!preparation.vocabulary || preparation.hold_out > 0 || surveys) {
-    const CountedPairs spooled(draft.folder() / "training-text", pairs, preparation.hold_out);
+    const CountedPairs spooled(staged.folder() / "training-text", pairs, preparation.hold_out);
     pairs = apart_from(held_out, spooled.replay(false));
     if (spooled.count() == 0) {
       for (InputPair pair; pairs(pair);) drops.add(pair);
@@ -161,7 +161,7 @@ void prepare_dataset(const TextFiles& training, const std::map<std::string, Text
 
   const Vocabulary vocabulary =
       vocabulary_for(training, to_learn_from, preparation, layout.value_or(survey.finds_layout()));
-  ShardedEncoder encoder(draft.folder(), vocabulary, preparation, training.one_language);
+  ShardedEncoder encoder(staged.folder(), vocabulary, preparation, training.one_language);
   Overlap overlap(validation_text);
   to_learn_from = {};  // on NFS, a file that is still open cannot be removed
   encoder.write_training(std::exchange(pairs, {}), drops, overlap);
@@ -169,7 +169,7 @@ void prepare_dataset(const TextFiles& training, const std::map<std::string, Text
   refuse_many_invalid(training, drops.count(Drop::invalid), kept);
   if (kept == 0) throw nothing_left();
   for (const auto& [name, text] : validation_text) encoder.write_validation(name, text);
-  draft.publish(encoder.index(), preparation.replace);
+  staged.publish(encoder.index(), preparation.replace);
 
   if (const std::string causes = drops.summary(preparation.cleaning); !causes.empty()) {
     note("dropped training {}: {}; {} lists them", training.one_language ? "lines" : "pairs", causes,

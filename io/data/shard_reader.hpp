@@ -18,7 +18,7 @@ class ShardReader {
   Corpus read(std::span<const int64_t> numbers);
 
  private:
-  Corpus read_in_turn(std::span<const int64_t> numbers) const;
+  Corpus read_serially(std::span<const int64_t> numbers) const;
   std::shared_ptr<const File> open(size_t shard) const;
 
   fs::path folder_;

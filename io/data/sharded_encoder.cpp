@@ -50,9 +50,7 @@ void ShardedEncoder::write_training(const PairSource& pairs, DropList& drops, Ov
   Checksum fingerprint;
   UnknownTokens unknown(vocabulary_.unknown(), index_.is_text);
   Corpus shard;
-  const auto flush = [&] {
-    index_.training.add_shard_with_directory(folder_, "train", std::exchange(shard, {}));
-  };
+  const auto flush = [&] { index_.training.add_indexed_shard(folder_, "train", std::exchange(shard, {})); };
   encode_pairs(pairs, vocabulary_, [&](InputPair& input, Pair read) {
     if (!index_.is_text) judge_lengths(input, read, vocabulary_, preparation_.cleaning);
     if (!input.kept()) return drops.add(input);
@@ -96,7 +94,7 @@ void ShardedEncoder::write_validation(const std::string& name, std::vector<TextP
   if (name == main_validation) {
     index_.validation.add_shard(folder_, "valid", shard, text);
   } else {
-    index_.further_validation[name].add_shard(folder_, "valid-" + name, shard, text);
+    index_.extra_validation[name].add_shard(folder_, "valid-" + name, shard, text);
   }
 }
 

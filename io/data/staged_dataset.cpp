@@ -9,7 +9,7 @@ namespace heddle {
 
 namespace {
 
-constexpr const char* draft_name = ".unfinished";
+constexpr const char* staging_name = ".unfinished";
 
 std::set<std::string> names_in(const fs::path& folder) {
   std::set<std::string> names;
@@ -20,9 +20,9 @@ std::set<std::string> names_in(const fs::path& folder) {
 }
 
 void require_dataset_or_nothing(const fs::path& out) {
-  if (has_seal(out / DatasetIndex::file)) return;
+  if (has_embedded_checksum(out / DatasetIndex::file)) return;
   for (const std::string& name : names_in(out)) {
-    if (name == draft_name) continue;
+    if (name == staging_name) continue;
     throw InputError("{} holds {} and is not a heddle dataset; give --out a new or empty folder",
                      out.string(), name);
   }
@@ -37,22 +37,15 @@ std::optional<DatasetIndex> readable_index(const fs::path& folder) {
 }
 
 bool have_the_same_files(const DatasetIndex& old, const DatasetIndex& index) {
-  const auto identity = [](const FileDigest& stamp) { return std::pair(stamp.file, stamp.checksum); };
+  const auto identity = [](const FileDigest& digest) { return std::pair(digest.file, digest.checksum); };
   return old.is_text == index.is_text &&
          std::ranges::equal(old.files(), index.files(), {}, identity, identity);
-}
-
-/// Whether `old` is the same dataset as `index`, in shards without directories.
-bool lacks_only_directories(DatasetIndex old, const DatasetIndex& index) {
-  if (old.training.has_directories() || old.fingerprint != index.fingerprint) return false;
-  old.training = index.training;
-  return have_the_same_files(old, index);
 }
 
 }  // namespace
 
 StagedDataset::StagedDataset(const fs::path& out)
-    : out_(out), folder_(out / draft_name), out_is_new_(!fs::exists(out)) {
+    : out_(out), folder_(out / staging_name), out_is_new_(!fs::exists(out)) {
   make_writable_folder(out_);
   require_dataset_or_nothing(out_);
   make_writable_folder(folder_);
@@ -71,15 +64,15 @@ StagedDataset::~StagedDataset() {
 
 void StagedDataset::publish(const DatasetIndex& index, bool replace) const {
   index.write(folder_);
-  const fs::path draft_index = folder_ / DatasetIndex::file;
+  const fs::path staged_index = folder_ / DatasetIndex::file;
   const fs::path out_index = out_ / DatasetIndex::file;
   if (fs::exists(out_index)) {
     const std::optional<DatasetIndex> old = readable_index(out_);
     if (old && have_the_same_files(*old, index)) {
       note("{} already holds this same dataset", out_.string());
-    } else if (replace || (old && lacks_only_directories(*old, index))) {
-      for (const FileDigest& stamp : old ? old->files() : std::vector<FileDigest>()) {
-        fs::remove(out_ / fs::path(stamp.file).filename());
+    } else if (replace) {
+      for (const FileDigest& digest : old ? old->files() : std::vector<FileDigest>()) {
+        fs::remove(out_ / fs::path(digest.file).filename());
       }
     } else {
       throw InputError("{} already holds a different dataset; give another --out, or --force to replace it",
@@ -88,8 +81,8 @@ void StagedDataset::publish(const DatasetIndex& index, bool replace) const {
   }
   // The index goes first: a kill among these renames leaves a dataset that names what it lacks, and that the
   // same command mends.
-  rename_durably(draft_index, out_index);
-  for (const FileDigest& stamp : index.files()) rename_durably(folder_ / stamp.file, out_ / stamp.file);
+  rename_durably(staged_index, out_index);
+  for (const FileDigest& digest : index.files()) rename_durably(folder_ / digest.file, out_ / digest.file);
   fs::remove(out_ / DropList::file);
   if (fs::exists(folder_ / DropList::file)) rename_durably(folder_ / DropList::file, out_ / DropList::file);
 }

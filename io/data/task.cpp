@@ -27,12 +27,12 @@ std::vector<int64_t> choose(int64_t count, int64_t limit, Random key) {
 Task::Task(Kind kind, double share, const Vocabulary& vocabulary, const std::string& origin)
     : kind_(kind), share_(share) {
   if (kind == Kind::masked_tokens) {
-    if (const auto mask = vocabulary.find(mask_piece)) marks_.push_back(*mask);
+    if (const auto mask = vocabulary.find(mask_token)) marks_.push_back(*mask);
     for (int32_t id = 0; id < vocabulary.size(); ++id) {
       if (vocabulary.is_text(id)) text_pieces_.push_back(id);
     }
   } else if (kind == Kind::spans) {
-    while (const auto sentinel = vocabulary.find(sentinel_piece(marks_.size()))) marks_.push_back(*sentinel);
+    while (const auto sentinel = vocabulary.find(sentinel_token(marks_.size()))) marks_.push_back(*sentinel);
   } else {
     return;
   }
@@ -40,7 +40,7 @@ Task::Task(Kind kind, double share, const Vocabulary& vocabulary, const std::str
   throw InputError(
       "the vocabulary of {} has no piece {}, which this model.kind hides text with; prepare the text with "
       "--vocab-size, or train with --model.kind decoder",
-      origin, kind == Kind::spans ? sentinel_piece(0) : std::string(mask_piece));
+      origin, kind == Kind::spans ? sentinel_token(0) : std::string(mask_token));
 }
 
 Example Task::pose(Example stored, Random key) const {

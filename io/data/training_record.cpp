@@ -23,12 +23,12 @@ T quantile(std::vector<T> values, double share) {
   return *place;
 }
 
-Corpus sample_of(const DataSource& supply) {
-  const Permutation order(supply.totals.pairs, Random(0).at("record"));
+Corpus sample_of(const DataSource& data) {
+  const Permutation order(data.totals.pairs, Random(0).at("record"));
   std::vector<int64_t> numbers;
-  for (int64_t i = 0; i < std::min(sample_pairs, supply.totals.pairs); ++i) numbers.push_back(order[i]);
+  for (int64_t i = 0; i < std::min(sample_pairs, data.totals.pairs); ++i) numbers.push_back(order[i]);
   std::ranges::sort(numbers);
-  return supply.fetch(numbers);
+  return data.fetch(numbers);
 }
 
 /// None unless a tenth of the pairs have one, since a few sources of any corpus begin with such a word.
@@ -51,7 +51,7 @@ std::set<std::string> tags_in(const Corpus& sample, const Vocabulary& vocabulary
 
 bool sample_has_line_ends(const Dataset& dataset) {
   if (!dataset.vocabulary().keeps_layout()) return false;
-  const Corpus sample = sample_of(dataset.supply(1));
+  const Corpus sample = sample_of(dataset.data_source(1));
   const std::set<int32_t> ids(sample.targets().tokens.begin(), sample.targets().tokens.end());
   return dataset.vocabulary().decode_document(std::vector(ids.begin(), ids.end())).find('\n') !=
          std::string::npos;
@@ -66,26 +66,26 @@ std::optional<TrainingRecord> training_record_of(const Mixture& data) {
         .prefixes = {""}, .usual_source = data.training_totals().longest(), .has_line_ends = true};
   }
   TrainingRecord record;
-  const std::vector<DataSource> supplies = data.supplies();
-  for (size_t i = 0; i < supplies.size(); ++i) {
+  const std::vector<DataSource> data_sources = data.data_sources();
+  for (size_t i = 0; i < data_sources.size(); ++i) {
     const Dataset& dataset = data.datasets()[i];
     if (dataset.is_text()) continue;
     if (std::ranges::count(record.prefixes, dataset.prefix()) == 0)
       record.prefixes.push_back(dataset.prefix());
     const int64_t prefix = std::ssize(data.vocabulary().encode(dataset.prefix()));
-    const int64_t longest = supplies[i].totals.longest();
-    const Corpus sample = sample_of(supplies[i]);
+    const int64_t longest = data_sources[i].totals.longest();
+    const Corpus sample = sample_of(data_sources[i]);
     std::vector<int64_t> sources;
     std::vector<double> ratios;
     for (int64_t k = 0; k < sample.size(); ++k) {
       // A model that was shown split pieces may write them.
       const int64_t target =
-          std::ssize(supplies[i].splitter.split(sample[k].target, Random(0).at(k), longest)) - 1;
+          std::ssize(data_sources[i].subword_sampler.split(sample[k].target, Random(0).at(k), longest)) - 1;
       sources.push_back(std::max<int64_t>(1, std::ssize(sample[k].source) - 1 - prefix));
       ratios.push_back(static_cast<double>(target - TrainingRecord::slack) /
                        static_cast<double>(sources.back()));
       record.longest_target =
-          std::max({record.longest_target, target, supplies[i].totals.longest_target - 1});
+          std::max({record.longest_target, target, data_sources[i].totals.longest_target - 1});
     }
     record.tags.merge(tags_in(sample, data.vocabulary(), prefix));
     record.usual_source = std::max(record.usual_source, quantile(sources, 0.99));

@@ -8,9 +8,9 @@
 
 namespace heddle {
 
-constexpr Format model_format{"model", 2, Format::Guard::chunks};
-constexpr Format checkpoint_index_format{"checkpoint index", 2, Format::Guard::seal};
-constexpr Format checkpoint_shard_format{"checkpoint shard", 1, Format::Guard::stamp};
+constexpr Format model_format{"model", 2, Format::Checksums::per_chunk};
+constexpr Format checkpoint_index_format{"checkpoint index", 2, Format::Checksums::whole_file};
+constexpr Format checkpoint_shard_format{"checkpoint shard", 1, Format::Checksums::external};
 
 constexpr const char* checkpoint_index_file = "index.h5";
 

@@ -15,7 +15,7 @@ struct ModelHeader {
   /// the layout of text.
   int64_t format_version = 1;
 
-  Format of(Format newest) const { return {newest.kind, format_version, newest.guard}; }
+  Format of(Format newest) const { return {newest.kind, format_version, newest.checksums}; }
 };
 
 inline void write_header(Hdf5Writer& file, const ModelHeader& header) {

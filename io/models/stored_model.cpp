@@ -6,7 +6,7 @@
 
 namespace heddle {
 
-StoredModel::StoredModel(const fs::path& path) : path_(pinned(path)) {
+StoredModel::StoredModel(const fs::path& path) : path_(follow_folder_link(path)) {
   if (fs::is_directory(path_)) {
     open_checkpoint();
   } else {

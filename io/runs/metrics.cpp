@@ -49,7 +49,7 @@ MetricsRecord record_of(const StepMetrics& metrics) {
                           {"input_wait_seconds", metrics.spent.input_wait},
                           {"model_flops_per_second", metrics.model_flops / metrics.seconds},
                           {"peak_memory_bytes", metrics.peak_bytes}};
-  if (metrics.passes) record["passes"] = *metrics.passes;
+  if (metrics.epochs) record["passes"] = *metrics.epochs;
   for (const ValidationScores& scores : metrics.validation) {
     const std::string suffix = scores.set.empty() ? "" : '/' + scores.set;
     record["valid_nll" + suffix] = scores.nll;
@@ -93,7 +93,7 @@ std::vector<StepMetrics> read_metrics(const fs::path& log) {
         .model_flops = std::round(number("model_flops_per_second") * number("seconds")),
         .peak_bytes = std::llround(number("peak_memory_bytes")),
         .skipped = record.contains("skipped"),
-        .passes = given("passes")});
+        .epochs = given("passes")});
     const std::optional<double> nll = given("valid_nll");
     if (!nll) return;
     step.validation = {{"", *nll, given("valid_bleu"), given("valid_chrf")}};
@@ -103,20 +103,20 @@ std::vector<StepMetrics> read_metrics(const fs::path& log) {
   return steps;
 }
 
-Pace recent_pace(const fs::path& log) {
+RecentSteps recent_steps(const fs::path& log) {
   constexpr std::streamoff tail_bytes = 1 << 16;
   if (!fs::is_regular_file(log)) return {};
   std::ifstream stream(log, std::ios::binary | std::ios::ate);
   stream.seekg(std::max<std::streamoff>(stream.tellg(), tail_bytes) - tail_bytes);
-  Pace pace;
+  RecentSteps recent;
   double steps = 0;
   for (std::string line; std::getline(stream, line);) {
     MetricsRecord record = MetricsRecord::parse(line, nullptr, /*allow_exceptions=*/false);
     if (!record.is_object() || !record["step"].is_number() || !record["seconds"].is_number()) continue;
-    pace.step = record["step"];
-    pace.seconds_per_step += (record["seconds"].get<double>() - pace.seconds_per_step) / ++steps;
+    recent.step = record["step"];
+    recent.seconds_per_step += (record["seconds"].get<double>() - recent.seconds_per_step) / ++steps;
   }
-  return pace;
+  return recent;
 }
 
 }  // namespace heddle

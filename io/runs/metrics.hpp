@@ -46,7 +46,7 @@ struct StepMetrics {
   int64_t peak_bytes = 0;  ///< of the rank that has held most
   std::vector<ValidationScores> validation;
   bool skipped = false;          ///< no update was made
-  std::optional<double> passes;  ///< over the data, by the end of the step
+  std::optional<double> epochs;  ///< over the data, by the end of the step
 };
 
 /// A step's line.
@@ -74,12 +74,12 @@ class MetricsLog {
   File file_;
 };
 
-struct Pace {
+struct RecentSteps {
   int64_t step = 0;
   double seconds_per_step = 0;
 };
 
 /// From a log's last lines, which another job may be writing. Zeros if it has none.
-Pace recent_pace(const fs::path& log);
+RecentSteps recent_steps(const fs::path& log);
 
 }  // namespace heddle

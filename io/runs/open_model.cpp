@@ -60,7 +60,7 @@ StoredModel open_run(const RunFolder& run, const Survey& seen, const Readers& re
 
 StoredModel open_model(const fs::path& given, const Readers& readers) {
   using Json = nlohmann::json;
-  const fs::path path = readers.from_leader([&] { return pinned(given).string(); });
+  const fs::path path = readers.from_leader([&] { return follow_folder_link(given).string(); });
   const auto seen = Json::parse(readers.from_leader([&] { return Json(survey(path)).dump(); })).get<Survey>();
   return seen.is_run ? open_run(RunFolder(path), seen, readers) : readers.open(path);
 }

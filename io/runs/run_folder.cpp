@@ -120,13 +120,13 @@ void RunFolder::link_best(int64_t step) const {
   fs::rename(fresh, best_link());
 }
 
-void RunFolder::sweep() const {
+void RunFolder::remove_leftovers() const {
   for (const std::string_view state : {being_written, being_removed}) {
     for (const int64_t step : steps_in(checkpoints(), state)) discard(checkpoints() / name_of(state, step));
   }
   for (const fs::path& file : {model_file(), config_file(), metrics_file(), status_file(), origin_file(),
                                overview_file(), data_paths_file()})
-    StagedFile::sweep(file);
+    StagedFile::remove_leftovers(file);
 }
 
 void RunFolder::remove_if_unused() const {

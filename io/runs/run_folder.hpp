@@ -52,7 +52,7 @@ class RunFolder {
   /// Points best_link() at a checkpoint, or removes it if there is no such.
   void link_best(int64_t step) const;
   /// Deletes what killed saves and removals left.
-  void sweep() const;
+  void remove_leftovers() const;
   /// Removes the folder if it holds no more than a claim put there. It never throws.
   void remove_if_unused() const;
 

@@ -88,7 +88,7 @@ std::jthread keep_status_fresh(const RunFolder& run, std::chrono::milliseconds p
   });
 }
 
-std::optional<Status> present_status(const RunFolder& run) {
+std::optional<Status> current_status(const RunFolder& run) {
   // In this order, a job that ends in between is not taken for dead.
   const File::Lock lock = RunLock::probe(run);
   std::optional<Status> status = read_status(run);

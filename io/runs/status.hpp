@@ -41,6 +41,6 @@ std::jthread keep_status_fresh(const RunFolder& run,
 bool is_alive(const RunFolder& run, const Status& status);
 
 /// As things stand: a job that was killed has not said so, nor has one that is still starting.
-std::optional<Status> present_status(const RunFolder& run);
+std::optional<Status> current_status(const RunFolder& run);
 
 }  // namespace heddle

@@ -13,13 +13,13 @@ constexpr int orders = 6;
 constexpr double beta_squared = 4;
 
 /// Of the n-grams of one order.
-struct StepStats {
+struct NgramCounts {
   int64_t proposed = 0;
   int64_t expected = 0;
   int64_t matched = 0;
 };
 
-using CharacterCounts = std::array<StepStats, orders>;
+using CharacterCounts = std::array<NgramCounts, orders>;
 
 std::u32string letters_of(const std::string& line, bool lowercase) {
   std::u32string letters = code_points(lowercase ? lower_case(line) : line);
@@ -43,10 +43,10 @@ double f_score(const CharacterCounts& counts) {
   double precision = 0;
   double recall = 0;
   int present = 0;
-  for (const StepStats& tally : counts) {
-    if (tally.proposed == 0 || tally.expected == 0) continue;
-    precision += static_cast<double>(tally.matched) / static_cast<double>(tally.proposed);
-    recall += static_cast<double>(tally.matched) / static_cast<double>(tally.expected);
+  for (const NgramCounts& order : counts) {
+    if (order.proposed == 0 || order.expected == 0) continue;
+    precision += static_cast<double>(order.matched) / static_cast<double>(order.proposed);
+    recall += static_cast<double>(order.matched) / static_cast<double>(order.expected);
     ++present;
   }
   if (precision == 0) return 0;

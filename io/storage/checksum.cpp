@@ -11,7 +11,7 @@ namespace heddle {
 
 namespace {
 
-constexpr std::string_view seal_opening = "heddle xxh128 ";
+constexpr std::string_view checksum_label = "heddle xxh128 ";
 
 /// Of the bytes from where the file stands to its end.
 std::string checksum_of_rest(File& file) {
@@ -23,18 +23,18 @@ std::string checksum_of_rest(File& file) {
   return checksum.hex();
 }
 
-struct Seals {
+struct ChecksumBlocks {
   std::string found;
-  std::string due;
+  std::string expected;
 };
 
-Seals seals_of(const fs::path& path) {
+ChecksumBlocks checksum_blocks_of(const fs::path& path) {
   File file(path, File::Mode::read);
-  std::array<char, seal_bytes> block{};
-  Seals seals{std::string(file.read(block))};
-  seals.due = fmt::format("{}{}\n", seal_opening, checksum_of_rest(file));
-  seals.due.resize(seal_bytes, '\0');
-  return seals;
+  std::array<char, embedded_checksum_bytes> block{};
+  ChecksumBlocks blocks{std::string(file.read(block))};
+  blocks.expected = fmt::format("{}{}\n", checksum_label, checksum_of_rest(file));
+  blocks.expected.resize(embedded_checksum_bytes, '\0');
+  return blocks;
 }
 
 }  // namespace
@@ -91,28 +91,28 @@ void FileDigest::verify_size(const fs::path& folder) const {
   }
 }
 
-void to_json(nlohmann::json& json, const FileDigest& stamp) {
-  json = {{"file", stamp.file}, {"bytes", stamp.bytes}, {"xxh128", stamp.checksum}};
+void to_json(nlohmann::json& json, const FileDigest& digest) {
+  json = {{"file", digest.file}, {"bytes", digest.bytes}, {"xxh128", digest.checksum}};
 }
 
-void from_json(const nlohmann::json& json, FileDigest& stamp) {
-  stamp = {json.at("file"), json.at("bytes"), json.at("xxh128")};
+void from_json(const nlohmann::json& json, FileDigest& digest) {
+  digest = {json.at("file"), json.at("bytes"), json.at("xxh128")};
 }
 
-void seal(const fs::path& file) {
-  File sealed(file, File::Mode::update);
-  sealed.write(seals_of(file).due);
-  sealed.close();
+void embed_checksum(const fs::path& file) {
+  File self_checked(file, File::Mode::update);
+  self_checked.write(checksum_blocks_of(file).expected);
+  self_checked.close();
 }
 
-bool has_seal(const fs::path& file) {
-  std::array<char, seal_opening.size()> opening{};
-  return fs::is_regular_file(file) && File(file, File::Mode::read).read(opening) == seal_opening;
+bool has_embedded_checksum(const fs::path& file) {
+  std::array<char, checksum_label.size()> opening{};
+  return fs::is_regular_file(file) && File(file, File::Mode::read).read(opening) == checksum_label;
 }
 
-bool seal_is_intact(const fs::path& file) {
-  const Seals seals = seals_of(file);
-  return seals.found == seals.due;
+bool embedded_checksum_matches(const fs::path& file) {
+  const ChecksumBlocks blocks = checksum_blocks_of(file);
+  return blocks.found == blocks.expected;
 }
 
 }  // namespace heddle

@@ -42,15 +42,15 @@ struct FileDigest {
   void verify_size(const fs::path& folder) const;
 };
 
-void to_json(nlohmann::json& json, const FileDigest& stamp);
-void from_json(const nlohmann::json& json, FileDigest& stamp);
+void to_json(nlohmann::json& json, const FileDigest& digest);
+void from_json(const nlohmann::json& json, FileDigest& digest);
 
 /// A sealed file opens with a block of this size that holds the checksum of the rest.
-constexpr int64_t seal_bytes = 512;
+constexpr int64_t embedded_checksum_bytes = 512;
 
-void seal(const fs::path& file);
+void embed_checksum(const fs::path& file);
 /// Whether the file was sealed, whatever has happened to it since.
-bool has_seal(const fs::path& file);
-bool seal_is_intact(const fs::path& file);
+bool has_embedded_checksum(const fs::path& file);
+bool embedded_checksum_matches(const fs::path& file);
 
 }  // namespace heddle

@@ -13,7 +13,7 @@ namespace heddle {
 
 namespace {
 
-constexpr const char* draft_mark = ".unfinished-";
+constexpr const char* staging_suffix = ".unfinished-";
 
 std::string system_cause() { return std::generic_category().message(errno); }
 
@@ -110,10 +110,10 @@ std::string read_file(const fs::path& file, int64_t most_bytes) {
   return bytes;
 }
 
-fs::path pinned(const fs::path& path) {
+fs::path follow_folder_link(const fs::path& path) {
   const fs::path bare = path.has_filename() ? path : path.parent_path();
   if (!fs::is_symlink(bare) || !fs::is_directory(bare)) return path;
-  return pinned(bare.parent_path() / fs::read_symlink(bare));
+  return follow_folder_link(bare.parent_path() / fs::read_symlink(bare));
 }
 
 void make_writable_folder(const fs::path& folder) {
@@ -138,7 +138,7 @@ StagedFile::StagedFile(const fs::path& target)
   if (fs::exists(target_) && !fs::is_regular_file(target_)) {
     throw InputError("{} exists and is not a regular file", target.string());
   }
-  path_ = fmt::format("{}{}{}", target_.string(), draft_mark, getpid());
+  path_ = fmt::format("{}{}{}", target_.string(), staging_suffix, getpid());
 }
 
 void StagedFile::publish() const {
@@ -153,8 +153,8 @@ StagedFile::~StagedFile() {
   fs::remove(path_, ignored);
 }
 
-void StagedFile::sweep(const fs::path& target) {
-  const std::string opening = target.filename().string() + draft_mark;
+void StagedFile::remove_leftovers(const fs::path& target) {
+  const std::string opening = target.filename().string() + staging_suffix;
   std::error_code ignored;
   for (const fs::directory_entry& entry :
        fs::directory_iterator(fs::absolute(target).parent_path(), ignored)) {
@@ -169,9 +169,9 @@ void write_file(const fs::path& path, std::string_view bytes) {
 }
 
 void write_atomically(const fs::path& file, std::string_view bytes) {
-  const StagedFile draft(file);
-  write_file(draft.path(), bytes);
-  draft.publish();
+  const StagedFile staged(file);
+  write_file(staged.path(), bytes);
+  staged.publish();
 }
 
 }  // namespace heddle

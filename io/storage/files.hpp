@@ -55,12 +55,12 @@ inline fs::path nearest_existing(fs::path path) {
 }
 
 /// From the root, with no dots and no slash at its end.
-inline fs::path in_full(const fs::path& path) {
+inline fs::path full_path(const fs::path& path) {
   return (fs::absolute(path) / "").lexically_normal().parent_path();
 }
 
 /// The folder that a link points to now, or else the path itself. A run's link to its best checkpoint moves.
-fs::path pinned(const fs::path& path);
+fs::path follow_folder_link(const fs::path& path);
 
 /// Makes an output folder and its parents. One that cannot be made or written to is an InputError.
 void make_writable_folder(const fs::path& folder);
@@ -84,7 +84,7 @@ class StagedFile {
   void publish() const;
 
   /// Deletes the drafts of `target` that killed processes left.
-  static void sweep(const fs::path& target);
+  static void remove_leftovers(const fs::path& target);
 
  private:
   fs::path target_;

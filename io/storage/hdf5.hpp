@@ -13,15 +13,15 @@ namespace heddle {
 
 /// A kind of file. Its metadata always has HDF5's own checksums; `guard` says what covers the rest.
 struct Format {
-  enum class Guard {
-    stamp,   ///< nothing inside it: an index holds its checksum
-    chunks,  ///< Fletcher-32 on each chunk, so that any part can be checked and other tools can edit it
-    seal,    ///< a checksum of every byte, checked on opening
+  enum class Checksums {
+    external,    ///< nothing inside it: an index holds its checksum
+    per_chunk,   ///< Fletcher-32 on each chunk, so that any part can be checked and other tools can edit it
+    whole_file,  ///< a checksum of every byte, checked on opening
   };
 
   std::string_view kind;
   int64_t version;
-  Guard guard;
+  Checksums checksums;
 };
 
 /// A later version of heddle wrote the file. It is not damaged, and must not be set aside or replaced.
@@ -73,7 +73,7 @@ class Hdf5Writer {
   void set(const std::string& attribute, Hdf5Id type, const Hdf5Handle& space, const void* values);
 
   Hdf5Calls calls_;
-  Format::Guard guard_;
+  Format::Checksums checksums_;
   Hdf5Handle file_;
   std::set<std::string> groups_;  ///< made so far; asking HDF5 takes an eighth of a small checkpoint's time
 };

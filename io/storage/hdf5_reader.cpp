@@ -22,8 +22,8 @@ Hdf5Reader::Hdf5Reader(const fs::path& path, const Format& format)
     : calls_(path, Hdf5Calls::Purpose::reading) {
   require_regular_file(path);
   // The seal comes first, so that HDF5 never parses a sealed file's damage.
-  const bool sealed = format.guard == Format::Guard::seal && has_seal(path);
-  if (sealed && !seal_is_intact(path)) {
+  const bool self_checked = format.checksums == Format::Checksums::whole_file && has_embedded_checksum(path);
+  if (self_checked && !embedded_checksum_matches(path)) {
     throw InputError("{} is corrupt or cut short: its checksum does not match", path.string());
   }
   file_bytes_ = static_cast<int64_t>(fs::file_size(path));
@@ -33,19 +33,19 @@ Hdf5Reader::Hdf5Reader(const fs::path& path, const Format& format)
   }
   file_ = calls_.own(H5Fopen(path.c_str(), H5F_ACC_RDONLY, calls_.access_list()));
   check_format(format);
-  if (format.guard == Format::Guard::seal && !sealed) {
+  if (format.checksums == Format::Checksums::whole_file && !self_checked) {
     throw InputError("{} is corrupt: its checksum is gone", path.string());
   }
 }
 
 void Hdf5Reader::check_format(const Format& format) const {
   const std::string file = calls_.file();
-  const std::string due = fmt::format("heddle {}", format.kind);
+  const std::string expected = fmt::format("heddle {}", format.kind);
   if (calls_.check(H5Aexists(file_, "format")) == 0) {
-    throw InputError("{} is not a {}: another program wrote it", file, due);
+    throw InputError("{} is not a {}: another program wrote it", file, expected);
   }
-  if (const std::string found = text("format"); found != due) {
-    throw InputError("{} is a {:.80}, not a {}", file, found, due);
+  if (const std::string found = text("format"); found != expected) {
+    throw InputError("{} is a {:.80}, not a {}", file, found, expected);
   }
   if (const int64_t version = number("format_version"); version > format.version) {
     throw NewerFormat("{} has format version {}, and this heddle reads up to {}; use a newer heddle", file,

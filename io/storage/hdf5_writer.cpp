@@ -20,9 +20,10 @@ std::vector<TensorShard> row_blocks(const TensorShard& tensor) {
 }
 
 Hdf5Writer::Hdf5Writer(const fs::path& path, const Format& format)
-    : calls_(path, Hdf5Calls::Purpose::writing), guard_(format.guard) {
+    : calls_(path, Hdf5Calls::Purpose::writing), checksums_(format.checksums) {
   const Hdf5Handle creation = creation_list(H5P_FILE_CREATE);
-  if (guard_ == Format::Guard::seal) calls_.check(H5Pset_userblock(creation, seal_bytes));
+  if (checksums_ == Format::Checksums::whole_file)
+    calls_.check(H5Pset_userblock(creation, embedded_checksum_bytes));
   file_ = calls_.own(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation, calls_.access_list()));
   set("format", "heddle " + std::string(format.kind));
   set("format_version", format.version);
@@ -79,7 +80,7 @@ void Hdf5Writer::write_virtual(const TensorShard& tensor, std::span<const Source
 
 void Hdf5Writer::close() {
   calls_.check(file_.close());
-  if (guard_ == Format::Guard::seal) seal(calls_.file());
+  if (checksums_ == Format::Checksums::whole_file) embed_checksum(calls_.file());
   sync_to_disk(calls_.file());
 }
 
@@ -91,7 +92,7 @@ Hdf5Handle Hdf5Writer::creation_list(Hdf5Id list_class) const {
 
 Hdf5Handle Hdf5Writer::create(const TensorShard& tensor, Hdf5Id type) {
   const Hdf5Handle properties = creation_list(H5P_DATASET_CREATE);
-  if (guard_ == Format::Guard::chunks && tensor.size() > 0) {
+  if (checksums_ == Format::Checksums::per_chunk && tensor.size() > 0) {
     const std::vector<int64_t> block = alone(row_blocks(tensor).front()).shape;
     const std::vector<hsize_t> chunk(block.begin(), block.end());
     calls_.check(H5Pset_chunk(properties, static_cast<int>(chunk.size()), chunk.data()));

@@ -91,12 +91,12 @@ void Safetensors::add(const fs::path& path) {
       throw InputError("{} is cut short, within {}; download it again", path.string(), name);
     }
     shapes_[name] = entry.at("shape").get<std::vector<int64_t>>();
-    places_[name] = {path, entry.at("dtype"), bytes.shifted(start)};
+    locations_[name] = {path, entry.at("dtype"), bytes.shifted(start)};
   }
 }
 
 std::vector<float> Safetensors::read(const std::string& name) const {
-  const auto& [file, type, bytes] = places_.at(name);
+  const auto& [file, type, bytes] = locations_.at(name);
   if (type != "F32" && type != "F16" && type != "BF16") {
     throw InputError("{}: {} is {}, and not F32, F16 or BF16", file.string(), name, type);
   }

@@ -26,7 +26,7 @@ class Safetensors {
   std::vector<float> read(const std::string& name) const;
 
  private:
-  struct Place {
+  struct Location {
     fs::path file;
     std::string type;
     Range bytes;
@@ -35,7 +35,7 @@ class Safetensors {
   void add(const fs::path& path);
 
   Shapes shapes_;
-  std::map<std::string, Place> places_;
+  std::map<std::string, Location> locations_;
 };
 
 }  // namespace heddle

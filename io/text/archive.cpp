@@ -59,13 +59,13 @@ class ArchiveSource : public ByteSource {
 
   std::string member() const override { return holds_files() ? member_.value_or("") : packed_->member(); }
 
-  static la_ssize_t supply(archive* /*reader*/, void* self, const void** bytes) {
+  static la_ssize_t read_callback(archive* /*reader*/, void* self, const void** bytes) {
     auto& source = *static_cast<ArchiveSource*>(self);
     for (source.input_.clear(); source.input_.empty() && !source.packed_->ended();)
       source.input_ = source.packed_->read();
     if (const size_t last = source.input_.find_last_not_of('\0'); last != std::string::npos)
-      source.end_of_data_ = source.supplied_ + static_cast<int64_t>(last) + 1;
-    source.supplied_ += std::ssize(source.input_);
+      source.end_of_data_ = source.bytes_given_ + static_cast<int64_t>(last) + 1;
+    source.bytes_given_ += std::ssize(source.input_);
     *bytes = source.input_.data();
     return std::ssize(source.input_);
   }
@@ -84,7 +84,7 @@ class ArchiveSource : public ByteSource {
   void open() {
     if (std::error_code unknown; holds_files() && fs::is_regular_file(path_, unknown))
       look_for_a_second_file();
-    int status = archive_read_open(reader_.get(), this, nullptr, supply, nullptr);
+    int status = archive_read_open(reader_.get(), this, nullptr, read_callback, nullptr);
     if (status == ARCHIVE_OK) member_ = next_file(reader_.get(), status);
     if (member_) return;
     if (status != ARCHIVE_EOF) end_at_damage();
@@ -107,7 +107,7 @@ class ArchiveSource : public ByteSource {
     if (status != ARCHIVE_EOF) end_at_damage();
     // The checksum of a compressed tar comes after the tar's own end.
     const int64_t consumed = archive_filter_bytes(reader_.get(), -1);
-    for (const void* rest = nullptr; !packed_->ended();) supply(nullptr, this, &rest);
+    for (const void* rest = nullptr; !packed_->ended();) read_callback(nullptr, this, &rest);
     // libarchive takes a damaged opening of a later bzip2 or lz4 stream for the end.
     if (!holds_files() && end_of_data_ > consumed) end_at_damage();
     end(packed_->fault());
@@ -133,7 +133,7 @@ class ArchiveSource : public ByteSource {
   std::string format_;
   fs::path path_;
   std::string input_;  ///< that libarchive is reading
-  int64_t supplied_ = 0;
+  int64_t bytes_given_ = 0;
   int64_t end_of_data_ = 0;  ///< among those bytes, before any padding of NULs
   Archive reader_;
   std::optional<std::string> member_;

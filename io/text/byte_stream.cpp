@@ -96,7 +96,7 @@ const Signature* signature_of(std::string_view opening) {
 
 }  // namespace
 
-std::string_view packing_of(std::string_view opening) {
+std::string_view binary_format_of(std::string_view opening) {
   const Signature* found = signature_of(opening);
   return found == nullptr ? "" : found->format;
 }

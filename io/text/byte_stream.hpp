@@ -6,7 +6,7 @@
 namespace heddle {
 
 /// The format that is not text, such as gzip or Parquet, that a file begins as. Empty if there is none.
-std::string_view packing_of(std::string_view opening);
+std::string_view binary_format_of(std::string_view opening);
 
 class ByteStream : public ByteSource {
  public:

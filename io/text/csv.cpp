@@ -31,7 +31,7 @@ bool has_cells_around_carriage_returns(const std::string& line) {
 
 }  // namespace
 
-std::string text_cell(const std::string& given) {
+std::string csv_cell(const std::string& given) {
   std::string text = utf8(code_points(given));
   if (text.find_first_of("=+-@\t\r") == 0) text.insert(0, "'");
   if (text.find_first_of(",;\"\t\r\n") == std::string::npos) return text;

@@ -8,7 +8,7 @@
 namespace heddle {
 
 /// A spreadsheet would run a cell that begins like a formula, so that gets an apostrophe in front.
-std::string text_cell(const std::string& given);
+std::string csv_cell(const std::string& given);
 
 struct TableRow {
   std::int64_t line = 0;  ///< on which it begins

@@ -35,8 +35,8 @@ std::string tag_list(const std::vector<std::string>& tags) {
 
 /// The sentinels take a small part of even a small vocabulary.
 std::vector<std::string> pieces_for_hiding(int32_t size) {
-  std::vector<std::string> pieces{std::string(mask_piece)};
-  for (int32_t i = 0; i < std::clamp(size / 32, 10, 100); ++i) pieces.push_back(sentinel_piece(i));
+  std::vector<std::string> pieces{std::string(mask_token)};
+  for (int32_t i = 0; i < std::clamp(size / 32, 10, 100); ++i) pieces.push_back(sentinel_token(i));
   return pieces;
 }
 

@@ -88,7 +88,7 @@ bool is_boundary(const Vocabulary& vocabulary, std::span<const int32_t> ids, siz
 
 }  // namespace
 
-std::string sentinel_piece(size_t number) { return fmt::format("<extra_id_{}>", number); }
+std::string sentinel_token(size_t number) { return fmt::format("<extra_id_{}>", number); }
 
 struct Vocabulary::Model {
   std::string bytes;
@@ -218,7 +218,7 @@ std::vector<int32_t> Vocabulary::encode_target(std::string_view line) const {
   return model_->encode(line, model_->target);
 }
 
-std::vector<int32_t> Vocabulary::encode_sequel(std::string_view text) const {
+std::vector<int32_t> Vocabulary::encode_continuation(std::string_view text) const {
   return encode_behind_a_mark(text, std::bind_front(&Vocabulary::encode_target, this));
 }
 
@@ -259,7 +259,7 @@ std::span<const int32_t> Vocabulary::first_words(std::span<const int32_t> ids, s
   return ids.first(most);
 }
 
-bool Vocabulary::same_pieces(const Vocabulary& other) const {
+bool Vocabulary::same_tokens(const Vocabulary& other) const {
   if (size() != other.size() || eos() != other.eos()) return false;
   for (int32_t id = 0; id < size(); ++id) {
     if (piece(id) != other.piece(id)) return false;

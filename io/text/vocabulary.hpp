@@ -13,8 +13,8 @@
 namespace heddle {
 
 /// What stands for a hidden piece, and for each hidden span of a text in turn.
-constexpr std::string_view mask_piece = "<mask>";
-std::string sentinel_piece(std::size_t number);
+constexpr std::string_view mask_token = "<mask>";
+std::string sentinel_token(std::size_t number);
 
 /// Cheap to copy, and safe to use from several threads.
 class Vocabulary {
@@ -44,7 +44,7 @@ class Vocabulary {
   std::vector<std::int32_t> encode(std::string_view line) const;
   std::vector<std::int32_t> encode_target(std::string_view line) const;
   /// The pieces of text that follows other pieces, and so begins a word only if it begins with a space.
-  std::vector<std::int32_t> encode_sequel(std::string_view text) const;
+  std::vector<std::int32_t> encode_continuation(std::string_view text) const;
   /// One line of valid UTF-8, with no LF or CR, whichever pieces are given.
   std::string decode(std::span<const std::int32_t> ids) const;
   /// The same, with its line ends.
@@ -62,7 +62,7 @@ class Vocabulary {
   std::span<const std::int32_t> first_words(std::span<const std::int32_t> ids, std::size_t most) const;
 
   /// Whether every id means the same in both.
-  bool same_pieces(const Vocabulary& other) const;
+  bool same_tokens(const Vocabulary& other) const;
 
  private:
   struct Model;

@@ -25,9 +25,9 @@ int average_command(Arguments arguments) {
   std::vector<StoredModel> models;
   for (const fs::path& input : inputs) models.push_back(open_model(input));
   make_writable_folder(fs::absolute(out).parent_path());
-  std::deque<StagedFile> drafts;
-  write_average(models, drafts.emplace_back(out).path());
-  publish_all(drafts, force);
+  std::deque<StagedFile> staged;
+  write_average(models, staged.emplace_back(out).path());
+  publish_all(staged, force);
   note("{}: the mean of {} {}", out.string(), models.size(), models.size() == 1 ? "model" : "models");
   return exit_status::done;
 }

@@ -123,7 +123,7 @@ std::vector<StoredModel> open_models(const DecodingOptions& options, const World
     if (models.size() == 1) return;
     const Vocabulary first(models.front().header().vocabulary, models.front().path());
     for (const StoredModel& other : std::span(models).subspan(1)) {
-      if (Vocabulary(other.header().vocabulary, other.path()).same_pieces(first)) continue;
+      if (Vocabulary(other.header().vocabulary, other.path()).same_tokens(first)) continue;
       throw InputError(
           "{} has another vocabulary than {}, and an ensemble needs one; prepare its data with --vocab",
           other.path().string(), models.front().path().string());

@@ -51,18 +51,18 @@ Backend usable_backend(const DoctorOptions& options, const World& world, Diagnos
   }
 }
 
-void print_checkup(const Checkup& checkup) {
+void print_report(const ClusterReport& report) {
   std::vector<Cells> rows{{"rank", "host", "cores", "threads", "device", "GFLOP/s", "to the next rank"}};
-  for (const RankFacts& rank : checkup.ranks) {
+  for (const RankFacts& rank : report.ranks) {
     rows.push_back({std::to_string(rows.size() - 1), rank.host, rank.cores.allowed,
                     std::to_string(rank.cores.threads), rank.device,
                     fmt::format("{:.0f}", rank.flops_per_second * 1e-9), rank.transport});
   }
   fmt::print("{}", aligned(rows));
-  if (checkup.collectives.empty()) return;
+  if (report.collectives.empty()) return;
   rows = {
-      {"collective", "a few bytes", fmt::format("{} MiB", checkup.collectives.front().bytes >> 20), "GB/s"}};
-  for (const CollectiveTime& time : checkup.collectives) {
+      {"collective", "a few bytes", fmt::format("{} MiB", report.collectives.front().bytes >> 20), "GB/s"}};
+  for (const CollectiveTime& time : report.collectives) {
     rows.push_back({time.name, fmt::format("{:.3f} ms", time.latency * 1e3),
                     fmt::format("{:.1f} ms", time.seconds * 1e3),
                     fmt::format("{:.2f}", gigabytes(time.bytes) / time.seconds)});
@@ -82,10 +82,10 @@ int doctor_command(Arguments arguments, const World& world) {
   const Cores cores = survey_cores(world.host());
   start_threads(cores.threads);
   world.set_task("the check of the devices and links");
-  const Checkup checkup =
+  const ClusterReport report =
       check_ranks(world, usable_backend(options, world, diagnosis), cores, version_text());
-  diagnose(checkup, diagnosis);
-  if (world.leads()) print_checkup(checkup);
+  diagnose(report, diagnosis);
+  if (world.leads()) print_report(report);
 
   world.set_task("the check of the folders");
   const std::string folder = check_folder(world, options.out, diagnosis);
@@ -97,7 +97,7 @@ int doctor_command(Arguments arguments, const World& world) {
     }
   }
   if (world.leads()) {
-    if (!folder.empty()) fmt::print("\n{}: {}\n", in_full(options.out).string(), folder);
+    if (!folder.empty()) fmt::print("\n{}: {}\n", full_path(options.out).string(), folder);
     fmt::print("\n");
     for (const std::string& text : diagnosis.warnings) fmt::print("warning: {}\n", text);
     for (const std::string& text : diagnosis.problems) fmt::print("problem: {}\n", text);

@@ -104,7 +104,7 @@ Json inspect_run(const RunFolder& run, bool verify) {
                      damaged.size(), models.size());
   }
   Json facts = {{"kind", "run"}};
-  facts.update(standing_of(run, saved_step, has_final_model));
+  facts.update(progress_of(run, saved_step, has_final_model));
   if (best.step > 0) facts["best"] = describe(best, run);
   facts.update(newest);
   facts["checkpoints"] = steps;

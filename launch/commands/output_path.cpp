@@ -29,7 +29,7 @@ bool is_text(const std::string& opening) {
          (utf8(code_points(lines)) == lines && opening.find("ustar") != tar_mark);
 }
 
-bool is_checkpoint(const fs::path& folder) { return has_seal(folder / checkpoint_index_file); }
+bool is_checkpoint(const fs::path& folder) { return has_embedded_checksum(folder / checkpoint_index_file); }
 
 bool has_own_config(const RunFolder& run) { return is_record(opening_of(run.config_file())); }
 
@@ -50,7 +50,7 @@ std::string_view owner_of(const fs::path& folder, const fs::path& within) {
   if ((name == checkpoint_index_file || is_shard("rank-")) && is_checkpoint(folder)) return "checkpoint";
   const bool of_a_dataset = name == DatasetIndex::file || name == DatasetIndex::vocabulary_file ||
                             name == DropList::file || is_shard("train-") || is_shard("valid-");
-  if (of_a_dataset && has_seal(folder / DatasetIndex::file)) return "dataset";
+  if (of_a_dataset && has_embedded_checksum(folder / DatasetIndex::file)) return "dataset";
   const RunFolder run(folder);
   const bool of_a_job =
       name.starts_with("events.out.tfevents.") ||
@@ -64,7 +64,7 @@ std::string_view owner_of(const fs::path& folder, const fs::path& within) {
 
 /// Links are followed, since writing follows them.
 void refuse_managed_path(std::string_view flag, const fs::path& given) {
-  const fs::path path = in_full(fs::weakly_canonical(in_full(given)));
+  const fs::path path = full_path(fs::weakly_canonical(full_path(given)));
   for (fs::path folder = path; folder.has_relative_path();) {
     folder = folder.parent_path();
     const std::string_view owner = owner_of(folder, path.lexically_relative(folder));
@@ -102,8 +102,8 @@ void check_output_path(std::string_view flag, const fs::path& path, OutputKind k
     throw InputError("{} {} is a pipe or a device; name a file", flag, path.string());
   }
   // A run that has no model yet may be given one.
-  const RunFolder around(in_full(path).parent_path());
-  const bool is_new_model = kind == OutputKind::stored && in_full(path) == around.model_file() &&
+  const RunFolder around(full_path(path).parent_path());
+  const bool is_new_model = kind == OutputKind::stored && full_path(path) == around.model_file() &&
                             !fs::exists(fs::symlink_status(path));
   refuse_managed_path(flag, is_new_model ? around.path() : path);
   if (!fs::is_regular_file(path)) {
@@ -130,7 +130,7 @@ void check_trace_path(const fs::path& path, const RunFolder& run) {
   refuse_managed_path("--trace", path);
   const bool is_trace = fs::is_regular_file(path) &&
                         Trace::opening.starts_with(opening_of(path).substr(0, Trace::opening.size()));
-  if (!RunFolder::manages(in_full(path).lexically_relative(in_full(run.path()))) &&
+  if (!RunFolder::manages(full_path(path).lexically_relative(full_path(run.path()))) &&
       (is_trace || !fs::exists(path)))
     return;
   throw InputError("--trace {} would overwrite something that is no trace", path.string());
@@ -141,7 +141,7 @@ void check_run_folder(const RunFolder& run) {
   if (!fs::is_directory(run.path()) || has_saved(run)) return;
   const auto check = [&](const fs::path& within) {
     if (!RunFolder::manages(within) ||
-        is_left_by_a_job(RunFolder(in_full(run.path())), in_full(run.path()) / within))
+        is_left_by_a_job(RunFolder(full_path(run.path())), full_path(run.path()) / within))
       return;
     throw InputError("{} was not written by heddle, and training would replace it; choose another --out",
                      (run.path() / within).string());

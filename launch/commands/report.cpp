@@ -16,17 +16,17 @@ namespace heddle {
 namespace {
 
 /// Those that validation has kept, or else the model's now.
-std::vector<std::string> sample_translations(const Trial& trial, const World& world) {
-  const RunFolder& run = trial.folder;
-  const History::Validation* last = trial.final_validation();
+std::vector<std::string> sample_translations(const RunSummary& summary, const World& world) {
+  const RunFolder& run = summary.folder;
+  const History::Validation* last = summary.final_validation();
   if (last != nullptr && fs::exists(run.translations(std::llround(last->by.steps)))) {
     return read_lines(run.translations(std::llround(last->by.steps)));
   }
-  if (trial.data.sources.empty() || (run.steps().empty() && !fs::exists(run.model_file()))) return {};
+  if (summary.data.sources.empty() || (run.steps().empty() && !fs::exists(run.model_file()))) return {};
   const Backend backend = open_backend(DeviceKind::cpu, world);
   const LoadedModel model(open_model(run.path()), world, {}, backend, DType::fp32);
   std::vector<std::string> lines;
-  for (const TranslatedLine& line : Translator(model.view(), {}).translate(trial.data.sources)) {
+  for (const TranslatedLine& line : Translator(model.view(), {}).translate(summary.data.sources)) {
     lines.push_back(line.best.front().text);
   }
   return lines;
@@ -51,12 +51,12 @@ int report_command(Arguments arguments, const World& world) {
   check_output_path("--out", out, OutputKind::page);
   make_writable_folder(fs::absolute(out).parent_path());
   start_threads(survey_cores(world.host()).threads);
-  for (Trial& trial : experiment.trials) {
-    if (trial.status) trial.status = as_slurm_has_it(*trial.status, trial.folder);
+  for (RunSummary& summary : experiment.runs) {
+    if (summary.status) summary.status = with_slurm_state(*summary.status, summary.folder);
     try {
-      trial.translations = sample_translations(trial, world);
+      summary.translations = sample_translations(summary, world);
     } catch (const Error& error) {
-      warn("{} has no sample translations: {}", trial.name, error.what());
+      warn("{} has no sample translations: {}", summary.name, error.what());
     }
   }
   write_atomically(out, report_html(experiment));

@@ -160,7 +160,7 @@ Words words_of(const std::string& command, std::span<const Argument> arguments) 
 }
 
 fs::path whole_path(const fs::path& path) {
-  fs::path whole = in_full(path);
+  fs::path whole = full_path(path);
   // Links stay as typed, since their targets may have other names on other hosts. But link/.. is not the
   // link's folder.
   if (std::ranges::count(path, "..") == 0) return whole;

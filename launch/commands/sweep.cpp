@@ -57,7 +57,7 @@ std::vector<size_t> order_of_work(const CheckedSweep& checked, const SweepFolder
   for (size_t i = 0; i < checked.variants.size(); ++i) {
     if (checked.variants[i].standing != CheckedVariant::Standing::open) continue;
     const RunFolder run = sweep.run(checked.variants[i].variant.name);
-    const bool has_failed = present_status(run).value_or(Status()).state == Status::State::failed;
+    const bool has_failed = current_status(run).value_or(Status()).state == Status::State::failed;
     by_failure.emplace(has_failed ? std::optional(fs::last_write_time(run.status_file())) : std::nullopt, i);
   }
   std::vector<size_t> order;
@@ -94,7 +94,7 @@ void conclude(const SweepFolder& sweep, const Experiment& experiment) {
   fmt::print("{}", results_table(experiment));
   note("wrote {}; heddle report draws the sweep", sweep.results_file().string());
   std::string faults;
-  for (const Trial& trial : experiment.trials) {
+  for (const RunSummary& trial : experiment.runs) {
     if (trial.is(Status::State::done)) continue;
     faults += fmt::format("\n  {}, {}: {}", trial.name, trial.state(), trial.status.value_or(Status()).cause);
   }

@@ -9,13 +9,13 @@ namespace heddle {
 
 namespace {
 
-std::string table_of_runs(const TrialList& trials) {
+std::string table_of_runs(const RunList& trials) {
   const std::set<std::string> tokenizers = tokenizers_of(trials);
   std::vector<Cells> rows{{"name", "parameters", "steps", "time", "valid_nll"}};
   for (const std::string& tokenizer : tokenizers) rows.front().push_back(bleu_heading(tokenizer));
   rows.front().emplace_back("status");
-  for (const Trial* trial : trials) {
-    const Spending& spent = trial->history.total;
+  for (const RunSummary* trial : trials) {
+    const TrainingCost& spent = trial->history.total;
     Cells& row = rows.emplace_back(
         Cells{trial->name, trial->parameters ? std::to_string(trial->parameters->all()) : "-",
               rounded(spent.steps, 0), duration(spent.seconds), rounded(trial->best_nll(), 4)});
@@ -26,13 +26,13 @@ std::string table_of_runs(const TrialList& trials) {
 }
 
 /// Empty if no recipe has two seeds.
-std::string table_of_seeds(const TrialList& trials) {
+std::string table_of_seeds(const RunList& trials) {
   const std::set<std::string> tokenizers = tokenizers_of(trials);
   std::vector<Cells> rows{{"mean and standard deviation", "valid_nll"}};
   for (const std::string& tokenizer : tokenizers) rows.front().push_back(bleu_heading(tokenizer));
   rows.front().emplace_back("seeds");
-  for (const Seeds& seeds : by_recipe(trials)) {
-    if (seeds.trials.size() < 2) continue;
+  for (const SeedGroup& seeds : by_recipe(trials)) {
+    if (seeds.runs.size() < 2) continue;
     const SeedMeans means = seeds.means();
     Cells& row = rows.emplace_back(Cells{seeds.name(), rounded(means.nll, 4)});
     for (const std::string& tokenizer : tokenizers) row.push_back(rounded(means.bleu_by(tokenizer), 2));
@@ -75,7 +75,7 @@ std::string forecast_table(const CheckedSweep& sweep, const std::map<std::string
 
 std::string results_table(const Experiment& experiment) {
   std::vector<std::string> tables;
-  for (const auto& [objective, trials] : by_objective(experiment.trials)) {
+  for (const auto& [objective, trials] : by_objective(experiment.runs)) {
     tables.push_back((objective.empty() ? "" : "objective: " + objective + '\n') + table_of_runs(trials));
     if (std::string means = table_of_seeds(trials); !means.empty()) tables.push_back(std::move(means));
   }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launch/commands/sweep_request.hpp"
-#include "launch/reports/trial.hpp"
+#include "launch/reports/run_summary.hpp"
 
 namespace heddle {
 

@@ -61,7 +61,7 @@ ParallelPlan quickest_layout(const World& world, const Backend& backend, const S
 
 /// A variant may be trained by a job of its own, as each task of a job array does.
 void tell_the_sweep(const fs::path& run) {
-  const SweepFolder sweep(in_full(run).parent_path());
+  const SweepFolder sweep(full_path(run).parent_path());
   try {
     if (sweep.exists()) SweepResults(sweep).update();
   } catch (const Error& error) {

@@ -22,9 +22,9 @@ std::string flags_of(const TrainRequest& request, const std::function<fs::path(c
 /// The path in full, and as seen from the run: one of them survives a move.
 std::array<std::string, 2> spellings_of(const TrainRequest& request) {
   const auto from_the_run = [&](const fs::path& path) {
-    return in_full(path).lexically_relative(in_full(request.out));
+    return full_path(path).lexically_relative(full_path(request.out));
   };
-  return {flags_of(request, in_full), flags_of(request, from_the_run)};
+  return {flags_of(request, full_path), flags_of(request, from_the_run)};
 }
 
 void compare_with_the_record(const TrainRequest& request, bool has_checkpoint) {
@@ -44,7 +44,7 @@ void compare_with_the_record(const TrainRequest& request, bool has_checkpoint) {
 }
 
 Checkpoint open_parent(const World& world, const fs::path& given) {
-  const RunFolder run(world.from_leader([&] { return pinned(given).string(); }));
+  const RunFolder run(world.from_leader([&] { return follow_folder_link(given).string(); }));
   const std::string kind = world.from_leader([&] {
     if (fs::is_regular_file(given)) {
       throw InputError("--from {}: that is a file; for a model.h5, which has no optimizer, use --init",

@@ -22,7 +22,7 @@ Beginning resuming(const TrainRequest& request, const Checkpoint& own, int ranks
 void check_same_data(const Start& start, const Mixture& data) {
   const StoredModel& model = start.model.value();
   const std::string where = model.path().string();
-  if (!data.vocabulary().same_pieces(Vocabulary(model.header().vocabulary, where))) {
+  if (!data.vocabulary().same_tokens(Vocabulary(model.header().vocabulary, where))) {
     throw InputError(
         "{} was trained with another vocabulary than this dataset's; {}", where,
         start.kind == resumed ? "choose another --out" : "prepare the data with --vocab " + where);
@@ -127,7 +127,7 @@ void settle_beginning(Beginning& beginning, const Record& now, const TrainReques
     progress.cursor = new_epoch(progress.cursor);
   }
   if (start.kind != branched || request.skip_batches == 0) return;
-  BatchSampler batches(data.supplies(), progress.cursor, run.train.batch_tokens, run.train.seed);
+  BatchSampler batches(data.data_sources(), progress.cursor, run.train.batch_tokens, run.train.seed);
   for (int64_t i = 0; i < request.skip_batches; ++i) progress.cursor = batches.next().next;
   if (logs) note("skipping {} batches after step {}", request.skip_batches, progress.step);
 }

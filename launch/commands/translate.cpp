@@ -71,7 +71,7 @@ TranslateRequest read_translate_request(Arguments arguments, int ranks) {
   if (attention_lines && request.attention.empty()) throw InputError("--attention-lines needs --attention");
   request.attention_lines = attention_lines.value_or(request.attention_lines);
   for (const fs::path& other : {request.decoding.input, request.decoding.output}) {
-    if (request.attention.empty() || in_full(other) != in_full(request.attention)) continue;
+    if (request.attention.empty() || full_path(other) != full_path(request.attention)) continue;
     throw InputError("--attention {} is the input or the output too", other.string());
   }
   search.extra_length = extra_length.value_or(search.extra_length);

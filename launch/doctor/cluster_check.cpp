@@ -20,40 +20,40 @@ namespace {
 constexpr int64_t message_floats = 1 << 22;
 
 /// Ever larger products, until one takes long enough to tell the rate.
-double product_rate(const Backend& backend) {
+double gemm_flops_per_second(const Backend& backend) {
   const Stopwatch stopwatch({}, *backend.device);
   const DType type = backend.kernels->preferences().precision;
   for (int64_t side = 64;; side *= 2) {
     Arena memory(*backend.device, 3 * side * side * size_of(type), for_probing);
     const auto square = [&] { return memory.tensor(side, side, type); };
-    const Gemm product{.a = square(), .b = square(), .out = square(), .transpose_b = true};
-    const double seconds = stopwatch.seconds(side < 512 ? 0 : 0.1, [&] { backend.kernels->run(product); });
+    const Gemm gemm{.a = square(), .b = square(), .out = square(), .transpose_b = true};
+    const double seconds = stopwatch.seconds(side < 512 ? 0 : 0.1, [&] { backend.kernels->run(gemm); });
     if (seconds > 0.005 || side == 8192) return 2 * std::pow(side, 3) / seconds;
   }
 }
 
 /// Sends and sums that are timed, and checked: each rank gives its number plus one.
-class Messages {
+class CollectiveBenchmark {
  public:
-  Messages(const World& world, const Backend& backend)
+  CollectiveBenchmark(const World& world, const Backend& backend)
       : everyone_(world.everyone()),
         device_(*backend.device),
         group_(backend.make_group(everyone_)),
         stopwatch_(everyone_, device_),
         count_(round_up(message_floats, group_->size())),
         memory_(device_, 2 * (count_ * size_of(DType::fp32) + alignment), for_probing),
-        given_(memory_.tensor(count_, 1, DType::fp32)),
-        taken_(memory_.tensor(count_, 1, DType::fp32)) {}
+        send_buffer_(memory_.tensor(count_, 1, DType::fp32)),
+        receive_buffer_(memory_.tensor(count_, 1, DType::fp32)) {}
 
   /// The interfaces over which a message to the next rank went, if it went by TCP.
   std::vector<std::string> tcp_interfaces() {
     std::map<std::string, int64_t> before = sent_over_tcp();
-    pass_on(count_);
-    read(device_, taken_.slice_rows({0, 1}));
+    send_to_next(count_);
+    read(device_, receive_buffer_.slice_rows({0, 1}));
     everyone_.barrier();
     std::vector<std::string> used;
     for (const auto& [interface, bytes] : sent_over_tcp()) {
-      if (bytes - before[interface] > given_.bytes() / 16) used.push_back(interface);
+      if (bytes - before[interface] > send_buffer_.bytes() / 16) used.push_back(interface);
     }
     return used;
   }
@@ -65,40 +65,44 @@ class Messages {
       return std::array{SplitTensor{whole.slice_rows({0, count}), own.slice_rows({0, count / ranks})}};
     };
     return {time(
-                "all-gather", taken_, [&](int64_t i) { return i / (count_ / ranks) + 1; },
-                [&](int64_t count) { group_->all_gather(split_in(taken_, given_, count)).wait(); }),
-            time("reduce-scatter", taken_.slice_rows({0, count_ / ranks}), sum,
-                 [&](int64_t count) { group_->reduce_scatter(split_in(given_, taken_, count)).wait(); }),
-            time("all-reduce", given_, sum,
+                "all-gather", receive_buffer_, [&](int64_t i) { return i / (count_ / ranks) + 1; },
+                [&](int64_t count) {
+                  group_->all_gather(split_in(receive_buffer_, send_buffer_, count)).wait();
+                }),
+            time("reduce-scatter", receive_buffer_.slice_rows({0, count_ / ranks}), sum,
                  [&](int64_t count) {
-                   group_->all_reduce(given_.slice_rows({0, count})).wait();
+                   group_->reduce_scatter(split_in(send_buffer_, receive_buffer_, count)).wait();
+                 }),
+            time("all-reduce", send_buffer_, sum,
+                 [&](int64_t count) {
+                   group_->all_reduce(send_buffer_.slice_rows({0, count})).wait();
                  }),
             time(
-                "to the next rank", taken_, [&](int64_t) { return neighbour(-1) + 1; },
-                [&](int64_t count) { pass_on(count); })};
+                "to the next rank", receive_buffer_, [&](int64_t) { return neighbour(-1) + 1; },
+                [&](int64_t count) { send_to_next(count); })};
   }
 
  private:
   int neighbour(int step) const { return (group_->rank() + step + group_->size()) % group_->size(); }
 
-  void pass_on(int64_t count) {
+  void send_to_next(int64_t count) {
     using enum Transfer::Direction;
     group_
-        ->exchange(std::array{Transfer{send, neighbour(1), given_.slice_rows({0, count})},
-                              Transfer{receive, neighbour(-1), taken_.slice_rows({0, count})}})
+        ->exchange(std::array{Transfer{send, neighbour(1), send_buffer_.slice_rows({0, count})},
+                              Transfer{receive, neighbour(-1), receive_buffer_.slice_rows({0, count})}})
         .wait();
   }
 
   CollectiveTime time(const char* name, Tensor result, const std::function<int64_t(int64_t)>& expected,
                       const std::function<void(int64_t count)>& call) {
-    write(device_, std::vector(count_, static_cast<float>(group_->rank() + 1)), given_);
+    write(device_, std::vector(count_, static_cast<float>(group_->rank() + 1)), send_buffer_);
     call(count_);
     const std::vector<float> found = read(device_, result);
     double wrong = 0;
     for (int64_t i = 0; i < std::ssize(found); ++i)
       wrong += std::abs(found[i] / static_cast<float>(expected(i)) - 1) < 1e-3 ? 0 : 1;
-    device_.zero(given_);
-    return {name, stopwatch_.seconds(0.02, [&] { call(group_->size()); }), given_.bytes(),
+    device_.zero(send_buffer_);
+    return {name, stopwatch_.seconds(0.02, [&] { call(group_->size()); }), send_buffer_.bytes(),
             stopwatch_.seconds(0.1, [&] { call(count_); }), largest(everyone_, wrong) == 0};
   }
 
@@ -108,8 +112,8 @@ class Messages {
   Stopwatch stopwatch_;
   int64_t count_;
   Arena memory_;
-  Tensor given_;
-  Tensor taken_;
+  Tensor send_buffer_;
+  Tensor receive_buffer_;
 };
 
 std::string transport_of(const Backend& backend, std::span<const std::string> tcp_interfaces,
@@ -123,8 +127,8 @@ std::string transport_of(const Backend& backend, std::span<const std::string> tc
 
 }  // namespace
 
-Checkup check_ranks(const World& world, const Backend& backend, const Cores& cores,
-                    const std::string& build) {
+ClusterReport check_ranks(const World& world, const Backend& backend, const Cores& cores,
+                          const std::string& build) {
   const bool has_gpu = backend.kind == DeviceKind::cuda;
   RankFacts own{.host = host_name(),
                 .build = build,
@@ -134,22 +138,22 @@ Checkup check_ranks(const World& world, const Backend& backend, const Cores& cor
                 .ranks_on_host = world.host().size(),
                 .transport = "none",
                 .has_rdma_adapter = has_rdma_adapter()};
-  world.together([&] { own.flops_per_second = product_rate(backend); });
+  world.together([&] { own.flops_per_second = gemm_flops_per_second(backend); });
 
-  Checkup checkup;
+  ClusterReport report;
   if (world.size() > 1) {
     const std::string next_host =
         world.everyone().all_gather(own.host)[(world.everyone().rank() + 1) % world.size()];
-    Messages messages(world, backend);
-    const std::vector<std::string> interfaces = messages.tcp_interfaces();
+    CollectiveBenchmark benchmark(world, backend);
+    const std::vector<std::string> interfaces = benchmark.tcp_interfaces();
     own.over_tcp = !interfaces.empty();
     own.transport = transport_of(backend, interfaces, next_host == own.host);
-    checkup.collectives = messages.time_all();
+    report.collectives = benchmark.time_all();
   }
   for (const std::string& text : world.everyone().all_gather(nlohmann::json(own).dump())) {
-    checkup.ranks.push_back(nlohmann::json::parse(text));
+    report.ranks.push_back(nlohmann::json::parse(text));
   }
-  return checkup;
+  return report;
 }
 
 }  // namespace heddle

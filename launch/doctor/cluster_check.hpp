@@ -28,19 +28,20 @@ struct CollectiveTime {
   bool right;  ///< whether every rank got what it should
 };
 
-struct Checkup {
+struct ClusterReport {
   std::vector<RankFacts> ranks;
   std::vector<CollectiveTime> collectives;
 };
 
 /// All ranks call it together, and all get the same.
-Checkup check_ranks(const World& world, const Backend& backend, const Cores& cores, const std::string& build);
+ClusterReport check_ranks(const World& world, const Backend& backend, const Cores& cores,
+                          const std::string& build);
 
 struct Diagnosis {
   std::vector<std::string> problems;  ///< that would end or spoil a run
   std::vector<std::string> warnings;  ///< that would slow it
 };
 
-void diagnose(const Checkup& checkup, Diagnosis& diagnosis);
+void diagnose(const ClusterReport& report, Diagnosis& diagnosis);
 
 }  // namespace heddle

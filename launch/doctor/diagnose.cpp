@@ -18,12 +18,12 @@ void say_of_ranks(std::vector<std::string>& list, std::span<const RankFacts> ran
 
 }  // namespace
 
-void diagnose(const Checkup& checkup, Diagnosis& diagnosis) {
-  const std::vector<RankFacts>& ranks = checkup.ranks;
+void diagnose(const ClusterReport& report, Diagnosis& diagnosis) {
+  const std::vector<RankFacts>& ranks = report.ranks;
   say_of_ranks(diagnosis.problems, ranks,
                "it runs another build of heddle than rank 0; compare their heddle --version",
                [&](const RankFacts& rank, const RankFacts&) { return rank.build != ranks.front().build; });
-  for (const CollectiveTime& collective : checkup.collectives) {
+  for (const CollectiveTime& collective : report.collectives) {
     if (!collective.right)
       diagnosis.problems.push_back(collective.name + " gave wrong numbers, so a link or a library is faulty");
   }

@@ -9,12 +9,12 @@ namespace heddle {
 namespace {
 
 /// A hidden folder in `folder` or, if that is yet to be made, in the one that would hold it.
-fs::path place_for_trials(const fs::path& folder) {
-  return nearest_existing(in_full(folder)) / fmt::format(".heddle-doctor-{}-{}", host_name(), getpid());
+fs::path probe_folder_for(const fs::path& folder) {
+  return nearest_existing(full_path(folder)) / fmt::format(".heddle-doctor-{}-{}", host_name(), getpid());
 }
 
 /// In bytes a second, to the disk.
-double writing_rate(const fs::path& file) {
+double write_throughput(const fs::path& file) {
   const std::string bytes(1 << 24, 'x');
   const double began = host_seconds();
   write_atomically(file, bytes);
@@ -24,18 +24,18 @@ double writing_rate(const fs::path& file) {
 }  // namespace
 
 std::string check_folder(const World& world, const fs::path& folder, Diagnosis& diagnosis) {
-  fs::path trials = place_for_trials(folder);
-  trials.replace_filename(world.from_leader([&] { return trials.filename().string(); }));
+  fs::path probes = probe_folder_for(folder);
+  probes.replace_filename(world.from_leader([&] { return probes.filename().string(); }));
   std::string summary;
   try {
     world.on_leader([&] {
-      if (std::error_code error; !fs::create_directory(trials, error)) {
-        throw Error("cannot write to {}: {}", trials.parent_path().string(), error.message());
+      if (std::error_code error; !fs::create_directory(probes, error)) {
+        throw Error("cannot write to {}: {}", probes.parent_path().string(), error.message());
       }
-      const double rate = writing_rate(trials / "large");
-      const double free = gigabytes(fs::space(trials).available);
+      const double throughput = write_throughput(probes / "large");
+      const double free = gigabytes(fs::space(probes).available);
       summary = fmt::format("all ranks can write there, rank 0 at {:.0f} MB/s; {:.1f} GB are free",
-                            rate * 1e-6, free);
+                            throughput * 1e-6, free);
       if (free < 1)
         diagnosis.warnings.push_back(
             fmt::format("{} has only {:.2f} GB free, and a checkpoint takes 12 bytes a parameter",
@@ -43,19 +43,19 @@ std::string check_folder(const World& world, const fs::path& folder, Diagnosis& 
     });
     world.together([&] {
       const int rank = world.everyone().rank();
-      if (std::error_code unknown; !fs::exists(trials, unknown)) {
+      if (std::error_code unknown; !fs::exists(probes, unknown)) {
         throw Error(
             "rank {} on {} does not see what rank 0 writes there; choose a file system that all hosts share",
             rank, host_name());
       }
-      write_atomically(trials / std::to_string(rank), host_name());
+      write_atomically(probes / std::to_string(rank), host_name());
     });
   } catch (const SharedError& error) {
     diagnosis.problems.push_back(fmt::format("--out {}: {}", folder.string(), error.what()));
     summary.clear();
   }
   std::error_code ignored;
-  if (world.leads()) fs::remove_all(trials, ignored);
+  if (world.leads()) fs::remove_all(probes, ignored);
   return summary;
 }
 

@@ -14,7 +14,7 @@ using State = Status::State;
 
 /// A trial, and what its columns are chosen by.
 struct Reading {
-  Trial trial;
+  RunSummary trial;
   Overrides requested;
   Overrides own;
 };
@@ -40,7 +40,7 @@ bool tells_apart(const Setting& setting) {
 }
 
 void take_settings(Reading& reading, const Record& record) {
-  Trial& trial = reading.trial;
+  RunSummary& trial = reading.trial;
   Settings settings = settings_of(record.values);
   trial.settings = record.completed();
   reading.requested = Record{trial.settings, record.chosen}.requested();
@@ -67,7 +67,7 @@ std::string recipe_of(const Reading& reading) {
 }
 
 /// What only a stored model tells.
-void look_into_model(Trial& trial) {
+void look_into_model(RunSummary& trial) {
   const RunFolder& run = trial.folder;
   const std::vector<int64_t> steps = run.steps();
   const bool has_model = trial.is(State::done) && fs::exists(run.model_file());
@@ -81,7 +81,7 @@ History history_of(const RunFolder& run) {
   const std::vector<StepMetrics> steps = read_metrics(run.metrics_file());
   const std::vector<int64_t> saved = run.steps();
   const int64_t taken = std::max(steps.empty() ? 0 : steps.back().step, saved.empty() ? 0 : saved.back());
-  if (std::ssize(steps) < taken && present_status(run).value_or(Status()).state != State::running) {
+  if (std::ssize(steps) < taken && current_status(run).value_or(Status()).state != State::running) {
     warn("{} has {} of the run's {} steps, so its totals fall short", run.metrics_file().string(),
          steps.size(), taken);
   }
@@ -95,7 +95,7 @@ struct Expectation {
 };
 
 /// The run's own word, unless the sweep or the log knows better.
-std::optional<Status> status_of(const Trial& trial, const Expectation& expected, const Record& planned) {
+std::optional<Status> status_of(const RunSummary& trial, const Expectation& expected, const Record& planned) {
   const RunFolder& run = trial.folder;
   if (trial.is(State::running) || trial.is(State::diverged)) return trial.status;
   std::error_code absent;
@@ -113,8 +113,8 @@ std::optional<Status> status_of(const Trial& trial, const Expectation& expected,
 
 Reading read_run(const RunFolder& run, const Expectation& expected) {
   const SweepList::Entry& entry = expected.entry;
-  Reading reading{{entry.name, run, present_status(run)}, {}, entry.own};
-  Trial& trial = reading.trial;
+  Reading reading{{entry.name, run, current_status(run)}, {}, entry.own};
+  RunSummary& trial = reading.trial;
   trial.data = read_overview(run).value_or(DataOverview{.vocabulary = expected.vocabulary});
   or_warn([&] { trial.history = history_of(run); });
   if (!trial.status && trial.history.total.steps > 0) {
@@ -150,7 +150,7 @@ std::vector<fs::path> runs_and_sweeps(std::span<const fs::path> given) {
     if (fs::is_directory(path) && !holds_results(path)) found = {fs::directory_iterator(path), {}};
     std::erase_if(found, std::not_fn(holds_results));
     const bool is_of_a_glob =
-        given.size() > 1 && fs::exists(path) && SweepFolder(in_full(path).parent_path()).exists();
+        given.size() > 1 && fs::exists(path) && SweepFolder(full_path(path).parent_path()).exists();
     if (found.empty() && !is_of_a_glob) {
       throw InputError("{} {}", path.string(),
                        fs::exists(path) ? "is not a run, a sweep, or a folder of them" : "does not exist");
@@ -180,7 +180,7 @@ std::vector<std::string> varied_keys(std::span<const Reading> readings) {
 /// The shortest ends of the paths that tell them apart.
 std::vector<std::string> short_names(std::span<const fs::path> paths) {
   std::vector<fs::path> rests(paths.size());
-  std::ranges::transform(paths, rests.begin(), in_full);
+  std::ranges::transform(paths, rests.begin(), full_path);
   if (std::set(rests.begin(), rests.end()).size() < rests.size()) throw InputError("a PATH is given twice");
   std::vector<std::string> names(paths.size());
   do {
@@ -194,7 +194,7 @@ std::vector<std::string> short_names(std::span<const fs::path> paths) {
 
 Experiment experiment_of(std::string title, std::vector<Reading> readings) {
   Experiment experiment{std::move(title), varied_keys(readings)};
-  for (Reading& reading : readings) experiment.trials.push_back(std::move(reading.trial));
+  for (Reading& reading : readings) experiment.runs.push_back(std::move(reading.trial));
   return experiment;
 }
 
@@ -237,7 +237,7 @@ Experiment read_sweep(const SweepFolder& sweep, const SweepList& list) {
   return experiment_of(sweep.path().string(), std::move(readings));
 }
 
-Trial read_variant(const SweepFolder& sweep, const SweepList& list, size_t index) {
+RunSummary read_variant(const SweepFolder& sweep, const SweepList& list, size_t index) {
   return read_entry(sweep, list, list.variants.at(index)).trial;
 }
 

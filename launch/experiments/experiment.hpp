@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launch/experiments/sweep_folder.hpp"
-#include "launch/reports/trial.hpp"
+#include "launch/reports/run_summary.hpp"
 
 namespace heddle {
 
@@ -13,7 +13,7 @@ Experiment read_experiment(std::span<const fs::path> given);
 Experiment read_sweep(const SweepFolder& sweep, const SweepList& list);
 
 /// One of them, by its place.
-Trial read_variant(const SweepFolder& sweep, const SweepList& list, size_t index);
+RunSummary read_variant(const SweepFolder& sweep, const SweepList& list, size_t index);
 
 /// A branch is not judged so, since its log begins with the losses of other settings.
 bool has_blown_up(const RunFolder& run, const History& history);

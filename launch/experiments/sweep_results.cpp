@@ -54,7 +54,7 @@ Experiment SweepResults::rewrite() {
     Experiment experiment = read_sweep(sweep_, list_);
     varied_ = experiment.varied;
     lines_.assign(stamps_.size(), {});
-    for (size_t i = 0; i < lines_.size(); ++i) take(i, experiment.trials[i]);
+    for (size_t i = 0; i < lines_.size(); ++i) take(i, experiment.runs[i]);
     write_table_and_cache();
     if (is_current()) return experiment;
   }
@@ -98,7 +98,7 @@ bool SweepResults::is_current() const {
   return true;
 }
 
-void SweepResults::take(size_t variant, const Trial& trial) {
+void SweepResults::take(size_t variant, const RunSummary& trial) {
   lines_[variant] = result_line(trial, varied_);
   running_.erase(variant);
   if (trial.is(Status::State::running)) running_.insert(variant);
@@ -107,7 +107,7 @@ void SweepResults::take(size_t variant, const Trial& trial) {
 bool SweepResults::read_again(size_t variant) {
   const Scores before = lines_.at(variant).scores;
   stamps_[variant] = stamp_of(variant);
-  const Trial trial = read_variant(sweep_, list_, variant);
+  const RunSummary trial = read_variant(sweep_, list_, variant);
   take(variant, trial);
   return trial.recipe == before.recipe && trial.seed == before.seed;
 }

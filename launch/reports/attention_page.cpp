@@ -28,18 +28,19 @@ using Strips = std::vector<Strip>;
 Strips strips_of(std::span<const int32_t> pieces_and_eos, const Vocabulary& vocabulary) {
   constexpr int64_t longest_character = 4;
   const int64_t count = std::ssize(pieces_and_eos) - 1;
-  const auto text_of = [&](Range run) {
-    return vocabulary.decode(pieces_and_eos.subspan(run.begin, run.size()));
+  const auto text_of = [&](Range range) {
+    return vocabulary.decode(pieces_and_eos.subspan(range.begin, range.size()));
   };
   Strips strips;
   for (int64_t first = 0; first < count; first = strips.back().tokens.end) {
-    Range run{first, first + 1};
+    Range range{first, first + 1};
     for (int64_t end = first + 1; end <= std::min(count, first + longest_character); ++end) {
       if (text_of({first, end}).find("\uFFFD") != std::string::npos) continue;
-      run.end = end;
+      range.end = end;
       break;
     }
-    strips.push_back({(vocabulary.starts_word(pieces_and_eos[first]) ? "\u2581" : "") + text_of(run), run});
+    strips.push_back(
+        {(vocabulary.starts_word(pieces_and_eos[first]) ? "\u2581" : "") + text_of(range), range});
   }
   strips.push_back({"(end)", {count, count + 1}});
   return strips;

@@ -103,7 +103,7 @@ std::string axes_of(const Chart& chart, const Scale& across, const Scale& up) {
 std::string drawing_of(const Series& series, const Scale& across, const Scale& up) {
   constexpr size_t most_dots_on_a_line = 25;
   const Series::Shape shape = series.shape;
-  const std::string& color = series.pen.color;
+  const std::string& color = series.style.color;
   std::string path;
   std::string marks;
   for (const Point point : series.points) {
@@ -115,7 +115,7 @@ std::string drawing_of(const Series& series, const Scale& across, const Scale& u
   std::string drawn;
   if (shape == area) drawn = fmt::format(R"(<polygon points="{}" fill="{}" opacity="0.2"/>)", path, color);
   if (shape == line || shape == dotted_line)
-    drawn = fmt::format(R"(<polyline points="{}" fill="none" {}/>)", path, series.pen.stroke());
+    drawn = fmt::format(R"(<polyline points="{}" fill="none" {}/>)", path, series.style.stroke());
   const size_t most_marks = shape == line || shape == area ? 1
                             : shape == dotted_line         ? most_dots_on_a_line
                                                            : SIZE_MAX;
@@ -128,7 +128,7 @@ std::string drawing_of(const Series& series, const Scale& across, const Scale& u
 
 }  // namespace
 
-std::string Pen::stroke() const {
+std::string LineStyle::stroke() const {
   return fmt::format(R"(stroke="{}" stroke-width="1.7" stroke-dasharray="{}")", color, dashes);
 }
 

@@ -11,7 +11,7 @@ struct Point {
   double y;
 };
 
-struct Pen {
+struct LineStyle {
   std::string color;
   std::string dashes = "none";
 
@@ -24,7 +24,7 @@ struct Series {
 
   std::string name;  ///< as text, for a tooltip
   std::string css_class;
-  Pen pen;
+  LineStyle style;
   Shape shape;
   std::vector<Point> points;  ///< those that are not finite are left out
   bool sets_height = true;    ///< or else it may leave the plot

@@ -46,7 +46,7 @@ History::History(std::span<const StepMetrics> steps) : has_blown_up(blows_up(ste
                               &TimeSpent::data_wait, &TimeSpent::input_wait}) {
         time.*part += step.spent.*part;
       }
-      passes = step.passes;
+      epochs = step.epochs;
       peak_bytes = std::max(peak_bytes, step.peak_bytes);
       if (!step.validation.empty()) validations.push_back({step.validation.front(), total});
     }

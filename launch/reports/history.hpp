@@ -6,7 +6,7 @@
 namespace heddle {
 
 /// What a run had spent by the end of a step.
-struct Spending {
+struct TrainingCost {
   double steps = 0;
   double tokens = 0;  ///< of the targets
   double flops = 0;
@@ -15,13 +15,13 @@ struct Spending {
 
 struct History {
   /// The mean of a run of steps, which is longer the later it comes.
-  struct Stretch {
-    Spending by;
+  struct Bucket {
+    TrainingCost by;
     double nll;
   };
 
   struct Validation : ValidationScores {
-    Spending by;
+    TrainingCost by;
   };
 
   History() = default;
@@ -30,11 +30,11 @@ struct History {
   /// The one with the lowest loss, if any is finite.
   const Validation* best() const;
 
-  Spending total;
+  TrainingCost total;
   TimeSpent time;
-  std::optional<double> passes;
+  std::optional<double> epochs;
   int64_t peak_bytes = 0;
-  std::vector<Stretch> training;
+  std::vector<Bucket> training;
   std::vector<Validation> validations;  ///< on the first set
 
   /// Whether the last tenth of the steps has a loss more than a nat above an earlier tenth's, or above the

@@ -10,42 +10,42 @@ constexpr std::array colors{"#1f62c4", "#e07a00", "#1d9148", "#d1242f", "#8250df
                             "#7a4a21", "#e058b0", "#30363d", "#9a9a00", "#00a5b8"};
 constexpr std::array dashes{"none", "7 3", "1.7 2.5", "9 3 2 3"};
 
-Pen pen_of(size_t color, size_t dash) {
+LineStyle style_of(size_t color, size_t dash) {
   return {colors[color % colors.size()], dashes[dash % dashes.size()]};
 }
 
 }  // namespace
 
-Legend::Legend(std::span<const Trial> trials) : trials_(trials) {
-  for (size_t i = 0; i < trials.size(); ++i) pens_.push_back(pen_of(i, i / colors.size()));
-  const std::vector<Seeds> groups = by_recipe(list_of(trials));
-  const auto has_too_many = [](const Seeds& seeds) { return seeds.trials.size() > dashes.size(); };
+Legend::Legend(std::span<const RunSummary> runs) : runs_(runs) {
+  for (size_t i = 0; i < runs.size(); ++i) styles_.push_back(style_of(i, i / colors.size()));
+  const std::vector<SeedGroup> groups = by_recipe(list_of(runs));
+  const auto has_too_many = [](const SeedGroup& seeds) { return seeds.runs.size() > dashes.size(); };
   if (groups.size() == 1 || groups.size() > colors.size() || std::ranges::any_of(groups, has_too_many))
     return;
   for (size_t group = 0; group < groups.size(); ++group) {
     size_t seed = 0;
-    for (const Trial* trial : groups[group].trials) pens_[index_of(*trial)] = pen_of(group, seed++);
+    for (const RunSummary* run : groups[group].runs) styles_[index_of(*run)] = style_of(group, seed++);
   }
 }
 
-Series Legend::series(const Trial& trial, Series::Shape shape, std::vector<Point> points) const {
-  return {trial.name,        fmt::format("run r{}", index_of(trial)), pens_[index_of(trial)], shape,
-          std::move(points), !trial.is(Status::State::diverged)};
+Series Legend::series(const RunSummary& run, Series::Shape shape, std::vector<Point> points) const {
+  return {run.name,          fmt::format("run r{}", index_of(run)), styles_[index_of(run)], shape,
+          std::move(points), !run.is(Status::State::diverged)};
 }
 
-std::string Legend::label(const Trial& trial) const {
-  return fmt::format(R"(<svg class="swatch"><path d="M0 5h30" {}/></svg>{})", pens_[index_of(trial)].stroke(),
-                     isolated(trial.name));
+std::string Legend::label(const RunSummary& run) const {
+  return fmt::format(R"(<svg class="swatch"><path d="M0 5h30" {}/></svg>{})", styles_[index_of(run)].stroke(),
+                     isolated(run.name));
 }
 
 std::string Legend::html() const {
   std::string items;
-  for (const Trial& trial : trials_) {
+  for (const RunSummary& run : runs_) {
     items += fmt::format(
         R"(<label class="r{}"><input type="checkbox" checked>{}{}</label>)"
         "\n",
-        index_of(trial), label(trial),
-        trial.is(Status::State::diverged) ? R"(&nbsp;<span class="diverged" title="diverged">×</span>)" : "");
+        index_of(run), label(run),
+        run.is(Status::State::diverged) ? R"(&nbsp;<span class="diverged" title="diverged">×</span>)" : "");
   }
   return "<nav>\n" + items +
          "<p class=\"aside\">Point at a run to pick it out; untick it to hide it.</p></nav>\n";
@@ -53,7 +53,7 @@ std::string Legend::html() const {
 
 std::string Legend::style() const {
   std::string rules;
-  for (size_t i = 0; i < trials_.size(); ++i) {
+  for (size_t i = 0; i < runs_.size(); ++i) {
     rules += fmt::format(
         "body:has(.r{0}:hover) .run:not(.r{0}) {{ opacity: 0.12; }}\n"
         "body:has(.r{0}:hover) label.r{0} {{ background: #e1e5eb; }}\n"

@@ -2,28 +2,28 @@
 #pragma once
 
 #include "launch/reports/chart.hpp"
-#include "launch/reports/trial.hpp"
+#include "launch/reports/run_summary.hpp"
 
 namespace heddle {
 
 class Legend {
  public:
   /// Seeds share a colour, if there are enough colours for that.
-  explicit Legend(std::span<const Trial> trials);
+  explicit Legend(std::span<const RunSummary> runs);
 
-  Series series(const Trial& trial, Series::Shape shape, std::vector<Point> points) const;
+  Series series(const RunSummary& run, Series::Shape shape, std::vector<Point> points) const;
   /// A piece of its line, and its name.
-  std::string label(const Trial& trial) const;
+  std::string label(const RunSummary& run) const;
 
   /// A list in which pointing at a run picks it out in every chart, and a box hides it. That takes no script.
   std::string html() const;
   std::string style() const;
 
  private:
-  size_t index_of(const Trial& trial) const { return &trial - trials_.data(); }
+  size_t index_of(const RunSummary& run) const { return &run - runs_.data(); }
 
-  std::span<const Trial> trials_;
-  std::vector<Pen> pens_;
+  std::span<const RunSummary> runs_;
+  std::vector<LineStyle> styles_;
 };
 
 }  // namespace heddle

@@ -18,15 +18,17 @@ constexpr std::string_view report_style =
 
 struct Measure {
   const char* label;
-  double Spending::*spent;
+  double TrainingCost::*spent;
 };
 
-constexpr Measure in_steps{"steps", &Spending::steps};
-constexpr Measure in_flops{"FLOPs", &Spending::flops};
-constexpr std::array<Measure, 4> measures{
-    {in_steps, {"target tokens", &Spending::tokens}, in_flops, {"seconds of training", &Spending::seconds}}};
+constexpr Measure in_steps{"steps", &TrainingCost::steps};
+constexpr Measure in_flops{"FLOPs", &TrainingCost::flops};
+constexpr std::array<Measure, 4> measures{{in_steps,
+                                           {"target tokens", &TrainingCost::tokens},
+                                           in_flops,
+                                           {"seconds of training", &TrainingCost::seconds}}};
 
-using Curve = std::vector<std::pair<Spending, double>>;
+using Curve = std::vector<std::pair<TrainingCost, double>>;
 using CurveMaker = std::function<Curve(const History&)>;
 
 Curve validation_loss(const History& history) {
@@ -46,7 +48,7 @@ Curve validation_bleu(const std::string& tokenizer, const History& history) {
 /// The first fiftieth of a run would take most of the height, or of a logarithmic width.
 Curve training_loss(const History& history) {
   Curve curve;
-  for (const History::Stretch& one : history.training) {
+  for (const History::Bucket& one : history.training) {
     if (one.by.steps >= history.total.steps / 50) curve.emplace_back(one.by, one.nll);
   }
   return curve;
@@ -55,7 +57,7 @@ Curve training_loss(const History& history) {
 /// Over each twentieth of the run.
 Curve throughput(const History& history) {
   Curve curve;
-  Spending before;
+  TrainingCost before;
   for (const auto& [by, nll] : history.training) {
     if (by.steps - before.steps < history.total.steps / 20) continue;
     curve.emplace_back(by, (by.tokens - before.tokens) / (by.seconds - before.seconds));
@@ -66,14 +68,14 @@ Curve throughput(const History& history) {
 
 /// Draws a curve of each run, against each of some measures.
 struct Plotter {
-  TrialList trials;
+  RunList runs;
   const Legend& legend;
 
   /// On a linear axis the shorter runs would be squeezed into a corner.
   bool lengths_differ_widely(Measure measure) const {
     std::vector<double> totals;
-    for (const Trial* trial : trials) {
-      if (trial->is(Status::State::done)) totals.push_back(trial->history.total.*measure.spent);
+    for (const RunSummary* run : runs) {
+      if (run->is(Status::State::done)) totals.push_back(run->history.total.*measure.spent);
     }
     return !totals.empty() && std::ranges::max(totals) > 3 * std::ranges::min(totals);
   }
@@ -84,10 +86,10 @@ struct Plotter {
     for (const Measure measure : against) {
       const bool logarithmic = lengths_differ_widely(measure);
       Chart chart{{measure.label, logarithmic, !logarithmic}, y};
-      for (const Trial* trial : trials) {
+      for (const RunSummary* run : runs) {
         std::vector<Point> points;
-        for (const auto& [by, value] : curve_of(trial->history)) points.push_back({by.*measure.spent, value});
-        chart.series.push_back(legend.series(*trial, shape, points));
+        for (const auto& [by, value] : curve_of(run->history)) points.push_back({by.*measure.spent, value});
+        chart.series.push_back(legend.series(*run, shape, points));
       }
       charts += chart.svg();
     }
@@ -96,19 +98,19 @@ struct Plotter {
 };
 
 /// Each objective has charts of its own.
-std::string loss_charts(const std::vector<Comparable>& groups, const Legend& legend, const char* label,
+std::string loss_charts(const std::vector<ObjectiveGroup>& groups, const Legend& legend, const char* label,
                         const CurveMaker& curve_of, Series::Shape shape) {
   std::string html;
-  for (const auto& [objective, trials] : groups)
-    html += headed(objective, Plotter{trials, legend}({label, true}, curve_of, shape, measures));
+  for (const auto& [objective, runs] : groups)
+    html += headed(objective, Plotter{runs, legend}({label, true}, curve_of, shape, measures));
   return html;
 }
 
 /// And so has each tokeniser, which may change within a run.
 std::string bleu_charts(const Plotter& plot) {
   std::set<std::string> tokenizers;
-  for (const Trial* trial : plot.trials) {
-    for (const History::Validation& one : trial->history.validations) tokenizers.insert(one.tokenizer);
+  for (const RunSummary* run : plot.runs) {
+    for (const History::Validation& one : run->history.validations) tokenizers.insert(one.tokenizer);
   }
   std::string html;
   for (const std::string& tokenizer : tokenizers) {
@@ -126,9 +128,9 @@ std::string section(std::string_view id, std::string_view heading, const std::st
                      content.empty() ? fmt::format("<p class=\"aside\">{}</p>\n", why_not) : content);
 }
 
-std::string count_by_state(std::span<const Trial> trials) {
+std::string count_by_state(std::span<const RunSummary> runs) {
   std::map<std::string, int> counts;
-  for (const Trial& trial : trials) ++counts[trial.state()];
+  for (const RunSummary& run : runs) ++counts[run.state()];
   std::vector<std::string> parts;
   for (const auto& [state, count] : counts) parts.push_back(fmt::format("{} {}", count, state));
   return fmt::format("{}", fmt::join(parts, ", "));
@@ -137,33 +139,33 @@ std::string count_by_state(std::span<const Trial> trials) {
 }  // namespace
 
 std::string report_html(const Experiment& experiment) {
-  const std::span<const Trial> trials = experiment.trials;
-  const Legend legend(trials);
-  const Plotter plot{list_of(trials), legend};
+  const std::span<const RunSummary> runs = experiment.runs;
+  const Legend legend(runs);
+  const Plotter plot{list_of(runs), legend};
   constexpr std::string_view no_step = "No run has taken a step.";
 
   const std::string top =
       fmt::format(
           "<h1>{}</h1>\n<p class=\"aside\">Runs: {}. Losses are in nats for each target token, without label "
           "smoothing. Each BLEU names its tokeniser. Times are those of the steps alone.</p>\n",
-          isolated(experiment.title), count_by_state(trials)) +
+          isolated(experiment.title), count_by_state(runs)) +
       section("runs", "Runs", table_of_runs(experiment, legend)) +
-      section("seeds", "Mean and standard deviation over the seeds", table_of_seeds(trials));
+      section("seeds", "Mean and standard deviation over the seeds", table_of_seeds(runs));
   const std::string charts =
-      section("size", "Loss against size", loss_against_size(trials, legend)) +
+      section("size", "Loss against size", loss_against_size(runs, legend)) +
       section("validation", "Validation loss",
-              loss_charts(by_objective(trials), legend, "validation loss", validation_loss, dotted_line),
+              loss_charts(by_objective(runs), legend, "validation loss", validation_loss, dotted_line),
               "No run has been validated.") +
       section("training", "Training loss",
-              loss_charts(by_objective(trials, &Trial::training_objective), legend, "training loss",
+              loss_charts(by_objective(runs, &RunSummary::training_objective), legend, "training loss",
                           training_loss, line),
               no_step) +
       section("bleu", "BLEU", bleu_charts(plot),
               "No validation has translated; train on pairs with --valid.bleu.") +
       section("throughput", "Throughput",
               plot({"target tokens a second", false, true}, throughput, line, std::array{in_steps}), no_step);
-  const std::string bottom = section("time", "Where the time went", table_of_time(trials, legend)) +
-                             section("samples", "Sample translations", tables_of_samples(trials, legend),
+  const std::string bottom = section("time", "Where the time went", table_of_time(runs, legend)) +
+                             section("samples", "Sample translations", tables_of_samples(runs, legend),
                                      "No run has both a validation set and a model yet.");
   return Page{experiment.title, std::string(report_style) + legend.style(),
               fmt::format("{}<div class=\"columns\"><main>\n{}</main>\n{}</div>\n{}", top, charts,

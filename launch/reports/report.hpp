@@ -1,7 +1,7 @@
 /// An experiment as one page.
 #pragma once
 
-#include "launch/reports/trial.hpp"
+#include "launch/reports/run_summary.hpp"
 
 namespace heddle {
 

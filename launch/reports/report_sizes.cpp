@@ -10,9 +10,9 @@ namespace {
 using enum Series::Shape;
 
 /// The law and its band, a little beyond the points at each end.
-std::vector<Series> drawn_fit(const ScalingFit& fit, std::span<const Trial* const> fitted) {
+std::vector<Series> drawn_fit(const ScalingFit& fit, std::span<const RunSummary* const> fitted) {
   constexpr int segments = 40;
-  const auto size_of = [](const Trial* trial) { return point_of(*trial).size; };
+  const auto size_of = [](const RunSummary* run) { return point_of(*run).size; };
   const auto [smallest, largest] = std::ranges::minmax(fitted, {}, size_of);
   const double from = size_of(smallest) / 1.1;
   const double to = size_of(largest) * 2;
@@ -59,10 +59,10 @@ std::string html_of(const SizeStudy& study, const Legend& legend) {
     words = fmt::format("<p class=\"no-fit\">The points cannot carry a fit: {}.</p>\n",
                         escaped(std::get<std::string>(study.fit)));
   }
-  for (const auto& [trials, shape] : {std::pair(study.beaten, rings), std::pair(study.fitted, dots)}) {
-    for (const Trial* trial : trials) {
-      const auto [size, loss] = point_of(*trial);
-      chart.series.push_back(legend.series(*trial, shape, {{size, loss}}));
+  for (const auto& [runs, shape] : {std::pair(study.beaten, rings), std::pair(study.fitted, dots)}) {
+    for (const RunSummary* run : runs) {
+      const auto [size, loss] = point_of(*run);
+      chart.series.push_back(legend.series(*run, shape, {{size, loss}}));
     }
   }
   if (!study.beaten.empty())
@@ -75,14 +75,14 @@ std::string html_of(const SizeStudy& study, const Legend& legend) {
 
 }  // namespace
 
-std::string loss_against_size(std::span<const Trial> trials, const Legend& legend) {
+std::string loss_against_size(std::span<const RunSummary> runs, const Legend& legend) {
   std::string html;
-  for (const SizeStudy& study : size_studies(trials)) html += html_of(study, legend);
+  for (const SizeStudy& study : size_studies(runs)) html += html_of(study, legend);
   if (html.empty()) return "";
   std::string left_out;
-  for (const Trial& trial : trials) {
-    if (trial.is(Status::State::done)) continue;
-    left_out += fmt::format("{}{} ({})", left_out.empty() ? "" : ", ", isolated(trial.name), trial.state());
+  for (const RunSummary& run : runs) {
+    if (run.is(Status::State::done)) continue;
+    left_out += fmt::format("{}{} ({})", left_out.empty() ? "" : ", ", isolated(run.name), run.state());
   }
   return html + (left_out.empty() ? "" : "<p class=\"aside left-out\">Left out: " + left_out + ".</p>\n");
 }

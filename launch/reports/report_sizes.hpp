@@ -6,6 +6,6 @@
 namespace heddle {
 
 /// Empty if all have one size.
-std::string loss_against_size(std::span<const Trial> trials, const Legend& legend);
+std::string loss_against_size(std::span<const RunSummary> runs, const Legend& legend);
 
 }  // namespace heddle

@@ -38,25 +38,25 @@ std::string table_of(std::span<const Row> rows) {
   return html + "</tbody></table></div>\n";
 }
 
-Row row_of_run(const Trial& trial, std::span<const std::string> varied,
+Row row_of_run(const RunSummary& run, std::span<const std::string> varied,
                const std::set<std::string>& tokenizers, const Legend& legend) {
-  Row row{{"run", legend.label(trial), "text"}, {"status", trial.state(), "text " + trial.state()}};
+  Row row{{"run", legend.label(run), "text"}, {"status", run.state(), "text " + run.state()}};
   for (const std::string& key : varied) {
     row.push_back({boost::replace_all_copy(escaped(key), ".", ".<wbr>"),
-                   trial.settings.contains(key) ? escaped(trial.settings.at(key)) : no_value});
+                   run.settings.contains(key) ? escaped(run.settings.at(key)) : no_value});
   }
   const auto count = [&](auto part) -> std::string {
-    if (!trial.parameters) return no_value;
-    const int64_t exactly = std::invoke(part, *trial.parameters);
+    if (!run.parameters) return no_value;
+    const int64_t exactly = std::invoke(part, *run.parameters);
     return fmt::format(R"(<span title="{}">{}</span>)", exactly, with_prefix(static_cast<double>(exactly)));
   };
-  const Spending& spent = trial.history.total;
-  const double perplexity = std::exp(trial.best_nll().value_or(NAN));
-  row.insert(row.end(), {{"best valid_nll", rounded(trial.best_nll(), 4)},
-                         {"last valid_nll", rounded(trial.last_nll(), 4)},
+  const TrainingCost& spent = run.history.total;
+  const double perplexity = std::exp(run.best_nll().value_or(NAN));
+  row.insert(row.end(), {{"best valid_nll", rounded(run.best_nll(), 4)},
+                         {"last valid_nll", rounded(run.last_nll(), 4)},
                          {"perplexity", rounded(perplexity, 2)}});
   for (const std::string& tokenizer : tokenizers)
-    row.push_back({escaped(bleu_heading(tokenizer)), rounded(bleu_by(trial, tokenizer), 2)});
+    row.push_back({escaped(bleu_heading(tokenizer)), rounded(bleu_by(run, tokenizer), 2)});
   row.insert(row.end(), {{"parameters", count(&ParameterCounts::all)},
                          {"encoder", count(&ParameterCounts::encoder)},
                          {"decoder", count(&ParameterCounts::decoder)},
@@ -65,7 +65,7 @@ Row row_of_run(const Trial& trial, std::span<const std::string> varied,
                          {"target tokens", with_prefix(spent.tokens)},
                          {"FLOPs", with_prefix(spent.flops)},
                          {"time", duration(spent.seconds)},
-                         {"passes", rounded(trial.history.passes, 2)}});
+                         {"passes", rounded(run.history.epochs, 2)}});
   return row;
 }
 
@@ -81,11 +81,11 @@ constexpr std::array<TimePart, 5> time_parts{{{"computing", &TimeSpent::compute,
                                               {"data wait", &TimeSpent::data_wait, "#1d9148"},
                                               {"input wait", &TimeSpent::input_wait, "#d1242f"}}};
 
-Row row_of_time(const Trial& trial, const Legend& legend) {
-  const History& history = trial.history;
-  const Spending& spent = history.total;
-  const std::optional<Layout>& layout = trial.layout;
-  Row row{{"run", legend.label(trial), "text"},
+Row row_of_time(const RunSummary& run, const Legend& legend) {
+  const History& history = run.history;
+  const TrainingCost& spent = history.total;
+  const std::optional<Layout>& layout = run.layout;
+  Row row{{"run", legend.label(run), "text"},
           {"data × pipeline × tensor",
            layout ? fmt::format("{} × {} × {}", layout->data, layout->pipeline, layout->tensor) : no_value},
           {"target tokens/s", with_prefix(spent.tokens / spent.seconds)},
@@ -102,7 +102,7 @@ Row row_of_time(const Trial& trial, const Legend& legend) {
   return row;
 }
 
-Row row_of_seeds(const Seeds& seeds, const std::set<std::string>& tokenizers) {
+Row row_of_seeds(const SeedGroup& seeds, const std::set<std::string>& tokenizers) {
   const SeedMeans means = seeds.means();
   Row row{{"runs", isolated(seeds.name()), "prose"},
           {"seeds done", std::to_string(means.nll.count)},
@@ -125,17 +125,17 @@ std::string language_of(const std::string& recorded, std::span<const std::string
 
 std::string table_of_runs(const Experiment& experiment, const Legend& legend) {
   std::string html;
-  for (const auto& [objective, trials] : by_objective(experiment.trials)) {
-    const std::set<std::string> tokenizers = tokenizers_of(trials);
+  for (const auto& [objective, runs] : by_objective(experiment.runs)) {
+    const std::set<std::string> tokenizers = tokenizers_of(runs);
     std::vector<Row> rows;
-    for (const Trial* trial : trials)
-      rows.push_back(row_of_run(*trial, experiment.varied, tokenizers, legend));
+    for (const RunSummary* run : runs)
+      rows.push_back(row_of_run(*run, experiment.varied, tokenizers, legend));
     html += headed(objective, table_of(rows));
   }
   std::map<std::string, std::vector<std::string>> names_by_cause;
-  for (const Trial& trial : experiment.trials) {
-    if (trial.status && !trial.status->cause.empty())
-      names_by_cause[trial.status->cause].push_back(isolated(trial.name));
+  for (const RunSummary& run : experiment.runs) {
+    if (run.status && !run.status->cause.empty())
+      names_by_cause[run.status->cause].push_back(isolated(run.name));
   }
   for (const auto& [cause, names] : names_by_cause) {
     html += fmt::format("<p class=\"aside\">{}: {}</p>\n", fmt::join(names, ", "), escaped(cause));
@@ -143,44 +143,44 @@ std::string table_of_runs(const Experiment& experiment, const Legend& legend) {
   return html;
 }
 
-std::string table_of_seeds(std::span<const Trial> trials) {
+std::string table_of_seeds(std::span<const RunSummary> runs) {
   std::string html;
-  for (const auto& [objective, comparable] : by_objective(trials)) {
+  for (const auto& [objective, comparable] : by_objective(runs)) {
     const std::set<std::string> tokenizers = tokenizers_of(comparable);
     std::vector<Row> rows;
-    for (const Seeds& seeds : by_recipe(comparable)) {
-      if (seeds.trials.size() > 1) rows.push_back(row_of_seeds(seeds, tokenizers));
+    for (const SeedGroup& seeds : by_recipe(comparable)) {
+      if (seeds.runs.size() > 1) rows.push_back(row_of_seeds(seeds, tokenizers));
     }
     html += headed(objective, table_of(rows));
   }
   return html;
 }
 
-std::string table_of_time(std::span<const Trial> trials, const Legend& legend) {
+std::string table_of_time(std::span<const RunSummary> runs, const Legend& legend) {
   std::vector<Row> rows;
-  for (const Trial& trial : trials) {
-    if (trial.history.total.seconds > 0) rows.push_back(row_of_time(trial, legend));
+  for (const RunSummary& run : runs) {
+    if (run.history.total.seconds > 0) rows.push_back(row_of_time(run, legend));
   }
   return table_of(rows);
 }
 
-std::string tables_of_samples(std::span<const Trial> trials, const Legend& legend) {
+std::string tables_of_samples(std::span<const RunSummary> runs, const Legend& legend) {
   struct Sample {
     std::string source;  ///< as HTML
     std::vector<Row> rows;
   };
   std::vector<Sample> samples;
   std::map<std::pair<std::string, std::string>, size_t> places;  // by source and reference
-  for (const Trial& trial : trials) {
-    const DataOverview& data = trial.data;
+  for (const RunSummary& run : runs) {
+    const DataOverview& data = run.data;
     const std::string from = language_of(data.source_language, data.sources);
     const std::string into = language_of(data.reference_language, data.references);
-    for (size_t i = 0; i < std::min(trial.translations.size(), data.sources.size()); ++i) {
+    for (size_t i = 0; i < std::min(run.translations.size(), data.sources.size()); ++i) {
       const auto [place, is_new] = places.try_emplace({data.sources[i], data.references[i]}, samples.size());
       if (is_new)
         samples.push_back(
             {isolated(data.sources[i], from), {row_of_text("reference", data.references[i], into)}});
-      samples[place->second].rows.push_back(row_of_text(legend.label(trial), trial.translations[i], into));
+      samples[place->second].rows.push_back(row_of_text(legend.label(run), run.translations[i], into));
     }
   }
   std::string html;

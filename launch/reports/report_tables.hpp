@@ -6,8 +6,8 @@
 namespace heddle {
 
 std::string table_of_runs(const Experiment& experiment, const Legend& legend);
-std::string table_of_seeds(std::span<const Trial> trials);
-std::string table_of_time(std::span<const Trial> trials, const Legend& legend);
-std::string tables_of_samples(std::span<const Trial> trials, const Legend& legend);
+std::string table_of_seeds(std::span<const RunSummary> runs);
+std::string table_of_time(std::span<const RunSummary> runs, const Legend& legend);
+std::string tables_of_samples(std::span<const RunSummary> runs, const Legend& legend);
 
 }  // namespace heddle

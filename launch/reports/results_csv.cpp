@@ -18,7 +18,7 @@ std::string number_cell(std::optional<double> number) {
   return number && std::isfinite(*number) ? fmt::format("{}", *number) : "";
 }
 
-CsvRow cells_of_seeds(const Spread& nll, const Spread& bleu) {
+CsvRow cells_of_seeds(const SeedStatistic& nll, const SeedStatistic& bleu) {
   return {{"seeds", std::to_string(nll.count)},
           {"valid_nll_mean", number_cell(nll.mean)},
           {"valid_nll_std", number_cell(nll.deviation)},
@@ -26,16 +26,16 @@ CsvRow cells_of_seeds(const Spread& nll, const Spread& bleu) {
           {"bleu_std", number_cell(bleu.deviation)}};
 }
 
-CsvRow first_cells(const Trial& trial, std::span<const std::string> varied) {
-  CsvRow row{{"name", text_cell(trial.name)}};
+CsvRow first_cells(const RunSummary& run, std::span<const std::string> varied) {
+  CsvRow row{{"name", csv_cell(run.name)}};
   for (const std::string& key : varied) {
-    row.emplace_back(key, trial.settings.contains(key) ? text_cell(trial.settings.at(key)) : "");
+    row.emplace_back(key, run.settings.contains(key) ? csv_cell(run.settings.at(key)) : "");
   }
   const auto count = [&](auto part) {
-    return trial.parameters ? std::to_string(std::invoke(part, *trial.parameters)) : "";
+    return run.parameters ? std::to_string(std::invoke(part, *run.parameters)) : "";
   };
-  const Spending& spent = trial.history.total;
-  const std::optional<double> best = trial.best_nll();
+  const TrainingCost& spent = run.history.total;
+  const std::optional<double> best = run.best_nll();
   row.insert(row.end(), {{"parameters", count(&ParameterCounts::all)},
                          {"encoder_parameters", count(&ParameterCounts::encoder)},
                          {"decoder_parameters", count(&ParameterCounts::decoder)},
@@ -44,19 +44,19 @@ CsvRow first_cells(const Trial& trial, std::span<const std::string> varied) {
                          {"tokens", number_cell(spent.tokens)},
                          {"flops", fmt::format("{:.6e}", spent.flops)},
                          {"seconds", fmt::format("{:.3f}", spent.seconds)},
-                         {"passes", number_cell(trial.history.passes)},
+                         {"passes", number_cell(run.history.epochs)},
                          {"valid_nll", number_cell(best)},
-                         {"last_valid_nll", number_cell(trial.last_nll())},
+                         {"last_valid_nll", number_cell(run.last_nll())},
                          {"perplexity", number_cell(std::exp(best.value_or(NAN)))},
-                         {"bleu", number_cell(trial.scores().bleu)}});
+                         {"bleu", number_cell(run.scores().bleu)}});
   return row;
 }
 
-CsvRow last_cells(const Trial& trial) {
-  return {{"status", trial.state()},
-          {"cause", text_cell(trial.status ? trial.status->cause : "")},
-          {"objective", trial.history.validations.empty() ? "" : trial.validation_objective()},
-          {"bleu_tokenize", text_cell(trial.scores().tokenizer)}};
+CsvRow last_cells(const RunSummary& run) {
+  return {{"status", run.state()},
+          {"cause", csv_cell(run.status ? run.status->cause : "")},
+          {"objective", run.history.validations.empty() ? "" : run.validation_objective()},
+          {"bleu_tokenize", csv_cell(run.scores().tokenizer)}};
 }
 
 std::string joined_cells(const CsvRow& row, std::string CsvRow::value_type::*part) {
@@ -107,13 +107,13 @@ std::string joined_for_excel(std::span<const std::string> rows) {
 
 }  // namespace
 
-ResultLine result_line(const Trial& trial, std::span<const std::string> varied) {
-  return {text_of(first_cells(trial, varied)), text_of(last_cells(trial)), trial.scores()};
+ResultLine result_line(const RunSummary& run, std::span<const std::string> varied) {
+  return {text_of(first_cells(run, varied)), text_of(last_cells(run)), run.scores()};
 }
 
 std::string results_csv(std::span<const std::string> varied, std::span<const ResultLine> lines) {
   const std::vector<std::string> means = means_of(lines);
-  const Trial blank{"", RunFolder("")};
+  const RunSummary blank{"", RunFolder("")};
   std::vector<std::string> rows{headings_of(first_cells(blank, varied)) + ',' +
                                 (means.empty() ? "" : headings_of(cells_of_seeds({}, {})) + ',') +
                                 headings_of(last_cells(blank))};

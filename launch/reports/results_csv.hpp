@@ -1,7 +1,7 @@
 /// An experiment as results.csv: a row for each trial.
 #pragma once
 
-#include "launch/reports/trial.hpp"
+#include "launch/reports/run_summary.hpp"
 
 namespace heddle {
 
@@ -13,7 +13,7 @@ struct ResultLine {
   Scores scores;
 };
 
-ResultLine result_line(const Trial& trial, std::span<const std::string> varied);
+ResultLine result_line(const RunSummary& run, std::span<const std::string> varied);
 
 std::string results_csv(std::span<const std::string> varied, std::span<const ResultLine> lines);
 

@@ -9,46 +9,46 @@ namespace heddle {
 namespace {
 
 template <class Key>
-size_t count_different(std::span<const Seeds> recipes, Key key) {
-  std::set<std::invoke_result_t<Key, const Trial&>> keys;
-  for (const Seeds& seeds : recipes) keys.insert(key(*seeds.trials.front()));
+size_t count_different(std::span<const SeedGroup> recipes, Key key) {
+  std::set<std::invoke_result_t<Key, const RunSummary&>> keys;
+  for (const SeedGroup& seeds : recipes) keys.insert(key(*seeds.runs.front()));
   return keys.size();
 }
 
-int64_t size_in(const Trial& trial) { return trial.parameters->in_layers(); }
-std::string data_of(const Trial& trial) { return trial.data.fingerprint + trial.data.validation; }
-double mean_loss(const Seeds& seeds) { return seeds.means().nll.mean.value(); }
+int64_t size_in(const RunSummary& run) { return run.parameters->in_layers(); }
+std::string data_of(const RunSummary& run) { return run.data.fingerprint + run.data.validation; }
+double mean_loss(const SeedGroup& seeds) { return seeds.means().nll.mean.value(); }
 
 /// From each size to the smallest that it counts as. A few more norms or biases make no new size.
-std::map<int64_t, int64_t> size_classes(std::span<const Seeds> recipes) {
+std::map<int64_t, int64_t> size_classes(std::span<const SeedGroup> recipes) {
   std::map<int64_t, int64_t> classes;
-  for (const Seeds& seeds : recipes) classes[size_in(*seeds.trials.front())] = 0;
+  for (const SeedGroup& seeds : recipes) classes[size_in(*seeds.runs.front())] = 0;
   int64_t smallest = 0;
   for (auto& [size, its_class] : classes)
     its_class = smallest = size > smallest + smallest / 10 ? size : smallest;
   return classes;
 }
 
-SizeStudy study_of(std::string subject, std::span<const Seeds> recipes) {
-  const auto class_of = [classes = size_classes(recipes)](const Seeds& seeds) {
-    return classes.at(size_in(*seeds.trials.front()));
+SizeStudy study_of(std::string subject, std::span<const SeedGroup> recipes) {
+  const auto class_of = [classes = size_classes(recipes)](const SeedGroup& seeds) {
+    return classes.at(size_in(*seeds.runs.front()));
   };
-  std::map<int64_t, const Seeds*> best;
-  for (const Seeds& seeds : recipes) {
-    const Seeds*& so_far = best[class_of(seeds)];
+  std::map<int64_t, const SeedGroup*> best;
+  for (const SeedGroup& seeds : recipes) {
+    const SeedGroup*& so_far = best[class_of(seeds)];
     if (so_far == nullptr || mean_loss(seeds) < mean_loss(*so_far)) so_far = &seeds;
   }
   SizeStudy study{std::move(subject)};
-  for (const Seeds& seeds : recipes) {
-    std::ranges::copy(seeds.trials,
+  for (const SeedGroup& seeds : recipes) {
+    std::ranges::copy(seeds.runs,
                       std::back_inserter(best.at(class_of(seeds)) == &seeds ? study.fitted : study.beaten));
   }
-  study.budgets_differ = count_different(recipes, [](const Trial& trial) { return trial.budget; }) > 1;
+  study.budgets_differ = count_different(recipes, [](const RunSummary& run) { return run.budget; }) > 1;
   std::vector<SizeAndLoss> points;
-  for (const Trial* trial : study.fitted) points.push_back(point_of(*trial));
+  for (const RunSummary* run : study.fitted) points.push_back(point_of(*run));
   study.fit = fit_scaling_law(points);
 
-  const auto largest = point_of(*best.rbegin()->second->trials.front()).size;
+  const auto largest = point_of(*best.rbegin()->second->runs.front()).size;
   std::erase_if(points, [&](SizeAndLoss point) { return point.size == largest; });
   const auto without = fit_scaling_law(points);
   if (const auto* fit = std::get_if<ScalingFit>(&without)) {
@@ -59,46 +59,46 @@ SizeStudy study_of(std::string subject, std::span<const Seeds> recipes) {
 
 }  // namespace
 
-SizeAndLoss point_of(const Trial& trial) {
-  return {static_cast<double>(size_in(trial)), trial.best_nll().value()};
+SizeAndLoss point_of(const RunSummary& run) {
+  return {static_cast<double>(size_in(run)), run.best_nll().value()};
 }
 
-std::vector<SizeStudy> size_studies(std::span<const Trial> trials) {
+std::vector<SizeStudy> size_studies(std::span<const RunSummary> runs) {
   std::set<int64_t> sizes;
-  for (const Trial& trial : trials) {
-    if (trial.parameters) sizes.insert(size_in(trial));
+  for (const RunSummary& run : runs) {
+    if (run.parameters) sizes.insert(size_in(run));
   }
   if (sizes.size() < 2) return {};
 
-  std::vector<Seeds> recipes = by_recipe(list_of(trials));
-  for (Seeds& seeds : recipes) {
-    seeds.trials = seeds.done();
-    std::erase_if(seeds.trials, [](const Trial* trial) { return !trial->parameters || !trial->best_nll(); });
+  std::vector<SeedGroup> recipes = by_recipe(list_of(runs));
+  for (SeedGroup& seeds : recipes) {
+    seeds.runs = seeds.done();
+    std::erase_if(seeds.runs, [](const RunSummary* run) { return !run->parameters || !run->best_nll(); });
   }
-  std::erase_if(recipes, [](const Seeds& seeds) { return seeds.trials.empty(); });
+  std::erase_if(recipes, [](const SeedGroup& seeds) { return seeds.runs.empty(); });
   if (recipes.empty()) return {{.fit = "no run with a validation loss is done"}};
 
-  const auto place = [](const Trial& trial) {
-    return std::tuple(trial.validation_objective(), data_of(trial), trial.fraction, size_in(trial));
+  const auto place = [](const RunSummary& run) {
+    return std::tuple(run.validation_objective(), data_of(run), run.fraction, size_in(run));
   };
   const bool by_budget =
       count_different(recipes, place) <
       count_different(
-          recipes, [&](const Trial& trial) { return std::pair(place(trial), trial.budget); });
+          recipes, [&](const RunSummary& run) { return std::pair(place(run), run.budget); });
   const bool by_objective =
-      count_different(recipes, [](const Trial& trial) { return trial.validation_objective(); }) > 1;
+      count_different(recipes, [](const RunSummary& run) { return run.validation_objective(); }) > 1;
   const bool by_data = count_different(recipes, data_of) > 1;
-  const bool by_fraction = count_different(recipes, [](const Trial& trial) { return trial.fraction; }) > 1;
+  const bool by_fraction = count_different(recipes, [](const RunSummary& run) { return run.fraction; }) > 1;
 
-  std::map<std::string, std::vector<Seeds>> families;
-  for (const Seeds& seeds : recipes) {
-    const Trial& trial = *seeds.trials.front();
+  std::map<std::string, std::vector<SeedGroup>> families;
+  for (const SeedGroup& seeds : recipes) {
+    const RunSummary& run = *seeds.runs.front();
     std::vector<std::string> subject;
-    if (by_objective) subject.push_back(trial.validation_objective());
+    if (by_objective) subject.push_back(run.validation_objective());
     if (by_data)
-      subject.push_back(fmt::format("data {:.8}/{:.8}", trial.data.fingerprint, trial.data.validation));
-    if (by_fraction) subject.push_back(fmt::format("data.fraction {}", trial.fraction));
-    if (by_budget) subject.push_back(trial.budget);
+      subject.push_back(fmt::format("data {:.8}/{:.8}", run.data.fingerprint, run.data.validation));
+    if (by_fraction) subject.push_back(fmt::format("data.fraction {}", run.fraction));
+    if (by_budget) subject.push_back(run.budget);
     families[fmt::format("{}", fmt::join(subject, ", "))].push_back(seeds);
   }
   std::vector<SizeStudy> studies;

@@ -1,8 +1,8 @@
 /// Which of an experiment's runs show what size buys, and what they show.
 #pragma once
 
+#include "launch/reports/run_summary.hpp"
 #include "launch/reports/scaling_law.hpp"
-#include "launch/reports/trial.hpp"
 
 namespace heddle {
 
@@ -17,18 +17,18 @@ struct SizeStudy {
     Interval interval;
   };
 
-  std::string subject;               ///< what sets it apart from the experiment's other studies
-  std::vector<const Trial*> fitted;  ///< at each size, the seeds of the best recipe
-  std::vector<const Trial*> beaten;  ///< the others
+  std::string subject;                    ///< what sets it apart from the experiment's other studies
+  std::vector<const RunSummary*> fitted;  ///< at each size, the seeds of the best recipe
+  std::vector<const RunSummary*> beaten;  ///< the others
   bool budgets_differ = false;
   std::variant<ScalingFit, std::string> fit;
   std::optional<Check> check;
 };
 
-SizeAndLoss point_of(const Trial& trial);
+SizeAndLoss point_of(const RunSummary& run);
 
 /// None if all have one size. Another objective or other data makes another study, and so does another
 /// budget, if any size has had several.
-std::vector<SizeStudy> size_studies(std::span<const Trial> trials);
+std::vector<SizeStudy> size_studies(std::span<const RunSummary> runs);
 
 }  // namespace heddle

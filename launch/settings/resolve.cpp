@@ -95,18 +95,18 @@ InputError too_large(const Sketch& sketch, const ParallelPlan& arrangement) {
 
 Environment environment_of(const Overrides& overrides, Mixture& mixture, Environment environment) {
   const Settings settings = settings_of(overrides);
-  mixture.weigh(settings.data_weights);
-  mixture.draw_from(settings.data_fraction, settings.split_pieces, task_for(settings.run, mixture));
+  mixture.set_weights(settings.data_weights);
+  mixture.set_sampling(settings.data_fraction, settings.split_pieces, task_for(settings.run, mixture));
   environment.has_pairs = !std::ranges::all_of(mixture.datasets(), &Dataset::is_text);
-  if (settings.budget) environment.supplies = mixture.supplies();
+  if (settings.budget) environment.supplies = mixture.data_sources();
   Workload& workload = environment.workload = {.target_tokens = 0, .source_share = mixture.source_share()};
   for (size_t i = 0; i < mixture.datasets().size(); ++i) {
-    const Totals& totals = mixture.drawn_totals()[i];
+    const Totals& totals = mixture.sampled_totals()[i];
     workload.target_tokens +=
         mixture.shares()[i] * static_cast<double>(totals.target_tokens) / static_cast<double>(totals.pairs);
   }
   Totals all = mixture.training_totals();
-  if (mixture.datasets().size() == 1) workload.epoch_tokens = mixture.drawn_totals().front().target_tokens;
+  if (mixture.datasets().size() == 1) workload.epoch_tokens = mixture.sampled_totals().front().target_tokens;
   all.add(mixture.validation_totals());
   workload.longest = all.longest();
   workload.window_bytes = DataLoader::memory(mixture, settings.run.train.batch_tokens);

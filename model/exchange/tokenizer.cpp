@@ -97,7 +97,7 @@ json special_tokens_of(const Vocabulary& vocabulary) {
     added.push_back({{"id", id},
                      {"content", vocabulary.piece(id)},
                      {"special", true},
-                     {"normalized", vocabulary.piece(id) == mask_piece},
+                     {"normalized", vocabulary.piece(id) == mask_token},
                      {"single_word", false},
                      {"lstrip", false},
                      {"rstrip", false}});
@@ -152,7 +152,7 @@ void add_tokenizer(const Vocabulary& vocabulary, const ModelConfig& model, Expor
       {"model_input_names", json::array({"input_ids", "attention_mask"})},
       {"clean_up_tokenization_spaces", false}};
   if (model.kind == ModelKind::encoder) {
-    settings["mask_token"] = mask_piece;
+    settings["mask_token"] = mask_token;
   } else {
     settings.update({{"bos_token", eos}, {"padding_side", "left"}});
   }

@@ -12,15 +12,15 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Guess, text, probability)
 namespace {
 
 std::vector<int32_t> encode_with_masks(const std::string& line, const Vocabulary& vocabulary, int32_t mask) {
-  std::string text = boost::replace_all_copy(line, "[MASK]", mask_piece);
+  std::string text = boost::replace_all_copy(line, "[MASK]", mask_token);
   // The space belongs to the hidden piece, and a vocabulary that keeps layout would encode it.
-  boost::replace_all(text, ' ' + std::string(mask_piece), mask_piece);
+  boost::replace_all(text, ' ' + std::string(mask_token), mask_token);
   std::vector<std::string> between;
-  boost::iter_split(between, text, boost::first_finder(mask_piece));
+  boost::iter_split(between, text, boost::first_finder(mask_token));
   std::vector<int32_t> pieces = vocabulary.encode(between.front());
   for (const std::string& after : std::span(between).subspan(1)) {
     pieces.push_back(mask);
-    std::ranges::copy(vocabulary.encode_sequel(after), std::back_inserter(pieces));
+    std::ranges::copy(vocabulary.encode_continuation(after), std::back_inserter(pieces));
   }
   return pieces;
 }
@@ -52,7 +52,7 @@ Batch TextEncoder::batch_of(const Parts& parts, const Assignment& assignment, in
 
 std::vector<std::vector<Guesses>> TextEncoder::fill(std::span<const std::string> lines, int64_t count) {
   const Vocabulary& vocabulary = model_.vocabulary;
-  const int32_t mask = vocabulary.find(mask_piece).value();
+  const int32_t mask = vocabulary.find(mask_token).value();
   std::vector<bool> may_be_guessed(vocabulary.size());
   for (int32_t id = 0; id < vocabulary.size(); ++id)
     may_be_guessed[id] = vocabulary.is_text(id) && !vocabulary.is_blank(id);

@@ -24,7 +24,7 @@ const std::map<std::string, Harm> impostors = {
     {"another program's HDF5",
      [](const fs::path& file) { H5Fclose(H5Fcreate(file.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, H5P_DEFAULT)); }},
     {"another kind of heddle's", [](const fs::path& file) {
-       Hdf5Writer(file, {"sample", 1, Format::Guard::chunks}).close();
+       Hdf5Writer(file, {"sample", 1, Format::Checksums::per_chunk}).close();
      }}};
 
 class Damage : public testing::Test {
@@ -110,11 +110,11 @@ TEST_F(Damage, IsNotClaimedOfANewerFormat) {
       EXPECT_THAT(run(program() + command), Exits(2, ".h5 has format version 99", "use a newer heddle"));
     }
   };
-  with_harm(model, newer({"model", 99, Format::Guard::chunks}),
+  with_harm(model, newer({"model", 99, Format::Checksums::per_chunk}),
             [&] { expect_advice(readers_of_model(model)); });
-  with_harm(checkpoint / "index.h5", newer({"checkpoint index", 99, Format::Guard::seal}),
+  with_harm(checkpoint / "index.h5", newer({"checkpoint index", 99, Format::Checksums::whole_file}),
             [&] { expect_advice(readers_of_model(checkpoint)); });
-  with_harm(data_files.front(), newer({"dataset index", 99, Format::Guard::seal}),
+  with_harm(data_files.front(), newer({"dataset index", 99, Format::Checksums::whole_file}),
             [&] { expect_advice(readers_of_data()); });
 }
 

@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "io/data/dataset.hpp"
+#include "tests/support/corpus_in_memory.hpp"
 #include "tests/support/mock_slurm.hpp"
 
 namespace heddle {
@@ -41,7 +42,7 @@ TEST_F(OneLanguage, LongDocumentsAreCutBetweenWordsAndNothingIsLost) {
       prepare({"--train-text", text, "--valid-text", text, "--vocab", small.path("data"), "--context", "32"}),
       AllOf(Exits(0, "the longest 32"), Not(Exits(0, "dropped"))));
   const Dataset dataset(small.path("new"));
-  Words parts = texts_in(dataset.training(), dataset.vocabulary());
+  Words parts = texts_in(training_pairs(dataset), dataset.vocabulary());
   EXPECT_EQ(texts_in(dataset.validation(), dataset.vocabulary()), parts);
   EXPECT_THAT(Words(parts.end() - 3, parts.end()),
               ElementsAre(std::string(30, 'z'), std::string(31, 'z'), std::string(9, 'z')));
@@ -61,7 +62,7 @@ TEST_F(OneLanguage, ADocumentWithoutSpacesIsLearnedWholeAndCutBetweenCharacters)
       prepare({"--train-text", "-", "--vocab", small.path("data"), "--context", "9", "--force"}, document),
       Exits(0));
   const Dataset dataset(small.path("new"));
-  const Words parts = texts_in(dataset.training(), dataset.vocabulary());
+  const Words parts = texts_in(training_pairs(dataset), dataset.vocabulary());
   EXPECT_EQ(std::accumulate(parts.begin(), parts.end(), std::string()), document);
 }
 
@@ -230,7 +231,7 @@ TEST_F(OneLanguage, SpansAreFollowedByPairsWithAPrefixOrMixedWithThem) {
   const Words prefix{"--prefix", "mu ta:"};
   const std::string pairs = small.prepare("pairs", 50, Words{"--vocab", pretrained} + prefix);
   const Dataset dataset(pairs);
-  EXPECT_EQ(dataset.vocabulary().decode(dataset.training()[0].source),
+  EXPECT_EQ(dataset.vocabulary().decode(training_pairs(dataset)[0].source),
             "mu ta: " + lines_of(mirrored_text(1, 1).first)[0]);
   const std::string typed = output_of({"inspect", pairs, "--validation", "source"});
   EXPECT_THAT(lines_of(typed), Each(StartsWith("mu ta: ")));

@@ -73,7 +73,7 @@ TEST_F(PrepareLarge, LearnsFromEveryPairOfATextNoLargerThanTheSample) {
   };
   EXPECT_TRUE(
       Vocabulary(files_from(training(small_) + Words{"--vocab-sample", "50"}).at("vocabulary.model"), "")
-          .same_pieces(learn_vocabulary(next, 331, {})));
+          .same_tokens(learn_vocabulary(next, 331, {})));
 }
 
 TEST_F(PrepareLarge, ReadsManyFilesAsIfTheyWereJoined) {

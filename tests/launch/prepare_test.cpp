@@ -3,6 +3,7 @@
 #include "io/data/dataset.hpp"
 #include "io/models/average.hpp"
 #include "io/text/piece_file.hpp"
+#include "tests/support/corpus_in_memory.hpp"
 #include "tests/support/folder_listing.hpp"
 #include "tests/support/full_disk.hpp"
 #include "tests/support/program.hpp"
@@ -43,7 +44,7 @@ class PrepareCommand : public testing::Test {
 
   std::vector<TextPair> decoded_training() const {
     const Dataset dataset(out_);
-    const Corpus corpus = dataset.training();
+    const Corpus corpus = training_pairs(dataset);
     const auto decode = [&](auto ids) { return dataset.vocabulary().decode(ids.first(ids.size() - 1)); };
     std::vector<TextPair> pairs;
     for (int64_t i = 0; i < corpus.size(); ++i) {

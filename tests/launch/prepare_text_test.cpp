@@ -3,6 +3,7 @@
 
 #include "io/data/dataset.hpp"
 #include "io/text/csv.hpp"
+#include "tests/support/corpus_in_memory.hpp"
 #include "tests/support/program.hpp"
 
 namespace heddle {
@@ -22,7 +23,7 @@ class PrepareText : public testing::Test {
                 bytes),
         Exits(0));
     const Dataset dataset(out_);
-    const Corpus corpus = dataset.training();
+    const Corpus corpus = training_pairs(dataset);
     Words parts;
     for (int64_t i = 0; i < corpus.size(); ++i)
       parts.push_back(dataset.vocabulary().decode_document(corpus[i].target));
@@ -50,9 +51,9 @@ TEST_F(PrepareText, CellsKeepTheirLayoutWhateverTheFileIsCalled) {
   std::string tsv = "id\ttext\n";
   std::string one_column = "text\n";
   for (const std::string& text : documents) {
-    csv += "1," + text_cell(text) + '\n';
-    tsv += "1\t" + text_cell(text) + '\n';
-    one_column += text_cell(text) + '\n';
+    csv += "1," + csv_cell(text) + '\n';
+    tsv += "1\t" + csv_cell(text) + '\n';
+    one_column += csv_cell(text) + '\n';
   }
   const std::string rows = json_lines(documents);
   const std::string zip = run({"zip", "-qj", "-", scratch_.write("inner.csv", csv)}).out;
@@ -96,7 +97,7 @@ TEST_F(PrepareText, AVocabularyOfSentencesKeepsLayoutWithTheSamePieces) {
   const Vocabulary of_sentences = Dataset(out_).vocabulary();
   EXPECT_EQ(parts_of("-", json_lines(code_), {"--vocab", scratch_.write("v.model", of_sentences.bytes())}),
             code_);
-  EXPECT_TRUE(Dataset(out_).vocabulary().same_pieces(of_sentences));
+  EXPECT_TRUE(Dataset(out_).vocabulary().same_tokens(of_sentences));
 }
 
 TEST_F(PrepareText, CleaningTellsLayoutsApart) {
@@ -124,7 +125,7 @@ TEST_F(PrepareText, CuttingToTheContextLosesNoLayout) {
   ASSERT_GT(parts_of("-", json_lines({document}), {"--context", "12"}).size(), 10);
   const Dataset dataset(out_);
   EXPECT_LE(dataset.training_totals().longest_target, 12);
-  EXPECT_EQ(dataset.vocabulary().decode_document(dataset.training().targets().tokens), document);
+  EXPECT_EQ(dataset.vocabulary().decode_document(training_pairs(dataset).targets().tokens), document);
 }
 
 }  // namespace

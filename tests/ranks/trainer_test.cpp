@@ -2,6 +2,7 @@
 
 #include "trainer/step/trainer.hpp"
 #include "tests/ranks/world.hpp"
+#include "tests/support/corpus_in_memory.hpp"
 #include "tests/support/scratch.hpp"
 
 namespace heddle {
@@ -52,7 +53,7 @@ class EightRanks : public testing::TestWithParam<DType> {
 
   bool damaged = false;
   RunSettings settings = settings_in(GetParam());
-  BatchSampler batches{{supply_of(some_pairs())}, {}, settings.train.batch_tokens, 1};
+  BatchSampler batches{{data_source_of(some_pairs())}, {}, settings.train.batch_tokens, 1};
   Backend backend = open_backend(DeviceKind::cpu, world());
   DeviceMesh mesh{world().everyone(), settings.layout, backend.make_group};
   Trainer trainer{world(), backend, mesh, settings, {.target_tokens = 4, .longest = 7}, [&] {

@@ -111,7 +111,7 @@ inline void check_reader(std::string bytes, uint8_t choice, uint8_t place) {
   if (choice >= 224) bytes.insert(0, block - place % (bytes.size() + 1), 'a');
 
   const Reading plain = reading_by_heddle(bytes, encoding);
-  if (!packing_of(bytes).empty()) return;
+  if (!binary_format_of(bytes).empty()) return;
   // glibc and ICU differ on the bytes that Windows' code pages leave out.
   if (choice % encodings.size() < 4) {
     require(plain == reading_by_iconv(bytes, encoding), "the lines and the refusals are iconv's");

@@ -43,7 +43,7 @@ JobLock::JobLock(const World& world, RunFolder folder) : folder_(std::move(folde
     renewal_ = keep_status_fresh(folder_);
     make_writable_folder(folder_.checkpoints());
     made_folder_ = !existed;
-    folder_.sweep();
+    folder_.remove_leftovers();
   });
   world.together([&] {
     if (fs::is_directory(folder_.checkpoints())) return;

@@ -20,7 +20,7 @@ using State = Status::State;
 double epochs_of(const Run& run) {
   const TrainSettings& train = run.settings.train;
   double pairs = 0;
-  for (const Totals& totals : run.data.drawn_totals()) pairs += static_cast<double>(totals.pairs);
+  for (const Totals& totals : run.data.sampled_totals()) pairs += static_cast<double>(totals.pairs);
   const double pairs_in_a_step =
       std::max(1.0, static_cast<double>(train.batch_tokens) / run.workload.target_tokens - 0.5);
   const double steps = pairs / pairs_in_a_step;
@@ -40,11 +40,10 @@ void introduce(const Run& run) {
       note("data{}: {} pairs, {:.3g}% of those drawn", i + 1, datasets[i].training_totals().pairs,
            100 * run.data.shares()[i]);
     }
-    if (const int64_t drawn = run.data.drawn_totals()[i].pairs; drawn < datasets[i].training_totals().pairs) {
+    if (const int64_t drawn = run.data.sampled_totals()[i].pairs;
+        drawn < datasets[i].training_totals().pairs) {
       note("data.fraction leaves {} of the pairs of dataset {}", drawn, i + 1);
     }
-    if (!datasets[i].streams())
-      note("dataset {} is held in memory whole; prepare it again to stream it", i + 1);
   }
   const double epochs = epochs_of(run);
   note("{} steps of up to {} target tokens come to about {} epochs", settings.train.steps,
@@ -122,7 +121,7 @@ void rewind(const Run& run, const Start& start) {
   }
   folder.remove_translations_after(step);
   if (start.kind == branched) copy_log(start.model.value().path(), folder);
-  const int64_t logged = recent_pace(folder.metrics_file()).step;
+  const int64_t logged = recent_steps(folder.metrics_file()).step;
   if (step == 0 && logged > 0)
     note("the last job ended at step {} without a checkpoint, so training begins again at step 1", logged);
   const MetricsLog cut(folder.metrics_file(), step);

@@ -107,7 +107,7 @@ bool TrainLoop::take_one() {
   if (votes.still_saving == 0) saver_.advance();
   if (step == settings_.train.steps || due(step, settings_.valid_every)) validate(metrics);
   if (log_) {
-    metrics.passes = run_.data.passes(state_.progress.cursor);
+    metrics.epochs = run_.data.epochs(state_.progress.cursor);
     log_->append(metrics);
     events_->append(metrics);
     line_.show(metrics);

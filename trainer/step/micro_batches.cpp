@@ -74,7 +74,7 @@ std::vector<Batch> micro_batches(std::span<const Pair> pairs, const RunSettings&
                                        std::min(bound_of(settings), most_tokens), multiple_of(settings))) {
     Batch& batch = batches.emplace_back();
     for (int64_t i = share.begin + run.begin; i < share.begin + run.end; ++i) {
-      batch.add_pair(pairs[i].source, pairs[i].target, i, pairs[i].shown);
+      batch.add_pair(pairs[i].source, pairs[i].target, i, pairs[i].masked_input);
     }
     batch.pad(layout.tensor);
   }

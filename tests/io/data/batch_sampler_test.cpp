@@ -7,6 +7,7 @@
 
 #include "io/data/permutation.hpp"
 #include "parallel/core/messages.hpp"
+#include "tests/support/corpus_in_memory.hpp"
 #include "tests/support/property.hpp"
 
 namespace heddle {
@@ -33,16 +34,16 @@ Epoch draw_pass(const Corpus& corpus, int64_t number, int64_t batch_tokens, uint
                 double fraction = 1) {
   Epoch epoch;
   const DataCursor start{{.epoch = number}};
-  BatchSampler batches({fraction_of(supply_of(corpus), fraction)}, start, batch_tokens, seed);
+  BatchSampler batches({fraction_of(data_source_of(corpus), fraction)}, start, batch_tokens, seed);
   for (DataCursor cursor = start; cursor != DataCursor{{.epoch = number + 1}};) {
-    const GlobalBatch draw = batches.next();
-    epoch.pairs.push_back(std::ssize(draw.pairs));
+    const GlobalBatch batch = batches.next();
+    epoch.pairs.push_back(std::ssize(batch.pairs));
     epoch.tokens.push_back(0);
-    for (const Pair& pair : draw.pairs) {
+    for (const Pair& pair : batch.pairs) {
       epoch.order.push_back(pair.source[0]);
       epoch.tokens.back() += std::ssize(pair.target);
     }
-    cursor = draw.next;
+    cursor = batch.next;
   }
   return epoch;
 }
@@ -102,9 +103,9 @@ TEST(BatchSampler, TakeTheirOrderFromTheSeedAndThePassAlone) {
   EXPECT_NE(draw_pass(corpus, 0, 20, 2).order, order);
 }
 
-std::vector<int32_t> sources_of(const GlobalBatch& draw) {
+std::vector<int32_t> sources_of(const GlobalBatch& batch) {
   std::vector<int32_t> sources;
-  for (const Pair& pair : draw.pairs) sources.push_back(pair.source[0]);
+  for (const Pair& pair : batch.pairs) sources.push_back(pair.source[0]);
   return sources;
 }
 
@@ -135,45 +136,45 @@ TEST(BatchSampler, EachSampleAllOfACorpusThatIsSortedByLength) {
 TEST(BatchSampler, FetchOneWindowToGoOnFromDeepInAHugeCorpus) {
   constexpr int64_t size = 10'000'000'000;
   int64_t fetched = 0;
-  const DataSource supply{{.pairs = size, .target_tokens = size}, [&](std::span<const int64_t> numbers) {
-                            fetched += std::ssize(numbers);
-                            return corpus_of(std::vector(numbers.size(), 1));
-                          }};
-  const DataCursor next = BatchSampler({supply}, {{5, size / 2, size / 2}}, 100, 1).next().next;
+  const DataSource data{{.pairs = size, .target_tokens = size}, [&](std::span<const int64_t> numbers) {
+                          fetched += std::ssize(numbers);
+                          return corpus_of(std::vector(numbers.size(), 1));
+                        }};
+  const DataCursor next = BatchSampler({data}, {{5, size / 2, size / 2}}, 100, 1).next().next;
   EXPECT_EQ(next, (DataCursor{{5, size / 2 + 100, size / 2 + 100}}));
   EXPECT_EQ(fetched, EpochShuffle::window_pairs);
 }
 
 TEST(BatchSampler, RefuseACursorFromOtherData) {
-  const DataSource supply = supply_of(corpus_of({1, 1}));
-  EXPECT_THROW(BatchSampler({supply}, {{.pairs = 2}}, 10, 1).next(), Error);
-  EXPECT_THROW(BatchSampler({supply}, {.further = {{}}}, 10, 1), Error);
+  const DataSource data = data_source_of(corpus_of({1, 1}));
+  EXPECT_THROW(BatchSampler({data}, {{.pairs = 2}}, 10, 1).next(), Error);
+  EXPECT_THROW(BatchSampler({data}, {.other_datasets = {{}}}, 10, 1), Error);
 }
 
 /// Sources from 0, 1000 and 2000, weighted 5 : 2 : 1.
-std::vector<DataSource> three_supplies() {
-  std::vector supplies{supply_of(corpus_of(std::vector(700, 2))),
-                       supply_of(corpus_of(std::vector(30, 9), 1000)),
-                       supply_of(corpus_of(std::vector(900, 4), 2000))};
-  supplies[0].weight = 5;
-  supplies[1].weight = 2;
-  return supplies;
+std::vector<DataSource> three_sources() {
+  std::vector sources{data_source_of(corpus_of(std::vector(700, 2))),
+                      data_source_of(corpus_of(std::vector(30, 9), 1000)),
+                      data_source_of(corpus_of(std::vector(900, 4), 2000))};
+  sources[0].weight = 5;
+  sources[1].weight = 2;
+  return sources;
 }
 
 TEST(MixedBatches, AreFullAndEachKeepToTheWeights) {
-  BatchSampler batches(three_supplies(), {}, 1600, 1);
+  BatchSampler batches(three_sources(), {}, 1600, 1);
   for (int step = 0; step < 50; ++step) {
-    const GlobalBatch draw = batches.next();
-    EXPECT_THAT(draw.ids->target_tokens(), testing::AllOf(testing::Gt(1600 - 9), testing::Le(1600)));
+    const GlobalBatch batch = batches.next();
+    EXPECT_THAT(batch.ids->target_tokens(), testing::AllOf(testing::Gt(1600 - 9), testing::Le(1600)));
     std::array<double, 3> counts{};
-    for (const int32_t source : sources_of(draw)) ++counts.at(source / 1000);
-    const double eighth = static_cast<double>(draw.pairs.size()) / 8;
+    for (const int32_t source : sources_of(batch)) ++counts.at(source / 1000);
+    const double eighth = static_cast<double>(batch.pairs.size()) / 8;
     EXPECT_THAT(counts, testing::Pointwise(testing::DoubleNear(4), {5 * eighth, 2 * eighth, eighth}));
   }
 }
 
 TEST(MixedBatches, VisitEveryPairOnceInEachPassOfItsDataset) {
-  BatchSampler batches(three_supplies(), {}, 100, 1);
+  BatchSampler batches(three_sources(), {}, 100, 1);
   std::vector<int32_t> small;
   while (small.size() < 60) {
     std::ranges::copy_if(sources_of(batches.next()), std::back_inserter(small),
@@ -189,11 +190,11 @@ TEST(MixedBatches, VisitEveryPairOnceInEachPassOfItsDataset) {
 }
 
 TEST(MixedBatches, GoOnAlikeFromAnySavedCursor) {
-  BatchSampler unbroken(three_supplies(), {}, 500, 3);
+  BatchSampler unbroken(three_sources(), {}, 500, 3);
   std::string saved = nlohmann::json(DataCursor()).dump();
   for (int step = 0; step < 30; ++step) {
     const GlobalBatch expected = unbroken.next();
-    const GlobalBatch found = BatchSampler(three_supplies(), nlohmann::json::parse(saved), 500, 3).next();
+    const GlobalBatch found = BatchSampler(three_sources(), nlohmann::json::parse(saved), 500, 3).next();
     EXPECT_EQ(sources_of(found), sources_of(expected));
     EXPECT_EQ(found.next, expected.next);
     saved = nlohmann::json(found.next).dump();

@@ -4,6 +4,7 @@
 
 #include "io/data/preparation.hpp"
 #include "parallel/core/messages.hpp"
+#include "tests/support/corpus_in_memory.hpp"
 #include "tests/support/scratch.hpp"
 
 namespace heddle {
@@ -21,7 +22,7 @@ Ids ids_of(std::span<const Pair> pairs) {
   return ids;
 }
 
-class Feeds : public testing::Test {
+class DataLoaders : public testing::Test {
  protected:
   /// Line i is the word and i, and its translation is i.
   TextFiles text(const std::string& word, int pairs) const {
@@ -54,59 +55,54 @@ class Feeds : public testing::Test {
   }
 
   /// The share of the pairs whose source starts with the word.
-  double share_of(const std::string& word, const GlobalBatch& draw) const {
+  double share_of(const std::string& word, const GlobalBatch& batch) const {
     const auto count = std::ranges::count_if(
-        draw.pairs, [&](const Pair& pair) { return vocabulary_.decode(pair.source).starts_with(word); });
-    return static_cast<double>(count) / static_cast<double>(draw.pairs.size());
+        batch.pairs, [&](const Pair& pair) { return vocabulary_.decode(pair.source).starts_with(word); });
+    return static_cast<double>(count) / static_cast<double>(batch.pairs.size());
   }
 
   Scratch scratch_;
   Vocabulary vocabulary_ = vocabulary_of("news law");
 };
 
-TEST_F(Feeds, GiveTheBatchesOfTheCorpusInMemoryHoweverItIsSharded) {
+TEST_F(DataLoaders, GiveTheBatchesOfTheCorpusInMemoryHoweverItIsSharded) {
   const TextFiles news = text("news", 5000);
   const fs::path whole = prepare("whole", news, 5000);
-  const Corpus corpus = Dataset(whole).training();
+  Corpus corpus;
+  read_pairs(whole / "train-00000.h5", vocabulary_, corpus);
 
-  const fs::path without_directory = prepare("without", news, 5000);
-  DatasetIndex index = DatasetIndex::read(without_directory);
-  index.training = {};
-  index.training.add_shard(without_directory, "train", corpus);
-  index.write(without_directory);
-
-  for (const fs::path& folder : {whole, prepare("parts", news, 333), without_directory}) {
+  for (const fs::path& folder : {whole, prepare("parts", news, 333)}) {
     const DataCursor start{{.epoch = 1, .pairs = 10, .tokens = 60}};
-    BatchSampler expected({supply_of(corpus)}, start, 2000, 5);
-    DataLoader feed(mixture({folder}), start, 2000, 5);
+    BatchSampler expected({data_source_of(corpus)}, start, 2000, 5);
+    DataLoader loader(mixture({folder}), start, 2000, 5);
     for (int step = 0; step < 40; ++step) {
       const GlobalBatch due = expected.next();
-      const GlobalBatch found = feed.next();
+      const GlobalBatch found = loader.next();
       ASSERT_EQ(ids_of(found.pairs), ids_of(due.pairs)) << folder;
       ASSERT_EQ(found.next, due.next) << folder;
     }
   }
 }
 
-TEST_F(Feeds, PutBothOfTwoJoinedDomainsInEveryBatch) {
+TEST_F(DataLoaders, PutBothOfTwoJoinedDomainsInEveryBatch) {
   const TextFiles news = text("news", 9000);
   const TextFiles law = text("law", 3000);
   const TextFiles joined{{news.sources[0], law.sources[0]}, {news.targets[0], law.targets[0]}};
-  DataLoader feed(mixture({prepare("joined", joined, 1000)}), {}, 6000, 1);
+  DataLoader loader(mixture({prepare("joined", joined, 1000)}), {}, 6000, 1);
   // Four standard deviations, for the half batches of 500 pairs that end a pass.
-  for (int step = 0; step < 25; ++step) EXPECT_NEAR(share_of("law", feed.next()), 0.25, 0.08);
+  for (int step = 0; step < 25; ++step) EXPECT_NEAR(share_of("law", loader.next()), 0.25, 0.08);
 }
 
-TEST_F(Feeds, KeepABoundedNumberOfFilesOpen) {
+TEST_F(DataLoaders, KeepABoundedNumberOfFilesOpen) {
   const Mixture many = mixture({prepare("many", text("news", 200), 1)});
   const auto open_files = [] { return std::distance(fs::directory_iterator("/proc/self/fd"), {}); };
   const auto before = open_files();
-  BatchSampler batches(many.supplies(), {}, 10'000, 1);
+  BatchSampler batches(many.data_sources(), {}, 10'000, 1);
   EXPECT_EQ(batches.next().pairs.size(), 200);
   EXPECT_EQ(open_files() - before, 128);
 }
 
-TEST_F(Feeds, ForecastMemoryThatGrowsWithTheBatchAndNotWithTheCorpus) {
+TEST_F(DataLoaders, ForecastMemoryThatGrowsWithTheBatchAndNotWithTheCorpus) {
   const TextFiles news = text("news", 1000);
   const TextFiles twice{{news.sources[0], news.sources[0]}, {news.targets[0], news.targets[0]}};
   const Mixture small = mixture({prepare("small", news, 1000)});
@@ -117,18 +113,18 @@ TEST_F(Feeds, ForecastMemoryThatGrowsWithTheBatchAndNotWithTheCorpus) {
             DataLoader::memory(small, small.training_totals().target_tokens));
 }
 
-TEST_F(Feeds, GiveTheSameBatchesWithAnyNumberOfReaders) {
+TEST_F(DataLoaders, GiveTheSameBatchesWithAnyNumberOfReaders) {
   const Mixture data = mixture({prepare("data", text("news", 1000))});
   DataLoader one(data, {}, 700, 1);
   DataLoader several(data, {}, 700, 1, 3);
   for (int i = 0; i < 20; ++i) EXPECT_EQ(ids_of(several.next().pairs), ids_of(one.next().pairs)) << i;
 }
 
-TEST_F(Feeds, NeverGiveAPairWithAFlippedBit) {
+TEST_F(DataLoaders, NeverGiveAPairWithAFlippedBit) {
   const fs::path shard = prepare("data", text("news", 3)) / "train-00000.h5";
-  const DataSource supply = mixture({shard.parent_path()}).supplies().front();
+  const DataSource data = mixture({shard.parent_path()}).data_sources().front();
   const auto fetch_all = [&] {
-    const Corpus corpus = supply.fetch(std::vector<int64_t>{0, 1, 2});
+    const Corpus corpus = data.fetch(std::vector<int64_t>{0, 1, 2});
     return ids_of(std::vector{corpus[0], corpus[1], corpus[2]});
   };
   const Ids sound = fetch_all();
@@ -144,23 +140,23 @@ TEST_F(Feeds, NeverGiveAPairWithAFlippedBit) {
     flip_bit(shard, byte);
   }
   // Each byte of the tokens, and of the directory but for its last, unused checksum.
-  EXPECT_EQ(refused, 4 * (supply.totals.source_tokens + supply.totals.target_tokens) + 8 * (4 * 3 - 1));
+  EXPECT_EQ(refused, 4 * (data.totals.source_tokens + data.totals.target_tokens) + 8 * (4 * 3 - 1));
 }
 
-TEST_F(Feeds, NameAShardThatIsSwappedCutOrLostUnderThem) {
+TEST_F(DataLoaders, NameAShardThatIsSwappedCutOrLostUnderThem) {
   const fs::path folder = prepare("data", text("news", 8), 4);
   const fs::path shard = folder / "train-00001.h5";
-  const std::vector<DataSource> supplies = mixture({folder}).supplies();
-  const auto draw = [&] { DataLoader(BatchSampler(supplies, {}, 1000, 1)).next(); };
+  const std::vector<DataSource> sources = mixture({folder}).data_sources();
+  const auto batch = [&] { DataLoader(BatchSampler(sources, {}, 1000, 1)).next(); };
   fs::copy_file(folder / "train-00000.h5", shard, fs::copy_options::overwrite_existing);
-  EXPECT_THAT(draw, Refuses<InputError>(shard, "corrupt"));
+  EXPECT_THAT(batch, Refuses<InputError>(shard, "corrupt"));
   fs::resize_file(shard, 100);
-  EXPECT_THAT(draw, Refuses<InputError>(shard, "cut short"));
+  EXPECT_THAT(batch, Refuses<InputError>(shard, "cut short"));
   fs::remove(shard);
-  EXPECT_THAT(draw, Refuses<InputError>(shard, "No such file"));
+  EXPECT_THAT(batch, Refuses<InputError>(shard, "No such file"));
 }
 
-TEST_F(Feeds, CheckAllOfASmallDatasetBeforeTheFirstBatch) {
+TEST_F(DataLoaders, CheckAllOfASmallDatasetBeforeTheFirstBatch) {
   const fs::path shard = prepare("data", text("news", 3)) / "train-00000.h5";
   flip_bit(shard, 20);
   EXPECT_THAT([&] { DataLoader(mixture({shard.parent_path()}), {}, 10, 1); },
@@ -170,21 +166,21 @@ TEST_F(Feeds, CheckAllOfASmallDatasetBeforeTheFirstBatch) {
 TEST(DataLoader, GivesTheBatchesBeforeAFailureAndThenKeepsThrowingIt) {
   Corpus one;
   one.add(std::vector{1}, std::vector{2});
-  const DataSource supply{one.totals(), [&, calls = 0](std::span<const int64_t>) mutable {
-                            if (++calls > 20) throw InputError("the disk is gone");
-                            return one;
-                          }};
-  DataLoader feed(BatchSampler({supply}, {}, 10, 1));
-  for (int epoch = 1; epoch <= 20; ++epoch) EXPECT_EQ(feed.next().next.epoch, epoch);
-  for (int i = 0; i < 2; ++i) EXPECT_THAT([&] { feed.next(); }, Refuses<InputError>("the disk is gone"));
+  const DataSource data{one.totals(), [&, calls = 0](std::span<const int64_t>) mutable {
+                          if (++calls > 20) throw InputError("the disk is gone");
+                          return one;
+                        }};
+  DataLoader loader(BatchSampler({data}, {}, 10, 1));
+  for (int epoch = 1; epoch <= 20; ++epoch) EXPECT_EQ(loader.next().next.epoch, epoch);
+  for (int i = 0; i < 2; ++i) EXPECT_THAT([&] { loader.next(); }, Refuses<InputError>("the disk is gone"));
 }
 
-using Mixtures = Feeds;
+using Mixtures = DataLoaders;
 
 TEST_F(Mixtures, DrawByWeightOrElseBySize) {
   Mixture both = mixture({prepare("news", text("news", 900)), prepare("law", text("law", 100))});
   EXPECT_NEAR(share_of("law", DataLoader(both, {}, 2000, 1).next()), 0.1, 0.01);
-  both.weigh(std::vector{1.0, 3.0});
+  both.set_weights(std::vector{1.0, 3.0});
   EXPECT_NEAR(share_of("law", DataLoader(both, {}, 2000, 1).next()), 0.75, 0.01);
 
   const GlobalBatch large = DataLoader(both, {}, 100'000, 1).next();
@@ -222,7 +218,7 @@ TEST_F(Mixtures, RefuseAnotherVocabularyOfTheSameSizeAndWrongWeights) {
   EXPECT_THAT([&] { mixture({news, other}); }, Refuses<InputError>(other, "another vocabulary", "--vocab"));
 
   const auto weighing = [&](const std::vector<double>& weights) {
-    return [=] { mixture({news, news}).weigh(weights); };
+    return [=] { mixture({news, news}).set_weights(weights); };
   };
   EXPECT_THAT(weighing({1}), Refuses<InputError>("one weight for each"));
   for (const double weight : {0.0, -1.0, double{NAN}, double{INFINITY}}) {

@@ -5,6 +5,7 @@
 #include "io/data/preparation.hpp"
 #include "io/data/staged_dataset.hpp"
 #include "parallel/core/messages.hpp"
+#include "tests/support/corpus_in_memory.hpp"
 #include "tests/support/folder_listing.hpp"
 #include "tests/support/full_disk.hpp"
 
@@ -56,7 +57,7 @@ class Datasets : public testing::Test {
 
 TEST_F(Datasets, HoldEachPairsPiecesAndEosInOrder) {
   const Dataset dataset = prepare();
-  const Corpus corpus = dataset.training();
+  const Corpus corpus = training_pairs(dataset);
   ASSERT_EQ(corpus.size(), 5);
   int64_t source_tokens = 0;
   int64_t longest_target = 0;
@@ -94,7 +95,7 @@ TEST_F(Datasets, NameWhicheverFileIsCorruptShortOrMissing) {
   for (const char* name : {"train-00001.h5", "vocabulary.model", "dataset.h5"}) {
     prepare();
     const fs::path file = out_ / name;
-    const auto read = [&] { Dataset(out_).training(); };
+    const auto read = [&] { training_pairs(Dataset(out_)); };
     flip_bit(file, fs::file_size(file) / 2);
     EXPECT_THAT(read, Refuses<InputError>(file, "corrupt"));
     fs::resize_file(file, fs::file_size(file) - 1);
@@ -110,16 +111,16 @@ TEST_F(Datasets, RefuseIdsOutsideTheVocabularyAndSentencesWithoutEos) {
     Corpus corpus;
     corpus.add(std::vector{vocabulary.eos()}, target);
     DatasetIndex index = DatasetIndex::read(out_);
-    index.training = {};
-    index.training.add_shard(out_, "train", corpus);
+    index.validation = {};
+    index.validation.add_shard(out_, "valid", corpus);
     index.write(out_);
-    return [&] { Dataset(out_).training(); };
+    return [&] { Dataset(out_).validation(); };
   };
   EXPECT_THAT(reading({vocabulary.size(), vocabulary.eos()}),
-              Refuses<InputError>("train-00000.h5", "the vocabulary has"));
-  EXPECT_THAT(reading({-1, vocabulary.eos()}), Refuses<InputError>("train-00000.h5", "id -1"));
-  EXPECT_THAT(reading({vocabulary.eos() + 1}), Refuses<InputError>("train-00000.h5", "EOS"));
-  EXPECT_THAT(reading({}), Refuses<InputError>("train-00000.h5", "EOS"));
+              Refuses<InputError>("valid-00000.h5", "the vocabulary has"));
+  EXPECT_THAT(reading({-1, vocabulary.eos()}), Refuses<InputError>("valid-00000.h5", "id -1"));
+  EXPECT_THAT(reading({vocabulary.eos() + 1}), Refuses<InputError>("valid-00000.h5", "EOS"));
+  EXPECT_THAT(reading({}), Refuses<InputError>("valid-00000.h5", "EOS"));
 }
 
 TEST_F(Datasets, StayAsTheyWereWhenTheDiskFillsUnderTheirReplacement) {
@@ -133,26 +134,13 @@ TEST_F(Datasets, StayAsTheyWereWhenTheDiskFillsUnderTheirReplacement) {
   EXPECT_TRUE(listing(out_) == before);
 }
 
-TEST_F(Datasets, GainDirectoriesWhenPreparedAgainFromTheSameText) {
-  const Corpus corpus = prepare(5).training();
-  const auto with_directories = listing(out_);
+TEST_F(Datasets, RefuseATrainingShardWithoutAnOffsetIndexUntilPreparedAgain) {
+  prepare();
   DatasetIndex index = DatasetIndex::read(out_);
-  index.training = {};
-  index.training.add_shard(out_, "train", corpus);
+  index.training.shards.at(1).offset_index.reset();
   index.write(out_);
-  ASSERT_FALSE(Dataset(out_).streams());
-
-  const Preparation same{.vocabulary = Dataset(out_).vocabulary()};
-  const TextFiles first_text{{scratch_ / "src"}, {scratch_ / "tgt"}};
-  const TextFiles swapped{first_text.targets, first_text.sources};
-  EXPECT_THAT([&] { prepare_dataset(swapped, {}, same, out_); }, Refuses<InputError>("different dataset"));
-  EXPECT_THAT(
-      [&] {
-        prepare_dataset(first_text, {{main_validation, swapped}}, same, out_);
-      },
-      Refuses<InputError>("different dataset"));
-  prepare_dataset(first_text, {}, same, out_);
-  EXPECT_TRUE(listing(out_) == with_directories);
+  EXPECT_THAT([&] { Dataset{out_}; }, Refuses<InputError>("train-00001.h5", "no offset index", "--force"));
+  EXPECT_EQ(training_pairs(prepare()).size(), 5);
 }
 
 TEST_F(Datasets, AreNotPreparedTwiceAtOnce) {

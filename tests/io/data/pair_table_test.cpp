@@ -219,7 +219,7 @@ RC_GTEST_PROP(PairTable, GivesBackTheCellsThatWereWritten, ()) {
   for (TextPair& pair : table) {
     for (std::string* cell : {&pair.source, &pair.target})
       *cell = "x" + any_text_of({"a", " ", "\t", "\"", ",", ";", "한"});
-    bytes += text_cell(pair.source) + delimiter + text_cell(pair.target) + "\r\n";
+    bytes += csv_cell(pair.source) + delimiter + csv_cell(pair.target) + "\r\n";
   }
   RC_ASSERT(table_of(bytes) == table);
 }

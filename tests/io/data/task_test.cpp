@@ -6,6 +6,7 @@
 
 #include "io/data/batch_sampler.hpp"
 #include "parallel/core/messages.hpp"
+#include "tests/support/corpus_in_memory.hpp"
 #include "tests/support/scratch.hpp"
 
 namespace heddle {
@@ -76,7 +77,7 @@ TEST_F(Tasks, GiveSpansThatPutTheTextTogetherAgainAtAnyLength) {
           whole.push_back(id);
           continue;
         }
-        ASSERT_EQ(vocabulary.piece(id), sentinel_piece(number++));
+        ASSERT_EQ(vocabulary.piece(id), sentinel_token(number++));
         ASSERT_EQ(*next++, id);
         ASSERT_TRUE(vocabulary.is_text(*next));
         while (vocabulary.is_text(*next)) whole.push_back(*next++);
@@ -107,7 +108,7 @@ TEST_F(Tasks, AreDrawnAfreshInEachPassAndAlikeAfterAnyCursor) {
   Corpus stored;
   for (int64_t i = 0; i < 40; ++i) stored.add(text_of(0), text_of(30 + i));
   for (const Task::Kind kind : {masked_tokens, spans}) {
-    DataSource supply = supply_of(stored);
+    DataSource supply = data_source_of(stored);
     supply.task = task(kind);
     BatchSampler batches({supply}, {}, 100, 1);
     std::set<std::vector<int32_t>> targets;

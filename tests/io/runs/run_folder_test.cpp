@@ -86,7 +86,7 @@ TEST_F(Runs, SweepLeftoversButKeepEveryCheckpointSetAside) {
   scratch_.write("run/model.h5.unfinished-123", "half");
   scratch_.write("run/notes.txt", "the user's");
   run_.write_config("[model]\n");
-  run_.sweep();
+  run_.remove_leftovers();
   EXPECT_THAT(names_in(run_.checkpoints()), ElementsAre("damaged-5", "damaged-5.2", "damaged-5.3", "step-4"));
   EXPECT_THAT(names_in(run_.path()), ElementsAre("checkpoints", "config.ini", "notes.txt"));
 }

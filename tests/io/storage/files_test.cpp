@@ -55,7 +55,7 @@ TEST(Checksum, OfNothingIsXxHashsPublishedValue) {
 TEST(FileDigest, TellsAMissingAShortAndACorruptFileApart) {
   const Scratch scratch;
   const fs::path file = scratch.write("file", std::string(3'000'000, 'x'));
-  const auto verify = [&, stamp = FileDigest::of(file)] { stamp.verify(scratch.path()); };
+  const auto verify = [&, digest = FileDigest::of(file)] { digest.verify(scratch.path()); };
   EXPECT_NO_THROW(verify());
   flip_bit(file, 2'999'999);
   EXPECT_THAT(verify, Refuses<InputError>(file, "corrupt"));

@@ -13,9 +13,9 @@ namespace {
 
 using testing::ElementsAre;
 
-constexpr Format chunked{"sample", 2, Format::Guard::chunks};
-constexpr Format sealed{"sample", 2, Format::Guard::seal};
-constexpr Format plain{"sample", 2, Format::Guard::stamp};
+constexpr Format chunked{"sample", 2, Format::Checksums::per_chunk};
+constexpr Format self_checked{"sample", 2, Format::Checksums::whole_file};
+constexpr Format plain{"sample", 2, Format::Checksums::external};
 
 class Hdf5 : public testing::Test {
  protected:
@@ -51,7 +51,7 @@ class Hdf5 : public testing::Test {
 };
 
 TEST_F(Hdf5, ReadsBackWhatWasWritten) {
-  for (const Format& format : {chunked, sealed, plain}) {
+  for (const Format& format : {chunked, self_checked, plain}) {
     write(format);
     EXPECT_TRUE(reads_back(format));
   }
@@ -75,11 +75,11 @@ TEST_F(Hdf5, GivesTheSameBytesAtAnotherTime) {
 
 TEST_F(Hdf5, RefusesAnotherKindAndANewerVersion) {
   write(chunked);
-  EXPECT_THAT(reading({"model", 2, Format::Guard::chunks}),
+  EXPECT_THAT(reading({"model", 2, Format::Checksums::per_chunk}),
               Refuses<InputError>(file_, "is a heddle sample, not a heddle model"));
-  EXPECT_THAT(reading({"sample", 1, Format::Guard::chunks}),
+  EXPECT_THAT(reading({"sample", 1, Format::Checksums::per_chunk}),
               Refuses<NewerFormat>(file_, "version 2", "up to 1"));
-  EXPECT_TRUE(reads_back({"sample", 3, Format::Guard::chunks}));
+  EXPECT_TRUE(reads_back({"sample", 3, Format::Checksums::per_chunk}));
 }
 
 TEST_F(Hdf5, RefusesForeignFilesAndPrintsNothing) {
@@ -103,10 +103,10 @@ TEST_F(Hdf5, RefusesADatasetLargerThanItsFileWithoutAllocating) {
 }
 
 TEST_F(Hdf5, FindsAFlippedBitInAnyByteOfASealedFile) {
-  write(sealed);
+  write(self_checked);
   for (size_t byte = 0; byte < fs::file_size(file_); ++byte) {
     flip_bit(file_, byte);
-    ASSERT_THAT(reading(sealed), Refuses<InputError>(file_)) << "byte " << byte;
+    ASSERT_THAT(reading(self_checked), Refuses<InputError>(file_)) << "byte " << byte;
     flip_bit(file_, byte);
   }
 }
@@ -125,7 +125,7 @@ TEST_F(Hdf5, NeverMisreadsAChunkedFileWithAFlippedBit) {
 }
 
 TEST_F(Hdf5, RefusesAFileCutShortAnywhere) {
-  for (const Format& format : {chunked, sealed, plain}) {
+  for (const Format& format : {chunked, self_checked, plain}) {
     write(format);
     for (size_t bytes = fs::file_size(file_); bytes-- > 0;) {
       fs::resize_file(file_, bytes);
@@ -135,7 +135,7 @@ TEST_F(Hdf5, RefusesAFileCutShortAnywhere) {
 }
 
 TEST_F(Hdf5, ReportsAFullDiskWhereverItFillsAndWorksAfterwards) {
-  for (const Format& format : {chunked, sealed, plain}) {
+  for (const Format& format : {chunked, self_checked, plain}) {
     write(format, 500);
     const size_t whole_size = fs::file_size(file_);
     for (size_t room = 0; room < whole_size; room += 97) {

@@ -178,7 +178,7 @@ TEST(LearnVocabulary, MakesAnIndentationOnePieceWhereLayoutIsKept) {
   EXPECT_TRUE(vocabulary.keeps_layout());
   EXPECT_THAT(pieces(vocabulary, "if a:\n    f()"), testing::SizeIs(testing::Le(6)));
   EXPECT_EQ(vocabulary.decode(vocabulary.encode("a:\n\tf ")), "a: \tf ");
-  EXPECT_EQ(vocabulary.decode_document(vocabulary.encode_sequel(":\n ")), ":\n ");
+  EXPECT_EQ(vocabulary.decode_document(vocabulary.encode_continuation(":\n ")), ":\n ");
 }
 
 TEST(LearnVocabulary, MakesEachTagOnePiece) {
@@ -228,7 +228,7 @@ TEST(Vocabulary, KeepsLayoutWithTheSamePiecesIfItHasBytesAndRewritesNothing) {
   EXPECT_FALSE(small().keeps_layout());
   EXPECT_EQ(small().encode("the\n\tcat "), small().encode("the cat"));
   const Vocabulary keeping = small().with_layout().value();
-  EXPECT_TRUE(keeping.same_pieces(small()) && Vocabulary(keeping.bytes(), "copy").keeps_layout());
+  EXPECT_TRUE(keeping.same_tokens(small()) && Vocabulary(keeping.bytes(), "copy").keeps_layout());
   EXPECT_FALSE(Vocabulary(users_model(" --byte_fallback", 300), "NFKC").with_layout());
   EXPECT_FALSE(Vocabulary(users_model(" --normalization_rule_name=identity"), "no bytes").with_layout());
 }
@@ -274,8 +274,8 @@ TEST(Vocabulary, RefusesToDecodeAnIdThatItLacks) {
 }
 
 TEST(Vocabulary, ComparesByPiecesAndNotBySize) {
-  EXPECT_TRUE(small().same_pieces(Vocabulary(small().bytes(), "copy")));
-  EXPECT_FALSE(small().same_pieces(learn(syllables(100), 330)));
+  EXPECT_TRUE(small().same_tokens(Vocabulary(small().bytes(), "copy")));
+  EXPECT_FALSE(small().same_tokens(learn(syllables(100), 330)));
 }
 
 TEST(Vocabulary, TakesAUsersOwnModel) {

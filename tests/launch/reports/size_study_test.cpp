@@ -10,52 +10,52 @@ using testing::SizeIs;
 using enum Status::State;
 
 /// Its loss lies so far above 2 + 30 / N^0.25.
-Trial trial_of(int64_t layers, double excess = 0, Status::State state = done,
-               const std::string& budget = "") {
-  Trial trial{"", RunFolder(""), Status{state}};
+RunSummary summary_of(int64_t layers, double excess = 0, Status::State state = done,
+                      const std::string& budget = "") {
+  RunSummary run{"", RunFolder(""), Status{state}};
   const auto size = static_cast<double>(
-      trial.parameters.emplace(ModelConfig{.encoder_layers = layers, .decoder_layers = layers}).in_layers());
-  trial.history.validations = {{{"", PowerLaw{2, 30, 0.25}.at(size) + excess}}};
-  trial.budget = budget;
-  trial.recipe = fmt::format("{} {} {}", layers, excess, budget);
-  return trial;
+      run.parameters.emplace(ModelConfig{.encoder_layers = layers, .decoder_layers = layers}).in_layers());
+  run.history.validations = {{{"", PowerLaw{2, 30, 0.25}.at(size) + excess}}};
+  run.budget = budget;
+  run.recipe = fmt::format("{} {} {}", layers, excess, budget);
+  return run;
 }
 
 TEST(SizeStudy, FitsTheBestFinishedRunsOfEachSizeAndTriesTheSmallerOnTheLargest) {
-  const std::vector<Trial> trials{
-      trial_of(1), trial_of(2),  trial_of(2, 0.3),          trial_of(4),
-      trial_of(8), trial_of(16), trial_of(8, -1, diverged), trial_of(32, -1, running)};
-  const std::vector<SizeStudy> studies = size_studies(trials);
+  const std::vector<RunSummary> runs{
+      summary_of(1), summary_of(2),  summary_of(2, 0.3),          summary_of(4),
+      summary_of(8), summary_of(16), summary_of(8, -1, diverged), summary_of(32, -1, running)};
+  const std::vector<SizeStudy> studies = size_studies(runs);
   ASSERT_THAT(studies, SizeIs(1));
   EXPECT_THAT(studies[0].fitted, SizeIs(5));
-  EXPECT_THAT(studies[0].beaten, testing::ElementsAre(&trials[2]));
+  EXPECT_THAT(studies[0].beaten, testing::ElementsAre(&runs[2]));
   EXPECT_NEAR(std::get<ScalingFit>(studies[0].fit).law.alpha, 0.25, 1e-4);
-  EXPECT_NEAR(studies[0].check.value().forecast, *trials[5].best_nll(), 1e-5);
+  EXPECT_NEAR(studies[0].check.value().forecast, *runs[5].best_nll(), 1e-5);
 }
 
 TEST(SizeStudy, CountsNearlyEqualSizesAsOne) {
-  const std::vector<Trial> trials{trial_of(20), trial_of(21), trial_of(40),
-                                  trial_of(41), trial_of(80), trial_of(81)};
-  EXPECT_THAT(std::get<std::string>(size_studies(trials).at(0).fit), testing::HasSubstr("there are 3"));
+  const std::vector<RunSummary> runs{summary_of(20), summary_of(21), summary_of(40),
+                                     summary_of(41), summary_of(80), summary_of(81)};
+  EXPECT_THAT(std::get<std::string>(size_studies(runs).at(0).fit), testing::HasSubstr("there are 3"));
 }
 
 TEST(SizeStudy, KeepsBudgetsApartOnlyIfASizeHasHadSeveral) {
-  std::vector<Trial> trials{trial_of(1, 0, done, "short"), trial_of(2, 0, done, "long")};
-  ASSERT_THAT(size_studies(trials), SizeIs(1));
-  EXPECT_TRUE(size_studies(trials)[0].budgets_differ);
-  trials.push_back(trial_of(1, 0, done, "long"));
-  EXPECT_THAT(size_studies(trials), SizeIs(2));
-  EXPECT_THAT(size_studies(std::vector{trial_of(1), trial_of(1, 0.1)}), SizeIs(0));
+  std::vector<RunSummary> runs{summary_of(1, 0, done, "short"), summary_of(2, 0, done, "long")};
+  ASSERT_THAT(size_studies(runs), SizeIs(1));
+  EXPECT_TRUE(size_studies(runs)[0].budgets_differ);
+  runs.push_back(summary_of(1, 0, done, "long"));
+  EXPECT_THAT(size_studies(runs), SizeIs(2));
+  EXPECT_THAT(size_studies(std::vector{summary_of(1), summary_of(1, 0.1)}), SizeIs(0));
 }
 
 TEST(SizeStudy, FitsEachObjectiveApart) {
-  std::vector<Trial> trials{trial_of(1), trial_of(2), trial_of(4), trial_of(8)};
-  trials[0].kind = trials[1].kind = ModelKind::decoder;
-  trials[2].kind = trials[3].kind = ModelKind::encoder;
-  const std::vector<SizeStudy> studies = size_studies(trials);
+  std::vector<RunSummary> runs{summary_of(1), summary_of(2), summary_of(4), summary_of(8)};
+  runs[0].kind = runs[1].kind = ModelKind::decoder;
+  runs[2].kind = runs[3].kind = ModelKind::encoder;
+  const std::vector<SizeStudy> studies = size_studies(runs);
   ASSERT_THAT(studies, SizeIs(2));
   EXPECT_EQ(studies[1].subject, "next token");
-  EXPECT_THAT(studies[1].fitted, testing::ElementsAre(trials.data(), &trials[1]));
+  EXPECT_THAT(studies[1].fitted, testing::ElementsAre(runs.data(), &runs[1]));
 }
 
 TEST(History, ThinsALongLogAndSeesALossThatHasBlownUp) {

@@ -1,4 +1,4 @@
-#include "launch/reports/trial.hpp"
+#include "launch/reports/run_summary.hpp"
 
 #include <fmt/ranges.h>
 
@@ -11,28 +11,28 @@ namespace heddle {
 
 namespace {
 
-Spread spread_of(std::span<const double> values) {
-  Spread spread{static_cast<int>(values.size())};
-  if (values.empty()) return spread;
-  const double mean = spread.mean.emplace(std::reduce(values.begin(), values.end()) / spread.count);
+SeedStatistic statistic_of(std::span<const double> values) {
+  SeedStatistic statistic{static_cast<int>(values.size())};
+  if (values.empty()) return statistic;
+  const double mean = statistic.mean.emplace(std::reduce(values.begin(), values.end()) / statistic.count);
   double squares = 0;
   for (const double value : values) squares += (value - mean) * (value - mean);
-  if (spread.count > 1) spread.deviation = std::sqrt(squares / (spread.count - 1));
-  return spread;
+  if (statistic.count > 1) statistic.deviation = std::sqrt(squares / (statistic.count - 1));
+  return statistic;
 }
 
 }  // namespace
 
-std::optional<double> Trial::best_nll() const {
+std::optional<double> RunSummary::best_nll() const {
   const History::Validation* best = history.best();
   return best != nullptr ? std::optional(best->nll) : std::nullopt;
 }
 
-std::optional<double> Trial::last_nll() const {
+std::optional<double> RunSummary::last_nll() const {
   return history.validations.empty() ? std::nullopt : std::optional(history.validations.back().nll);
 }
 
-const History::Validation* Trial::final_validation() const {
+const History::Validation* RunSummary::final_validation() const {
   const History::Validation* found = nullptr;
   for (const History::Validation& one : history.validations) {
     if (model_step == 0 || one.by.steps <= static_cast<double>(model_step)) found = &one;
@@ -40,7 +40,7 @@ const History::Validation* Trial::final_validation() const {
   return found;
 }
 
-Scores Trial::scores() const {
+Scores RunSummary::scores() const {
   Scores scores{recipe, seed, is(Status::State::done), best_nll()};
   if (const History::Validation* last = final_validation(); last != nullptr && last->bleu) {
     scores.bleu = last->bleu;
@@ -49,12 +49,12 @@ Scores Trial::scores() const {
   return scores;
 }
 
-std::string Trial::training_objective() const {
+std::string RunSummary::training_objective() const {
   return data.has_pairs || data.has_text ? objective_of(kind, data.has_pairs, data.has_text)
                                          : validation_objective();
 }
 
-std::string Trial::validation_objective() const {
+std::string RunSummary::validation_objective() const {
   if (kind == ModelKind::encoder_decoder && data.fingerprint.empty()) return "";
   const bool on_text = data.validation.empty() ? data.has_text : data.sources.empty();
   return objective_of(kind, !on_text, on_text);
@@ -64,32 +64,33 @@ std::string rounded(std::optional<double> number, int digits) {
   return number && std::isfinite(*number) ? fmt::format("{:.{}f}", *number, digits) : "-";
 }
 
-std::string rounded(const Spread& spread, int digits) {
-  return rounded(spread.mean, digits) + (spread.deviation ? " ± " + rounded(spread.deviation, digits) : "");
+std::string rounded(const SeedStatistic& statistic, int digits) {
+  return rounded(statistic.mean, digits) +
+         (statistic.deviation ? " ± " + rounded(statistic.deviation, digits) : "");
 }
 
-std::string Seeds::name() const {
+std::string SeedGroup::name() const {
   std::vector<std::string> names;
-  for (const Trial* trial : trials) names.push_back(trial->name);
+  for (const RunSummary* run : runs) names.push_back(run->name);
   std::string name = names.front();
   const size_t seed = name.rfind("_seed=");
   if (seed == std::string::npos) return fmt::format("{}", fmt::join(names, ", "));
   return name.erase(seed, name.find('_', seed + 1) - seed);
 }
 
-TrialList Seeds::done() const {
-  TrialList found;
+RunList SeedGroup::done() const {
+  RunList found;
   std::set<uint64_t> seen;
-  for (const Trial* trial : trials) {
-    if (trial->is(Status::State::done) && seen.insert(trial->seed).second) found.push_back(trial);
+  for (const RunSummary* run : runs) {
+    if (run->is(Status::State::done) && seen.insert(run->seed).second) found.push_back(run);
   }
   return found;
 }
 
-SeedMeans Seeds::means() const {
+SeedMeans SeedGroup::means() const {
   std::deque<Scores> scores;
   std::vector<const Scores*> seeds;
-  for (const Trial* trial : trials) seeds.push_back(&scores.emplace_back(trial->scores()));
+  for (const RunSummary* run : runs) seeds.push_back(&scores.emplace_back(run->scores()));
   return SeedMeans(seeds);
 }
 
@@ -102,58 +103,59 @@ SeedMeans::SeedMeans(std::span<const Scores* const> seeds) {
     if (scores->nll) losses.push_back(*scores->nll);
     if (scores->bleu) bleus[scores->tokenizer].push_back(*scores->bleu);
   }
-  nll = spread_of(losses);
-  for (const auto& [tokenizer, values] : bleus) bleu[tokenizer] = spread_of(values);
+  nll = statistic_of(losses);
+  for (const auto& [tokenizer, values] : bleus) bleu[tokenizer] = statistic_of(values);
 }
 
-Spread SeedMeans::bleu_by(const std::string& tokenizer) const {
-  return bleu.contains(tokenizer) ? bleu.at(tokenizer) : Spread();
+SeedStatistic SeedMeans::bleu_by(const std::string& tokenizer) const {
+  return bleu.contains(tokenizer) ? bleu.at(tokenizer) : SeedStatistic();
 }
 
-std::vector<Seeds> by_recipe(const TrialList& trials) {
-  std::vector<Seeds> groups;
+std::vector<SeedGroup> by_recipe(const RunList& runs) {
+  std::vector<SeedGroup> groups;
   std::map<std::string, size_t> places;
-  for (const Trial* trial : trials) {
-    const auto [place, is_new] = places.emplace(trial->recipe, groups.size());
+  for (const RunSummary* run : runs) {
+    const auto [place, is_new] = places.emplace(run->recipe, groups.size());
     if (is_new) groups.emplace_back();
-    groups[place->second].trials.push_back(trial);
+    groups[place->second].runs.push_back(run);
   }
   return groups;
 }
 
-TrialList list_of(std::span<const Trial> trials) {
-  TrialList all;
-  for (const Trial& trial : trials) all.push_back(&trial);
+RunList list_of(std::span<const RunSummary> runs) {
+  RunList all;
+  for (const RunSummary& run : runs) all.push_back(&run);
   return all;
 }
 
-std::vector<Comparable> by_objective(std::span<const Trial> trials, std::string (Trial::*objective)() const) {
+std::vector<ObjectiveGroup> by_objective(std::span<const RunSummary> runs,
+                                         std::string (RunSummary::*objective)() const) {
   // A run that has not begun goes with the first of its kind that has.
   std::map<ModelKind, std::string> usual;
-  for (const Trial& trial : trials) {
-    if (usual[trial.kind].empty()) usual[trial.kind] = (trial.*objective)();
+  for (const RunSummary& run : runs) {
+    if (usual[run.kind].empty()) usual[run.kind] = (run.*objective)();
   }
-  std::vector<Comparable> groups;
-  for (const Trial& trial : trials) {
-    std::string name = (trial.*objective)();
-    if (name.empty()) name = usual[trial.kind];
-    auto group = std::ranges::find(groups, name, &Comparable::objective);
+  std::vector<ObjectiveGroup> groups;
+  for (const RunSummary& run : runs) {
+    std::string name = (run.*objective)();
+    if (name.empty()) name = usual[run.kind];
+    auto group = std::ranges::find(groups, name, &ObjectiveGroup::objective);
     if (group == groups.end()) group = groups.insert(group, {name});
-    group->trials.push_back(&trial);
+    group->runs.push_back(&run);
   }
   if (groups.size() == 1) groups.front().objective.clear();
   return groups;
 }
 
-std::set<std::string> tokenizers_of(const TrialList& trials) {
+std::set<std::string> tokenizers_of(const RunList& runs) {
   std::set<std::string> names;
-  for (const Trial* trial : trials) names.insert(trial->scores().tokenizer);
+  for (const RunSummary* run : runs) names.insert(run->scores().tokenizer);
   names.erase("");
   return names;
 }
 
-std::optional<double> bleu_by(const Trial& trial, const std::string& tokenizer) {
-  const Scores scores = trial.scores();
+std::optional<double> bleu_by(const RunSummary& run, const std::string& tokenizer) {
+  const Scores scores = run.scores();
   return scores.tokenizer == tokenizer ? scores.bleu : std::nullopt;
 }
 

@@ -22,7 +22,7 @@ struct Scores {
   std::string tokenizer;  ///< of that BLEU
 };
 
-struct Trial {
+struct RunSummary {
   std::string name;
   RunFolder folder;
   std::optional<Status> status;                 ///< none before it has begun
@@ -57,11 +57,11 @@ struct Trial {
 struct Experiment {
   std::string title;
   std::vector<std::string> varied;  ///< the keys of the settings to show
-  std::vector<Trial> trials;
+  std::vector<RunSummary> runs;
 };
 
 /// Of a score over the seeds that are done.
-struct Spread {
+struct SeedStatistic {
   int count = 0;
   std::optional<double> mean;
   std::optional<double> deviation;  ///< the sample's, of two or more
@@ -69,52 +69,53 @@ struct Spread {
 
 /// To so many decimals, or a dash if there is no finite number.
 std::string rounded(std::optional<double> number, int digits);
-std::string rounded(const Spread& spread, int digits);
+std::string rounded(const SeedStatistic& statistic, int digits);
 
 struct SeedMeans {
-  Spread nll;
-  std::map<std::string, Spread> bleu;  ///< for each tokeniser
+  SeedStatistic nll;
+  std::map<std::string, SeedStatistic> bleu;  ///< for each tokeniser
 
   /// Of one recipe. Only those that are done count, and of several with one seed the first.
   explicit SeedMeans(std::span<const Scores* const> seeds);
 
-  Spread bleu_by(const std::string& tokenizer) const;
+  SeedStatistic bleu_by(const std::string& tokenizer) const;
 };
 
-using TrialList = std::vector<const Trial*>;
+using RunList = std::vector<const RunSummary*>;
 
-TrialList list_of(std::span<const Trial> trials);
+RunList list_of(std::span<const RunSummary> runs);
 
 /// The trials of one recipe.
-struct Seeds {
-  TrialList trials;
+struct SeedGroup {
+  RunList runs;
 
   /// The first trial's without its seed, or else all their names.
   std::string name() const;
   /// Those that are done, and of several with one seed the first.
-  TrialList done() const;
+  RunList done() const;
   SeedMeans means() const;
 };
 
 /// In the order of their first trials.
-std::vector<Seeds> by_recipe(const TrialList& trials);
+std::vector<SeedGroup> by_recipe(const RunList& runs);
 
 /// Trials whose losses may be shown together.
-struct Comparable {
+struct ObjectiveGroup {
   std::string objective;  ///< empty if all trials have the same
-  TrialList trials;
+  RunList runs;
 };
 
 /// In the order of their first trials.
-std::vector<Comparable> by_objective(std::span<const Trial> trials,
-                                     std::string (Trial::*objective)() const = &Trial::validation_objective);
+std::vector<ObjectiveGroup> by_objective(std::span<const RunSummary> runs,
+                                         std::string (RunSummary::*objective)()
+                                             const = &RunSummary::validation_objective);
 
 /// Those of their scores, each once. BLEU compares only where it is the same.
-std::set<std::string> tokenizers_of(const TrialList& trials);
+std::set<std::string> tokenizers_of(const RunList& runs);
 
 inline std::string bleu_heading(const std::string& tokenizer) { return "BLEU (" + tokenizer + ')'; }
 
 /// The trial's BLEU, if it is by that tokeniser.
-std::optional<double> bleu_by(const Trial& trial, const std::string& tokenizer);
+std::optional<double> bleu_by(const RunSummary& run, const std::string& tokenizer);
 
 }  // namespace heddle
