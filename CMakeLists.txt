@@ -51,7 +51,8 @@ subject(model/blocks      USES model/heads)
 subject(model/inference   USES model/blocks model/backend io/scoring io/models io/data)
 subject(model/exchange    USES model/inference)
 
-subject(trainer/step     USES model/inference parallel/pipeline io/runs)
+subject(trainer/optim    USES model/blocks io/models)
+subject(trainer/step     USES trainer/optim model/inference parallel/pipeline io/runs)
 subject(trainer/run      USES trainer/step)
 subject(trainer/planning USES trainer/step)
 

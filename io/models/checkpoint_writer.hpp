@@ -11,8 +11,7 @@ class ShardWriter {
  public:
   ShardWriter(const fs::path& folder, int rank);
 
-  /// Skips an empty shard, and throws an Error for a value that is not finite. Weights go by their names in
-  /// model.h5, and the optimizer's state by names that begin with `adam/`.
+  /// Skips an empty shard, and throws an Error for a value that is not finite.
   void write(const TensorShard& shard, std::span<const float> values);
 
   /// Puts the file on the disk, and returns a receipt for write_index. A rank that wrote nothing leaves no

@@ -14,6 +14,11 @@ constexpr Format checkpoint_shard_format{"checkpoint shard", 1, Format::Checksum
 
 constexpr const char* checkpoint_index_file = "index.h5";
 
+/// Whether a checkpoint's tensor belongs to the optimizer, and so is no weight. Adam has a group of its own.
+inline bool is_optimizer_state(std::string_view name) {
+  return name.starts_with("optimizer/") || name.starts_with("adam/");
+}
+
 /// Gives the text back if it is a JSON object of a modest size, and else throws.
 std::string checked_settings(const std::string& text);
 

@@ -48,7 +48,7 @@ std::string StoredModel::checksum() const {
 std::vector<TensorShard> StoredModel::weights() const {
   std::vector<TensorShard> weights;
   for (const auto& [name, tiling] : manifest_.tensors) {
-    if (!name.starts_with("adam/")) weights.push_back(tiling.tensor);
+    if (!is_optimizer_state(name)) weights.push_back(tiling.tensor);
   }
   return weights;
 }

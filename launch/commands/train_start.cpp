@@ -34,11 +34,11 @@ void check_same_data(const Start& start, const Mixture& data) {
 }
 
 void check_schedule(const TrainSettings& train) {
-  if (train.schedule == LrSchedule::inverse_sqrt || train.steps <= train.decay_steps) return;
+  if (train.lr.schedule == LrSchedule::inverse_sqrt || train.steps <= train.lr.decay_steps) return;
   throw InputError(
       "the run has {1} steps, but its learning rate is 0 after train.decay-steps, {0}; give "
       "--train.decay-steps {1} --allow-changes",
-      train.decay_steps, train.steps);
+      train.lr.decay_steps, train.steps);
 }
 
 void check_positions(const ModelConfig& model, const Mixture& data) {

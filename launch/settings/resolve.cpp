@@ -145,15 +145,15 @@ Sketch::Sketch(const Overrides& overrides, Environment its_environment)
   choose("model.d-k", model.d_k, model.d_model / model.heads);
   choose("model.d-v", model.d_v, model.d_model / model.heads);
   choose("train.precision", run.train.precision, hardware.preferences.precision);
-  choose("train.learning-rate", run.train.learning_rate, paper_peak_rate(model.d_model, run.train.warmup));
+  choose("train.learning-rate", run.train.lr.peak, paper_peak_rate(model.d_model, run.train.lr.warmup));
   if (settings.budget) run.train.steps = steps_of(settings, environment);
-  if (run.train.schedule != LrSchedule::inverse_sqrt) {
-    choose("train.decay-steps", run.train.decay_steps, run.train.steps);
-    if (!chosen.contains("train.decay-steps") && run.train.decay_steps <= run.train.warmup) {
+  if (run.train.lr.schedule != LrSchedule::inverse_sqrt) {
+    choose("train.decay-steps", run.train.lr.decay_steps, run.train.steps);
+    if (!chosen.contains("train.decay-steps") && run.train.lr.decay_steps <= run.train.lr.warmup) {
       throw InputError(
           "train.decay-steps is {}, but the rate falls only after train.warmup, {}; raise one or lower the "
           "other",
-          run.train.decay_steps, run.train.warmup);
+          run.train.lr.decay_steps, run.train.lr.warmup);
     }
   }
   choose("machine.device", settings.device, hardware.device);

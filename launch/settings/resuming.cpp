@@ -22,7 +22,7 @@ constexpr const char* decay_key = "train.decay-steps";
 /// Whether heddle chose an end for the rate's fall that no step can have felt, since it lay in the warm-up.
 bool decay_is_unsettled(const Record& earlier) {
   const TrainSettings train = settings_of(earlier.values).run.train;
-  return earlier.chosen.contains(decay_key) && train.decay_steps <= train.warmup;
+  return earlier.chosen.contains(decay_key) && train.lr.decay_steps <= train.lr.warmup;
 }
 
 bool lowers_the_budget(const Overrides& given, const Record& earlier) {

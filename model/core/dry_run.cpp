@@ -55,6 +55,7 @@ class DryRun::Counter final : public Device, public Kernels, public Group {
   void run(const ScatterRows& op) override { count({op.from, op.from}); }
   void run(const SquaredNorm& /*op*/) override { count({}); }
   void run(const Adam& /*op*/) override { count({}); }
+  void run(const UpdateEma& /*op*/) override { count({}); }
 
   int rank() const override { return shape_.tensor_rank; }
   int size() const override { return shape_.tensor_size; }

@@ -24,7 +24,7 @@ MaskedLmHead::MaskedLmHead(Parameters& parameters, const ModelConfig& config, co
     : LmHead(parameters, config, matrix),
       activation_(config.activation),
       dense_(parameters, {{head_name, {config.d_model, {0, config.d_model}}}}, config.d_model, 1,
-             Replication::tensor_group),
+             Replication::tensor_parallel),
       norm_(parameters, config, head_name) {}
 
 LmHead::LogitInputs MaskedLmHead::transform(Tensor all, LayerContext& context) const {

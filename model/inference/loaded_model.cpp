@@ -36,7 +36,8 @@ ModelConfig checked_config(const StoredModel& stored) {
 
 LoadedModel::LoadedModel(const StoredModel& stored, const World& world, Layout layout, const Backend& backend,
                          DType precision)
-    : tensor_(backend.make_group(world.everyone().split(layout.place(world.everyone().rank()).replica))),
+    : tensor_(
+          backend.make_group(world.everyone().split(layout.coordinates(world.everyone().rank()).replica))),
       pipeline_(backend.make_group({})),
       parameters_(tensor_->size(), tensor_->rank(), precision) {
   world.together([&] {

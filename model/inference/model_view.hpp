@@ -23,7 +23,7 @@ struct ModelView {
 
   /// Whether what it writes may have several lines.
   bool writes_line_ends() const { return !config.has_source() && trained_on && trained_on->has_line_ends; }
-  MeshCoordinate place() const { return layout.place(world.everyone().rank()); }
+  MeshCoordinate place() const { return layout.coordinates(world.everyone().rank()); }
 };
 
 /// The most tokens of a text that all the models can read.

@@ -6,6 +6,7 @@
 /// replaced. The same call on the same hardware and threads gives the same bits.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <span>
 
@@ -233,40 +234,44 @@ struct ScatterRows {
   Tensor to;
 };
 
-/// A run of weights that this rank updates, short enough to be one thread's or one block's work.
+/// A range of the weights that this rank updates, short enough to be one thread's or one block's work.
 struct ParamChunk {
   static constexpr int64_t longest = 16384;
 
   float* master;
-  float* first_moment;
-  float* second_moment;
+  std::array<float*, 2> slots;  ///< the optimizer's state, in the order of Optimizer::slots
   const float* gradient;
-  BFloat16* rounded;  ///< the copy that products read, or null if they read the master
+  BFloat16* rounded;  ///< the copy that GEMMs read, or null if they read the master
+  float* ema;
   int32_t size;
   bool counted;  ///< false if another rank counts its own copy of these weights
-  bool decays = false;
-  float* average = nullptr;  ///< of the master over the updates, or null if none is kept
+  bool decays;
 };
 
-/// sum[0] += Σ gradient², over the counted runs.
+/// sum[0] += Σ gradient², over the counted chunks.
 struct SquaredNorm {
-  std::span<const ParamChunk> runs;
+  std::span<const ParamChunk> chunks;
   Tensor sum;
 };
 
-/// With g = gradient_scale · gradient: m = β₁ m + (1 - β₁) g, v = β₂ v + (1 - β₂) g², and
-/// master -= step_size · m / (√v · second_correction + ε), which `rounded` then follows. A master that decays
-/// is first multiplied by `shrink`. Last, average += average_share · (master - average).
+/// With g = gradient_scale · gradient and the slots m and v: m = β₁ m + (1 - β₁) g, v = β₂ v + (1 - β₂) g²,
+/// and master -= step_size · m / (√v · second_correction + ε), which `rounded` then follows. A master that
+/// decays is first multiplied by `shrink`.
 struct Adam {
-  std::span<const ParamChunk> runs;
+  std::span<const ParamChunk> chunks;
   float gradient_scale;
   float beta1;
   float beta2;
   float epsilon;
-  float step_size;          ///< rate / (1 - β₁ᵗ)
+  float step_size;          ///< learning rate / (1 - β₁ᵗ)
   float second_correction;  ///< 1 / √(1 - β₂ᵗ)
-  float shrink = 1;         ///< 1 - rate · weight decay
-  float average_share = 0;
+  float shrink = 1;         ///< 1 - learning rate · weight decay
+};
+
+/// ema += share · (master - ema).
+struct UpdateEma {
+  std::span<const ParamChunk> chunks;
+  float share;
 };
 
 /// Calls take effect in order, after the device's earlier copies, but may return before they have.
@@ -293,6 +298,7 @@ class Kernels {
   virtual void run(const ScatterRows&) = 0;
   virtual void run(const SquaredNorm&) = 0;
   virtual void run(const Adam&) = 0;
+  virtual void run(const UpdateEma&) = 0;
 };
 
 }  // namespace heddle

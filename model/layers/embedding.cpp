@@ -38,7 +38,7 @@ const Parameter& declare_embedding_matrix(Parameters& parameters, const ModelCon
   TensorShard rows = whole("embedding", {config.vocabulary, config.d_model});
   rows.rows = parameters.share(config.vocabulary);
   return parameters.declare(
-      {{rows}, unit_rows(config), Replication::pipeline_ends, parameters.matrix_type()});
+      {{rows}, unit_rows(config), Replication::tied_embeddings, parameters.matrix_type()});
 }
 
 Embedding::Embedding(Parameters& parameters, const ModelConfig& config, const Parameter& matrix, Side side)
@@ -47,7 +47,7 @@ Embedding::Embedding(Parameters& parameters, const ModelConfig& config, const Pa
       scale_(std::sqrt(static_cast<float>(config.d_model))),
       dropout_(config.stack(side) + "/positions", config.dropout) {
   if (config.positions == Positions::learned) {
-    learned_positions_ = &parameters.declare_copied(
+    learned_positions_ = &parameters.declare_replicated(
         config.stack(side) + "/positions", {config.max_positions, config.d_model}, unit_rows(config));
   }
   if (config.has_embedding_norm()) norm_.emplace(parameters, config, "encoder/input");

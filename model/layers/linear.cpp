@@ -9,17 +9,17 @@ Initializer glorot(int64_t outputs, int64_t inputs, double gain) {
 }
 
 Parameter stacked_weights(std::span<const ColumnParallelLinear::Part> parts, int64_t inputs, double gain,
-                          Replication copies, DType type) {
+                          Replication replication, DType type) {
   Parameter weight{
-      .initial = glorot(parts.front().outputs.all, inputs, gain), .copies = copies, .type = type};
+      .initial = glorot(parts.front().outputs.all, inputs, gain), .replication = replication, .type = type};
   for (const auto& [name, outputs] : parts) {
     weight.shards.push_back({name + "/weight", {outputs.all, inputs}, outputs.own, {0, inputs}});
   }
   return weight;
 }
 
-Parameter stacked_biases(std::span<const ColumnParallelLinear::Part> parts, Replication copies) {
-  Parameter bias{.copies = copies};
+Parameter stacked_biases(std::span<const ColumnParallelLinear::Part> parts, Replication replication) {
+  Parameter bias{.replication = replication};
   for (const auto& [name, outputs] : parts) {
     bias.shards.push_back({name + "/bias", {outputs.all}, outputs.own});
   }
@@ -43,9 +43,10 @@ void linear_backward(const Parameter& weight, Tensor x, Tensor d_y, Tensor d_x, 
 }
 
 ColumnParallelLinear::ColumnParallelLinear(Parameters& parameters, const std::vector<Part>& parts,
-                                           int64_t inputs, double gain, Replication copies)
-    : weight_(parameters.declare(stacked_weights(parts, inputs, gain, copies, parameters.matrix_type()))),
-      bias_(parameters.declare(stacked_biases(parts, copies))) {}
+                                           int64_t inputs, double gain, Replication replication)
+    : weight_(
+          parameters.declare(stacked_weights(parts, inputs, gain, replication, parameters.matrix_type()))),
+      bias_(parameters.declare(stacked_biases(parts, replication))) {}
 
 Tensor ColumnParallelLinear::forward(Tensor x, LayerContext& context, bool relu) const {
   const Tensor y = context.memory.keep(x.rows, weight_.value.rows);
@@ -66,7 +67,7 @@ RowParallelLinear::RowParallelLinear(Parameters& parameters, const std::string& 
           parameters.declare({.shards = {{name + "/weight", {outputs, inputs.all}, {0, outputs}, inputs.own}},
                               .initial = glorot(outputs, inputs.all, gain),
                               .type = parameters.matrix_type()})),
-      bias_(parameters.declare_copied(name + "/bias", {outputs}, {})) {}
+      bias_(parameters.declare_replicated(name + "/bias", {outputs}, {})) {}
 
 Tensor RowParallelLinear::forward(Tensor x, LayerContext& context) const {
   const Tensor y = context.memory.scratch(x.rows, weight_.value.rows);

@@ -23,7 +23,7 @@ class ColumnParallelLinear {
   /// Several layers with the same input are computed as one, their outputs side by side.
   /// `gain` scales Glorot's initial weights.
   ColumnParallelLinear(Parameters& parameters, const std::vector<Part>& parts, int64_t inputs,
-                       double gain = 1, Replication copies = Replication::none);
+                       double gain = 1, Replication replication = Replication::none);
 
   /// The result is kept.
   Tensor forward(Tensor x, LayerContext& context, bool relu = false) const;

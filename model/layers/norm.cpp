@@ -3,8 +3,8 @@
 namespace heddle {
 
 Norm::Norm(Parameters& parameters, const ModelConfig& config, const std::string& name)
-    : gain_(parameters.declare_copied(name + "/norm/weight", {config.d_model}, {.mean = 1})),
-      shift_(parameters.declare_copied(name + "/norm/bias", {config.d_model}, {})) {}
+    : gain_(parameters.declare_replicated(name + "/norm/weight", {config.d_model}, {.mean = 1})),
+      shift_(parameters.declare_replicated(name + "/norm/bias", {config.d_model}, {})) {}
 
 Tensor Norm::forward(AddNorm call, LayerContext& context) const {
   const Tensor& x = call.x;

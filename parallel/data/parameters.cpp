@@ -10,13 +10,13 @@ namespace heddle {
 
 namespace {
 
-constexpr int64_t values_in_a_piece = int64_t{1} << 21;
+constexpr int64_t most_values_in_a_view = int64_t{1} << 21;
 
-void place(Tensor& tensor, Arena& arena, int replicas) {
+void allocate_padded(Tensor& tensor, Arena& arena, int replicas) {
   tensor.data = arena.tensor(round_up(tensor.rows, replicas), tensor.cols, tensor.type).data;
 }
 
-void draw(const TensorShard& shard, Initializer initial, Random tensor, std::span<float> values) {
+void fill_uniform(const TensorShard& shard, Initializer initial, Random tensor, std::span<float> values) {
   const double width = 2 * std::numbers::sqrt3 * initial.deviation;
   in_parallel(shard.rows.size(), [&](Range rows, int) {
     for (int64_t r = rows.begin; r < rows.end; ++r) {
@@ -31,15 +31,22 @@ void draw(const TensorShard& shard, Initializer initial, Random tensor, std::spa
 
 }  // namespace
 
-std::vector<TensorShard> Parameter::shards_in(Range rows) const {
-  std::vector<TensorShard> parts;
+std::vector<ShardView> Parameter::views(Range rows, Tensor values, const std::string& prefix) const {
+  std::vector<ShardView> all;
+  Range stacked;
   for (TensorShard shard : shards) {
-    const Range wanted = rows.shifted(shard.rows.begin);
+    const Range wanted = intersect(shard.rows, rows.shifted(shard.rows.begin));
     rows = rows.shifted(-shard.rows.size());
-    shard.rows = intersect(shard.rows, wanted);
-    if (!shard.rows.empty()) parts.push_back(std::move(shard));
+    shard.name.insert(0, prefix);
+    const int64_t parts =
+        std::min(wanted.size(), divide_up(wanted.size() * values.cols, most_values_in_a_view));
+    for (int64_t i = 0; i < parts; ++i) {
+      shard.rows = split(wanted.size(), parts, i).shifted(wanted.begin);
+      stacked = {stacked.end, stacked.end + shard.rows.size()};
+      all.push_back({shard, values.slice_rows(stacked)});
+    }
   }
-  return parts;
+  return all;
 }
 
 const Parameter& Parameters::declare(Parameter parameter) {
@@ -51,29 +58,29 @@ const Parameter& Parameters::declare(Parameter parameter) {
   return all_.emplace_back(std::move(parameter));
 }
 
-const Parameter& Parameters::declare_copied(std::string name, std::vector<int64_t> shape,
-                                            Initializer initial) {
-  return declare({{whole(std::move(name), std::move(shape))}, initial, Replication::tensor_group});
+const Parameter& Parameters::declare_replicated(std::string name, std::vector<int64_t> shape,
+                                                Initializer initial) {
+  return declare({{whole(std::move(name), std::move(shape))}, initial, Replication::tensor_parallel});
 }
 
 void Parameters::allocate_values(Device& device, int replicas) {
   value_memory_ = fitted_arena(device, {"the weights", split_the_model}, [&](Arena& arena) {
-    for (Parameter& parameter : all_) place(parameter.value, arena, replicas);
+    for (Parameter& parameter : all_) allocate_padded(parameter.value, arena, replicas);
   });
 }
 
 void Parameters::allocate_gradients(Device& device, int replicas) {
   gradient_memory_ = fitted_arena(device, {"the gradients", split_the_model}, [&](Arena& arena) {
     std::byte* const start = arena.tensor(0, 1, DType::fp32).data;
-    const auto place_all = [&](bool copied) {
+    const auto allocate_all = [&](bool replicated) {
       for (Parameter& parameter : all_) {
-        if ((parameter.copies == Replication::tensor_group) == copied)
-          place(parameter.gradient, arena, replicas);
+        if ((parameter.replication == Replication::tensor_parallel) == replicated)
+          allocate_padded(parameter.gradient, arena, replicas);
       }
       return Tensor{start, DType::fp32, arena.peak() / size_of(DType::fp32), 1};
     };
-    copied_gradients_ = place_all(true);
-    gradients_ = place_all(false);
+    replicated_gradients_ = allocate_all(true);
+    gradients_ = allocate_all(false);
   });
 }
 
@@ -83,35 +90,20 @@ ShardSource Parameters::initial_values(uint64_t seed) const {
     for (const TensorShard& shard : parameter.shards) initials[shard.name] = parameter.initial;
   }
   return [initials, weights = Random(seed).at("weights")](const TensorShard& shard, std::span<float> values) {
-    draw(shard, initials.at(shard.name), weights.at(shard.name), values);
+    fill_uniform(shard, initials.at(shard.name), weights.at(shard.name), values);
   };
 }
 
 void Parameters::load(Device& device, const ShardSource& source) const {
-  for (const Parameter& parameter : all_) heddle::load(device, parameter.shards, source, {parameter.value});
+  for (const Parameter& one : all_) heddle::load(device, one.views({0, one.value.rows}, one.value), source);
 }
 
-void for_pieces(std::span<const TensorShard> shards,
-                const std::function<void(const TensorShard&, Range)>& use) {
-  Range stacked;
-  for (const TensorShard& shard : shards) {
-    const int64_t pieces = std::min(shard.rows.size(), divide_up(shard.size(), values_in_a_piece));
-    TensorShard piece = shard;
-    for (int64_t i = 0; i < pieces; ++i) {
-      piece.rows = split(shard.rows.size(), pieces, i).shifted(shard.rows.begin);
-      stacked = {stacked.end, stacked.end + piece.rows.size()};
-      use(piece, stacked);
-    }
+void load(Device& device, std::span<const ShardView> views, const ShardSource& source) {
+  for (const auto& [shard, destination] : views) {
+    std::vector<float> values(shard.size());
+    source(shard, values);
+    write(device, values, destination);
   }
-}
-
-void load(Device& device, std::span<const TensorShard> shards, const ShardSource& source,
-          std::initializer_list<Tensor> stacks) {
-  for_pieces(shards, [&](const TensorShard& piece, Range rows) {
-    std::vector<float> values(piece.size());
-    source(piece, values);
-    for (const Tensor& stack : stacks) write(device, values, stack.slice_rows(rows));
-  });
 }
 
 }  // namespace heddle

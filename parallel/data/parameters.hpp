@@ -1,4 +1,4 @@
-/// One rank's part of the model's weights, each piece with the description of where it belongs.
+/// One rank's shards of the model's weights and their gradients: declaring, allocating and initialising them.
 #pragma once
 
 #include <deque>
@@ -8,8 +8,8 @@
 
 namespace heddle {
 
-/// Who else holds the same weights, replicas aside. Their gradients must be summed with ours.
-enum class Replication { none, tensor_group, pipeline_ends };
+/// The group of the DeviceMesh, replicas aside, whose ranks hold the same weights and sum their gradients.
+enum class Replication { none, tensor_parallel, tied_embeddings };
 
 /// Initial values are uniform, with this mean and standard deviation.
 struct Initializer {
@@ -17,76 +17,76 @@ struct Initializer {
   double deviation = 0;
 };
 
+/// A shard, and where its values lie on the device.
+struct ShardView {
+  TensorShard shard;
+  Tensor values;
+};
+
 struct Parameter {
-  std::vector<TensorShard> shards;  ///< stacked by rows, so that one product serves them all
+  std::vector<TensorShard> shards;  ///< stacked by rows, so that one GEMM serves them all
   Initializer initial;
-  Replication copies = Replication::none;
+  Replication replication = Replication::none;
   DType type = DType::fp32;
   Tensor value;
   Tensor gradient;    ///< fp32
-  int64_t block = 0;  ///< of the model's chain: the first of this rank's that uses it
+  int64_t block = 0;  ///< the first of this rank's blocks that uses it
 
-  /// The parts of the shards in these rows of the parameter, in order.
-  std::vector<TensorShard> shards_in(Range rows) const;
+  /// Describes a tensor that has a value for each weight in these `rows` of the parameter, with `prefix`
+  /// before the names. A view has a few megabytes at most, so that the host never needs a copy of a whole
+  /// tensor.
+  std::vector<ShardView> views(Range rows, Tensor values, const std::string& prefix = "") const;
 };
 
 class Parameters {
  public:
-  /// For member `shard` of a tensor group of `shards`, with weight matrices of the given type.
-  Parameters(int shards, int shard, DType matrix_type)
-      : shards_(shards), shard_(shard), matrix_type_(matrix_type) {}
+  Parameters(int tensor_size, int tensor_rank, DType matrix_type)
+      : tensor_size_(tensor_size), tensor_rank_(tensor_rank), matrix_type_(matrix_type) {}
 
-  /// This rank's run of `count` heads, features or pieces.
-  Range share(int64_t count) const { return split(count, shards_, shard_); }
+  /// This rank's range of `count` heads, features or tokens of the vocabulary.
+  Range share(int64_t count) const { return split(count, tensor_size_, tensor_rank_); }
   DType matrix_type() const { return matrix_type_; }
 
   /// What is declared next belongs to this block.
   void begin_block(int64_t block) { block_ = block; }
   int64_t block() const { return block_; }
 
-  /// The reference stays good. Its tensors get their memory once all are declared.
+  /// The reference stays valid. Its tensors get their memory once all are declared.
   const Parameter& declare(Parameter parameter);
 
   /// An fp32 tensor that every member of the tensor group holds whole.
-  const Parameter& declare_copied(std::string name, std::vector<int64_t> shape, Initializer initial);
+  const Parameter& declare_replicated(std::string name, std::vector<int64_t> shape, Initializer initial);
 
-  /// Each tensor is followed by zero rows up to a multiple of `replicas`, so that it splits evenly among
-  /// them.
+  /// Each tensor is padded with rows of zeros, so that it splits evenly among the `replicas`.
   void allocate_values(Device& device, int replicas = 1);
   void allocate_gradients(Device& device, int replicas = 1);
 
   const std::deque<Parameter>& all() const { return all_; }
 
-  /// All gradients as one vector, and the start of it that has Replication::tensor_group.
+  /// All gradients as one vector, and the start of it that has Replication::tensor_parallel.
   Tensor gradients() const { return gradients_; }
-  Tensor copied_gradients() const { return copied_gradients_; }
+  Tensor replicated_gradients() const { return replicated_gradients_; }
 
-  /// A weight's initial value depends on the seed, its tensor's name and its place in the whole tensor.
+  /// A weight's initial value depends on the seed, its tensor's name and its position in the whole tensor.
   ShardSource initial_values(uint64_t seed) const;
 
   /// Sets every value.
   void load(Device& device, const ShardSource& source) const;
 
  private:
-  int shards_;
-  int shard_;
+  int tensor_size_;
+  int tensor_rank_;
   DType matrix_type_;
   int64_t block_ = 0;
   std::deque<Parameter> all_;
   Arena value_memory_;
   Arena gradient_memory_;
   Tensor gradients_;
-  Tensor copied_gradients_;
+  Tensor replicated_gradients_;
 };
 
-/// Calls `use` with pieces of the shards, of a few megabytes at most, and with the rows that each takes in
-/// the shards' stack. So no copy of a whole tensor is ever needed.
-void for_pieces(std::span<const TensorShard> shards,
-                const std::function<void(const TensorShard&, Range)>& use);
-
-/// Fills each of the `stacks` with the shards' values.
-void load(Device& device, std::span<const TensorShard> shards, const ShardSource& source,
-          std::initializer_list<Tensor> stacks);
+/// Fills the views from the source.
+void load(Device& device, std::span<const ShardView> views, const ShardSource& source);
 
 /// What to try when the weights, or what grows with them, do not fit.
 constexpr std::string_view split_the_model = "split the model with --parallel.tensor or --parallel.pipeline";

@@ -1,4 +1,4 @@
-/// One rank's groups: one along each axis of the layout.
+/// One rank's process groups: one along each axis of the layout, and one for the tied embeddings.
 #pragma once
 
 #include "parallel/groups/communicator.hpp"
@@ -10,13 +10,13 @@ namespace heddle {
 using GroupMaker = std::function<std::unique_ptr<Group>(Communicator)>;
 
 struct DeviceMesh {
-  DeviceMesh(const Communicator& everyone, Layout layout, const GroupMaker& make_group);
+  DeviceMesh(const Communicator& everyone, Layout its_layout, const GroupMaker& make_group);
 
+  Layout layout;
   std::unique_ptr<Group> tensor;
   std::unique_ptr<Group> pipeline;
   std::unique_ptr<Group> data;
-  std::unique_ptr<Group>
-      ends;  ///< the first and last stages, which both hold the embedding; others are alone
+  std::unique_ptr<Group> tied_embeddings;  ///< the first and last stages; each other stage is alone
 };
 
 }  // namespace heddle

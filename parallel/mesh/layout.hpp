@@ -1,9 +1,9 @@
-/// The grid of ranks. Tensor neighbours are adjacent, since they talk most; then replicas; then stages.
+/// The shape of the mesh. Ranks are numbered along the tensor axis first, which communicates most; then along
+/// the data axis; then along the pipeline.
 #pragma once
 
 namespace heddle {
 
-/// A rank's coordinates.
 struct MeshCoordinate {
   int replica = 0;
   int stage = 0;
@@ -18,12 +18,12 @@ struct Layout {
   constexpr int ranks() const { return data * pipeline * tensor; }
   friend constexpr bool operator==(Layout, Layout) = default;
 
-  constexpr MeshCoordinate place(int rank) const {
+  constexpr MeshCoordinate coordinates(int rank) const {
     return {.replica = rank / tensor % data, .stage = rank / tensor / data, .tensor_rank = rank % tensor};
   }
 
-  constexpr int rank(MeshCoordinate place) const {
-    return (place.stage * data + place.replica) * tensor + place.tensor_rank;
+  constexpr int rank(MeshCoordinate of) const {
+    return (of.stage * data + of.replica) * tensor + of.tensor_rank;
   }
 };
 

@@ -149,16 +149,8 @@ TEST_F(Resume, IsRefusedFromACheckpointOfANewerFormatWhichStays) {
   EXPECT_THAT(small.saved_steps("run"), testing::ElementsAre(2, 4));
 }
 
-TEST_F(Resume, NeedsNeitherAStatusNorABestScoreInTheCheckpoint) {
+TEST_F(Resume, NeedsNoStatusFile) {
   small.train("run", until_step(4));
-  const fs::path folder = small.checkpoint("run", 4);
-  const StoredModel saved(folder);
-  nlohmann::json state = nlohmann::json::parse(saved.state());
-  for (const char* key : {"best", "milestones"}) ASSERT_EQ(state.erase(key), 1U);
-  const std::string receipt =
-      nlohmann::json::parse(Hdf5Reader(folder / "index.h5", checkpoint_index_format).text("shards"))[0]
-          .dump();
-  write_index(folder, saved.header(), 4, state.dump(), std::array{receipt});
   fs::remove(small.path("run/status.json"));
   small.train("run");
   expect_same_bits({});

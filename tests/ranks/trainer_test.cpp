@@ -1,4 +1,4 @@
-/// What only the ranks' own memory can show, on a grid of 2 x 2 x 2.
+/// What only the ranks' own memory can show, on a mesh of 2 x 2 x 2.
 
 #include "trainer/step/trainer.hpp"
 #include "tests/ranks/world.hpp"
@@ -21,11 +21,10 @@ RunSettings settings_in(DType precision) {
           .train = {.batch_tokens = 60,
                     .micro_batch_tokens = 12,
                     .precision = precision,
-                    .warmup = 2,
-                    .learning_rate = 0.01},
+                    .lr = {.warmup = 2, .peak = 0.01}},
           .layout = {2, 2, 2},
           .pipeline = {.cuts = {3}},
-          .traffic = {.gradients = precision}};
+          .communication = {.gradients = precision}};
 }
 
 class EightRanks : public testing::TestWithParam<DType> {
@@ -33,12 +32,12 @@ class EightRanks : public testing::TestWithParam<DType> {
   EightRanks() { trainer.start_afresh(); }
 
   StepMetrics step() {
-    const StepMetrics metrics = trainer.step([] { return Votes(); }).metrics;
-    trainer.settle();
+    const StepMetrics metrics = trainer.step([] { return ControlFlags(); }).metrics;
+    trainer.synchronize();
     return metrics;
   }
 
-  /// A line for each parameter: which piece of which tensor it is, a tab, and a hash of its bytes.
+  /// A line for each parameter: which shard of which tensor it is, a tab, and a hash of its bytes.
   std::string own_weights() const {
     std::string lines;
     for (const Parameter& parameter : trainer.parameters().all()) {
@@ -72,7 +71,7 @@ TEST_P(EightRanks, CopiesOfAParameterStayIdentical) {
   }
   EXPECT_EQ(copies["embedding 0 0"].size(), 4U);
   EXPECT_EQ(copies["decoder/1/feed_forward/norm/weight 0 0"].size(), 4U);
-  for (const auto& [piece, lines] : copies) EXPECT_THAT(lines, testing::Each(lines.front()));
+  for (const auto& [shard, lines] : copies) EXPECT_THAT(lines, testing::Each(lines.front()));
 }
 
 TEST_P(EightRanks, AGradientThatIsNotFiniteOnOneRankMakesAllSkipTheStep) {
@@ -90,8 +89,8 @@ TEST_P(EightRanks, AGradientThatIsNotFiniteOnOneRankMakesAllSkipTheStep) {
 
 TEST_P(EightRanks, ABatchThatOneRankCannotReadLetsTheStepBeforeItEndAndThenStopsAll) {
   damaged = world().everyone().rank() == 3;
-  const Trainer::Step before = trainer.step([] { return Votes(); });
-  EXPECT_TRUE(before.votes.stop > 0 && !before.metrics.skipped);
+  const Trainer::Step before = trainer.step([] { return ControlFlags(); });
+  EXPECT_TRUE(before.flags.stop > 0 && !before.metrics.skipped);
   EXPECT_THAT([&] { step(); }, Refuses<SharedError>("rank 3: a damaged pair"));
   EXPECT_EQ(trainer.progress().step, 1);
 }

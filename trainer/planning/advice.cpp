@@ -8,14 +8,13 @@ namespace {
 
 constexpr int most_ranks = 1024;
 
-/// A weight, its gradient and its two moments, if nothing at all were held twice.
-constexpr double least_bytes_per_parameter = 16;
-
 }  // namespace
 
 std::optional<ParallelPlan> nearest_that_fits(const RunSettings& settings, const Workload& workload,
                                               const Hardware& hardware) {
-  const double least = least_bytes_per_parameter * static_cast<double>(parameter_count(settings.model));
+  // The gradients and the optimizer's state, if nothing at all were held twice.
+  const auto least = static_cast<double>(parameter_count(settings.model) * size_of(DType::fp32) +
+                                         checkpoint_bytes(settings.model, settings.train.optimizer));
   const auto split = [&](const ParallelPlan& one) {
     const Layout& layout = one.settings.layout;
     return std::tuple(layout.tensor > hardware.ranks_per_host, layout.tensor * layout.pipeline,

@@ -1,5 +1,6 @@
 #include "trainer/planning/memory.hpp"
 
+#include "parallel/data/zero1.hpp"
 #include "trainer/step/micro_batches.hpp"
 #include "trainer/step/model_part.hpp"
 #include "trainer/step/pipeline_runner.hpp"
@@ -48,23 +49,19 @@ int64_t search_bytes(const ModelPart& part, int stage, const RunSettings& settin
   return dry_run.footprint().kept + layers * tokens * (1 + 3 * settings.valid_beam) * row_bytes * 9 / 8;
 }
 
-/// The fp32 values that the optimizer and a checkpoint hold for each weight: itself, two moments, and any
-/// average.
-int64_t values_per_weight(const RunSettings& settings) {
-  return settings.train.adam.moving_average > 0 ? 4 : 3;
-}
-
 /// Weights, gradients and the optimizer's state, on the first replica.
 int64_t state_bytes(const Parameters& parameters, const RunSettings& settings) {
   constexpr int64_t fp32 = size_of(DType::fp32);
   int64_t bytes = 0;
   for (const Parameter& parameter : parameters.all()) {
     const Tensor& value = parameter.value;
-    const int64_t travelling = travels_narrow(parameter, settings) ? size_of(DType::bf16) : 0;
+    const int64_t travelling =
+        reduces_in_bf16(parameter, settings.layout, settings.communication) ? size_of(DType::bf16) : 0;
     bytes +=
         round_up(value.rows, settings.layout.data) * value.cols * (size_of(value.type) + fp32 + travelling);
     // Weights in fp32 are their own masters.
-    const int64_t owned = values_per_weight(settings) - (value.type == DType::fp32 ? 1 : 0);
+    const int64_t owned =
+        values_per_weight(parameter, settings.train.optimizer) - (value.type == DType::fp32 ? 1 : 0);
     bytes += own_rows(parameter, settings.layout.data, 0).size() * value.cols * owned * fp32;
   }
   return bytes;
@@ -74,10 +71,11 @@ int64_t state_bytes(const Parameters& parameters, const RunSettings& settings) {
 int64_t saved_bytes(const Parameters& parameters, const RunSettings& settings, int stage) {
   int64_t values = 0;
   for (const Parameter& parameter : parameters.all()) {
-    if (parameter.copies == Replication::pipeline_ends && stage > 0) continue;
-    values += own_rows(parameter, settings.layout.data, 0).size() * parameter.value.cols;
+    if (parameter.replication == Replication::tied_embeddings && stage > 0) continue;
+    values += own_rows(parameter, settings.layout.data, 0).size() * parameter.value.cols *
+              values_per_weight(parameter, settings.train.optimizer);
   }
-  return values_per_weight(settings) * size_of(DType::fp32) * values;
+  return size_of(DType::fp32) * values;
 }
 
 /// As the runner takes it, if a step has so many micro-batches like this one.
@@ -103,7 +101,7 @@ int64_t pooled(std::span<const int64_t> stages, const Layout& layout, int ranks_
   for (int first = 0; first < layout.ranks(); first += ranks_per_memory) {
     int64_t sum = 0;
     for (int rank = first; rank < std::min(first + ranks_per_memory, layout.ranks()); ++rank) {
-      sum += stages[layout.place(rank).stage];
+      sum += stages[layout.coordinates(rank).stage];
     }
     most = std::max(most, sum / ranks_per_memory);
   }
@@ -173,8 +171,8 @@ int64_t disk_bytes(const RunSettings& settings) {
   const int64_t for_the_best = validations == 0 ? 0 : settings.patience > 0 ? retention.average : 1;
   const int64_t at_a_time =
       std::min(written, std::max(retention.keep, retention.average) + for_the_best + milestones + 1);
-  return parameter_count(settings.model) * size_of(DType::fp32) *
-         (values_per_weight(settings) * at_a_time + 1);
+  return parameter_count(settings.model) * size_of(DType::fp32) +
+         at_a_time * checkpoint_bytes(settings.model, settings.train.optimizer);
 }
 
 }  // namespace heddle

@@ -1,20 +1,15 @@
 #include "trainer/planning/step_time.hpp"
 
+#include "parallel/data/zero1.hpp"
 #include "parallel/pipeline/simulator.hpp"
 #include "trainer/planning/memory.hpp"
 #include "trainer/step/micro_batch_state.hpp"
 #include "trainer/step/micro_batches.hpp"
 #include "trainer/step/model_part.hpp"
-#include "trainer/step/zero1.hpp"
 
 namespace heddle {
 
 namespace {
-
-/// Bytes that the end of a step moves for each weight: the norm and Adam for own ones, and zeros for all.
-constexpr double updated_bytes = 4 + 16 + 12;
-constexpr double averaged_bytes = 8;
-constexpr double zeroed_bytes = 4;
 
 /// A CPU rank copies what it sends and receives itself, a few times over, however well the wait is hidden.
 constexpr double copies_of_a_message = 4;
@@ -60,7 +55,8 @@ class Forecaster {
     double update = 0;
     for (int i = 0; i < layout_.pipeline; ++i) {
       const StageWork& stage = stages_[i];
-      late_start = std::max(late_start, wait_for_weights(stage) - (settings_.traffic.overlap ? begins : 0));
+      late_start =
+          std::max(late_start, wait_for_weights(stage) - (settings_.communication.overlap ? begins : 0));
       begins += chunks_[i].forward;
       result.working_seconds =
           std::max(result.working_seconds, ends[i] + wait_for_gradients(stage) + copying(stage));
@@ -129,34 +125,35 @@ class Forecaster {
   void add(const Parameter& parameter, StageWork& stage) const {
     const auto all = static_cast<double>(parameter.value.size());
     const double own = all / layout_.data;
-    const double gradient = travels_narrow(parameter, settings_) ? 2 : 4;
+    const double gradient = reduces_in_bf16(parameter, settings_.layout, settings_.communication) ? 2 : 4;
     const BlockTraffic sent{(all - own) * gradient,
                             (all - own) * static_cast<double>(size_of(parameter.type))};
     stage.blocks[parameter.block].gradients += sent.gradients;
     stage.blocks[parameter.block].weights += sent.weights;
     stage.traffic.data += sent.gradients + sent.weights;
-    if (parameter.copies == Replication::pipeline_ends && layout_.pipeline > 1) {
+    if (parameter.replication == Replication::tied_embeddings && layout_.pipeline > 1) {
       stage.traffic.pipeline += stage.table_bytes = own * gradient;
     }
+    // All gradients are zeroed. Own ones are read for the norm and the update, which reads and writes the
+    // state.
+    const auto state = static_cast<double>(values_per_weight(parameter, settings_.train.optimizer));
     stage.update_seconds +=
-        (own * (updated_bytes + (settings_.train.adam.moving_average > 0 ? averaged_bytes : 0)) +
-         all * zeroed_bytes) /
-        cluster_.rates.streamed_bytes_per_second;
+        sizeof(float) * (all + own * (2 + 2 * state)) / cluster_.rates.streamed_bytes_per_second;
   }
 
   /// Once the pipeline is full, each further micro-batch adds the slowest stage's time.
   std::vector<double> pipeline_ends() const {
     using enum Action::Kind;
     const int64_t played = std::min(usual_.count, steady_count(layout_));
-    std::vector<double> ends =
-        simulate(schedules_of(settings_, block_flops_, settings_.pipeline.schedule, played),
-                 settings_.traffic.overlap ? Transfers::overlapped : Transfers::blocking, [&](Action action) {
-                   const ChunkCost& cost = chunks_[action.chunk];
-                   if (action.kind == forward) return cost.forward;
-                   if (action.computes()) return action.kind == backward ? cost.backward : cost.weights;
-                   return link_between(action.chunk % layout_.pipeline, action.peer() % layout_.pipeline)
-                       .seconds(states_bytes_);
-                 });
+    std::vector<double> ends = simulate(
+        schedules_of(settings_, block_flops_, settings_.pipeline.schedule, played),
+        settings_.communication.overlap ? Transfers::overlapped : Transfers::blocking, [&](Action action) {
+          const ChunkCost& cost = chunks_[action.chunk];
+          if (action.kind == forward) return cost.forward;
+          if (action.computes()) return action.kind == backward ? cost.backward : cost.weights;
+          return link_between(action.chunk % layout_.pipeline, action.peer() % layout_.pipeline)
+              .seconds(states_bytes_);
+        });
     double slowest = 0;
     for (int i = 0; i < layout_.pipeline; ++i) {
       const double sending = link_between(i, std::min(i + 1, layout_.pipeline - 1)).seconds(states_bytes_);
@@ -178,7 +175,7 @@ class Forecaster {
     for (const auto& [block, traffic] : stage.blocks) {
       wait += to_replicas(traffic.*bytes);
       longest = std::max(longest, wait);
-      if (settings_.traffic.overlap) wait -= stage.seconds.*phase * block_flops_[block].*phase / flops;
+      if (settings_.communication.overlap) wait -= stage.seconds.*phase * block_flops_[block].*phase / flops;
     }
     return longest;
   }
@@ -193,7 +190,7 @@ class Forecaster {
   }
 
   double copying(const StageWork& stage) const {
-    if (cluster_.hardware.device != DeviceKind::cpu || !settings_.traffic.overlap) return 0;
+    if (cluster_.hardware.device != DeviceKind::cpu || !settings_.communication.overlap) return 0;
     return copies_of_a_message * stage.traffic.data / cluster_.rates.streamed_bytes_per_second;
   }
 

@@ -17,7 +17,7 @@ CheckpointSaver::CheckpointSaver(Task task, bool with_copy) : task_(std::move(ta
   memory_ =
       fitted_arena(host, {"a checkpoint's copy", "set --checkpoint.background false"}, [&](Arena& arena) {
         copies_.clear();
-        for (const StatePiece& piece : task_.pieces)
+        for (const ShardView& piece : task_.pieces)
           copies_.push_back(arena.tensor(1, piece.shard.size(), DType::fp32));
       });
   // Pages are taken when they are first written, which should not add to a pause.

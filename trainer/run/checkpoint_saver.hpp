@@ -25,7 +25,7 @@ class CheckpointSaver {
     const RunSettings& settings;
     ModelHeader header;
     Device& device;
-    std::vector<StatePiece> pieces;
+    std::vector<ShardView> pieces;
     std::function<void(const Saved&)> on_saved;
   };
 

@@ -8,7 +8,7 @@ namespace heddle {
 
 void to_json(nlohmann::json& json, const Progress& progress) {
   json = {{"step", progress.step}, {"updates", progress.updates}, {"cursor", progress.cursor}};
-  if (progress.averaged > 0) json["averaged"] = progress.averaged;
+  if (progress.ema_updates > 0) json["averaged"] = progress.ema_updates;
 }
 
 void from_json(const nlohmann::json& json, Progress& progress) {
@@ -17,7 +17,7 @@ void from_json(const nlohmann::json& json, Progress& progress) {
 }
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BestValidation, metric, basis, step, score, misses)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunState, progress, settings, fingerprint, best, milestones)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunState, progress, settings, fingerprint, best, milestones)
 
 namespace {
 

@@ -72,9 +72,9 @@ void introduce(const Run& run) {
          longest, settings.model.max_positions);
   }
   const TrainSettings& train = settings.train;
-  const bool decays = train.schedule != LrSchedule::inverse_sqrt;
-  if (decays && train.decay_steps <= train.warmup) {
-    warn("the run ends within train.warmup, {}, so its learning rate never falls", train.warmup);
+  const bool decays = train.lr.schedule != LrSchedule::inverse_sqrt;
+  if (decays && train.lr.decay_steps <= train.lr.warmup) {
+    warn("the run ends within train.warmup, {}, so its learning rate never falls", train.lr.warmup);
   }
   if (settings.saving.background && saves_on_the_way(settings) && !run.has_room_for_a_copy) {
     note("training will wait for each save, since a copy of a rank's state does not fit into the memory");
@@ -203,7 +203,7 @@ std::optional<std::string> take_steps(const Run& run, Start& start, const std::f
     failure = std::current_exception();
   }
   // The job may go on to another run, and no buffer is freed while an error unwinds.
-  trainer->settle();
+  trainer->synchronize();
   steps.reset();
   trainer.reset();
   std::rethrow_exception(failure);

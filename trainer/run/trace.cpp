@@ -21,7 +21,7 @@ Trace::Trace(const World& world, Layout layout, Timeline& timeline, fs::path fil
 std::string Trace::own_events() {
   using Json = nlohmann::ordered_json;
   const int rank = world_.everyone().rank();
-  const auto [replica, stage, shard] = layout_.place(rank);
+  const auto [replica, stage, shard] = layout_.coordinates(rank);
   const auto event = [&](const char* name, const char* phase, const Json& more) {
     Json all = {{"name", name}, {"ph", phase}, {"pid", rank + 1}, {"tid", rank + 1}};
     all.update(more);

@@ -79,7 +79,7 @@ std::optional<std::string> TrainLoop::take_all() {
 }
 
 /// Clocks and file systems differ from host to host, so only the leader looks at them.
-Votes TrainLoop::vote(double step_began) {
+ControlFlags TrainLoop::poll_flags(double step_began) {
   const double now = host_seconds();
   bool saves = false;
   bool tries_a_save = false;
@@ -101,10 +101,10 @@ Votes TrainLoop::vote(double step_began) {
 
 bool TrainLoop::take_one() {
   run_.world.set_task(fmt::format("step {}", trainer_.progress().step + 1));
-  auto [metrics, votes] = trainer_.step(std::bind_front(&TrainLoop::vote, this, host_seconds()));
+  auto [metrics, flags] = trainer_.step(std::bind_front(&TrainLoop::poll_flags, this, host_seconds()));
   const int64_t step = metrics.step;
   state_.progress = trainer_.progress();
-  if (votes.still_saving == 0) saver_.advance();
+  if (flags.still_saving == 0) saver_.advance();
   if (step == settings_.train.steps || due(step, settings_.valid_every)) validate(metrics);
   if (log_) {
     metrics.epochs = run_.data.epochs(state_.progress.cursor);
@@ -112,7 +112,7 @@ bool TrainLoop::take_one() {
     events_->append(metrics);
     line_.show(metrics);
   }
-  if (trace_ && (votes.stop > 0 || step == last_traced_)) end_trace();
+  if (trace_ && (flags.stop > 0 || step == last_traced_)) end_trace();
   check_for_divergence(metrics);
   // Weights that gave no finite gradient are never saved, so a stop waits for a sound step.
   if (metrics.skipped) return false;
@@ -120,14 +120,14 @@ bool TrainLoop::take_one() {
   const bool is_best = state_.best.consider(metrics, settings_);
   const bool is_milestone = due(step, settings_.saving.milestone_every);
   if (is_milestone) state_.milestones.push_back(step);
-  const bool is_last = votes.stop > 0 || state_.is_final(settings_);
-  const bool blocks = is_last || votes.trial_save > 0;
-  if (!blocks && !is_best && !is_milestone && votes.save == 0 && !due(step, settings_.checkpoint.every)) {
+  const bool is_last = flags.stop > 0 || state_.is_final(settings_);
+  const bool blocks = is_last || flags.trial_save > 0;
+  if (!blocks && !is_best && !is_milestone && flags.save == 0 && !due(step, settings_.checkpoint.every)) {
     return false;
   }
 
   run_.world.set_task(fmt::format("the save of step {}", step));
-  trainer_.settle();
+  trainer_.synchronize();
   if (blocks) {
     saver_.save(state_);
   } else {
@@ -151,14 +151,14 @@ bool TrainLoop::is_out_of_time() {
 void TrainLoop::validate(StepMetrics& metrics) {
   const double began = host_seconds();
   run_.world.set_task(fmt::format("the validation of step {}", metrics.step));
-  trainer_.settle();
+  trainer_.synchronize();
   trainer_.with_model_weights([&] { metrics.validation = validator_.validate(trainer_); });
   walltime_.time_validation(host_seconds() - began);
 }
 
 void TrainLoop::end_trace() {
   line_.clear();
-  trainer_.settle();
+  trainer_.synchronize();
   trace_->write();
   trace_.reset();
 }

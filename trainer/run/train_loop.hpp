@@ -29,7 +29,7 @@ class TrainLoop {
   std::optional<std::string> take_all();
 
  private:
-  Votes vote(double step_began);
+  ControlFlags poll_flags(double step_began);
   /// Says whether it was the job's last.
   bool take_one();
   void validate(StepMetrics& metrics);

@@ -2,8 +2,6 @@
 
 #include <ctime>
 
-#include "model/blocks/model_chunk.hpp"
-
 namespace heddle {
 
 namespace {
@@ -23,7 +21,7 @@ WalltimeGuard::WalltimeGuard(double deadline, const RunSettings& settings, doubl
     : deadline_(deadline),
       settings_(settings),
       validation_steps_(validation_steps),
-      checkpoint_bytes_(3.0 * sizeof(float) * static_cast<double>(parameter_count(settings.model)) /
+      checkpoint_bytes_(static_cast<double>(checkpoint_bytes(settings.model, settings.train.optimizer)) /
                         settings.layout.ranks()) {}
 
 void WalltimeGuard::time_step(double seconds) { step_ = std::max(forgetting * step_, seconds); }

@@ -13,9 +13,13 @@ constexpr Purpose for_activations{"a part of the activations", "lower --train.mi
 }  // namespace
 
 PipelineRunner::PipelineRunner(const Engine& engine, std::span<const ModelChunk> chunks, Group& pipeline,
-                               Zero1& replicas, const RunSettings& settings, Timeline& timeline,
+                               DataParallel& data_parallel, const RunSettings& settings, Timeline& timeline,
                                int64_t most_tokens)
-    : engine_(engine), pipeline_(pipeline), replicas_(replicas), settings_(settings), timeline_(timeline) {
+    : engine_(engine),
+      pipeline_(pipeline),
+      data_parallel_(data_parallel),
+      settings_(settings),
+      timeline_(timeline) {
   const Batch largest = Batch::largest(most_tokens, settings.model.has_source(), engine.tensor.size());
   ArenaSizes shared;
   for (const ModelChunk& stage : chunks) {
@@ -84,7 +88,7 @@ void PipelineRunner::transfer(Action action, Underway& underway) {
                                  action.micro_batch});
   Pending pending =
       pipeline_.exchange(std::array{Transfer{direction, peer, source}, Transfer{direction, peer, target}});
-  if (!settings_.traffic.overlap) return pending.wait();
+  if (!settings_.communication.overlap) return pending.wait();
   Pending& leaving = action.carries_states() ? underway.states_leaving : underway.gradients_leaving;
   (action.sends() ? leaving : underway.arriving) = std::move(pending);
 }
@@ -111,9 +115,9 @@ void PipelineRunner::open_pass(Chunk& chunk, int64_t micro_batch, const Job& job
   LayerContext& context = chunk.micro_batches[micro_batch].context.emplace(
       engine_, chunk.activations[micro_batch % chunk.activations.size()], scratch_,
       job.micro_batches[micro_batch], mode);
-  context.before_weights = [this](int64_t block) { replicas_.await_weights(block); };
+  context.before_weights = [this](int64_t block) { data_parallel_.await_weights(block); };
   if (micro_batch + 1 == std::ssize(job.micro_batches)) {
-    context.after_gradients = [this](int64_t block) { replicas_.start_summing(block); };
+    context.after_gradients = [this](int64_t block) { data_parallel_.start_reducing(block); };
   }
 }
 

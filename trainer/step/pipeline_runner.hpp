@@ -2,7 +2,6 @@
 #pragma once
 
 #include "trainer/step/micro_batch_state.hpp"
-#include "trainer/step/zero1.hpp"
 
 namespace heddle {
 
@@ -23,8 +22,9 @@ class PipelineRunner {
   };
 
   /// For micro-batches with up to `most_tokens` on each side.
-  PipelineRunner(const Engine& engine, std::span<const ModelChunk> chunks, Group& pipeline, Zero1& replicas,
-                 const RunSettings& settings, Timeline& timeline, int64_t most_tokens);
+  PipelineRunner(const Engine& engine, std::span<const ModelChunk> chunks, Group& pipeline,
+                 DataParallel& data_parallel, const RunSettings& settings, Timeline& timeline,
+                 int64_t most_tokens);
 
   /// Takes the memory that the schedule needs, unless it has it already.
   void reserve(const Schedule& schedule);
@@ -57,7 +57,7 @@ class PipelineRunner {
 
   Engine engine_;
   Group& pipeline_;
-  Zero1& replicas_;
+  DataParallel& data_parallel_;
   const RunSettings& settings_;
   Timeline& timeline_;
   Arena scratch_;

@@ -1,26 +1,15 @@
 /// Everything that a training run is told, with nothing left to choose. The defaults are the paper's.
 #pragma once
 
-#include <numbers>
-
 #include "io/runs/retention.hpp"
 #include "io/scoring/tokenizer_names.hpp"
-#include "model/core/config.hpp"
+#include "parallel/data/data_parallel.hpp"
 #include "parallel/mesh/layout.hpp"
 #include "parallel/pipeline/schedule.hpp"
+#include "trainer/optim/lr_schedule.hpp"
+#include "trainer/optim/optimizer.hpp"
 
 namespace heddle {
-
-struct AdamSettings {
-  double beta1 = 0.9;
-  double beta2 = 0.98;
-  double epsilon = 1e-9;
-  double weight_decay = 0;
-  double moving_average = 0;  ///< the decay of the weights' average; 0 for none
-};
-
-/// How the learning rate falls after the warm-up.
-enum class LrSchedule { inverse_sqrt, linear, cosine };
 
 struct TrainSettings {
   int64_t steps = 100000;
@@ -29,24 +18,15 @@ struct TrainSettings {
   bool recompute = false;
   DType precision = DType::fp32;
   uint64_t seed = 1;
-  int64_t warmup = 4000;
-  double learning_rate = 0;  ///< at its peak
-  LrSchedule schedule = LrSchedule::inverse_sqrt;
-  int64_t decay_steps = 0;  ///< the step at which a linear or cosine schedule reaches 0
   double label_smoothing = 0.1;
-  double clip_norm = 0;  ///< 0 for none
-  AdamSettings adam;
+  LrSettings lr;
+  OptimizerSettings optimizer;
 };
 
 struct PipelineSettings {
   ScheduleKind schedule = ScheduleKind::one_forward_one_backward;
   int chunks = 1;             ///< in each stage
   std::vector<int64_t> cuts;  ///< the block at which each chunk but the first begins
-};
-
-struct TrafficSettings {
-  bool overlap = true;
-  DType gradients = DType::fp32;
 };
 
 /// The saves that come on top of the regular ones, and how saves are made.
@@ -63,7 +43,7 @@ struct RunSettings {
   TrainSettings train;
   Layout layout;
   PipelineSettings pipeline;
-  TrafficSettings traffic;
+  CommunicationSettings communication;
   Retention checkpoint{.every = 1000, .keep = 2, .average = 1};
   SaveSettings saving;
   double time_budget = 0;  ///< seconds for each job; 0 for any
@@ -100,25 +80,6 @@ struct Workload {
 /// The source tokens that validation translates at a time, so that a search's memory follows training's.
 inline int64_t search_tokens(const RunSettings& settings) {
   return std::clamp<int64_t>(settings.train.micro_batch_tokens / settings.valid_beam, 1, 2048);
-}
-
-/// The peak of the paper's d_model^-0.5 · min(step^-0.5, step · warmup^-1.5).
-inline double paper_peak_rate(int64_t d_model, int64_t warmup) {
-  return 1 / std::sqrt(static_cast<double>(d_model) * static_cast<double>(warmup));
-}
-
-/// It rises to the run's peak as the paper's does, and then falls by the run's schedule. Steps count from 1.
-inline double learning_rate(const TrainSettings& train, int64_t step) {
-  const double warmed = static_cast<double>(step) / static_cast<double>(train.warmup);
-  if (step <= train.warmup || train.schedule == LrSchedule::inverse_sqrt) {
-    return train.learning_rate * std::min(warmed, 1 / std::sqrt(warmed));
-  }
-  if (step > train.decay_steps) return 0;
-  // The last step counts as half a step before the end, so that it learns too.
-  const double left = std::max(0.5, static_cast<double>(train.decay_steps - step)) /
-                      static_cast<double>(train.decay_steps - train.warmup);
-  return train.learning_rate *
-         (train.schedule == LrSchedule::linear ? left : (1 - std::cos(std::numbers::pi * left)) / 2);
 }
 
 }  // namespace heddle

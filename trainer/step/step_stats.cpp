@@ -17,10 +17,10 @@ StepStats over_all_ranks(const StepStats& own, const Communicator& everyone, Lay
     all.loss += one.loss;
     all.nll += one.nll;
     all.squared_norm += one.squared_norm;
-    all.votes.stop += one.votes.stop;
-    all.votes.save += one.votes.save;
-    all.votes.still_saving += one.votes.still_saving;
-    all.votes.trial_save += one.votes.trial_save;
+    all.flags.stop += one.flags.stop;
+    all.flags.save += one.flags.save;
+    all.flags.still_saving += one.flags.still_saving;
+    all.flags.trial_save += one.flags.trial_save;
     all.peak_bytes = std::max(all.peak_bytes, one.peak_bytes);
     all.seconds = std::max(all.seconds, one.seconds);
     mean_seconds += one.seconds / everyone.size();

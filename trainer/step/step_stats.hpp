@@ -9,7 +9,7 @@
 namespace heddle {
 
 /// Counts of the ranks that say so.
-struct Votes {
+struct ControlFlags {
   double stop = 0;
   double save = 0;
   double still_saving = 0;
@@ -21,7 +21,7 @@ struct StepStats {
   double loss = 0;
   double nll = 0;
   double squared_norm = 0;
-  Votes votes;
+  ControlFlags flags;
   double peak_bytes = 0;
   double seconds = 0;  ///< of the step so far
   Timeline::Waits waits{};

@@ -1,23 +1,26 @@
 /// One rank's part of a training step, and of a validation. It knows nothing of files.
 #pragma once
 
+#include <map>
+
 #include "io/data/batch_sampler.hpp"
 #include "model/backend/backend.hpp"
 #include "model/inference/model_view.hpp"
+#include "parallel/mesh/device_mesh.hpp"
 #include "parallel/mesh/world.hpp"
+#include "trainer/optim/distributed_optimizer.hpp"
 #include "trainer/step/model_part.hpp"
-#include "trainer/step/optimizer.hpp"
 #include "trainer/step/pipeline_runner.hpp"
 #include "trainer/step/step_stats.hpp"
 
 namespace heddle {
 
-/// How far training has come. With the weights and moments, this is all that resuming needs.
+/// How far training has come. With the optimizer's state, this is all that resuming needs.
 struct Progress {
   int64_t step = 0;
   int64_t updates = 0;  ///< the steps that were not skipped
   DataCursor cursor;
-  int64_t averaged = 0;  ///< the updates that the moving average has taken in
+  int64_t ema_updates = 0;
 };
 
 /// All ranks make each call together, except the constructor and `state`.
@@ -25,7 +28,7 @@ class Trainer {
  public:
   struct Step {
     StepMetrics metrics;
-    Votes votes;  ///< a rank that could not read the next batch votes to stop
+    ControlFlags flags;  ///< of all ranks; one that could not read the next batch sets `stop`
   };
 
   /// Gives the run's batches in order, from the cursor on.
@@ -33,26 +36,25 @@ class Trainer {
 
   /// Takes the memory that training will need. The arguments must outlive it.
   Trainer(const World& world, const Backend& backend, const DeviceMesh& mesh, const RunSettings& settings,
-          const Workload& workload, NextBatch next_draw);
+          const Workload& workload, NextBatch next_batch);
 
   /// With these weights, or else with random ones.
   void start_afresh(const ShardSource& weights = {});
   void resume(const ShardSource& checkpoint, Progress progress);
-  std::vector<StatePiece> state() const { return optimizer_.state(); }
+  std::vector<ShardView> state() const { return optimizer_.state(); }
 
-  /// A step whose gradient is not finite leaves the weights as they are. The new weights are still on their
-  /// way when it returns.
-  Step step(const std::function<Votes()>& vote);
+  /// A step whose gradient is not finite leaves the weights as they are. The new weights may still be in
+  /// transit when it returns. `poll_flags` is called once, after the backward.
+  Step step(const std::function<ControlFlags()>& poll_flags);
 
-  /// Throws on all ranks if any could not read it. Waiting for this call lets the step before be saved.
+  /// Throws on all ranks if any could not read it. The error waits until now so that the last step is saved.
   void check_next_batch();
 
   /// Waits for the new weights, and for the device. It must come between a step and anything but another
   /// step.
-  void settle();
+  void synchronize();
 
-  /// Does the work with the weights that a checkpoint would give as the model: their moving average, if there
-  /// is one.
+  /// Does the work with the weights that a checkpoint would give as the model: their EMA, if there is one.
   void with_model_weights(const std::function<void()>& work);
 
   /// The mean negative log-likelihood of the labels.
@@ -69,17 +71,12 @@ class Trainer {
   Timeline& timeline() { return timeline_; }
 
  private:
-  /// A step's pairs, and this replica's share of them.
-  struct Upcoming {
-    GlobalBatch draw;
-    std::vector<Batch> batches;
-  };
-
-  void begin();
-  void draw_upcoming();
+  void prepare_first_step();
+  void prefetch_batch();
   const Schedule& schedule(ScheduleKind kind, int64_t micro_batches);
-  void run(std::span<const Batch> batches, std::optional<Random> noise, LossOptions objective);
-  StepStats tally(double began, const std::function<Votes()>& vote);
+  void run_pipeline(std::span<const Batch> batches, std::optional<Random> noise, LossOptions options);
+  StepStats reduce_stats(double began, const std::function<ControlFlags()>& poll_flags);
+  void update_weights(const StepMetrics& metrics);
 
   const World& world_;
   const DeviceMesh& mesh_;
@@ -90,16 +87,17 @@ class Trainer {
   Engine engine_;
   Timeline timeline_;
   ModelPart model_;
-  Optimizer optimizer_;
-  Zero1 replicas_;
+  std::unique_ptr<DataParallel> data_parallel_;
+  DistributedOptimizer optimizer_;
   PipelineRunner runner_;
   Arena sums_memory_;
   Tensor sums_;  ///< this rank's terms of the loss, the nll and the squared norm
   std::map<std::pair<ScheduleKind, int64_t>, Schedule> schedules_;
   Progress progress_;
-  NextBatch next_draw_;
-  Upcoming upcoming_;  ///< at the cursor
-  std::exception_ptr unreadable_;
+  NextBatch next_batch_;
+  std::pair<GlobalBatch, std::vector<Batch>>
+      prefetched_;  ///< at the cursor, with this replica's micro-batches
+  std::exception_ptr read_error_;
   bool stopping_ = false;
 };
 

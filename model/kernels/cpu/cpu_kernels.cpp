@@ -86,6 +86,7 @@ class CpuKernels final : public Kernels {
   void run(const ScatterRows& op) override { (half(op.to) ? scatter_rows<Half> : scatter_rows<float>)(op); }
   void run(const SquaredNorm& op) override { squared_norm(op, memory_); }
   void run(const Adam& op) override { adam(op); }
+  void run(const UpdateEma& op) override { update_ema(op); }
 
  private:
   static bool half(const Tensor& tensor) { return tensor.type == DType::bf16; }

@@ -1,4 +1,4 @@
-/// The gradient's norm and Adam's update, each in one pass over the weights that this rank owns.
+/// The gradient's norm, Adam and the EMA, each in one loop over the weights that this rank owns.
 
 #include "model/kernels/cuda/calls.hpp"
 #include "model/kernels/cuda/teams.cuh"
@@ -12,10 +12,11 @@ constexpr int resident_blocks = 3;
 __global__ void __launch_bounds__(block_size, resident_blocks)
     squared_norm(const __grid_constant__ SquaredNorm op, const Tensor parts) {
   float sum = 0;
-  for_own_rows(std::ssize(op.runs), [&](int64_t index) {
-    const ParamChunk& run = op.runs[index];
+  for_own_rows(std::ssize(op.chunks), [&](int64_t index) {
+    const ParamChunk& chunk = op.chunks[index];
     float squares = 0;
-    stream_row(run.gradient, run.counted ? run.size : 0, [&](int64_t, auto g) { squares += sum_of(g * g); });
+    stream_row(chunk.gradient, chunk.counted ? chunk.size : 0,
+               [&](int64_t, auto g) { squares += sum_of(g * g); });
     sum += squares;
   });
   sum = AcrossTeam()(sum, Plus());
@@ -23,48 +24,56 @@ __global__ void __launch_bounds__(block_size, resident_blocks)
 }
 
 template <int N>
-__device__ void update(const Adam& op, const ParamChunk& run, int64_t i) {
-  const Floats<N> g = load<N>(run.gradient + i) * op.gradient_scale;
-  const Floats<N> m = load<N>(run.first_moment + i) * op.beta1 + g * (1 - op.beta1);
-  const Floats<N> v = load<N>(run.second_moment + i) * op.beta2 + g * g * (1 - op.beta2);
-  const Floats<N> before = load<N>(run.master + i) * (run.decays ? op.shrink : 1);
+__device__ void update(const Adam& op, const ParamChunk& chunk, int64_t i) {
+  const Floats<N> g = load<N>(chunk.gradient + i) * op.gradient_scale;
+  const Floats<N> m = load<N>(chunk.slots[0] + i) * op.beta1 + g * (1 - op.beta1);
+  const Floats<N> v = load<N>(chunk.slots[1] + i) * op.beta2 + g * g * (1 - op.beta2);
+  const Floats<N> before = load<N>(chunk.master + i) * (chunk.decays ? op.shrink : 1);
   const Floats<N> after = generate<N>([&](int k) {
     return fmaf(-op.step_size, m[k] / (sqrtf(v[k]) * op.second_correction + op.epsilon), before[k]);
   });
-  store(m, run.first_moment + i);
-  store(v, run.second_moment + i);
-  store(after, run.master + i);
-  if (run.rounded != nullptr) store(after, run.rounded + i);
-  if (run.average == nullptr) return;
-  const Floats<N> average = load<N>(run.average + i);
-  store(generate<N>([&](int k) { return fmaf(op.average_share, after[k] - average[k], average[k]); }),
-        run.average + i);
+  store(m, chunk.slots[0] + i);
+  store(v, chunk.slots[1] + i);
+  store(after, chunk.master + i);
+  if (chunk.rounded != nullptr) store(after, chunk.rounded + i);
 }
 
-__global__ void __launch_bounds__(block_size, resident_blocks) adam(const __grid_constant__ Adam op) {
+template <int N>
+__device__ void update(const UpdateEma& op, const ParamChunk& chunk, int64_t i) {
+  const Floats<N> master = load<N>(chunk.master + i);
+  const Floats<N> ema = load<N>(chunk.ema + i);
+  store(generate<N>([&](int k) { return fmaf(op.share, master[k] - ema[k], ema[k]); }), chunk.ema + i);
+}
+
+template <class Op>
+__global__ void __launch_bounds__(block_size, resident_blocks) update_chunks(const __grid_constant__ Op op) {
   constexpr int n = full_pack<float>;
-  for_own_rows(std::ssize(op.runs), [&](int64_t index) {
-    const ParamChunk run = op.runs[index];
-    const bool full = aligned(run.master) && aligned(run.first_moment) && aligned(run.second_moment) &&
-                      aligned(run.gradient) && aligned(run.average) &&
-                      aligned(run.rounded, sizeof(Pack<BFloat16, n>));
-    const int64_t packed = full ? run.size - run.size % n : 0;
-    for_own_packs<n>(packed, [&](int64_t i) { update<n>(op, run, i); });
-    for_own_packs<1>(run.size - packed, [&](int64_t i) { update<1>(op, run, packed + i); });
+  for_own_rows(std::ssize(op.chunks), [&](int64_t index) {
+    const ParamChunk chunk = op.chunks[index];
+    const bool full = aligned(chunk.master) && aligned(chunk.slots[0]) && aligned(chunk.slots[1]) &&
+                      aligned(chunk.gradient) && aligned(chunk.ema) &&
+                      aligned(chunk.rounded, sizeof(Pack<BFloat16, n>));
+    const int64_t packed = full ? chunk.size - chunk.size % n : 0;
+    for_own_packs<n>(packed, [&](int64_t i) { update<n>(op, chunk, i); });
+    for_own_packs<1>(chunk.size - packed, [&](int64_t i) { update<1>(op, chunk, packed + i); });
   });
 }
 
 }  // namespace
 
 void run(const SquaredNorm& op, const Launcher& launcher) {
-  if (op.runs.empty()) return;
-  const Tensor parts = launcher.workspace(launcher.blocks(std::ssize(op.runs), resident_blocks), 1);
+  if (op.chunks.empty()) return;
+  const Tensor parts = launcher.workspace(launcher.blocks(std::ssize(op.chunks), resident_blocks), 1);
   launcher.launch(squared_norm, {static_cast<unsigned>(parts.rows), block_size}, op, parts);
   add_parts(parts, {op.sum}, launcher);
 }
 
 void run(const Adam& op, const Launcher& launcher) {
-  launcher.launch(adam, {launcher.blocks(std::ssize(op.runs)), block_size}, op);
+  launcher.launch(update_chunks<Adam>, {launcher.blocks(std::ssize(op.chunks)), block_size}, op);
+}
+
+void run(const UpdateEma& op, const Launcher& launcher) {
+  launcher.launch(update_chunks<UpdateEma>, {launcher.blocks(std::ssize(op.chunks)), block_size}, op);
 }
 
 }  // namespace heddle::gpu

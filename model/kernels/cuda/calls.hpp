@@ -20,6 +20,7 @@ void run(const Convert& op, const Launcher& launcher);
 void run(const ScatterRows& op, const Launcher& launcher);
 void run(const SquaredNorm& op, const Launcher& launcher);
 void run(const Adam& op, const Launcher& launcher);
+void run(const UpdateEma& op, const Launcher& launcher);
 
 /// These do nothing, and return false, unless the heads are bf16, aligned, and 32, 64 or 128 wide.
 bool try_on_tensor_cores(const Attention& op, const Launcher& launcher);

@@ -34,6 +34,7 @@ class CudaKernels final : public Kernels {
   void run(const ScatterRows& op) override { gpu::run(op, launcher_); }
   void run(const SquaredNorm& op) override { gpu::run(op, launcher_); }
   void run(const Adam& op) override { gpu::run(op, launcher_); }
+  void run(const UpdateEma& op) override { gpu::run(op, launcher_); }
 
  private:
   template <class Call>

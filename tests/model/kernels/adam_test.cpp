@@ -3,7 +3,7 @@
 namespace heddle {
 namespace {
 
-/// Runs of odd sizes, which therefore start at odd addresses.
+/// Chunks of odd sizes, which therefore start at odd addresses.
 constexpr Range parts[] = {{0, ParamChunk::longest}, {16384, 16385}, {16385, 16500}, {16500, 17001}};
 constexpr int64_t weights = 17001;
 
@@ -12,15 +12,15 @@ TEST_P(KernelTest, TheSquaredNormLeavesOutCopies) {
   const Tensor on_device = put_fp32(gradient);
   Matrix expected(1, 1, 5);
   const Tensor sum = put_fp32(expected);
-  std::vector<ParamChunk> runs;
+  std::vector<ParamChunk> chunks;
   for (const Range part : parts) {
-    const bool counted = runs.size() != 2;
-    runs.push_back({.gradient = on_device.row<float>(part.begin),
-                    .size = static_cast<int32_t>(part.size()),
-                    .counted = counted});
+    const bool counted = chunks.size() != 2;
+    chunks.push_back({.gradient = on_device.row<float>(part.begin),
+                      .size = static_cast<int32_t>(part.size()),
+                      .counted = counted});
     for (int64_t i = part.begin; counted && i < part.end; ++i) expected(0) += gradient(i) * gradient(i);
   }
-  kernels().run(SquaredNorm{put(runs), sum});
+  kernels().run(SquaredNorm{put(chunks), sum});
   kernels().run(SquaredNorm{{}, sum});
   EXPECT_NEAR(get(sum)(0), expected(0), 1e-5 * expected(0));
 }
@@ -31,13 +31,17 @@ TEST_P(KernelTest, AdamFollowsItsFormulaAndRoundsTheCopyToNearest) {
   for (double& value : second.values) value = std::abs(value);
   const Tensor w = put_fp32(master), m = put_fp32(first), v = put_fp32(second), g = put_fp32(gradient);
   const Tensor copy = type() == DType::bf16 ? blank(weights, 1) : w;
-  std::vector<ParamChunk> runs;
+  std::vector<ParamChunk> chunks;
   for (const auto [at, end] : parts) {
-    runs.push_back({w.row<float>(at), m.row<float>(at), v.row<float>(at), g.row<float>(at),
-                    type() == DType::bf16 ? copy.row<BFloat16>(at) : nullptr, static_cast<int32_t>(end - at),
-                    false});
+    chunks.push_back({w.row<float>(at),
+                      {m.row<float>(at), v.row<float>(at)},
+                      g.row<float>(at),
+                      type() == DType::bf16 ? copy.row<BFloat16>(at) : nullptr,
+                      nullptr,
+                      static_cast<int32_t>(end - at),
+                      false});
   }
-  kernels().run(Adam{put(runs), 0.5F, 0.9F, 0.98F, 0.01F, 0.1F, 2});
+  kernels().run(Adam{put(chunks), 0.5F, 0.9F, 0.98F, 0.01F, 0.1F, 2});
 
   const Matrix found = get(w), found_first = get(m), found_second = get(v), rounded = get(copy);
   for (int64_t i = 0; i < weights; ++i) {
@@ -52,26 +56,31 @@ TEST_P(KernelTest, AdamFollowsItsFormulaAndRoundsTheCopyToNearest) {
   }
 }
 
-TEST_P(KernelTest, AdamShrinksTheRunsThatDecayAndThenMovesTheAveragesThatAreKept) {
+TEST_P(KernelTest, AdamShrinksTheChunksThatDecayAndTheEmaFollows) {
   const Matrix master = random(weights, 1), average = random(weights, 1);
   const Tensor w = put_fp32(master), a = put_fp32(average);
   // With these, Adam itself takes step_size off every weight.
   const Matrix ones(weights, 1, 1);
   const Tensor m = put_fp32(ones), v = put_fp32(ones), g = put_fp32(ones);
-  std::vector<ParamChunk> runs;
+  std::vector<ParamChunk> chunks;
   for (const auto [at, end] : parts) {
-    runs.push_back({w.row<float>(at), m.row<float>(at), v.row<float>(at), g.row<float>(at), nullptr,
-                    static_cast<int32_t>(end - at), false, runs.size() != 2,
-                    runs.size() != 3 ? a.row<float>(at) : nullptr});
+    chunks.push_back({w.row<float>(at),
+                      {m.row<float>(at), v.row<float>(at)},
+                      g.row<float>(at),
+                      nullptr,
+                      a.row<float>(at),
+                      static_cast<int32_t>(end - at),
+                      false,
+                      chunks.size() != 2});
   }
-  kernels().run(Adam{put(runs), 1, 0.9F, 0.98F, 0, 0.1F, 1, 0.75F, 0.2F});
+  kernels().run(Adam{put(chunks), 1, 0.9F, 0.98F, 0, 0.1F, 1, 0.75F});
+  kernels().run(UpdateEma{put(chunks), 0.2F});
 
   const Matrix found = get(w), found_average = get(a);
   for (int64_t i = 0; i < weights; ++i) {
     const double weight = (parts[2].contains(i) ? 1 : 0.75) * master(i) - 0.1;
     ASSERT_NEAR(found(i), weight, 1e-6) << i;
-    ASSERT_NEAR(found_average(i), parts[3].contains(i) ? average(i) : 0.8 * average(i) + 0.2 * weight, 1e-6)
-        << i;
+    ASSERT_NEAR(found_average(i), 0.8 * average(i) + 0.2 * weight, 1e-6) << i;
   }
 }
 

@@ -41,7 +41,7 @@ TEST(Forecast, ReplicasSendAGradientAndAWeightForEachRowThatIsNotTheirOwn) {
   RunSettings settings = base_on({.data = 4});
   const double others = 0.75 * static_cast<double>(parameter_count({}));
   EXPECT_NEAR(plan_of(settings, cluster_with(free_link)).time.traffic.data / others, 4 + 2, 0.01);
-  settings.traffic.gradients = DType::bf16;
+  settings.communication.gradients = DType::bf16;
   EXPECT_NEAR(plan_of(settings, cluster_with(free_link)).time.traffic.data / others, 2 + 2, 0.01);
 }
 
@@ -53,7 +53,7 @@ TEST(Forecast, OverlapHidesAllButTheEmbeddingWhenComputingIsSlow) {
            plan_of(settings, cluster_with(free_link)).time.seconds();
   };
   EXPECT_NEAR(added() / link.seconds(3.0 * (37'000 * 512 + 3'150'000)), 1, 0.05);
-  settings.traffic.overlap = false;
+  settings.communication.overlap = false;
   EXPECT_NEAR(added() / link.seconds(3 * static_cast<double>(parameter_count({}))), 1, 0.01);
 }
 
@@ -67,7 +67,7 @@ TEST(Forecast, ASlowNetworkKeepsTensorGroupsWithinHostsAndFavoursAPipeline) {
 
 TEST(Forecast, ARingOfGpusCrossesTheNetworkOnceForEachHost) {
   RunSettings settings = base_on({.data = 16});
-  settings.traffic.overlap = false;
+  settings.communication.overlap = false;
   const Link host{0, 8e8};
   const double added = plan_of(settings, cluster_with({0, host.bytes_per_second / 8}, 8)).time.seconds() -
                        plan_of(settings, cluster_with(free_link, 8)).time.seconds();
@@ -133,7 +133,7 @@ TEST(Forecast, AMovingAverageTakesFourBytesAWeightInMemoryAndInACheckpointsCopy)
   const Hardware host = cluster_with(free_link).hardware;
   RunSettings settings = base_on({});
   const MemoryForecast without = forecast_memory(settings, workload, host);
-  settings.train.adam.moving_average = 0.999;
+  settings.train.optimizer.ema_decay = 0.999;
   const MemoryForecast with = forecast_memory(settings, workload, host);
   EXPECT_EQ(with.reserved - without.reserved, 4 * parameter_count({}));
   EXPECT_EQ(with.copy, 16 * parameter_count({}));

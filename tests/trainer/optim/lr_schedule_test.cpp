@@ -1,6 +1,6 @@
-#include <gmock/gmock.h>
+#include "trainer/optim/lr_schedule.hpp"
 
-#include "trainer/step/settings.hpp"
+#include <gmock/gmock.h>
 
 namespace heddle {
 namespace {
@@ -10,9 +10,9 @@ using testing::Pointwise;
 
 TEST(LearningRate, RisesToItsPeakAndThenFallsByItsSchedule) {
   const auto expect = [](LrSchedule schedule, const std::vector<double>& expected) {
-    const TrainSettings train{.warmup = 4, .learning_rate = 2, .schedule = schedule, .decay_steps = 16};
+    const LrSettings lr{.warmup = 4, .peak = 2, .schedule = schedule, .decay_steps = 16};
     std::vector<double> rates;
-    for (const int64_t step : {1, 4, 8, 10, 16, 64}) rates.push_back(learning_rate(train, step));
+    for (const int64_t step : {1, 4, 8, 10, 16, 64}) rates.push_back(learning_rate(lr, step));
     EXPECT_THAT(rates, Pointwise(DoubleNear(1e-12), expected));
   };
   expect(LrSchedule::inverse_sqrt, {0.5, 2, std::sqrt(2), std::sqrt(1.6), 1, 0.5});

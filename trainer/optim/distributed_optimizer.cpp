@@ -1,0 +1,115 @@
+#include "trainer/optim/distributed_optimizer.hpp"
+
+#include "io/models/model_files.hpp"
+#include "parallel/core/messages.hpp"
+
+namespace heddle {
+
+DistributedOptimizer::DistributedOptimizer(std::unique_ptr<Optimizer> rule, const OptimizerSettings& settings,
+                                           std::span<const OwnedSlice> owned, Device& device,
+                                           Kernels& kernels)
+    : rule_(std::move(rule)), settings_(settings), device_(device), kernels_(kernels) {
+  const Purpose purpose{"the optimizer", "raise --parallel.data, with more ranks"};
+  memory_ = fitted_arena(device, purpose, [&](Arena& arena) {
+    slices_.clear();
+    for (const OwnedSlice& own : owned) {
+      const auto in_fp32 = [&] { return arena.tensor(own.value.rows, own.value.cols, DType::fp32); };
+      Slice& slice = slices_.emplace_back(Slice{own, own.value.type == DType::fp32 ? own.value : in_fp32()});
+      for (const std::string& name : rule_->slots(*own.parameter)) {
+        if (!is_optimizer_state(name))
+          throw Error("internal error: the slot {} would pass for weights", name);
+        slice.slots.push_back(in_fp32());
+      }
+      if (has_ema()) slice.ema = in_fp32();
+    }
+    chunks_ = arena.array<ParamChunk>(list_chunks().size());
+  });
+  // A host's pages are taken when they are first written, which should not wait for the first update.
+  for (const Slice& slice : slices_) {
+    for (const Tensor& slot : slice.slots) device.zero(slot);
+  }
+  const std::vector<ParamChunk> chunks = list_chunks();
+  device.upload(std::as_bytes(std::span(chunks)), std::as_writable_bytes(chunks_).data());
+}
+
+std::vector<ParamChunk> DistributedOptimizer::list_chunks() const {
+  std::vector<ParamChunk> chunks;
+  for (const Slice& slice : slices_) {
+    for (int64_t at = 0; at < slice.master.size(); at += ParamChunk::longest) {
+      chunks.push_back(
+          {.master = slice.master.row<float>(0) + at,
+           .gradient = slice.gradient.row<float>(0) + at,
+           .rounded = slice.value.type == DType::bf16 ? slice.value.row<BFloat16>(0) + at : nullptr,
+           .ema = has_ema() ? slice.ema.row<float>(0) + at : nullptr,
+           .size = static_cast<int32_t>(std::min(ParamChunk::longest, slice.master.size() - at)),
+           .counted = slice.counted,
+           .decays = slice.parameter->shards.front().shape.size() == 2});
+      for (size_t i = 0; i < slice.slots.size(); ++i)
+        chunks.back().slots.at(i) = slice.slots[i].row<float>(0) + at;
+    }
+  }
+  return chunks;
+}
+
+std::vector<ShardView> DistributedOptimizer::state_of(const Slice& slice, bool stores_ema) const {
+  std::vector<ShardView> views;
+  const auto add = [&](const std::string& prefix, Tensor values) {
+    std::ranges::move(slice.parameter->views(slice.rows, values, prefix), std::back_inserter(views));
+  };
+  if (has_ema()) add("", slice.ema);
+  add(stores_ema ? "adam/weights/" : "", slice.master);
+  const std::vector<std::string> names = rule_->slots(*slice.parameter);
+  for (size_t i = 0; i < names.size(); ++i) add(names[i] + '/', slice.slots[i]);
+  return views;
+}
+
+std::vector<ShardView> DistributedOptimizer::state() const {
+  std::vector<ShardView> views;
+  for (const Slice& slice : slices_) {
+    if (slice.counted) std::ranges::move(state_of(slice, has_ema()), std::back_inserter(views));
+  }
+  return views;
+}
+
+void DistributedOptimizer::load_weights(const ShardSource& source) {
+  for (const Slice& slice : slices_) {
+    load(device_, slice.parameter->views(slice.rows, slice.master), source);
+    round_master(slice);
+    if (has_ema() && !slice.rows.empty()) device_.copy(slice.master, slice.ema);
+  }
+}
+
+void DistributedOptimizer::load_state(const ShardSource& source, bool had_ema) {
+  for (const Slice& slice : slices_) {
+    load(device_, state_of(slice, had_ema), source);
+    round_master(slice);
+  }
+}
+
+void DistributedOptimizer::update(int64_t number, double learning_rate, double gradient_norm) {
+  const bool clips = settings_.clip_norm > 0 && gradient_norm > settings_.clip_norm;
+  rule_->update(kernels_, chunks_, {number, learning_rate, clips ? settings_.clip_norm / gradient_norm : 1});
+}
+
+void DistributedOptimizer::update_ema(int64_t number) {
+  // With this bias correction, the weights that the EMA began with have no part in it.
+  const double share =
+      (1 - settings_.ema_decay) / (1 - std::pow(settings_.ema_decay, static_cast<double>(number)));
+  kernels_.run(UpdateEma{chunks_, static_cast<float>(share)});
+}
+
+void DistributedOptimizer::swap_with_ema() {
+  for (const Slice& slice : slices_) {
+    if (slice.master.size() == 0) continue;
+    device_.copy(slice.master, slice.gradient);
+    device_.copy(slice.ema, slice.master);
+    device_.copy(slice.gradient, slice.ema);
+    round_master(slice);
+  }
+}
+
+void DistributedOptimizer::round_master(const Slice& slice) const {
+  if (slice.value.type == DType::bf16) kernels_.run(Convert{slice.master, slice.value});
+}
+
+}  // namespace heddle

@@ -1,0 +1,24 @@
+#include "trainer/optim/optimizer.hpp"
+
+#include "model/blocks/model_chunk.hpp"
+#include "trainer/optim/adam.hpp"
+
+namespace heddle {
+
+std::unique_ptr<Optimizer> make_optimizer(const OptimizerSettings& settings) {
+  return std::make_unique<AdamOptimizer>(settings);
+}
+
+int64_t values_per_weight(const Parameter& parameter, const OptimizerSettings& settings) {
+  return 1 + std::ssize(make_optimizer(settings)->slots(parameter)) + (settings.ema_decay > 0 ? 1 : 0);
+}
+
+int64_t checkpoint_bytes(const ModelConfig& model, const OptimizerSettings& settings) {
+  Parameters parameters(1, 0, DType::fp32);
+  const ModelChunk whole_model(parameters, model, {0, block_count(model)});
+  int64_t bytes = 0;
+  for (const Parameter& one : parameters.all()) bytes += one.value.bytes() * values_per_weight(one, settings);
+  return bytes;
+}
+
+}  // namespace heddle
