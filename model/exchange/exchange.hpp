@@ -1,5 +1,5 @@
-/// Models to and from a folder of Hugging Face's. Neither changes a file that differs, unless it may
-/// `replace` it.
+/// Export to a Hugging Face model folder, and import from one. Without `replace`, neither overwrites a file
+/// that has other contents.
 #pragma once
 
 #include <deque>
@@ -17,7 +17,8 @@ void import_model(const fs::path& folder, const fs::path& out, bool replace);
 /// Whether an export could have written it, and a model's weights lie beside it.
 bool is_file_of_an_export(const fs::path& file);
 
-/// Publishes all of them, or none. A file that is empty or has the same bytes needs no leave to `replace` it.
-void publish_all(const std::deque<StagedFile>& drafts, bool replace);
+/// Publishes all of them, or none. A file that is empty or has the same bytes is overwritten even without
+/// `replace`.
+void publish_all(const std::deque<StagedFile>& staged, bool replace);
 
 }  // namespace heddle

@@ -1,8 +1,8 @@
-#include <fmt/ranges.h>
-
+/// Writes a model as a Hugging Face folder, in the family that can express it.
 #include "io/data/training_record.hpp"
+#include "io/storage/safetensors.hpp"
 #include "model/exchange/exchange.hpp"
-#include "model/exchange/exported.hpp"
+#include "model/exchange/family.hpp"
 #include "model/inference/loaded_model.hpp"
 
 namespace heddle {
@@ -28,58 +28,63 @@ std::vector<std::string> files_of_export_in(const fs::path& folder) {
   return names;
 }
 
+ExportedFiles files_for(const StoredModel& stored, const ModelConfig& model, const Vocabulary& vocabulary) {
+  try {
+    const Family family = family_for(model);
+    ExportedFiles files{{{"model_type", family.model_type},
+                         {"architectures", nlohmann::json::array({family.architecture})},
+                         {"vocab_size", model.vocabulary},
+                         {"tie_word_embeddings", true},
+                         {"eos_token_id", vocabulary.eos()}},
+                        apply_rules(family.tensors, stored, model)};
+    files.config.update(family.config_of(model, vocabulary.eos()));
+    family.complete(model, vocabulary, files);
+    return files;
+  } catch (const InputError& error) {
+    throw InputError("{} cannot be exported: {}", stored.path().string(), error.what());
+  }
+}
+
 }  // namespace
 
 bool is_file_of_an_export(const fs::path& file) {
   return std::ranges::count(files_of_export_in(file.parent_path()), file.filename().string()) > 0;
 }
 
-void publish_all(const std::deque<StagedFile>& drafts, bool replace) {
-  for (const StagedFile& draft : drafts) {
-    if (replace || !fs::exists(draft.target()) || fs::is_empty(draft.target()) ||
-        FileDigest::of(draft.target()).checksum == FileDigest::of(draft.path()).checksum)
+void publish_all(const std::deque<StagedFile>& staged, bool replace) {
+  for (const StagedFile& file : staged) {
+    if (replace || !fs::exists(file.target()) || fs::is_empty(file.target()) ||
+        FileDigest::of(file.target()).checksum == FileDigest::of(file.path()).checksum)
       continue;
     throw InputError("{} exists, and holds something else; give another --out, or --force to replace it",
-                     draft.target().string());
+                     file.target().string());
   }
-  for (const StagedFile& draft : drafts) draft.publish();
-}
-
-void require_expressible(const ModelConfig& model, std::vector<std::string> settings,
-                         const std::string& family, const std::string& origin) {
-  if (model.gated) settings.emplace_back("model.gated");
-  for (const auto& [key, width] : {std::pair("d-k", model.d_k), std::pair("d-v", model.d_v)}) {
-    if (width * model.heads == model.d_model) continue;
-    settings.push_back(fmt::format("model.{} {} (it needs d-model / heads)", key, width));
-  }
-  if (settings.empty()) return;
-  throw InputError("{} cannot be exported: a {} model has no way to express {}", origin, family,
-                   fmt::join(settings, ", "));
+  for (const StagedFile& file : staged) file.publish();
 }
 
 void export_model(const StoredModel& stored, const fs::path& folder, bool replace) {
   const ModelConfig model = checked_config(stored);
-  const auto as_theirs = model.has_source()                 ? as_marian
-                         : model.kind == ModelKind::decoder ? as_gpt2
-                                                            : as_bert;
-  Exported exported = as_theirs(stored, model, Vocabulary(stored.header().vocabulary, stored.path()));
+  ExportedFiles files = files_for(stored, model, Vocabulary(stored.header().vocabulary, stored.path()));
   if (const auto trained_on = training_record_from(stored.header().trained_on, stored.path())) {
-    nlohmann::json& config = exported.json_files.at("config.json");
-    config[trained_on_key] = nlohmann::json::parse(stored.header().trained_on);
+    files.config[trained_on_key] = nlohmann::json::parse(stored.header().trained_on);
     if (const auto& prefixes = trained_on->prefixes; prefixes.size() == 1 && !prefixes.front().empty())
-      config["prefix"] = prefixes.front() + ' ';
+      files.config["prefix"] = prefixes.front() + ' ';
   }
-  for (const auto& [name, value] : exported.json_files) exported.other_files[name] = value.dump(2) + '\n';
+  files.json_files["config.json"] = files.config;
+  for (const auto& [name, value] : files.json_files) files.other_files[name] = value.dump(2) + '\n';
+  Shapes shapes;
+  for (const auto& [name, tensor] : files.tensors) shapes[name] = tensor.shape;
 
   make_writable_folder(folder);
-  std::deque<StagedFile> drafts;
-  write_safetensors(drafts.emplace_back(folder / weights_file).path(), exported.shapes, exported.values_of);
-  for (const auto& [name, bytes] : exported.other_files)
-    write_file(drafts.emplace_back(folder / name).path(), bytes);
+  std::deque<StagedFile> staged;
+  write_safetensors(staged.emplace_back(folder / weights_file).path(), shapes,
+                    [&](const std::string& name) { return files.tensors.at(name).values(); });
+  for (const auto& [name, bytes] : files.other_files)
+    write_file(staged.emplace_back(folder / name).path(), bytes);
   const std::vector<std::string> earlier = files_of_export_in(folder);
-  publish_all(drafts, replace);
+  publish_all(staged, replace);
   for (const std::string& name : earlier) {
-    if (replace && name != weights_file && !exported.other_files.contains(name)) fs::remove(folder / name);
+    if (replace && name != weights_file && !files.other_files.contains(name)) fs::remove(folder / name);
   }
 }
 

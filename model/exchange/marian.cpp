@@ -1,15 +1,15 @@
 #include "model/exchange/marian.hpp"
 
-#include <boost/algorithm/string/replace.hpp>
-
-#include "model/exchange/exported.hpp"
 #include "parallel/core/messages.hpp"
 
-namespace heddle::marian {
+namespace heddle {
 
 namespace {
 
 using nlohmann::json;
+
+/// The padding token's probability is then 0 in fp32, and the number itself still fits fp16.
+constexpr float pad_logit = -1e4F;
 
 /// Their keys for our settings, as our model files spell those.
 constexpr std::pair<const char*, const char*> same_settings[] = {{"d_model", "d_model"},
@@ -25,62 +25,13 @@ constexpr std::pair<const char*, const char*> same_settings[] = {{"d_model", "d_
                                                                  {"max_position_embeddings", "max_positions"},
                                                                  {"vocab_size", "vocabulary"}};
 
-}  // namespace
-
-std::string name_of(const TensorShard& weight) {
-  if (weight.name == "embedding") return table;
-  if (weight.name == "output/bias") return logit_bias;
-  std::string name = "model." + weight.name;
-  for (const auto& [ours, theirs] : {std::pair("coder/", "coder.layers."),
-                                     {"self_attention", "self_attn"},
-                                     {"cross_attention", "encoder_attn"},
-                                     {"feed_forward/up", "fc1"},
-                                     {"feed_forward/down", "fc2"},
-                                     {"feed_forward/norm", "final_layer_norm"},
-                                     {"/norm", "_layer_norm"},
-                                     {"query", "q_proj"},
-                                     {"key", "k_proj"},
-                                     {"value", "v_proj"},
-                                     {"output", "out_proj"},
-                                     {"/", "."}}) {
-    boost::replace_all(name, ours, theirs);
-  }
-  return name;
-}
-
-std::vector<float> reordered(const TensorShard& weight, std::span<const float> values, Order to) {
-  const auto is = [&](const char* part) { return weight.name.find(part) != std::string::npos; };
-  const bool in_rows = is("/output/") || is("/down/") || is("/norm/");
-  const int64_t rows = weight.rows.size();
-  const int64_t cols = weight.cols.size();
-  const auto theirs = [](int64_t feature, int64_t count) {
-    return feature / 2 + feature % 2 * divide_up(count, 2);
-  };
-  std::vector<float> result(values.size());
-  for (int64_t r = 0; r < rows; ++r) {
-    for (int64_t c = 0; c < cols; ++c) {
-      const int64_t here = r * cols + c;
-      const int64_t there = in_rows ? theirs(r, rows) * cols + c : r * cols + theirs(c, cols);
-      to == Order::theirs ? result[there] = values[here] : result[here] = values[there];
-    }
-  }
-  return result;
-}
-
-json config_of(const ModelConfig& model, int32_t eos, const std::string& origin) {
-  std::vector<std::string> lacking;
-  if (model.norm == NormPlace::pre) lacking.emplace_back("model.norm pre");
-  if (model.positions == Positions::learned) lacking.emplace_back("model.positions learned");
-  require_expressible(model, lacking, "Marian", origin);
+/// A padding token follows all of ours.
+json marian_config(const ModelConfig& model, int32_t eos) {
   const json ours = json::parse(to_json_text(model));
-  json config = {{"model_type", "marian"},
-                 {"architectures", {"MarianMTModel"}},
-                 {"is_encoder_decoder", true},
+  json config = {{"is_encoder_decoder", true},
                  {"scale_embedding", true},
                  {"share_encoder_decoder_embeddings", true},
-                 {"tie_word_embeddings", true},
                  {"activation_dropout", 0.0},
-                 {"eos_token_id", eos},
                  {"forced_eos_token_id", eos},
                  {"pad_token_id", model.vocabulary},
                  {"decoder_start_token_id", model.vocabulary}};
@@ -90,14 +41,66 @@ json config_of(const ModelConfig& model, int32_t eos, const std::string& origin)
   return config;
 }
 
-ModelConfig model_of(const json& config, const std::string& origin) {
+LazyTensor padded(const LazyTensor& tensor, const std::vector<int64_t>& shape, float fill) {
+  return {shape, [=] {
+            std::vector<float> values = tensor.values();
+            values.resize(whole("", shape).size(), fill);
+            return values;
+          }};
+}
+
+/// The padding token's zero row is the vector that a target starts with.
+void complete_marian(const ModelConfig& model, const Vocabulary& vocabulary, ExportedFiles& files) {
+  LazyTensor& embeddings = files.tensors.at(marian::embeddings);
+  LazyTensor& bias = files.tensors.try_emplace(marian::logit_bias, zeros({model.vocabulary})).first->second;
+  embeddings = padded(embeddings, {model.vocabulary + 1, model.d_model}, 0);
+  bias = padded(bias, {1, model.vocabulary + 1}, pad_logit);
+  marian::add_tokenizer(vocabulary, files);
+}
+
+}  // namespace
+
+/// Marian keeps all sines before all cosines. The order of the hidden features makes no other difference, so
+/// they are reordered wherever a tensor has them.
+Family marian_family() {
+  constexpr Transform rows = Transform::deinterleave_rows;
+  constexpr Transform cols = Transform::deinterleave_cols;
+  return {.name = "Marian",
+          .model_type = "marian",
+          .architecture = "MarianMTModel",
+          .carries = {"model.vocabulary", "model.encoder-layers", "model.decoder-layers", "model.d-model",
+                      "model.heads", "model.d-ff", "model.dropout", "model.attention-dropout",
+                      "model.max-positions", "model.activation gelu", "model.activation swish",
+                      "model.output-bias"},
+          .tensors = {{"embedding", marian::embeddings, cols},
+                      {"*/*/self_attention/query/*", "model.*.layers.*.self_attn.q_proj.*", cols},
+                      {"*/*/self_attention/key/*", "model.*.layers.*.self_attn.k_proj.*", cols},
+                      {"*/*/self_attention/value/*", "model.*.layers.*.self_attn.v_proj.*", cols},
+                      {"*/*/self_attention/output/*", "model.*.layers.*.self_attn.out_proj.*", rows},
+                      {"*/*/self_attention/norm/*", "model.*.layers.*.self_attn_layer_norm.*", rows},
+                      {"*/*/cross_attention/query/*", "model.*.layers.*.encoder_attn.q_proj.*", cols},
+                      {"*/*/cross_attention/key/*", "model.*.layers.*.encoder_attn.k_proj.*", cols},
+                      {"*/*/cross_attention/value/*", "model.*.layers.*.encoder_attn.v_proj.*", cols},
+                      {"*/*/cross_attention/output/*", "model.*.layers.*.encoder_attn.out_proj.*", rows},
+                      {"*/*/cross_attention/norm/*", "model.*.layers.*.encoder_attn_layer_norm.*", rows},
+                      {"*/*/feed_forward/up/*", "model.*.layers.*.fc1.*", cols},
+                      {"*/*/feed_forward/down/*", "model.*.layers.*.fc2.*", rows},
+                      {"*/*/feed_forward/norm/*", "model.*.layers.*.final_layer_norm.*", rows},
+                      {"output/bias", marian::logit_bias}},
+          .config_of = marian_config,
+          .complete = complete_marian};
+}
+
+ModelConfig marian::model_of(const json& config, const std::string& origin) {
   if (config.value("model_type", "") != "marian") {
     throw InputError("{}: model_type is '{}', and heddle imports only 'marian'", origin,
                      config.value("model_type", ""));
   }
   if (!config.value("share_encoder_decoder_embeddings", true)) {
     throw InputError(
-        "{}: share_encoder_decoder_embeddings is false, and heddle has one table for both languages", origin);
+        "{}: share_encoder_decoder_embeddings is false, and heddle has one embedding matrix for both "
+        "languages",
+        origin);
   }
   json ours = json::parse(to_json_text({.activation = Activation::gelu}));
   std::map<std::string, std::string> set_by;
@@ -120,4 +123,4 @@ ModelConfig model_of(const json& config, const std::string& origin) {
   return model;
 }
 
-}  // namespace heddle::marian
+}  // namespace heddle

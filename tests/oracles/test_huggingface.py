@@ -284,7 +284,7 @@ def test_import_names_what_it_cannot_take(heddle, captions, tmp_path):
         "calls for [": set_keys(d_model=64),
         "eos_token_id": set_keys(eos_token_id=100000),
         "layernorm_embedding": set_tensor("model.encoder.layernorm_embedding.bias", torch.zeros(32)),
-        "one table": set_tensor("lm_head.weight", torch.zeros(config["vocab_size"], 32)),
+        "one embedding matrix": set_tensor("lm_head.weight", torch.zeros(config["vocab_size"], 32)),
         "not finite": set_tensor("model.encoder.layers.0.fc1.bias", torch.full([48], torch.inf).half()),
         "sinusoids": set_tensor("model.encoder.embed_positions.weight", torch.zeros(512, 32)),
         "files of one model": lambda: (tmp_path / "model/vocab.json").write_text('{"</s>": 0, "<unk>": 1}'),

@@ -2,7 +2,7 @@
 #include <unordered_set>
 
 #include "io/text/piece_file.hpp"
-#include "model/exchange/exported.hpp"
+#include "model/exchange/family.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
@@ -132,8 +132,8 @@ json tokenizer_of(const Vocabulary& vocabulary, const PieceFile& file, ModelKind
 
 }  // namespace
 
-void add_tokenizer(const Vocabulary& vocabulary, const ModelConfig& model, Exported& exported) {
-  exported.other_files["vocabulary.spm"] = vocabulary.bytes();
+void add_tokenizer_json(const Vocabulary& vocabulary, const ModelConfig& model, ExportedFiles& files) {
+  files.other_files["vocabulary.spm"] = vocabulary.bytes();
   const PieceFile file(vocabulary.bytes());
   if (!file.is_bpe() || file.rewrites_text() || !file.source.empty()) {
     warn(
@@ -141,9 +141,9 @@ void add_tokenizer(const Vocabulary& vocabulary, const ModelConfig& model, Expor
         "SentencePiece and vocabulary.spm");
     return;
   }
-  exported.json_files["tokenizer.json"] = tokenizer_of(vocabulary, file, model.kind);
+  files.json_files["tokenizer.json"] = tokenizer_of(vocabulary, file, model.kind);
   const std::string& eos = vocabulary.piece(vocabulary.eos());
-  json& settings = exported.json_files["tokenizer_config.json"] = {
+  json& settings = files.json_files["tokenizer_config.json"] = {
       {"tokenizer_class", "PreTrainedTokenizerFast"},
       {"eos_token", eos},
       {"pad_token", eos},

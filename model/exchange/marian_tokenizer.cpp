@@ -1,4 +1,4 @@
-#include "model/exchange/exported.hpp"
+/// A vocabulary as the files of transformers' MarianTokenizer, and heddle's search as its generation config.
 #include "model/exchange/marian.hpp"
 #include "model/inference/search.hpp"
 #include "parallel/core/messages.hpp"
@@ -7,16 +7,12 @@ namespace heddle {
 
 namespace {
 
-/// Its probability is then 0 in fp32, and the number itself still fits fp16.
-constexpr float pad_logit = -1e4F;
-
-nlohmann::json ids_of_pieces(const Vocabulary& vocabulary, const std::string& origin) {
+nlohmann::json ids_of_pieces(const Vocabulary& vocabulary) {
   nlohmann::json ids;
   for (int32_t id = 0; id < vocabulary.size(); ++id) {
     const bool clashes = vocabulary.piece(id) == marian::pad_piece;
     if (clashes && vocabulary.is_text(id)) {
-      throw InputError("{} cannot be exported: its tag {} is a Marian model's padding", origin,
-                       marian::pad_piece);
+      throw InputError("its tag {} is a Marian model's padding", marian::pad_piece);
     }
     if (vocabulary.piece(id).starts_with(">>") && vocabulary.piece(id).ends_with("<<") &&
         vocabulary.encode(vocabulary.piece(id)).size() > 1) {
@@ -59,33 +55,11 @@ nlohmann::json generation_config(const Vocabulary& vocabulary, const nlohmann::j
 
 }  // namespace
 
-/// The padding piece comes last. Its zero row is the vector that a target starts with.
-Exported as_marian(const StoredModel& stored, const ModelConfig& model, const Vocabulary& vocabulary) {
-  const nlohmann::json config = marian::config_of(model, vocabulary.eos(), stored.path());
-  Exported exported{{{"config.json", config},
-                     {"generation_config.json", generation_config(vocabulary, config)},
-                     {"tokenizer_config.json", tokenizer_config(vocabulary, config)},
-                     {"vocab.json", ids_of_pieces(vocabulary, stored.path())}},
-                    {{"source.spm", vocabulary.source_file()}, {"target.spm", vocabulary.target_file()}}};
-  std::map<std::string, TensorShard> ours;
-  for (const TensorShard& weight : stored.weights()) {
-    ours[marian::name_of(weight)] = weight;
-    exported.shapes[marian::name_of(weight)] = weight.shape;
-  }
-  exported.shapes[marian::table] = {model.vocabulary + 1, model.d_model};
-  exported.shapes[marian::logit_bias] = {1, model.vocabulary + 1};
-  exported.values_of = [&stored, model, ours](const std::string& name) {
-    std::vector<float> values(model.vocabulary);
-    if (ours.contains(name)) {
-      values.resize(ours.at(name).size());
-      stored.read(ours.at(name), values);
-      values = marian::reordered(ours.at(name), values, marian::Order::theirs);
-    }
-    if (name == marian::table) values.resize(values.size() + model.d_model);
-    if (name == marian::logit_bias) values.push_back(pad_logit);
-    return values;
-  };
-  return exported;
+void marian::add_tokenizer(const Vocabulary& vocabulary, ExportedFiles& files) {
+  files.json_files = {{"generation_config.json", generation_config(vocabulary, files.config)},
+                      {"tokenizer_config.json", tokenizer_config(vocabulary, files.config)},
+                      {"vocab.json", ids_of_pieces(vocabulary)}};
+  files.other_files = {{"source.spm", vocabulary.source_file()}, {"target.spm", vocabulary.target_file()}};
 }
 
 }  // namespace heddle
