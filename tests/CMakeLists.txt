@@ -68,6 +68,9 @@ tests_of(io/scoring)
 tests_of(model model/blocks model/kernels/cpu)
 tests_of(model/backend model/backend model/backend/no_cuda)
 tests_of(model/inference model/inference model/backend/no_cuda)
+# inference_session_test.cpp counts the calls of ModelChunk::forward.
+target_link_options(test_model_inference PRIVATE
+  LINKER:--wrap=_ZNK6heddle10ModelChunk7forwardENS_6StatesERNS_12LayerContextE)
 tests_of(model/exchange model/exchange model/backend/no_cuda)
 tests_of(trainer/optim trainer/optim model/kernels/cpu)
 tests_of(trainer/step)

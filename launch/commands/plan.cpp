@@ -2,7 +2,7 @@
 #include "launch/commands/plan_report.hpp"
 #include "launch/commands/target_cluster.hpp"
 #include "launch/commands/train_origin.hpp"
-#include "model/inference/loaded_model.hpp"
+#include "model/inference/open_models.hpp"
 
 namespace heddle {
 

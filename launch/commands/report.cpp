@@ -1,13 +1,11 @@
 #include "launch/reports/report.hpp"
 
-#include "io/runs/open_model.hpp"
 #include "io/text/line_reader.hpp"
 #include "launch/commands/commands.hpp"
 #include "launch/commands/output_path.hpp"
 #include "launch/commands/run_progress.hpp"
 #include "launch/experiments/experiment.hpp"
-#include "model/inference/loaded_model.hpp"
-#include "model/inference/translator.hpp"
+#include "model/inference/model.hpp"
 #include "parallel/core/threads.hpp"
 #include "parallel/mesh/cpu_affinity.hpp"
 
@@ -23,10 +21,9 @@ std::vector<std::string> sample_translations(const RunSummary& summary, const Wo
     return read_lines(run.translations(std::llround(last->by.steps)));
   }
   if (summary.data.sources.empty() || (run.steps().empty() && !fs::exists(run.model_file()))) return {};
-  const Backend backend = open_backend(DeviceKind::cpu, world);
-  const LoadedModel model(open_model(run.path()), world, {}, backend, DType::fp32);
+  Model model = Model::load(std::array{run.path()}, world, {Capability::translate, DeviceKind::cpu});
   std::vector<std::string> lines;
-  for (const TranslatedLine& line : Translator(model.view(), {}).translate(summary.data.sources)) {
+  for (const TranslatedLine& line : model.translate(summary.data.sources, {})) {
     lines.push_back(line.best.front().text);
   }
   return lines;

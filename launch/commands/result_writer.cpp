@@ -64,19 +64,19 @@ ResultWriter::Kept ResultWriter::resume(bool numbered) {
     int64_t number = 0;
     const char* after = std::from_chars(line.data(), line.data() + line.size(), number).ptr;
     if (numbered !=
-        (*after == '\t' && number > 0 && (number == kept.answered || number == kept.answered + 1))) {
+        (*after == '\t' && number > 0 && (number == kept.lines_done || number == kept.lines_done + 1))) {
       throw InputError("--resume: {} was not written {} --n-best", written_.string(),
                        numbered ? "with" : "without");
     }
     if (bytes == 0) kept.first_line = line;
-    if (!numbered || number > kept.answered) {
-      ++kept.answered;
+    if (!numbered || number > kept.lines_done) {
+      ++kept.lines_done;
       kept_bytes_ = bytes;
     }
   }
   if (file.bad() || !file.is_open()) throw Error("cannot read {}", written_.string());
   if (!numbered) kept_bytes_ = bytes;
-  if (numbered && kept.answered > 0) --kept.answered;
+  if (numbered && kept.lines_done > 0) --kept.lines_done;
   return kept;
 }
 
@@ -98,7 +98,7 @@ void ResultWriter::open() {
 
 void ResultWriter::write(const std::string& lines) {
   open();
-  if (is_file_ && !std::exchange(is_cut_back_, true)) file_->truncate(kept_bytes_);
+  if (is_file_ && !std::exchange(is_truncated_, true)) file_->truncate(kept_bytes_);
   if (file_) return file_->write(lines);
   if (!(std::cout << lines << std::flush))
     throw Error("cannot write standard output: {}", std::strerror(errno));

@@ -12,22 +12,22 @@ namespace heddle {
 /// name.
 fs::path beside(const fs::path& file, std::string_view before, std::string_view after);
 
-/// An old file stays as it is until the new results are whole. Until then they lie beside it, as
+/// An old file stays as it is until the new results are complete. Until then they lie beside it, as
 /// NAME.heddle-unfinished.
 class ResultWriter {
  public:
-  /// Refuses a path that the rule for outputs does, or that cannot be written to.
+  /// Refuses a path that check_output_path does, or that cannot be written to.
   ResultWriter(const fs::path& path, std::span<const fs::path> inputs);
 
   /// Whether it is a file, and no pipe or device.
   bool is_file() const { return is_file_; }
   /// The file that is to hold the results in the end, with its links followed.
   const fs::path& target() const { return target_; }
-  /// The one that holds them now, once it is taken.
+  /// The one that holds them now, once it is opened.
   const fs::path& written() const { return written_; }
 
   struct Kept {
-    int64_t answered = 0;  ///< lines of input
+    int64_t lines_done = 0;  ///< of the input
     std::string first_line;
   };
 
@@ -35,7 +35,7 @@ class ResultWriter {
   /// and are not kept. Refuses a file that another job is writing.
   Kept resume(bool numbered);
 
-  /// Takes the file, unless another job is writing it. Each of the next two does so too.
+  /// Opens and locks the file, unless another job is writing it. Each of the next two does so too.
   void open();
   void write(const std::string& lines);
   /// Puts the results on the disk, under their name.
@@ -50,7 +50,7 @@ class ResultWriter {
   fs::path target_;
   fs::path written_;  ///< the target, or the unfinished file
   int64_t kept_bytes_ = 0;
-  bool is_cut_back_ = false;
+  bool is_truncated_ = false;
   std::optional<File> file_;
 };
 

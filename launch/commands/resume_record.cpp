@@ -18,13 +18,13 @@ fs::path record_of(const fs::path& results) { return beside(results, ".", ".hedd
 }  // namespace
 
 /// None if the record is missing, or is that of an earlier file of the same name.
-ResumeRecord::Windows ResumeRecord::read_windows(const std::string& first_answer) const {
+ResumeRecord::Windows ResumeRecord::read_windows(const std::string& first_result) const {
   std::ifstream file(record_of(results_.written()));
   std::string line;
   std::getline(file, line);
   const auto head = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
   if (!head.contains("settings") || !head.contains("first_answer") ||
-      head["first_answer"] != checksum_of(first_answer))
+      head["first_answer"] != checksum_of(first_result))
     return {};
   std::vector<std::string> changes;
   for (const auto& [name, value] : settings_) {
@@ -32,7 +32,7 @@ ResumeRecord::Windows ResumeRecord::read_windows(const std::string& first_answer
     if (before != value) changes.push_back(fmt::format("{} was {} and is now {}", name, before, value));
   }
   if (!changes.empty()) {
-    throw InputError("--resume: {} was begun otherwise: {}; leave out --resume to begin anew",
+    throw InputError("--resume: {} was begun with other settings: {}; leave out --resume to begin anew",
                      results_.written().string(), fmt::join(changes, ", "));
   }
   Windows windows;
@@ -42,49 +42,50 @@ ResumeRecord::Windows ResumeRecord::read_windows(const std::string& first_answer
 }
 
 std::deque<std::string> ResumeRecord::resume(const ResultWriter::Kept& kept, LineReader& input) {
-  if (kept.answered == 0) return {};
-  first_answer_ = kept.first_line;
-  const Windows windows = read_windows(first_answer_);
-  const auto last_window = windows.lower_bound(kept.answered);
-  const int64_t last_line = last_window == windows.end() ? kept.answered : last_window->first;
+  if (kept.lines_done == 0) return {};
+  first_result_ = kept.first_line;
+  const Windows windows = read_windows(first_result_);
+  const auto last_window = windows.lower_bound(kept.lines_done);
+  const int64_t last_line = last_window == windows.end() ? kept.lines_done : last_window->first;
   std::deque<std::string> ahead;
   Checksum read;
   for (int64_t agreed = 0; input.line_number() < last_line;) {
     std::string line;
     if (!input.next(line)) {
-      throw InputError("--resume: {} answers {} lines of an input of {} or more, but {} has only {}",
-                       results_.written().string(), kept.answered, last_line, input.name(),
+      throw InputError("--resume: {} has results for {} lines of an input of {} or more, but {} has only {}",
+                       results_.written().string(), kept.lines_done, last_line, input.name(),
                        input.line_number());
     }
     const int64_t number = input.line_number();
     read.add(std::as_bytes(std::span<const char>(line + '\n')));
-    number <= kept.answered ? take(line) : ahead.push_back(line);
+    number <= kept.lines_done ? add_line(line) : ahead.push_back(line);
     if (!windows.contains(number)) continue;
     if (windows.at(number) != read.hex()) {
       throw InputError(
-          "--resume: {} answers another input: {} differs from it within lines {} to {}; leave out --resume "
+          "--resume: {} has the results of another input: {} differs from it within lines {} to {}; leave "
+          "out --resume "
           "to begin anew",
           results_.written().string(), input.name(), agreed + 1, number);
     }
     agreed = number;
-    if (number < kept.answered) unwritten_ += fmt::format("{} {}\n", number, read.hex());
+    if (number < kept.lines_done) unwritten_ += fmt::format("{} {}\n", number, read.hex());
   }
   unwritten_ += fmt::format("{} {}\n", lines_, input_.hex());
   return ahead;
 }
 
-void ResumeRecord::take(const std::string& line) {
+void ResumeRecord::add_line(const std::string& line) {
   input_.add(std::as_bytes(std::span<const char>(line + '\n')));
   ++lines_;
 }
 
-void ResumeRecord::add(std::span<const std::string> lines, std::string_view answers) {
+void ResumeRecord::add(std::span<const std::string> lines, std::string_view results) {
   if (lines.empty()) return;
-  if (lines_ == 0) first_answer_ = answers.substr(0, answers.find('\n'));
-  for (const std::string& line : lines) take(line);
+  if (lines_ == 0) first_result_ = results.substr(0, results.find('\n'));
+  for (const std::string& line : lines) add_line(line);
   unwritten_ += fmt::format("{} {}\n", lines_, input_.hex());
   if (file_) return file_->write(std::exchange(unwritten_, ""));
-  const nlohmann::json head = {{"settings", settings_}, {"first_answer", checksum_of(first_answer_)}};
+  const nlohmann::json head = {{"settings", settings_}, {"first_answer", checksum_of(first_result_)}};
   write_atomically(record_of(results_.written()), head.dump() + '\n' + std::exchange(unwritten_, ""));
   file_.emplace(record_of(results_.written()), File::Mode::append);
 }

@@ -1,4 +1,4 @@
-/// What a file of results was made from, so that --resume goes on only with the same. It lies beside the
+/// What a file of results was made from, so that --resume continues only with the same. It lies beside the
 /// file, as .NAME.heddle: a line of JSON, and then a line for each window of the input.
 #pragma once
 
@@ -16,31 +16,31 @@ using ResultSettings = std::map<std::string, std::string>;
 
 class ResumeRecord {
  public:
-  /// The `results` must outlive it, and have taken their file before any other call.
+  /// The `results` must outlive it, and have opened their file before any other call.
   ResumeRecord(const ResultWriter& results, ResultSettings settings)
       : results_(results), settings_(std::move(settings)) {}
 
-  /// Reads the input past the lines that are answered. Refuses other settings, or other lines, than the
+  /// Reads the input past the lines that are done. Refuses other settings, or other lines, than the
   /// record has. Returns the later lines that it had to read for that.
   std::deque<std::string> resume(const ResultWriter::Kept& kept, LineReader& input);
 
-  /// Takes in the next lines of input, before their answers are written.
-  void add(std::span<const std::string> lines, std::string_view answers);
+  /// Records the next lines of input, before their results are written.
+  void add(std::span<const std::string> lines, std::string_view results);
 
-  /// Follows the finished results to their name.
+  /// Renames the record as the finished results were renamed.
   void finish();
 
  private:
   using Windows = std::map<int64_t, std::string>;  ///< the checksum of the input up to a line
 
-  Windows read_windows(const std::string& first_answer) const;
-  void take(const std::string& line);
+  Windows read_windows(const std::string& first_result) const;
+  void add_line(const std::string& line);
 
   const ResultWriter& results_;
   ResultSettings settings_;
   int64_t lines_ = 0;
   Checksum input_;
-  std::string first_answer_;
+  std::string first_result_;
   std::string unwritten_;  ///< lines of the record
   std::optional<File> file_;
 };

@@ -17,11 +17,11 @@ namespace {
 using Words = std::vector<std::string>;
 using JobMaker = std::optional<Order> (*)(const Submission&, const World&);
 
-template <DecodingOptions (*read)(Arguments, int ranks)>
+template <InferenceOptions (*read)(Arguments, int ranks)>
 std::optional<Order> order_to_answer(const Submission& submission, const World& world) {
-  const DecodingOptions options = read(submission.arguments, submission.slurm.ranks());
+  const InferenceOptions options = read(submission.arguments, submission.slurm.ranks());
   Submission provided = submission;
-  provided.slurm.provide(options.threads.value_or(1), options.device == DeviceKind::cuda);
+  provided.slurm.provide(options.threads.value_or(1), options.load.device == DeviceKind::cuda);
   return decoding_order(options, provided, world);
 }
 

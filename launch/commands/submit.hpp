@@ -1,7 +1,7 @@
 /// The commands that submit can queue. Each checks its arguments against the allocation and writes nothing.
 #pragma once
 
-#include "launch/commands/decoding.hpp"
+#include "launch/commands/inference_options.hpp"
 #include "launch/commands/sweep_request.hpp"
 #include "launch/slurm/batch_script.hpp"
 
@@ -24,7 +24,7 @@ struct Order {
 /// None if there is nothing left to do.
 std::optional<Order> training_order(const Submission& submission, const World& world);
 std::optional<Order> sweep_order(const Submission& submission, const World& world);
-Order decoding_order(const DecodingOptions& options, const Submission& submission, const World& world);
+Order decoding_order(const InferenceOptions& options, const Submission& submission, const World& world);
 
 /// Refuses what the job would, as far as that can be told without its nodes.
 Resolved resolve_for(const SlurmSettings& slurm, const Overrides& overrides, Mixture& data);
@@ -34,10 +34,10 @@ void warn_of_waste(const SlurmSettings& slurm, const Settings& settings);
 Job training_job(const Submission& submission, const TrainRequest& request, const Record& record);
 
 /// Each checks the arguments of its command.
-DecodingOptions read_translate(Arguments arguments, int ranks);
-DecodingOptions read_generate(Arguments arguments, int ranks);
-DecodingOptions read_fill(Arguments arguments, int ranks);
-DecodingOptions read_embed(Arguments arguments, int ranks);
+InferenceOptions read_translate(Arguments arguments, int ranks);
+InferenceOptions read_generate(Arguments arguments, int ranks);
+InferenceOptions read_fill(Arguments arguments, int ranks);
+InferenceOptions read_embed(Arguments arguments, int ranks);
 
 /// A flag with the word that follows it. Either may be empty.
 struct Argument {

@@ -4,20 +4,17 @@
 
 namespace heddle {
 
-Order decoding_order(const DecodingOptions& options, const Submission& submission, const World& world) {
+Order decoding_order(const InferenceOptions& options, const Submission& submission, const World& world) {
   const fs::path& input = options.input;
   if (input == "-" || options.output == "-" || fs::is_other(input)) {
     throw InputError("a job has no standard streams or pipes; give {} an --input and an --output file",
-                     options.command);
+                     options.command());
   }
   const ResultWriter writable(options.output, std::array{input});
   LineReader reader(input, options.encoding);
   for (std::string line; reader.next(line);) {
   }
-  for (const StoredModel& model : open_models(options, world)) {
-    const ModelConfig config = config_from_json_text(model.header().settings, model.path().string());
-    if (const auto flaw = too_many_shards(config, options.layout.tensor)) throw InputError("{}", *flaw);
-  }
+  open_models(options.models, options.load.needed, options.load.layout.tensor, world);
 
   std::vector<Argument> for_the_job = paired(submission.arguments);
   for (auto& [flag, value] : for_the_job) {
@@ -27,7 +24,7 @@ Order decoding_order(const DecodingOptions& options, const Submission& submissio
   return Order{{.name = "heddle-" + output.filename().string(),
                 .slurm = submission.slurm,
                 .folder = submission.folder_in(output.string() + ".slurm"),
-                .arguments = words_of(options.command, for_the_job)}};
+                .arguments = words_of(options.command(), for_the_job)}};
 }
 
 }  // namespace heddle

@@ -4,9 +4,8 @@
 
 #include <sstream>
 
-#include "launch/commands/open_together.hpp"
 #include "launch/settings/resuming.hpp"
-#include "model/inference/loaded_model.hpp"
+#include "model/inference/open_models.hpp"
 
 namespace heddle {
 

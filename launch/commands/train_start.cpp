@@ -3,7 +3,7 @@
 #include "io/data/batch_sampler.hpp"
 #include "launch/commands/output_path.hpp"
 #include "launch/settings/resuming.hpp"
-#include "model/inference/loaded_model.hpp"
+#include "model/inference/open_models.hpp"
 #include "trainer/run/validator.hpp"
 
 namespace heddle {

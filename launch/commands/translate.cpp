@@ -1,17 +1,16 @@
-#include "launch/commands/answer_stream.hpp"
 #include "launch/commands/commands.hpp"
+#include "launch/commands/line_processor.hpp"
 #include "launch/commands/output_path.hpp"
 #include "launch/commands/submit.hpp"
 #include "launch/reports/attention_page.hpp"
-#include "model/inference/translator.hpp"
 
 namespace heddle {
 
 namespace {
 
 struct TranslateRequest {
-  DecodingOptions decoding{"translate", {ModelKind::encoder_decoder}};
-  Translator::Settings translator;
+  InferenceOptions options{{Capability::translate}};
+  TranslateSettings settings;
   int64_t n_best = 0;
   fs::path attention;
   size_t attention_lines = 3;
@@ -19,9 +18,8 @@ struct TranslateRequest {
 
 TranslateRequest read_translate_request(Arguments arguments, int ranks) {
   TranslateRequest request;
-  SearchSettings& search = request.translator.search;
+  SearchSettings& search = request.settings.search;
   std::optional<int64_t> beam;
-  std::optional<int64_t> extra_length;
   std::optional<size_t> attention_lines;
   constexpr Between<int64_t> widths{1, 256};
   CommandLine line(
@@ -30,8 +28,8 @@ TranslateRequest read_translate_request(Arguments arguments, int ranks) {
       "MODEL is a model.h5, a checkpoint or a run. Several are an ensemble, whose probabilities are "
       "averaged.",
       "heddle translate run --input test.en --output test.out.de --beam 4");
-  line.option("input", "FILE", "the text to translate (standard input)", into(request.decoding.input));
-  add_prefix_options(line, request.translator.prefix);
+  line.option("input", "FILE", "the text to translate (standard input)", into(request.options.input));
+  add_prefix_options(line, request.settings.prefix);
   line.option("beam", "N", "hypotheses kept at each step; 1 is greedy (4, or --n-best)", into(beam, widths));
   line.option("length-penalty", "X", "scores are ln P / ((N + length) / (N + 1))^X (0.6)",
               into(search.length_penalty.alpha, Between{0.0, 10.0}));
@@ -40,26 +38,26 @@ TranslateRequest read_translate_request(Arguments arguments, int ranks) {
               into(search.length_penalty.offset, Between{0.0, 1000.0}));
   line.option("n-best", "N", "print the N best of each line as: line number, tab, score, tab, text",
               into(request.n_best, widths));
-  line.option("max-length", "N", "a source of more pieces is translated in parts (256)",
-              into(request.translator.max_length, Between<int64_t>{1, 1 << 16}));
+  line.option("max-length", "N", "a source of more tokens is translated in parts (256)",
+              into(request.settings.max_length, Between<int64_t>{1, 1 << 16}));
   line.flag("no-split", "do not split a long line into its sentences",
-            [&](const std::string&) { request.translator.splits_sentences = false; });
+            [&](const std::string&) { request.settings.splits_sentences = false; });
   line.option("extra-length", "N",
-              "pieces that a translation may have beyond its source's (50, or as the training pairs need)",
-              into(extra_length, Between<int64_t>{0, 1 << 16}));
+              "tokens that a translation may have beyond its source's (50, or as the training pairs need)",
+              into(request.settings.extra_length, Between<int64_t>{0, 1 << 16}));
   line.option("attention", "FILE.html", "also draw every head's attention, for the first lines",
               into(request.attention));
   line.option("attention-lines", "N", fmt::format("so many ({})", request.attention_lines),
               into(attention_lines, Between<size_t>{1, 100}));
   SamplingOptions sampling;
-  sampling.add_to(line, "draw each piece at random by its probability, and do not search", 0.01);
-  request.decoding.add_resume(line);
-  request.decoding.parse(line, arguments, ranks, CommandLine::Times::at_least_once);
+  sampling.add_to(line, "sample each token from its distribution, and do not search", 0.01);
+  request.options.add_resume(line);
+  request.options.parse(line, arguments, ranks, CommandLine::Times::at_least_once);
 
   if (!sampling.wanted && !sampling.given.empty()) throw InputError("--{} needs --sample", sampling.given);
   if (sampling.wanted) {
     if (std::max(beam.value_or(1), request.n_best) > 1) {
-      throw InputError("--sample draws one translation, so it takes no --beam or --n-best above 1");
+      throw InputError("--sample gives one translation, so it takes no --beam or --n-best above 1");
     }
     search.sampling = sampling.sampling;
     beam = 1;
@@ -70,95 +68,89 @@ TranslateRequest read_translate_request(Arguments arguments, int ranks) {
   }
   if (attention_lines && request.attention.empty()) throw InputError("--attention-lines needs --attention");
   request.attention_lines = attention_lines.value_or(request.attention_lines);
-  for (const fs::path& other : {request.decoding.input, request.decoding.output}) {
+  for (const fs::path& other : {request.options.input, request.options.output}) {
     if (request.attention.empty() || full_path(other) != full_path(request.attention)) continue;
     throw InputError("--attention {} is the input or the output too", other.string());
   }
-  search.extra_length = extra_length.value_or(search.extra_length);
-  request.translator.follows_training_lengths = !extra_length;
-  request.translator.batch_tokens = request.decoding.batch_tokens;
   return request;
 }
 
 ResultSettings result_settings(const TranslateRequest& request) {
-  const Translator::Settings& translator = request.translator;
-  const SearchSettings& search = translator.search;
+  const TranslateSettings& given = request.settings;
+  const SearchSettings& search = given.search;
   ResultSettings settings = sampling_settings(search.sampling);
   settings.insert({{"--beam", fmt::to_string(search.beam)},
                    {"--n-best", fmt::to_string(request.n_best)},
                    {"--length-penalty", fmt::to_string(search.length_penalty.alpha)},
                    {"--length-offset", fmt::to_string(search.length_penalty.offset)},
-                   {"--max-length", fmt::to_string(translator.max_length)},
-                   {"--no-split", fmt::to_string(!translator.splits_sentences)},
-                   {"--extra-length",
-                    translator.follows_training_lengths ? "not given" : fmt::to_string(search.extra_length)},
-                   {"--prefix", translator.prefix ? fmt::format("{:?}", *translator.prefix) : "not given"}});
+                   {"--max-length", fmt::to_string(given.max_length)},
+                   {"--no-split", fmt::to_string(!given.splits_sentences)},
+                   {"--extra-length", given.extra_length ? fmt::to_string(*given.extra_length) : "not given"},
+                   {"--prefix", given.prefix ? fmt::format("{:?}", *given.prefix) : "not given"}});
   return settings;
 }
 
 std::string lines_for(const TranslatedLine& line, int64_t number, int64_t n_best) {
   if (n_best == 0) return line.best.front().text + '\n';
   std::string lines;
-  for (const auto& [text, score, pieces, is_cut] :
-       std::span(line.best).first(std::min<size_t>(n_best, line.best.size()))) {
-    lines += fmt::format("{}\t{:#.7g}\t{}\n", number, score, text);
+  for (const Hypothesis& one : std::span(line.best).first(std::min<size_t>(n_best, line.best.size()))) {
+    lines += fmt::format("{}\t{:#.7g}\t{}\n", number, one.score, one.text);
   }
   return lines;
 }
 
 /// Adds maps until there are enough. A blank line has none, nor has one that was translated in parts.
-void add_maps(std::vector<AttentionMaps>& maps, const TranslateRequest& request, const ModelView& model,
+void add_maps(std::vector<AttentionMaps>& maps, const TranslateRequest& request, Model& model,
               std::span<const TranslatedLine> translated) {
   for (const auto& [best, parts] : translated) {
     if (parts.sources.size() != 1 || maps.size() == request.attention_lines) continue;
     const std::vector<int32_t>& source = parts.sources.front();
-    maps.push_back(attention_maps(model, {source.begin(), source.end() - 1}, best.front().pieces));
+    maps.push_back(attention_maps(model.runner(), {source.begin(), source.end() - 1}, best.front().tokens));
   }
 }
 
 }  // namespace
 
-DecodingOptions read_translate(Arguments arguments, int ranks) {
-  return read_translate_request(arguments, ranks).decoding;
+InferenceOptions read_translate(Arguments arguments, int ranks) {
+  return read_translate_request(arguments, ranks).options;
 }
 
 int translate_command(Arguments arguments, const World& world) {
   TranslateRequest request;
   world.together([&] { request = read_translate_request(arguments, world.size()); });
-  AnswerStream answers(request.decoding, world, request.n_best > 0);
+  LineProcessor processor(request.options, world, request.n_best > 0);
   world.on_leader([&] {
     if (request.attention.empty()) return;
-    check_output_path("--attention", request.attention, OutputKind::page, std::array{request.decoding.input});
+    check_output_path("--attention", request.attention, OutputKind::page, std::array{request.options.input});
     make_writable_folder(fs::absolute(request.attention).parent_path());
   });
-  const Decoder decoder(request.decoding, world);
-  const ModelView& first = decoder.models.front();
-  Translator translator(decoder.models, request.translator);
-  answers.record(decoder, result_settings(request));
+  Model model = load_model(request.options, world);
+  model.check_prefix(request.settings.prefix);
+  processor.make_resumable(model, result_settings(request));
 
   std::vector<AttentionMaps> maps;
-  answers.give_all([&](std::span<const std::string> lines, int64_t number) {
-    const std::vector<TranslatedLine> window = translator.translate(lines, number);
+  processor.process_all([&](std::span<const std::string> lines, int64_t number) {
+    const std::vector<TranslatedLine> window = model.translate(lines, request.settings, number);
     std::string text;
     for (const TranslatedLine& line : window) {
       text += lines_for(line, ++number, request.n_best);
       if (line.parts.cuts_a_sentence) {
-        answers.warn_of(
+        processor.warn_of(
             number,
             fmt::format(
                 "longer than --max-length or the model's positions allow, so it is translated in {} parts",
                 line.parts.sources.size()));
       }
-      if (line.best.front().is_cut)
-        answers.warn_of(number, "its translation has met the length limit, and may be cut short");
+      if (line.best.front().truncated)
+        processor.warn_of(number, "its translation has reached the length limit, and may be cut short");
     }
-    if (!request.attention.empty()) add_maps(maps, request, first, window);
+    if (!request.attention.empty()) add_maps(maps, request, model, window);
     return text;
   });
   world.on_leader([&] {
     if (request.attention.empty()) return;
-    const std::string title = "Attention in " + request.decoding.models.front().string();
-    write_atomically(request.attention, attention_html(title, maps, first.vocabulary));
+    const std::string title = "Attention in " + request.options.models.front().string();
+    write_atomically(request.attention, attention_html(title, maps, model.view().vocabulary));
   });
   return exit_status::done;
 }

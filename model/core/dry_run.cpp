@@ -95,13 +95,14 @@ DryRun::DryRun(const EngineShape& shape) : counter_(std::make_unique<Counter>(sh
 
 DryRun::~DryRun() = default;
 
-LayerContext DryRun::context(const Batch& batch, bool training, bool recompute) {
+LayerContext DryRun::context(const Batch& batch, bool training, bool recompute, KvCache* cache) {
   const Engine engine{*counter_, *counter_, *counter_, type_};
   return {engine,
           kept_,
           scratch_,
           batch,
           {.dropout_stream = training ? std::optional(Random()) : std::nullopt,
+           .cache = cache,
            .recompute = recompute ? &layer_ : nullptr}};
 }
 

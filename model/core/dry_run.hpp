@@ -29,7 +29,7 @@ class DryRun {
   ~DryRun();
 
   /// No tensor of the context may be touched.
-  LayerContext context(const Batch& batch, bool training, bool recompute = false);
+  LayerContext context(const Batch& batch, bool training, bool recompute = false, KvCache* cache = nullptr);
 
   ArenaSizes footprint() const { return {kept_.peak(), scratch_.peak(), layer_.peak()}; }
 

@@ -1,32 +1,33 @@
-/// The keys and values that decoding has computed so far, for each attention layer.
+/// The KV cache: for each attention layer, the keys and values of the tokens that decoding has read so far.
 #pragma once
 
 #include <map>
 
+#include "model/core/batch.hpp"
 #include "parallel/devices/device.hpp"
 
 namespace heddle {
 
-/// Whoever decodes says in each batch which rows to write and to read, and so reuses those that are free.
+/// A dry run tells it the layers and their widths, and `reserve` then allocates their rows. Each batch says
+/// which rows it writes and reads. Cross-attention's rows are on the source side.
 class KvCache {
  public:
-  explicit KvCache(Device& device) : device_(device) {}
+  /// The layer's keys and values, a row for each token, in the type and the width of `fresh`.
+  Tensor of(int64_t layer, Side side, Tensor fresh);
 
-  /// The layer's table of at least `count` rows, which are like those of `fresh`. Its rows keep their
-  /// contents.
-  Tensor table(const void* layer, Tensor fresh, int64_t count);
+  /// Gives each layer at least so many rows on this side. The first `rows_to_keep` keep their contents.
+  void reserve(Device& device, Side side, int64_t rows, int64_t rows_to_keep = 0);
 
-  /// Of all the tables.
-  int64_t bytes() const;
+  /// Of one token, over all the layers.
+  int64_t row_bytes(Side side) const;
 
  private:
   struct Entry {
+    Tensor tensor;
     Buffer memory;
-    Tensor table;
   };
 
-  Device& device_;
-  std::map<const void*, Entry> entries_;
+  std::map<std::pair<int64_t, Side>, Entry> entries_;
 };
 
 }  // namespace heddle

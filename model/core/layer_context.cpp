@@ -61,17 +61,15 @@ void LayerContext::leave_block(int64_t block) {
   deferred_->emplace_back([this, block] { after_gradients(block); });
 }
 
-Tensor LayerContext::with_cached(const void* layer, Side side, Tensor fresh) {
+Tensor LayerContext::with_cached(int64_t layer, Side side, Tensor fresh) {
   if (mode_.cache == nullptr) return fresh;
+  const Tensor cached = mode_.cache->of(layer, side, fresh);
   if (side == Side::target) {
-    const Tensor table = mode_.cache->table(layer, fresh, std::ranges::max(batch_.cache_rows) + 1);
-    run(ScatterRows{fresh, cache_rows_, table});
-    return table;
+    run(ScatterRows{fresh, cache_rows_, cached});
+  } else {
+    memory.copy(fresh, cached.slice_rows({0, fresh.rows}));
   }
-  const Range real{0, std::ranges::find(batch_.source, no_token, &Token::id) - batch_.source.begin()};
-  const Tensor table = mode_.cache->table(layer, fresh, real.size());
-  memory.copy(fresh.slice_rows(real), table.slice_rows(real));
-  return table;
+  return cached;
 }
 
 }  // namespace heddle

@@ -90,7 +90,7 @@ class LayerContext {
 
   /// The keys and values that the layer's mask refers to: `fresh`, which are of this side's tokens, or
   /// when decoding the cache with them in it.
-  Tensor with_cached(const void* layer, Side side, Tensor fresh);
+  Tensor with_cached(int64_t layer, Side side, Tensor fresh);
 
   ActivationMemory memory;
   Tape tape;

@@ -3,7 +3,7 @@
 #include "io/storage/safetensors.hpp"
 #include "model/exchange/exchange.hpp"
 #include "model/exchange/family.hpp"
-#include "model/inference/loaded_model.hpp"
+#include "model/inference/open_models.hpp"
 
 namespace heddle {
 

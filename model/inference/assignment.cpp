@@ -2,13 +2,13 @@
 
 #include <numeric>
 
-#include "model/inference/inference_session.hpp"
+#include "model/inference/model_runner.hpp"
 
 namespace heddle {
 
 using Json = nlohmann::json;
 
-std::vector<Assignment> deal(std::span<const int64_t> costs, int replicas) {
+std::vector<Assignment> assign_to_replicas(std::span<const int64_t> costs, int replicas) {
   Assignment order(costs.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](int64_t item) { return costs[item]; });
@@ -22,11 +22,11 @@ std::vector<Assignment> deal(std::span<const int64_t> costs, int replicas) {
   return assignments;
 }
 
-Json spread(const ModelView& model, std::span<const int64_t> costs,
-            const std::function<Json(const Assignment&)>& work) {
-  const auto [replica, stage, shard] = model.place();
-  const Communicator replicas = model.world.everyone().split(model.layout.rank({0, stage, shard}));
-  const std::vector<Assignment> assignments = deal(costs, replicas.size());
+Json map_over_replicas(const ModelView& model, std::span<const int64_t> costs,
+                       const std::function<Json(const Assignment&)>& work) {
+  const auto [replica, stage, tensor_rank] = model.coordinates();
+  const Communicator replicas = model.world.everyone().split(model.layout.rank({0, stage, tensor_rank}));
+  const std::vector<Assignment> assignments = assign_to_replicas(costs, replicas.size());
 
   std::string own;
   std::exception_ptr failure;
@@ -49,9 +49,9 @@ Json spread(const ModelView& model, std::span<const int64_t> costs,
   return results;
 }
 
-Json spread_in_batches(const ModelView& model, std::span<const int64_t> costs, int64_t batch_cost,
-                       const std::function<Json(const Assignment&)>& work) {
-  return spread(model, costs, [&](const Assignment& assignment) {
+Json map_over_batches(const ModelView& model, std::span<const int64_t> costs, int64_t batch_cost,
+                      const std::function<Json(const Assignment&)>& work) {
+  return map_over_replicas(model, costs, [&](const Assignment& assignment) {
     Json::array_t results;
     for (auto next = assignment.begin(); next != assignment.end();) {
       Assignment batch;

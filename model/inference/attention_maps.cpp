@@ -3,8 +3,6 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "model/inference/inference_session.hpp"
-
 namespace heddle {
 
 namespace {
@@ -41,23 +39,22 @@ std::vector<AttentionMaps::Weights> softmax_of(const Attention& call, Device& de
 
 }  // namespace
 
-AttentionMaps attention_maps(const ModelView& model, std::vector<int32_t> source,
-                             std::vector<int32_t> target) {
+AttentionMaps attention_maps(ModelRunner& runner, std::vector<int32_t> source, std::vector<int32_t> target) {
+  const ModelView& model = runner.model();
   source.push_back(model.vocabulary.eos());
   target.push_back(model.vocabulary.eos());
   Batch batch;
   batch.add_pair(source, target, 0);
-  InferenceSession replica(model);
   nlohmann::json own = nlohmann::json::object();
-  replica.watch_attention(batch, [&](const std::string& name, const Attention& call) {
+  runner.run_with_hook(batch, [&](const std::string& name, const Attention& call) {
     own[name] = softmax_of(call, model.engine.device);
   });
 
   AttentionMaps maps{std::move(source), std::move(target)};
   std::string bytes;
   nlohmann::json::to_cbor(own, bytes);
-  for (const std::string& members : replica.members().all_gather(bytes)) {
-    const nlohmann::json layers = nlohmann::json::from_cbor(members);
+  for (const std::string& from_rank : runner.replica().all_gather(bytes)) {
+    const nlohmann::json layers = nlohmann::json::from_cbor(from_rank);
     for (const auto& [name, heads] : layers.items()) {
       for (const nlohmann::json& head : heads) maps.heads[name].push_back(head);
     }

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "model/inference/model_view.hpp"
+#include "model/inference/model_runner.hpp"
 
 namespace heddle {
 
@@ -15,8 +15,7 @@ struct AttentionMaps {
   std::map<std::string, std::vector<Weights>> heads;  ///< by names such as decoder/0/cross_attention
 };
 
-/// All ranks call it together, and all get the same. The pieces have no EOS.
-AttentionMaps attention_maps(const ModelView& model, std::vector<int32_t> source,
-                             std::vector<int32_t> target);
+/// All ranks call it together, and all get the same. The arguments have no EOS.
+AttentionMaps attention_maps(ModelRunner& runner, std::vector<int32_t> source, std::vector<int32_t> target);
 
 }  // namespace heddle

@@ -4,30 +4,32 @@
 
 namespace heddle {
 
-using enum Continuation::Kind;
+using enum TokenKind;
 
-bool Beam::allows(int64_t parent, Continuation::Kind kind) const {
+bool Beam::allows(int64_t parent, TokenKind kind) const {
   const Hypothesis& so_far = live_[parent];
-  const int64_t room = longest_ - std::ssize(so_far.pieces);
-  if (kind == end) return so_far.visible;
+  const int64_t room = max_length_ - std::ssize(so_far.tokens);
+  if (kind == eos) return so_far.visible;
   return room > (so_far.visible || kind == visible ? 0 : 1);
 }
 
 Hypothesis Beam::extend(const Continuation& continuation) const {
   Hypothesis child = live_[continuation.parent];
-  const auto length = static_cast<double>(child.pieces.size() + 1);
-  if (continuation.kind != end) child.pieces.push_back(continuation.piece);
+  child.parent = continuation.parent;
+  const auto length = static_cast<double>(child.tokens.size() + 1);
+  if (continuation.kind != eos) child.tokens.push_back(continuation.token);
   child.visible |= continuation.kind == visible;
   child.log_probability += continuation.log_probability;
   child.score =
       child.log_probability / std::pow((penalty_.offset + length) / (penalty_.offset + 1), penalty_.alpha);
-  child.is_cut = std::ssize(child.pieces) >= longest_;
-  if (spell_ && (child.is_cut || continuation.kind == end)) child.text = spell_(child);
+  child.truncated = std::ssize(child.tokens) >= max_length_;
+  if (detokenize_ && (child.truncated || continuation.kind == eos)) child.text = detokenize_(child);
   return child;
 }
 
 void Beam::finish(Hypothesis ended) {
-  const auto same = spell_ ? std::ranges::find(finished_, ended.text, &Hypothesis::text) : finished_.end();
+  const auto same =
+      detokenize_ ? std::ranges::find(finished_, ended.text, &Hypothesis::text) : finished_.end();
   if (same == finished_.end()) {
     finished_.push_back(std::move(ended));
   } else if (ended.score > same->score) {
@@ -41,15 +43,15 @@ void Beam::advance(std::vector<Continuation> continuations) {
     return live_[c.parent].log_probability + c.log_probability;
   });
 
-  // An end counts only if it is among the `width` best, which makes a width of one greedy.
+  // EOS counts only if it is among the `width` best, which makes a width of one greedy.
   std::vector<Hypothesis> next;
   for (int64_t rank = 0; rank < std::ssize(continuations) && std::ssize(next) < width_; ++rank) {
     const Continuation& continuation = continuations[rank];
-    if (continuation.kind != end) {
+    if (continuation.kind != eos) {
       Hypothesis child = extend(continuation);
       // At the limit it can only end, so its place goes to another if its text is taken.
       const auto is_taken = [&](const Hypothesis& other) { return other.text == child.text; };
-      if (spell_ && child.is_cut &&
+      if (detokenize_ && child.truncated &&
           (std::ranges::any_of(next, is_taken) || std::ranges::any_of(finished_, is_taken)))
         continue;
       next.push_back(std::move(child));

@@ -1,5 +1,5 @@
-/// The beam search for one sentence. It knows no model: each step, it is told what may follow each
-/// hypothesis.
+/// The beam search for one sentence. It knows no model: at each step it is given the candidate continuations
+/// of each hypothesis.
 #pragma once
 
 #include <functional>
@@ -12,22 +12,23 @@
 namespace heddle {
 
 struct Hypothesis {
-  std::vector<int32_t> pieces;  ///< without EOS
+  std::vector<int32_t> tokens;  ///< without EOS
+  int64_t parent = 0;           ///< among the live hypotheses of the step before
   double log_probability = 0;
-  double score = 0;                 ///< divided by the length penalty
-  bool visible = false;             ///< whether its text is more than white space
-  bool is_cut = false;              ///< it has met the length limit
-  std::string text = {};            ///< once it has ended, or met that limit
-  std::vector<int32_t> cache_rows;  ///< where its tokens' keys and values lie
+  double score = 0;        ///< divided by the length penalty
+  bool visible = false;    ///< whether its text is more than white space
+  bool truncated = false;  ///< it has reached the length limit
+  std::string text = {};   ///< once it has ended, or reached that limit
 };
 
-struct Continuation {
-  enum class Kind { visible, blank, end };
+/// A blank token is only white space.
+enum class TokenKind { visible, blank, eos };
 
+struct Continuation {
   int64_t parent;  ///< among the live hypotheses
-  Kind kind;
-  int32_t piece;
-  double log_probability;  ///< of this piece alone
+  TokenKind kind;
+  int32_t token;
+  double log_probability;  ///< of this token alone
 };
 
 /// Scores are ln P / ((offset + length) / (offset + 1))^alpha, with EOS counted. The defaults are the
@@ -40,27 +41,28 @@ struct LengthPenalty {
 class Beam {
  public:
   /// Gives the text of a hypothesis that has ended.
-  using Speller = std::function<std::string(const Hypothesis&)>;
+  using Detokenizer = std::function<std::string(const Hypothesis&)>;
 
-  /// A hypothesis has at most `longest` pieces, with those of the `start`. Of those that `spell` the same
+  /// A hypothesis has at most `max_length` tokens, with those of the `start`. Of those that have the same
   /// text, only the best is kept.
-  Beam(int64_t width, LengthPenalty penalty, int64_t longest, Hypothesis start = {}, Speller spell = {})
+  Beam(int64_t width, LengthPenalty penalty, int64_t max_length, Hypothesis start = {},
+       Detokenizer detokenize = {})
       : width_(width),
         penalty_(penalty),
-        longest_(longest),
-        spell_(std::move(spell)),
+        max_length_(max_length),
+        detokenize_(std::move(detokenize)),
         live_{std::move(start)} {}
 
   /// None once the search has ended.
-  std::span<Hypothesis> live() { return live_; }
+  std::span<const Hypothesis> live() const { return live_; }
 
   /// The best first. None is blank.
   const std::vector<Hypothesis>& finished() const { return finished_; }
 
-  /// A translation is neither blank nor too long.
-  bool allows(int64_t parent, Continuation::Kind kind) const;
+  /// Whether such a token may follow a live hypothesis, which must end neither blank nor too long.
+  bool allows(int64_t parent, TokenKind kind) const;
 
-  /// Takes each live hypothesis's end, and at least its `width` likeliest pieces of either kind.
+  /// Takes each live hypothesis's EOS, and at least its `width` likeliest other tokens.
   void advance(std::vector<Continuation> continuations);
 
  private:
@@ -69,8 +71,8 @@ class Beam {
 
   int64_t width_;
   LengthPenalty penalty_;
-  int64_t longest_;
-  Speller spell_;
+  int64_t max_length_;
+  Detokenizer detokenize_;
   std::vector<Hypothesis> live_;
   std::vector<Hypothesis> finished_;
 };

@@ -6,8 +6,8 @@
 
 namespace heddle {
 
-Evaluation evaluate(const ModelView& model, std::span<const TextPair> text,
-                    const Translator::Settings& settings, Tokenizer tokenizer) {
+Evaluation evaluate(Model model, std::span<const TextPair> text, const TranslateSettings& settings,
+                    Tokenizer tokenizer) {
   Lines sources;
   std::array<Lines, 1> references;
   for (const auto& [source, reference] : text) {
@@ -16,7 +16,7 @@ Evaluation evaluate(const ModelView& model, std::span<const TextPair> text,
   }
   Lines translations;
   Lines hypotheses;
-  for (const TranslatedLine& line : Translator(model, settings).translate(sources)) {
+  for (const TranslatedLine& line : model.translate(sources, settings)) {
     translations.push_back(line.best.front().text);
     hypotheses.push_back(composed(translations.back()));
   }

@@ -4,7 +4,7 @@
 
 #include "io/data/dataset_files.hpp"
 #include "io/scoring/tokenizer_names.hpp"
-#include "model/inference/translator.hpp"
+#include "model/inference/model.hpp"
 
 namespace heddle {
 
@@ -16,8 +16,8 @@ struct Evaluation {
 
 /// Both sides are compared in NFC, the only form that a model learns to write.
 /// All ranks call it together with the same text, and all get the same result. It leaves the weights as they
-/// are, and frees its activations and cache before it returns.
-Evaluation evaluate(const ModelView& model, std::span<const TextPair> text,
-                    const Translator::Settings& settings, Tokenizer tokenizer = Tokenizer::v13a);
+/// are, and frees its activations and KV cache before it returns.
+Evaluation evaluate(Model model, std::span<const TextPair> text, const TranslateSettings& settings,
+                    Tokenizer tokenizer = Tokenizer::v13a);
 
 }  // namespace heddle

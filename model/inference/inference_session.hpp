@@ -1,73 +1,79 @@
-/// Forward passes over batches of any size, through the ranks that hold one copy of the model. They all give
-/// the same batch, and all get the same result on the host.
+/// Incremental decoding. `prefill` reads a batch of prompts, and each `decode` then adds a token to each
+/// sequence, in one pass through the same layers as in training. The session owns the KV cache: sequences
+/// share the rows of their common prefix, and rows that no sequence reads any more are reused.
 #pragma once
 
-#include "model/core/dry_run.hpp"
-#include "model/inference/model_view.hpp"
+#include "model/inference/model_runner.hpp"
 
 namespace heddle {
 
-/// An error that all the ranks of one replica throw at the same point.
-class InferenceError : public Error {
- public:
-  using Error::Error;
+struct Prompt {
+  std::vector<int32_t> tokens;  ///< the source or, for a model that has none, the start of the text
+  int64_t max_steps = 0;        ///< calls of `decode` that its sequences take part in
 };
 
-inline void require_finite(double sum) {
-  if (!std::isfinite(sum))
-    throw InferenceError("the model's output is not finite: its training had diverged");
-}
-
-/// Over the whole vocabulary, for each of LmHead's rows, padding included.
-struct Prediction {
-  std::vector<Candidate> best;  ///< [rows, count], the best first
-  std::vector<LogitSummary> summaries;
+/// What the steps after a prefill may ask for.
+struct SessionLimits {
+  int64_t beam = 1;            ///< sequences for each prompt
+  int64_t candidates = 1;      ///< that `decode` returns for each sequence
+  bool probabilities = false;  ///< whether `decode_probabilities` is called
 };
 
+/// A sequence of a step: a sequence of the step before, and one more token.
+struct NextToken {
+  int32_t token;   ///< at the first step the last token of a decoder's prompt, or no_token
+  int64_t parent;  ///< its index in the step before; at the first step, the prompt's
+};
+
+/// Several models are an ensemble, whose probabilities are averaged. They lie on the same ranks and have one
+/// vocabulary, but their shapes may differ. The ranks of a replica make each call together.
 class InferenceSession {
  public:
   /// All ranks of the job make theirs together.
-  explicit InferenceSession(const ModelView& model);
+  explicit InferenceSession(std::span<const ModelView> models);
 
-  const ModelView& model() const { return model_; }
-  const Vocabulary& vocabulary() const { return model_.vocabulary; }
+  /// Of the first model, for batches of whole sequences.
+  ModelRunner& runner() { return members_.front().runner; }
+  const ModelView& model() const { return members_.front().runner.model(); }
 
-  const Communicator& members() const { return members_; }
+  /// Forgets all sequences, sizes the memory for this batch from a dry run, and reads the prompts, of which
+  /// there is at least one.
+  void prefill(std::span<const Prompt> prompts, SessionLimits limits);
 
-  /// `count` is at most the size of the vocabulary.
-  Prediction predict(Batch batch, KvCache* cache, int64_t count);
+  /// A row for each sequence, perhaps followed by padding. The label in each summary is EOS.
+  TopTokens decode(std::span<const NextToken> step);
 
-  /// Only puts the batch's keys and values into the cache.
-  void remember(Batch batch, KvCache& cache);
+  /// The same step, with the whole softmax as its result: [rows, vocabulary].
+  std::vector<float> decode_probabilities(std::span<const NextToken> step);
 
-  /// The last layer's output for each target row, padding included: [rows, d_model].
-  std::vector<float> states(Batch batch);
-
-  /// Of every piece, for each target row, padding included: [rows, vocabulary].
-  std::vector<float> probabilities(Batch batch, KvCache& cache);
-
-  /// -ln P of each target row's label.
-  std::vector<float> surprisals(Batch batch);
-
-  /// Shows each attention's call, on the ranks that hold its layer, while its tensors last.
-  using Watcher = decltype(LayerContext::on_attention);
-  void watch_attention(Batch batch, const Watcher& watcher);
+  /// The device memory that a rank with these chunks needs, if no sequence ends early or shares a prefix.
+  static int64_t max_bytes(std::span<const ModelChunk> chunks, const EngineShape& shape, bool has_source,
+                           std::span<const Prompt> prompts, SessionLimits limits);
 
  private:
-  using LastStep = std::function<void(const Head&, Tensor, LayerContext&)>;
+  struct Member {
+    ModelRunner runner;
+    KvCache cache;
+    ArenaSizes activations;  ///< from the dry run
+  };
 
-  void forward(Batch& batch, KvCache* cache, const LastStep& last_step = {}, const Watcher& watcher = {});
-  void run_chunks(LayerContext& context, const LastStep& last_step, bool real) const;
-  void transfer(Transfer::Direction direction, States states) const;
+  struct Sequence {
+    Range source_rows;
+    std::vector<int32_t> cache_rows;  ///< of its tokens, in order
+  };
 
-  template <class T>
-  std::vector<std::vector<T>> from_last_stage(std::span<const T> on_device) const;
+  Batch advance(std::span<const NextToken> step);
 
-  ModelView model_;
-  Communicator members_;
-  ArenaSizes room_{-1, -1};
-  Arena kept_;
-  Arena scratch_;
+  std::vector<Member> members_;
+  int64_t candidates_ = 0;
+  int64_t cache_rows_ = 0;  ///< that are reserved
+  int64_t max_cache_rows_ = 0;
+  std::vector<Sequence> sequences_;
 };
+
+/// Finite even for a probability that has been rounded to 0.
+inline float log_of(float probability) {
+  return std::log(std::max(probability, std::numeric_limits<float>::min()));
+}
 
 }  // namespace heddle

@@ -1,4 +1,5 @@
-/// A model that already lies on the ranks. Decoding borrows it, from a loaded file or from training.
+/// A model whose weights are already on the ranks' devices. Inference borrows them, from a loaded file or
+/// from the trainer.
 #pragma once
 
 #include "io/data/training_record.hpp"
@@ -14,20 +15,20 @@ struct ModelView {
   Layout layout;
   Engine engine;
   Group& pipeline;
-  /// This rank's runs of the chain of blocks, in order. Run c of the whole chain lies on pipeline rank
-  /// c % pipeline.size(), and a pipeline of one has a single run.
+  /// This rank's chunks, in order. Chunk c of the whole model lies on pipeline rank c % pipeline.size(), and
+  /// a pipeline of one rank has a single chunk.
   std::span<ModelChunk> chunks;
   Vocabulary vocabulary;
   ModelConfig config = {};
   std::optional<TrainingRecord> trained_on = {};
 
-  /// Whether what it writes may have several lines.
+  /// Whether the text that it generates may have several lines.
   bool writes_line_ends() const { return !config.has_source() && trained_on && trained_on->has_line_ends; }
-  MeshCoordinate place() const { return layout.coordinates(world.everyone().rank()); }
+  MeshCoordinate coordinates() const { return layout.coordinates(world.everyone().rank()); }
 };
 
-/// The most tokens of a text that all the models can read.
-inline int64_t positions_of(std::span<const ModelView> models) {
+/// The longest sequence that all the models can read.
+inline int64_t max_positions(std::span<const ModelView> models) {
   int64_t positions = std::numeric_limits<int32_t>::max();
   for (const ModelView& model : models) {
     if (model.config.positions == Positions::learned)

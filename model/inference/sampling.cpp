@@ -9,7 +9,7 @@ namespace heddle {
 namespace {
 
 /// Of equal weights, the lower index counts as the likelier.
-void keep_the_likeliest(std::span<float> weights, const Sampling& sampling) {
+void keep_top_k_top_p(std::span<float> weights, const Sampling& sampling) {
   double total = std::accumulate(weights.begin(), weights.end(), 0.0);
   // Weights below this have less than 1 - top_p all together, and need no sorting.
   const double least =
@@ -36,28 +36,28 @@ void keep_the_likeliest(std::span<float> weights, const Sampling& sampling) {
 
 }  // namespace
 
-/// Each index waits an exponential time, at the rate of its weight, and the first wins. Unlike a point on the
-/// running sum, that does not move when another batch or layout rounds the weights differently.
-int32_t draw_by_weight(std::span<float> weights, const Sampling& sampling, Random random) {
+/// The Gumbel-max trick, as the argmax of weight / Exp(1). Unlike a point on the cumulative sum, that does
+/// not move when another batch or layout rounds the weights differently.
+int32_t sample_index(std::span<float> weights, const Sampling& sampling, Random random) {
   if (sampling.temperature != 1) {
     const float most = std::ranges::max(weights);
     const auto power = static_cast<float>(1 / sampling.temperature);
     for (float& weight : weights) weight = std::pow(weight / most, power);
   }
-  if (sampling.top_k > 0 || sampling.top_p < 1) keep_the_likeliest(weights, sampling);
+  if (sampling.top_k > 0 || sampling.top_p < 1) keep_top_k_top_p(weights, sampling);
 
-  int32_t winner = 0;
-  double speed = 0;
+  int32_t best = 0;
+  double best_key = 0;
   for (int32_t i = 0; i < std::ssize(weights); ++i) {
-    // The time is never less than the uniform number, which spares nearly every logarithm.
+    // The exponential variate is never less than the uniform one, which saves nearly every logarithm.
     const double uniform = random.uniform(i);
-    if (weights[i] <= speed * uniform) continue;
+    if (weights[i] <= best_key * uniform) continue;
     const double own = weights[i] / -std::log1p(-uniform);
-    if (own <= speed) continue;
-    speed = own;
-    winner = i;
+    if (own <= best_key) continue;
+    best_key = own;
+    best = i;
   }
-  return winner;
+  return best;
 }
 
 }  // namespace heddle

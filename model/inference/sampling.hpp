@@ -1,4 +1,4 @@
-/// Draws a piece at random, by its probability.
+/// Samples a token, with temperature, top-k and top-p (nucleus) sampling.
 #pragma once
 
 #include <span>
@@ -17,6 +17,6 @@ struct Sampling {
 };
 
 /// An index into the weights, of which one must be positive. They are overwritten.
-int32_t draw_by_weight(std::span<float> weights, const Sampling& sampling, Random random);
+int32_t sample_index(std::span<float> weights, const Sampling& sampling, Random random);
 
 }  // namespace heddle

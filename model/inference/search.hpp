@@ -1,10 +1,9 @@
-/// Beam search or sampling, over a batch of sentences. A step is a batch of one token per live hypothesis,
-/// which goes through the same layers as in training and finds the earlier tokens' keys and values in the
-/// cache.
+/// Beam search or sampling, over a batch of sentences. Each step gives the session one token for each live
+/// hypothesis, with the index of its parent.
 #pragma once
 
 #include "model/inference/beam.hpp"
-#include "model/inference/ensemble.hpp"
+#include "model/inference/inference_session.hpp"
 #include "model/inference/sampling.hpp"
 
 namespace heddle {
@@ -13,59 +12,52 @@ namespace heddle {
 struct SearchSettings {
   int64_t beam = 4;
   LengthPenalty length_penalty;
-  int64_t extra_length = 50;         ///< pieces that a result may have beyond its source's or its prompt's
   std::optional<Sampling> sampling;  ///< in place of the search, with a beam of one
-  int64_t longest = std::numeric_limits<int32_t>::max();  ///< pieces of a result, with its prompt
-  /// A source counts for so many times its length, but for no more than the longest target.
-  double length_ratio = 1;
-  int64_t longest_target = 0;
+
+  /// What the samples for a line are drawn from, by its number from 0.
+  Random random_for_line(int64_t line) const {
+    return Random(sampling.value_or(Sampling()).seed).at("samples").at(line);
+  }
 };
 
-/// What the samples for a line are drawn from, by its number from 0.
-inline Random stream_of_line(const SearchSettings& settings, int64_t line) {
-  return Random(settings.sampling.value_or(Sampling()).seed).at("samples").at(line);
-}
+struct SearchInput {
+  std::vector<int32_t> tokens;  ///< a source with EOS, or a decoder's prompt, which the hypotheses begin with
+  int64_t max_length = 0;       ///< of a hypothesis, without EOS
+  Random random = {};           ///< for sampling
+  std::string forced_text = {};  ///< that the new tokens must begin with, which needs a beam of one
+};
 
 /// The ranks of a replica search together, and each keeps the same beams.
 class Search {
  public:
   /// All ranks of the job make theirs together.
-  Search(std::span<const ModelView> models, SearchSettings settings);
+  explicit Search(std::span<const ModelView> models);
 
-  /// For each source, which ends in EOS, its finished hypotheses, the best first. Sampling needs a stream for
-  /// each. For a decoder alone they are prompts, with no EOS, which the hypotheses begin with; what
-  /// follows a prompt begins with its `opening`, if it has one, which needs a beam of one.
-  std::vector<std::vector<Hypothesis>> run(std::span<const std::vector<int32_t>> sources,
-                                           std::span<const Random> streams = {},
-                                           std::span<const std::string> openings = {});
+  InferenceSession& session() { return session_; }
 
-  int64_t cache_bytes() const { return models_.cache_bytes(); }
+  /// For each input its finished hypotheses, the best first.
+  std::vector<std::vector<Hypothesis>> run(std::span<const SearchInput> inputs,
+                                           const SearchSettings& settings);
 
  private:
   struct Sentence {
-    Range source_rows;
     Beam beam;
-    Random stream = {};
-    std::string opening = {};  ///< what is left of it
+    int64_t first_row;  ///< of its hypotheses, in the latest step
+    Random random;
+    std::string forced_text;  ///< what is left of it
   };
 
-  /// Each adds what the model reads of it before the first step.
-  Sentence begin_translation(std::span<const int32_t> source, Batch& batch) const;
-  Sentence begin_continuation(std::span<const int32_t> prompt, Batch& batch) const;
-  Beam beam_of(int64_t longest, Hypothesis start) const;
-  std::string spell(const Hypothesis& ended) const;
-  /// The rows of the KV cache that a live hypothesis reads. The others are free.
-  static std::vector<bool> rows_in_use(std::span<Sentence> sentences);
-  void add_live_tokens(std::span<Sentence> sentences, Batch& batch) const;
-  /// Each takes a step.
-  void search(std::span<Sentence> sentences, const Batch& batch);
-  void sample(std::span<Sentence> sentences, const Batch& batch);
-  Continuation draw_for(Sentence& sentence, std::span<const float> probabilities) const;
+  std::string detokenize(const Hypothesis& finished) const;
+  static std::vector<NextToken> next_step(std::span<Sentence> sentences);
+  void extend_beams(std::span<Sentence> sentences, const TopTokens& top, int64_t candidates) const;
+  void sample(std::span<Sentence> sentences, std::span<const float> probabilities,
+              const Sampling& sampling) const;
+  Continuation sample_token(Sentence& sentence, std::span<const float> probabilities,
+                            const Sampling& sampling) const;
 
-  Ensemble models_;
-  SearchSettings settings_;
-  std::vector<std::optional<Continuation::Kind>> kinds_;  ///< of each piece that may be chosen
-  int64_t candidates_;  ///< for each hypothesis: enough to fill the beam with visible pieces alone
+  InferenceSession session_;
+  Vocabulary vocabulary_;
+  std::vector<std::optional<TokenKind>> kinds_;  ///< of each token that may be generated
 };
 
 }  // namespace heddle

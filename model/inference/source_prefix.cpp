@@ -12,7 +12,7 @@ namespace heddle {
 namespace {
 
 /// As a vocabulary sees it.
-std::string tidied(std::string_view text) { return boost::trim_copy(canonical(text)); }
+std::string normalized(std::string_view text) { return boost::trim_copy(canonical(text)); }
 
 }  // namespace
 
@@ -22,42 +22,36 @@ std::optional<TrainingRecord> record_of(std::span<const ModelView> models) {
   return record;
 }
 
-TaskPrefix TaskPrefix::together(std::span<const ModelView> models, const std::optional<std::string>& chosen) {
-  std::optional<TaskPrefix> prefix;
-  models.front().world.together([&] { prefix = TaskPrefix(models, chosen); });
-  return std::move(prefix).value();
-}
-
 TaskPrefix::TaskPrefix(std::span<const ModelView> models, const std::optional<std::string>& chosen)
     : vocabulary_(models.front().vocabulary) {
   const TrainingRecord record = record_of(models).value_or(TrainingRecord{.prefixes = {""}});
   std::set<std::string> prefixes;
-  for (const std::string& prefix : record.prefixes) prefixes.insert(tidied(prefix));
+  for (const std::string& prefix : record.prefixes) prefixes.insert(normalized(prefix));
   if (prefixes.empty() && !chosen)
     throw InputError("the models were trained with different prefixes; choose one with --prefix");
   // Data without a recorded prefix may have had any in its text.
   const bool takes_any = prefixes.erase("") > 0 || prefixes.empty();
   if (chosen) {
-    usual_ = tidied(*chosen);
-    const auto opens_it = [&](const std::string& prefix) { return has_prefix(*usual_, prefix); };
-    if (!takes_any && !usual_->empty() && std::ranges::none_of(prefixes, opens_it)) {
+    default_ = normalized(*chosen);
+    const auto is_its_prefix = [&](const std::string& prefix) { return has_prefix(*default_, prefix); };
+    if (!takes_any && !default_->empty() && std::ranges::none_of(prefixes, is_its_prefix)) {
       throw InputError("--prefix '{}': the model was trained with '{}'; give that, or --no-prefix for none",
                        *chosen, fmt::join(prefixes, "' or '"));
     }
-    if (!usual_->empty()) prefixes.insert(*usual_);
+    if (!default_->empty()) prefixes.insert(*default_);
   } else if (takes_any || prefixes.size() == 1) {
-    usual_ = takes_any ? "" : *prefixes.begin();
+    default_ = takes_any ? "" : *prefixes.begin();
   }
   known_.assign(prefixes.rbegin(), prefixes.rend());
 }
 
 TaskPrefix::Source TaskPrefix::apply(std::string_view line, int64_t number) const {
-  const std::string text = known_.empty() ? "" : tidied(line);
+  const std::string text = known_.empty() ? "" : normalized(line);
   for (const std::string& prefix : known_) {
     if (has_prefix(text, prefix))
       return {vocabulary_.encode(prefix), boost::trim_copy(text.substr(prefix.size()))};
   }
-  if (usual_ || is_blank_line(line)) return {vocabulary_.encode(usual_.value_or("")), std::string(line)};
+  if (default_ || is_blank_line(line)) return {vocabulary_.encode(default_.value_or("")), std::string(line)};
   throw InputError(
       "the model was trained with several prefixes, and line {} has none of them; give --prefix '{}'", number,
       fmt::join(known_, "' or --prefix '"));

@@ -1,4 +1,4 @@
-/// The task prefix that goes before a source: the one that the model was trained with, once.
+/// Puts the task prefix that the model was trained with before each source that lacks it.
 #pragma once
 
 #include "model/inference/model_view.hpp"
@@ -15,20 +15,17 @@ class TaskPrefix {
     std::string text;  ///< the rest of the line
   };
 
-  /// All ranks call it together. It refuses a `chosen` prefix that the models are known not to have learned,
-  /// unless that is empty.
-  static TaskPrefix together(std::span<const ModelView> models, const std::optional<std::string>& chosen);
+  /// Refuses a `chosen` prefix that the models are known not to have learned, unless it is empty.
+  TaskPrefix(std::span<const ModelView> models, const std::optional<std::string>& chosen);
 
   /// A line that begins with a prefix keeps that one. Refuses a line, by its `number`, that has none where
   /// there is a choice to make.
   Source apply(std::string_view line, int64_t number) const;
 
  private:
-  TaskPrefix(std::span<const ModelView> models, const std::optional<std::string>& chosen);
-
   Vocabulary vocabulary_;
-  std::vector<std::string> known_;    ///< each before any that it begins with; none is empty
-  std::optional<std::string> usual_;  ///< for a line that has none
+  std::vector<std::string> known_;      ///< each before any that it begins with; none is empty
+  std::optional<std::string> default_;  ///< for a line that has none
 };
 
 }  // namespace heddle

@@ -12,7 +12,7 @@ namespace heddle {
 SourceSplitter::SourceSplitter(std::span<const ModelView> models, int64_t max_length, bool splits_sentences)
     : vocabulary_(models.front().vocabulary),
       max_length_(max_length),
-      positions_(positions_of(models)),
+      positions_(max_positions(models)),
       usual_source_(record_of(models).value_or(TrainingRecord{.usual_source = max_length}).usual_source),
       splits_sentences_(splits_sentences),
       tags_(record_of(models).value_or(TrainingRecord()).tags) {
@@ -40,9 +40,9 @@ SourceParts SourceSplitter::split(const TaskPrefix::Source& line) const {
   const std::vector<int32_t> whole = vocabulary_.encode(line.text);
   const int64_t room = std::clamp<int64_t>(positions_ - 1 - std::ssize(line.prefix), 1, max_length_);
   SourceParts parts;
-  const auto add = [&](std::span<const int32_t> tag_pieces, std::span<const int32_t> words) {
+  const auto add = [&](std::span<const int32_t> tag_tokens, std::span<const int32_t> words) {
     std::vector<int32_t>& source = parts.sources.emplace_back(line.prefix);
-    source.insert(source.end(), tag_pieces.begin(), tag_pieces.end());
+    source.insert(source.end(), tag_tokens.begin(), tag_tokens.end());
     source.insert(source.end(), words.begin(), words.end());
     source.push_back(vocabulary_.eos());
   };
@@ -54,22 +54,22 @@ SourceParts SourceSplitter::split(const TaskPrefix::Source& line) const {
   std::string tags = line.text.substr(0, end_of_tags(line.text.substr(0, 1024)));
   if (std::ssize(vocabulary_.encode(tags)) >= room || is_blank_line(line.text.substr(tags.size())))
     tags.clear();
-  const std::vector<int32_t> tag_pieces = vocabulary_.encode(tags);
+  const std::vector<int32_t> tag_tokens = vocabulary_.encode(tags);
   const std::string text = line.text.substr(tags.size());
   for (std::string& sentence : splits_sentences_ ? sentences_of(text) : std::vector{text}) {
     boost::trim(sentence);
-    const std::vector<int32_t> pieces = vocabulary_.encode(sentence);
-    if (pieces.empty()) continue;
+    const std::vector<int32_t> tokens = vocabulary_.encode(sentence);
+    if (tokens.empty()) continue;
     if (const std::vector<int32_t> tagged = vocabulary_.encode(tags + sentence); std::ssize(tagged) <= room) {
       add({}, tagged);
       continue;
     }
     parts.cuts_a_sentence = true;
-    for (std::span rest = pieces; !rest.empty();) {
+    for (std::span rest = tokens; !rest.empty();) {
       const int64_t left = std::ssize(rest);
       const std::span words =
-          vocabulary_.first_words(rest, divide_up(left, divide_up(left, room - std::ssize(tag_pieces))));
-      add(tag_pieces, words);
+          vocabulary_.first_words(rest, divide_up(left, divide_up(left, room - std::ssize(tag_tokens))));
+      add(tag_tokens, words);
       rest = rest.subspan(words.size());
     }
   }

@@ -8,14 +8,14 @@
 namespace heddle {
 
 struct SourceParts {
-  std::vector<std::vector<int32_t>>
-      sources;  ///< each has the prefix, the line's tags and EOS; a blank line has none
+  /// Each has the prefix, the line's tags and EOS. A blank line has none.
+  std::vector<std::vector<int32_t>> sources;
   bool cuts_a_sentence = false;
 };
 
 class SourceSplitter {
  public:
-  /// No part has more than `max_length` pieces, or more than the models have positions for.
+  /// No part has more than `max_length` tokens, or more than the models have positions for.
   SourceSplitter(std::span<const ModelView> models, int64_t max_length, bool splits_sentences);
 
   /// A line that is longer than nearly all training sources gives a part for each sentence. One that is still

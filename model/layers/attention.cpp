@@ -18,7 +18,8 @@ std::pair<Tensor, Tensor> split_columns(Tensor tensor, int64_t at) {
 
 MultiHeadAttention::MultiHeadAttention(Parameters& parameters, const ModelConfig& config,
                                        const std::string& name, Side side)
-    : side_(side),
+    : layer_(parameters.block()),
+      side_(side),
       all_heads_(config.heads),
       heads_(parameters.share(config.heads)),
       keys_{config.heads * config.d_k, heads_.scaled(config.d_k)},
@@ -72,7 +73,7 @@ Tensor SelfAttention::forward(Tensor x, LayerContext& context) const {
   AttentionMask mask = context.self_mask(side_);
   mask.causal = causal_;
   const Tensor y =
-      attend(queries, causal_ ? context.with_cached(this, side_, keys_values) : keys_values, mask, context);
+      attend(queries, causal_ ? context.with_cached(layer_, side_, keys_values) : keys_values, mask, context);
   context.tape.save(input);
   return y;
 }
@@ -93,12 +94,12 @@ CrossAttention::CrossAttention(Parameters& parameters, const ModelConfig& config
       key_value_(parameters, {{name + "/key", keys_}, {name + "/value", values_}}, config.d_model,
                  projection_gain) {}
 
-/// After the first step of decoding the batch has no source, and every key comes from the cache.
+/// After the prefill a decoding step's batch has no source, and every key comes from the cache.
 Tensor CrossAttention::forward(Tensor x, LayerContext& context) const {
   const Tensor input = context.tensor_parallel.all_gather(x);
   const Tensor queries = query_.forward(input, context);
   const Tensor keys_values =
-      context.with_cached(this, Side::source, key_value_.forward(context.encoder_output, context));
+      context.with_cached(layer_, Side::source, key_value_.forward(context.encoder_output, context));
   const Tensor y = attend(queries, keys_values, context.cross_mask(), context);
   context.tape.save(input);
   return y;

@@ -97,7 +97,7 @@ TEST_F(DecodingDefaults, TheLengthLimitFollowsTheTargetsAndFallsBetweenCharacter
   EXPECT_EQ(lines_of(output_of({"translate", model}, "ba\nki\n")), thai);
   for (const char* extra : {"9", "10", "11"}) {
     const Outcome cut = run(program() + Words{"translate", model, "--extra-length", extra}, "\nba\n");
-    EXPECT_THAT(cut, Exits(0, ":2: its translation has met the length limit"));
+    EXPECT_THAT(cut, Exits(0, ":2: its translation has reached the length limit"));
     EXPECT_THAT(thai.front(), testing::StartsWith(lines_of(cut.out).at(1)));
   }
 }

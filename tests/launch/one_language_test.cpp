@@ -173,7 +173,7 @@ TEST_F(OneLanguage, GenerateIsGreedyUnlessItIsToldToSample) {
 TEST_F(OneLanguage, GenerateReadsTheEndOfALongLineAndKeepsAllOfIt) {
   const Words generate{"generate", trained("decoder"), "--context", "8", "--seed", "1", "--temperature", "9"};
   const Outcome outcome = run(program() + generate, "ta ta ta ba di ku mi ru\n");
-  EXPECT_THAT(outcome, Exits(0, ":1: too long", "first 3 pieces"));
+  EXPECT_THAT(outcome, Exits(0, ":1: too long", "first 3 tokens"));
   EXPECT_THAT(run(program() + generate + Words{"ba di"}), Exits(2, "standard input"));
   EXPECT_EQ(outcome.out, "ta ta ta " + output_of(generate, "ba di ku mi ru\n"));
 }

@@ -185,7 +185,7 @@ TEST_F(Translate, ResumesAfterTheLastWholeLineWhereverItWasCut) {
   EXPECT_THAT(run(program() + translating(files)), Exits(2, "without --n-best"));
   small.folder().write("out", "kept\nas it is\npart");
   EXPECT_THAT(run(program() + translating({"--output", small.path("out"), "--resume"}), "ba\n"),
-              Exits(2, "answers 2 lines", "only 1"));
+              Exits(2, "results for 2 lines", "only 1"));
   EXPECT_EQ(contents(small.path("out")), "kept\nas it is\npart");
   EXPECT_THAT(run(program(2) + translating(files)), Exits(0, "resuming after line 2"));
   EXPECT_THAT(lines_of(contents(small.path("out"))),

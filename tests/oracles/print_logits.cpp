@@ -6,8 +6,7 @@
 #include <iterator>
 #include <sstream>
 
-#include "model/inference/inference_session.hpp"
-#include "model/inference/loaded_model.hpp"
+#include "model/inference/model.hpp"
 #include "parallel/core/threads.hpp"
 
 namespace heddle {
@@ -16,19 +15,18 @@ namespace {
 void print_logits(const fs::path& path) {
   start_threads(1);
   const World world;
-  const Backend backend = open_backend(DeviceKind::cpu, world);
-  const LoadedModel loaded(StoredModel(path), world, {}, backend, DType::fp32);
-  InferenceSession replica(loaded.view());
-  const int64_t pieces = replica.vocabulary().size();
+  const Capability any = capabilities_of(checked_config(StoredModel(path))).front();
+  Model model = Model::load({&path, 1}, world, {any, DeviceKind::cpu});
+  const int64_t vocabulary = model.view().vocabulary.size();
   for (std::string line; std::getline(std::cin, line);) {
     std::istringstream words(line);
     const std::vector<int32_t> ids{std::istream_iterator<int32_t>(words), {}};
     Batch batch;
     batch.add_pair({}, std::vector(ids.size(), 0), 0, ids);
-    const Prediction prediction = replica.predict(batch, nullptr, pieces);
+    const TopTokens top = model.runner().top_tokens(batch, vocabulary);
     for (int64_t row = 0; row < std::ssize(ids); ++row) {
-      std::vector<float> logits(pieces);
-      for (const auto [logit, id] : std::span(prediction.best).subspan(row * pieces, pieces))
+      std::vector<float> logits(vocabulary);
+      for (const auto [logit, id] : std::span(top.best).subspan(row * vocabulary, vocabulary))
         logits[id] = logit;
       fmt::print("{}\n", fmt::join(logits, " "));
     }

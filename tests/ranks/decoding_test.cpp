@@ -3,7 +3,6 @@
 
 #include "model/backend/backend.hpp"
 #include "model/inference/evaluation.hpp"
-#include "model/inference/scorer.hpp"
 #include "tests/ranks/world.hpp"
 #include "tests/support/small_run.hpp"
 
@@ -36,20 +35,20 @@ class PlacedModel {
         mesh_(world().everyone(), layout_, backend_.make_group),
         parameters_(layout_.tensor, mesh_.tensor->rank(), DType::fp32) {
     const ModelConfig config{vocabulary().size(), 2, 3, 16, 7, 4, 5, 23};
-    const int runs = layout_.pipeline * placement.chunks_per_rank;
-    for (int run = mesh_.pipeline->rank(); run < runs; run += layout_.pipeline) {
-      chunks_.emplace_back(parameters_, config, split(block_count(config), runs, run));
+    const int chunks = layout_.pipeline * placement.chunks_per_rank;
+    for (int chunk = mesh_.pipeline->rank(); chunk < chunks; chunk += layout_.pipeline) {
+      chunks_.emplace_back(parameters_, config, split(block_count(config), chunks, chunk));
     }
     parameters_.allocate_values(*backend_.device);
     parameters_.load(*backend_.device, parameters_.initial_values(5));
   }
 
-  ModelView view() {
+  Model model(int64_t batch_tokens = 2048) {
     const Engine engine{*backend_.device, *backend_.kernels, *mesh_.tensor, DType::fp32};
-    return {world(), layout_, engine, *mesh_.pipeline, chunks_, vocabulary()};
+    return {{ModelView{world(), layout_, engine, *mesh_.pipeline, chunks_, vocabulary()}}, batch_tokens};
   }
 
-  void spoil() const {
+  void fill_with_nan() const {
     parameters_.load(*backend_.device,
                      [](const TensorShard&, std::span<float> values) { std::ranges::fill(values, NAN); });
   }
@@ -64,9 +63,10 @@ class PlacedModel {
 
 class SixRanks : public testing::TestWithParam<Placement> {
  protected:
-  void expect_same_translations(const Words& some, Translator::Settings settings) {
-    const std::vector<TranslatedLine> found = Translator(placed.view(), settings).translate(some);
-    const std::vector<TranslatedLine> expected = Translator(whole.view(), settings).translate(some);
+  void expect_same_translations(const Words& some, const TranslateSettings& settings,
+                                int64_t batch_tokens = 2048) {
+    const std::vector<TranslatedLine> found = placed.model(batch_tokens).translate(some, settings);
+    const std::vector<TranslatedLine> expected = whole.model(batch_tokens).translate(some, settings);
     ASSERT_EQ(found.size(), some.size());
     for (size_t i = 0; i < some.size(); ++i) {
       ASSERT_EQ(found[i].best.size(), expected[i].best.size());
@@ -82,38 +82,36 @@ class SixRanks : public testing::TestWithParam<Placement> {
   Words lines = lines_of(mirrored_text(7, 3).first);
 };
 
-TEST_P(SixRanks, TranslateAsTheWholeModelDoes) {
-  expect_same_translations(lines, {.search = {.extra_length = 2}, .batch_tokens = 20});
-}
+TEST_P(SixRanks, TranslateAsTheWholeModelDoes) { expect_same_translations(lines, {.extra_length = 2}, 20); }
 
 TEST_P(SixRanks, KeepABeamWiderThanAShardOfTheVocabularyForOneSentence) {
-  expect_same_translations({"ba", ""}, {.search = {.beam = 150, .extra_length = 1}});
+  expect_same_translations({"ba", ""}, {.search = {.beam = 150}, .extra_length = 1});
 }
 
 TEST_P(SixRanks, ScoreAsTheWholeModelDoes) {
   Sentences sentences;
   for (const std::string& line : lines) sentences.add(vocabulary().encode(line));
-  const std::vector<double> found = Scorer(placed.view(), 10).score(sentences, sentences);
-  const std::vector<double> expected = Scorer(whole.view(), 1000).score(sentences, sentences);
+  const std::vector<double> found = placed.model(10).score(sentences, sentences);
+  const std::vector<double> expected = whole.model(1000).score(sentences, sentences);
   EXPECT_THAT(found, testing::Pointwise(testing::DoubleNear(1e-4), expected));
   EXPECT_THAT(found, testing::Each(testing::Lt(-1)));
 }
 
-TEST_P(SixRanks, GiveFullMarksToTheirOwnTranslations) {
-  const Translator::Settings settings{.search = {.beam = 2, .extra_length = 2}};
+TEST_P(SixRanks, GiveTheirOwnTranslationsAChrfOf100) {
+  const TranslateSettings settings{.search = {.beam = 2}, .extra_length = 2};
   std::vector<TextPair> text;
   Words references;
-  for (const TranslatedLine& line : Translator(whole.view(), settings).translate(lines)) {
+  for (const TranslatedLine& line : whole.model().translate(lines, settings)) {
     text.push_back({lines[text.size()], references.emplace_back(line.best.front().text)});
   }
-  const Evaluation evaluation = evaluate(placed.view(), text, settings);
+  const Evaluation evaluation = evaluate(placed.model(), text, settings);
   EXPECT_EQ(evaluation.translations, references);
   EXPECT_DOUBLE_EQ(evaluation.chrf, 100);
 }
 
 TEST_P(SixRanks, FailTogetherIfOneOfThemHasDiverged) {
-  if (world().everyone().rank() == 5) placed.spoil();
-  EXPECT_THAT([&] { Translator(placed.view(), {.search = {.extra_length = 0}}).translate(lines); },
+  if (world().everyone().rank() == 5) placed.fill_with_nan();
+  EXPECT_THAT([&] { placed.model().translate(lines, {.extra_length = 0}); },
               Refuses<SharedError>("not finite"));
 }
 

@@ -1,5 +1,6 @@
 #include "trainer/planning/memory.hpp"
 
+#include "model/inference/model.hpp"
 #include "parallel/data/zero1.hpp"
 #include "trainer/step/micro_batches.hpp"
 #include "trainer/step/model_part.hpp"
@@ -26,27 +27,16 @@ int64_t compiled_bytes(const RunSettings& settings, const MicroBatchSizes& sizes
   return 15'000'000 + 30'000 * std::min<int64_t>(2048, sizes.coarse.target_tokens);
 }
 
-/// Validation's search keeps a forward of its sources, and keys and values for hypotheses that may grow to
-/// three times their length and share no tokens, in a cache with an eighth to spare.
-int64_t search_bytes(const ModelPart& part, int stage, const RunSettings& settings,
+/// Validation's beam search, for a batch of sources of the mean length.
+int64_t search_bytes(const ModelPart& part, const RunSettings& settings, const Workload& workload,
                      const Hardware& hardware) {
-  if (!settings.valid_bleu) return 0;
-  const ModelConfig& model = settings.model;
-  const int64_t tokens = search_tokens(settings);
-  const Batch batch = Batch::of_size(tokens, 1, 1, settings.layout.tensor);
-  const std::vector<Range> runs = chunks_of(settings);
-  const EngineShape shape = largest_shard(settings, hardware);
-  DryRun dry_run(shape);
-  LayerContext context = dry_run.context(batch, false);
-  int64_t layers = 0;
-  for (const ModelChunk& chunk : part.chunks) {
-    chunk.forward(chunk.empty_states(batch, shape, context.memory.kept()), context);
-    layers += layers_in(runs[stage], model, Side::target).size();
-    stage += settings.layout.pipeline;
-  }
-  const int64_t row_bytes =
-      divide_up(model.heads, shape.tensor_size) * (model.d_k + model.d_v) * size_of(shape.type);
-  return dry_run.footprint().kept + layers * tokens * (1 + 3 * settings.valid_beam) * row_bytes * 9 / 8;
+  if (!settings.valid_bleu || !settings.model.has_source()) return 0;
+  const auto length = std::max<int64_t>(1, std::llround(workload.target_tokens * workload.source_share));
+  const Prompt source{std::vector<int32_t>(length), length + TranslateSettings::usual_extra_length};
+  return InferenceSession::max_bytes(part.chunks, largest_shard(settings, hardware),
+                                     settings.model.has_source(),
+                                     std::vector(divide_up(search_tokens(settings), length), source),
+                                     {.beam = settings.valid_beam, .candidates = settings.valid_beam});
 }
 
 /// Weights, gradients and the optimizer's state, on the first replica.
@@ -129,7 +119,7 @@ MemoryForecast forecast_memory(const RunSettings& settings, const Workload& work
   for (int stage = 0; stage < layout.pipeline; ++stage) {
     const ModelPart part(settings, {.stage = stage, .tensor_rank = layout.tensor - 1});
     const int64_t fixed = overhead(settings, workload, hardware) + state_bytes(part.parameters, settings) +
-                          search_bytes(part, stage, settings, hardware);
+                          search_bytes(part, settings, workload, hardware);
     const auto with = [&](int64_t count, const Batch& batch) {
       return fixed + activation_bytes(part, stage, schedules[stage], count, batch, settings, hardware);
     };

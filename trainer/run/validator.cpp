@@ -54,9 +54,8 @@ std::vector<ValidationScores> Validator::validate(Trainer& trainer) const {
     if (!settings_.valid_bleu || !set.has_sources || !std::isfinite(scores.nll)) continue;
     const ModelView model = trainer.view(vocabulary_, trained_on_);
     const Tokenizer tokenizer = tokenizer_of(set, settings_);
-    const Evaluation found = evaluate(
-        model, set.text, {.search = {.beam = settings_.valid_beam}, .batch_tokens = search_tokens(settings_)},
-        tokenizer);
+    const Evaluation found = evaluate(Model({model}, search_tokens(settings_)), set.text,
+                                      {.search = {.beam = settings_.valid_beam}}, tokenizer);
     scores.tokenizer = name_of(tokenizer);
     scores.bleu = found.bleu;
     scores.chrf = found.chrf;

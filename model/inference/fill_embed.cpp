@@ -1,0 +1,127 @@
+/// Model::fill and Model::embed: what an encoder-only model makes of lines of text.
+#include <boost/algorithm/string/finder.hpp>
+#include <boost/algorithm/string/iter_find.hpp>
+#include <boost/algorithm/string/replace.hpp>
+#include <numeric>
+
+#include "model/inference/assignment.hpp"
+#include "model/inference/model.hpp"
+
+namespace heddle {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MaskCandidate, text, probability)
+
+namespace {
+
+std::vector<int32_t> encode_with_masks(const std::string& line, const Vocabulary& vocabulary, int32_t mask) {
+  std::string text = boost::replace_all_copy(line, "[MASK]", mask_token);
+  // The space belongs to the masked token, and a vocabulary that keeps layout would encode it.
+  boost::replace_all(text, ' ' + std::string(mask_token), mask_token);
+  std::vector<std::string> between;
+  boost::iter_split(between, text, boost::first_finder(mask_token));
+  std::vector<int32_t> tokens = vocabulary.encode(between.front());
+  for (const std::string& after : std::span(between).subspan(1)) {
+    tokens.push_back(mask);
+    std::ranges::copy(vocabulary.encode_continuation(after), std::back_inserter(tokens));
+  }
+  return tokens;
+}
+
+/// Lines, cut to fit the context. Each part ends in EOS, and each line has at least one.
+struct LineParts {
+  std::vector<std::vector<int32_t>> tokens;
+  std::vector<int64_t> lengths;
+  std::vector<size_t> lines;
+
+  void add_line(std::span<const int32_t> rest, const Vocabulary& vocabulary, int64_t context) {
+    const size_t line = lines.empty() ? 0 : lines.back() + 1;
+    do {
+      const std::span words = vocabulary.first_words(rest, context - 1);
+      tokens.emplace_back(words.begin(), words.end()).push_back(vocabulary.eos());
+      lengths.push_back(std::ssize(words) + 1);
+      lines.push_back(line);
+      rest = rest.subspan(words.size());
+    } while (!rest.empty());
+  }
+
+  /// With a label wherever the token is `labelled`.
+  Batch batch_of(const Assignment& assignment, int32_t labelled) const {
+    Batch batch;
+    for (int64_t i = 0; i < std::ssize(assignment); ++i) {
+      std::vector<int32_t> labels = tokens[assignment[i]];
+      std::ranges::replace_if(
+          labels, [labelled](int32_t id) { return id != labelled; }, no_token);
+      batch.add_pair({}, labels, i, tokens[assignment[i]]);
+    }
+    return batch;
+  }
+};
+
+}  // namespace
+
+std::vector<FilledMasks> Model::fill(std::span<const std::string> lines, int64_t count) {
+  const Vocabulary& vocabulary = view().vocabulary;
+  const int32_t mask = vocabulary.find(mask_token).value();
+  std::vector<bool> is_visible(vocabulary.size());
+  for (int32_t id = 0; id < vocabulary.size(); ++id)
+    is_visible[id] = vocabulary.is_text(id) && !vocabulary.is_blank(id);
+  const int64_t wanted = std::min<int64_t>(vocabulary.size(), count + std::ranges::count(is_visible, false));
+  LineParts parts;
+  for (const std::string& line : lines)
+    parts.add_line(encode_with_masks(line, vocabulary, mask), vocabulary, context_);
+
+  const std::vector<FilledMasks> found =
+      map_over_batches(view(), parts.lengths, batch_tokens_, [&](const Assignment& assignment) {
+        const Batch batch = parts.batch_of(assignment, mask);
+        std::vector<FilledMasks> masks(assignment.size());
+        if (std::ranges::count(batch.target, mask, &Token::label) == 0) return masks;
+        const TopTokens top = runner().top_tokens(batch, wanted);
+        int64_t row = 0;
+        for (const Token& token : batch.target) {
+          if (token.label != mask) continue;
+          const double log_sum = top.summaries[row].log_sum_exp();
+          require_finite(log_sum);
+          std::vector<MaskCandidate>& candidates = masks[token.sentence].emplace_back();
+          for (const auto [logit, id] : std::span(top.best).subspan(wanted * row++, wanted)) {
+            if (is_visible[id] && std::ssize(candidates) < count) {
+              candidates.push_back(
+                  {(vocabulary.starts_word(id) ? "" : "##") + vocabulary.decode(std::array{id}),
+                   std::exp(logit - log_sum)});
+            }
+          }
+        }
+        return masks;
+      });
+  std::vector<FilledMasks> results(lines.size());
+  for (size_t i = 0; i < found.size(); ++i)
+    std::ranges::copy(found[i], std::back_inserter(results[parts.lines[i]]));
+  return results;
+}
+
+std::vector<std::vector<double>> Model::embed(std::span<const std::string> lines) {
+  const Vocabulary& vocabulary = view().vocabulary;
+  const int64_t width = view().config.d_model;
+  LineParts parts;
+  for (const std::string& line : lines) parts.add_line(vocabulary.encode(line), vocabulary, context_);
+
+  const std::vector<std::vector<double>> sums =
+      map_over_batches(view(), parts.lengths, batch_tokens_, [&](const Assignment& assignment) {
+        const Batch batch = parts.batch_of(assignment, no_token);
+        const std::vector<float> states = runner().hidden_states(batch);
+        require_finite(std::reduce(states.begin(), states.end()));
+        std::vector own(assignment.size(), std::vector<double>(width));
+        for (int64_t row = 0; row < std::ssize(batch.target); ++row) {
+          for (int64_t f = 0; f < width; ++f) own[batch.target[row].sentence][f] += states[row * width + f];
+        }
+        return own;
+      });
+  std::vector<double> tokens(lines.size());
+  for (size_t i = 0; i < sums.size(); ++i) tokens[parts.lines[i]] += static_cast<double>(parts.lengths[i]);
+  std::vector means(lines.size(), std::vector<double>(width));
+  for (size_t i = 0; i < sums.size(); ++i) {
+    for (int64_t f = 0; f < width; ++f) means[parts.lines[i]][f] += sums[i][f] / tokens[parts.lines[i]];
+  }
+  return means;
+}
+
+}  // namespace heddle

@@ -1,0 +1,113 @@
+#include "model/inference/open_models.hpp"
+
+#include <fmt/ranges.h>
+
+#include <map>
+
+#include "io/runs/open_model.hpp"
+#include "io/text/vocabulary.hpp"
+#include "model/blocks/model_chunk.hpp"
+
+namespace heddle {
+
+namespace {
+
+/// Each rank checks some of the files. Ranks on different hosts may find different ones under one path.
+StoredModel verify_together(const fs::path& path, const World& world) {
+  std::optional<StoredModel> model;
+  try {
+    world.together([&] { model.emplace(path).verify(world.everyone().rank(), world.size()); });
+  } catch (const SharedError& error) {
+    if (!error.bad_input()) throw;
+    throw InputError("{}", error.what());
+  }
+  const ModelHeader& header = model->header();
+  const std::vector<std::string> seen = world.everyone().all_gather(
+      fmt::format("{} {} {}", header.settings, model->steps(), std::hash<std::string>()(header.vocabulary)));
+  if (const auto last = std::ranges::adjacent_find(seen, std::not_equal_to()); last != seen.end()) {
+    throw SharedError(fmt::format("rank {} finds another model at {} than rank 0 does",
+                                  last + 1 - seen.begin(), path.string()),
+                      true);
+  }
+  return *model;
+}
+
+void require_tensors_of(const ModelConfig& config, const StoredModel& stored) {
+  const std::string path = stored.path().string();
+  std::map<std::string, TensorShard> unused;
+  for (const TensorShard& weight : stored.weights()) unused[weight.name] = weight;
+
+  for (const TensorShard& wanted : weights_of(config)) {
+    const auto found = unused.extract(wanted.name);
+    if (!found) throw InputError("{} has no tensor {}, which its settings call for", path, wanted.name);
+    require_same_shape(stored.path(), found.mapped(), wanted);
+  }
+  if (!unused.empty()) {
+    throw InputError("{} has a tensor {}, which its settings do not call for", path, unused.begin()->first);
+  }
+}
+
+void require_usable(const StoredModel& model, Capability needed, int tensor_size) {
+  const std::string path = model.path().string();
+  const ModelConfig config = config_from_json_text(model.header().settings, path);
+  std::vector<std::string> commands;
+  for (const Capability capability : capabilities_of(config)) commands.push_back(name_of(capability));
+  if (std::ranges::count(commands, name_of(needed)) == 0) {
+    throw InputError("{} holds a model of the kind {}, which {} cannot use; it is for heddle {}", path,
+                     name_of(config.kind), name_of(needed), fmt::join(commands, " and "));
+  }
+  if (const auto flaw = too_many_shards(config, tensor_size)) throw InputError("{}: {}", path, *flaw);
+}
+
+}  // namespace
+
+std::string name_of(Capability capability) {
+  return std::array{"translate", "generate", "score", "fill", "embed"}.at(static_cast<size_t>(capability));
+}
+
+std::vector<Capability> capabilities_of(const ModelConfig& config) {
+  if (config.has_source()) return {Capability::translate, Capability::score};
+  if (config.decodes(Side::target)) return {Capability::generate, Capability::score};
+  return {Capability::fill, Capability::embed};
+}
+
+ModelConfig checked_config(const StoredModel& stored) {
+  const std::string path = stored.path().string();
+  const ModelConfig config = config_from_json_text(stored.header().settings, path);
+  const int64_t pieces = Vocabulary(stored.header().vocabulary, "the vocabulary in " + path).size();
+  if (pieces != config.vocabulary) {
+    throw InputError("{}: the vocabulary has {} pieces, but the model {}", path, pieces, config.vocabulary);
+  }
+  require_tensors_of(config, stored);
+  return config;
+}
+
+StoredModel open_together(const fs::path& path, const World& world) {
+  try {
+    return open_model(path, {world.leads(), std::bind_front(&World::from_leader, &world),
+                             [&](const fs::path& found) { return verify_together(found, world); }});
+  } catch (const InputError& error) {
+    throw SharedError(error.what(), true);
+  }
+}
+
+std::vector<StoredModel> open_models(std::span<const fs::path> paths, Capability needed, int tensor_size,
+                                     const World& world) {
+  std::vector<StoredModel> models;
+  for (const fs::path& path : paths) models.push_back(open_together(path, world));
+  world.together([&] {
+    for (const StoredModel& model : models) require_usable(model, needed, tensor_size);
+    const auto vocabulary_of = [](const StoredModel& model) {
+      return Vocabulary(model.header().vocabulary, model.path());
+    };
+    for (const StoredModel& other : std::span(models).subspan(1)) {
+      if (vocabulary_of(other).same_tokens(vocabulary_of(models.front()))) continue;
+      throw InputError(
+          "{} has another vocabulary than {}, and an ensemble needs one; prepare its data with --vocab",
+          other.path().string(), models.front().path().string());
+    }
+  });
+  return models;
+}
+
+}  // namespace heddle

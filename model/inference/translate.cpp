@@ -1,0 +1,75 @@
+/// Model::translate: splits lines into sources, searches, and joins the parts' translations.
+#include "io/text/sentences.hpp"
+#include "model/inference/assignment.hpp"
+#include "model/inference/model.hpp"
+
+namespace heddle {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hypothesis, text, score, tokens, truncated)
+
+namespace {
+
+/// The line's n-th best translation is its parts' n-th best ones in a row.
+std::vector<Hypothesis> join(std::span<const std::vector<Hypothesis>> parts) {
+  if (parts.size() == 1) return parts.front();
+  const size_t count =
+      parts.empty() ? 1 : std::ranges::max_element(parts, {}, &std::vector<Hypothesis>::size)->size();
+  std::vector<Hypothesis> best;
+  for (size_t n = 0; n < count; ++n) {
+    Hypothesis whole;
+    for (const std::vector<Hypothesis>& part : parts) {
+      const Hypothesis& one = part[std::min(n, part.size() - 1)];
+      append_sentence(whole.text, one.text);
+      whole.score += one.score;
+      whole.truncated |= one.truncated;
+    }
+    if (std::ranges::count(best, whole.text, &Hypothesis::text) == 0) best.push_back(std::move(whole));
+  }
+  return best;
+}
+
+/// The most tokens in the translation of a source of this length. Neither counts EOS.
+int64_t length_limit(int64_t length, const TranslateSettings& settings,
+                     const std::optional<TrainingRecord>& record) {
+  if (record && !settings.extra_length) {
+    const int64_t expected = std::llround(record->length_ratio * static_cast<double>(length));
+    length = std::max(length, std::min(expected, record->longest_target));
+  }
+  return length + settings.extra_length.value_or(TranslateSettings::usual_extra_length);
+}
+
+}  // namespace
+
+std::vector<TranslatedLine> Model::translate(std::span<const std::string> lines,
+                                             const TranslateSettings& settings, int64_t before) {
+  const std::optional<TrainingRecord> record = record_of(views_);
+  const int64_t longest = std::max<int64_t>(1, max_positions(views_) - 1);
+  std::vector<TranslatedLine> results;
+  std::vector<SearchInput> inputs;
+  std::vector<int64_t> lengths;
+  view().world.together([&] {
+    const TaskPrefix prefix(views_, settings.prefix);
+    const SourceSplitter splitter(views_, settings.max_length, settings.splits_sentences);
+    for (const std::string& line : lines) {
+      const int64_t number = before + std::ssize(results);
+      results.push_back({.parts = splitter.split(prefix.apply(line, number + 1))});
+      for (int64_t part = 0; const std::vector<int32_t>& source : results.back().parts.sources) {
+        lengths.push_back(std::ssize(source));
+        inputs.push_back({source, std::min(length_limit(lengths.back() - 1, settings, record), longest),
+                          settings.search.random_for_line(number).at(part++)});
+      }
+    }
+  });
+
+  const std::vector<std::vector<Hypothesis>> found = map_over_batches(
+      view(), lengths, batch_tokens_,
+      [&](const Assignment& batch) { return search_.run(index_select(inputs, batch), settings.search); });
+  std::span rest = found;
+  for (TranslatedLine& line : results) {
+    line.best = join(rest.first(line.parts.sources.size()));
+    rest = rest.subspan(line.parts.sources.size());
+  }
+  return results;
+}
+
+}  // namespace heddle
