@@ -90,7 +90,7 @@ target_link_libraries(test_io_scoring PRIVATE ICU::i18n)
 
 # The kernel tests are one body. A program adds the targets() that it runs them on.
 file(GLOB kernel_tests CONFIGURE_DEPENDS model/kernels/*_test.cpp)
-add_library(kernel_tests OBJECT ${kernel_tests} model/kernels/rig.cpp)
+add_library(kernel_tests OBJECT ${kernel_tests} model/kernels/kernel_fixture.cpp)
 target_include_directories(kernel_tests PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_options(kernel_tests PRIVATE -O1)
 target_link_libraries(kernel_tests PUBLIC model_kernels parallel_devices GTest::gtest_main)

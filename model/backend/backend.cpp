@@ -4,7 +4,6 @@
 #include <nlohmann/json.hpp>
 
 #include "model/backend/device_choice.hpp"
-#include "model/backend/pci.hpp"
 #include "model/kernels/cpu/cpu_kernels.hpp"
 #include "parallel/core/messages.hpp"
 #include "parallel/devices/cpu_device.hpp"
@@ -13,7 +12,7 @@
 namespace heddle {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gpu, ordinal, id)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gpus, usable, obstacle)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gpus, usable, why_unusable)
 
 namespace {
 
@@ -29,28 +28,28 @@ std::string gpu_allocation() {
   return "";
 }
 
-std::vector<Finding> gather_findings(std::optional<DeviceKind> wanted, const Communicator& everyone) {
+std::vector<RankDevices> gather_devices(std::optional<DeviceKind> wanted, const Communicator& everyone) {
   using Json = nlohmann::json;
-  // A rank that is to use its CPU leaves the driver alone.
+  // A rank that is to use its CPU does not start the CUDA driver.
   const bool looks = wanted != DeviceKind::cpu;
   const Gpus gpus = looks ? find_gpus() : Gpus();
   const Json own = Json::array({wanted ? Json(*wanted) : Json(), gpus, looks ? gpu_allocation() : "",
                                 !looks || (gpus.shown == 0 && !has_nvidia_gpu())});
-  std::vector<Finding> findings;
+  std::vector<RankDevices> ranks;
   for (const std::string& text : everyone.all_gather(own.dump())) {
     const Json rank = Json::parse(text);
-    findings.push_back({rank[0].is_null() ? std::nullopt : std::optional(rank[0].get<DeviceKind>()),
-                        rank[1].get<Gpus>(), rank[2].get<std::string>(), rank[3].get<bool>()});
+    ranks.push_back({rank[0].is_null() ? std::nullopt : std::optional(rank[0].get<DeviceKind>()),
+                     rank[1].get<Gpus>(), rank[2].get<std::string>(), rank[3].get<bool>()});
   }
-  return findings;
+  return ranks;
 }
 
 }  // namespace
 
 Backend open_backend(std::optional<DeviceKind> wanted, const World& world) {
   const Communicator& everyone = world.everyone();
-  const Choice choice = choose_devices(gather_findings(wanted, everyone));
-  if (everyone.rank() == 0 && !choice.remark.empty()) note("{}", choice.remark);
+  const DeviceChoice choice = choose_devices(gather_devices(wanted, everyone));
+  if (everyone.rank() == 0 && !choice.message.empty()) note("{}", choice.message);
   if (!choice.ordinals.empty()) {
     return open_gpu(choice.ordinals[everyone.rank()], choice.ranks_per_gpu, world);
   }

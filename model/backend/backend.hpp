@@ -1,4 +1,4 @@
-/// A device with its kernels and its way of making groups: all that differs between a CPU and a GPU.
+/// A device with its kernels and its process groups: all that differs between a CPU and a GPU.
 #pragma once
 
 #include <optional>
@@ -18,7 +18,7 @@ struct Backend {
   std::unique_ptr<Kernels> kernels;
   GroupMaker make_group;
   int ranks_per_gpu = 1;  ///< on the one that has most
-  int gpu = -1;           ///< its number among those that this rank sees
+  int gpu = -1;           ///< its index among those that this rank sees
 };
 
 /// GPUs if all ranks have one, unless a kind is wanted. All ranks call it together.

@@ -1,4 +1,4 @@
-/// What a build knows of GPUs. A program links one definition of this: that in cuda/, or that in no_cuda/.
+/// Finds and opens GPUs. A program links one definition of this: that in cuda/, or that in no_cuda/.
 #pragma once
 
 #include "model/backend/backend.hpp"
@@ -13,8 +13,8 @@ struct Gpu {
 /// The GPUs that this process can use or, if there are none, the reason.
 struct Gpus {
   std::vector<Gpu> usable;
-  std::string obstacle;
-  int shown = 0;  ///< by the driver, usable or not
+  std::string why_unusable;
+  int shown = 0;  ///< GPUs that the driver reports, usable or not
 };
 
 Gpus find_gpus();

@@ -1,4 +1,4 @@
-/// Where to cut a chain of blocks into stages.
+/// Partitions the model's list of blocks into pipeline stages of equal cost.
 #pragma once
 
 #include <span>
@@ -8,11 +8,11 @@
 
 namespace heddle {
 
-/// `stages` runs of blocks, none empty, such that the dearest is as cheap as it can be.
+/// `stages` ranges of blocks, none empty, such that the slowest is as fast as it can be.
 std::vector<Range> cut_by_cost(std::span<const double> costs, int stages);
 
-/// `chunks` runs for each stage, which are dealt to the stages in turn. No cut can move by a block and leave
-/// the dearest stage cheaper.
+/// `chunks` ranges (virtual stages) for each stage, assigned round-robin. Moving any cut by one block would
+/// not make the slowest stage faster.
 std::vector<Range> cut_by_cost(std::span<const double> costs, int stages, int chunks);
 
 }  // namespace heddle

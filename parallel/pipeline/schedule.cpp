@@ -14,33 +14,35 @@ constexpr double least_cost_share = 1e-6;
 
 /// All forwards and backwards, such that each comes after the one whose result it takes.
 ///
-/// Every stage has a forward and a backward in each two beats. A micro-batch takes `pace` beats from one
-/// stage to the next: with one, a stage holds the fewest micro-batches, and with two a message has time to
-/// travel. Micro-batches go in groups of `stages`, each through a stage's first chunk, then its second, and
-/// so on.
+/// Every stage has a forward and a backward in every two time slots. A micro-batch takes `slots_per_stage`
+/// from one stage to the next: with one, a stage holds the fewest micro-batches, and with two, a message
+/// overlaps with computation. Micro-batches go in groups of `stages`, each through a stage's first chunk,
+/// then its second, and so on.
 std::vector<Action> in_order(ScheduleKind kind, int stages, int chunks, int64_t micro_batches) {
-  const int64_t pace = kind == ScheduleKind::one_forward_one_backward ? 1 : 2;
-  const int64_t lap = 2 * int64_t{stages};
-  const auto beat = [&](const Action& action) {
-    const auto beats_to = [&](int chunk) { return chunk / stages * lap + chunk % stages * pace; };
+  const int64_t slots_per_stage = kind == ScheduleKind::one_forward_one_backward ? 1 : 2;
+  const int64_t round_length = 2 * int64_t{stages};
+  const auto slot = [&](const Action& action) {
+    const auto slots_to = [&](int chunk) {
+      return chunk / stages * round_length + chunk % stages * slots_per_stage;
+    };
     const int64_t group = action.micro_batch / stages;
-    const int64_t enters = group * lap * (chunks / stages) + 2 * (action.micro_batch % stages);
-    const int64_t there = beats_to(action.chunk);
-    return enters + (action.kind == forward ? there : 2 * beats_to(chunks - 1) + 1 - there);
+    const int64_t enters = group * round_length * (chunks / stages) + 2 * (action.micro_batch % stages);
+    const int64_t there = slots_to(action.chunk);
+    return enters + (action.kind == forward ? there : 2 * slots_to(chunks - 1) + 1 - there);
   };
-  std::vector<std::pair<int64_t, Action>> beats;
+  std::vector<std::pair<int64_t, Action>> slots;
   for (int64_t micro_batch = 0; micro_batch < micro_batches; ++micro_batch) {
     for (int chunk = 0; chunk < chunks; ++chunk) {
       for (const Action action :
            {Action{forward, micro_batch, chunk}, Action{backward, micro_batch, chunk}}) {
         if (action.kind == forward || kind != ScheduleKind::forward_only)
-          beats.emplace_back(beat(action), action);
+          slots.emplace_back(slot(action), action);
       }
     }
   }
-  std::ranges::stable_sort(beats, {}, &std::pair<int64_t, Action>::first);
+  std::ranges::stable_sort(slots, {}, &std::pair<int64_t, Action>::first);
   std::vector<Action> actions;
-  for (const auto& [when, action] : beats) actions.push_back(action);
+  for (const auto& [when, action] : slots) actions.push_back(action);
   return actions;
 }
 
@@ -66,29 +68,32 @@ class Timetable {
     Stage& stage = stage_of(action.chunk);
     double& ready = latest_[action.micro_batch];
     const ChunkCost& cost = chunks_[action.chunk];
-    const bool onward = action.kind == forward;
+    const bool is_forward = action.kind == forward;
     // No stage holds more than the first does to fill the pipeline.
-    const auto full = [&] { return onward && stage.held == 2 * std::ssize(stages_) - 1; };
-    while (!stage.deferred.empty() && (full() || stage.clock + cost.weights / 2 <= ready)) catch_up(stage);
+    const auto full = [&] { return is_forward && stage.held == 2 * std::ssize(stages_) - 1; };
+    while (!stage.deferred.empty() && (full() || stage.clock + cost.weights / 2 <= ready))
+      run_deferred(stage);
 
     stage.clock = std::max(stage.clock, ready);
-    ready = compute(stage, action, onward ? cost.forward : cost.backward);
-    if (onward) ++stage.held;
-    if (!onward && defers_) stage.deferred.push_back({weights, action.micro_batch, action.chunk});
+    ready = compute(stage, action, is_forward ? cost.forward : cost.backward);
+    if (is_forward) ++stage.held;
+    if (!is_forward && defers_) stage.deferred.push_back({weights, action.micro_batch, action.chunk});
 
-    const Action send{onward ? send_states : send_gradients, action.micro_batch, action.chunk};
+    const Action send{is_forward ? send_states : send_gradients, action.micro_batch, action.chunk};
     if (!Range{0, std::ssize(chunks_)}.contains(send.peer())) return;
     stage.entries.push_back({ready, serial_, send});
     stage_of(send.peer())
         .entries.push_back(
-            {ready, serial_++, {onward ? receive_states : receive_gradients, send.micro_batch, send.peer()}});
+            {ready,
+             serial_++,
+             {is_forward ? receive_states : receive_gradients, send.micro_batch, send.peer()}});
   }
 
-  /// A receive comes before the computation during which its message is due, and so runs behind it.
+  /// A receive comes before the computation during which its message is due, and so overlaps with it.
   std::vector<Schedule> finish() {
     std::vector<Schedule> schedules;
     for (Stage& stage : stages_) {
-      while (!stage.deferred.empty()) catch_up(stage);
+      while (!stage.deferred.empty()) run_deferred(stage);
       std::ranges::sort(stage.entries, {},
                         [](const Entry& entry) { return std::tie(entry.end, entry.serial); });
       Schedule& schedule = schedules.emplace_back();
@@ -119,7 +124,7 @@ class Timetable {
     return stage.clock;
   }
 
-  void catch_up(Stage& stage) {
+  void run_deferred(Stage& stage) {
     compute(stage, stage.deferred.front(), chunks_[stage.deferred.front().chunk].weights);
     stage.deferred.pop_front();
     --stage.held;

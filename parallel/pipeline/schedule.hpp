@@ -1,7 +1,7 @@
 /// Pipeline schedules as data: what each stage does in one step, in order.
 ///
-/// The model's chain is cut into chunks, which are dealt to the stages in turn. Only an interleaved schedule
-/// has more chunks than stages.
+/// The model is cut into chunks, which are assigned to the stages round-robin. Only an interleaved schedule
+/// has more chunks than stages: Megatron-LM's virtual stages.
 #pragma once
 
 #include <span>
@@ -12,8 +12,9 @@
 namespace heddle {
 
 struct Action {
-  /// States travel to the next chunk, and their gradients to the one before. Where a schedule has `weights`,
-  /// `backward` gives only the gradient of the chunk's input and leaves those of its weights for later.
+  /// Hidden states are sent to the next chunk, and their gradients to the one before. Where a schedule has
+  /// `weights`, `backward` gives only the gradient of the chunk's input and leaves those of its weights for
+  /// later.
   enum class Kind {
     forward,
     backward,
@@ -41,9 +42,9 @@ struct Action {
 using Schedule = std::vector<Action>;
 
 enum class ScheduleKind {
-  one_forward_one_backward,  ///< enough forwards to fill the later stages, then one of each in turn
+  one_forward_one_backward,  ///< 1F1B: warm-up forwards, then a forward and a backward in turn
   interleaved,               ///< the same over several chunks in each stage, which fill the pipeline sooner
-  zero_bubble,               ///< weight gradients are put off, to fill the time that a stage would wait
+  zero_bubble,               ///< weight gradients are deferred, to fill the pipeline's bubbles
   forward_only,
 };
 

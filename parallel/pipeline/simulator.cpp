@@ -16,7 +16,7 @@ class Simulation {
  public:
   Simulation(std::span<const Schedule> schedules, Transfers transfers,
              const std::function<double(Action)>& duration)
-      : schedules_(schedules), transfers_(transfers), duration_(duration), players_(schedules.size()) {
+      : schedules_(schedules), transfers_(transfers), duration_(duration), stages_(schedules.size()) {
     int64_t micro_batches = 0;
     for (const Schedule& schedule : schedules) {
       for (const Action& action : schedule) {
@@ -30,13 +30,13 @@ class Simulation {
   std::vector<double> run() {
     for (bool moved = true; moved;) {
       moved = false;
-      for (int stage = 0; stage < std::ssize(players_); ++stage) {
+      for (int stage = 0; stage < std::ssize(stages_); ++stage) {
         while (advance(stage)) moved = true;
       }
     }
     std::vector<double> clocks;
-    for (const Player& player : players_) {
-      double& clock = clocks.emplace_back(player.clock);
+    for (const StageState& state : stages_) {
+      double& clock = clocks.emplace_back(state.clock);
       for (const Action& action : schedules_[clocks.size() - 1]) {
         if (!end_of(action)) {
           throw Error("deadlock: chunk {} waits for ever on micro-batch {}", action.chunk,
@@ -51,7 +51,7 @@ class Simulation {
  private:
   static constexpr int kinds = static_cast<int>(send_gradients) + 1;
 
-  struct Player {
+  struct StageState {
     size_t next = 0;
     double clock = 0;
   };
@@ -87,24 +87,24 @@ class Simulation {
 
   /// Starts the stage's next action, unless it has to wait.
   bool advance(int stage) {
-    Player& player = players_[stage];
+    StageState& state = stages_[stage];
     const Schedule& schedule = schedules_[stage];
-    if (player.next == schedule.size()) return false;
-    const Action action = schedule[player.next];
-    const bool blocks = transfers_ == Transfers::blocking && player.next > 0;
+    if (state.next == schedule.size()) return false;
+    const Action action = schedule[state.next];
+    const bool blocks = transfers_ == Transfers::blocking && state.next > 0;
     for (const auto& before :
-         {input_of(action), blocks ? std::optional(schedule[player.next - 1]) : std::nullopt}) {
+         {input_of(action), blocks ? std::optional(schedule[state.next - 1]) : std::nullopt}) {
       if (!before) continue;
       if (!end_of(*before)) return false;
-      player.clock = std::max(player.clock, *end_of(*before));
+      state.clock = std::max(state.clock, *end_of(*before));
     }
-    ++player.next;
+    ++state.next;
     if (action.computes()) {
-      end_of(action) = player.clock += duration_(action);
+      end_of(action) = state.clock += duration_(action);
     } else {
-      const int peer = action.peer() % static_cast<int>(players_.size());
+      const int peer = action.peer() % static_cast<int>(stages_.size());
       Link& link = links_[action.sends() ? std::pair(stage, peer) : std::pair(peer, stage)];
-      (action.sends() ? link.sends : link.receives).push_back({action, player.clock});
+      (action.sends() ? link.sends : link.receives).push_back({action, state.clock});
       if (!link.sends.empty() && !link.receives.empty()) deliver(link);
     }
     return true;
@@ -126,7 +126,7 @@ class Simulation {
   std::span<const Schedule> schedules_;
   Transfers transfers_;
   const std::function<double(Action)>& duration_;
-  std::vector<Player> players_;
+  std::vector<StageState> stages_;
   int chunks_ = 0;
   std::vector<std::optional<double>> ends_;
   std::map<std::pair<int, int>, Link> links_;

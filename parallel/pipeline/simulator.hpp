@@ -1,4 +1,4 @@
-/// Plays all stages' schedules against each other, with untagged messages that move only once both ends have
+/// Simulates all stages' schedules together, with untagged messages that move only once both ends have
 /// started them, as NCCL's do.
 #pragma once
 

@@ -85,30 +85,30 @@ TEST_F(GpuDevice, AWaitReportsTheFailureOfWhatIsWatched) {
 }
 
 /// TF32 has 10 bits after the point, and would make each factor 1.
-TEST_F(GpuDevice, AnFp32ProductKeepsAllTheBitsOfItsFactors) {
+TEST_F(GpuDevice, AnFp32GemmKeepsAllTheBitsOfItsOperands) {
   constexpr int64_t n = 128;
   constexpr float factor = 1 + 0x1p-14F;
-  const Gemm product{.a = put(n, n, std::vector(n * n, factor)),
-                     .b = put(n, n, std::vector(n * n, 1.0F)),
-                     .out = arena.tensor(n, n, DType::fp32)};
-  CudaProducts(device, launcher).run(product);
-  EXPECT_THAT(read(device, product.out), Each(n * factor));
+  const Gemm gemm{.a = put(n, n, std::vector(n * n, factor)),
+                  .b = put(n, n, std::vector(n * n, 1.0F)),
+                  .out = arena.tensor(n, n, DType::fp32)};
+  CublasLtGemm(device, launcher).run(gemm);
+  EXPECT_THAT(read(device, gemm.out), Each(n * factor));
 }
 
 /// The shapes stay the same, so a plan made for an aligned view must not be taken for the others.
-TEST_F(GpuDevice, AProductTakesViewsThatStartAnywhere) {
+TEST_F(GpuDevice, AGemmTakesViewsThatStartAnywhere) {
   constexpr int64_t n = 16;
-  CudaProducts products(device, launcher);
+  CublasLtGemm cublas(device, launcher);
   for (const DType type : {DType::fp32, DType::bf16}) {
     for (const int64_t shift : {0, 8, 2, 1}) {
       const Range view{shift, shift + n};
       const Tensor ones = put(n, 2 * n, std::vector(2 * n * n, 1.0F), type).slice_cols(view);
       const Tensor out = put(n, 2 * n, std::vector(2 * n * n, -1.0F), type);
-      products.run({.a = ones,
-                    .b = ones,
-                    .out = out.slice_cols(view),
-                    .transpose_b = true,
-                    .bias = put(2 * n, 1, counting(2 * n)).slice_rows(view)});
+      cublas.run({.a = ones,
+                  .b = ones,
+                  .out = out.slice_cols(view),
+                  .transpose_b = true,
+                  .bias = put(2 * n, 1, counting(2 * n)).slice_rows(view)});
       const std::vector<float> found = read(device, out);
       for (int64_t i = 0; i < out.size(); ++i) {
         const int64_t column = i % out.cols;

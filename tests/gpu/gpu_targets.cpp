@@ -1,5 +1,5 @@
 #include "model/kernels/cuda/cuda_kernels.hpp"
-#include "tests/model/kernels/rig.hpp"
+#include "tests/model/kernels/kernel_fixture.hpp"
 
 namespace heddle {
 

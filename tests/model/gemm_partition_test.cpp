@@ -5,12 +5,12 @@
 namespace heddle {
 namespace {
 
-constexpr ProductShape product_grain{4, 32, 2};
+constexpr GemmShape gemm_grain{4, 32, 2};
 
-TEST(ProductParts, HoldEachMultiplicationOnce) {
-  for (const ProductShape whole : {ProductShape{1, 1, 1}, {5, 70, 3}, {61, 33, 45}, {3, 2, 999}}) {
+TEST(GemmPartition, HoldEachMultiplicationOnce) {
+  for (const GemmShape whole : {GemmShape{1, 1, 1}, {5, 70, 3}, {61, 33, 45}, {3, 2, 999}}) {
     for (int threads = 1; threads <= 24; ++threads) {
-      const ProductParts parts(whole, threads, product_grain);
+      const GemmPartition parts(whole, threads, gemm_grain);
       std::vector<int> counts(whole.rows * whole.cols * whole.depth);
       for (int thread = 0; thread < threads; ++thread) {
         const auto [rows, cols, depth] = parts.of(thread);
@@ -29,10 +29,10 @@ TEST(ProductParts, HoldEachMultiplicationOnce) {
   }
 }
 
-TEST(ProductParts, CutTheSideThatIsFarLongerThanTheOthers) {
-  EXPECT_EQ(ProductParts({2048, 128, 128}, 2, product_grain).of(1).rows, (Range{1024, 2048}));
-  EXPECT_EQ(ProductParts({4, 2048, 128}, 2, product_grain).of(1).cols, (Range{1024, 2048}));
-  EXPECT_EQ(ProductParts({128, 128, 2048}, 2, product_grain).of(1).depth, (Range{1024, 2048}));
+TEST(GemmPartition, CutTheSideThatIsFarLongerThanTheOthers) {
+  EXPECT_EQ(GemmPartition({2048, 128, 128}, 2, gemm_grain).of(1).rows, (Range{1024, 2048}));
+  EXPECT_EQ(GemmPartition({4, 2048, 128}, 2, gemm_grain).of(1).cols, (Range{1024, 2048}));
+  EXPECT_EQ(GemmPartition({128, 128, 2048}, 2, gemm_grain).of(1).depth, (Range{1024, 2048}));
 }
 
 }  // namespace

@@ -39,7 +39,7 @@ std::string identify(const cudaDeviceProp& properties) {
 Gpus find_gpus() {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
-  if (status != cudaSuccess || count == 0) return {.obstacle = explain(status)};
+  if (status != cudaSuccess || count == 0) return {.why_unusable = explain(status)};
   Gpus gpus{.shown = count};
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     cudaDeviceProp properties{};
@@ -47,8 +47,9 @@ Gpus find_gpus() {
     if (properties.major >= least_compute_capability) {
       gpus.usable.push_back({ordinal, identify(properties)});
     } else {
-      gpus.obstacle = fmt::format("{} has compute capability {}.{}, and heddle needs {}.0", properties.name,
-                                  properties.major, properties.minor, least_compute_capability);
+      gpus.why_unusable =
+          fmt::format("{} has compute capability {}.{}, and heddle needs {}.0", properties.name,
+                      properties.major, properties.minor, least_compute_capability);
     }
   }
   return gpus;

@@ -2,15 +2,15 @@
 
 namespace heddle::HWY_NAMESPACE {
 
-/// A smooth activation is x times the share of some distribution that lies below x.
+/// A smooth activation is x times the cumulative distribution function of some distribution.
 struct Distribution {
   Floats density;
-  Floats below;
+  Floats cdf;
 };
 
 /// By Abramowitz and Stegun's formula 26.2.17, which is within 7.5e-8.
 HWY_INLINE Distribution gaussian(Floats x) {
-  const Floats density = hn::Mul(all(0.3989422804F), decay(hn::Mul(all(-0.5F), hn::Mul(x, x))));
+  const Floats density = hn::Mul(all(0.3989422804F), exp_nonpositive(hn::Mul(all(-0.5F), hn::Mul(x, x))));
   const Floats t = hn::Div(all(1), hn::MulAdd(all(0.2316419F), hn::Abs(x), all(1)));
   Floats series = all(1.330274429F);
   for (const float term : {-1.821255978F, 1.781477937F, -0.356563782F, 0.319381530F}) {
@@ -21,13 +21,13 @@ HWY_INLINE Distribution gaussian(Floats x) {
 }
 
 HWY_INLINE Distribution logistic(Floats x) {
-  const Floats odds = decay(hn::Neg(hn::Abs(x)));
+  const Floats odds = exp_nonpositive(hn::Neg(hn::Abs(x)));
   const Floats rest = hn::Div(all(1), hn::Add(all(1), odds));
   const Floats tail = hn::Mul(odds, rest);
   return {hn::Mul(tail, rest), hn::IfThenElse(hn::Lt(x, all(0)), tail, rest)};
 }
 
-HWY_INLINE Distribution behind(Activation activation, Floats x) {
+HWY_INLINE Distribution distribution_of(Activation activation, Floats x) {
   return activation == Activation::gelu ? gaussian(x) : logistic(x);
 }
 
@@ -38,7 +38,7 @@ void activate(const Activate& op) {
       const Row<T> x(op.x, r);
       const Row<T> out(op.out, r);
       for (int64_t i = 0; i < op.x.cols; i += lanes)
-        out.set(i, hn::Mul(x[i], behind(op.activation, x[i]).below));
+        out.set(i, hn::Mul(x[i], distribution_of(op.activation, x[i]).cdf));
     }
   });
 }
@@ -57,8 +57,8 @@ void multiply(const Multiply& op) {
 
 HWY_INLINE Floats through(Activation activation, Floats input, Floats gradient) {
   if (activation == Activation::relu) return hn::IfThenElseZero(hn::Gt(input, all(0)), gradient);
-  const Distribution at = behind(activation, input);
-  return hn::Mul(gradient, hn::MulAdd(input, at.density, at.below));
+  const Distribution at = distribution_of(activation, input);
+  return hn::Mul(gradient, hn::MulAdd(input, at.density, at.cdf));
 }
 
 template <class T>

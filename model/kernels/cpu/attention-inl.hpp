@@ -5,7 +5,7 @@
 
 namespace heddle::HWY_NAMESPACE {
 
-/// Rows of the result that a small product keeps in registers.
+/// Rows of the result that a small GEMM keeps in registers.
 constexpr int64_t tile_rows = 8;
 
 /// An fp32 matrix with room for whole tiles and vectors. What lies in that room never reaches a result.
@@ -166,7 +166,7 @@ class HeadAttention {
     }
     Floats total = all(0);
     for (int64_t j = 0; j < tile.keys; ++j) {
-      const Floats weight = decay(hn::Sub(load(weights.row(j)), most));
+      const Floats weight = exp_nonpositive(hn::Sub(load(weights.row(j)), most));
       store(weight, weights.row(j));
       total = hn::Add(total, weight);
     }

@@ -48,15 +48,15 @@ class CpuKernels final : public Kernels {
     return {.precision = instructions_ >= InstructionSet::avx512_bf16 ? DType::bf16 : DType::fp32,
             .micro_batch_tokens = 2048,
             .logit_rows = 512,
-            .working_bytes = thread_count() * BlockedProduct<float>::packed_floats * size_of(DType::fp32),
+            .working_bytes = thread_count() * BlockedGemm<float>::packed_floats * size_of(DType::fp32),
             .compiles_bf16_products = instructions_ == InstructionSet::amx};
   }
 
-  /// oneDNN is the faster only with instructions that our products do not use.
+  /// oneDNN is the faster only with instructions that our GEMMs do not use.
   void run(const Gemm& op) override {
     constexpr bool has_vectors = HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128;
     if (half(op.a) ? instructions_ == InstructionSet::amx : !has_vectors) return onednn_.run(op);
-    (half(op.a) ? product<Half> : product<float>)(op, memory_);
+    (half(op.a) ? gemm<Half> : gemm<float>)(op, memory_);
   }
   void run(const Embed& op) override { (half(op.out) ? embed<Half> : embed<float>)(op); }
   void run(const EmbedGradient& op) override {
@@ -96,7 +96,7 @@ class CpuKernels final : public Kernels {
   }
 
   InstructionSet instructions_;
-  OnednnProducts onednn_;
+  OnednnGemm onednn_;
   ThreadMemory memory_;
 };
 

@@ -1,5 +1,5 @@
-/// Matrix products, after Goto and van de Geijn: a tile of sums stays in the registers, a strip of `a` in the
-/// first-level cache and a block of `b` in the second. Each thread packs the factors of its own part.
+/// GEMMs, after Goto and van de Geijn: a tile of sums stays in the registers, a strip of `a` in the
+/// first-level cache and a block of `b` in the second. Each thread packs the operands of its own part.
 
 namespace heddle::HWY_NAMESPACE {
 
@@ -11,37 +11,37 @@ constexpr int64_t block_height = 96;                                 ///< of a t
 constexpr int64_t skew = 16;
 constexpr int64_t strip_pitch = block_depth + skew;
 
-/// One thread's product: for each block of columns, passes along the depth.
+/// One thread's GEMM: for each block of columns, a loop over blocks of the depth.
 template <class T>
-class BlockedProduct {
+class BlockedGemm {
  public:
   static constexpr int64_t b_floats = block_width * (block_depth + 1);
   static constexpr int64_t packed_floats = b_floats + block_height * strip_pitch;
 
-  static int64_t floats_needed(const Gemm& op, const ProductShape& part) {
-    // Passes are equally deep, so with more than one they are at least half a block deep.
+  static int64_t floats_needed(const Gemm& op, const GemmShape& part) {
+    // The depth is divided evenly, so with more than one block each has at least half of `block_depth`.
     const int64_t widest = std::min(round_up(part.cols, tile_width), 2 * block_width);
     const bool carries = op.out.type != DType::fp32 && words_for<T>(part.depth) > block_depth;
     return packed_floats + (carries ? part.rows * (widest + skew) : 0);
   }
 
-  BlockedProduct(const Gemm& op, float* memory) : op_(op), b_(memory), a_(b_ + b_floats) {}
+  BlockedGemm(const Gemm& op, float* memory) : op_(op), b_(memory), a_(b_ + b_floats) {}
 
   void run() const {
     const auto [rows, cols, depth] = shape_of(op_);
-    const int64_t pass_words = divide_up(words_for<T>(depth), divide_up(words_for<T>(depth), block_depth));
-    const int64_t pass_depth = pass_words * numbers_in_a_word<T>;
+    const int64_t step_words = divide_up(words_for<T>(depth), divide_up(words_for<T>(depth), block_depth));
+    const int64_t step_depth = step_words * numbers_in_a_word<T>;
     const int64_t panels = divide_up(cols, tile_width);
-    const int64_t blocks = divide_up(panels, b_floats / Panels::pitch_of(pass_words, tile_width));
+    const int64_t blocks = divide_up(panels, b_floats / Panels::pitch_of(step_words, tile_width));
     for (int64_t block = 0; block < blocks; ++block) {
       const Range across = intersect(split(panels, blocks, block).scaled(tile_width), {0, cols});
       const Tensor out = op_.out.slice_cols(across);
       const Tensor carried = carried_for(out);
-      for (int64_t k = 0; k < depth; k += pass_depth) {
+      for (int64_t k = 0; k < depth; k += step_depth) {
         const Tensor earlier = k > 0 ? carried : op_.accumulate ? out : Tensor();
         const Epilogue last{out, earlier, op_.bias ? op_.bias.slice_rows(across) : Tensor(), op_.relu};
-        multiply_block({k, std::min(depth, k + pass_depth)}, across,
-                       k + pass_depth < depth ? Epilogue{carried, earlier} : last);
+        multiply_block({k, std::min(depth, k + step_depth)}, across,
+                       k + step_depth < depth ? Epilogue{carried, earlier} : last);
       }
     }
   }
@@ -69,7 +69,7 @@ class BlockedProduct {
     };
     for (int64_t top = 0; top < a.rows; top += tile_height) {
       copy_rows<T, strip_pitch>(strip(top), a_);
-      strip_multiplier<T, strip_pitch, 1>(a.rows - top)(a_, b, to, top, Lookahead(strip(top + tile_height)));
+      strip_multiplier<T, strip_pitch, 1>(a.rows - top)(a_, b, to, top, Prefetcher(strip(top + tile_height)));
     }
   }
 
@@ -83,8 +83,8 @@ class BlockedProduct {
       const int64_t strip = top % block_height / tile_height;
       if (strip == 0) pack_columns<T, tile_height>(block(top), strips);
       const Tensor next = block(top - top % block_height + block_height);
-      const Lookahead ahead(next.slice_rows(split(a.rows, block_height / tile_height, strip)));
-      strip_multiplier<T, 1, tile_height>(a.cols - top)(strips[strip], b, to, top, ahead);
+      const Prefetcher prefetcher(next.slice_rows(split(a.rows, block_height / tile_height, strip)));
+      strip_multiplier<T, 1, tile_height>(a.cols - top)(strips[strip], b, to, top, prefetcher);
     }
   }
 
@@ -93,14 +93,14 @@ class BlockedProduct {
   float* a_;
 };
 
-/// Finishes some rows of a product whose terms lie `apart` floats after each other.
+/// Finishes some rows of a split-K GEMM whose partial sums lie `apart` floats after each other.
 template <class T>
-void add_terms(const Gemm& op, Range rows, const Tensor& first, int terms, int64_t apart) {
+void add_partial_sums(const Gemm& op, Range rows, const Tensor& first, int k_splits, int64_t apart) {
   const Epilogue to{op.out, op.accumulate ? op.out : Tensor(), op.bias, op.relu};
   for (int64_t r = rows.begin; r < rows.end; ++r) {
     for (int64_t c = 0; c < first.cols; c += lanes) {
       Floats sum = all(0);
-      for (int term = 0; term < terms; ++term)
+      for (int term = 0; term < k_splits; ++term)
         sum = hn::Add(sum, load(first.row<float>(r) + c + term * apart));
       finish<T>(to, r, c, sum);
     }
@@ -108,29 +108,31 @@ void add_terms(const Gemm& op, Range rows, const Tensor& first, int terms, int64
 }
 
 template <class T>
-void product(const Gemm& op, ThreadMemory& memory) {
+void gemm(const Gemm& op, ThreadMemory& memory) {
   if (op.out.size() == 0 || op.a.size() == 0) return;
-  const ProductParts parts(shape_of(op), thread_count(), {tile_height / 3, tile_width, numbers_in_a_word<T>});
-  const int terms = parts.terms();
-  const ProductShape largest = parts.largest();
-  const int64_t working = BlockedProduct<T>::floats_needed(op, largest);
-  const Tensor own = memory.rows(working + (terms > 1 ? largest.rows * largest.cols : 0));
-  const auto term_of = [&](int thread, const Tensor& out) {
+  const GemmPartition parts(shape_of(op), thread_count(),
+                            {tile_height / 3, tile_width, numbers_in_a_word<T>});
+  const int k_splits = parts.k_splits();
+  const GemmShape largest = parts.largest();
+  const int64_t working = BlockedGemm<T>::floats_needed(op, largest);
+  const Tensor own = memory.rows(working + (k_splits > 1 ? largest.rows * largest.cols : 0));
+  const auto partial_sum_of = [&](int thread, const Tensor& out) {
     return Tensor{reinterpret_cast<std::byte*>(own.row<float>(thread) + working), DType::fp32, out.rows,
                   out.cols, largest.cols};
   };
   in_parallel(thread_count(), [&](Range, int thread) HWY_ATTR {
-    Gemm piece = slice(op, parts.of(thread));
-    if (piece.out.size() == 0) return;
-    if (terms > 1) piece = {piece.a, piece.b, term_of(thread, piece.out), op.transpose_a, op.transpose_b};
-    BlockedProduct<T>(piece, own.row<float>(thread)).run();
+    Gemm sliced = slice(op, parts.of(thread));
+    if (sliced.out.size() == 0) return;
+    if (k_splits > 1)
+      sliced = {sliced.a, sliced.b, partial_sum_of(thread, sliced.out), op.transpose_a, op.transpose_b};
+    BlockedGemm<T>(sliced, own.row<float>(thread)).run();
   });
-  if (terms == 1) return;
+  if (k_splits == 1) return;
 
   in_parallel(thread_count(), [&](Range, int thread) HWY_ATTR {
-    const Gemm piece = slice(op, parts.of(thread));
-    add_terms<T>(piece, split(piece.out.rows, terms, thread % terms),
-                 term_of(thread - thread % terms, piece.out), terms, own.stride);
+    const Gemm sliced = slice(op, parts.of(thread));
+    add_partial_sums<T>(sliced, split(sliced.out.rows, k_splits, thread % k_splits),
+                        partial_sum_of(thread - thread % k_splits, sliced.out), k_splits, own.stride);
   });
 }
 

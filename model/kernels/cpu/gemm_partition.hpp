@@ -1,45 +1,45 @@
-/// How threads share a matrix product.
+/// How a GEMM is partitioned among threads.
 #pragma once
 
 #include "model/kernels/kernels.hpp"
 
 namespace heddle {
 
-/// Of the result, and of the sums.
-struct ProductShape {
+/// M, N and K: the result's size, and the length of its sums.
+struct GemmShape {
   int64_t rows;
   int64_t cols;
   int64_t depth;
 };
 
-struct ProductPart {
+struct GemmPart {
   Range rows;
   Range cols;
   Range depth;
 };
 
-ProductShape shape_of(const Gemm& op);
-Gemm slice(const Gemm& op, const ProductPart& part);
+GemmShape shape_of(const Gemm& op);
+Gemm slice(const Gemm& op, const GemmPart& part);
 
 /// A grid of parts, one for each thread, in which the busiest has the least to compute and to fetch.
-class ProductParts {
+class GemmPartition {
  public:
   /// Parts begin at multiples of `grain`.
-  ProductParts(ProductShape whole, int threads, ProductShape grain);
+  GemmPartition(GemmShape whole, int threads, GemmShape grain);
 
-  /// So many threads in a row each compute a term of the same results.
-  int terms() const { return static_cast<int>(grid_.depth); }
+  /// Split-K: so many neighbouring threads each compute a partial sum of the same results.
+  int k_splits() const { return static_cast<int>(grid_.depth); }
 
   /// It may have no rows or no columns, but has some depth.
-  ProductPart of(int thread) const;
-  ProductShape largest() const { return largest_in(grid_); }
+  GemmPart of(int thread) const;
+  GemmShape largest() const { return largest_in(grid_); }
 
  private:
-  ProductShape largest_in(ProductShape grid) const;
+  GemmShape largest_in(GemmShape grid) const;
 
-  ProductShape whole_;
-  ProductShape grain_;
-  ProductShape grid_{};
+  GemmShape whole_;
+  GemmShape grain_;
+  GemmShape grid_{};
 };
 
 }  // namespace heddle

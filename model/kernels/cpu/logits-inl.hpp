@@ -1,4 +1,4 @@
-/// What is made of a chunk of logits: the loss and its gradient, or the best candidates.
+/// Cross-entropy with its gradient, and top-k, over a chunk of logits.
 
 namespace heddle::HWY_NAMESPACE {
 
@@ -22,7 +22,7 @@ void summarize_logits(const SummarizeLogits& op) {
       const float max = max_of(most);
       Floats sum_exp = all(0);
       for (int64_t i = 0; i < width; i += lanes) {
-        const Floats power = logits.trim(i, decay(hn::Sub(logits[i], all(max))));
+        const Floats power = logits.trim(i, exp_nonpositive(hn::Sub(logits[i], all(max))));
         logits.set(i, power);
         sum_exp = hn::Add(sum_exp, power);
       }

@@ -18,22 +18,21 @@ memory::desc describe(const Tensor& tensor, bool transposed = false) {
                     : memory::desc({tensor.rows, tensor.cols}, type, memory::dims{tensor.stride, 1});
 }
 
-dnnl::matmul::primitive_desc describe(const Gemm& product, const dnnl::engine& engine) {
-  const memory::desc a = describe(product.a, product.transpose_a);
-  const memory::desc b = describe(product.b, product.transpose_b);
-  const memory::desc out = describe(product.out);
-  const memory::desc bias =
-      product.bias ? describe({nullptr, DType::fp32, 1, product.out.cols}) : memory::desc();
+dnnl::matmul::primitive_desc describe(const Gemm& gemm, const dnnl::engine& engine) {
+  const memory::desc a = describe(gemm.a, gemm.transpose_a);
+  const memory::desc b = describe(gemm.b, gemm.transpose_b);
+  const memory::desc out = describe(gemm.out);
+  const memory::desc bias = gemm.bias ? describe({nullptr, DType::fp32, 1, gemm.out.cols}) : memory::desc();
   dnnl::post_ops epilogue;
-  if (product.accumulate) epilogue.append_sum();
+  if (gemm.accumulate) epilogue.append_sum();
   dnnl::primitive_attr attributes;
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
 #if DNNL_VERSION_MAJOR >= 3
-  if (product.relu) epilogue.append_eltwise(dnnl::algorithm::eltwise_relu, 0, 0);
+  if (gemm.relu) epilogue.append_eltwise(dnnl::algorithm::eltwise_relu, 0, 0);
   attributes.set_post_ops(epilogue);
   return {engine, a, b, bias, out, attributes};
 #else
-  if (product.relu) epilogue.append_eltwise(1, dnnl::algorithm::eltwise_relu, 0, 0);
+  if (gemm.relu) epilogue.append_eltwise(1, dnnl::algorithm::eltwise_relu, 0, 0);
   attributes.set_post_ops(epilogue);
   return {dnnl::matmul::desc(a, b, bias, out), attributes, engine};
 #endif
@@ -79,33 +78,32 @@ InstructionSet widest_instructions() {
   return has(avx2) ? InstructionSet::avx2 : InstructionSet::older;
 }
 
-struct OnednnProducts::Cache {
+struct OnednnGemm::Cache {
   dnnl::engine engine{dnnl::engine::kind::cpu, 0};
   dnnl::stream stream{engine};
   std::map<decltype(signature({})), Primitive> primitives;
   std::vector<std::byte> scratch;  ///< shared by all; oneDNN aligns what it takes from it
 
-  Primitive& find(const Gemm& product) {
-    const auto known = primitives.find(signature(product));
+  Primitive& find(const Gemm& gemm) {
+    const auto known = primitives.find(signature(gemm));
     if (known != primitives.end()) return known->second;
     if (primitives.size() == most_primitives) primitives.clear();
-    Primitive& made =
-        primitives.try_emplace(signature(product), describe(product, engine), engine).first->second;
+    Primitive& made = primitives.try_emplace(signature(gemm), describe(gemm, engine), engine).first->second;
     if (made.scratch_bytes > scratch.size()) scratch.resize(made.scratch_bytes);
     return made;
   }
 };
 
-OnednnProducts::OnednnProducts() : cache_(std::make_unique<Cache>()) {}
-OnednnProducts::~OnednnProducts() = default;
+OnednnGemm::OnednnGemm() : cache_(std::make_unique<Cache>()) {}
+OnednnGemm::~OnednnGemm() = default;
 
-void OnednnProducts::run(const Gemm& product) {
-  if (product.out.size() == 0 || product.a.size() == 0) return;
-  const Primitive& primitive = cache_->find(product);
-  primitive.bind(DNNL_ARG_SRC, product.a.data);
-  primitive.bind(DNNL_ARG_WEIGHTS, product.b.data);
-  primitive.bind(DNNL_ARG_BIAS, product.bias.data);
-  primitive.bind(DNNL_ARG_DST, product.out.data);
+void OnednnGemm::run(const Gemm& gemm) {
+  if (gemm.out.size() == 0 || gemm.a.size() == 0) return;
+  const Primitive& primitive = cache_->find(gemm);
+  primitive.bind(DNNL_ARG_SRC, gemm.a.data);
+  primitive.bind(DNNL_ARG_WEIGHTS, gemm.b.data);
+  primitive.bind(DNNL_ARG_BIAS, gemm.bias.data);
+  primitive.bind(DNNL_ARG_DST, gemm.out.data);
   primitive.bind(DNNL_ARG_SCRATCHPAD, cache_->scratch.data());
   primitive.matmul.execute(cache_->stream, primitive.arguments);
   cache_->stream.wait();

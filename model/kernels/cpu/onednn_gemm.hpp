@@ -1,4 +1,4 @@
-/// Matrix products by oneDNN, and what it knows of the CPU.
+/// GEMMs by oneDNN, and what it knows of the CPU.
 #pragma once
 
 #include <memory>
@@ -13,13 +13,13 @@ enum class InstructionSet { older, avx2, avx512, avx512_bf16, amx };
 /// The widest that the CPU has and ONEDNN_MAX_CPU_ISA allows. On other architectures, `older`.
 InstructionSet widest_instructions();
 
-/// Keeps a primitive for each shape that it has seen, since making one takes as long as a small product.
-class OnednnProducts {
+/// Keeps a primitive for each shape that it has seen, since making one takes as long as a small GEMM.
+class OnednnGemm {
  public:
-  OnednnProducts();
-  ~OnednnProducts();
+  OnednnGemm();
+  ~OnednnGemm();
 
-  void run(const Gemm& product);
+  void run(const Gemm& gemm);
 
  private:
   struct Cache;

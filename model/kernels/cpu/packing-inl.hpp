@@ -1,7 +1,7 @@
-/// Copies of a product's factors, in the order in which the innermost loop reads them.
+/// Copies of a GEMM's operands, in the order in which the innermost loop reads them.
 ///
 /// They are made of words of 32 bits. A word is an fp32 number or, where the CPU multiplies those, two bf16
-/// numbers that follow each other along the depth, which is the dimension that the product sums over.
+/// numbers that follow each other along the depth, which is the dimension that the GEMM sums over.
 
 namespace heddle::HWY_NAMESPACE {
 

@@ -1,14 +1,13 @@
-/// Brings a matrix into the cache a few lines at a time, while a loop that needs no memory keeps the core
-/// busy.
+/// Prefetches a matrix a few lines at a time, while a loop that needs no memory keeps the core busy.
 #pragma once
 
 #include "parallel/core/tensor.hpp"
 
 namespace heddle {
 
-class Lookahead {
+class Prefetcher {
  public:
-  explicit Lookahead(const Tensor& matrix)
+  explicit Prefetcher(const Tensor& matrix)
       : row_(matrix.data),
         stride_(matrix.stride * size_of(matrix.type)),
         width_(matrix.cols * size_of(matrix.type)),

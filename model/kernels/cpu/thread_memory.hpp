@@ -1,4 +1,5 @@
-/// Floats that kernels work in, apart for each thread. It grows to the largest call and then stays.
+/// Scratch memory for the kernels, with a separate part for each thread. It grows to the largest call and
+/// then stays.
 #pragma once
 
 #include <hwy/aligned_allocator.h>

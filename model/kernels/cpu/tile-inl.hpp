@@ -1,4 +1,4 @@
-/// The innermost loops of a matrix product: a tile of sums in the registers, and what becomes of it.
+/// The innermost loops of a GEMM: a tile of sums in the registers, and what becomes of it.
 
 namespace heddle::HWY_NAMESPACE {
 
@@ -15,7 +15,7 @@ struct Epilogue {
 };
 
 /// A NaN stays one, whatever its sign.
-HWY_INLINE Floats rectified(Floats v) { return hn::IfThenZeroElse(hn::Lt(v, all(0)), v); }
+HWY_INLINE Floats relu_of(Floats v) { return hn::IfThenZeroElse(hn::Lt(v, all(0)), v); }
 
 template <class T>
 HWY_INLINE Floats get(const Tensor& matrix, int64_t row, int64_t col) {
@@ -27,7 +27,7 @@ template <class T>
 HWY_INLINE void finish(const Epilogue& to, int64_t row, int64_t col, Floats v) {
   if (to.earlier) v = hn::Add(v, get<T>(to.earlier, row, col));
   if (to.bias) v = hn::Add(v, Row<float>(to.bias)[col]);
-  if (to.relu) v = rectified(v);
+  if (to.relu) v = relu_of(v);
   to.out.type == DType::fp32 ? Row<float>(to.out, row).set(col, v) : Row<T>(to.out, row).set(col, v);
 }
 
@@ -37,7 +37,7 @@ class Tile {
  public:
   /// Word k of row i of `a` is at i · row_step + k · word_step.
   template <int64_t row_step, int64_t word_step>
-  HWY_INLINE void multiply(const float* a, const float* b, int64_t depth, Lookahead& ahead) {
+  HWY_INLINE void multiply(const float* a, const float* b, int64_t depth, Prefetcher& prefetcher) {
     for_each([](Floats& sum, int64_t, int64_t) HWY_ATTR { sum = all(0); });
     const auto step = [&]() HWY_ATTR __attribute__((always_inline)) {
       const Floats left = load(b);
@@ -45,14 +45,14 @@ class Tile {
       HWY_UNROLL(12)
       for (int64_t i = 0; i < height; ++i) {
         const Floats factor = all(a[i * row_step]);
-        sums_[i][0] = add_product(factor, left, sums_[i][0]);
-        sums_[i][1] = add_product(factor, right, sums_[i][1]);
+        sums_[i][0] = multiply_add(factor, left, sums_[i][0]);
+        sums_[i][1] = multiply_add(factor, right, sums_[i][1]);
       }
       a += word_step;
       b += tile_width;
     };
     for (; depth >= 4; depth -= 4) {
-      ahead.fetch();
+      prefetcher.fetch();
       HWY_UNROLL(4)
       for (int k = 0; k < 4; ++k) step();
     }
@@ -71,15 +71,15 @@ class Tile {
       add(to.earlier.row<T>(top) + left, to.earlier.stride);
     }
     if (to.bias) add(to.bias.row<float>(left), 0);
-    if (to.relu) for_each([](Floats& sum, int64_t, int64_t) HWY_ATTR { sum = rectified(sum); });
+    if (to.relu) for_each([](Floats& sum, int64_t, int64_t) HWY_ATTR { sum = relu_of(sum); });
     to.out.type == DType::fp32 ? put(to.out.row<float>(top) + left, to.out.stride)
                                : put(to.out.row<T>(top) + left, to.out.stride);
   }
 
  private:
-  HWY_INLINE static Floats add_product(Floats a, Floats b, Floats sum) {
+  HWY_INLINE static Floats multiply_add(Floats a, Floats b, Floats sum) {
 #if HWY_TARGET == HWY_AVX3
-    return numbers_in_a_word<T> == 2 ? add_pair_products(a, b, sum) : hn::MulAdd(a, b, sum);
+    return numbers_in_a_word<T> == 2 ? multiply_add_pairs(a, b, sum) : hn::MulAdd(a, b, sum);
 #elif HWY_TARGET == HWY_AVX2
     // Left to choose the instruction's form, GCC moves the sums between registers and spills one.
     asm volatile("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
@@ -123,7 +123,7 @@ class Tile {
 /// One strip of `a` times all the panels of `b`.
 template <class T, int64_t height, int64_t row_step, int64_t word_step>
 HWY_NOINLINE HWY_FLATTEN void multiply_strip(const float* a, const Panels b, const Epilogue& to, int64_t top,
-                                             Lookahead ahead) {
+                                             Prefetcher prefetcher) {
   const Tensor& touched = to.earlier ? to.earlier : to.out;
   const int64_t bytes = size_of(touched.type);
   for (int64_t left = 0; left < to.out.cols; left += tile_width) {
@@ -133,7 +133,7 @@ HWY_NOINLINE HWY_FLATTEN void multiply_strip(const float* a, const Panels b, con
       if (lanes * bytes >= 64) prefetch(row + 64);
     }
     Tile<T, height> tile;
-    tile.template multiply<row_step, word_step>(a, b[left / tile_width], b.depth, ahead);
+    tile.template multiply<row_step, word_step>(a, b[left / tile_width], b.depth, prefetcher);
     tile.finish_at(to, top, left);
   }
 }

@@ -19,13 +19,13 @@ HWY_INLINE float sum_of(Floats v) { return hn::GetLane(hn::SumOfLanes(floats, v)
 HWY_INLINE float max_of(Floats v) { return hn::GetLane(hn::MaxOfLanes(floats, v)); }
 
 /// exp(x) for x ≤ 0, within 3e-7 of it, and 0 below -88. Highway's Exp, which takes any x, is twice the work.
-HWY_INLINE Floats decay(Floats x) {
+HWY_INLINE Floats exp_nonpositive(Floats x) {
   // Adding this rounds to a whole number n, and leaves the biased exponent of 2ⁿ in the lowest bits.
   const Floats magic = all(0x1.8p23F + 127);
   x = hn::Max(all(-88), x);
   const Floats shifted = hn::MulAdd(x, all(std::numbers::log2e_v<float>), magic);
   const Floats n = hn::Sub(shifted, magic);
-  // x - n ln 2, with ln 2 in two parts so that the first product is exact.
+  // x - n ln 2, with ln 2 in two parts so that the first multiplication is exact.
   const Floats rest = hn::NegMulAdd(n, all(-2.12194440e-4F), hn::NegMulAdd(n, all(0.693359375F), x));
   Floats series = all(1.0F / 720);
   HWY_UNROLL(6)
@@ -65,7 +65,7 @@ HWY_INLINE void store(Floats v, NativeBFloat16* to) {
 }
 
 /// sum + a₀ b₀ + a₁ b₁, where each lane of `a` and of `b` holds two bf16 numbers.
-HWY_INLINE Floats add_pair_products(Floats a, Floats b, Floats sum) {
+HWY_INLINE Floats multiply_add_pairs(Floats a, Floats b, Floats sum) {
   asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
   return sum;
 }

@@ -1,7 +1,7 @@
 /// Activations and gates, and the activations' backward fused with the gradient of the bias before them.
 
 #include "model/kernels/cuda/calls.hpp"
-#include "model/kernels/cuda/teams.cuh"
+#include "model/kernels/cuda/row_groups.cuh"
 
 namespace heddle::gpu {
 
@@ -12,15 +12,15 @@ constexpr int resident_blocks = 3;
 /// The rows that a thread fetches at a time.
 constexpr int depth = 4;
 
-/// A smooth activation is x times the share of some distribution that lies below x.
+/// A smooth activation is x times the cumulative distribution function of some distribution.
 template <Activation activation>
-__device__ float share_below(float x) {
+__device__ float cdf(float x) {
   return activation == Activation::gelu ? 0.5F + 0.5F * erff(x * 0.7071067812F) : 1 / (1 + __expf(-x));
 }
 
 template <Activation activation>
 __device__ float slope(float x) {
-  const float below = share_below<activation>(x);
+  const float below = cdf<activation>(x);
   return below +
          x * (activation == Activation::gelu ? 0.3989422804F * __expf(-0.5F * x * x) : below * (1 - below));
 }
@@ -28,10 +28,9 @@ __device__ float slope(float x) {
 template <class T, int N, Activation activation>
 __global__ void __launch_bounds__(block_size) activate(const __grid_constant__ Activate op) {
   for_own_rows(op.x.rows, [&](int64_t row) {
-    for_own_packs<N>(op.x.cols, [&](int64_t col) {
+    for_own_vecs<N>(op.x.cols, [&](int64_t col) {
       const Floats<N> x = load<N>(at<T>(op.x, row, col));
-      store(generate<N>([&](int i) { return x[i] * share_below<activation>(x[i]); }),
-            at<T>(op.out, row, col));
+      store(generate<N>([&](int i) { return x[i] * cdf<activation>(x[i]); }), at<T>(op.out, row, col));
     });
   });
 }
@@ -39,7 +38,7 @@ __global__ void __launch_bounds__(block_size) activate(const __grid_constant__ A
 template <class T, int N>
 __global__ void __launch_bounds__(block_size) multiply(const __grid_constant__ Multiply op) {
   for_own_rows(op.a.rows, [&](int64_t row) {
-    for_own_packs<N>(op.a.cols, [&](int64_t col) {
+    for_own_vecs<N>(op.a.cols, [&](int64_t col) {
       store(load<N>(at<T>(op.a, row, col)) * load<N>(at<T>(op.b, row, col)), at<T>(op.out, row, col));
     });
   });
@@ -51,22 +50,22 @@ __device__ Floats<N> through(const Floats<N>& x, const Floats<N>& gradient) {
   return gradient * generate<N>([&](int i) { return slope<activation>(x[i]); });
 }
 
-/// Blocks along x share out the columns, and those along y the rows. Each of the latter writes a row of
-/// `parts`, unless it is alone and can add to the sums itself.
+/// The columns are divided among the blocks along x, and the rows among those along y. Each of the latter
+/// writes a row of `partial_sums`, unless it is alone and can add to the sums itself.
 template <class T, int N, Activation activation>
 __global__ void __launch_bounds__(block_size, resident_blocks)
-    column_sums(const __grid_constant__ ColumnSums op, const Tensor parts) {
+    column_sums(const __grid_constant__ ColumnSums op, const Tensor partial_sums) {
   struct Terms {
     T* place;  ///< of x. If it is computed a second time, nvcc 13.0 splits the store in four.
-    Pack<T, N> x;
-    Pack<T, N> input;
+    Vec<T, N> x;
+    Vec<T, N> input;
   };
   constexpr bool activated = activation != Activation::none;
   for (int64_t left = int64_t{blockIdx.x} * warp_size * N; left < op.x.cols;
        left += int64_t{gridDim.x} * warp_size * N) {
     const int64_t col = left + threadIdx.x * N;
     Floats<N> sum{};
-    stream<depth>(
+    pipelined_loop<depth>(
         blockIdx.y * blockDim.y + threadIdx.y, col < op.x.cols ? op.x.rows : 0, gridDim.y * blockDim.y,
         [&](int64_t row) {
           Terms terms{at<T>(op.x, row, col)};
@@ -82,41 +81,42 @@ __global__ void __launch_bounds__(block_size, resident_blocks)
           }
           sum += x;
         });
-    sum = sum_over_teams(sum);
+    sum = sum_over_groups(sum);
     if (threadIdx.y != 0 || col >= op.x.cols) continue;
-    gridDim.y == 1 ? add_to(from(op.sums, col), sum) : store(sum, at<float>(parts, blockIdx.y, col));
+    gridDim.y == 1 ? add_to(from(op.sums, col), sum) : store(sum, at<float>(partial_sums, blockIdx.y, col));
   }
 }
 
 }  // namespace
 
 void run(const Activate& op, const Launcher& launcher) {
-  with_pack({op.x, op.out}, {}, [&]<class T, int N>(Pack<T, N>) {
+  with_vec({op.x, op.out}, {}, [&]<class T, int N>(Vec<T, N>) {
     const auto kernel = op.activation == Activation::gelu ? activate<T, N, Activation::gelu>
                                                           : activate<T, N, Activation::swish>;
-    launcher.launch(kernel, team_per_row(launcher, op.x.rows, op.x.cols / N), op);
+    launcher.launch(kernel, group_per_row(launcher, op.x.rows, op.x.cols / N), op);
   });
 }
 
 void run(const Multiply& op, const Launcher& launcher) {
-  with_pack({op.a, op.b, op.out}, {}, [&]<class T, int N>(Pack<T, N>) {
-    launcher.launch(multiply<T, N>, team_per_row(launcher, op.a.rows, op.a.cols / N), op);
+  with_vec({op.a, op.b, op.out}, {}, [&]<class T, int N>(Vec<T, N>) {
+    launcher.launch(multiply<T, N>, group_per_row(launcher, op.a.rows, op.a.cols / N), op);
   });
 }
 
 void run(const ColumnSums& op, const Launcher& launcher) {
-  with_pack({op.x, op.input}, {op.sums}, [&]<class T, int N>(Pack<T, N>) {
-    const dim3 threads = teams_for(warp_size);
+  with_vec({op.x, op.input}, {op.sums}, [&]<class T, int N>(Vec<T, N>) {
+    const dim3 threads = row_groups_for(warp_size);
     const unsigned across = launcher.blocks(divide_up(op.x.cols, warp_size * N), resident_blocks);
     const unsigned down =
         launcher.blocks(across * divide_up(op.x.rows, depth * threads.y), resident_blocks) / across;
-    const Tensor parts = down == 1 ? Tensor{.rows = 1} : launcher.workspace(down, op.x.cols);
+    const Tensor partial_sums = down == 1 ? Tensor{.rows = 1} : launcher.workspace(down, op.x.cols);
     const auto kernel = op.activation == Activation::none   ? column_sums<T, N, Activation::none>
                         : op.activation == Activation::relu ? column_sums<T, N, Activation::relu>
                         : op.activation == Activation::gelu ? column_sums<T, N, Activation::gelu>
                                                             : column_sums<T, N, Activation::swish>;
-    launcher.launch(kernel, {dim3(across, static_cast<unsigned>(parts.rows)), threads}, op, parts);
-    if (parts.rows > 1) add_parts(parts, {op.sums}, launcher);
+    launcher.launch(kernel, {dim3(across, static_cast<unsigned>(partial_sums.rows)), threads}, op,
+                    partial_sums);
+    if (partial_sums.rows > 1) add_partial_sums(partial_sums, {op.sums}, launcher);
   });
 }
 

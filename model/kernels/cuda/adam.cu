@@ -1,7 +1,7 @@
 /// The gradient's norm, Adam and the EMA, each in one loop over the weights that this rank owns.
 
 #include "model/kernels/cuda/calls.hpp"
-#include "model/kernels/cuda/teams.cuh"
+#include "model/kernels/cuda/row_groups.cuh"
 
 namespace heddle::gpu {
 
@@ -10,17 +10,17 @@ namespace {
 constexpr int resident_blocks = 3;
 
 __global__ void __launch_bounds__(block_size, resident_blocks)
-    squared_norm(const __grid_constant__ SquaredNorm op, const Tensor parts) {
+    squared_norm(const __grid_constant__ SquaredNorm op, const Tensor partial_sums) {
   float sum = 0;
   for_own_rows(std::ssize(op.chunks), [&](int64_t index) {
     const ParamChunk& chunk = op.chunks[index];
     float squares = 0;
-    stream_row(chunk.gradient, chunk.counted ? chunk.size : 0,
-               [&](int64_t, auto g) { squares += sum_of(g * g); });
+    scan_row(chunk.gradient, chunk.counted ? chunk.size : 0,
+             [&](int64_t, auto g) { squares += sum_of(g * g); });
     sum += squares;
   });
-  sum = AcrossTeam()(sum, Plus());
-  if (threadIdx.x == 0) *at<float>(parts, blockIdx.x) = sum;
+  sum = GroupReduce()(sum, Plus());
+  if (threadIdx.x == 0) *at<float>(partial_sums, blockIdx.x) = sum;
 }
 
 template <int N>
@@ -47,15 +47,15 @@ __device__ void update(const UpdateEma& op, const ParamChunk& chunk, int64_t i) 
 
 template <class Op>
 __global__ void __launch_bounds__(block_size, resident_blocks) update_chunks(const __grid_constant__ Op op) {
-  constexpr int n = full_pack<float>;
+  constexpr int n = full_vec<float>;
   for_own_rows(std::ssize(op.chunks), [&](int64_t index) {
     const ParamChunk chunk = op.chunks[index];
     const bool full = aligned(chunk.master) && aligned(chunk.slots[0]) && aligned(chunk.slots[1]) &&
                       aligned(chunk.gradient) && aligned(chunk.ema) &&
-                      aligned(chunk.rounded, sizeof(Pack<BFloat16, n>));
-    const int64_t packed = full ? chunk.size - chunk.size % n : 0;
-    for_own_packs<n>(packed, [&](int64_t i) { update<n>(op, chunk, i); });
-    for_own_packs<1>(chunk.size - packed, [&](int64_t i) { update<1>(op, chunk, packed + i); });
+                      aligned(chunk.rounded, sizeof(Vec<BFloat16, n>));
+    const int64_t vectorized = full ? chunk.size - chunk.size % n : 0;
+    for_own_vecs<n>(vectorized, [&](int64_t i) { update<n>(op, chunk, i); });
+    for_own_vecs<1>(chunk.size - vectorized, [&](int64_t i) { update<1>(op, chunk, vectorized + i); });
   });
 }
 
@@ -63,9 +63,9 @@ __global__ void __launch_bounds__(block_size, resident_blocks) update_chunks(con
 
 void run(const SquaredNorm& op, const Launcher& launcher) {
   if (op.chunks.empty()) return;
-  const Tensor parts = launcher.workspace(launcher.blocks(std::ssize(op.chunks), resident_blocks), 1);
-  launcher.launch(squared_norm, {static_cast<unsigned>(parts.rows), block_size}, op, parts);
-  add_parts(parts, {op.sum}, launcher);
+  const Tensor partial_sums = launcher.workspace(launcher.blocks(std::ssize(op.chunks), resident_blocks), 1);
+  launcher.launch(squared_norm, {static_cast<unsigned>(partial_sums.rows), block_size}, op, partial_sums);
+  add_partial_sums(partial_sums, {op.sum}, launcher);
 }
 
 void run(const Adam& op, const Launcher& launcher) {

@@ -1,12 +1,12 @@
 /// Bias, dropout, residual sum and layer norm in one pass over each row, and their backward in another.
 ///
-/// A thread holds its first pack of a row in registers, and fetches that of its next row meanwhile. That is
-/// all of a row of up to 2048 features in bf16, or 1024 in fp32. A `wide` row has further packs, which are
+/// A thread holds its first Vec of a row in registers, and fetches that of its next row meanwhile. That is
+/// all of a row of up to 2048 features in bf16, or 1024 in fp32. A `wide` row has further Vecs, which are
 /// read again for every use.
 
 #include "model/kernels/cuda/calls.hpp"
 #include "model/kernels/cuda/dropout.cuh"
-#include "model/kernels/cuda/teams.cuh"
+#include "model/kernels/cuda/row_groups.cuh"
 
 namespace heddle::gpu {
 
@@ -17,25 +17,25 @@ constexpr int forward_blocks = 4;
 constexpr int backward_blocks = 3;
 
 /// A block of the backward leaves three rows of partial sums, which is worth it only for some rows of work.
-constexpr int64_t least_rows_per_team = 8;
+constexpr int64_t least_rows_per_group = 8;
 
-/// This thread's packs after its first. A wide row has a block to itself, and so is never past the end.
+/// This thread's Vecs after its first. A wide row has a block to itself, and so is never past the end.
 template <int N, bool wide, class Body>
-__device__ __forceinline__ void for_further_packs(int64_t cols, Body body) {
-  if constexpr (wide) for_own_packs<N>(cols, body, 1);
+__device__ __forceinline__ void for_further_vecs(int64_t cols, Body body) {
+  if constexpr (wide) for_own_vecs<N>(cols, body, 1);
 }
 
-/// Calls `body(row, real, fetch(row, col))` for this team's rows and this thread's first pack. For the sake
-/// of barriers all threads of a block make as many calls, even where that pack is not `real`.
+/// Calls `body(row, real, fetch(row, col))` for this row group's rows and this thread's first Vec. For the
+/// sake of barriers all threads of a block make as many calls, even where that Vec is not `real`.
 template <int N, class Fetch, class Body>
 __device__ __forceinline__ void for_fetched_rows(const Tensor& shape, Fetch fetch, Body body) {
   const unsigned col = threadIdx.x * N;
-  const unsigned teams = gridDim.x * blockDim.y;
+  const unsigned groups = gridDim.x * blockDim.y;
   const auto real = [&](int64_t top) { return top + threadIdx.y < shape.rows && col < shape.cols; };
   decltype(fetch(0, 0)) next{};
-  for (int64_t top = int64_t{blockIdx.x * blockDim.y} - teams; top < shape.rows; top += teams) {
+  for (int64_t top = int64_t{blockIdx.x * blockDim.y} - groups; top < shape.rows; top += groups) {
     const auto fetched = next;
-    if (real(top + teams)) next = fetch(top + teams + threadIdx.y, col);
+    if (real(top + groups)) next = fetch(top + groups + threadIdx.y, col);
     if (top >= 0) body(top + threadIdx.y, real(top), fetched);
   }
 }
@@ -44,8 +44,8 @@ template <class T, int N, bool wide>
 __global__ void __launch_bounds__(block_size, wide ? 2 : forward_blocks)
     add_norm(const __grid_constant__ AddNorm op) {
   struct Terms {
-    Pack<T, N> x;
-    Pack<T, N> branch;
+    Vec<T, N> x;
+    Vec<T, N> branch;
     Token token;
   };
   const auto fetch_terms = [&](int64_t row, int64_t col) {
@@ -62,12 +62,12 @@ __global__ void __launch_bounds__(block_size, wide ? 2 : forward_blocks)
 
   const unsigned own = threadIdx.x * N;
   const float share = 1 / static_cast<float>(op.x.cols);
-  AcrossTeam across_team;
+  GroupReduce group_reduce;
   for_fetched_rows<N>(op.x, fetch_terms, [&](int64_t row, bool real, const Terms& terms) {
     const Floats<N> held = real ? add(terms, own) : Floats<N>{};
     const auto for_sums = [&](auto use) {
       if (real) use(own, held);
-      for_further_packs<N, wide>(op.x.cols, [&](int64_t col) { use(col, add(fetch_terms(row, col), col)); });
+      for_further_vecs<N, wide>(op.x.cols, [&](int64_t col) { use(col, add(fetch_terms(row, col), col)); });
     };
     if (!given(op.norm.gain)) {
       return for_sums([&](int64_t col, Floats<N> sum) { store(sum, at<T>(op.out, row, col)); });
@@ -75,10 +75,10 @@ __global__ void __launch_bounds__(block_size, wide ? 2 : forward_blocks)
 
     float total = 0;
     for_sums([&](int64_t, Floats<N> sum) { total += sum_of(sum); });
-    const float mean = across_team(total, Plus()) * share;
+    const float mean = group_reduce(total, Plus()) * share;
     float squares = 0;
     for_sums([&](int64_t, Floats<N> sum) { squares += sum_of((sum - mean) * (sum - mean)); });
-    const float inverse_std = rsqrtf(across_team(squares, Plus()) * share + norm_epsilon);
+    const float inverse_std = rsqrtf(group_reduce(squares, Plus()) * share + norm_epsilon);
     for_sums([&](int64_t col, Floats<N> sum) {
       const Floats<N> normalized = (sum - mean) * inverse_std;
       const Floats<N> out = normalized * load<N>(from(op.norm.gain, col)) + load<N>(from(op.norm.shift, col));
@@ -90,15 +90,16 @@ __global__ void __launch_bounds__(block_size, wide ? 2 : forward_blocks)
 }
 
 /// A block's share of the gradients of the gain, the shift and the bias, which end up side by side in its row
-/// of `parts`. A wide row has a block to itself, whose threads sum the further packs in place.
+/// of `partial_sums`. A wide row has a block to itself, whose threads sum the further Vecs in place.
 template <int N, bool wide>
 class ParameterSums {
  public:
   enum Vector { gain, shift, bias, count };
 
-  __device__ explicit ParameterSums(const Tensor& parts, int64_t cols) : parts_(parts), cols_(cols) {
+  __device__ explicit ParameterSums(const Tensor& partial_sums, int64_t cols)
+      : partial_sums_(partial_sums), cols_(cols) {
     for (int vector = 0; vector < count; ++vector) {
-      for_further_packs<N, wide>(cols_, [&](int64_t col) { store(Floats<N>{}, place(vector, col)); });
+      for_further_vecs<N, wide>(cols_, [&](int64_t col) { store(Floats<N>{}, place(vector, col)); });
     }
   }
 
@@ -110,17 +111,17 @@ class ParameterSums {
     const unsigned own = threadIdx.x * N;
 #pragma unroll
     for (int vector = 0; vector < count; ++vector) {
-      const Floats<N> sum = sum_over_teams(held_[vector]);
+      const Floats<N> sum = sum_over_groups(held_[vector]);
       if (threadIdx.y == 0 && own < cols_) store(sum, place(vector, own));
     }
   }
 
  private:
   __device__ float* place(int vector, int64_t col) const {
-    return at<float>(parts_, blockIdx.x, vector * cols_ + col);
+    return at<float>(partial_sums_, blockIdx.x, vector * cols_ + col);
   }
 
-  const Tensor& parts_;
+  const Tensor& partial_sums_;
   int64_t cols_;
   Floats<N> held_[count] = {};
 };
@@ -128,10 +129,11 @@ class ParameterSums {
 /// With h = gain · d_out and n the normalized input: g = inverse_std · (h - mean(h) - n · mean(h · n)).
 template <class T, int N, bool wide>
 __global__ void __launch_bounds__(block_size, wide ? 2 : backward_blocks)
-    add_norm_gradient(const __grid_constant__ AddNormGradient op, const __grid_constant__ Tensor parts) {
+    add_norm_gradient(const __grid_constant__ AddNormGradient op,
+                      const __grid_constant__ Tensor partial_sums) {
   struct Terms {
-    Pack<T, N> d_out;
-    Pack<T, N> normalized;
+    Vec<T, N> d_out;
+    Vec<T, N> normalized;
     float inverse_std;
     Token token;
   };
@@ -146,12 +148,12 @@ __global__ void __launch_bounds__(block_size, wide ? 2 : backward_blocks)
 
   const unsigned own = threadIdx.x * N;
   const float share = 1 / static_cast<float>(op.d_out.cols);
-  AcrossTeam across_team;
-  ParameterSums<N, wide> sums(parts, op.d_out.cols);
+  GroupReduce group_reduce;
+  ParameterSums<N, wide> sums(partial_sums, op.d_out.cols);
   for_fetched_rows<N>(op.d_out, fetch_terms, [&](int64_t row, bool real, const Terms& held_terms) {
     const auto for_terms = [&](auto use) {
       if (real) use(own, held_terms, true);
-      for_further_packs<N, wide>(op.d_out.cols, [&](int64_t col) { use(col, fetch_terms(row, col), false); });
+      for_further_vecs<N, wide>(op.d_out.cols, [&](int64_t col) { use(col, fetch_terms(row, col), false); });
     };
     Floats<2> means{};
     if (normed) {
@@ -163,7 +165,7 @@ __global__ void __launch_bounds__(block_size, wide ? 2 : backward_blocks)
         sums.add(sums.gain, held, col, d * n);
         sums.add(sums.shift, held, col, d);
       });
-      means = across_team(means, Plus()) * share;
+      means = group_reduce(means, Plus()) * share;
     }
     for_terms([&](int64_t col, const Terms& terms, bool held) {
       Floats<N> g = widen(terms.d_out);
@@ -189,28 +191,30 @@ constexpr bool always_wide = N == 1;
 
 void run(const AddNorm& op, const Launcher& launcher) {
   const Normalization& norm = op.norm;
-  with_pack({op.x, op.branch, norm.normalized, op.out}, {op.bias, norm.gain, norm.shift},
-            [&]<class T, int N>(Pack<T, N>) {
-              const auto kernel =
-                  op.x.cols > block_size * N ? add_norm<T, N, true> : add_norm<T, N, always_wide<N>>;
-              launcher.launch(kernel, team_per_row(launcher, op.x.rows, op.x.cols / N, forward_blocks), op);
-            });
+  with_vec({op.x, op.branch, norm.normalized, op.out}, {op.bias, norm.gain, norm.shift},
+           [&]<class T, int N>(Vec<T, N>) {
+             const auto kernel =
+                 op.x.cols > block_size * N ? add_norm<T, N, true> : add_norm<T, N, always_wide<N>>;
+             launcher.launch(kernel, group_per_row(launcher, op.x.rows, op.x.cols / N, forward_blocks), op);
+           });
 }
 
 void run(const AddNormGradient& op, const Launcher& launcher) {
   const Normalization& norm = op.norm;
-  with_pack({op.d_out, norm.normalized, op.d_branch, op.d_x}, {norm.gain}, [&]<class T, int N>(Pack<T, N>) {
-    Grid grid = team_per_row(launcher, divide_up(op.d_out.rows, least_rows_per_team), op.d_out.cols / N,
-                             backward_blocks);
-    const Tensor parts = launcher.workspace(grid.blocks.x, ParameterSums<N, true>::count * op.d_out.cols);
-    grid.blocks.x = static_cast<unsigned>(parts.rows);
+  with_vec({op.d_out, norm.normalized, op.d_branch, op.d_x}, {norm.gain}, [&]<class T, int N>(Vec<T, N>) {
+    Grid grid = group_per_row(launcher, divide_up(op.d_out.rows, least_rows_per_group), op.d_out.cols / N,
+                              backward_blocks);
+    const Tensor partial_sums =
+        launcher.workspace(grid.blocks.x, ParameterSums<N, true>::count * op.d_out.cols);
+    grid.blocks.x = static_cast<unsigned>(partial_sums.rows);
     const auto kernel = op.d_out.cols > block_size * N ? add_norm_gradient<T, N, true>
                                                        : add_norm_gradient<T, N, always_wide<N>>;
-    launcher.launch(kernel, grid, op, parts);
+    launcher.launch(kernel, grid, op, partial_sums);
     const Tensor none;
-    add_parts(parts,
-              {norm.gain ? op.d_gain : none, norm.gain ? op.d_shift : none, op.d_branch ? op.d_bias : none},
-              launcher);
+    add_partial_sums(
+        partial_sums,
+        {norm.gain ? op.d_gain : none, norm.gain ? op.d_shift : none, op.d_branch ? op.d_bias : none},
+        launcher);
   });
 }
 

@@ -1,9 +1,10 @@
-/// What all the attention kernels share: how spans and heads are dealt to blocks, and who sees whom in one.
+/// What all the attention kernels share: how spans and heads are assigned to blocks, the mask, and the online
+/// softmax.
 #pragma once
 
 #include "model/kernels/cuda/calls.hpp"
 #include "model/kernels/cuda/dropout.cuh"
-#include "model/kernels/cuda/teams.cuh"
+#include "model/kernels/cuda/row_groups.cuh"
 
 namespace heddle {
 extern __shared__ __align__(128) unsigned char dynamic_shared[];
@@ -16,24 +17,24 @@ constexpr int tile_rows = 64;
 
 inline int64_t tiles_in(int64_t rows) { return divide_up(rows, tile_rows); }
 
-/// The work on one head of a span is cut into jobs, of which most spans need only the first. So each first
-/// job is a task, while a task of a later job looks through a group of spans. Those start first.
+/// The work on one head of a span is divided into items, and most spans need only the first. A block's task
+/// is either one first item, or one later item of a group of spans. The latter start first.
 struct Tasks {
   int d_k;
   int d_v;
   float scale;         ///< 1 / √d_k
-  int64_t group_size;  ///< 1 if the average span is so long that many will have later jobs
+  int64_t group_size;  ///< 1 if the average span is so long that many will have later items
   int64_t groups;
-  int64_t later;  ///< tasks of later jobs, for each head
+  int64_t later;  ///< tasks of later items, for each head
   int64_t count;
 
-  Tasks(const Attention& op, int64_t most_jobs)
+  Tasks(const Attention& op, int64_t most_items)
       : d_k(static_cast<int>(op.d_k())),
         d_v(static_cast<int>(op.d_v())),
         scale(1 / std::sqrt(static_cast<float>(d_k))),
         group_size(op.queries.rows > std::ssize(op.mask.spans) * tile_rows * 5 / 8 ? 1 : 16),
         groups(divide_up(std::ssize(op.mask.spans), group_size)),
-        later(std::max<int64_t>(most_jobs - 1, 0) * groups),
+        later(std::max<int64_t>(most_items - 1, 0) * groups),
         count((later + std::ssize(op.mask.spans)) * op.heads.size()) {}
 };
 
@@ -68,11 +69,11 @@ struct Head {
   /// Scores are kept in units of ln 2, as the hardware's exponential has base 2.
   __device__ float score_scale() const { return tasks.scale * 1.4426950409F; }
 
-  /// The forward's note: log₂ Σ 2^score over a query's keys.
-  __device__ float& log_total(int query) const { return *at<float>(op.notes, query_row(query), 2 * index); }
+  /// From the forward: log₂ Σ 2^score over a query's keys.
+  __device__ float& log_sum_exp(int query) const { return *at<float>(op.notes, query_row(query), 2 * index); }
 
-  /// The backward's note: Σ weight · d_weight over a query's keys, which equals out · d_out.
-  __device__ float& mean_gradient(int query) const { return (&log_total(query))[1]; }
+  /// From the backward: Σ weight · d_weight over a query's keys, which equals out · d_out.
+  __device__ float& mean_gradient(int query) const { return (&log_sum_exp(query))[1]; }
 
   __device__ Random draws_of(int query) const {
     return op.dropout.threshold != 0 && query < span.queries ? op.dropout.of(op.tokens[query_row(query)])
@@ -87,33 +88,34 @@ struct Head {
   }
 };
 
-/// Calls `body(head, job)` for this block's jobs, and for some that their spans are too short to have.
+/// Calls `body(head, item)` for this block's items, and for some that their spans are too short to have.
 template <class Body>
-__device__ __forceinline__ void for_own_jobs(const Attention& op, const Tasks& tasks, Body body) {
+__device__ __forceinline__ void for_own_items(const Attention& op, const Tasks& tasks, Body body) {
   for (int64_t task = blockIdx.x; task < tasks.count; task += gridDim.x) {
     const int64_t place = task / op.heads.size();
     const auto head = static_cast<int>(task - place * op.heads.size());
-    int job = 0;
+    int item = 0;
     Range spans{place - tasks.later, place - tasks.later + 1};
     if (place < tasks.later) {
-      job = static_cast<int>(1 + place / tasks.groups);
+      item = static_cast<int>(1 + place / tasks.groups);
       spans = intersect(Range{0, 1}.shifted(place % tasks.groups).scaled(tasks.group_size),
                         {0, std::ssize(op.mask.spans)});
     }
     for (auto span = static_cast<int>(spans.begin), end = static_cast<int>(spans.end); span < end; ++span) {
-      body(Head{op, tasks, op.mask.spans[span], head}, job);
+      body(Head{op, tasks, op.mask.spans[span], head}, item);
     }
   }
 }
 
-/// The softmax of one query whose keys come in batches, and whose scores are spread over `lanes` lanes.
+/// The online softmax of flash attention, for one query whose keys come in batches, and whose scores are
+/// spread over `lanes` lanes.
 template <int lanes>
-class RunningSoftmax {
+class OnlineSoftmax {
  public:
   /// Begins a batch, given this lane's best score in it. Returns the factor for all that was summed before.
-  __device__ float raise(float best) {
+  __device__ float update_max(float best) {
     const float before = most_;
-    most_ = fmaxf(most_, across_lanes<lanes>(best, Larger()));
+    most_ = fmaxf(most_, warp_reduce<lanes>(best, Max()));
     const float factor = exp2f(before - most_);
     total_ *= factor;
     return factor;
@@ -127,11 +129,12 @@ class RunningSoftmax {
     return weights;
   }
 
-  /// Returns the factor for the weighted sum, dropout's scale included, and leaves the note for the backward.
+  /// Returns the factor for the weighted sum, dropout's scale included, and saves the log-sum-exp for the
+  /// backward.
   __device__ float finish(const Head& head, int query) const {
-    const float total = across_lanes<lanes>(total_, Plus());
+    const float total = warp_reduce<lanes>(total_, Plus());
     if (query < head.span.queries && threadIdx.x % lanes == 0) {
-      head.log_total(query) = total == 0 ? 0 : most_ + log2f(total);
+      head.log_sum_exp(query) = total == 0 ? 0 : most_ + log2f(total);
     }
     return total == 0 ? 0 : head.op.dropout.scale / total;
   }
@@ -142,9 +145,9 @@ class RunningSoftmax {
 };
 
 /// What the backward needs to know of a query.
-struct QueryNotes {
+struct QueryStats {
   Random draws;
-  float log_total;
+  float log_sum_exp;
   float mean_gradient;
 };
 
@@ -156,13 +159,14 @@ struct WeightGradients {
 
 /// For a query and N keys from `key` on, given q · k and d_out · v. Both are 0 for an unseen key.
 template <int N>
-__device__ WeightGradients<N> weight_gradients(const Head& head, int query, const QueryNotes& notes, int key,
+__device__ WeightGradients<N> weight_gradients(const Head& head, int query, const QueryStats& stats, int key,
                                                const Floats<N>& scores, const Floats<N>& d_weights) {
   const int seen = head.keys_seen_by(query) - key;
-  const Floats<N> weights = generate<N>(
-      [&](int i) { return exp2f(i < seen ? scores[i] * head.score_scale() - notes.log_total : -INFINITY); });
-  const Floats<N> mask = head.kept<N>(notes.draws, key) * head.op.dropout.scale;
-  return {weights * mask, weights * (d_weights * mask - notes.mean_gradient) * head.tasks.scale};
+  const Floats<N> weights = generate<N>([&](int i) {
+    return exp2f(i < seen ? scores[i] * head.score_scale() - stats.log_sum_exp : -INFINITY);
+  });
+  const Floats<N> mask = head.kept<N>(stats.draws, key) * head.op.dropout.scale;
+  return {weights * mask, weights * (d_weights * mask - stats.mean_gradient) * head.tasks.scale};
 }
 
 }  // namespace heddle::gpu

@@ -1,9 +1,9 @@
-/// Attention's backward on tensor cores, in one launch, with every gradient summed by one warp.
+/// Flash attention's backward on tensor cores, in one launch, with every gradient summed by one warp.
 ///
-/// For a tile of queries and a tile of keys, the warps share out the patches of the weights, and compute them
-/// again along with the scores' gradients. Then each warp takes 16 features of the three gradients.
-/// A span with one tile of keys is one job. A longer one has a job for each tile of keys, which goes through
-/// the queries, and a job for each tile of queries, which goes through the keys.
+/// For a tile of queries and a tile of keys, the warps recompute the weights, a fragment each, along with the
+/// scores' gradients. Then each warp takes 16 features of the three gradients. A span with one tile of keys
+/// is one item. A longer one has an item for each tile of keys, which goes through the queries, and an item
+/// for each tile of queries, which goes through the keys.
 
 #include "model/kernels/cuda/tiles.cuh"
 
@@ -13,7 +13,7 @@ namespace {
 
 template <int D>
 struct Shared {
-  static constexpr int warps = D / patch_size;
+  static constexpr int warps = D / fragment_size;
   static constexpr int threads = warps * warp_size;
 
   Tile<D> queries;
@@ -22,8 +22,8 @@ struct Shared {
   Tile<D> values;
   Tile<tile_rows> weights;  ///< [queries, keys]
   Tile<tile_rows> d_scores;
-  QueryNotes notes[tile_rows];
-  Cutter cutters[warps];
+  QueryStats stats[tile_rows];
+  StripBuffer strip_buffers[warps];
 };
 
 /// The part of a span's queries or keys that is in a tile.
@@ -32,11 +32,11 @@ struct Rows {
   int count;
 
   __device__ Rows(int start, int end) : first(start), count(min(end - start, tile_rows)) {}
-  __device__ int patches() const { return patches_in(count); }
+  __device__ int fragments() const { return fragments_in(count); }
 };
 
 /// A warp's 16 features of a tile's gradient.
-using Column = Patches<tile_patches>;
+using Column = Fragments<tile_fragments>;
 
 template <int D>
 class Backward {
@@ -81,41 +81,44 @@ class Backward {
   }
 
  private:
-  __device__ Strip cut(const Patch& patch) const { return shared_.cutters[warp_index()](patch); }
+  __device__ Strip to_strip(const Fragment& fragment) const {
+    return shared_.strip_buffers[warp_index()](fragment);
+  }
 
   __device__ void start_keys(Rows keys) {
     shared_.keys.start_keys(op_.forward.keys, head_, keys.first, keys.count);
     shared_.values.start_keys(op_.forward.values, head_, keys.first, keys.count);
   }
 
-  /// While the copies are under way, it makes the queries' notes: a strip to a thread, a patch at a time.
+  /// While the copies are under way, it computes the queries' statistics: a strip to a thread, a fragment at
+  /// a time.
   __device__ void start_queries(Rows queries) {
     shared_.queries.start_queries(op_.forward.queries, head_, queries.first, queries.count);
     shared_.d_out.start_queries(op_.d_out, head_, queries.first, queries.count);
 
     struct Terms {
-      Pack<BFloat16, strip_size> out;
-      Pack<BFloat16, strip_size> d_out;
-      float log_total;
+      Vec<BFloat16, strip_size> out;
+      Vec<BFloat16, strip_size> d_out;
+      float log_sum_exp;
     };
     constexpr int strips = D / strip_size;
     const int col = head_.index * D + threadIdx.x % strips * strip_size;
-    const auto place = [](int64_t patch) {
-      return static_cast<int>(patch * patch_size + threadIdx.x / strips);
+    const auto place = [](int64_t fragment) {
+      return static_cast<int>(fragment * fragment_size + threadIdx.x / strips);
     };
-    stream<tile_patches>(
-        0, queries.patches(), 1,
-        [&](int64_t patch) {
-          const int query = queries.first + min(place(patch), queries.count - 1);
+    pipelined_loop<tile_fragments>(
+        0, queries.fragments(), 1,
+        [&](int64_t fragment) {
+          const int query = queries.first + min(place(fragment), queries.count - 1);
           return Terms{fetch<strip_size>(at<BFloat16>(op_.forward.out, head_.query_row(query), col)),
                        fetch<strip_size>(at<BFloat16>(op_.d_out, head_.query_row(query), col)),
-                       head_.log_total(query)};
+                       head_.log_sum_exp(query)};
         },
-        [&](int64_t patch, const Terms& terms) {
-          const float mean = across_lanes<strips>(sum_of(widen(terms.out) * widen(terms.d_out)), Plus());
+        [&](int64_t fragment, const Terms& terms) {
+          const float mean = warp_reduce<strips>(sum_of(widen(terms.out) * widen(terms.d_out)), Plus());
           if (threadIdx.x % strips == 0) {
-            shared_.notes[place(patch)] = {head_.draws_of(queries.first + place(patch)), terms.log_total,
-                                           mean};
+            shared_.stats[place(fragment)] = {head_.draws_of(queries.first + place(fragment)),
+                                              terms.log_sum_exp, mean};
           }
         });
   }
@@ -123,16 +126,18 @@ class Backward {
   /// Waits for the copies, and fills the tiles of the weights and of the scores' gradients.
   __device__ void weigh(Rows queries, Rows keys) {
     finish_copies();
-    for (int patch = warp_index(); patch < queries.patches() * keys.patches(); patch += shared_.warps) {
-      const int i = patch / keys.patches();
-      const int j = patch % keys.patches();
+    for (int fragment = warp_index(); fragment < queries.fragments() * keys.fragments();
+         fragment += shared_.warps) {
+      const int i = fragment / keys.fragments();
+      const int j = fragment % keys.fragments();
       WeightGradients<strip_size> found{};
-      if (keys.first + j * patch_size < head_.keys_seen_by(queries.first + i * patch_size, patch_size)) {
-        const Patch scores = dots(shared_.queries, i, shared_.keys, j);
-        const Patch d_weights = dots(shared_.d_out, i, shared_.values, j);
-        const Strip own_scores = cut(scores);
-        found = weight_gradients(head_, queries.first + strip_row(i), shared_.notes[strip_row(i)],
-                                 keys.first + strip_col(j), own_scores, cut(d_weights));
+      if (keys.first + j * fragment_size <
+          head_.keys_seen_by(queries.first + i * fragment_size, fragment_size)) {
+        const Fragment scores = dots(shared_.queries, i, shared_.keys, j);
+        const Fragment d_weights = dots(shared_.d_out, i, shared_.values, j);
+        const Strip own_scores = to_strip(scores);
+        found = weight_gradients(head_, queries.first + strip_row(i), shared_.stats[strip_row(i)],
+                                 keys.first + strip_col(j), own_scores, to_strip(d_weights));
       }
       shared_.weights.set(i, j, found.weights);
       shared_.d_scores.set(i, j, found.d_scores);
@@ -146,12 +151,12 @@ class Backward {
                              Rows depth) {
     constexpr bool transposed = std::is_same_v<Layout, wmma::col_major>;
 #pragma unroll 1
-    for (int k = 0; k < depth.patches(); ++k) {
-      const auto right = b.template factor<wmma::matrix_b, wmma::row_major>(k, warp_index());
+    for (int k = 0; k < depth.fragments(); ++k) {
+      const auto right = b.template operand<wmma::matrix_b, wmma::row_major>(k, warp_index());
 #pragma unroll
-      for (int i = 0; i < tile_patches; ++i) {
-        if (i >= rows.patches()) break;
-        const auto left = a.factor<wmma::matrix_a, Layout>(transposed ? k : i, transposed ? i : k);
+      for (int i = 0; i < tile_fragments; ++i) {
+        if (i >= rows.fragments()) break;
+        const auto left = a.operand<wmma::matrix_a, Layout>(transposed ? k : i, transposed ? i : k);
         wmma::mma_sync(sums.at[i], left, right, sums.at[i]);
       }
     }
@@ -160,9 +165,9 @@ class Backward {
   __device__ void write(const Column& sums, const Tensor& matrix, int64_t span_start, Rows rows) const {
     const int col = head_.index * D + strip_col(warp_index());
 #pragma unroll
-    for (int i = 0; i < tile_patches; ++i) {
-      if (i >= rows.patches()) break;
-      const Strip strip = cut(sums.at[i]);
+    for (int i = 0; i < tile_fragments; ++i) {
+      if (i >= rows.fragments()) break;
+      const Strip strip = to_strip(sums.at[i]);
       if (strip_row(i) < rows.count) {
         store(strip, at<BFloat16>(matrix, span_start + rows.first + strip_row(i), col));
       }
@@ -178,13 +183,13 @@ template <int D>
 __global__ void __launch_bounds__(Shared<D>::threads, D <= 64 ? 3 : 1)
     attention_gradient(const __grid_constant__ AttentionGradient op, const __grid_constant__ Tasks tasks) {
   static_assert(sizeof(Shared<D>) <= most_shared_bytes);
-  for_own_jobs(op.forward, tasks, [&](const Head& head, int job) {
+  for_own_items(op.forward, tasks, [&](const Head& head, int item) {
     Backward<D> backward(op, head, *reinterpret_cast<Shared<D>*>(dynamic_shared));
-    const bool one_job = head.span.keys <= tile_rows;
-    const int first = job / 2 * tile_rows;
-    if (job % 2 == 0) {
-      if (job == 0 || first < head.span.keys) backward.for_keys({first, head.span.keys}, one_job);
-    } else if (!one_job && first < head.span.queries) {
+    const bool one_item = head.span.keys <= tile_rows;
+    const int first = item / 2 * tile_rows;
+    if (item % 2 == 0) {
+      if (item == 0 || first < head.span.keys) backward.for_keys({first, head.span.keys}, one_item);
+    } else if (!one_item && first < head.span.queries) {
       backward.for_queries({first, head.span.queries});
     }
   });
@@ -194,11 +199,11 @@ __global__ void __launch_bounds__(Shared<D>::threads, D <= 64 ? 3 : 1)
 
 bool try_on_tensor_cores(const AttentionGradient& op, const Launcher& launcher) {
   const AttentionMask& mask = op.forward.mask;
-  const int64_t jobs =
+  const int64_t items =
       mask.most_keys <= tile_rows ? 1 : 2 * tiles_in(std::max(mask.most_keys, mask.most_queries));
   return with_head_size(
       op.forward, {op.d_out, op.d_queries, op.d_keys, op.d_values}, [&]<int D>(HeadSize<D>) {
-        const Tasks tasks(op.forward, jobs);
+        const Tasks tasks(op.forward, items);
         launcher.launch(attention_gradient<D>,
                         {launcher.blocks(tasks.count), Shared<D>::threads, sizeof(Shared<D>)}, op, tasks);
       });

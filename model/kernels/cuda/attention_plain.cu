@@ -11,13 +11,13 @@ namespace {
 
 template <class T>
 __device__ float dot(const T* a, const T* b, int size) {
-  constexpr int n = full_pack<T>;
-  const int packed = aligned(a) && aligned(b) ? size - size % n : 0;
+  constexpr int n = full_vec<T>;
+  const int vectorized = aligned(a) && aligned(b) ? size - size % n : 0;
   float sum = 0;
 #pragma unroll 4
-  for (int i = 0; i < packed; i += n) sum += sum_of(load<n>(a + i) * load<n>(b + i));
+  for (int i = 0; i < vectorized; i += n) sum += sum_of(load<n>(a + i) * load<n>(b + i));
 #pragma unroll 1
-  for (int i = packed; i < size; ++i) sum += sum_of(load<1>(a + i) * load<1>(b + i));
+  for (int i = vectorized; i < size; ++i) sum += sum_of(load<1>(a + i) * load<1>(b + i));
   return sum;
 }
 
@@ -28,7 +28,7 @@ class WeightedSum {
   /// This warp's sum number `index` of `count`, set to zero.
   __device__ static WeightedSum& begin(int size, int index = 0, int count = 1) {
     WeightedSum& sum = reinterpret_cast<WeightedSum*>(dynamic_shared)[threadIdx.y * count + index];
-    for_own_packs<1>(size, [&](int64_t i) { sum.sums_[i] = 0; });
+    for_own_vecs<1>(size, [&](int64_t i) { sum.sums_[i] = 0; });
     return sum;
   }
 
@@ -38,7 +38,7 @@ class WeightedSum {
     weights_[threadIdx.x] = weight;
     rows_[threadIdx.x] = row;
     __syncwarp();
-    for_own_packs<1>(size, [&](int64_t i) {
+    for_own_vecs<1>(size, [&](int64_t i) {
       float sum = sums_[i] * factor;
 #pragma unroll 4
       for (int lane = 0; lane < min(lanes, warp_size); ++lane) {
@@ -49,7 +49,7 @@ class WeightedSum {
   }
 
   __device__ void write(int size, T* to, float factor = 1) const {
-    for_own_packs<1>(size, [&](int64_t i) { store(Floats<1>{sums_[i] * factor}, to + i); });
+    for_own_vecs<1>(size, [&](int64_t i) { store(Floats<1>{sums_[i] * factor}, to + i); });
   }
 
  private:
@@ -83,10 +83,10 @@ struct Features {
     return dot(like_query(head.op.queries, query), like_key(head.op.keys, key), d_k());
   }
 
-  __device__ WeightGradients<1> gradients(const Tensor& d_out, int query, const QueryNotes& notes,
+  __device__ WeightGradients<1> gradients(const Tensor& d_out, int query, const QueryStats& stats,
                                           int key) const {
     const float d_weight = dot(like_out(d_out, query), like_value(head.op.values, key), d_v());
-    return weight_gradients<1>(head, query, notes, key, {score(query, key)}, {d_weight});
+    return weight_gradients<1>(head, query, stats, key, {score(query, key)}, {d_weight});
   }
 };
 
@@ -94,9 +94,9 @@ struct Features {
 template <class T, class Body>
 __device__ __forceinline__ void for_own(int32_t Span::*side, const Attention& op, const Tasks& tasks,
                                         Body body) {
-  for_own_jobs(op, tasks, [&](const Head& head, int job) {
-    const int end = min(head.span.*side, (job + 1) * tile_rows);
-    for (int i = job * tile_rows + threadIdx.y; i < end; i += blockDim.y) body(Features<T>{head}, i);
+  for_own_items(op, tasks, [&](const Head& head, int item) {
+    const int end = min(head.span.*side, (item + 1) * tile_rows);
+    for (int i = item * tile_rows + threadIdx.y; i < end; i += blockDim.y) body(Features<T>{head}, i);
   });
 }
 
@@ -115,12 +115,12 @@ __global__ void __launch_bounds__(block_size, 2)
   for_own<T>(&Span::queries, op, tasks, [&](Features<T> features, int query) {
     const Head& head = features.head;
     const Random draws = head.draws_of(query);
-    RunningSoftmax<warp_size> softmax;
+    OnlineSoftmax<warp_size> softmax;
     auto& out = WeightedSum<T>::begin(tasks.d_v);
     for_batches(0, head.keys_seen_by(query), [&](int key, int left) {
       const float score =
           static_cast<int>(threadIdx.x) < left ? features.score(query, key) * head.score_scale() : -INFINITY;
-      const float factor = softmax.raise(score);
+      const float factor = softmax.update_max(score);
       const Floats<1> weight = softmax.weigh<1>({score}) * head.kept<1>(draws, key);
       out.add(tasks.d_v, weight[0], features.like_value(op.values, key), left, factor);
     });
@@ -128,19 +128,19 @@ __global__ void __launch_bounds__(block_size, 2)
   });
 }
 
-/// Also leaves the second note, for the keys' kernel.
+/// Also saves `mean_gradient`, for the keys' kernel.
 template <class T>
 __global__ void __launch_bounds__(block_size, 2)
     plain_query_gradients(const __grid_constant__ AttentionGradient op, const __grid_constant__ Tasks tasks) {
   for_own<T>(&Span::queries, op.forward, tasks, [&](Features<T> features, int query) {
     const Head& head = features.head;
-    const QueryNotes notes{
-        head.draws_of(query), head.log_total(query),
+    const QueryStats stats{
+        head.draws_of(query), head.log_sum_exp(query),
         dot(features.like_out(op.d_out, query), features.like_out(op.forward.out, query), tasks.d_v)};
-    if (threadIdx.x == 0) head.mean_gradient(query) = notes.mean_gradient;
+    if (threadIdx.x == 0) head.mean_gradient(query) = stats.mean_gradient;
     auto& d_query = WeightedSum<T>::begin(tasks.d_k);
     for_batches(0, head.keys_seen_by(query), [&](int key, int left) {
-      const WeightGradients<1> found = features.gradients(op.d_out, query, notes, key);
+      const WeightGradients<1> found = features.gradients(op.d_out, query, stats, key);
       d_query.add(tasks.d_k, found.d_scores[0], features.like_key(op.forward.keys, key), left);
     });
     d_query.write(tasks.d_k, features.like_query(op.d_queries, query));
@@ -155,8 +155,8 @@ __global__ void __launch_bounds__(block_size, 2)
     auto& d_key = WeightedSum<T>::begin(tasks.d_k, 0, 2);
     auto& d_value = WeightedSum<T>::begin(tasks.d_v, 1, 2);
     for_batches(head.first_query_to_see(key), head.span.queries, [&](int query, int left) {
-      const QueryNotes notes{head.draws_of(query), head.log_total(query), head.mean_gradient(query)};
-      const WeightGradients<1> found = features.gradients(op.d_out, query, notes, key);
+      const QueryStats stats{head.draws_of(query), head.log_sum_exp(query), head.mean_gradient(query)};
+      const WeightGradients<1> found = features.gradients(op.d_out, query, stats, key);
       d_key.add(tasks.d_k, found.d_scores[0], features.like_query(op.forward.queries, query), left);
       d_value.add(tasks.d_v, found.weights[0], features.like_out(op.d_out, query), left);
     });

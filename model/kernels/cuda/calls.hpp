@@ -32,8 +32,9 @@ constexpr int64_t largest_head = 512;
 void run_plain(const Attention& op, const Launcher& launcher);
 void run_plain(const AttentionGradient& op, const Launcher& launcher);
 
-/// The second stage of a sum. Each row of `parts` holds a part of every one of the fp32 vectors `totals`,
-/// side by side, and the rows are added to them in a fixed order. A total that is left out is skipped.
-void add_parts(Tensor parts, std::initializer_list<Tensor> totals, const Launcher& launcher);
+/// The second stage of a sum. Each row of `partial_sums` holds a partial sum for every one of the fp32
+/// vectors `totals`, side by side, and the rows are added to them in a fixed order. A total that is left out
+/// is skipped.
+void add_partial_sums(Tensor partial_sums, std::initializer_list<Tensor> totals, const Launcher& launcher);
 
 }  // namespace heddle::gpu

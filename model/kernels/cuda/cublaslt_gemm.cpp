@@ -14,7 +14,7 @@ namespace heddle {
 
 namespace {
 
-/// What NVIDIA advises for Hopper. It has a say in the plans, so it must not follow the free memory.
+/// What NVIDIA advises for Hopper. It affects the choice of kernel, so it must not depend on the free memory.
 constexpr uint64_t workspace_bytes = uint64_t{32} << 20;
 constexpr int64_t longest_bias = int64_t{1} << 20;
 constexpr size_t most_plans = 16384;
@@ -60,27 +60,27 @@ Matrix transposed(const Tensor& tensor) {
                         tensor.cols, tensor.rows, tensor.stride);
 }
 
-Operation describe(const Gemm& product) {
-  // Unlike its _FAST_ kin, this type rounds no fp32 factor to TF32.
+Operation describe(const Gemm& gemm) {
+  // Unlike the _FAST_ types, this one rounds no fp32 operand to TF32.
   auto operation = create<Operation>(cublasLtMatmulDescCreate, CUBLAS_COMPUTE_32F, CUDA_R_32F);
-  set<int32_t>(operation, CUBLASLT_MATMUL_DESC_TRANSA, product.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N);
-  set<int32_t>(operation, CUBLASLT_MATMUL_DESC_TRANSB, product.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N);
-  const auto with_bias = product.relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS;
-  const auto without = product.relu ? CUBLASLT_EPILOGUE_RELU : CUBLASLT_EPILOGUE_DEFAULT;
-  set<uint32_t>(operation, CUBLASLT_MATMUL_DESC_EPILOGUE, product.bias ? with_bias : without);
+  set<int32_t>(operation, CUBLASLT_MATMUL_DESC_TRANSA, gemm.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N);
+  set<int32_t>(operation, CUBLASLT_MATMUL_DESC_TRANSB, gemm.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N);
+  const auto with_bias = gemm.relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS;
+  const auto without = gemm.relu ? CUBLASLT_EPILOGUE_RELU : CUBLASLT_EPILOGUE_DEFAULT;
+  set<uint32_t>(operation, CUBLASLT_MATMUL_DESC_EPILOGUE, gemm.bias ? with_bias : without);
   return operation;
 }
 
-Preference preference_for(const Gemm& product) {
+Preference preference_for(const Gemm& gemm) {
   auto preference = create<Preference>(cublasLtMatmulPreferenceCreate);
   set<uint64_t>(preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace_bytes);
-  // A sum that is split must keep its parts in fp32, and add them in a pass of their own.
+  // Split-K must keep its partial sums in fp32, and add them in a kernel of their own.
   set<uint32_t>(preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
                 CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
-  set<uint32_t>(preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment_of(product.b));
-  set<uint32_t>(preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment_of(product.a));
-  set<uint32_t>(preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment_of(product.out));
-  set<uint32_t>(preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, alignment_of(product.out));
+  set<uint32_t>(preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment_of(gemm.b));
+  set<uint32_t>(preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment_of(gemm.a));
+  set<uint32_t>(preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment_of(gemm.out));
+  set<uint32_t>(preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, alignment_of(gemm.out));
   return preference;
 }
 
@@ -92,26 +92,24 @@ auto signature(const Gemm& p) {
 }
 
 struct Plan {
-  Plan(const Handle& handle, const Gemm& product)
-      : operation(describe(product)),
-        a(transposed(product.a)),
-        b(transposed(product.b)),
-        out(transposed(product.out)) {
-    bind_bias(product);
+  Plan(const Handle& handle, const Gemm& gemm)
+      : operation(describe(gemm)), a(transposed(gemm.a)), b(transposed(gemm.b)), out(transposed(gemm.out)) {
+    bind_bias(gemm);
     int found = 0;
     const cublasStatus_t status =
         cublasLtMatmulAlgoGetHeuristic(handle.get(), operation.get(), b.get(), a.get(), out.get(), out.get(),
-                                       preference_for(product).get(), 1, &choice, &found);
+                                       preference_for(gemm).get(), 1, &choice, &found);
     if (status != CUBLAS_STATUS_NOT_SUPPORTED) check(status);
     if (found == 0) {
-      throw Error("cuBLASLt has no kernel for factors of {} x {} and {} x {}; CUBLASLT_LOG_LEVEL=3 tells why",
-                  product.a.rows, product.a.cols, product.b.rows, product.b.cols);
+      throw Error(
+          "cuBLASLt has no kernel for operands of {} x {} and {} x {}; CUBLASLT_LOG_LEVEL=3 tells why",
+          gemm.a.rows, gemm.a.cols, gemm.b.rows, gemm.b.cols);
     }
     check(choice.state);
   }
 
-  void bind_bias(const Gemm& product) const {
-    if (product.bias) set<const void*>(operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, product.bias.data);
+  void bind_bias(const Gemm& gemm) const {
+    if (gemm.bias) set<const void*>(operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, gemm.bias.data);
   }
 
   Operation operation;
@@ -125,14 +123,14 @@ constexpr Purpose purpose{"cuBLASLt's workspace", "free the GPU, or start fewer 
 
 }  // namespace
 
-struct CudaProducts::Library {
+struct CublasLtGemm::Library {
   Library(CudaDevice& gpu, const gpu::Launcher& kernels) : device(gpu), launcher(kernels) {}
 
   /// cuBLASLt promises a bias only of the result's type.
-  Tensor suitable_bias(const Gemm& product) {
-    const Tensor& bias = product.bias;
-    if (bias.type == product.out.type && bias.dense() && alignment_of(bias) == alignment) return bias;
-    const Tensor converted{bias_memory.get(), product.out.type, product.out.cols, 1};
+  Tensor suitable_bias(const Gemm& gemm) {
+    const Tensor& bias = gemm.bias;
+    if (bias.type == gemm.out.type && bias.dense() && alignment_of(bias) == alignment) return bias;
+    const Tensor converted{bias_memory.get(), gemm.out.type, gemm.out.cols, 1};
     if (converted.rows > longest_bias) {
       throw Error("a layer has {} outputs on one GPU, and at most {} fit", converted.rows, longest_bias);
     }
@@ -140,9 +138,9 @@ struct CudaProducts::Library {
     return converted;
   }
 
-  const Plan& find(const Gemm& product) {
+  const Plan& find(const Gemm& gemm) {
     if (plans.size() == most_plans) plans.clear();
-    return plans.try_emplace(signature(product), handle, product).first->second;
+    return plans.try_emplace(signature(gemm), handle, gemm).first->second;
   }
 
   CudaDevice& device;
@@ -153,14 +151,14 @@ struct CudaProducts::Library {
   std::map<decltype(signature({})), Plan> plans;
 };
 
-CudaProducts::CudaProducts(CudaDevice& device, const gpu::Launcher& launcher)
+CublasLtGemm::CublasLtGemm(CudaDevice& device, const gpu::Launcher& launcher)
     : library_(std::make_unique<Library>(device, launcher)) {}
-CudaProducts::~CudaProducts() = default;
+CublasLtGemm::~CublasLtGemm() = default;
 
-void CudaProducts::run(const Gemm& product) {
-  if (product.out.size() == 0 || product.a.size() == 0) return;
-  Gemm call = product;
-  if (call.bias) call.bias = library_->suitable_bias(product);
+void CublasLtGemm::run(const Gemm& gemm) {
+  if (gemm.out.size() == 0 || gemm.a.size() == 0) return;
+  Gemm call = gemm;
+  if (call.bias) call.bias = library_->suitable_bias(gemm);
   const Plan& plan = library_->find(call);
   plan.bind_bias(call);
   const float alpha = 1;

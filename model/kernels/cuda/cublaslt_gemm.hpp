@@ -1,4 +1,4 @@
-/// Matrix products by cuBLASLt.
+/// GEMMs by cuBLASLt.
 #pragma once
 
 #include <memory>
@@ -9,15 +9,15 @@
 
 namespace heddle {
 
-/// Keeps a plan for each shape that it has seen. A plan is cuBLASLt's first suggestion and never the winner
-/// of a race, so the same product always gives the same bits.
-class CudaProducts {
+/// Keeps a plan for each shape that it has seen. A plan is cuBLASLt's first suggestion and never chosen by
+/// timing, so the same GEMM always gives the same bits.
+class CublasLtGemm {
  public:
-  CudaProducts(CudaDevice& device, const gpu::Launcher& launcher);
-  ~CudaProducts();
+  CublasLtGemm(CudaDevice& device, const gpu::Launcher& launcher);
+  ~CublasLtGemm();
 
   /// For a bf16 result the bias is rounded to bf16 before it is added.
-  void run(const Gemm& product);
+  void run(const Gemm& gemm);
 
  private:
   struct Library;

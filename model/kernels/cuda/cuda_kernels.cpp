@@ -13,11 +13,11 @@ class CudaKernels final : public Kernels {
   explicit CudaKernels(CudaDevice& device)
       : preferences_(gpu_preferences(device.capacity(), device.properties().multiProcessorCount)),
         launcher_(device),
-        products_(device, launcher_) {}
+        gemm_(device, launcher_) {}
 
   Preferences preferences() const override { return preferences_; }
 
-  void run(const Gemm& op) override { products_.run(op); }
+  void run(const Gemm& op) override { gemm_.run(op); }
   void run(const Embed& op) override { gpu::run(op, launcher_); }
   void run(const EmbedGradient& op) override { gpu::run(op, launcher_); }
   void run(const AddNorm& op) override { gpu::run(op, launcher_); }
@@ -51,7 +51,7 @@ class CudaKernels final : public Kernels {
 
   Preferences preferences_;
   gpu::Launcher launcher_;
-  CudaProducts products_;
+  CublasLtGemm gemm_;
 };
 
 }  // namespace

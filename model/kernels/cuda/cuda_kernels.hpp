@@ -1,4 +1,4 @@
-/// The kernels for NVIDIA GPUs: cuBLASLt's products, and our own fused kernels for the rest.
+/// The kernels for NVIDIA GPUs: cuBLASLt's GEMMs, and our own fused kernels for the rest.
 #pragma once
 
 #include <memory>

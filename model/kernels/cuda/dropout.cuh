@@ -1,9 +1,9 @@
-/// Dropout masks, a pack at a time, from the same functions as on the CPU.
+/// Dropout masks, a Vec at a time, from the same functions as on the CPU.
 #pragma once
 
 #include <span>
 
-#include "model/kernels/cuda/packs.cuh"
+#include "model/kernels/cuda/vec.cuh"
 #include "model/kernels/tokens.hpp"
 
 namespace heddle::gpu {

@@ -1,12 +1,13 @@
 /// Embedding, positions and dropout in one pass, and its backward.
 ///
-/// A few ids own a thousand tokens of a batch, so the backward shares out tokens and not rows of the table:
-/// it cuts the sorted tokens into equal chunks. A row belongs to the chunk with its first token. The chunks
-/// after that one leave their sums for it in the workspace, and a second kernel adds those in order.
+/// A few ids own a thousand tokens of a batch, so the backward divides its work by tokens and not by rows of
+/// the matrix: it cuts the sorted tokens into equal chunks. A row belongs to the chunk with its first token.
+/// The chunks after that one leave their sums for it in the workspace, and a second kernel adds those in
+/// order.
 
 #include "model/kernels/cuda/calls.hpp"
 #include "model/kernels/cuda/dropout.cuh"
-#include "model/kernels/cuda/teams.cuh"
+#include "model/kernels/cuda/row_groups.cuh"
 
 namespace heddle::gpu {
 
@@ -19,7 +20,7 @@ template <class T, int N>
 __global__ void __launch_bounds__(block_size) embed(const __grid_constant__ Embed op) {
   for_own_rows(op.out.rows, [&](int64_t row) {
     const Token token = op.tokens[row];
-    for_own_packs<N>(op.out.cols, [&](int64_t col) {
+    for_own_vecs<N>(op.out.cols, [&](int64_t col) {
       Floats<N> v{};
       if (owns(op.ids, token)) {
         v = load<N>(at<float>(op.positions, position_row(token, op.positions), col));
@@ -41,30 +42,30 @@ __device__ int64_t row_at(const EmbedGradient& op, int64_t place) {
   return 0 <= place && place < std::ssize(op.order) ? row_of(op, op.tokens[op.order[place]]) : no_row;
 }
 
-/// `parts` has a row for each chunk of `length` tokens.
+/// `partial_sums` has a row for each chunk of `length` tokens.
 template <class T, int N>
 __global__ void __launch_bounds__(block_size)
-    sum_chunks(const __grid_constant__ EmbedGradient op, const Tensor parts, const int64_t length) {
+    sum_chunks(const __grid_constant__ EmbedGradient op, const Tensor partial_sums, const int64_t length) {
   struct Term {
-    Pack<T, N> d_out;
+    Vec<T, N> d_out;
     Token token;
   };
-  for_own_rows(parts.rows, [&](int64_t chunk) {
+  for_own_rows(partial_sums.rows, [&](int64_t chunk) {
     const Range places = intersect(Range{chunk, chunk + 1}.scaled(length), {0, std::ssize(op.order)});
     const int64_t begun_earlier = row_at(op, places.begin - 1);
-    for_own_packs<N>(op.d_out.cols, [&](int64_t col) {
+    for_own_vecs<N>(op.d_out.cols, [&](int64_t col) {
       int64_t row = no_row;
       Floats<N> sum{};
       const auto go_to = [&](int64_t next) {
         if (next == row) return;
         if (row != no_row) {
-          row == begun_earlier ? store(sum, at<float>(parts, chunk, col))
+          row == begun_earlier ? store(sum, at<float>(partial_sums, chunk, col))
                                : add_to(at<float>(op.d_table, row, col), sum);
         }
         row = next;
         sum = {};
       };
-      stream<4>(
+      pipelined_loop<4>(
           places.begin, places.end, 1,
           [&](int64_t place) {
             const int32_t index = op.order[place];
@@ -84,22 +85,22 @@ __global__ void __launch_bounds__(block_size)
 /// The first chunk that left a sum for a row adds those of all that did.
 template <int N>
 __global__ void __launch_bounds__(block_size)
-    add_chunks(const __grid_constant__ EmbedGradient op, const Tensor parts, const int64_t length) {
-  for_own_rows(parts.rows, [&](int64_t first) {
+    add_chunks(const __grid_constant__ EmbedGradient op, const Tensor partial_sums, const int64_t length) {
+  for_own_rows(partial_sums.rows, [&](int64_t first) {
     const int64_t row = row_at(op, first * length);
     if (row == no_row || row_at(op, first * length - 1) != row ||
         row_at(op, (first - 1) * length - 1) == row) {
       return;
     }
     int64_t last = first;
-    for (int64_t past = parts.rows; past - last > 1;) {
+    for (int64_t past = partial_sums.rows; past - last > 1;) {
       const int64_t middle = (last + past) / 2;
       row_at(op, middle * length) == row ? last = middle : past = middle;
     }
-    for_own_packs<N>(parts.cols, [&](int64_t col) {
+    for_own_vecs<N>(partial_sums.cols, [&](int64_t col) {
       Floats<N> sum{};
-      stream<4>(
-          first, last + 1, 1, [&](int64_t chunk) { return load<N>(at<float>(parts, chunk, col)); },
+      pipelined_loop<4>(
+          first, last + 1, 1, [&](int64_t chunk) { return load<N>(at<float>(partial_sums, chunk, col)); },
           [&](int64_t, const Floats<N>& part) { sum += part; });
       add_to(at<float>(op.d_table, row, col), sum);
     });
@@ -109,18 +110,18 @@ __global__ void __launch_bounds__(block_size)
 }  // namespace
 
 void run(const Embed& op, const Launcher& launcher) {
-  with_pack({op.out, op.table, op.positions}, {}, [&]<class T, int N>(Pack<T, N>) {
-    launcher.launch(embed<T, N>, team_per_row(launcher, op.out.rows, op.out.cols / N), op);
+  with_vec({op.out, op.table, op.positions}, {}, [&]<class T, int N>(Vec<T, N>) {
+    launcher.launch(embed<T, N>, group_per_row(launcher, op.out.rows, op.out.cols / N), op);
   });
 }
 
 void run(const EmbedGradient& op, const Launcher& launcher) {
-  with_pack({op.d_out, op.d_table}, {}, [&]<class T, int N>(Pack<T, N>) {
-    const Tensor parts = launcher.workspace(divide_up(op.d_out.rows, shortest_chunk), op.d_out.cols);
-    const int64_t length = divide_up(op.d_out.rows, parts.rows);
-    const Grid grid = team_per_row(launcher, parts.rows, parts.cols / N);
-    launcher.launch(sum_chunks<T, N>, grid, op, parts, length);
-    launcher.launch(add_chunks<N>, grid, op, parts, length);
+  with_vec({op.d_out, op.d_table}, {}, [&]<class T, int N>(Vec<T, N>) {
+    const Tensor partial_sums = launcher.workspace(divide_up(op.d_out.rows, shortest_chunk), op.d_out.cols);
+    const int64_t length = divide_up(op.d_out.rows, partial_sums.rows);
+    const Grid grid = group_per_row(launcher, partial_sums.rows, partial_sums.cols / N);
+    launcher.launch(sum_chunks<T, N>, grid, op, partial_sums, length);
+    launcher.launch(add_chunks<N>, grid, op, partial_sums, length);
   });
 }
 

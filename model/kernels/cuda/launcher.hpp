@@ -20,8 +20,8 @@ struct Grid {
 
 class Launcher {
  public:
-  /// Blocks for each multiprocessor that are as good as no limit: it is refilled as they end.
-  static constexpr int plenty = 256;
+  /// Blocks for each multiprocessor: so many that it never runs out of work.
+  static constexpr int unlimited = 256;
 
   explicit Launcher(CudaDevice& device);
 
@@ -29,7 +29,7 @@ class Launcher {
   template <class... Parameters, class... Arguments>
   void launch(void (*kernel)(Parameters...), const Grid& grid, const Arguments&... arguments) const {
     if (grid.blocks.x == 0 || grid.blocks.y == 0) return;
-    if (grid.shared_bytes > shared_bytes_unasked) {
+    if (grid.shared_bytes > default_shared_bytes) {
       check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                  static_cast<int>(grid.shared_bytes)));
     }
@@ -42,13 +42,13 @@ class Launcher {
   }
 
   /// One block for each task, up to a limit. Every kernel's blocks loop over the tasks that are left.
-  unsigned blocks(int64_t tasks, int per_multiprocessor = plenty) const;
+  unsigned blocks(int64_t tasks, int per_multiprocessor = unlimited) const;
 
   /// A dense fp32 matrix of the `wanted` rows, or of as many as fit. It is the same memory every time.
   Tensor workspace(int64_t wanted, int64_t cols) const;
 
  private:
-  static constexpr size_t shared_bytes_unasked = 48 << 10;
+  static constexpr size_t default_shared_bytes = 48 << 10;
 
   cudaStream_t stream_;
   int64_t multiprocessors_;

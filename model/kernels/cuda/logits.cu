@@ -1,7 +1,7 @@
-/// What is made of a chunk of logits, a block to a row: the loss and its gradient, or the best candidates.
+/// Cross-entropy with its gradient, and top-k, over a chunk of logits with a block for each row.
 
 #include "model/kernels/cuda/calls.hpp"
-#include "model/kernels/cuda/teams.cuh"
+#include "model/kernels/cuda/row_groups.cuh"
 
 namespace heddle::gpu {
 
@@ -20,19 +20,19 @@ __device__ LogitSummary* summaries_in(const Tensor& tensor) { return at<LogitSum
 template <class T>
 __global__ void __launch_bounds__(block_size, resident_blocks)
     summarize_logits(const __grid_constant__ SummarizeLogits op) {
-  AcrossTeam across_block;
+  GroupReduce block_reduce;
   for_own_rows(op.logits.rows, [&](int64_t row) {
     const T* const logits = at<T>(op.logits, row);
     const int32_t label = op.tokens[row].label;
     LogitSummary own{lowest, 0, 0, op.ids.contains(label) ? load<1>(logits + (label - op.ids.begin))[0] : 0};
-    stream_row(logits, op.logits.cols, [&](int64_t, auto v) {
+    scan_row(logits, op.logits.cols, [&](int64_t, auto v) {
       const float most = fmaxf(own.max, max_of(v));
       own.sum_exp = own.sum_exp * __expf(own.max - most) + sum_of(exp_of(v - most));
       own.max = most;
       own.sum += sum_of(v);
     });
-    const float most = across_block(own.max, Larger());
-    const Floats<2> sums = across_block(Floats<2>{own.sum_exp * __expf(own.max - most), own.sum}, Plus());
+    const float most = block_reduce(own.max, Max());
+    const Floats<2> sums = block_reduce(Floats<2>{own.sum_exp * __expf(own.max - most), own.sum}, Plus());
     if (threadIdx.x == 0) summaries_in(op.summaries)[row] = {most, sums[0], sums[1], own.label};
   });
 }
@@ -55,7 +55,7 @@ __global__ void __launch_bounds__(block_size, resident_blocks)
     T* const logits = at<T>(share.logits, row);
     const float weight = label == no_token ? 0 : op.weight;
     const float scale = weight / whole.sum_exp;
-    stream_row(logits, share.logits.cols, [&]<int N>(int64_t col, Floats<N> v) {
+    scan_row(logits, share.logits.cols, [&]<int N>(int64_t col, Floats<N> v) {
       const auto place = static_cast<int32_t>(label - share.ids.begin - col);
       const Floats<N> q =
           generate<N>([&](int i) { return i == place ? even_mass + (1 - op.smoothing) : even_mass; });
@@ -65,46 +65,46 @@ __global__ void __launch_bounds__(block_size, resident_blocks)
 }
 
 /// A logit and its column as one number, which is larger for the better candidate, and never 0.
-using Merit = uint64_t;
+using SortKey = uint64_t;
 
-__device__ Merit merit_of(float logit, int64_t col) {
+__device__ SortKey sort_key(float logit, int64_t col) {
   const uint32_t bits = __float_as_uint(fmaxf(logit, -INFINITY) + 0.0F);  // NaN as -∞, and -0 as 0
-  return Merit{bits >> 31 != 0 ? ~bits : bits | 0x80000000U} << 32 | ~static_cast<uint32_t>(col);
+  return SortKey{bits >> 31 != 0 ? ~bits : bits | 0x80000000U} << 32 | ~static_cast<uint32_t>(col);
 }
 
-__device__ int64_t column_of(Merit merit) { return ~static_cast<uint32_t>(merit); }
+__device__ int64_t column_of(SortKey key) { return ~static_cast<uint32_t>(key); }
 
-/// Each thread offers the best of its part of the row. When one is taken, the whole block looks through that
+/// Each thread finds the best of its part of the row. When one is taken, the whole block looks through that
 /// thread's part for the next, so the row is read only about once.
 template <class T>
 __global__ void __launch_bounds__(block_size, resident_blocks)
     top_logits(const __grid_constant__ TopLogits op) {
-  constexpr int n = full_pack<T>;
-  const Larger better;
-  AcrossTeam across_block;
+  constexpr int n = full_vec<T>;
+  const Max better;
+  GroupReduce block_reduce;
   for_own_rows(op.logits.rows, [&](int64_t row) {
     const T* const logits = at<T>(op.logits, row);
-    Merit offer = 0;
-    stream_row(logits, op.logits.cols, [&]<int N>(int64_t col, Floats<N> v) {
-      for (int i = 0; i < N; ++i) offer = better(offer, merit_of(v[i], col + i));
+    SortKey own_best = 0;
+    scan_row(logits, op.logits.cols, [&]<int N>(int64_t col, Floats<N> v) {
+      for (int i = 0; i < N; ++i) own_best = better(own_best, sort_key(v[i], col + i));
     });
     for (int64_t rank = 0; rank < op.count; ++rank) {
-      const Merit taken = across_block(offer, better);
+      const SortKey taken = block_reduce(own_best, better);
       const int64_t column = column_of(taken);
-      if (offer == taken) {
+      if (own_best == taken) {
         op.best[row * op.count + rank] = {load<1>(logits + column)[0],
                                           static_cast<int32_t>(op.ids.begin + column)};
       }
 
-      Merit next = 0;
-      const int64_t first_pack = column / n % block_size + threadIdx.x / n * block_size;
-      for (int64_t col = first_pack * n + threadIdx.x % n; col < op.logits.cols;
+      SortKey next = 0;
+      const int64_t first_vec = column / n % block_size + threadIdx.x / n * block_size;
+      for (int64_t col = first_vec * n + threadIdx.x % n; col < op.logits.cols;
            col += block_size * block_size) {
-        const Merit merit = merit_of(load<1>(logits + col)[0], col);
-        if (merit < taken) next = better(next, merit);
+        const SortKey key = sort_key(load<1>(logits + col)[0], col);
+        if (key < taken) next = better(next, key);
       }
-      next = across_block(next, better);
-      if (offer == taken) offer = next;
+      next = block_reduce(next, better);
+      if (own_best == taken) own_best = next;
     }
   });
 }

@@ -1,4 +1,4 @@
-/// Tiles of bf16 in shared memory, and the products of their 16 × 16 patches on tensor cores.
+/// Tiles of bf16 in shared memory, and the multiplication of their 16 × 16 fragments on tensor cores.
 ///
 /// Nothing here knows which lane holds which element of a fragment. A result passes through shared memory,
 /// after which each lane has a strip of it: half a row.
@@ -13,43 +13,47 @@ namespace heddle::gpu {
 
 namespace wmma = nvcuda::wmma;
 
-constexpr int patch_size = 16;
-constexpr int tile_patches = tile_rows / patch_size;
-constexpr int strip_size = full_pack<BFloat16>;
+constexpr int fragment_size = 16;
+constexpr int tile_fragments = tile_rows / fragment_size;
+constexpr int strip_size = full_vec<BFloat16>;
 
 /// What a block can have on sm_86 and sm_89, which offer the least.
 constexpr size_t most_shared_bytes = 99 << 10;
 
 using Strip = Floats<strip_size>;
-using Patch = wmma::fragment<wmma::accumulator, patch_size, patch_size, patch_size, float>;
+using Fragment = wmma::fragment<wmma::accumulator, fragment_size, fragment_size, fragment_size, float>;
 
 __device__ inline int warp_index() { return static_cast<int>(threadIdx.x / warp_size); }
-__device__ inline int patches_in(int rows) { return (rows + patch_size - 1) / patch_size; }
+__device__ inline int fragments_in(int rows) { return (rows + fragment_size - 1) / fragment_size; }
 
-/// Where this lane's strip lies, in patch number `patch` down or across.
-__device__ inline int strip_row(int patch = 0) { return patch * patch_size + threadIdx.x % warp_size / 2; }
-__device__ inline int strip_col(int patch = 0) { return patch * patch_size + threadIdx.x % 2 * strip_size; }
+/// Where this lane's strip lies, in fragment number `fragment` down or across.
+__device__ inline int strip_row(int fragment = 0) {
+  return fragment * fragment_size + threadIdx.x % warp_size / 2;
+}
+__device__ inline int strip_col(int fragment = 0) {
+  return fragment * fragment_size + threadIdx.x % 2 * strip_size;
+}
 
-/// The rows are padded, so that those of a patch start in different banks.
+/// The rows are padded, so that those of a fragment start in different banks.
 template <int width>
 struct alignas(32) Tile {
   static constexpr int pitch = width + strip_size;
 
   BFloat16 rows[tile_rows][pitch];
 
-  /// Starts to copy a head's features from row `row_of(r)` for each r < count, and fills the last patch up
+  /// Starts to copy a head's features from row `row_of(r)` for each r < count, and fills the last fragment up
   /// with zeros. The whole block calls it.
   template <class RowOf>
   __device__ void start_copy(const Tensor& matrix, int head, int count, RowOf row_of) {
     constexpr int strips = width / strip_size;
     const int col = threadIdx.x % strips * strip_size;
 #pragma unroll 1
-    for (int r = threadIdx.x / strips; r < patches_in(count) * patch_size; r += blockDim.x / strips) {
+    for (int r = threadIdx.x / strips; r < fragments_in(count) * fragment_size; r += blockDim.x / strips) {
       if (r < count) {
         __pipeline_memcpy_async(&rows[r][col], at<BFloat16>(matrix, row_of(r), head * width + col),
                                 access_bytes);
       } else {
-        put(Pack<BFloat16, strip_size>{}, &rows[r][col]);
+        put(Vec<BFloat16, strip_size>{}, &rows[r][col]);
       }
     }
   }
@@ -66,11 +70,11 @@ struct alignas(32) Tile {
     store(strip, &rows[strip_row(down)][strip_col(across)]);
   }
 
-  /// A patch as a factor. `col_major` transposes it.
+  /// A fragment as an operand. `col_major` transposes it.
   template <class Side, class Layout>
-  __device__ auto factor(int down, int across) const {
-    wmma::fragment<Side, patch_size, patch_size, patch_size, __nv_bfloat16, Layout> fragment;
-    const BFloat16* const corner = &rows[down * patch_size][across * patch_size];
+  __device__ auto operand(int down, int across) const {
+    wmma::fragment<Side, fragment_size, fragment_size, fragment_size, __nv_bfloat16, Layout> fragment;
+    const BFloat16* const corner = &rows[down * fragment_size][across * fragment_size];
     wmma::load_matrix_sync(fragment, reinterpret_cast<const __nv_bfloat16*>(corner), pitch);
     return fragment;
   }
@@ -84,42 +88,42 @@ __device__ inline void finish_copies() {
 }
 
 template <int count>
-struct Patches {
-  Patch at[count];
+struct Fragments {
+  Fragment at[count];
 
-  __device__ Patches() {
+  __device__ Fragments() {
 #pragma unroll
-    for (Patch& patch : at) wmma::fill_fragment(patch, 0.0F);
+    for (Fragment& fragment : at) wmma::fill_fragment(fragment, 0.0F);
   }
 };
 
-/// The dot products of the rows of patch `i` down `a` with those of patch `j` down `b`.
+/// The dot products of the rows of fragment `i` down `a` with those of fragment `j` down `b`.
 template <int width>
-__device__ Patch dots(const Tile<width>& a, int i, const Tile<width>& b, int j) {
-  Patch sum;
+__device__ Fragment dots(const Tile<width>& a, int i, const Tile<width>& b, int j) {
+  Fragment sum;
   wmma::fill_fragment(sum, 0.0F);
 #pragma unroll
-  for (int k = 0; k < width / patch_size; ++k) {
-    wmma::mma_sync(sum, a.template factor<wmma::matrix_a, wmma::row_major>(i, k),
-                   b.template factor<wmma::matrix_b, wmma::col_major>(j, k), sum);
+  for (int k = 0; k < width / fragment_size; ++k) {
+    wmma::mma_sync(sum, a.template operand<wmma::matrix_a, wmma::row_major>(i, k),
+                   b.template operand<wmma::matrix_b, wmma::col_major>(j, k), sum);
   }
   return sum;
 }
 
-/// A warp's room for cutting a patch into strips.
-class alignas(32) Cutter {
+/// A warp's buffer for turning a fragment into strips.
+class alignas(32) StripBuffer {
  public:
-  __device__ Strip operator()(const Patch& patch) {
+  __device__ Strip operator()(const Fragment& fragment) {
     __syncwarp();
-    wmma::store_matrix_sync(&rows_[0][0], patch, pitch, wmma::mem_row_major);
+    wmma::store_matrix_sync(&rows_[0][0], fragment, pitch, wmma::mem_row_major);
     __syncwarp();
     return load<strip_size>(&rows_[strip_row()][strip_col()]);
   }
 
  private:
-  static constexpr int pitch = patch_size + 8;
+  static constexpr int pitch = fragment_size + 8;
 
-  float rows_[patch_size][pitch];
+  float rows_[fragment_size][pitch];
 };
 
 template <int size>

@@ -1,4 +1,4 @@
-#include "model/backend/pci.hpp"
+#include "model/backend/device_choice.hpp"
 #include "tests/support/small_run.hpp"
 
 namespace heddle {

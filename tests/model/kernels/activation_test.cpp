@@ -1,6 +1,6 @@
 #include <numbers>
 
-#include "tests/model/kernels/rig.hpp"
+#include "tests/model/kernels/kernel_fixture.hpp"
 
 namespace heddle {
 namespace {

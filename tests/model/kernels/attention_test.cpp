@@ -1,6 +1,6 @@
 #include <numeric>
 
-#include "tests/model/kernels/rig.hpp"
+#include "tests/model/kernels/kernel_fixture.hpp"
 
 namespace heddle {
 namespace {
@@ -96,38 +96,38 @@ class Example {
   const Case& case_;
 };
 
-void check(KernelTest& rig, const Case& c) {
+void check(KernelTest& test, const Case& c) {
   SCOPED_TRACE(testing::Message() << "d_k " << c.d_k << ", d_v " << c.d_v << (c.causal ? ", causal" : ""));
-  Example e(c, [&](int64_t rows, int64_t cols) { return rig.random(rows, cols); });
-  const std::vector<Token> tokens = rig.random_tokens(e.query_count, 5);
+  Example e(c, [&](int64_t rows, int64_t cols) { return test.random(rows, cols); });
+  const std::vector<Token> tokens = test.random_tokens(e.query_count, 5);
   const Dropout dropout = c.drops ? KernelTest::some_dropout() : Dropout{};
   e.compute([&](int64_t row, int64_t draw) { return KernelTest::mask(dropout, tokens[row], draw); });
 
   // In the model these are views into wider matrices.
   const int64_t margin = c.aligned ? c.d_k : 3;
-  e.mask.spans = rig.put(e.spans);
-  e.mask.key_rows = rig.put(e.key_rows);
-  const Attention forward{rig.put(e.q, margin),
-                          rig.put(e.k, margin),
-                          rig.put(e.v, margin),
+  e.mask.spans = test.put(e.spans);
+  e.mask.key_rows = test.put(e.key_rows);
+  const Attention forward{test.put(e.q, margin),
+                          test.put(e.k, margin),
+                          test.put(e.v, margin),
                           c.heads,
                           all_heads,
                           e.mask,
-                          rig.put(tokens),
+                          test.put(tokens),
                           dropout,
-                          rig.blank(e.out.rows, e.out.cols),
-                          rig.blank_fp32(e.query_count, 2 * c.heads.size())};
-  rig.kernels().run(forward);
-  EXPECT_TRUE(rig.matches(forward.out, e.out));
+                          test.blank(e.out.rows, e.out.cols),
+                          test.blank_fp32(e.query_count, 2 * c.heads.size())};
+  test.kernels().run(forward);
+  EXPECT_TRUE(test.matches(forward.out, e.out));
   if (c.indexed) return;
 
-  const AttentionGradient backward{forward, rig.put(e.d_out), rig.blank(e.q.rows, e.q.cols, margin),
-                                   rig.blank(e.k.rows, e.k.cols, margin),
-                                   rig.blank(e.v.rows, e.v.cols, margin)};
-  rig.kernels().run(backward);
-  EXPECT_TRUE(rig.matches(backward.d_queries, e.d_q));
-  EXPECT_TRUE(rig.matches(backward.d_keys, e.d_k));
-  EXPECT_TRUE(rig.matches(backward.d_values, e.d_v));
+  const AttentionGradient backward{forward, test.put(e.d_out), test.blank(e.q.rows, e.q.cols, margin),
+                                   test.blank(e.k.rows, e.k.cols, margin),
+                                   test.blank(e.v.rows, e.v.cols, margin)};
+  test.kernels().run(backward);
+  EXPECT_TRUE(test.matches(backward.d_queries, e.d_q));
+  EXPECT_TRUE(test.matches(backward.d_keys, e.d_k));
+  EXPECT_TRUE(test.matches(backward.d_values, e.d_v));
 }
 
 constexpr std::pair<int64_t, int64_t> head_sizes[] = {{32, 32}, {64, 64}, {128, 128}, {7, 19}, {16, 64}};

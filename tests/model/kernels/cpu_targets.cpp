@@ -1,7 +1,7 @@
 #include "model/kernels/cpu/cpu_kernels.hpp"
 #include "parallel/core/threads.hpp"
 #include "parallel/devices/cpu_device.hpp"
-#include "tests/model/kernels/rig.hpp"
+#include "tests/model/kernels/kernel_fixture.hpp"
 
 namespace heddle {
 
@@ -21,7 +21,7 @@ std::vector<Target> targets() {
   if (widest >= avx2) add("avx2_on_six_threads", avx2, 6);
   if (widest >= avx512) add("avx512", avx512, 3);
   if (widest >= avx512_bf16) add("avx512_native", avx512_bf16, 2);
-  // Its products are oneDNN's, which take other instructions where there is no AMX.
+  // Its GEMMs are oneDNN's, which take other instructions where there is no AMX.
   if (widest >= avx512_bf16) add("amx", amx, 1);
   return all;
 }

@@ -1,6 +1,6 @@
 #include <numeric>
 
-#include "tests/model/kernels/rig.hpp"
+#include "tests/model/kernels/kernel_fixture.hpp"
 
 namespace heddle {
 namespace {
@@ -24,17 +24,17 @@ int64_t position_row(const Token& token) { return std::min<int64_t>(token.positi
 TEST_P(KernelTest, AnEmbeddingIsItsScaledRowPlusItsPosition) {
   for (const auto [count, width, ids] : cases) {
     const std::vector<Token> tokens = random_tokens(count, vocabulary);
-    const Matrix table = random(ids.size(), width), places = random(positions, width);
+    const Matrix matrix = random(ids.size(), width), places = random(positions, width);
     Matrix expected(count, width);
     for (int64_t r = 0; r < count; ++r) {
       const Token& token = tokens[r];
       for (int64_t c = 0; owned(ids, token) && c < width; ++c) {
-        const double word = token.id == no_token ? 0 : scale * table(token.id - ids.begin, c);
+        const double word = token.id == no_token ? 0 : scale * matrix(token.id - ids.begin, c);
         expected(r, c) = mask(some_dropout(), token, c) * (word + places(position_row(token), c));
       }
     }
     const Tensor out = blank(count, width);
-    kernels().run(Embed{put(tokens), ids, put(table), scale, put_fp32(places), some_dropout(), out});
+    kernels().run(Embed{put(tokens), ids, put(matrix), scale, put_fp32(places), some_dropout(), out});
     EXPECT_TRUE(matches(out, expected)) << width;
   }
 }
@@ -51,7 +51,7 @@ TEST_P(KernelTest, AnEmbeddingsGradientIsSummedOverEqualTokens) {
 
       const Matrix d_out = random(count, width);
       Matrix expected = random(by_id ? ids.size() : positions, width);
-      const Tensor d_table = put_fp32(expected);
+      const Tensor d_matrix = put_fp32(expected);
       for (int64_t r = 0; r < count; ++r) {
         const Token& token = tokens[r];
         if (!owned(ids, token) || (by_id && token.id == no_token)) continue;
@@ -61,8 +61,8 @@ TEST_P(KernelTest, AnEmbeddingsGradientIsSummedOverEqualTokens) {
         }
       }
       kernels().run(
-          EmbedGradient{put(tokens), key, put(order), ids, scale, some_dropout(), put(d_out), d_table});
-      EXPECT_TRUE(matches(d_table, expected)) << width << (by_id ? " by id" : " by position");
+          EmbedGradient{put(tokens), key, put(order), ids, scale, some_dropout(), put(d_out), d_matrix});
+      EXPECT_TRUE(matches(d_matrix, expected)) << width << (by_id ? " by id" : " by position");
     }
   }
 }

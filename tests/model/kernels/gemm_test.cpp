@@ -1,4 +1,4 @@
-#include "tests/model/kernels/rig.hpp"
+#include "tests/model/kernels/kernel_fixture.hpp"
 
 namespace heddle {
 namespace {
@@ -10,7 +10,7 @@ struct Shape {
   int64_t margin;
 };
 
-/// The last four pass a CPU's blocks along each side, and make its threads share a sum.
+/// The last four exceed a CPU's blocks along each side, and make its threads split K.
 constexpr Shape shapes[] = {{1, 1, 1, 0},      {19, 7, 13, 0},    {32, 64, 48, 0},
                             {48, 30, 101, 27}, {0, 8, 8, 0},      {1101, 5, 9, 0},
                             {14, 1101, 35, 1}, {13, 33, 1101, 3}, {2, 515, 2101, 0}};
@@ -23,7 +23,7 @@ Matrix transposed(const Matrix& a) {
   return result;
 }
 
-Matrix plus_product(Matrix sum, const Matrix& a, const Matrix& b) {
+Matrix plus_matmul(Matrix sum, const Matrix& a, const Matrix& b) {
   for (int64_t r = 0; r < a.rows; ++r) {
     for (int64_t c = 0; c < b.cols; ++c) {
       for (int64_t k = 0; k < a.cols; ++k) sum(r, c) += a(r, k) * b(k, c);
@@ -32,23 +32,23 @@ Matrix plus_product(Matrix sum, const Matrix& a, const Matrix& b) {
   return sum;
 }
 
-TEST_P(KernelTest, AForwardProductAddsItsBiasAndRectifies) {
+TEST_P(KernelTest, AForwardGemmAddsItsBiasAndAppliesRelu) {
   for (const auto [tokens, inputs, outputs, margin] : shapes) {
     const Matrix x = random(tokens, inputs), w = random(outputs, inputs), bias = random(outputs, 1);
-    Matrix y = plus_product({tokens, outputs}, x, transposed(w));
-    Gemm product{.a = put(x), .b = put(w), .out = blank(tokens, outputs, margin), .transpose_b = true};
-    kernels().run(product);
-    EXPECT_TRUE(matches(product.out, y)) << tokens;
+    Matrix y = plus_matmul({tokens, outputs}, x, transposed(w));
+    Gemm gemm{.a = put(x), .b = put(w), .out = blank(tokens, outputs, margin), .transpose_b = true};
+    kernels().run(gemm);
+    EXPECT_TRUE(matches(gemm.out, y)) << tokens;
 
     for (int64_t i = 0; i < std::ssize(y.values); ++i) y.values[i] += bias(i % outputs);
-    product.bias = put_fp32(bias);
-    kernels().run(product);
-    EXPECT_TRUE(matches(product.out, y)) << tokens;
+    gemm.bias = put_fp32(bias);
+    kernels().run(gemm);
+    EXPECT_TRUE(matches(gemm.out, y)) << tokens;
 
     for (double& value : y.values) value = std::max(value, 0.0);
-    product.relu = true;
-    kernels().run(product);
-    EXPECT_TRUE(matches(product.out, y)) << tokens;
+    gemm.relu = true;
+    kernels().run(gemm);
+    EXPECT_TRUE(matches(gemm.out, y)) << tokens;
   }
 }
 
@@ -59,8 +59,7 @@ TEST_P(KernelTest, AnInputsGradientIsWrittenOrAdded) {
     for (const bool accumulate : {false, true}) {
       const Tensor d_x = accumulate ? put(earlier) : blank(tokens, inputs);
       kernels().run(Gemm{.a = put(d_y, margin), .b = put(w), .out = d_x, .accumulate = accumulate});
-      EXPECT_TRUE(matches(d_x, plus_product(accumulate ? earlier : Matrix(tokens, inputs), d_y, w)))
-          << tokens;
+      EXPECT_TRUE(matches(d_x, plus_matmul(accumulate ? earlier : Matrix(tokens, inputs), d_y, w))) << tokens;
     }
   }
 }
@@ -72,7 +71,7 @@ TEST_P(KernelTest, AWeightsGradientIsAddedInFp32) {
     const Tensor d_w = put_fp32(earlier);
     kernels().run(
         Gemm{.a = put(d_y, margin), .b = put(x), .out = d_w, .transpose_a = true, .accumulate = true});
-    const Matrix expected = plus_product(earlier, transposed(d_y), x), found = get(d_w);
+    const Matrix expected = plus_matmul(earlier, transposed(d_y), x), found = get(d_w);
     const double rounding = 1e-4 * static_cast<double>(std::max<int64_t>(1, tokens / 100));
     for (size_t i = 0; i < found.values.size(); ++i) {
       ASSERT_NEAR(found.values[i], expected.values[i], rounding) << tokens;

@@ -143,12 +143,12 @@ TEST(Simulator, FindsADeadlockAndAMessageTakenForAnother) {
   EXPECT_THAT(play(crossed, Transfers::blocking), Refuses<Error>("expects 1"));
 }
 
-double least_dearest(std::span<const double> costs, size_t stages) {
+double least_slowest(std::span<const double> costs, size_t stages) {
   if (stages == 1) return std::reduce(costs.begin(), costs.end());
   double best = 1e300;
   for (size_t first = 1; first + stages - 1 <= costs.size(); ++first) {
-    best = std::min(best, std::max(least_dearest(costs.first(first), 1),
-                                   least_dearest(costs.subspan(first), stages - 1)));
+    best = std::min(best, std::max(least_slowest(costs.first(first), 1),
+                                   least_slowest(costs.subspan(first), stages - 1)));
   }
   return best;
 }
@@ -157,15 +157,15 @@ RC_GTEST_PROP(Cuts, AreAsGoodAsTheBestOfAllPossibleOnes, ()) {
   std::vector<double> costs(*rc::gen::inRange(1, 11));
   for (double& cost : costs) cost = *rc::gen::inRange(0, 50);
   const int stages = *rc::gen::inRange(1, static_cast<int>(costs.size()) + 1);
-  double dearest = 0;
+  double slowest = 0;
   int64_t next = 0;
-  for (const Range run : cut_by_cost(costs, stages)) {
-    RC_ASSERT(!run.empty() && run.begin == next);
-    next = run.end;
-    dearest = std::max(dearest, std::reduce(costs.begin() + run.begin, costs.begin() + run.end));
+  for (const Range range : cut_by_cost(costs, stages)) {
+    RC_ASSERT(!range.empty() && range.begin == next);
+    next = range.end;
+    slowest = std::max(slowest, std::reduce(costs.begin() + range.begin, costs.begin() + range.end));
   }
   RC_ASSERT(next == std::ssize(costs));
-  RC_ASSERT(dearest == least_dearest(costs, stages));
+  RC_ASSERT(slowest == least_slowest(costs, stages));
 }
 
 TEST(Cuts, OfInterleavedChunksEvenOutTheStagesAndNotTheChunks) {
@@ -173,9 +173,9 @@ TEST(Cuts, OfInterleavedChunksEvenOutTheStagesAndNotTheChunks) {
   std::array<double, 2> stages{};
   int64_t next = 0;
   size_t chunk = 0;
-  for (const Range run : cut_by_cost(costs, 2, 2)) {
-    ASSERT_TRUE(!run.empty() && run.begin == std::exchange(next, run.end));
-    stages[chunk++ % 2] += std::reduce(costs.begin() + run.begin, costs.begin() + run.end);
+  for (const Range range : cut_by_cost(costs, 2, 2)) {
+    ASSERT_TRUE(!range.empty() && range.begin == std::exchange(next, range.end));
+    stages[chunk++ % 2] += std::reduce(costs.begin() + range.begin, costs.begin() + range.end);
   }
   EXPECT_EQ(chunk, 4);
   EXPECT_THAT(stages, testing::ElementsAre(30, 30));

@@ -1,6 +1,5 @@
 #include "model/backend/device_choice.hpp"
 
-#include "model/backend/pci.hpp"
 #include "parallel/mesh/world.hpp"
 #include "tests/support/scratch.hpp"
 
@@ -12,44 +11,44 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 
 /// A rank that sees a GPU for each letter.
-Finding sees(const std::string& letters) {
-  Finding rank;
+RankDevices sees(const std::string& letters) {
+  RankDevices rank;
   for (const char id : letters) rank.gpus.usable.push_back({static_cast<int>(letters.find(id)), {id}});
   return rank;
 }
 
-const Finding without{.gpus = {.obstacle = "the driver is old"}};
-const Finding on_cpu{.wanted = DeviceKind::cpu};
+const RankDevices without{.gpus = {.why_unusable = "the driver is old"}};
+const RankDevices on_cpu{.wanted = DeviceKind::cpu};
 
-Choice choose(const std::vector<Finding>& ranks) { return choose_devices(ranks); }
+DeviceChoice choose(const std::vector<RankDevices>& ranks) { return choose_devices(ranks); }
 
-auto choosing(const std::vector<Finding>& ranks) {
+auto choosing(const std::vector<RankDevices>& ranks) {
   return [ranks] { choose(ranks); };
 }
 
 TEST(DeviceChoice, RanksThatSeeAllOfTheirHostsGpusTakeOneEach) {
-  for (const auto& [ranks, ordinals] : std::vector<std::pair<std::vector<Finding>, std::vector<int>>>{
+  for (const auto& [ranks, ordinals] : std::vector<std::pair<std::vector<RankDevices>, std::vector<int>>>{
            {{sees("ab"), sees("ab"), sees("cd"), sees("cd")}, {0, 1, 0, 1}},
            {{sees("ab"), sees("cd"), sees("ab"), sees("cd")}, {0, 0, 1, 1}},
            {{sees("abcd"), sees("abcd"), sees("abcd")}, {0, 1, 2}}}) {
-    const Choice choice = choose(ranks);
+    const DeviceChoice choice = choose(ranks);
     EXPECT_EQ(choice.ordinals, ordinals);
     EXPECT_EQ(choice.ranks_per_gpu, 1);
-    EXPECT_EQ(choice.remark, "");
+    EXPECT_EQ(choice.message, "");
   }
 }
 
 TEST(DeviceChoice, RanksThatSeeOneGpuEachDoNotShareIt) {
-  const Choice choice = choose({sees("a"), sees("b"), sees("c")});
+  const DeviceChoice choice = choose({sees("a"), sees("b"), sees("c")});
   EXPECT_THAT(choice.ordinals, ElementsAre(0, 0, 0));
   EXPECT_EQ(choice.ranks_per_gpu, 1);
 }
 
 TEST(DeviceChoice, MoreRanksThanGpusShareThemEvenly) {
-  const Choice choice = choose({sees("ab"), sees("ab"), sees("ab"), sees("ab")});
+  const DeviceChoice choice = choose({sees("ab"), sees("ab"), sees("ab"), sees("ab")});
   EXPECT_THAT(choice.ordinals, ElementsAre(0, 1, 0, 1));
   EXPECT_EQ(choice.ranks_per_gpu, 2);
-  EXPECT_THAT(choice.remark, HasSubstr("4 ranks share 2 GPUs"));
+  EXPECT_THAT(choice.message, HasSubstr("4 ranks share 2 GPUs"));
 }
 
 TEST(DeviceChoice, AGpuThatCannotBeUsedIsPassedOver) {
@@ -58,14 +57,14 @@ TEST(DeviceChoice, AGpuThatCannotBeUsedIsPassedOver) {
 
 TEST(DeviceChoice, TheCpuNeedsAReasonOnlyIfNobodyAskedForIt) {
   EXPECT_THAT(choose({without, without}).ordinals, IsEmpty());
-  EXPECT_EQ(choose({without, without}).remark, "using the CPU, since the driver is old");
+  EXPECT_EQ(choose({without, without}).message, "using the CPU, since the driver is old");
   EXPECT_THAT(choose({on_cpu, on_cpu}).ordinals, IsEmpty());
-  EXPECT_EQ(choose({on_cpu, on_cpu}).remark, "");
+  EXPECT_EQ(choose({on_cpu, on_cpu}).message, "");
 }
 
 TEST(DeviceChoice, AHostWithNoGpuNeedsNoReasonButIsRefusedAnAllocation) {
-  Finding bare{.gpus = without.gpus, .host_lacks_gpus = true};
-  EXPECT_EQ(choose({bare, bare}).remark, "");
+  RankDevices bare{.gpus = without.gpus, .host_lacks_gpus = true};
+  EXPECT_EQ(choose({bare, bare}).message, "");
   bare.allocation = "SLURM_JOB_GPUS=0";
   EXPECT_THAT(choosing({bare}), Refuses<SharedError>("SLURM_JOB_GPUS=0"));
 }

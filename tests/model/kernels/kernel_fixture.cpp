@@ -1,4 +1,4 @@
-#include "tests/model/kernels/rig.hpp"
+#include "tests/model/kernels/kernel_fixture.hpp"
 
 namespace heddle {
 

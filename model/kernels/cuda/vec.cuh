@@ -1,4 +1,5 @@
-/// Neighbouring elements that one thread moves with one access, and the fp32 arithmetic on them.
+/// Vec: neighbouring elements that one thread moves with one vectorized load or store, and fp32 arithmetic on
+/// it.
 #pragma once
 
 #include <cuda_bf16.h>
@@ -17,14 +18,14 @@ constexpr float lowest = -FLT_MAX;
 
 /// The elements in the widest access.
 template <class T>
-constexpr int full_pack = access_bytes / sizeof(T);
+constexpr int full_vec = access_bytes / sizeof(T);
 
-/// N elements as they lie in memory. A load is not waited for until its pack is widened.
+/// N elements as they lie in memory. A load is not waited for until its Vec is widened.
 template <class T, int N>
-struct Pack;
+struct Vec;
 
 template <int N>
-struct alignas(N < 4 ? 4 * N : access_bytes) Pack<float, N> {
+struct alignas(N < 4 ? 4 * N : access_bytes) Vec<float, N> {
   float values[N];
 
   __device__ float& operator[](int i) { return values[i]; }
@@ -32,7 +33,7 @@ struct alignas(N < 4 ? 4 * N : access_bytes) Pack<float, N> {
 };
 
 template <int N>
-struct alignas(2 * N) Pack<BFloat16, N> {
+struct alignas(2 * N) Vec<BFloat16, N> {
   uint32_t pairs[N / 2];
 
   __device__ float operator[](int i) const {
@@ -41,14 +42,14 @@ struct alignas(2 * N) Pack<BFloat16, N> {
 };
 
 template <>
-struct Pack<BFloat16, 1> {
+struct Vec<BFloat16, 1> {
   std::uint16_t bits;
 
   __device__ float operator[](int) const { return __uint_as_float(uint32_t{bits} << 16); }
 };
 
 template <int N>
-using Floats = Pack<float, N>;
+using Floats = Vec<float, N>;
 
 /// {element(0), …, element(N - 1)}.
 template <int N, class Element>
@@ -109,8 +110,8 @@ __device__ float max_of(const Floats<N>& v) {
 }
 
 template <class T, int N>
-__device__ Floats<N> widen(const Pack<T, N>& pack) {
-  return generate<N>([&](int i) { return pack[i]; });
+__device__ Floats<N> widen(const Vec<T, N>& vec) {
+  return generate<N>([&](int i) { return vec[i]; });
 }
 
 __device__ inline uint32_t round_pair(float first, float second) {
@@ -122,26 +123,26 @@ __device__ inline uint32_t round_pair(float first, float second) {
 
 /// Rounds to the nearest, ties to even.
 template <class T, int N>
-__device__ Pack<T, N> narrow(const Floats<N>& v) {
+__device__ Vec<T, N> narrow(const Floats<N>& v) {
   if constexpr (sizeof(T) == sizeof(float)) {
     return v;
   } else if constexpr (N == 1) {
     return {static_cast<std::uint16_t>(round_pair(v[0], 0))};
   } else {
-    Pack<T, N> pack;
-    for (int i = 0; i < N / 2; ++i) pack.pairs[i] = round_pair(v[2 * i], v[2 * i + 1]);
-    return pack;
+    Vec<T, N> vec;
+    for (int i = 0; i < N / 2; ++i) vec.pairs[i] = round_pair(v[2 * i], v[2 * i + 1]);
+    return vec;
   }
 }
 
 template <int N, class T>
-__device__ Pack<T, N> fetch(const T* from) {
-  return *reinterpret_cast<const Pack<T, N>*>(from);
+__device__ Vec<T, N> fetch(const T* from) {
+  return *reinterpret_cast<const Vec<T, N>*>(from);
 }
 
 template <class T, int N>
-__device__ void put(const Pack<T, N>& pack, T* to) {
-  *reinterpret_cast<Pack<T, N>*>(to) = pack;
+__device__ void put(const Vec<T, N>& vec, T* to) {
+  *reinterpret_cast<Vec<T, N>*>(to) = vec;
 }
 
 template <int N, class T>
@@ -173,7 +174,7 @@ __host__ __device__ inline bool aligned(const void* address, size_t bytes = acce
   return reinterpret_cast<std::uintptr_t>(address) % bytes == 0;
 }
 
-/// Whether every row of the matrices, and each of the vectors, starts where a full pack may.
+/// Whether every row of the matrices, and each of the vectors, starts where a full Vec may.
 inline bool aligned(std::initializer_list<Tensor> matrices, std::initializer_list<Tensor> vectors = {}) {
   for (const Tensor& matrix : matrices) {
     if (!aligned(matrix.data) || matrix.stride * size_of(matrix.type) % access_bytes != 0) return false;
@@ -182,15 +183,15 @@ inline bool aligned(std::initializer_list<Tensor> matrices, std::initializer_lis
                      [](const Tensor& vector) { return aligned(vector.data); });
 }
 
-/// Calls `body` with a pack of the first matrix's type: a full one if all the tensors can be cut into those,
+/// Calls `body` with a Vec of the first matrix's type: a full one if all the tensors can be cut into those,
 /// and otherwise a single element. It is not called if that matrix is empty.
 template <class Body>
-void with_pack(std::initializer_list<Tensor> matrices, std::initializer_list<Tensor> vectors, Body body) {
+void with_vec(std::initializer_list<Tensor> matrices, std::initializer_list<Tensor> vectors, Body body) {
   const Tensor& first = *matrices.begin();
   if (first.size() == 0) return;
   with_element(first.type, [&]<class T>(T) {
-    const bool full = first.cols % full_pack<T> == 0 && aligned(matrices, vectors);
-    full ? body(Pack<T, full_pack<T>>{}) : body(Pack<T, 1>{});
+    const bool full = first.cols % full_vec<T> == 0 && aligned(matrices, vectors);
+    full ? body(Vec<T, full_vec<T>>{}) : body(Vec<T, 1>{});
   });
 }
 
