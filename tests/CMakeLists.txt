@@ -15,7 +15,7 @@ target_compile_definitions(tests_support PRIVATE
 # These start many ranks, many jobs or a large model, and wait for tests/run --all.
 string(JOIN : heavy_tests *all_three* *AllThreeAxes* */*idle_replicas */a_stage_for_each_block
   */fewer_sentences_than_replicas Validation.TranslatesOnly* Plan.Foretells* Memory.* AutomaticLayout.*
-  SlowMishap.* SlowFailure.* */hung_* EmulatedRun.Resumes* Layout.CutsByHand*
+  SlowInjectedFault.* SlowFailure.* */hung_* EmulatedRun.Resumes* Layout.CutsByHand*
   Overfitting.* Origin.* Saving.InTheBackground* Saving.ByTheClock* Stopping.ATimeBudget* Stopping.TheCause*
   Damage.OfOneBit* Damage.ToACheckpoint* Damage.ToADataset* Sweep.UnderMpirun*
   AnyConfig.*Emulated* EmulatedDoctor.* EmulatedText.* OneLanguage.OnSeveralRanks*)
@@ -114,12 +114,12 @@ on_ranks(Trainer 8 *EightRanks.*)
 on_ranks(Decoding 6 Decoding/* LABELS heavy)
 on_ranks(HugeMessage 2 Huge.* LABELS long)
 
-add_executable(mishap ranks/mishap.cpp)
-target_link_libraries(mishap PRIVATE parallel_mesh)
-add_dependencies(test_parallel_fault mishap)
+add_executable(inject_fault ranks/inject_fault.cpp)
+target_link_libraries(inject_fault PRIVATE parallel_mesh)
+add_dependencies(test_parallel_fault inject_fault)
 target_include_directories(test_parallel_fault PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(test_parallel_fault PRIVATE
-  HEDDLE_MISHAP="$<TARGET_FILE:mishap>" HEDDLE_TEST_CLUSTER="${CMAKE_CURRENT_SOURCE_DIR}/cluster/test-cluster")
+  HEDDLE_INJECT_FAULT="$<TARGET_FILE:inject_fault>" HEDDLE_TEST_CLUSTER="${CMAKE_CURRENT_SOURCE_DIR}/cluster/test-cluster")
 
 add_subdirectory(cluster)
 add_subdirectory(emulator)

@@ -72,10 +72,10 @@ void write_average(std::span<const StoredModel> models, const fs::path& out, int
     steps.insert(steps.end(), model.steps().begin(), model.steps().end());
   }
 
-  const StagedFile draft(out);
-  write_model_file(draft.path(), last.header(), last.weights(), std::bind_front(read_mean, models), steps,
+  const StagedFile staged(out);
+  write_model_file(staged.path(), last.header(), last.weights(), std::bind_front(read_mean, models), steps,
                    trained_to > last.step() ? trained_to : 0);
-  draft.publish();
+  staged.publish();
 }
 
 }  // namespace heddle

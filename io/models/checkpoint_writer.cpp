@@ -19,19 +19,19 @@ void ShardWriter::write(const TensorShard& shard, std::span<const float> values)
     throw Error("{} holds a value that is not finite, and is not saved", shard.name);
   }
   if (!file_) file_.emplace(path_, checkpoint_shard_format);
-  file_->write(stored_piece(shard), values);
+  file_->write(stored_shard(shard), values);
   written_.push_back(shard);
 }
 
 std::string ShardWriter::finish() {
   if (!file_) return "";
   file_->close();
-  return receipt_of(FileDigest::of(path_), written_);
+  return manifest_entry(FileDigest::of(path_), written_);
 }
 
 void write_index(const fs::path& folder, const ModelHeader& header, int64_t step, const std::string& state,
-                 std::span<const std::string> receipts) {
-  std::vector<std::string_view> given(receipts.begin(), receipts.end());
+                 std::span<const std::string> entries) {
+  std::vector<std::string_view> given(entries.begin(), entries.end());
   std::erase(given, "");
   const std::string shards = fmt::format("[{}]", fmt::join(given, ","));
   const Manifest manifest = Manifest::parse(shards);
@@ -41,7 +41,7 @@ void write_index(const fs::path& folder, const ModelHeader& header, int64_t step
   index.set("step", step);
   index.set("state", state);
   index.set("shards", shards);
-  for (const auto& [name, tiling] : manifest.tensors) index.write_virtual(tiling.tensor, tiling.pieces);
+  for (const auto& [name, tiling] : manifest.tensors) index.write_virtual(tiling.tensor, tiling.sources);
   index.close();
 }
 

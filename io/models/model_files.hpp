@@ -1,4 +1,4 @@
-/// What the writers and the reader of models and checkpoints agree on. docs/formats.md describes the files.
+/// The formats of models and checkpoints, and the manifest of shards. docs/formats.md has the details.
 #pragma once
 
 #include <map>
@@ -22,11 +22,11 @@ inline bool is_optimizer_state(std::string_view name) {
 /// Gives the text back if it is a JSON object of a modest size, and else throws.
 std::string checked_settings(const std::string& text);
 
-/// A rank's account of its file, as JSON text. An index holds the list of them.
-std::string receipt_of(const FileDigest& file, std::span<const TensorShard> pieces);
+/// A rank's file, its checksum and its shards, as JSON text. An index holds the list of them.
+std::string manifest_entry(const FileDigest& file, std::span<const TensorShard> shards);
 
-/// A piece as its file holds it: a tensor of its own, named as `embedding/0:500,0:128`.
-TensorShard stored_piece(const TensorShard& piece);
+/// A shard as its file holds it: a tensor of its own, named as `embedding/0:500,0:128`.
+TensorShard stored_shard(const TensorShard& shard);
 
 /// Throws unless there is a value for each element of the shard.
 void require_size(const TensorShard& shard, std::span<const float> values);
@@ -36,18 +36,18 @@ inline TensorShard overlap(const TensorShard& a, const TensorShard& b) {
   return {a.name, a.shape, intersect(a.rows, b.rows), intersect(a.cols, b.cols)};
 }
 
-/// Which file holds which piece of which tensor.
+/// Which file holds which shard of which tensor.
 struct Manifest {
   struct Tiling {
     TensorShard tensor;
-    std::vector<Hdf5Writer::Source> pieces;
+    std::vector<Hdf5Writer::Source> sources;
   };
 
   std::vector<FileDigest> files;
   std::map<std::string, Tiling> tensors;
 
-  /// From a JSON list of receipts. Throws unless the pieces tile each tensor exactly.
-  static Manifest parse(const std::string& receipts);
+  /// From a JSON list of entries. Throws unless the shards tile each tensor exactly.
+  static Manifest parse(const std::string& entries);
 };
 
 }  // namespace heddle

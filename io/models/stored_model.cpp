@@ -8,19 +8,13 @@ namespace heddle {
 
 StoredModel::StoredModel(const fs::path& path) : path_(follow_folder_link(path)) {
   if (fs::is_directory(path_)) {
-    open_checkpoint();
-  } else {
-    open_model_file();
+    const Hdf5Reader index(path_ / checkpoint_index_file, checkpoint_index_format);
+    header_ = read_header(index);
+    steps_.push_back(index.number("step"));
+    state_ = index.text("state");
+    manifest_ = index.parse("shards", Manifest::parse);
+    return;
   }
-}
-
-StoredModel StoredModel::verified(const fs::path& path) {
-  StoredModel model(path);
-  model.verify();
-  return model;
-}
-
-void StoredModel::open_model_file() {
   model_file_ = std::make_shared<Hdf5Reader>(path_, model_format);
   header_ = read_header(*model_file_);
   steps_ = model_file_->numbers("steps");
@@ -30,13 +24,10 @@ void StoredModel::open_model_file() {
   }
 }
 
-void StoredModel::open_checkpoint() {
-  const fs::path file = path_ / checkpoint_index_file;
-  const Hdf5Reader index(file, checkpoint_index_format);
-  header_ = read_header(index);
-  steps_.push_back(index.number("step"));
-  state_ = index.text("state");
-  manifest_ = index.parse("shards", Manifest::parse);
+StoredModel StoredModel::verified(const fs::path& path) {
+  StoredModel model(path);
+  model.verify();
+  return model;
 }
 
 int64_t StoredModel::step() const { return steps_.empty() ? 0 : std::ranges::max(steps_); }
@@ -56,25 +47,25 @@ std::vector<TensorShard> StoredModel::weights() const {
 void StoredModel::read(const TensorShard& shard, std::span<float> values) const {
   const auto found = manifest_.tensors.find(shard.name);
   if (found == manifest_.tensors.end()) throw InputError("{} has no tensor {}", path_.string(), shard.name);
-  const auto& [tensor, pieces] = found->second;
+  const auto& [tensor, sources] = found->second;
   require_same_shape(path_, tensor, shard);
   require_size(shard, values);
-  if (overlap(shard, tensor).size() != shard.size()) throw Error("a piece of {} reaches past it", shard.name);
+  if (overlap(shard, tensor).size() != shard.size()) throw Error("a shard of {} reaches past it", shard.name);
 
   if (model_file_) model_file_->read(shard, values, shard.cols.size());
-  for (const auto& piece : pieces) read_piece(piece, shard, values);
+  for (const auto& source : sources) read_source(source, shard, values);
 }
 
-void StoredModel::read_piece(const Hdf5Writer::Source& piece, const TensorShard& shard,
-                             std::span<float> values) const {
-  const TensorShard both = overlap(shard, piece.shard);
+void StoredModel::read_source(const Hdf5Writer::Source& source, const TensorShard& shard,
+                              std::span<float> values) const {
+  const TensorShard both = overlap(shard, source.shard);
   if (both.size() == 0) return;
-  TensorShard stored = stored_piece(piece.shard);
-  stored.rows = both.rows.shifted(-piece.shard.rows.begin);
-  stored.cols = both.cols.shifted(-piece.shard.cols.begin);
+  TensorShard stored = stored_shard(source.shard);
+  stored.rows = both.rows.shifted(-source.shard.rows.begin);
+  stored.cols = both.cols.shifted(-source.shard.cols.begin);
   const int64_t stride = shard.cols.size();
   const int64_t first = (both.rows.begin - shard.rows.begin) * stride + both.cols.begin - shard.cols.begin;
-  Hdf5Reader(path_ / piece.file, checkpoint_shard_format).read(stored, values.subspan(first), stride);
+  Hdf5Reader(path_ / source.file, checkpoint_shard_format).read(stored, values.subspan(first), stride);
 }
 
 void StoredModel::verify(int part, int parts) const {

@@ -3,7 +3,6 @@
 
 #include <memory>
 
-#include "io/models/model_files.hpp"
 #include "io/models/model_header.hpp"
 
 namespace heddle {
@@ -42,9 +41,7 @@ class StoredModel {
   void verify(int part = 0, int parts = 1) const;
 
  private:
-  void open_model_file();
-  void open_checkpoint();
-  void read_piece(const Hdf5Writer::Source& piece, const TensorShard& shard, std::span<float> values) const;
+  void read_source(const Hdf5Writer::Source& source, const TensorShard& shard, std::span<float> values) const;
 
   fs::path path_;
   ModelHeader header_;

@@ -1,4 +1,4 @@
-/// The upper half of a float, as host code sees it.
+/// The bfloat16 type for host code: the upper half of a float.
 #pragma once
 
 #include <bit>

@@ -18,7 +18,7 @@ namespace {
 /// Open MPI's own programs, in versions 4 and 5. Slurm looks after its own.
 constexpr std::array<std::string_view, 5> launchers{"orterun", "orted", "mpirun", "prterun", "prted"};
 
-/// It looks often, so that it ends with the launcher, and never takes a later process for it.
+/// It polls often, so that it ends with the launcher and never kills a later process of the same id.
 constexpr const char* reaper = R"(
 for tick in $(seq 25); do kill -0 "$0" || exit; sleep 0.2; done
 kill -KILL "$0")";

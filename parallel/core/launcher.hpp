@@ -1,4 +1,4 @@
-/// The program that started this rank.
+/// Finds, and if need be ends, the launcher that started this rank: mpirun or srun.
 #pragma once
 
 #include <optional>

@@ -26,7 +26,7 @@ void Liveness::set_task(std::string task) {
   task_ = std::move(task);
 }
 
-Liveness::Sign Liveness::take(double seconds) {
+Liveness::Report Liveness::sample(double seconds) {
   timespec used{};
   clock_gettime(processor_clock_, &used);
   const int64_t nanoseconds = used.tv_sec * int64_t{1'000'000'000} + used.tv_nsec;
@@ -34,19 +34,19 @@ Liveness::Sign Liveness::take(double seconds) {
   const bool ran = std::exchange(nanoseconds_seen_, nanoseconds) != nanoseconds;
   const bool ended_a_wait = std::exchange(waits_seen_, waits) != waits;
 
-  Sign sign{.awaits = awaits_};
+  Report report{.awaits = awaits_};
   std::string_view awaited = awaited_.load();
-  if (sign.awaits == WaitKind::nothing && ran && on_gpu_) {
-    sign.awaits = WaitKind::gpu;
+  if (report.awaits == WaitKind::nothing && ran && on_gpu_) {
+    report.awaits = WaitKind::gpu;
     awaited = "its GPU";
   }
   const bool moved =
-      ended_a_wait || sign.awaits == WaitKind::user || (sign.awaits == WaitKind::nothing && ran);
-  sign.still = still_ = moved ? 0 : still_ + seconds;
-  awaited.copy(sign.awaited.data(), sign.awaited.size() - 1);
+      ended_a_wait || report.awaits == WaitKind::user || (report.awaits == WaitKind::nothing && ran);
+  report.stalled = stalled_ = moved ? 0 : stalled_ + seconds;
+  awaited.copy(report.awaited.data(), report.awaited.size() - 1);
   const std::lock_guard lock(task_mutex_);
-  task_.copy(sign.task.data(), sign.task.size() - 1);
-  return sign;
+  task_.copy(report.task.data(), report.task.size() - 1);
+  return report;
 }
 
 }  // namespace heddle

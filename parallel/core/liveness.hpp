@@ -1,4 +1,4 @@
-/// What a rank's main thread is doing, for another thread to read.
+/// What a rank's main thread is doing, and whether it makes progress, for the watchdog's thread to read.
 #pragma once
 
 #include <array>
@@ -15,14 +15,14 @@ enum class WaitKind { nothing, ranks, gpu, user };
 class Liveness {
  public:
   /// Plain bytes, so that it can be sent.
-  struct Sign {
+  struct Report {
     WaitKind awaits = WaitKind::nothing;
-    double still = 0;  ///< seconds since the rank last got anywhere
+    double stalled = 0;  ///< seconds since the rank last made progress
     std::array<char, 32> awaited{};
     std::array<char, 48> task{};
   };
 
-  /// Lives as long as the main thread waits. `what` is a literal. Without a pulse it does nothing.
+  /// Lives as long as the main thread waits. `what` is a literal. With a null `liveness` it does nothing.
   class [[nodiscard]] Wait {
    public:
     Wait(Liveness* liveness, WaitKind awaits, const char* what);
@@ -42,9 +42,9 @@ class Liveness {
   /// A GPU's driver spins while it waits, so from now on processor time is no sign of progress.
   void expect_gpu() { on_gpu_ = true; }
 
-  /// For one thread, which says how long ago it last asked. A rank gets somewhere if it ends a wait, if it
+  /// For one thread, which gives the time since its last call. A rank makes progress if it ends a wait, if it
   /// uses the processor outside one, and while it waits for the user.
-  Sign take(double seconds);
+  Report sample(double seconds);
 
  private:
   clockid_t processor_clock_{};
@@ -55,10 +55,10 @@ class Liveness {
   std::mutex task_mutex_;
   std::string task_ = "start-up";
 
-  // As `take` last found them.
+  // As `sample` last found them.
   int64_t waits_seen_ = 0;
   int64_t nanoseconds_seen_ = 0;
-  double still_ = 0;
+  double stalled_ = 0;
 };
 
 }  // namespace heddle

@@ -1,4 +1,4 @@
-/// How heddle speaks to its user: errors, and notes on standard error.
+/// The types of errors, and notes and warnings on standard error.
 #pragma once
 
 #include <fmt/format.h>

@@ -1,5 +1,5 @@
-/// The counter-based generator: every draw is a pure function of the seed and of global coordinates, so that
-/// no rank, thread or device has a state to keep in step.
+/// The counter-based generator: every random number is a pure function of the seed and of global coordinates,
+/// so that no rank, thread or device has a state to keep in step.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace heddle {
 
-/// A place in a tree of random streams: `Random(seed).at("dropout").at(step).bits(i)`.
+/// A node in a tree of random streams: `Random(seed).at("dropout").at(step).bits(i)`.
 class Random {
  public:
   static constexpr std::uint32_t counter_step = 0x9E3779B9U;
@@ -31,7 +31,7 @@ class Random {
 
   HEDDLE_PORTABLE constexpr std::uint64_t key() const { return key_; }
 
-  /// Draw number `counter` of this stream. It takes only 32-bit arithmetic, and so suits vector lanes.
+  /// Number `counter` of this stream. It takes only 32-bit arithmetic, and so suits vector lanes.
   HEDDLE_PORTABLE constexpr std::uint32_t bits(std::uint32_t counter) const {
     std::uint32_t x = static_cast<std::uint32_t>(key_) + counter * counter_step;
     x = (x ^ (x >> 16)) * first_multiplier;

@@ -28,7 +28,7 @@ constexpr Range intersect(Range a, Range b) {
   return {begin, std::max(begin, std::min(a.end, b.end))};
 }
 
-/// Part `index` of [0, count) cut into `parts` runs whose sizes differ by at most one.
+/// Part `index` of [0, count) cut into `parts` ranges whose sizes differ by at most one.
 constexpr Range split(int64_t count, int64_t parts, int64_t index) {
   return {count * index / parts, count * (index + 1) / parts};
 }

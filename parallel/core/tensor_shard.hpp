@@ -1,4 +1,4 @@
-/// The description of a piece of a parameter. Initialising, saving and loading all work from it.
+/// The description of a shard of a parameter. Initialising, saving and loading all work from it.
 #pragma once
 
 #include <functional>

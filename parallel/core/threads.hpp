@@ -1,4 +1,4 @@
-/// Work shared out over this rank's threads, the same way every time.
+/// A parallel for over this rank's threads, which splits the work the same way every time.
 #pragma once
 
 #include <functional>
@@ -12,8 +12,7 @@ void start_threads(int count);
 
 int thread_count();
 
-/// Calls `body(part, thread)` once on every thread, with that thread's part of [0, count), which may be
-/// empty.
+/// Calls `body(part, thread)` once on every thread, with its part of [0, count), which may be empty.
 void in_parallel(int64_t count, const std::function<void(Range, int)>& body);
 
 }  // namespace heddle

@@ -1,6 +1,5 @@
 /// Data parallelism: replicas of the model work on different parts of a batch, sum their gradients, and each
-/// updates only its own rows of every parameter. Communication goes block by block, to overlap with
-/// computing.
+/// updates only its own rows of every parameter. Communication overlaps with computation, block by block.
 #pragma once
 
 #include "parallel/data/parameters.hpp"

@@ -32,9 +32,8 @@ struct Parameter {
   Tensor gradient;    ///< fp32
   int64_t block = 0;  ///< the first of this rank's blocks that uses it
 
-  /// Describes a tensor that has a value for each weight in these `rows` of the parameter, with `prefix`
-  /// before the names. A view has a few megabytes at most, so that the host never needs a copy of a whole
-  /// tensor.
+  /// Describes a tensor with a value for each weight in these `rows` of the parameter, with `prefix` before
+  /// the names. A view has a few megabytes at most, so the host never needs a copy of a whole tensor.
   std::vector<ShardView> views(Range rows, Tensor values, const std::string& prefix = "") const;
 };
 

@@ -99,7 +99,7 @@ void Zero1::finish_reducing() {
     for (auto& [number, block] : blocks_) std::exchange(block.reducing, std::nullopt).value().wait();
   }
   {
-    const Phase phase = phase_on(*mesh_.tensor, {"sum copied gradients", Activity::tensor});
+    const Phase phase = phase_on(*mesh_.tensor, {"sum replicated gradients", Activity::tensor});
     mesh_.tensor->all_reduce(parameters_.replicated_gradients()).wait();
   }
   if (tied_gradient_) {

@@ -1,4 +1,4 @@
-/// A stack of tensors in one buffer, so that a step allocates nothing.
+/// A stack allocator for tensors in one buffer, so that a step allocates nothing.
 #pragma once
 
 #include "parallel/devices/device.hpp"

@@ -1,4 +1,4 @@
-/// The few small messages by which ranks show that they live. They have an MPI communicator of their own, and
+/// Heartbeats, by which ranks show that they are alive. They have an MPI communicator of their own, and
 /// no call here waits for another rank unless it says so.
 #pragma once
 
@@ -14,28 +14,29 @@ namespace heddle {
 class Heartbeat {
  public:
   /// That a rank lives, and what it is doing if it has told us.
-  struct News {
+  struct Message {
     int rank;
-    std::optional<Liveness::Sign> sign;
+    std::optional<Liveness::Report> report;
   };
 
-  /// All ranks call it together. This one will send its signs to the `wardens`.
+  /// All ranks call it together. This one will send its reports to the `monitors`.
   Heartbeat(ProgressThread& progress_thread, const std::vector<int>& monitors);
   ~Heartbeat();
   Heartbeat(const Heartbeat&) = delete;
   Heartbeat& operator=(const Heartbeat&) = delete;
 
-  /// Sends the sign, if there is one, to each warden that has taken the last. Returns the signs that have
-  /// come and the wardens that have taken ours, or nothing if another thread does not come out of MPI.
-  std::optional<std::vector<News>> tend(const std::optional<Liveness::Sign>& sign);
+  /// Sends the report, if there is one, to each monitor that has received the last. Returns the reports and
+  /// acknowledgements that have come, or nothing if another thread does not come out of MPI.
+  std::optional<std::vector<Message>> exchange(const std::optional<Liveness::Report>& report);
 
-  /// Returns at once on the first rank of the job that calls it, if rank 0 lives. Others wait out `patience`.
-  void claim_the_last_word(std::chrono::seconds patience);
+  /// Elects the rank that announces a failure: the first caller returns at once, if rank 0 is alive, and the
+  /// others after the time-out.
+  void elect_announcer(std::chrono::seconds timeout);
 
   void abort(int status);
 
   /// Waits for all ranks, asleep, since one may have hours of work left that needs the cores.
-  void meet();
+  void barrier();
 
   /// Waits for all ranks, and leaves no message under way. Nothing may be sent after it.
   void close();
@@ -43,19 +44,19 @@ class Heartbeat {
  private:
   struct Outbox {
     int monitor;
-    Liveness::Sign sign;
+    Liveness::Report report;
     MPI_Request request = MPI_REQUEST_NULL;
   };
 
-  void open_inbox();
-  std::vector<News> collect();
+  void post_receive();
+  std::vector<Message> collect();
 
   ProgressThread& progress_thread_;
   MPI_Comm handle_ = MPI_COMM_NULL;
   std::vector<Outbox> outboxes_;
-  Liveness::Sign inbox_;
+  Liveness::Report received_;
   MPI_Request receiving_ = MPI_REQUEST_NULL;
-  MPI_Request last_word_ = MPI_REQUEST_NULL;
+  MPI_Request claim_ = MPI_REQUEST_NULL;
 };
 
 }  // namespace heddle

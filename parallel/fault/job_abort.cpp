@@ -17,18 +17,18 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Leaves `work` behind if it takes longer, so it must own what it uses. Its errors are dropped.
-void attempt(std::chrono::seconds patience, const std::function<void()>& work) {
+void attempt(std::chrono::seconds timeout, const std::function<void()>& work) {
   const auto task = std::make_shared<std::packaged_task<void()>>(work);
   const std::future<void> done = task->get_future();
   try {
     std::thread([task] { (*task)(); }).detach();
   } catch (const std::system_error&) {
     // Memory has run out. The default action of this signal then keeps the time.
-    const unsigned earlier = alarm(2 * patience.count());
+    const unsigned earlier = alarm(2 * timeout.count());
     (*task)();
     alarm(earlier);
   }
-  done.wait_for(patience);
+  done.wait_for(timeout);
 }
 
 }  // namespace
@@ -48,17 +48,17 @@ void JobAbort::announce(const std::string& message) {
 void JobAbort::raise(const std::string& message, int status) noexcept {
   const std::lock_guard never_released(raising_);
   Heartbeat* heartbeat = heartbeat_;
-  if (heartbeat != nullptr) heartbeat->claim_the_last_word(std::chrono::seconds(seconds_to_defer));
+  if (heartbeat != nullptr) heartbeat->elect_announcer(std::chrono::seconds(seconds_to_defer));
   announce(message);
   end_launcher_if_it_lingers();
-  if (peer_monitor_) peer_monitor_->say_farewell();
+  if (peer_monitor_) peer_monitor_->signal_orderly_exit();
   // srun leaves the other ranks running after a mere exit.
   if (heartbeat != nullptr) attempt(3s, [=] { heartbeat->abort(status); });
   std::_Exit(status);
 }
 
-void JobAbort::follow() noexcept {
-  if (peer_monitor_) peer_monitor_->say_farewell();
+void JobAbort::exit_silently() noexcept {
+  if (peer_monitor_) peer_monitor_->signal_orderly_exit();
   std::_Exit(EXIT_FAILURE);
 }
 

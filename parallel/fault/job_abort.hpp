@@ -1,4 +1,4 @@
-/// How one rank ends a job that cannot end in order: with one message, and whatever else hangs.
+/// Lets one rank abort the whole job with a single message, even if other threads or ranks hang.
 #pragma once
 
 #include <atomic>
@@ -27,8 +27,8 @@ class JobAbort {
   /// The way to the other ranks, for as long as there is one.
   void connect(Heartbeat* heartbeat) { heartbeat_ = heartbeat; }
 
-  /// Whoever watches through it will know that this rank has not died. Call it before any alarm.
-  void take_leave_by(std::shared_ptr<PeerMonitor> peer_monitor) { peer_monitor_ = std::move(peer_monitor); }
+  /// An abort will tell the rank that monitors this one that it did not crash. Call it before any `raise`.
+  void set_peer_monitor(std::shared_ptr<PeerMonitor> monitor) { peer_monitor_ = std::move(monitor); }
 
   /// Prints the message and hands it to the listener, but waits for neither for long.
   void announce(const std::string& message);
@@ -37,8 +37,8 @@ class JobAbort {
   /// be what hangs.
   [[noreturn]] void raise(const std::string& message, int status = EXIT_FAILURE) noexcept;
 
-  /// Ends this rank alone and without a word, after another that has raised the alarm.
-  [[noreturn]] void follow() noexcept;
+  /// Ends this rank alone, after another has aborted the job.
+  [[noreturn]] void exit_silently() noexcept;
 
  private:
   std::mutex raising_;

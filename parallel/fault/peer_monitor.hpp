@@ -1,34 +1,50 @@
-/// Finds at once that another rank's process has died, which srun and MPI may leave untold. Each rank
+/// Finds at once that another rank's process has died, which srun and MPI may not report. Each rank
 /// connects to a port of the next, and no byte is ever sent. The kernel resets a connection that is still
-/// waiting when the process goes, and one that is accepted and closed is a farewell.
+/// waiting when the process goes, and one that is accepted and closed marks an orderly exit.
 #pragma once
 
-#include <memory>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <optional>
 #include <string>
 
 namespace heddle {
 
-/// Where names or ports cannot be reached it never trips, and the watchdog's time-out remains.
+/// Where names or ports cannot be reached it finds nothing, and the watchdog's time-out remains.
 class PeerMonitor {
  public:
-  enum class Fate { unknown, died, left };
+  enum class PeerState { unknown, died, exited };
 
   PeerMonitor();
-  ~PeerMonitor();
 
-  /// This process's own end, or 0 if it has none.
+  /// The port at which this process listens, or 0 if it has none.
   int port() const { return port_; }
 
-  /// Of the process at this other end. Ask again and again, from one thread.
-  Fate look(const std::string& host, int port);
+  /// Polls the process at this address. Call it repeatedly, from one thread.
+  PeerState check(const std::string& host, int port);
 
   /// From any thread.
-  void say_farewell() const;
+  void signal_orderly_exit() const;
 
  private:
-  struct Sockets;
+  class Socket {
+   public:
+    Socket() : descriptor_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) {}
+    ~Socket() { close(descriptor_); }
+    Socket(const Socket&) = delete;
+    Socket& operator=(const Socket&) = delete;
 
-  std::unique_ptr<Sockets> sockets_;
+    operator int() const { return descriptor_; }
+
+   private:
+    int descriptor_;
+  };
+
+  Socket listening_;
+  std::optional<Socket> connection_;
+  std::optional<sockaddr> peer_;
+  bool looked_up_ = false;
   int port_ = 0;
   bool reached_ = false;
 };

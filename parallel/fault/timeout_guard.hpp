@@ -1,4 +1,4 @@
-/// A last resort against calls that never return: a thread that ends the job.
+/// A thread that ends the job if a condition lasts too long: the last resort against calls that never return.
 #pragma once
 
 #include <chrono>
@@ -8,17 +8,19 @@
 
 namespace heddle {
 
+/// Its time passes only while the process runs, so a job that is suspended and resumed does not time out.
 class TimeoutGuard {
  public:
-  using Patience = std::chrono::duration<double>;
+  using Seconds = std::chrono::duration<double>;
+  /// Given the seconds since its last call, returns the message of a failure, or else an empty string.
+  using Check = std::function<std::string(double seconds)>;
 
-  /// Asks `trouble` now and then, from its own thread. If the sentinel still lives `patience` after the first
-  /// answer that is not empty, it raises the alarm with that answer.
-  TimeoutGuard(JobAbort& job_abort, Patience patience, std::function<std::string()> trouble);
+  /// Aborts the job if the guard still exists `timeout` after the first failed check.
+  TimeoutGuard(JobAbort& job_abort, Seconds timeout, Check check);
 
-  /// A deadline: the trouble is there from the start.
-  TimeoutGuard(JobAbort& job_abort, Patience patience, const std::string& trouble)
-      : TimeoutGuard(job_abort, patience, [trouble] { return trouble; }) {}
+  /// A deadline: the time-out begins at once.
+  TimeoutGuard(JobAbort& job_abort, Seconds timeout, const std::string& message)
+      : TimeoutGuard(job_abort, timeout, [message](double) { return message; }) {}
 
  private:
   std::jthread thread_;

@@ -18,9 +18,9 @@ constexpr int64_t longest_message = int64_t{1} << 30;
 constexpr int exchange_tag = 0;
 constexpr int collective_tag = 1;
 
-/// Sends go first. A peer that saw our leave to send before our own request would start its bytes at once,
-/// and its leave would queue behind them: a socket would then carry one direction at a time.
-auto posting(std::vector<Transfer> all, int tag) {
+/// Sends go first. A peer that got our clear-to-send before our request-to-send would start its data at once,
+/// and its own clear-to-send would queue behind that data: a socket would then carry one direction at a time.
+auto post_transfers(std::vector<Transfer> all, int tag) {
   std::stable_partition(all.begin(), all.end(),
                         [](const Transfer& transfer) { return transfer.direction == send; });
   return [transfers = std::move(all), tag](MPI_Comm handle, std::vector<MPI_Request>& requests) {
@@ -37,7 +37,7 @@ auto posting(std::vector<Transfer> all, int tag) {
   };
 }
 
-void meet(MPI_Comm handle, std::vector<MPI_Request>& requests) {
+void post_barrier(MPI_Comm handle, std::vector<MPI_Request>& requests) {
   check_mpi(MPI_Ibarrier(handle, &requests.emplace_back()));
 }
 
@@ -57,21 +57,21 @@ struct Communicator::Shared {
   Shared& operator=(const Shared&) = delete;
 
   ~Shared() {
-    const std::unique_lock lock = progress->exclusively();
+    const std::unique_lock lock = progress->lock_mpi();
     // Freeing is collective, and a rank that is unwinding has nobody to do it with.
     if (std::uncaught_exceptions() == 0) MPI_Comm_free(&handle);
   }
 
   std::shared_ptr<ProgressThread> progress;
   MPI_Comm handle = MPI_COMM_NULL;
-  int64_t turns_given = 0;
-  int64_t turn = 0;
+  int64_t calls_started = 0;
+  int64_t calls_finished = 0;
 };
 
 Communicator::Communicator(std::shared_ptr<ProgressThread> progress,
                            const std::function<int(MPI_Comm*)>& make)
     : shared_(std::make_shared<Shared>(std::move(progress))) {
-  const std::unique_lock lock = shared_->progress->exclusively();
+  const std::unique_lock lock = shared_->progress->lock_mpi();
   check_mpi(make(&shared_->handle));
   check_mpi(MPI_Comm_set_errhandler(shared_->handle, MPI_ERRORS_RETURN));
   check_mpi(MPI_Comm_rank(shared_->handle, &rank_));
@@ -84,7 +84,7 @@ Communicator Communicator::everyone(std::shared_ptr<ProgressThread> progress) {
 
 Communicator Communicator::split(int color) const {
   if (size_ == 1) return {};
-  // MPI can only split in a call that blocks, and lets no sign of life out. So the waiting is done before.
+  // MPI can only split in a call that blocks, and holds up heartbeats. So the barrier does the waiting.
   barrier();
   return {shared_->progress,
           [&](MPI_Comm* part) { return MPI_Comm_split(shared_->handle, color, rank_, part); }};
@@ -103,17 +103,18 @@ Communicator Communicator::in_background() const {
   return copy;
 }
 
-/// Each move is made once the requests of the one before have finished.
-Pending Communicator::start(std::vector<Move> moves, Order order, const char* what) const {
+/// Each operation starts once the requests of the one before have finished.
+Pending Communicator::start(std::vector<Operation> operations, Order order, const char* what) const {
   Shared& shared = *shared_;
-  const bool waits = order == Order::in_turn;
-  const int64_t turn = waits ? shared.turns_given++ : 0;
+  const bool ordered = order == Order::in_order;
+  const int64_t number = ordered ? shared.calls_started++ : 0;
   Pending pending = shared.progress->start(
-      [&shared, waits, turn, all = std::move(moves), next = size_t{0}, requests = Requests()]() mutable {
-        if (waits && shared.turn != turn) return false;
+      [&shared, ordered, number, all = std::move(operations), next = size_t{0},
+       requests = Requests()]() mutable {
+        if (ordered && shared.calls_finished != number) return false;
         while (all_done(requests)) {
           if (next == all.size()) {
-            if (waits) ++shared.turn;
+            if (ordered) ++shared.calls_finished;
             return true;
           }
           all[next++](shared.handle, requests);
@@ -127,7 +128,8 @@ Pending Communicator::start(std::vector<Move> moves, Order order, const char* wh
 
 Pending Communicator::exchange(std::span<const Transfer> transfers) const {
   if (transfers.empty()) return {};
-  return start({posting({transfers.begin(), transfers.end()}, exchange_tag)}, Order::at_once, "a transfer");
+  return start({post_transfers({transfers.begin(), transfers.end()}, exchange_tag)}, Order::immediately,
+               "a transfer");
 }
 
 Pending Communicator::start(const std::vector<Round>& rounds, const char* what) const {
@@ -137,21 +139,21 @@ Pending Communicator::start(const std::vector<Round>& rounds, const char* what) 
     }
     return {};
   }
-  std::vector<Move> moves;
+  std::vector<Operation> operations;
   bool burst = false;
   for (const auto& [transfers, then] : rounds) {
     burst |= std::ssize(transfers) > 2 * int64_t{size_ - 1};
-    moves.emplace_back(posting(transfers, collective_tag));
-    if (then) moves.emplace_back([work = then](MPI_Comm, Requests&) { work(); });
+    operations.emplace_back(post_transfers(transfers, collective_tag));
+    if (then) operations.emplace_back([work = then](MPI_Comm, Requests&) { work(); });
   }
   // After a burst of messages, Open MPI may still hold acknowledgements that go out only inside its calls. A
   // rank that stopped calling then would keep its peers waiting for as long as it computes.
-  if (burst) moves.emplace_back(meet);
-  return start(std::move(moves), Order::in_turn, what);
+  if (burst) operations.emplace_back(post_barrier);
+  return start(std::move(operations), Order::in_order, what);
 }
 
 void Communicator::barrier() const {
-  if (size_ > 1) start({meet}, Order::in_turn, "a barrier").wait();
+  if (size_ > 1) start({post_barrier}, Order::in_order, "a barrier").wait();
 }
 
 template <class T>
@@ -159,11 +161,11 @@ std::vector<T> Communicator::gather_equal(std::span<const T> own) const {
   if (size_ == 1) return {own.begin(), own.end()};
   std::vector<T> all(own.size() * size_);
   const int bytes = static_cast<int>(own.size_bytes());
-  const Move gather = [&](MPI_Comm handle, Requests& requests) {
+  const Operation gather = [&](MPI_Comm handle, Requests& requests) {
     check_mpi(MPI_Iallgather(own.data(), bytes, MPI_BYTE, all.data(), bytes, MPI_BYTE, handle,
                              &requests.emplace_back()));
   };
-  start({gather}, Order::in_turn, "the other ranks' results").wait();
+  start({gather}, Order::in_order, "the other ranks' results").wait();
   return all;
 }
 
@@ -181,19 +183,19 @@ std::vector<double> Communicator::all_gather(std::span<const double> values) con
   return gather_equal(values);
 }
 
-void Communicator::to_first(const std::string& text,
-                            const std::function<void(const std::string&)>& take) const {
+void Communicator::gather_to_root(const std::string& text,
+                                  const std::function<void(const std::string&)>& consume) const {
   const std::vector<int64_t> sizes = gather_equal<int64_t>(std::array{std::ssize(text)});
-  const auto transfer = [&](Transfer::Direction direction, int peer, std::string letters, int64_t size) {
+  const auto transfer = [&](Transfer::Direction direction, int peer, std::string bytes, int64_t size) {
     const int64_t words = divide_up(size, size_of(DType::fp32));
-    letters.resize(words * size_of(DType::fp32));
-    const Tensor tensor{reinterpret_cast<std::byte*>(letters.data()), DType::fp32, words, 1};
+    bytes.resize(words * size_of(DType::fp32));
+    const Tensor tensor{reinterpret_cast<std::byte*>(bytes.data()), DType::fp32, words, 1};
     exchange(std::array{Transfer{direction, peer, tensor}}).wait();
-    return letters.substr(0, size);
+    return bytes.substr(0, size);
   };
   if (rank_ != 0) return void(transfer(send, 0, text, sizes[rank_]));
-  take(text);
-  for (int member = 1; member < size_; ++member) take(transfer(receive, member, "", sizes[member]));
+  consume(text);
+  for (int member = 1; member < size_; ++member) consume(transfer(receive, member, "", sizes[member]));
 }
 
 }  // namespace heddle

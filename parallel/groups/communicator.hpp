@@ -1,4 +1,4 @@
-/// Messages between hosts' memories. Only this and the lifeline call MPI once it has started.
+/// An MPI communicator, for data in host memory. After start-up, only it and Heartbeat call MPI.
 #pragma once
 
 #include <mpi.h>
@@ -37,7 +37,7 @@ class Communicator {
   /// The members that share this rank's memory.
   Communicator same_host() const;
 
-  /// The same members, with calls that move on while nobody waits for them.
+  /// The same members, with calls that the progress thread advances while nobody waits for them.
   Communicator in_background() const;
 
   /// As Group::exchange, for tensors of any size on the host.
@@ -53,8 +53,8 @@ class Communicator {
   /// Every member's values, one member after another. All give as many.
   std::vector<double> all_gather(std::span<const double> values) const;
 
-  /// Hands each member's text in turn to `take`, on the first member.
-  void to_first(const std::string& text, const std::function<void(const std::string&)>& take) const;
+  /// Hands each member's text in turn to `consume`, on the first member.
+  void gather_to_root(const std::string& text, const std::function<void(const std::string&)>& consume) const;
 
  private:
   struct Shared;
@@ -62,13 +62,13 @@ class Communicator {
   using Requests = std::vector<MPI_Request>;
 
   /// Starts some requests, or does some work and starts none.
-  using Move = std::function<void(MPI_Comm, Requests&)>;
+  using Operation = std::function<void(MPI_Comm, Requests&)>;
 
-  enum class Order { in_turn, at_once };
+  enum class Order { in_order, immediately };
 
   Communicator(std::shared_ptr<ProgressThread> progress, const std::function<int(MPI_Comm*)>& make);
 
-  Pending start(std::vector<Move> moves, Order order, const char* what) const;
+  Pending start(std::vector<Operation> operations, Order order, const char* what) const;
 
   template <class T>
   std::vector<T> gather_equal(std::span<const T> own) const;

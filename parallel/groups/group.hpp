@@ -1,4 +1,4 @@
-/// A few ranks that move tensors among themselves: one axis of the grid. One process is a group of one.
+/// The interface of a process group: collectives and point-to-point transfers along one axis of the mesh.
 #pragma once
 
 #include <functional>
@@ -8,8 +8,7 @@
 
 namespace heddle {
 
-/// A call under way. Its tensors must be left alone until `wait`, after which the device's later work sees
-/// it.
+/// An asynchronous call. Leave its tensors alone until `wait`; the device's later work then sees the result.
 class [[nodiscard]] Pending {
  public:
   Pending() = default;
@@ -25,7 +24,7 @@ class [[nodiscard]] Pending {
   std::function<void()> finish_;
 };
 
-/// A dense tensor whose rows are dealt out in equal runs, by rank. `own` is this rank's run: a view into
+/// A dense tensor whose rows are split into equal ranges, by rank. `own` is this rank's: a view into
 /// `whole`, or memory apart from it.
 struct SplitTensor {
   Tensor whole;
@@ -53,7 +52,7 @@ class Group {
   /// Fills each `whole` with every member's `own`.
   virtual Pending all_gather(std::span<const SplitTensor> tensors) = 0;
 
-  /// Sets each `own` to its run of the sum of every member's `whole`.
+  /// Sets each `own` to its range of the sum of every member's `whole`.
   virtual Pending reduce_scatter(std::span<const SplitTensor> tensors) = 0;
 
   /// Sums a dense tensor in place.
@@ -63,7 +62,7 @@ class Group {
   /// does not end before its receive has started.
   virtual Pending exchange(std::span<const Transfer> transfers) = 0;
 
-  /// This rank's run of [0, count).
+  /// This rank's range of [0, count).
   Range share(int64_t count) const { return split(count, size(), rank()); }
 };
 

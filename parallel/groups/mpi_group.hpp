@@ -20,22 +20,22 @@ class MpiGroup final : public Group {
  private:
   using Round = Communicator::Round;
 
-  /// The same range of elements in every member's run of one tensor.
-  struct Piece {
+  /// The same range of elements in every member's range of one tensor.
+  struct Segment {
     SplitTensor tensor;
     Range elements;
-    int64_t inbox_offset;  ///< in bytes
+    int64_t buffer_offset;  ///< in bytes
   };
 
-  Tensor run_of(Tensor whole, int member) const;
-  Tensor contribution(const Piece& piece, int member) const;
-  Round gathering(std::span<const SplitTensor> tensors) const;
-  std::vector<Round> summing(std::span<const SplitTensor> tensors) const;
-  Round summing(const std::vector<Piece>& pieces) const;
+  Tensor range_of(Tensor whole, int member) const;
+  Tensor contribution(const Segment& segment, int member) const;
+  Round gather_round(std::span<const SplitTensor> tensors) const;
+  std::vector<Round> reduce_rounds(std::span<const SplitTensor> tensors) const;
+  Round reduce_round(const std::vector<Segment>& segments) const;
 
   Communicator communicator_;
-  int64_t inbox_bytes_;                   ///< for each member
-  std::unique_ptr<std::byte[]> inboxes_;  ///< where the others' terms of a sum arrive
+  int64_t buffer_bytes_;                          ///< for each member
+  std::unique_ptr<std::byte[]> receive_buffers_;  ///< where the others' terms of a sum arrive
 };
 
 }  // namespace heddle

@@ -7,18 +7,18 @@ namespace heddle {
 namespace {
 
 /// A socket's buffer holds a few milliseconds of a link that is slow enough to matter.
-constexpr std::chrono::microseconds between_tries{500};
+constexpr std::chrono::microseconds poll_interval{500};
 
 }  // namespace
 
-struct ProgressThread::Ticket {
-  Ticket(ProgressThread& owner, const char* name) : progress_thread(owner), what(name) {}
-  Ticket(const Ticket&) = delete;
-  Ticket& operator=(const Ticket&) = delete;
+struct ProgressThread::Request {
+  Request(ProgressThread& owner, const char* name) : progress_thread(owner), what(name) {}
+  Request(const Request&) = delete;
+  Request& operator=(const Request&) = delete;
 
-  ~Ticket() {
+  ~Request() {
     if (std::uncaught_exceptions() == 0) progress_thread.wait_for(*this);
-    const std::unique_lock lock = progress_thread.exclusively();
+    const std::unique_lock lock = progress_thread.lock_mpi();
     if (!done) progress_thread.tasks_.clear();
   }
 
@@ -27,57 +27,57 @@ struct ProgressThread::Ticket {
   bool done = false;
 };
 
-ProgressThread::ProgressThread() : thread_(std::bind_front(&ProgressThread::serve, this)) {}
+ProgressThread::ProgressThread() : thread_(std::bind_front(&ProgressThread::poll_in_background, this)) {}
 
-Pending ProgressThread::start(Errand errand, const char* what) {
-  const auto ticket = std::make_shared<Ticket>(*this, what);
-  const std::unique_lock lock = exclusively();
-  tasks_.push_back({std::move(errand), &ticket->done});
-  try_all();
-  return Pending([this, ticket] {
-    wait_for(*ticket);
-    if (!ticket->done) std::rethrow_exception(failure_);
+Pending ProgressThread::start(Poll poll, const char* what) {
+  const auto request = std::make_shared<Request>(*this, what);
+  const std::unique_lock lock = lock_mpi();
+  tasks_.push_back({std::move(poll), &request->done});
+  poll_all();
+  return Pending([this, request] {
+    wait_for(*request);
+    if (!request->done) std::rethrow_exception(failure_);
   });
 }
 
-ProgressThread::Lock ProgressThread::cut_in(std::chrono::milliseconds patience) {
-  ++cutting_in_;
-  Lock lock(mutex_, patience);
-  --cutting_in_;
+ProgressThread::Lock ProgressThread::try_lock_mpi(std::chrono::milliseconds timeout) {
+  ++urgent_lockers_;
+  Lock lock(mutex_, timeout);
+  --urgent_lockers_;
   return lock;
 }
 
-void ProgressThread::serve(const std::stop_token& stop) {
+void ProgressThread::poll_in_background(const std::stop_token& stop) {
   start_threads(1);
-  std::unique_lock lock = exclusively();
+  std::unique_lock lock = lock_mpi();
   while (started_.wait(lock, stop, [&] { return !tasks_.empty(); }) && !stop.stop_requested()) {
     lock.unlock();
-    std::this_thread::sleep_for(between_tries);
+    std::this_thread::sleep_for(poll_interval);
     lock.lock();
-    try_all();
+    poll_all();
   }
 }
 
-void ProgressThread::try_all() {
+void ProgressThread::poll_all() {
   try {
-    tasks_.remove_if([](const Task& task) { return *task.done = task.errand(); });
+    tasks_.remove_if([](const Task& task) { return *task.done = task.poll(); });
   } catch (...) {
     failure_ = std::current_exception();
     tasks_.clear();
   }
 }
 
-/// Or until an errand has failed. MPI's own wait spins, and so starves the rank that it waits for wherever
+/// Or until an operation has failed. MPI's own wait spins, and so starves the rank that it waits for wherever
 /// ranks outnumber cores.
-void ProgressThread::wait_for(const Ticket& ticket) {
-  const Liveness::Wait waiting(&liveness_, WaitKind::ranks, ticket.what);
-  for (Lock lock = exclusively(); !ticket.done && !tasks_.empty();) {
-    try_all();
-    if (ticket.done) return;
+void ProgressThread::wait_for(const Request& request) {
+  const Liveness::Wait waiting(&liveness_, WaitKind::ranks, request.what);
+  for (Lock lock = lock_mpi(); !request.done && !tasks_.empty();) {
+    poll_all();
+    if (request.done) return;
     std::this_thread::yield();
-    if (cutting_in_ == 0) continue;
+    if (urgent_lockers_ == 0) continue;
     lock.unlock();
-    while (cutting_in_ > 0) std::this_thread::yield();
+    while (urgent_lockers_ > 0) std::this_thread::yield();
     lock.lock();
   }
 }

@@ -14,8 +14,8 @@ namespace heddle {
 /// One for the process. It lets one thread at a time into MPI.
 class ProgressThread {
  public:
-  /// Does what it can without waiting, and says whether that was all.
-  using Errand = std::function<bool()>;
+  /// Advances an operation without blocking, and says whether it has finished.
+  using Poll = std::function<bool()>;
   using Lock = std::unique_lock<std::timed_mutex>;
 
   ProgressThread();
@@ -23,36 +23,36 @@ class ProgressThread {
   /// What the main thread waits for, which this class and others record and the watchdog reads.
   Liveness& liveness() { return liveness_; }
 
-  /// Errands are tried in the order of their starts, by the thread or by whoever waits for one. Dropping the
-  /// result waits too, unless an error is unwinding: then all errands stop, since their memory is about to
-  /// go. `what` is a literal that names what is waited for.
-  Pending start(Errand errand, const char* what);
+  /// Operations are polled in the order of their starts, by the thread or by whoever waits for one. Dropping
+  /// the result waits too, unless an error is unwinding: then all of them stop, since their memory is about
+  /// to go. `what` is a literal that names what is waited for.
+  Pending start(Poll poll, const char* what);
 
-  /// Sets the thread to work until no errand is left. That costs as much as a small call, so it is not done
+  /// Has the thread poll until no operation is left. That costs as much as a small call, so it is not done
   /// for one that is waited for at once.
   void wake() { started_.notify_one(); }
 
-  /// For a call to MPI outside any errand.
-  [[nodiscard]] Lock exclusively() { return Lock(mutex_); }
+  /// For a call to MPI outside any Poll.
+  [[nodiscard]] Lock lock_mpi() { return Lock(mutex_); }
 
-  /// The same, even while another thread waits for an errand. The lock is empty if `patience` ran out.
-  [[nodiscard]] Lock cut_in(std::chrono::milliseconds patience);
+  /// The same, even while another thread waits for an operation. The lock is empty after a time-out.
+  [[nodiscard]] Lock try_lock_mpi(std::chrono::milliseconds timeout);
 
  private:
-  struct Ticket;
+  struct Request;
 
   struct Task {
-    Errand errand;
+    Poll poll;
     bool* done;
   };
 
-  void serve(const std::stop_token& stop);
-  void try_all();
-  void wait_for(const Ticket& ticket);
+  void poll_in_background(const std::stop_token& stop);
+  void poll_all();
+  void wait_for(const Request& request);
 
   Liveness liveness_;
   std::timed_mutex mutex_;
-  std::atomic<int> cutting_in_ = 0;
+  std::atomic<int> urgent_lockers_ = 0;
   std::condition_variable_any started_;
   std::list<Task> tasks_;
   std::exception_ptr failure_;

@@ -1,4 +1,4 @@
-/// A group of one on any device, which has nobody to talk to.
+/// A group of one rank on any device, whose collectives are copies.
 #pragma once
 
 #include "parallel/devices/device.hpp"

@@ -25,12 +25,12 @@ constexpr char failure_mark = 'f';
 constexpr double never = std::numeric_limits<double>::infinity();
 
 /// A call that blocks may only be slow, as a sync of a large checkpoint is.
-constexpr double timeouts_of_stillness = 10;
+constexpr double timeouts_per_stall = 10;
 
-/// For where the ranks cannot talk. The first two have a head start, so that one speaks and the launcher ends
-/// the rest.
+/// For calls during which the ranks cannot communicate. The first two time out earlier, so that one reports
+/// and the launcher ends the rest.
 TimeoutGuard deadline(JobAbort& job_abort, int rank, double seconds, std::string_view act) {
-  return {job_abort, TimeoutGuard::Patience(seconds + std::min(rank, 2) * JobAbort::seconds_to_defer),
+  return {job_abort, TimeoutGuard::Seconds(seconds + std::min(rank, 2) * JobAbort::seconds_to_defer),
           fmt::format(
               "MPI did not {} within {:g} s, so some rank is frozen or cut off; rank {} on {} waits for it",
               act, seconds, rank, host_name())};
@@ -76,17 +76,17 @@ World::World(double seconds_to_start)
 
 void World::start_peer_monitor(std::span<const std::string> hosts) {
   // The launcher has this long to end the job by itself.
-  constexpr TimeoutGuard::Patience patience{2};
-  const auto wire = std::make_shared<PeerMonitor>();
+  constexpr TimeoutGuard::Seconds grace_period{2};
+  const auto monitor = std::make_shared<PeerMonitor>();
   const int next = (everyone_.rank() + 1) % size();
   const std::string& host = hosts[next];
-  const int port = std::stoi(everyone_.all_gather(std::to_string(wire->port()))[next]);
+  const int port = std::stoi(everyone_.all_gather(std::to_string(monitor->port()))[next]);
   JobAbort& job_abort = *job_abort_;
-  job_abort.take_leave_by(wire);
-  peer_monitor_ = std::make_unique<TimeoutGuard>(job_abort, patience, [=, &job_abort] {
-    const PeerMonitor::Fate fate = wire->look(host, port);
-    if (fate == PeerMonitor::Fate::left) job_abort.follow();
-    if (fate == PeerMonitor::Fate::unknown) return std::string();
+  job_abort.set_peer_monitor(monitor);
+  peer_monitor_ = std::make_unique<TimeoutGuard>(job_abort, grace_period, [=, &job_abort](double) {
+    const PeerMonitor::PeerState state = monitor->check(host, port);
+    if (state == PeerMonitor::PeerState::exited) job_abort.exit_silently();
+    if (state == PeerMonitor::PeerState::unknown) return std::string();
     return fmt::format("rank {} on {}: its process was killed or has crashed", next, host);
   });
 }
@@ -101,15 +101,15 @@ void World::start_mpi() {
   host_ = everyone_.same_host();
 }
 
-/// The ranks meet while the watchdog can still tell who is missing.
+/// The barrier comes while the watchdog can still tell who is missing.
 World::~World() {
   if (!launched_rank_) return;
   set_task("shut-down");
   if (heartbeat_) {
     const Liveness::Wait waiting(&liveness(), WaitKind::ranks, "all ranks to end");
-    heartbeat_->meet();
+    heartbeat_->barrier();
   }
-  const double timeout = watchdog_ ? watchdog_->limits().silence : default_timeout;
+  const double timeout = watchdog_ ? watchdog_->timeouts().silence : default_timeout;
   watchdog_.reset();
   peer_monitor_.reset();
   job_abort_->connect(nullptr);
@@ -168,7 +168,7 @@ void World::with_user(const std::function<void()>& work) const {
 void World::set_timeout(double seconds) const {
   if (!watchdog_) return;
   const double agreed = everyone_.all_gather(std::array{seconds > 0 ? seconds : never}).front();
-  watchdog_->set_limits({agreed, timeouts_of_stillness * agreed});
+  watchdog_->set_timeouts({agreed, timeouts_per_stall * agreed});
 }
 
 Liveness& World::liveness() const { return progress_->liveness(); }

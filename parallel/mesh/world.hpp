@@ -22,7 +22,6 @@ class SharedError : public Error {
 /// Its text, in words that a user knows.
 std::string cause_of(const std::exception& error);
 
-class Heartbeat;
 class Liveness;
 class TimeoutGuard;
 class Watchdog;
@@ -42,14 +41,13 @@ class World {
   const Communicator& host() const { return host_; }
   int size() const { return everyone_.size(); }
 
-  /// Whether this is the rank that speaks to the user and writes the run's own files.
+  /// Whether this is the rank that prints messages and writes the run's own files.
   bool leads() const { return everyone_.rank() == 0; }
 
   /// Whether standard error ends up on a terminal, be it through mpirun.
   bool on_terminal() const;
 
-  /// Runs `work`, which must not communicate, and waits for all. If it threw on any rank, all throw
-  /// SharedError.
+  /// Runs `work`, which must not communicate, and waits for all. If any rank threw, all throw SharedError.
   void together(const std::function<void()>& work) const;
 
   /// As `together`, with work for the leader alone.
@@ -61,7 +59,7 @@ class World {
   /// As `on_leader`, for work that may wait for a pipe or a terminal for as long as the user likes.
   void with_user(const std::function<void()>& work) const;
 
-  /// From now on the job ends if a rank does not answer for so long, or if none gets anywhere for ten times
+  /// From now on the job ends if a rank does not answer for so long, or if none makes progress for ten times
   /// as long. With 0 it never does. All ranks call it together, and the leader's value counts.
   void set_timeout(double seconds) const;
 

@@ -74,13 +74,13 @@ TEST_F(GpuDevice, RunningOutOfMemorySaysHowMuchWasNeededAndWhatLowersIt) {
   EXPECT_THAT(read(device, put(1, 1, {7})), ElementsAre(7));
 }
 
-TEST_F(GpuDevice, AWaitReportsTheFailureOfWhatIsWatched) {
-  const struct Broken final : Watched {
+TEST_F(GpuDevice, AWaitReportsAFailedHealthCheck) {
+  const struct Broken final : HealthCheck {
     void check_health() const override { throw Error("the link is cut"); }
   } link{};
-  device.watch(link);
+  device.add_health_check(link);
   EXPECT_THAT([&] { device.finish(); }, Refuses<Error>("the link is cut"));
-  device.forget(link);
+  device.remove_health_check(link);
   device.finish();
 }
 

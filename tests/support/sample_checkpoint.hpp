@@ -32,20 +32,20 @@ struct SampleCheckpoint {
   int row_parts = 2;
   int col_parts = 2;
 
-  /// Each rank of the grid writes its rectangle of every tensor.
+  /// Each rank of the mesh writes its rectangle of every tensor.
   fs::path write(const fs::path& folder) const {
     fs::create_directories(folder);
-    std::vector<std::string> receipts;
+    std::vector<std::string> entries;
     for (int rank = 0; rank < row_parts * col_parts; ++rank) {
       ShardWriter writer(folder, rank);
-      for (TensorShard piece : tensors) {
-        piece.rows = split(piece.rows.size(), row_parts, rank / col_parts);
-        piece.cols = split(piece.cols.size(), col_parts, rank % col_parts);
-        writer.write(piece, sample_values(piece, offset));
+      for (TensorShard shard : tensors) {
+        shard.rows = split(shard.rows.size(), row_parts, rank / col_parts);
+        shard.cols = split(shard.cols.size(), col_parts, rank % col_parts);
+        writer.write(shard, sample_values(shard, offset));
       }
-      receipts.push_back(writer.finish());
+      entries.push_back(writer.finish());
     }
-    write_index(folder, header, step, R"({"pass":3})", receipts);
+    write_index(folder, header, step, R"({"pass":3})", entries);
     return folder;
   }
 };

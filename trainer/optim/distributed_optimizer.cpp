@@ -16,8 +16,7 @@ DistributedOptimizer::DistributedOptimizer(std::unique_ptr<Optimizer> rule, cons
       const auto in_fp32 = [&] { return arena.tensor(own.value.rows, own.value.cols, DType::fp32); };
       Slice& slice = slices_.emplace_back(Slice{own, own.value.type == DType::fp32 ? own.value : in_fp32()});
       for (const std::string& name : rule_->slots(*own.parameter)) {
-        if (!is_optimizer_state(name))
-          throw Error("internal error: the slot {} would pass for weights", name);
+        if (!is_optimizer_state(name)) throw Error("the slot {} would be read as weights", name);
         slice.slots.push_back(in_fp32());
       }
       if (has_ema()) slice.ema = in_fp32();

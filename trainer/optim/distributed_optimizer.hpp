@@ -30,8 +30,7 @@ class DistributedOptimizer {
   void update(int64_t number, double learning_rate, double gradient_norm);
   void update_ema(int64_t number);
 
-  /// Exchanges the owned weights with their EMA, and spoils their gradients. A second call restores every
-  /// bit.
+  /// Exchanges the owned weights with their EMA, and spoils their gradients. A second call undoes it.
   void swap_with_ema();
 
  private:

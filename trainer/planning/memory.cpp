@@ -75,9 +75,9 @@ int64_t activation_bytes(const ModelPart& part, int stage, const Schedule& sched
   int number = stage;
   for (const ModelChunk& chunk : part.chunks) {
     const ChunkProfile one = dry_run_training(chunk, largest_shard(settings, hardware), settings, batch);
-    const InFlight room = room_needed(schedule, number, settings.layout);
+    const InFlight room = buffers_needed(schedule, number, settings.layout);
     all.kept += std::min(room.computing, micro_batches) * one.footprint.kept +
-                std::min(room.in_all, micro_batches) * one.mailbox;
+                std::min(room.in_all, micro_batches) * one.p2p_bytes;
     all.scratch = std::max(all.scratch, one.footprint.scratch);
     all.layer = std::max(all.layer, one.footprint.layer);
     number += settings.layout.pipeline;

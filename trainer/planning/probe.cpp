@@ -63,17 +63,17 @@ double slowdown(const Backend& backend, const RunSettings& slice, const Workload
   ModelChunk& chunk = part.chunks.front();
   chunk.extend_positions(std::llround(std::max(source, target)), device);
   const ChunkProfile needs = dry_run_training(chunk, shape_of(engine), slice, batch);
-  Arena mailbox(device, needs.mailbox, for_probing);
+  Arena p2p_buffer(device, needs.p2p_bytes, for_probing);
   Arena kept(device, needs.footprint.kept, for_probing);
   Arena scratch(device, needs.footprint.scratch, for_probing);
   Arena sums(device, alignment, for_probing);
   const Tensor loss_sums = sums.tensor(2, 1, DType::fp32);
 
   const double seconds = stopwatch.seconds(0.5, [&] {
-    MicroBatchState flight(chunk, batch, shape_of(engine), mailbox);
+    MicroBatchState state(chunk, batch, shape_of(engine), p2p_buffer);
     LayerContext context(engine, kept, scratch, batch, {Random()});
-    flight.forward(context, {0.1F, 1}, loss_sums);
-    flight.backward(context, false);
+    state.forward(context, {0.1F, 1}, loss_sums);
+    state.backward(context, false);
   });
   return seconds / (recipe.proportions.seconds(needs.forward) + recipe.proportions.seconds(needs.backward));
 }

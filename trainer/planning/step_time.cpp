@@ -110,8 +110,8 @@ class Forecaster {
     for (const ModelChunk& chunk : part.chunks) {
       const ChunkProfile one =
           dry_run_training(chunk, largest_shard(settings_, cluster_.hardware), settings_, batch_);
-      // The first chunk receives no states, so its mailbox holds just their gradients.
-      if (chunk.first()) states_bytes_ = static_cast<double>(one.mailbox);
+      // The first chunk receives no states, so its p2p buffer holds just their gradients.
+      if (chunk.first()) states_bytes_ = static_cast<double>(one.p2p_bytes);
       const ChunkCost cost{seconds_of(one.forward), seconds_of(one.backward), seconds_of(one.weights)};
       stage.seconds += chunks_[number] = cost;
       stage.traffic.tensor += count * (one.forward.sent_bytes + one.backward.sent_bytes);

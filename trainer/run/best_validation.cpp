@@ -17,7 +17,7 @@ bool BestValidation::consider(const StepMetrics& metrics, const RunSettings& set
     *this = {metric, basis, metrics.step, found};
     return true;
   }
-  // A run that is made longer must not have lost patience at the step where it used to end.
+  // A run that is made longer must not count a miss at the step where it used to end.
   if (due(metrics.step, settings.valid_every)) ++misses;
   return false;
 }

@@ -1,4 +1,4 @@
-/// The best validation of a run so far, and the patience that waits for a better one.
+/// The best validation of a run so far, and early stopping.
 #pragma once
 
 #include "io/runs/metrics.hpp"

@@ -1,4 +1,4 @@
-/// Saves checkpoints: every rank writes its own state, then the leader the index, which gives it its name.
+/// Saves checkpoints: every rank writes its own shards, then the leader writes the index and commits.
 #pragma once
 
 #include <atomic>
@@ -19,27 +19,23 @@ class CheckpointSaver {
   };
 
   /// What stays the same from save to save.
-  struct Task {
+  struct Setup {
     const World& world;
     const RunFolder& folder;
     const RunSettings& settings;
     ModelHeader header;
     Device& device;
-    std::vector<ShardView> pieces;
+    std::vector<ShardView> views;
     std::function<void(const Saved&)> on_saved;
   };
 
-  /// Takes the host memory for a copy of the pieces, if it is to have one.
-  CheckpointSaver(Task task, bool with_copy);
+  /// Takes the host memory for a copy of the views, if it is to have one.
+  CheckpointSaver(Setup setup, bool with_copy);
   ~CheckpointSaver() { abandoned_ = true; }
-  CheckpointSaver(const CheckpointSaver&) = delete;
-  CheckpointSaver& operator=(const CheckpointSaver&) = delete;
 
-  /// Streams the pieces from the device, and returns when the checkpoint is whole.
-  void save(const RunState& state);
-
-  /// Returns once the pieces are copied, and writes the copy in the background. Without one, it is `save`.
-  void start(const RunState& state);
+  /// Streams the shards from the device, and returns when the checkpoint is complete. With `in_background`
+  /// and memory for a copy, it returns once they are copied, and a thread writes them.
+  void save(const RunState& state, bool in_background = false);
 
   /// Whether this rank has yet to do its part of the phase that a save is in.
   bool is_busy() const;
@@ -52,22 +48,20 @@ class CheckpointSaver {
  private:
   enum class SavePhase { idle, shards, index };
 
-  void begin(const RunState& state, std::launch manner);
-  void copy_pieces();
-  void set_to_work(SavePhase phase, std::function<void()> work);
-  void write_shard();
-  void commit(std::span<const std::string> receipts) const;
-  void or_give_up(const std::function<void()>& collective);
+  void start_phase(SavePhase phase, std::function<void()> work);
+  void write_shards();
+  void commit(std::span<const std::string> manifest) const;
+  void abandon_on_error(const std::function<void()>& collective);
 
-  Task task_;
+  Setup setup_;
   bool has_copy_;
   Arena memory_;
-  std::vector<Tensor> copies_;  ///< of the pieces
+  std::vector<std::span<float>> copies_;  ///< of the views
   SavePhase phase_ = SavePhase::idle;
-  std::launch manner_ = std::launch::deferred;
+  bool in_background_ = false;
   RunState state_;
   Saved saved_;
-  std::string receipt_;
+  std::string manifest_entry_;
   std::atomic<bool> abandoned_ = false;
   std::future<double> work_;  ///< gives its seconds; last, so that it ends before the rest goes
 };

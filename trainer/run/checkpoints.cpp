@@ -21,7 +21,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunState, progress, settings, fingerprint, be
 
 namespace {
 
-std::optional<StoredModel> model_if_whole(const RunFolder& folder) {
+std::optional<StoredModel> model_if_intact(const RunFolder& folder) {
   try {
     return StoredModel::verified(folder.model_file());
   } catch (const InputError&) {
@@ -30,7 +30,8 @@ std::optional<StoredModel> model_if_whole(const RunFolder& folder) {
 }
 
 /// Those that model.h5 averages if it ends at `last`, without the damaged ones, which it names.
-std::vector<StoredModel> open_whole(const RunFolder& folder, int64_t last, const Retention& retention) {
+std::vector<StoredModel> open_for_averaging(const RunFolder& folder, int64_t last,
+                                            const Retention& retention) {
   std::vector<int64_t> steps = folder.steps();
   std::erase_if(steps, [&](int64_t step) { return step >= last; });
   steps.push_back(last);
@@ -46,8 +47,7 @@ std::vector<StoredModel> open_whole(const RunFolder& folder, int64_t last, const
   return models;
 }
 
-/// Whether a model.h5 of a run at this state is as good as the mean of those `models`, which end where it
-/// should.
+/// Whether the model.h5 of a run at this state is as good as the mean of the `models`, which end at `last`.
 bool is_up_to_date(const StoredModel& model, std::span<const StoredModel> models, int64_t last,
                    const RunState& state, const Retention& retention) {
   if (model.step() != last || model.trained_to() != state.progress.step) return false;
@@ -138,12 +138,12 @@ bool write_model(const RunFolder& folder, const RunState& state, const RunSettin
                  bool unchanged) {
   const Retention& retention = settings.checkpoint;
   const int64_t last = state.best.has_exhausted(settings.patience) ? state.best.step : state.progress.step;
-  std::vector<StoredModel> models = open_whole(folder, last, retention);
-  const std::optional<StoredModel> earlier = unchanged ? model_if_whole(folder) : std::nullopt;
+  std::vector<StoredModel> models = open_for_averaging(folder, last, retention);
+  const std::optional<StoredModel> earlier = unchanged ? model_if_intact(folder) : std::nullopt;
   if (earlier && is_up_to_date(*earlier, models, last, state, retention)) return false;
   if (models.empty() && last != state.progress.step) {
     warn("the last step stands in for the best");
-    models = open_whole(folder, state.progress.step, retention);
+    models = open_for_averaging(folder, state.progress.step, retention);
   }
   if (std::ssize(models) < retention.average) {
     warn("checkpoint.average is {}, but only {} such checkpoints exist", retention.average, models.size());

@@ -8,7 +8,7 @@
 
 namespace heddle {
 
-/// What a checkpoint holds beside the model and the moments.
+/// What a checkpoint holds beside the model and the optimizer's state.
 struct RunState {
   Progress progress;
   std::string settings;     ///< as config.ini had them
@@ -38,7 +38,7 @@ class NoWholeCheckpoint : public SharedError {
 /// All ranks call it together, and share the checking.
 Checkpoint open_checkpoint(const World& world, const fs::path& path);
 
-/// The same for the newest whole checkpoint, or none for a new run. Refuses a run that has only damaged ones.
+/// The same for the newest intact checkpoint, or none for a new run. Throws if all are damaged.
 std::optional<Checkpoint> newest_checkpoint(const World& world, const RunFolder& folder);
 
 /// Given the newest checkpoint's state, links the best and deletes those that are not needed. It only warns.

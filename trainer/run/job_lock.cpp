@@ -8,26 +8,24 @@ namespace heddle {
 namespace {
 
 /// A file server frees the locks of a node that has failed only after a while: NFS 4 after 90 seconds.
-constexpr std::chrono::minutes patience_after_a_requeue{5};
+constexpr std::chrono::minutes timeout_after_a_requeue{5};
 /// For a process that is ending.
-constexpr std::chrono::milliseconds usual_patience{250};
+constexpr std::chrono::milliseconds usual_timeout{250};
 
-void await_last_job(const RunFolder& folder, std::chrono::milliseconds patience) {
-  const char* restarts = std::getenv("SLURM_RESTART_COUNT");
-  const bool requeued = restarts != nullptr && std::string_view(restarts) != "0";
-  for (;; patience -= usual_patience) {
+void await_last_job(const RunFolder& folder, std::chrono::milliseconds timeout, bool requeued) {
+  for (;; timeout -= usual_timeout) {
     const Status last = read_status(folder).value_or(Status());
     // Slurm starts a job again only once its earlier attempt has ended.
     const bool was_this_job = requeued && !last.job.empty() && last.job == own_status(last.state).job;
     if (was_this_job || !is_alive(folder, last)) return;
-    if (patience.count() <= 0) {
+    if (timeout.count() <= 0) {
       throw in_use(folder.path(),
                    fmt::format("process {} on {}{}", last.process, last.host,
                                last.host == host_name()
                                    ? ""
                                    : fmt::format(", alive within the last {} s", status_lifetime.count())));
     }
-    std::this_thread::sleep_for(usual_patience);
+    std::this_thread::sleep_for(usual_timeout);
   }
 }
 
@@ -36,11 +34,11 @@ void await_last_job(const RunFolder& folder, std::chrono::milliseconds patience)
 JobLock::JobLock(const World& world, RunFolder folder) : folder_(std::move(folder)) {
   world.on_leader([&] {
     const bool existed = fs::exists(folder_.path());
-    const std::chrono::milliseconds patience =
-        std::getenv("SLURM_RESTART_COUNT") != nullptr ? patience_after_a_requeue : usual_patience;
-    await_last_job(folder_, patience);
-    lock_.emplace(folder_.path(), patience);
-    renewal_ = keep_status_fresh(folder_);
+    const char* restarts = std::getenv("SLURM_RESTART_COUNT");
+    const std::chrono::milliseconds timeout = restarts != nullptr ? timeout_after_a_requeue : usual_timeout;
+    await_last_job(folder_, timeout, restarts != nullptr && std::string_view(restarts) != "0");
+    lock_.emplace(folder_.path(), timeout);
+    status_refresher_ = keep_status_fresh(folder_);
     make_writable_folder(folder_.checkpoints());
     made_folder_ = !existed;
     folder_.remove_leftovers();

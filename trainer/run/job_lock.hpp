@@ -1,4 +1,4 @@
-/// A job's hold on a run's folder. All ranks take it together.
+/// Locks a run's folder against other jobs. All ranks take it together.
 #pragma once
 
 #include <thread>
@@ -19,7 +19,7 @@ class JobLock {
   RunFolder folder_;
   bool made_folder_ = false;
   std::optional<RunLock> lock_;  ///< the leader's, as is the next
-  std::jthread renewal_;
+  std::jthread status_refresher_;
 };
 
 }  // namespace heddle

@@ -41,17 +41,17 @@ void ProgressLine::show(const StepMetrics& metrics) {
     window_.nll += static_cast<double>(metrics.tgt_tokens) * metrics.nll;
   }
 
-  const bool stays =
+  const bool is_logged =
       std::exchange(first_, false) || metrics.step % log_every_ == 0 || metrics.step == last_step_;
-  if (stays || metrics.skipped || !metrics.validation.empty()) clear();
+  if (is_logged || metrics.skipped || !metrics.validation.empty()) clear();
   if (metrics.skipped) warn("step {} is skipped: its loss or gradient is not finite", metrics.step);
-  if (stays) {
+  if (is_logged) {
     note("{}", describe(metrics));
     window_ = {};
   }
   for (const ValidationScores& scores : metrics.validation)
     note("{}", describe_validation(metrics.step, scores));
-  if (terminal_ && !stays) {
+  if (terminal_ && !is_logged) {
     (void)std::fputs((erase_line + describe(metrics)).c_str(), stderr);
     showing_ = true;
   }

@@ -25,7 +25,7 @@ class ProgressLine {
   void clear();
 
  private:
-  /// Sums over the steps since the last line that stayed.
+  /// Sums over the steps since the last logged line.
   struct Window {
     double steps = 0;
     double seconds = 0;

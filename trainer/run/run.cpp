@@ -198,7 +198,7 @@ std::optional<std::string> take_steps(const Run& run, Start& start, const std::f
     begin();
     // From here on a branch is a run like any other, whatever becomes of its parent.
     if (start.kind == branched) steps->save_now();
-    return start.state.is_final(run.settings) ? std::nullopt : steps->take_all();
+    return start.state.is_final(run.settings) ? std::nullopt : steps->run_steps();
   } catch (const SharedError&) {
     failure = std::current_exception();
   }

@@ -19,7 +19,7 @@ namespace {
 enum class Interrupt { none, arriving, answered };
 
 std::atomic<bool> signalled = false;
-std::atomic<bool> speaks = false;
+std::atomic<bool> prints = false;
 std::atomic<Interrupt> interrupt = Interrupt::none;
 
 /// `timeout` signals a process and then its group, so two SIGINTs within moments count as one.
@@ -32,7 +32,7 @@ void on_interrupt(int number) {
   if (Interrupt before = Interrupt::none; interrupt.compare_exchange_strong(before, Interrupt::arriving)) {
     poll(nullptr, 0, moment_ms);
     interrupt = Interrupt::answered;
-    if (speaks) std::ignore = ::write(STDERR_FILENO, answer.data(), answer.size());
+    if (prints) std::ignore = ::write(STDERR_FILENO, answer.data(), answer.size());
   } else if (before == Interrupt::answered) {
     (void)std::signal(number, SIG_DFL);
     (void)std::raise(number);
@@ -43,7 +43,7 @@ void on_interrupt(int number) {
 }  // namespace
 
 void catch_stop_signals() {
-  speaks = launched_rank().value_or(0) == 0;
+  prints = launched_rank().value_or(0) == 0;
   struct sigaction action {};
   // Under nohup the run is meant to outlive its terminal.
   sigaction(SIGHUP, nullptr, &action);

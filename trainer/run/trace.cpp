@@ -21,7 +21,7 @@ Trace::Trace(const World& world, Layout layout, Timeline& timeline, fs::path fil
 std::string Trace::own_events() {
   using Json = nlohmann::ordered_json;
   const int rank = world_.everyone().rank();
-  const auto [replica, stage, shard] = layout_.coordinates(rank);
+  const auto [replica, stage, tensor_rank] = layout_.coordinates(rank);
   const auto event = [&](const char* name, const char* phase, const Json& more) {
     Json all = {{"name", name}, {"ph", phase}, {"pid", rank + 1}, {"tid", rank + 1}};
     all.update(more);
@@ -30,7 +30,7 @@ std::string Trace::own_events() {
   const auto microseconds = [&](double time) { return std::llround((time - began_) * 1e6); };
 
   const std::string title =
-      fmt::format("rank {}: replica {}, stage {}, shard {}", rank, replica, stage, shard);
+      fmt::format("rank {}: replica {}, stage {}, tensor rank {}", rank, replica, stage, tensor_rank);
   std::string text = event("process_name", "M", {{"args", {{"name", title}}}});
   std::vector<Timeline::Span> spans = timeline_.take_spans();
   // They come as they end, and a viewer wants the outer of two that begin together first.
@@ -47,7 +47,7 @@ std::string Trace::own_events() {
 }
 
 void Trace::write() {
-  std::optional<StagedFile> draft;
+  std::optional<StagedFile> staged;
   std::optional<File> file;
   std::string failure;
   // A trace that cannot be written must not end the run, nor leave the other ranks waiting.
@@ -58,15 +58,15 @@ void Trace::write() {
       warn("the trace is not written: {}", failure = error.what());
     }
   };
-  attempt([&] { file.emplace(draft.emplace(file_).path(), File::Mode::create); });
+  attempt([&] { file.emplace(staged.emplace(file_).path(), File::Mode::create); });
   std::string_view before = opening;
-  world_.everyone().to_first(own_events(), [&](const std::string& events) {
+  world_.everyone().gather_to_root(own_events(), [&](const std::string& events) {
     attempt([&] { file->write(std::string(std::exchange(before, ",\n")) + events); });
   });
   attempt([&] {
     file->write("\n]}\n");
     file->close();
-    draft->publish();
+    staged->publish();
     note("wrote {}; ui.perfetto.dev opens it", file_.string());
   });
 }

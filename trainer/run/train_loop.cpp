@@ -11,16 +11,16 @@ namespace {
 constexpr int64_t most_skipped_in_a_row = 5;
 
 /// A cluster's file system is slow to say that a file is not there.
-constexpr double seconds_between_looks = 0.5;
+constexpr double stop_file_poll_seconds = 0.5;
 
 }  // namespace
 
-Diverged::Diverged(const std::string& sign)
+Diverged::Diverged(const std::string& symptom)
     : SharedError(fmt::format("training has diverged: {}. Nothing since the last checkpoint is saved; branch "
                               "from a checkpoint with --from, and --skip-batches or a lower "
                               "--train.learning-rate, or start afresh with a longer --train.warmup or "
                               "--model.norm pre",
-                              sign),
+                              symptom),
                   false) {}
 
 TrainLoop::TrainLoop(const Run& run, Trainer& trainer, RunState& state)
@@ -28,7 +28,6 @@ TrainLoop::TrainLoop(const Run& run, Trainer& trainer, RunState& state)
       settings_(run.settings),
       trainer_(trainer),
       state_(state),
-
       validator_(run.data, settings_, run.folder),
       saver_({run.world,
               run.folder,
@@ -40,15 +39,15 @@ TrainLoop::TrainLoop(const Run& run, Trainer& trainer, RunState& state)
               std::bind_front(&TrainLoop::time_save, this)},
              run.has_room_for_a_copy),
       walltime_(run.deadline, settings_, validator_.cost_in_steps()),
-      line_(settings_.train.steps, settings_.log_every, run.world.on_terminal(),
-            validator_.mixed_objective()) {}
+      progress_line_(settings_.train.steps, settings_.log_every, run.world.on_terminal(),
+                     validator_.mixed_objective()) {}
 
 void TrainLoop::save_now() {
   state_.progress = trainer_.progress();
   saver_.save(state_);
 }
 
-std::optional<std::string> TrainLoop::take_all() {
+std::optional<std::string> TrainLoop::run_steps() {
   run_.world.on_leader([&] {
     log_.emplace(run_.folder.metrics_file());
     events_.emplace(run_.folder);
@@ -58,7 +57,7 @@ std::optional<std::string> TrainLoop::take_all() {
     trace_.emplace(run_.world, settings_.layout, trainer_.timeline(), run_.trace.file);
   last_save_ = host_seconds();
   try {
-    while (!take_one()) {
+    while (!run_step()) {
     }
   } catch (const SharedError&) {
     saver_.finish();
@@ -68,7 +67,7 @@ std::optional<std::string> TrainLoop::take_all() {
     log_->close();
     events_->close();
   });
-  line_.clear();
+  progress_line_.clear();
   if (run_.world.leads() && pauses_.size() > 1) {
     note("training paused {:.3f} s in all for the checkpoints on the way, which were {}",
          std::accumulate(pauses_.begin(), pauses_.end() - 1, 0.0), pauses_.size() - 1);
@@ -82,24 +81,24 @@ std::optional<std::string> TrainLoop::take_all() {
 ControlFlags TrainLoop::poll_flags(double step_began) {
   const double now = host_seconds();
   bool saves = false;
-  bool tries_a_save = false;
+  bool trial_save = false;
   if (run_.world.leads()) {
     walltime_.time_step(now - step_began);
-    if (!cause_ && walltime_.has_come(now, trainer_.progress().step)) {
-      tries_a_save = !walltime_.has_timed_a_save();
-      if (!tries_a_save) cause_ = "time";
+    if (!cause_ && walltime_.must_stop(now, trainer_.progress().step)) {
+      trial_save = !walltime_.has_timed_a_save();
+      if (!trial_save) cause_ = "time";
     }
-    if (cause_ || stop_signalled() || now >= last_look_ + seconds_between_looks) {
-      last_look_ = now;
+    if (cause_ || stop_signalled() || now >= last_poll_ + stop_file_poll_seconds) {
+      last_poll_ = now;
       if (fs::exists(run_.folder.stop_file())) cause_ = "stop file";
     }
     saves = settings_.saving.minutes > 0 && now >= last_save_ + 60 * settings_.saving.minutes;
   }
-  const auto count = [](bool says_so) { return says_so ? 1.0 : 0.0; };
-  return {count(cause_ || stop_signalled()), count(saves), count(saver_.is_busy()), count(tries_a_save)};
+  const auto count = [](bool is_set) { return is_set ? 1.0 : 0.0; };
+  return {count(cause_ || stop_signalled()), count(saves), count(saver_.is_busy()), count(trial_save)};
 }
 
-bool TrainLoop::take_one() {
+bool TrainLoop::run_step() {
   run_.world.set_task(fmt::format("step {}", trainer_.progress().step + 1));
   auto [metrics, flags] = trainer_.step(std::bind_front(&TrainLoop::poll_flags, this, host_seconds()));
   const int64_t step = metrics.step;
@@ -110,11 +109,11 @@ bool TrainLoop::take_one() {
     metrics.epochs = run_.data.epochs(state_.progress.cursor);
     log_->append(metrics);
     events_->append(metrics);
-    line_.show(metrics);
+    progress_line_.show(metrics);
   }
   if (trace_ && (flags.stop > 0 || step == last_traced_)) end_trace();
   check_for_divergence(metrics);
-  // Weights that gave no finite gradient are never saved, so a stop waits for a sound step.
+  // Weights that gave no finite gradient are never saved, so a stop waits for a step that is not skipped.
   if (metrics.skipped) return false;
 
   const bool is_best = state_.best.consider(metrics, settings_);
@@ -128,11 +127,9 @@ bool TrainLoop::take_one() {
 
   run_.world.set_task(fmt::format("the save of step {}", step));
   trainer_.synchronize();
-  if (blocks) {
-    saver_.save(state_);
-  } else {
-    const Phase phase(&trainer_.timeline(), {"save"});
-    saver_.start(state_);
+  {
+    const Phase phase(blocks ? nullptr : &trainer_.timeline(), {"save"});
+    saver_.save(state_, !blocks);
   }
   last_save_ = host_seconds();
   const bool ends = is_last || (blocks && is_out_of_time());
@@ -142,7 +139,7 @@ bool TrainLoop::take_one() {
 
 bool TrainLoop::is_out_of_time() {
   const std::string cause = run_.world.from_leader([&] {
-    if (walltime_.has_come(host_seconds(), state_.progress.step)) cause_ = "time";
+    if (walltime_.must_stop(host_seconds(), state_.progress.step)) cause_ = "time";
     return cause_.value_or("");
   });
   return !cause.empty();
@@ -157,7 +154,7 @@ void TrainLoop::validate(StepMetrics& metrics) {
 }
 
 void TrainLoop::end_trace() {
-  line_.clear();
+  progress_line_.clear();
   trainer_.synchronize();
   trace_->write();
   trace_.reset();

@@ -1,4 +1,4 @@
-/// The loop of training: step, validate, log and save, until the run is done or must stop.
+/// The training loop: step, validate, log and save, until the run is done or must stop.
 #pragma once
 
 #include "io/runs/events.hpp"
@@ -12,7 +12,7 @@ namespace heddle {
 
 class Diverged : public SharedError {
  public:
-  explicit Diverged(const std::string& sign);
+  explicit Diverged(const std::string& symptom);
 };
 
 /// All ranks make each call together, except the constructor.
@@ -21,17 +21,17 @@ class TrainLoop {
   /// Takes the memory that saving will need. The arguments must outlive it, and it keeps `state` up to date.
   TrainLoop(const Run& run, Trainer& trainer, RunState& state);
 
-  /// Blocks until the checkpoint is whole.
+  /// Blocks until the checkpoint is complete.
   void save_now();
 
   /// Says why training has stopped, unless it is done. Either way the last step is saved. The run's
   /// log must end at the state's step.
-  std::optional<std::string> take_all();
+  std::optional<std::string> run_steps();
 
  private:
   ControlFlags poll_flags(double step_began);
   /// Says whether it was the job's last.
-  bool take_one();
+  bool run_step();
   void validate(StepMetrics& metrics);
   void end_trace();
   void check_for_divergence(const StepMetrics& metrics);
@@ -43,11 +43,10 @@ class TrainLoop {
   const RunSettings& settings_;
   Trainer& trainer_;
   RunState& state_;
-
   Validator validator_;
   CheckpointSaver saver_;
   WalltimeGuard walltime_;
-  ProgressLine line_;
+  ProgressLine progress_line_;
   std::optional<MetricsLog> log_;  ///< the leader's, as is the next
   std::optional<EventLog> events_;
   std::optional<Trace> trace_;
@@ -55,8 +54,8 @@ class TrainLoop {
   int64_t last_traced_ = 0;
   int64_t skipped_in_a_row_ = 0;
   double last_save_ = 0;              ///< when training went on from it
-  double last_look_ = 0;              ///< for the stop file
-  std::optional<std::string> cause_;  ///< for which the leader has voted to stop
+  double last_poll_ = 0;              ///< for the stop file
+  std::optional<std::string> cause_;  ///< for which the leader has set the flag to stop
 };
 
 }  // namespace heddle

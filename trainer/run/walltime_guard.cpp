@@ -10,10 +10,10 @@ constexpr double slow_bytes_per_second = 100e6;
 constexpr double margin = 1.5;
 
 /// A slow step is remembered for about twenty others.
-constexpr double forgetting = 0.95;
+constexpr double step_time_decay = 0.95;
 
 /// For the ranks to exit, and the batch script to requeue.
-constexpr double seconds_to_leave = 10;
+constexpr double seconds_to_exit = 10;
 
 }  // namespace
 
@@ -24,9 +24,9 @@ WalltimeGuard::WalltimeGuard(double deadline, const RunSettings& settings, doubl
       checkpoint_bytes_(static_cast<double>(checkpoint_bytes(settings.model, settings.train.optimizer)) /
                         settings.layout.ranks()) {}
 
-void WalltimeGuard::time_step(double seconds) { step_ = std::max(forgetting * step_, seconds); }
+void WalltimeGuard::time_step(double seconds) { step_ = std::max(step_time_decay * step_, seconds); }
 
-bool WalltimeGuard::has_come(double now, int64_t step) const {
+bool WalltimeGuard::must_stop(double now, int64_t step) const {
   const auto validation_at = [&](int64_t at) {
     const bool validates = at == settings_.train.steps || due(at, settings_.valid_every);
     return validates ? validation_.value_or(validation_steps_ * step_) : 0;
@@ -41,7 +41,7 @@ double deadline_of(double start, double budget) {
   const char* end = std::getenv("SLURM_JOB_END_TIME");
   if (const double epoch = end == nullptr ? 0 : std::strtod(end, nullptr); epoch > 0) {
     const double left = epoch - static_cast<double>(std::time(nullptr));
-    deadline = std::min(deadline, host_seconds() + left - seconds_to_leave);
+    deadline = std::min(deadline, host_seconds() + left - seconds_to_exit);
   }
   return deadline;
 }

@@ -1,4 +1,4 @@
-/// The last step after which a job can still save before its deadline.
+/// Finds the last step after which a job can still save before its deadline.
 #pragma once
 
 #include <limits>
@@ -24,7 +24,7 @@ class WalltimeGuard {
   bool has_timed_a_save() const { return save_.has_value(); }
 
   /// Whether a job that is at the end of `step`, and has yet to validate it, should take no other.
-  bool has_come(double now, int64_t step) const;
+  bool must_stop(double now, int64_t step) const;
 
  private:
   double deadline_;

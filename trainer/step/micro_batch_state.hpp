@@ -1,4 +1,4 @@
-/// One micro-batch's way through one chunk, for real and in rehearsal.
+/// One micro-batch's forward and backward through one chunk, for real or as a dry run.
 #pragma once
 
 #include "model/blocks/model_chunk.hpp"
@@ -7,13 +7,14 @@
 
 namespace heddle {
 
-/// What a micro-batch has come to, on its way forward and on its way back.
+/// The states and gradients that a micro-batch exchanges with the neighbouring stages.
 struct MicroBatchState {
-  /// Takes the memory into which other stages send. The last chunk puts the loss's gradient there.
-  MicroBatchState(const ModelChunk& its_chunk, const Batch& batch, const EngineShape& shape, Arena& mailbox);
+  /// Takes from `p2p_buffer` the tensors to receive into. The last chunk puts the loss's gradient there.
+  MicroBatchState(const ModelChunk& its_chunk, const Batch& batch, const EngineShape& shape,
+                  Arena& p2p_buffer);
 
   /// The last chunk adds its tokens' losses, with and without smoothing, to `loss_sums`.
-  void forward(LayerContext& context, LossOptions objective, Tensor loss_sums);
+  void forward(LayerContext& context, LossOptions loss_options, Tensor loss_sums);
   void backward(LayerContext& context, bool defers_weights) const;
 
   const ModelChunk& chunk;
@@ -22,11 +23,11 @@ struct MicroBatchState {
 };
 
 struct ChunkProfile {
-  int64_t mailbox;
+  int64_t p2p_bytes;
   ArenaSizes footprint;
   Work forward;
   Work backward;
-  Work weights;  ///< what the backward has put off
+  Work weights;  ///< what the backward has deferred
 };
 
 ChunkProfile dry_run_training(const ModelChunk& chunk, const EngineShape& shape, const RunSettings& settings,

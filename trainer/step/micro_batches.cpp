@@ -9,20 +9,20 @@ static_assert(no_label == no_token);
 int64_t length(const Pair& pair) { return std::ssize(pair.source) + std::ssize(pair.target); }
 
 std::vector<Range> fill_greedily(std::span<const Pair> pairs, int64_t tokens) {
-  std::vector<Range> runs;
+  std::vector<Range> ranges;
   int64_t source = 0;
   int64_t target = 0;
   for (int64_t i = 0; i < std::ssize(pairs); ++i) {
     source += std::ssize(pairs[i].source);
     target += std::ssize(pairs[i].target);
-    if (runs.empty() || std::max(source, target) > tokens) {
-      runs.push_back({i, i});
+    if (ranges.empty() || std::max(source, target) > tokens) {
+      ranges.push_back({i, i});
       source = std::ssize(pairs[i].source);
       target = std::ssize(pairs[i].target);
     }
-    ++runs.back().end;
+    ++ranges.back().end;
   }
-  return runs;
+  return ranges;
 }
 
 /// A bound far above a replica's share would only reserve memory. Twice leaves room for longer sources.
@@ -56,7 +56,7 @@ Range share_of_replica(std::span<const Pair> pairs, int replicas, int replica) {
 
 std::vector<Range> cut_by_tokens(std::span<const Pair> pairs, int64_t tokens, int64_t multiple) {
   const int64_t wanted = round_up(std::ssize(fill_greedily(pairs, tokens)), multiple);
-  // The least bound that needs no more runs leaves no small one at the end.
+  // The least bound that needs no more ranges leaves no small one at the end.
   int64_t too_few = 0;
   while (tokens - too_few > 1) {
     const int64_t middle = (too_few + tokens) / 2;
@@ -70,10 +70,10 @@ std::vector<Batch> micro_batches(std::span<const Pair> pairs, const RunSettings&
   const Layout& layout = settings.layout;
   const Range share = share_of_replica(pairs, layout.data, replica);
   std::vector<Batch> batches;
-  for (const Range run : cut_by_tokens(pairs.subspan(share.begin, share.size()),
-                                       std::min(bound_of(settings), most_tokens), multiple_of(settings))) {
+  for (const Range range : cut_by_tokens(pairs.subspan(share.begin, share.size()),
+                                         std::min(bound_of(settings), most_tokens), multiple_of(settings))) {
     Batch& batch = batches.emplace_back();
-    for (int64_t i = share.begin + run.begin; i < share.begin + run.end; ++i) {
+    for (int64_t i = share.begin + range.begin; i < share.begin + range.end; ++i) {
       batch.add_pair(pairs[i].source, pairs[i].target, i, pairs[i].masked_input);
     }
     batch.pad(layout.tensor);
@@ -84,11 +84,11 @@ std::vector<Batch> micro_batches(std::span<const Pair> pairs, const RunSettings&
 MicroBatchSizes::MicroBatchSizes(const RunSettings& settings, const Workload& workload)
     : most_tokens(std::max(bound_of(settings), workload.longest)) {
   const auto rounded_up = [](double number) { return static_cast<int64_t>(std::ceil(number)); };
-  // A pass of less than two batches is halved.
-  const int64_t batches_in_a_pass = divide_up(workload.epoch_tokens, settings.train.batch_tokens);
+  // An epoch of less than two batches is halved.
+  const int64_t batches_in_an_epoch = divide_up(workload.epoch_tokens, settings.train.batch_tokens);
   const auto batch =
-      static_cast<double>(batches_in_a_pass > 2 ? settings.train.batch_tokens
-                                                : divide_up(workload.epoch_tokens, batches_in_a_pass));
+      static_cast<double>(batches_in_an_epoch > 2 ? settings.train.batch_tokens
+                                                  : divide_up(workload.epoch_tokens, batches_in_an_epoch));
   const double pairs = std::ceil(batch / settings.layout.data / workload.target_tokens);
   // The sentence that does not fit leaves half its length unused, on average.
   const double longer_side = workload.target_tokens * std::max(1.0, workload.source_share);

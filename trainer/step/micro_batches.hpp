@@ -1,4 +1,4 @@
-/// How a step's pairs are dealt to the replicas, and cut into micro-batches. Every rank works out its own.
+/// Splits a step's pairs among the replicas, and into micro-batches. Every rank works out its own.
 #pragma once
 
 #include <limits>
@@ -9,18 +9,18 @@
 
 namespace heddle {
 
-/// One replica's run of the pairs. All runs have about as many tokens, and some may be empty.
+/// One replica's range of the pairs. All have about as many tokens, and some may be empty.
 Range share_of_replica(std::span<const Pair> pairs, int replicas, int replica);
 
-/// The fewest runs that hold at most `tokens` on each side, or else a single pair, as even as they can be. As
-/// far as the pairs allow, their number is then raised to a multiple.
+/// The fewest ranges that hold at most `tokens` on each side, or else a single pair, as even as they can be.
+/// As far as the pairs allow, their number is then raised to a multiple.
 std::vector<Range> cut_by_tokens(std::span<const Pair> pairs, int64_t tokens, int64_t multiple = 1);
 
 /// A replica's micro-batches. Sentences keep their numbers in `pairs`, which key their dropout masks.
 std::vector<Batch> micro_batches(std::span<const Pair> pairs, const RunSettings& settings, int replica,
                                  int64_t most_tokens = std::numeric_limits<int64_t>::max());
 
-/// What to expect of them, before any is drawn.
+/// The expected sizes of micro-batches, by which memory is reserved and time is forecast.
 struct MicroBatchSizes {
   MicroBatchSizes(const RunSettings& settings, const Workload& workload);
 
@@ -38,7 +38,7 @@ struct MicroBatchSizes {
   };
 
   int64_t most_tokens;     ///< on either side of any
-  int64_t fullest_tokens;  ///< that one of several pairs is likely ever to have
+  int64_t fullest_tokens;  ///< the most that one with several pairs is likely to have
   Cut usual;
   Cut coarse;          ///< of a step that is a little short, and may so have fewer and larger ones
   int64_t high_count;  ///< that memory is reserved for

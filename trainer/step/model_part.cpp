@@ -6,10 +6,10 @@
 
 namespace heddle {
 
-ModelPart::ModelPart(const RunSettings& settings, MeshCoordinate place)
-    : parameters(settings.layout.tensor, place.tensor_rank, settings.train.precision) {
+ModelPart::ModelPart(const RunSettings& settings, MeshCoordinate coordinates)
+    : parameters(settings.layout.tensor, coordinates.tensor_rank, settings.train.precision) {
   const std::vector<Range> ranges = chunks_of(settings);
-  for (size_t chunk = place.stage; chunk < ranges.size(); chunk += settings.layout.pipeline) {
+  for (size_t chunk = coordinates.stage; chunk < ranges.size(); chunk += settings.layout.pipeline) {
     chunks.emplace_back(parameters, settings.model, ranges[chunk]);
   }
 }

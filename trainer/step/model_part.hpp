@@ -8,7 +8,7 @@ namespace heddle {
 
 struct ModelPart {
   /// Declares the parameters, and takes no memory for them.
-  ModelPart(const RunSettings& settings, MeshCoordinate place);
+  ModelPart(const RunSettings& settings, MeshCoordinate coordinates);
   ModelPart(const ModelPart&) = delete;
   ModelPart& operator=(const ModelPart&) = delete;
 

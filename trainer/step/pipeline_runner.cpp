@@ -22,10 +22,10 @@ PipelineRunner::PipelineRunner(const Engine& engine, std::span<const ModelChunk>
       timeline_(timeline) {
   const Batch largest = Batch::largest(most_tokens, settings.model.has_source(), engine.tensor.size());
   ArenaSizes shared;
-  for (const ModelChunk& stage : chunks) {
-    chunks_.push_back({stage, dry_run_training(stage, shape_of(engine), settings, largest)});
-    shared.scratch = std::max(shared.scratch, chunks_.back().needs.footprint.scratch);
-    shared.layer = std::max(shared.layer, chunks_.back().needs.footprint.layer);
+  for (const ModelChunk& model : chunks) {
+    chunks_.push_back({model, dry_run_training(model, shape_of(engine), settings, largest)});
+    shared.scratch = std::max(shared.scratch, chunks_.back().profile.footprint.scratch);
+    shared.layer = std::max(shared.layer, chunks_.back().profile.footprint.layer);
   }
   scratch_ = Arena(engine.device, shared.scratch, for_activations);
   layer_ = Arena(engine.device, shared.layer, for_activations);
@@ -37,51 +37,47 @@ void PipelineRunner::reserve(const Schedule& schedule) {
   };
   int number = pipeline_.rank();
   for (Chunk& chunk : chunks_) {
-    const InFlight room = room_needed(schedule, number, settings_.layout);
-    grow(chunk.activations, room.computing, chunk.needs.footprint.kept);
-    grow(chunk.mailboxes, room.in_all, chunk.needs.mailbox);
+    const InFlight needed = buffers_needed(schedule, number, settings_.layout);
+    grow(chunk.activations, needed.computing, chunk.profile.footprint.kept);
+    grow(chunk.p2p_buffers, needed.in_all, chunk.profile.p2p_bytes);
     number += pipeline_.size();
   }
 }
 
-void PipelineRunner::run(const Schedule& schedule, const Job& job) {
+void PipelineRunner::run(const Schedule& schedule, const Inputs& inputs) {
   reserve(schedule);
-  for (Chunk& chunk : chunks_) chunk.micro_batches = std::vector<Underway>(job.micro_batches.size());
+  for (Chunk& chunk : chunks_) chunk.micro_batches = std::vector<MicroBatch>(inputs.micro_batches.size());
   for (const Action action : schedule) {
     Chunk& chunk = chunks_[action.chunk / pipeline_.size()];
-    Underway& underway = chunk.micro_batches[action.micro_batch];
-    if (!underway.flight) open_mailbox(chunk, action.micro_batch, job);
-    action.computes() ? compute(action, chunk, job) : transfer(action, underway);
+    MicroBatch& active = chunk.micro_batches[action.micro_batch];
+    if (!active.state) take_p2p_buffer(chunk, action.micro_batch, inputs);
+    action.computes() ? compute(action, chunk, inputs) : transfer(action, active);
   }
   for (Chunk& chunk : chunks_) {
-    for (int64_t i = 0; i < std::ssize(chunk.micro_batches); ++i) {
-      await(chunk.micro_batches[i].states_leaving, "send states", i);
-      await(chunk.micro_batches[i].gradients_leaving, "send gradients", i);
-    }
+    for (int64_t i = 0; i < std::ssize(chunk.micro_batches); ++i) await_sends(chunk, i);
   }
 }
 
-void PipelineRunner::compute(Action action, Chunk& chunk, const Job& job) {
+void PipelineRunner::compute(Action action, Chunk& chunk, const Inputs& inputs) {
   const int64_t i = action.micro_batch;
-  Underway& underway = chunk.micro_batches[i];
+  MicroBatch& active = chunk.micro_batches[i];
   if (action.kind == weights) {
     const Phase phase(&timeline_, {.name = "weight gradients", .number = i});
-    underway.context->run_weight_gradients();
+    active.context->run_weight_gradients();
   } else if (action.kind == forward) {
-    await(underway.arriving, "receive states", i);
-    open_pass(chunk, i, job);
+    await(active.receiving, "receive states", i);
+    open_context(chunk, i, inputs);
     const Phase phase(&timeline_, {.name = "forward", .number = i});
-    underway.flight->forward(*underway.context, job.objective, job.loss_sums);
+    active.state->forward(*active.context, inputs.loss_options, inputs.loss_sums);
   } else {
-    await(underway.arriving, "receive gradients", i);
+    await(active.receiving, "receive gradients", i);
     const Phase phase(&timeline_, {.name = "backward", .number = i});
-    underway.flight->backward(*underway.context, settings_.pipeline.schedule == ScheduleKind::zero_bubble);
+    active.state->backward(*active.context, settings_.pipeline.schedule == ScheduleKind::zero_bubble);
   }
 }
 
-void PipelineRunner::transfer(Action action, Underway& underway) {
-  const auto& [source, target] =
-      action.carries_states() ? underway.flight->states : underway.flight->gradients;
+void PipelineRunner::transfer(Action action, MicroBatch& active) {
+  const auto& [source, target] = action.carries_states() ? active.state->states : active.state->gradients;
   const auto direction = action.sends() ? Transfer::Direction::send : Transfer::Direction::receive;
   const int peer = action.peer() % pipeline_.size();
   const Phase phase(&timeline_, {action.sends() ? "start a send" : "start a receive", Activity::pipeline,
@@ -89,36 +85,38 @@ void PipelineRunner::transfer(Action action, Underway& underway) {
   Pending pending =
       pipeline_.exchange(std::array{Transfer{direction, peer, source}, Transfer{direction, peer, target}});
   if (!settings_.communication.overlap) return pending.wait();
-  Pending& leaving = action.carries_states() ? underway.states_leaving : underway.gradients_leaving;
-  (action.sends() ? leaving : underway.arriving) = std::move(pending);
+  Pending& sending = action.carries_states() ? active.sending_states : active.sending_gradients;
+  (action.sends() ? sending : active.receiving) = std::move(pending);
 }
 
-/// What the mailbox's last user sends may lie in it.
-void PipelineRunner::open_mailbox(Chunk& chunk, int64_t micro_batch, const Job& job) {
-  if (const int64_t earlier = micro_batch - std::ssize(chunk.mailboxes); earlier >= 0) {
-    await(chunk.micro_batches[earlier].states_leaving, "send states", earlier);
-    await(chunk.micro_batches[earlier].gradients_leaving, "send gradients", earlier);
-  }
-  chunk.micro_batches[micro_batch].flight.emplace(chunk.stage, job.micro_batches[micro_batch],
-                                                  shape_of(engine_),
-                                                  chunk.mailboxes[micro_batch % chunk.mailboxes.size()]);
+void PipelineRunner::take_p2p_buffer(Chunk& chunk, int64_t micro_batch, const Inputs& inputs) {
+  // The buffer's last user may still be sending from it.
+  const int64_t buffers = std::ssize(chunk.p2p_buffers);
+  if (micro_batch >= buffers) await_sends(chunk, micro_batch - buffers);
+  chunk.micro_batches[micro_batch].state.emplace(chunk.model, inputs.micro_batches[micro_batch],
+                                                 shape_of(engine_), chunk.p2p_buffers[micro_batch % buffers]);
 }
 
-void PipelineRunner::open_pass(Chunk& chunk, int64_t micro_batch, const Job& job) {
+void PipelineRunner::open_context(Chunk& chunk, int64_t micro_batch, const Inputs& inputs) {
   if (const int64_t earlier = micro_batch - std::ssize(chunk.activations); earlier >= 0) {
-    await(chunk.micro_batches[earlier].states_leaving, "send states", earlier);
+    await(chunk.micro_batches[earlier].sending_states, "send states", earlier);
     chunk.micro_batches[earlier].context.reset();
   }
-  const LayerContext::Mode mode{.dropout_stream = job.noise,
+  const LayerContext::Mode mode{.dropout_stream = inputs.dropout_stream,
                                 .recompute = settings_.train.recompute ? &layer_ : nullptr,
                                 .timeline = &timeline_};
   LayerContext& context = chunk.micro_batches[micro_batch].context.emplace(
       engine_, chunk.activations[micro_batch % chunk.activations.size()], scratch_,
-      job.micro_batches[micro_batch], mode);
+      inputs.micro_batches[micro_batch], mode);
   context.before_weights = [this](int64_t block) { data_parallel_.await_weights(block); };
-  if (micro_batch + 1 == std::ssize(job.micro_batches)) {
+  if (micro_batch + 1 == std::ssize(inputs.micro_batches)) {
     context.after_gradients = [this](int64_t block) { data_parallel_.start_reducing(block); };
   }
+}
+
+void PipelineRunner::await_sends(Chunk& chunk, int64_t micro_batch) {
+  await(chunk.micro_batches[micro_batch].sending_states, "send states", micro_batch);
+  await(chunk.micro_batches[micro_batch].sending_gradients, "send gradients", micro_batch);
 }
 
 void PipelineRunner::await(Pending& pending, const char* name, int64_t micro_batch) {

@@ -5,19 +5,19 @@
 
 namespace heddle {
 
-/// How many micro-batches a chunk needs memory for. One more mailbox lets the last send end in its own time.
-inline InFlight room_needed(const Schedule& schedule, int chunk, const Layout& layout) {
+/// How many micro-batches a chunk needs memory for. A spare p2p buffer lets the last send finish late.
+inline InFlight buffers_needed(const Schedule& schedule, int chunk, const Layout& layout) {
   const InFlight most = most_in_flight(schedule, chunk);
   return {most.computing, most.in_all + (layout.pipeline > 1 ? 1 : 0)};
 }
 
 class PipelineRunner {
  public:
-  /// What one run of a schedule works on.
-  struct Job {
+  /// What a schedule works on.
+  struct Inputs {
     std::span<const Batch> micro_batches;
-    std::optional<Random> noise;  ///< given in training
-    LossOptions objective;
+    std::optional<Random> dropout_stream;  ///< given in training
+    LossOptions loss_options;
     Tensor loss_sums;  ///< fp32, [2]
   };
 
@@ -29,30 +29,31 @@ class PipelineRunner {
   /// Takes the memory that the schedule needs, unless it has it already.
   void reserve(const Schedule& schedule);
 
-  void run(const Schedule& schedule, const Job& job);
+  void run(const Schedule& schedule, const Inputs& inputs);
 
  private:
-  struct Underway {
-    std::optional<MicroBatchState> flight;
+  struct MicroBatch {
+    std::optional<MicroBatchState> state;
     std::optional<LayerContext> context;
-    Pending arriving;
-    Pending states_leaving;
-    Pending gradients_leaving;
+    Pending receiving;
+    Pending sending_states;
+    Pending sending_gradients;
   };
 
-  /// Micro-batches take a chunk's mailboxes in turn, and its arenas for activations too.
+  /// Micro-batches take a chunk's buffers in turn: those for point-to-point transfers, and for activations.
   struct Chunk {
-    const ModelChunk& stage;
-    ChunkProfile needs;
-    std::vector<Arena> mailboxes;
+    const ModelChunk& model;
+    ChunkProfile profile;
+    std::vector<Arena> p2p_buffers;
     std::vector<Arena> activations;
-    std::vector<Underway> micro_batches;
+    std::vector<MicroBatch> micro_batches;
   };
 
-  void compute(Action action, Chunk& chunk, const Job& job);
-  void transfer(Action action, Underway& underway);
-  void open_mailbox(Chunk& chunk, int64_t micro_batch, const Job& job);
-  void open_pass(Chunk& chunk, int64_t micro_batch, const Job& job);
+  void compute(Action action, Chunk& chunk, const Inputs& inputs);
+  void transfer(Action action, MicroBatch& active);
+  void take_p2p_buffer(Chunk& chunk, int64_t micro_batch, const Inputs& inputs);
+  void open_context(Chunk& chunk, int64_t micro_batch, const Inputs& inputs);
+  void await_sends(Chunk& chunk, int64_t micro_batch);
   void await(Pending& pending, const char* name, int64_t micro_batch);
 
   Engine engine_;

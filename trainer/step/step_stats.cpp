@@ -8,24 +8,17 @@ namespace heddle {
 StepStats over_all_ranks(const StepStats& own, const Communicator& everyone, Layout layout) {
   using Numbers = std::array<double, sizeof(StepStats) / sizeof(double)>;
   const std::vector<double> gathered = everyone.all_gather(std::bit_cast<Numbers>(own));
-  StepStats all;
-  double mean_seconds = 0;
-  for (int rank = 0; rank < everyone.size(); ++rank) {
-    Numbers numbers{};
-    std::copy_n(&gathered[rank * numbers.size()], numbers.size(), numbers.begin());
-    const auto one = std::bit_cast<StepStats>(numbers);
-    all.loss += one.loss;
-    all.nll += one.nll;
-    all.squared_norm += one.squared_norm;
-    all.flags.stop += one.flags.stop;
-    all.flags.save += one.flags.save;
-    all.flags.still_saving += one.flags.still_saving;
-    all.flags.trial_save += one.flags.trial_save;
-    all.peak_bytes = std::max(all.peak_bytes, one.peak_bytes);
-    all.seconds = std::max(all.seconds, one.seconds);
-    mean_seconds += one.seconds / everyone.size();
-    for (size_t i = 0; i < all.waits.size(); ++i) all.waits[i] += one.waits[i] / everyone.size();
+  Numbers sums{};
+  Numbers maxima{};
+  for (size_t i = 0; i < gathered.size(); ++i) {
+    sums[i % sums.size()] += gathered[i];
+    maxima[i % sums.size()] = std::max(maxima[i % sums.size()], gathered[i]);
   }
+  auto all = std::bit_cast<StepStats>(sums);
+  const double mean_seconds = all.seconds / everyone.size();
+  all.seconds = std::bit_cast<StepStats>(maxima).seconds;
+  all.peak_bytes = std::bit_cast<StepStats>(maxima).peak_bytes;
+  for (double& wait : all.waits) wait /= everyone.size();
   const Activity axis = layout.pipeline > 1 ? Activity::pipeline
                         : layout.data > 1   ? Activity::data
                                             : Activity::tensor;
@@ -34,8 +27,7 @@ StepStats over_all_ranks(const StepStats& own, const Communicator& everyone, Lay
 }
 
 TimeSpent time_spent(const Timeline::Waits& waits, double seconds) {
-  // Other ranks begin a step while the leader is still writing the last one's line, and so may wait for
-  // longer.
+  // Other ranks begin a step while the leader is still logging the last, so their waits may be longer.
   const double waited = std::reduce(waits.begin(), waits.end());
   const double scale = waited > seconds ? seconds / waited : 1;
   const auto of = [&](Activity activity) { return scale * waits[static_cast<int>(activity)]; };

@@ -1,4 +1,4 @@
-/// What the ranks tell each other once in a step, so that all go on alike.
+/// A step's loss, gradient norm, times and control flags, reduced over all ranks so that all decide alike.
 #pragma once
 
 #include "io/runs/metrics.hpp"
@@ -8,7 +8,7 @@
 
 namespace heddle {
 
-/// Counts of the ranks that say so.
+/// What the training loop should do next. Each is the count of ranks that have set it.
 struct ControlFlags {
   double stop = 0;
   double save = 0;

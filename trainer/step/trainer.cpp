@@ -1,7 +1,6 @@
 #include "trainer/step/trainer.hpp"
 
 #include "parallel/data/zero1.hpp"
-#include "trainer/step/micro_batches.hpp"
 
 namespace heddle {
 
@@ -40,7 +39,7 @@ Trainer::Trainer(const World& world, const Backend& backend, const DeviceMesh& m
     : world_(world),
       mesh_(mesh),
       settings_(settings),
-      workload_(workload),
+      sizes_(settings, workload),
       model_flops_(settings.model),
       block_flops_(block_flops(settings, workload)),
       engine_{*backend.device, *backend.kernels, *mesh.tensor, settings.train.precision},
@@ -55,13 +54,12 @@ Trainer::Trainer(const World& world, const Backend& backend, const DeviceMesh& m
       optimizer_(make_optimizer(settings.train.optimizer), settings.train.optimizer, data_parallel_->owned(),
                  engine_.device, engine_.kernels),
       runner_(engine_, model_.chunks, *mesh.pipeline, *data_parallel_, settings, timeline_,
-              MicroBatchSizes(settings, workload).most_tokens),
+              sizes_.most_tokens),
       sums_memory_(engine_.device, alignment, {"the loss", split_the_model}),
       sums_(sums_memory_.tensor(norm_rows.end, 1, DType::fp32)),
       next_batch_(std::move(next_batch)) {
   for (ModelChunk& chunk : model_.chunks) chunk.extend_positions(workload.longest, engine_.device);
-  const MicroBatchSizes sizes(settings, workload);
-  for (const int64_t count : {sizes.usual.count, sizes.high_count}) {
+  for (const int64_t count : {sizes_.usual.count, sizes_.high_count}) {
     runner_.reserve(schedule(settings.pipeline.schedule, count));
   }
 }
@@ -93,10 +91,12 @@ Trainer::Step Trainer::step(const std::function<ControlFlags()>& poll_flags) {
   return {metrics, stats.flags};
 }
 
-void Trainer::run_pipeline(std::span<const Batch> batches, std::optional<Random> noise, LossOptions options) {
+void Trainer::run_pipeline(std::span<const Batch> batches, std::optional<Random> dropout_stream,
+                           LossOptions options) {
   engine_.device.zero(sums_);
-  runner_.run(schedule(noise ? settings_.pipeline.schedule : ScheduleKind::forward_only, std::ssize(batches)),
-              {batches, noise, options, sums_.slice_rows(loss_rows)});
+  runner_.run(schedule(dropout_stream ? settings_.pipeline.schedule : ScheduleKind::forward_only,
+                       std::ssize(batches)),
+              {batches, dropout_stream, options, sums_.slice_rows(loss_rows)});
 }
 
 const Schedule& Trainer::schedule(ScheduleKind kind, int64_t micro_batches) {
@@ -137,7 +137,7 @@ StepStats Trainer::reduce_stats(double began, const std::function<ControlFlags()
                       .peak_bytes = static_cast<double>(engine_.device.peak_bytes()),
                       .seconds = host_seconds() - began,
                       .waits = timeline_.take_waits()};
-  const Phase phase(&timeline_, {"meet all ranks"});
+  const Phase phase(&timeline_, {"reduce statistics"});
   return over_all_ranks(own, world_.everyone(), settings_.layout);
 }
 
@@ -194,8 +194,7 @@ double Trainer::validate(const Corpus& corpus) {
   std::vector<Pair> pairs(corpus.size());
   for (int64_t i = 0; i < corpus.size(); ++i) pairs[i] = corpus[i];
   // Micro-batches larger than training's would raise the peak of a host's memory.
-  const MicroBatchSizes::Cut like = MicroBatchSizes(settings_, workload_).coarse;
-  const int64_t most_tokens = std::max(like.source_tokens, like.target_tokens);
+  const int64_t most_tokens = std::max(sizes_.coarse.source_tokens, sizes_.coarse.target_tokens);
   run_pipeline(micro_batches(pairs, settings_, mesh_.data->rank(), most_tokens), std::nullopt, {});
   return reduce_stats(0, [] { return ControlFlags(); }).nll / labels_in(pairs);
 }

@@ -9,6 +9,7 @@
 #include "parallel/mesh/device_mesh.hpp"
 #include "parallel/mesh/world.hpp"
 #include "trainer/optim/distributed_optimizer.hpp"
+#include "trainer/step/micro_batches.hpp"
 #include "trainer/step/model_part.hpp"
 #include "trainer/step/pipeline_runner.hpp"
 #include "trainer/step/step_stats.hpp"
@@ -50,8 +51,7 @@ class Trainer {
   /// Throws on all ranks if any could not read it. The error waits until now so that the last step is saved.
   void check_next_batch();
 
-  /// Waits for the new weights, and for the device. It must come between a step and anything but another
-  /// step.
+  /// Waits for the new weights and the device. After a step, it must precede anything but another step.
   void synchronize();
 
   /// Does the work with the weights that a checkpoint would give as the model: their EMA, if there is one.
@@ -74,14 +74,15 @@ class Trainer {
   void prepare_first_step();
   void prefetch_batch();
   const Schedule& schedule(ScheduleKind kind, int64_t micro_batches);
-  void run_pipeline(std::span<const Batch> batches, std::optional<Random> noise, LossOptions options);
+  void run_pipeline(std::span<const Batch> batches, std::optional<Random> dropout_stream,
+                    LossOptions options);
   StepStats reduce_stats(double began, const std::function<ControlFlags()>& poll_flags);
   void update_weights(const StepMetrics& metrics);
 
   const World& world_;
   const DeviceMesh& mesh_;
   const RunSettings& settings_;
-  Workload workload_;
+  MicroBatchSizes sizes_;
   ModelFlops model_flops_;
   std::vector<ChunkCost> block_flops_;
   Engine engine_;
@@ -95,8 +96,7 @@ class Trainer {
   std::map<std::pair<ScheduleKind, int64_t>, Schedule> schedules_;
   Progress progress_;
   NextBatch next_batch_;
-  std::pair<GlobalBatch, std::vector<Batch>>
-      prefetched_;  ///< at the cursor, with this replica's micro-batches
+  std::pair<GlobalBatch, std::vector<Batch>> prefetched_;  ///< with this replica's micro-batches
   std::exception_ptr read_error_;
   bool stopping_ = false;
 };

@@ -78,7 +78,7 @@ void CudaDevice::upload(std::span<const std::byte> from, std::byte* to) {
   }
 }
 
-/// A copy straight to unpinned memory would block inside the driver, where nothing is watched.
+/// A copy straight to unpinned memory would block inside the driver, where no health check runs.
 void CudaDevice::download(const std::byte* from, std::span<std::byte> to) {
   for (size_t done = 0; done < to.size();) {
     const std::span<std::byte> room = take_from_ring(to.size() - done);
@@ -138,7 +138,7 @@ void CudaDevice::wait_for(const Event& event) const {
   do {
     status = cudaEventQuery(event.get());
     // Also after success, since a link that fails may let its kernel end with the work undone.
-    for (const Watched* watched : watched_) watched->check_health();
+    for (const HealthCheck* health_check : health_checks_) health_check->check_health();
     if (status == cudaErrorNotReady) std::this_thread::yield();
   } while (status == cudaErrorNotReady);
   check(status);

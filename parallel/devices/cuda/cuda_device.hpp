@@ -10,19 +10,19 @@
 namespace heddle {
 
 /// Something that can fail while the GPU works and so keep it waiting for ever, such as a link to a peer.
-class Watched {
+class HealthCheck {
  public:
   /// Throws if it has failed.
   virtual void check_health() const = 0;
 
  protected:
-  ~Watched() = default;
+  ~HealthCheck() = default;
 };
 
 class CudaDevice final : public Device {
  public:
-  /// Makes this GPU the calling thread's. All later calls must come from that thread. Its waits show in
-  /// the `pulse`.
+  /// Makes this GPU the calling thread's. All later calls must come from that thread. Its waits are
+  /// recorded in `liveness`.
   explicit CudaDevice(int ordinal = 0, Liveness* liveness = nullptr);
 
   cudaStream_t stream() const { return stream_.get(); }
@@ -45,9 +45,9 @@ class CudaDevice final : public Device {
   /// Waits for all the work so far.
   void finish();
 
-  /// Every wait checks what is watched.
-  void watch(const Watched& watched) { watched_.push_back(&watched); }
-  void forget(const Watched& watched) { std::erase(watched_, &watched); }
+  /// Every wait for the GPU runs these checks.
+  void add_health_check(const HealthCheck& health_check) { health_checks_.push_back(&health_check); }
+  void remove_health_check(const HealthCheck& health_check) { std::erase(health_checks_, &health_check); }
 
  private:
   /// Copies go through a ring of pinned memory. The host waits for room only when it is a whole ring ahead
@@ -70,7 +70,7 @@ class CudaDevice final : public Device {
   size_t marks_used_ = 0;
   int64_t held_bytes_ = 0;
   int64_t peak_bytes_ = 0;
-  std::vector<const Watched*> watched_;
+  std::vector<const HealthCheck*> health_checks_;
   Pinned ring_;
   std::array<Event, segments> vacated_;  ///< recorded after a segment's last copy
   size_t segment_ = 0;

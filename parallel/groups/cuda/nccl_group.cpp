@@ -20,26 +20,24 @@ NcclGroup::NcclGroup(CudaDevice& device, const Communicator& ranks, int job_rank
       size_(ranks.size()),
       stream_(make_stream(Priority::urgent)),
       ready_(make_event()),
-      link_(device, ranks, job_rank, job_abort) {
+      communicator_(device, ranks, job_rank, job_abort) {
   for (Event& event : done_) event = make_event();
   open_connections();
 }
 
 void NcclGroup::open_connections() {
-  const TimeoutGuard deadline = link_.start_deadline();
-  Tensor whole;
-  Tensor inbox;
-  const Arena memory = fitted_arena(device_, {"NCCL's first messages", "free the GPU"}, [&](Arena& arena) {
-    whole = arena.tensor(size_, 1, DType::fp32);
-    inbox = arena.tensor(1, 1, DType::fp32);
-  });
+  const TimeoutGuard deadline = communicator_.start_deadline();
+  Arena memory(device_, round_up(size_ * size_of(DType::fp32), alignment) + alignment,
+               {"NCCL's first messages", "free the GPU"});
+  const Tensor whole = memory.tensor(size_, 1, DType::fp32);
+  const Tensor received = memory.tensor(1, 1, DType::fp32);
   const Tensor own = whole.slice_rows(share(size_));
   all_gather(std::array{SplitTensor{whole, own}}).wait();
   reduce_scatter(std::array{SplitTensor{whole, own}}).wait();
   all_reduce(whole).wait();
   for (const int step : {1, size_ - 1}) {
     exchange(std::array{Transfer{send, (rank_ + step) % size_, own},
-                        Transfer{receive, (rank_ + size_ - step) % size_, inbox}})
+                        Transfer{receive, (rank_ + size_ - step) % size_, received}})
         .wait();
   }
   device_.finish();
@@ -51,7 +49,7 @@ Pending NcclGroup::start(const Calls& calls) {
   check(cudaStreamWaitEvent(stream_.get(), ready_.get(), 0));
   check(ncclGroupStart());
   try {
-    calls(link_.get(), stream_.get());
+    calls(communicator_.get(), stream_.get());
   } catch (...) {
     // An abort inside an open group would be put off until its end.
     (void)ncclGroupEnd();
@@ -65,35 +63,35 @@ Pending NcclGroup::start(const Calls& calls) {
 }
 
 Pending NcclGroup::all_gather(std::span<const SplitTensor> tensors) {
-  return start([&](ncclComm_t link, cudaStream_t stream) {
+  return start([&](ncclComm_t comm, cudaStream_t stream) {
     for (const auto& [whole, own] : tensors) {
-      if (own.size() > 0) check(ncclAllGather(own.data, whole.data, own.size(), type_of(own), link, stream));
+      if (own.size() > 0) check(ncclAllGather(own.data, whole.data, own.size(), type_of(own), comm, stream));
     }
   });
 }
 
 Pending NcclGroup::reduce_scatter(std::span<const SplitTensor> tensors) {
-  return start([&](ncclComm_t link, cudaStream_t stream) {
+  return start([&](ncclComm_t comm, cudaStream_t stream) {
     for (const auto& [whole, own] : tensors) {
       if (own.size() == 0) continue;
-      check(ncclReduceScatter(whole.data, own.data, own.size(), type_of(own), ncclSum, link, stream));
+      check(ncclReduceScatter(whole.data, own.data, own.size(), type_of(own), ncclSum, comm, stream));
     }
   });
 }
 
 Pending NcclGroup::all_reduce(Tensor tensor) {
   if (tensor.size() == 0) return {};
-  return start([&](ncclComm_t link, cudaStream_t stream) {
-    check(ncclAllReduce(tensor.data, tensor.data, tensor.size(), type_of(tensor), ncclSum, link, stream));
+  return start([&](ncclComm_t comm, cudaStream_t stream) {
+    check(ncclAllReduce(tensor.data, tensor.data, tensor.size(), type_of(tensor), ncclSum, comm, stream));
   });
 }
 
 Pending NcclGroup::exchange(std::span<const Transfer> transfers) {
-  return start([&](ncclComm_t link, cudaStream_t stream) {
+  return start([&](ncclComm_t comm, cudaStream_t stream) {
     for (const auto& [direction, peer, tensor] : transfers) {
       if (tensor.size() == 0) continue;
-      check(direction == send ? ncclSend(tensor.data, tensor.size(), type_of(tensor), peer, link, stream)
-                              : ncclRecv(tensor.data, tensor.size(), type_of(tensor), peer, link, stream));
+      check(direction == send ? ncclSend(tensor.data, tensor.size(), type_of(tensor), peer, comm, stream)
+                              : ncclRecv(tensor.data, tensor.size(), type_of(tensor), peer, comm, stream));
     }
   });
 }

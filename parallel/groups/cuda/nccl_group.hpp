@@ -2,7 +2,7 @@
 /// device's, and the host never waits.
 #pragma once
 
-#include "parallel/groups/cuda/nccl_link.hpp"
+#include "parallel/groups/cuda/nccl_communicator.hpp"
 
 namespace heddle {
 
@@ -32,10 +32,10 @@ class NcclGroup final : public Group {
   int size_;
   Stream stream_;
   Event ready_;
-  /// Taken in turn. Waiting for a call whose event has gone to a later one only waits longer.
+  /// A ring. Waiting for a call whose event a later call has reused only waits longer.
   std::array<Event, 256> done_;
   size_t calls_ = 0;
-  NcclLink link_;
+  NcclCommunicator communicator_;
 };
 
 }  // namespace heddle

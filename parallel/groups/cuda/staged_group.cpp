@@ -1,11 +1,9 @@
 #include "parallel/groups/cuda/staged_group.hpp"
 
-// Every call waits for the GPU before MPI touches the twins, and so also for the last call's copies from
-// them.
-
 namespace heddle {
 
-std::vector<Tensor> StagedGroup::twins(std::vector<Tensor> tensors) {
+/// Every call waits for the GPU before MPI touches this memory, and so also for the last call's copies.
+std::vector<Tensor> StagedGroup::pinned_like(std::vector<Tensor> tensors) {
   int64_t needed = 0;
   for (const Tensor& tensor : tensors) needed += round_up(tensor.bytes(), alignment);
   if (needed > capacity_) {
@@ -22,48 +20,40 @@ std::vector<Tensor> StagedGroup::twins(std::vector<Tensor> tensors) {
   return tensors;
 }
 
-std::vector<SplitTensor> StagedGroup::twins(std::span<const SplitTensor> tensors) {
+void StagedGroup::start_copy(Tensor from, Tensor to, cudaMemcpyKind direction) {
+  if (to.size() > 0) check(cudaMemcpyAsync(to.data, from.data, to.bytes(), direction, device_.stream()));
+}
+
+Pending StagedGroup::on_host(Collective collective, std::span<const SplitTensor> tensors,
+                             Tensor SplitTensor::*input, Tensor SplitTensor::*output) {
   std::vector<Tensor> wholes;
   for (const SplitTensor& tensor : tensors) wholes.push_back(tensor.whole);
   std::vector<SplitTensor> staged;
-  for (const Tensor& whole : twins(wholes)) staged.push_back({whole, whole.slice_rows(share(whole.rows))});
-  return staged;
-}
-
-void StagedGroup::to_host(Tensor from, Tensor twin) {
-  if (twin.size() == 0) return;
-  check(cudaMemcpyAsync(twin.data, from.data, twin.bytes(), cudaMemcpyDeviceToHost, device_.stream()));
-}
-
-void StagedGroup::to_device(Tensor twin, Tensor to) {
-  if (twin.size() == 0) return;
-  check(cudaMemcpyAsync(to.data, twin.data, twin.bytes(), cudaMemcpyHostToDevice, device_.stream()));
+  for (const Tensor& whole : pinned_like(wholes))
+    staged.push_back({whole, whole.slice_rows(share(whole.rows))});
+  for (size_t i = 0; i < staged.size(); ++i)
+    start_copy(tensors[i].*input, staged[i].*input, cudaMemcpyDeviceToHost);
+  device_.finish();
+  (hosts_.*collective)(staged).wait();
+  for (size_t i = 0; i < staged.size(); ++i)
+    start_copy(staged[i].*output, tensors[i].*output, cudaMemcpyHostToDevice);
+  return {};
 }
 
 Pending StagedGroup::all_gather(std::span<const SplitTensor> tensors) {
-  const std::vector<SplitTensor> staged = twins(tensors);
-  for (size_t i = 0; i < staged.size(); ++i) to_host(tensors[i].own, staged[i].own);
-  device_.finish();
-  hosts_.all_gather(staged).wait();
-  for (size_t i = 0; i < staged.size(); ++i) to_device(staged[i].whole, tensors[i].whole);
-  return {};
+  return on_host(&MpiGroup::all_gather, tensors, &SplitTensor::own, &SplitTensor::whole);
 }
 
 Pending StagedGroup::reduce_scatter(std::span<const SplitTensor> tensors) {
-  const std::vector<SplitTensor> staged = twins(tensors);
-  for (size_t i = 0; i < staged.size(); ++i) to_host(tensors[i].whole, staged[i].whole);
-  device_.finish();
-  hosts_.reduce_scatter(staged).wait();
-  for (size_t i = 0; i < staged.size(); ++i) to_device(staged[i].own, tensors[i].own);
-  return {};
+  return on_host(&MpiGroup::reduce_scatter, tensors, &SplitTensor::whole, &SplitTensor::own);
 }
 
 Pending StagedGroup::all_reduce(Tensor tensor) {
-  const Tensor twin = twins(std::vector{tensor}).front();
-  to_host(tensor, twin);
+  const Tensor pinned = pinned_like(std::vector{tensor}).front();
+  start_copy(tensor, pinned, cudaMemcpyDeviceToHost);
   device_.finish();
-  hosts_.all_reduce(twin).wait();
-  to_device(twin, tensor);
+  hosts_.all_reduce(pinned).wait();
+  start_copy(pinned, tensor, cudaMemcpyHostToDevice);
   return {};
 }
 
@@ -72,15 +62,15 @@ Pending StagedGroup::exchange(std::span<const Transfer> transfers) {
   std::vector<Tensor> tensors;
   for (const Transfer& transfer : transfers) tensors.push_back(transfer.tensor);
   std::vector<Transfer> staged;
-  for (const Tensor& twin : twins(tensors)) {
+  for (const Tensor& pinned : pinned_like(tensors)) {
     const size_t i = staged.size();
-    staged.push_back({transfers[i].direction, transfers[i].peer, twin});
-    if (sends(i)) to_host(tensors[i], twin);
+    staged.push_back({transfers[i].direction, transfers[i].peer, pinned});
+    if (sends(i)) start_copy(tensors[i], pinned, cudaMemcpyDeviceToHost);
   }
   device_.finish();
   hosts_.exchange(staged).wait();
   for (size_t i = 0; i < staged.size(); ++i) {
-    if (!sends(i)) to_device(staged[i].tensor, tensors[i]);
+    if (!sends(i)) start_copy(staged[i].tensor, tensors[i], cudaMemcpyHostToDevice);
   }
   return {};
 }

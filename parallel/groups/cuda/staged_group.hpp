@@ -20,13 +20,14 @@ class StagedGroup final : public Group {
   Pending exchange(std::span<const Transfer> transfers) override;
 
  private:
-  /// Tensors of the same shapes in pinned memory, good until the next call.
-  std::vector<Tensor> twins(std::vector<Tensor> tensors);
-  std::vector<SplitTensor> twins(std::span<const SplitTensor> tensors);
+  using Collective = Pending (MpiGroup::*)(std::span<const SplitTensor>);
 
-  /// Both only start the copy.
-  void to_host(Tensor from, Tensor twin);
-  void to_device(Tensor twin, Tensor to);
+  /// Copies each `input` to the host, runs the collective there, and copies each `output` back.
+  Pending on_host(Collective collective, std::span<const SplitTensor> tensors, Tensor SplitTensor::*input,
+                  Tensor SplitTensor::*output);
+  /// Tensors of the same shapes in pinned memory, valid until the next call.
+  std::vector<Tensor> pinned_like(std::vector<Tensor> tensors);
+  void start_copy(Tensor from, Tensor to, cudaMemcpyKind direction);
 
   CudaDevice& device_;
   MpiGroup hosts_;

@@ -15,16 +15,16 @@ using testing::ElementsAre;
 
 class Checkpoint : public testing::Test {
  protected:
-  /// Saves each piece from a rank of its own.
-  auto saving(const std::vector<TensorShard>& pieces) const {
-    return [this, pieces] {
-      std::vector<std::string> receipts;
-      for (const TensorShard& piece : pieces) {
-        ShardWriter writer(folder_, static_cast<int>(receipts.size()));
-        writer.write(piece, sample_values(piece));
-        receipts.push_back(writer.finish());
+  /// Saves each shard from a rank of its own.
+  auto saving(const std::vector<TensorShard>& shards) const {
+    return [this, shards] {
+      std::vector<std::string> entries;
+      for (const TensorShard& shard : shards) {
+        ShardWriter writer(folder_, static_cast<int>(entries.size()));
+        writer.write(shard, sample_values(shard));
+        entries.push_back(writer.finish());
       }
-      write_index(folder_, SampleCheckpoint().header, 1, "", receipts);
+      write_index(folder_, SampleCheckpoint().header, 1, "", entries);
     };
   }
 
@@ -73,7 +73,7 @@ TEST_F(Checkpoint, HasNoFileFromARankWithNothingToWrite) {
   EXPECT_THAT(names_in(folder_), ElementsAre("index.h5", "rank-00001.h5"));
 }
 
-TEST_F(Checkpoint, TakesSeveralPiecesOfATensorFromOneRank) {
+TEST_F(Checkpoint, TakesSeveralShardsOfATensorFromOneRank) {
   ShardWriter writer(folder_, 0);
   writer.write({"w", {3}, {1, 3}}, std::vector<float>{5, 6});
   writer.write({"w", {3}, {0, 1}}, std::vector<float>{4});
@@ -81,7 +81,7 @@ TEST_F(Checkpoint, TakesSeveralPiecesOfATensorFromOneRank) {
   EXPECT_THAT(values_in(StoredModel(folder_), whole("w", {3})), ElementsAre(4, 5, 6));
 }
 
-TEST_F(Checkpoint, RefusesPiecesThatDoNotTile) {
+TEST_F(Checkpoint, RefusesShardsThatDoNotTile) {
   const TensorShard top{"w", {4, 4}, {0, 2}, {0, 4}};
   EXPECT_THAT(saving({top}), Refuses<Error>("cover 8 of its 16"));
   EXPECT_THAT(saving({top, {"w", {4, 4}, {0, 4}, {0, 2}}}), Refuses<Error>("overlaps"));
@@ -163,7 +163,7 @@ TEST_F(Checkpoint, OfAThousandShardsNeedsFewDescriptors) {
 }
 
 /// It writes 8 GiB.
-TEST_F(Checkpoint, HugePiecesOfMoreThanTwoToThe31ElementsAreHeld) {
+TEST_F(Checkpoint, HugeShardsOfMoreThanTwoToThe31ElementsAreHeld) {
   const int64_t rows = (1 << 21) + 1;
   const TensorShard tensor = whole("w", {rows, 1024});
   const size_t bytes = tensor.size() * sizeof(float);

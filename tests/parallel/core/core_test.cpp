@@ -9,14 +9,14 @@
 namespace heddle {
 namespace {
 
-RC_GTEST_PROP(Split, CoversEverythingOnceInNearlyEqualRuns, ()) {
+RC_GTEST_PROP(Split, CoversEverythingOnceInNearlyEqualRanges, ()) {
   const int64_t count = *rc::gen::inRange<int64_t>(0, int64_t{1} << 40);
   const int64_t parts = *rc::gen::inRange(1, 100);
   int64_t next = 0;
   for (int64_t i = 0; i < parts; ++i) {
-    const Range run = split(count, parts, i);
-    RC_ASSERT(run.begin == std::exchange(next, run.end));
-    RC_ASSERT(run.size() == count / parts || run.size() == count / parts + 1);
+    const Range range = split(count, parts, i);
+    RC_ASSERT(range.begin == std::exchange(next, range.end));
+    RC_ASSERT(range.size() == count / parts || range.size() == count / parts + 1);
   }
   RC_ASSERT(next == count);
 }

@@ -8,27 +8,27 @@
 namespace heddle {
 namespace {
 
-using enum PeerMonitor::Fate;
+using enum PeerMonitor::PeerState;
 
-/// What a good many looks find.
-PeerMonitor::Fate fate_of(PeerMonitor& wire, int port) {
-  for (int look = 0; look < 20; ++look, std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
-    if (const PeerMonitor::Fate fate = wire.look("127.0.0.1", port); fate != unknown) return fate;
+/// What a good many checks find.
+PeerMonitor::PeerState state_of(PeerMonitor& monitor, int port) {
+  for (int i = 0; i < 20; ++i, std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
+    if (const auto state = monitor.check("127.0.0.1", port); state != unknown) return state;
   }
   return unknown;
 }
 
-TEST(PeerMonitor, TellsADeathFromAFarewellAndFromAnEndThatItNeverReached) {
-  for (const PeerMonitor::Fate fate : {died, left}) {
+TEST(PeerMonitor, TellsACrashFromAnOrderlyExitAndFromAPeerThatItNeverReached) {
+  for (const PeerMonitor::PeerState state : {died, exited}) {
     std::optional<PeerMonitor> other(std::in_place);
     const int port = other->port();
-    PeerMonitor wire;
+    PeerMonitor monitor;
     PeerMonitor late;
-    EXPECT_EQ(fate_of(wire, port), unknown);
-    if (fate == left) other->say_farewell();
+    EXPECT_EQ(state_of(monitor, port), unknown);
+    if (state == exited) other->signal_orderly_exit();
     other.reset();
-    EXPECT_EQ(fate_of(wire, port), fate);
-    EXPECT_EQ(fate_of(late, port), unknown);
+    EXPECT_EQ(state_of(monitor, port), state);
+    EXPECT_EQ(state_of(late, port), unknown);
   }
 }
 

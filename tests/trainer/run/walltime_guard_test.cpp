@@ -18,7 +18,7 @@ TEST(WalltimeGuard, LeavesTimeToValidateAndSaveAndWastesLittle) {
     bool stops = false;
     for (int64_t step = 1; !stops; ++step) {
       walltime.time_step(spend(noise(random)));
-      stops = walltime.has_come(now, step);
+      stops = walltime.must_stop(now, step);
       if (step % 50 == 0) walltime.time_validation(spend(40 * noise(random)));
       if (step % 70 == 0 || stops) walltime.time_save(spend(5 * noise(random)));
     }
@@ -33,15 +33,15 @@ TEST(WalltimeGuard, GuessesASaveFromTheShareOfOneRank) {
   const RunSettings settings{.model = xxl, .layout = {4, 2, 4}};
   WalltimeGuard walltime(15 * 60, settings, 1);
   walltime.time_step(5);
-  EXPECT_FALSE(walltime.has_come(13 * 60, 1));
-  EXPECT_TRUE(walltime.has_come(14.5 * 60, 1));
+  EXPECT_FALSE(walltime.must_stop(13 * 60, 1));
+  EXPECT_TRUE(walltime.must_stop(14.5 * 60, 1));
 }
 
-TEST(WalltimeGuard, NeverComesWithoutADeadline) {
+TEST(WalltimeGuard, NeverStopsWithoutADeadline) {
   const RunSettings settings;
   WalltimeGuard walltime(WalltimeGuard::no_deadline, settings, 1);
   walltime.time_step(1e6);
-  EXPECT_FALSE(walltime.has_come(1e12, 1000));
+  EXPECT_FALSE(walltime.must_stop(1e12, 1000));
 }
 
 }  // namespace

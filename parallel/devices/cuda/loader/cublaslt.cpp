@@ -1,5 +1,4 @@
-/// Loading cuBLASLt takes a third of a second and 200 MB, which commands that never touch a GPU should not
-/// pay.
+/// Loads cuBLASLt at its first call, which saves commands without a GPU a third of a second and 200 MB.
 #include <cublasLt.h>
 
 #include "parallel/devices/cuda/loader/forward.hpp"

@@ -1,4 +1,4 @@
-/// One program then runs on hosts that have no NCCL, as long as it needs none.
+/// Loads NCCL at its first call, so that the program runs on hosts without it as long as it needs none.
 #include <nccl.h>
 
 #include "parallel/devices/cuda/loader/forward.hpp"

@@ -1,4 +1,4 @@
-#include "parallel/groups/cuda/nccl_link.hpp"
+#include "parallel/groups/cuda/nccl_communicator.hpp"
 
 #include <charconv>
 #include <cstdlib>
@@ -13,27 +13,27 @@ namespace {
 /// The first that can keep several communicators' kernels in the order of their calls.
 constexpr int least_version = 22600;
 
-constexpr TimeoutGuard::Patience longest_start{300};
-constexpr TimeoutGuard::Patience longest_abort{10};
+constexpr TimeoutGuard::Seconds longest_start{300};
+constexpr TimeoutGuard::Seconds longest_abort{10};
 
-constexpr const char* ask_nccl = "NCCL_DEBUG=INFO tells more";
+constexpr const char* debug_hint = "NCCL_DEBUG=INFO tells more";
 
 std::string describe(ncclResult_t status) {
   const std::string_view detail = ncclGetLastError(nullptr);
-  return fmt::format("NCCL failed: {}; {}", ncclGetErrorString(status), detail.empty() ? ask_nccl : detail);
+  return fmt::format("NCCL failed: {}; {}", ncclGetErrorString(status), detail.empty() ? debug_hint : detail);
 }
 
-TimeoutGuard::Patience time_to_start() {
+TimeoutGuard::Seconds start_timeout() {
   const char* text = std::getenv("HEDDLE_NCCL_TIMEOUT");
   if (text == nullptr) return longest_start;
   int seconds = 0;
   if (*std::from_chars(text, text + std::strlen(text), seconds).ptr != '\0' || seconds < 1) {
     throw InputError("HEDDLE_NCCL_TIMEOUT is '{}', but must be a number of seconds, from 1", text);
   }
-  return TimeoutGuard::Patience(seconds);
+  return TimeoutGuard::Seconds(seconds);
 }
 
-/// What the user has set stands.
+/// The user's own variables take precedence.
 void configure_nccl() {
   setenv("NCCL_LAUNCH_ORDER_IMPLICIT", "1", 0);
   setenv("NCCL_ALGO", "Ring", 0);          // sums in a fixed order
@@ -60,55 +60,56 @@ void check(ncclResult_t status) {
   if (status != ncclSuccess) throw Error("{}", describe(status));
 }
 
-NcclLink::NcclLink(CudaDevice& device, const Communicator& ranks, int job_rank, JobAbort& job_abort)
+NcclCommunicator::NcclCommunicator(CudaDevice& device, const Communicator& ranks, int job_rank,
+                                   JobAbort& job_abort)
     : device_(device),
       job_abort_(job_abort),
       job_rank_(job_rank),
-      to_start_(time_to_start()),
-      to_abort_(std::min(to_start_, longest_abort)) {
+      start_timeout_(start_timeout()),
+      abort_timeout_(std::min(start_timeout_, longest_abort)) {
   configure_nccl();
   const TimeoutGuard deadline = start_deadline();
   check(ncclCommInitRank(&handle_, ranks.size(), id_from_first(ranks), ranks.rank()));
-  device_.watch(*this);
+  device_.add_health_check(*this);
   // The device's waits throw at a failure. But a host that has filled the GPU's queue is stuck in a launch.
-  guard_.emplace(job_abort_, to_abort_, [this] {
+  guard_.emplace(job_abort_, abort_timeout_, [this](double) {
     const std::string cause = failure();
     return cause.empty() ? cause : fmt::format("rank {}: {}", job_rank_, cause);
   });
 }
 
-NcclLink::~NcclLink() {
+NcclCommunicator::~NcclCommunicator() {
   guard_.reset();
-  device_.forget(*this);
+  device_.remove_health_check(*this);
   const std::string cause = failure();
   const bool orderly = cause.empty();
   // Closing and aborting both wait for other ranks. A rank that is unwinding from an error of its own must
   // live to report it, and the job ends then anyway.
   if (orderly && std::uncaught_exceptions() > 0) return;
-  const TimeoutGuard::Patience patience = orderly ? to_start_ : to_abort_;
+  const TimeoutGuard::Seconds timeout = orderly ? start_timeout_ : abort_timeout_;
   const TimeoutGuard deadline(
-      job_abort_, patience,
+      job_abort_, timeout,
       fmt::format("rank {}: NCCL did not {} within {:g} s{}{}", job_rank_, orderly ? "close" : "abort",
-                  patience.count(), cause.empty() ? "" : ", after ", cause));
+                  timeout.count(), cause.empty() ? "" : ", after ", cause));
   (void)(orderly ? ncclCommDestroy(handle_) : ncclCommAbort(handle_));
 }
 
-TimeoutGuard NcclLink::start_deadline() const {
+TimeoutGuard NcclCommunicator::start_deadline() const {
   return {
-      job_abort_, to_start_,
+      job_abort_, start_timeout_,
       fmt::format("rank {}: NCCL did not connect within {:g} s; NCCL_SOCKET_IFNAME must name a network that "
                   "all hosts share, and {}",
-                  job_rank_, to_start_.count(), ask_nccl)};
+                  job_rank_, start_timeout_.count(), debug_hint)};
 }
 
-std::string NcclLink::failure() const {
+std::string NcclCommunicator::failure() const {
   ncclResult_t state = ncclSuccess;
   const ncclResult_t asked = ncclCommGetAsyncError(handle_, &state);
   if (asked != ncclSuccess) return describe(asked);
   return state == ncclSuccess || state == ncclInProgress ? "" : describe(state);
 }
 
-void NcclLink::check_health() const {
+void NcclCommunicator::check_health() const {
   const std::string cause = failure();
   if (cause.empty()) return;
   // Another rank has failed, and it should be the one to say how.

@@ -1,4 +1,4 @@
-/// An NCCL communicator from its start to its end, at neither of which it may hang.
+/// Owns an NCCL communicator, with time-outs on its start and its end, and checks for its failures.
 #pragma once
 
 #include <nccl.h>
@@ -13,18 +13,18 @@ namespace heddle {
 
 void check(ncclResult_t status);
 
-class NcclLink final : public Watched {
+class NcclCommunicator final : public HealthCheck {
  public:
   /// All of `ranks` call this together. `job_rank` is for messages.
-  NcclLink(CudaDevice& device, const Communicator& ranks, int job_rank, JobAbort& job_abort);
-  ~NcclLink();
-  NcclLink(const NcclLink&) = delete;
-  NcclLink& operator=(const NcclLink&) = delete;
+  NcclCommunicator(CudaDevice& device, const Communicator& ranks, int job_rank, JobAbort& job_abort);
+  ~NcclCommunicator();
+  NcclCommunicator(const NcclCommunicator&) = delete;
+  NcclCommunicator& operator=(const NcclCommunicator&) = delete;
 
   ncclComm_t get() const { return handle_; }
   void check_health() const override;
 
-  /// Ends the job unless it is itself ended in the time that starting may take.
+  /// Ends the job unless the guard is destroyed within the time-out for starting.
   TimeoutGuard start_deadline() const;
 
  private:
@@ -34,8 +34,8 @@ class NcclLink final : public Watched {
   CudaDevice& device_;
   JobAbort& job_abort_;
   int job_rank_;
-  TimeoutGuard::Patience to_start_;  ///< and to part in good order
-  TimeoutGuard::Patience to_abort_;
+  TimeoutGuard::Seconds start_timeout_;  ///< and for an orderly end
+  TimeoutGuard::Seconds abort_timeout_;
   ncclComm_t handle_{};
   std::optional<TimeoutGuard> guard_;
 };

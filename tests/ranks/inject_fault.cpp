@@ -1,6 +1,6 @@
 /// A job in which one thing goes wrong that the program cannot be made to do on cue.
-/// Usage: mishap WHAT RANK FILE. A fatal end's message is added to FILE, which may be a pipe that nobody
-/// reads.
+/// Usage: inject_fault WHAT RANK FILE. A fatal end's message is added to FILE, which may be a pipe that
+/// nobody reads.
 #include <unistd.h>
 
 #include <csignal>
@@ -18,7 +18,7 @@ constexpr double timeout = 1;
 /// Beyond the limit for work that is stuck.
 constexpr auto very_long = 13s;
 
-void suffer(const std::string& what, const World& world) {
+void inject(const std::string& what, const World& world) {
   if (what == "block") pause();
   if (what == "freeze") (void)raise(SIGSTOP);
   if (what == "sleep") std::this_thread::sleep_for(3s);
@@ -39,7 +39,7 @@ void run(const std::string& what, const std::string& victim, const std::string& 
   world.set_task("the test");
   world.set_timeout(timeout);
   try {
-    if (is_victim) suffer(what, world);
+    if (is_victim) inject(what, world);
     if (what == "read") world.with_user([] { std::this_thread::sleep_for(very_long); });
     world.everyone().split(0).barrier();
     if (what == "freeze-last" && is_victim) (void)raise(SIGSTOP);
