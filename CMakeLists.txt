@@ -96,8 +96,8 @@ endfunction()
 program(heddle ${backend})
 include(launch/cmake/install.cmake)
 
-add_executable(product_rate EXCLUDE_FROM_ALL tests/bench/product_rate.cpp)
-target_link_libraries(product_rate PRIVATE dnnl)
+add_executable(gemm_peak EXCLUDE_FROM_ALL tests/bench/gemm_peak.cpp)
+target_link_libraries(gemm_peak PRIVATE dnnl)
 
 if(HEDDLE_TESTS)
   enable_testing()

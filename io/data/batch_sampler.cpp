@@ -40,7 +40,8 @@ GlobalBatch BatchSampler::next() {
   return batch;
 }
 
-/// No sentence outgrows the dataset's longest, which memory was reserved for, and no target a batch.
+/// Splitting makes no sentence longer than the dataset's longest, which memory was reserved for, and no
+/// target longer than a batch.
 BatchSampler::SampledPair BatchSampler::pair_at(size_t dataset, const DatasetPosition& position) {
   const Pair stored = shuffles_[dataset].at(position);
   const DataSource& data = shuffles_[dataset].data();
@@ -53,7 +54,7 @@ BatchSampler::SampledPair BatchSampler::pair_at(size_t dataset, const DatasetPos
   return {data.task.pose(std::move(split), here(masks_)), std::ssize(stored.target)};
 }
 
-/// The target tokens that the pass has yet to give: exactly, unless they fill two batches.
+/// The target tokens left in the epoch. The count is exact unless they fill two batches.
 int64_t BatchSampler::tokens_left() {
   const DataSource& data = shuffles_.front().data();
   const bool counted = data.tokens_are_counted && data.task.kind() != Task::Kind::spans;
@@ -76,7 +77,7 @@ int64_t BatchSampler::budget() {
   return last_two ? divide_up(left, 2) : batch_tokens_;
 }
 
-/// The multiples of the golden ratio fall evenly over [0, 1), so any run of pairs keeps close to the weights.
+/// The multiples of the golden ratio fall evenly over [0, 1), so any range of pairs follows the weights.
 size_t BatchSampler::next_dataset() {
   constexpr uint64_t golden_fraction = 0x9E3779B97F4A7C15;  // of 2^64
   uint64_t sampled = 0;

@@ -9,13 +9,14 @@ namespace heddle {
 
 struct GlobalBatch {
   std::vector<Pair> pairs;
-  DataCursor next;                    ///< after a pass's last pair, the start of the next pass
+  DataCursor next;                    ///< after an epoch's last pair, the start of the next epoch
   std::shared_ptr<const Corpus> ids;  ///< what the pairs view
 };
 
-/// Each pass over a supply visits every pair once, in an order of its own. A batch holds at most
-/// `batch_tokens` target tokens but at least one pair. Outside a mixture it never spans two passes, and a
-/// pass never ends in a sliver. All of that holds for the tokens as they are after splitting and the task.
+/// Each epoch of a dataset visits every pair once, in an order of its own. A batch holds at most
+/// `batch_tokens` target tokens but at least one pair. Outside a mixture it never spans two epochs, and the
+/// last two batches of an epoch are evened out so that neither is tiny. Tokens are counted after subword
+/// regularisation and the task.
 class BatchSampler {
  public:
   BatchSampler(std::vector<DataSource> sources, DataCursor cursor, int64_t batch_tokens, uint64_t seed);

@@ -75,8 +75,8 @@ class Cleaner {
   std::unordered_set<uint64_t> seen_;
 };
 
-/// A character that is spelled in bytes counts as one piece, or a script that the vocabulary lacks would seem
-/// three times as long as it is. An ideograph says as much as a word of several pieces, so on the shorter
+/// A character that is spelled in bytes counts as one token, or a script that the vocabulary lacks would seem
+/// three times as long as it is. An ideograph says as much as a word of several tokens, so on the shorter
 /// side it adds one.
 bool exceeds_ratio(Pair ids, const Vocabulary& vocabulary, double ratio) {
   const auto length = [&](std::span<const int32_t> side) {
@@ -100,7 +100,7 @@ Wording wording_of(Drop cause, const Cleaning& cleaning = {}) {
     case Drop::empty: return {"empty", "with an empty side"};
     case Drop::too_long:
       return {"too long",
-              fmt::format("with a side of more than {} pieces (--max-length)", cleaning.max_length)};
+              fmt::format("with a side of more than {} tokens (--max-length)", cleaning.max_length)};
     case Drop::invalid: return {"invalid", "invalid"};
     case Drop::copy: return {"copy", "untranslated"};
     case Drop::duplicate: return {"duplicate", "repeated"};

@@ -1,4 +1,4 @@
-/// Which training pairs are left out, and the list of them.
+/// Filters the training pairs, and lists those that are dropped.
 #pragma once
 
 #include <set>
@@ -10,14 +10,14 @@ namespace heddle {
 
 struct Cleaning {
   std::set<Drop> causes;     ///< of invalid, copy, duplicate, validation and ratio; the others always hold
-  int64_t max_length = 256;  ///< of a side, in pieces without EOS
-  double max_ratio = 3;      ///< of the longer side's pieces to the shorter's, with EOS
+  int64_t max_length = 256;  ///< of a side, in tokens without EOS
+  double max_ratio = 3;      ///< of the longer side's tokens to the shorter's, with EOS
   std::vector<std::string> excluded;  ///< files of sources
   /// Whether documents keep their line ends, tabs and indentation. By default they do if they have any.
   std::optional<bool> layout;
 };
 
-/// The text's pairs, with those dropped that can be told before they are encoded. `validation` has the
+/// The text's pairs, marked by the filters that need no tokens. `validation` has the
 /// sources of all validation sets.
 PairSource cleaned(const TextFiles& text, const Cleaning& cleaning, SentenceSet validation);
 

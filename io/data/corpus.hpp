@@ -13,12 +13,11 @@ namespace heddle {
 constexpr int32_t no_label = -1;
 
 /// As it is stored, both sides end in EOS, and text in one language is a target whose source is EOS alone. A
-/// pair views its corpus, and lasts until that grows or goes.
+/// pair views its corpus, and is valid until that grows or is destroyed.
 struct Pair {
   std::span<const int32_t> source;
   std::span<const int32_t> target;
-  std::span<const int32_t> masked_input =
-      {};  ///< a masked text, whose target then holds only the hidden pieces
+  std::span<const int32_t> masked_input = {};  ///< for masked LM; the target is then no_label where unmasked
 
   int64_t labels() const { return std::ssize(target) - std::ranges::count(target, no_label); }
 };

@@ -1,4 +1,4 @@
-/// How far training has come through its data. With the seed, this is all that a feed needs to go on.
+/// How far training has come through its data. With the seed, it is all that a loader needs to resume.
 #pragma once
 
 #include <vector>
@@ -10,13 +10,13 @@ namespace heddle {
 /// In one dataset.
 struct DatasetPosition {
   int64_t epoch = 0;
-  int64_t pairs = 0;   ///< consumed within the pass
+  int64_t pairs = 0;   ///< consumed within the epoch
   int64_t tokens = 0;  ///< the target tokens of those pairs, as they are stored
 
   friend bool operator==(const DatasetPosition&, const DatasetPosition&) = default;
 };
 
-/// The place in the first dataset, and in the others of a mixture. A default one is the start.
+/// The position in the first dataset, and in the others of a mixture. A default one is the start.
 struct DataCursor : DatasetPosition {
   std::vector<DatasetPosition> other_datasets;
 
@@ -25,7 +25,7 @@ struct DataCursor : DatasetPosition {
   friend bool operator==(const DataCursor&, const DataCursor&) = default;
 };
 
-/// The start of each dataset's next pass. Under another seed, a place part-way through one means nothing.
+/// The start of each dataset's next epoch. Under another seed, a position within one means nothing.
 inline DataCursor new_epoch(DataCursor cursor) {
   for (size_t i = 0; i <= cursor.other_datasets.size(); ++i) cursor.in(i) = {.epoch = cursor.in(i).epoch + 1};
   return cursor;

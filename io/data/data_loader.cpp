@@ -42,15 +42,16 @@ int64_t DataLoader::memory(const Mixture& mixture, int64_t batch_tokens) {
   for (size_t i = 0; i < mixture.datasets().size(); ++i) {
     const Dataset& dataset = mixture.datasets()[i];
     const Totals& totals = dataset.training_totals();
-    const Totals& posed = dataset.is_text() ? mixture.sampled_totals()[i] : totals;
+    const Totals& examples = dataset.is_text() ? mixture.sampled_totals()[i] : totals;
     const int64_t pair =
         divide_up(totals.source_tokens + totals.target_tokens, totals.pairs) * bytes_per_token +
         bytes_per_pair;
     // A window that moves is held three times.
     windows += pair * 3 * EpochShuffle::window_pairs;
     const int64_t tokens =
-        mixture.datasets().size() > 1 ? batch_tokens : std::min(batch_tokens, posed.target_tokens);
-    largest_batch = std::max(largest_batch, pair * divide_up(tokens, posed.target_tokens / posed.pairs));
+        mixture.datasets().size() > 1 ? batch_tokens : std::min(batch_tokens, examples.target_tokens);
+    largest_batch =
+        std::max(largest_batch, pair * divide_up(tokens, examples.target_tokens / examples.pairs));
   }
   // The caller holds the batch that it trains on, and the next.
   return windows + (batches_ahead + 2) * largest_batch;

@@ -1,4 +1,4 @@
-/// Batches that a thread draws ahead of training.
+/// Prefetches batches on a background thread.
 #pragma once
 
 #include <condition_variable>
@@ -14,7 +14,7 @@ namespace heddle {
 /// The thread calls neither HDF5 nor MPI.
 class DataLoader {
  public:
-  /// The mixture need not outlive the feed. The number of threads that read changes no batch.
+  /// The mixture need not outlive the loader. The number of threads that read changes no batch.
   DataLoader(const Mixture& mixture, const DataCursor& cursor, int64_t batch_tokens, uint64_t seed,
              int readers = 1)
       : DataLoader(BatchSampler(mixture.data_sources(), cursor, batch_tokens, seed), readers) {}
@@ -23,7 +23,7 @@ class DataLoader {
   /// Once the batches before it are taken, throws whatever stopped the thread.
   GlobalBatch next();
 
-  /// About the most host memory that a feed holds, in bytes.
+  /// About the most host memory that a loader holds, in bytes.
   static int64_t memory(const Mixture& mixture, int64_t batch_tokens);
 
  private:

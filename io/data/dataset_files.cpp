@@ -27,7 +27,7 @@ namespace {
 
 constexpr Format index_format{"dataset index", 1, Format::Checksums::whole_file};
 constexpr Format shard_format{"dataset shard", 1, Format::Checksums::per_chunk};
-/// A directory needs arrays that are not cut into chunks.
+/// An offset index needs arrays that are not cut into chunks.
 constexpr Format unchunked_shard_format{shard_format.kind, shard_format.version, Format::Checksums::external};
 
 /// Version 2 has text with layout. It is written only for such text, and both versions are read.

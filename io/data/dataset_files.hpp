@@ -25,7 +25,7 @@ struct TextPair {
 struct DataShard {
   FileDigest digest;
   int64_t pairs = 0;
-  std::optional<OffsetIndex> offset_index;  ///< without one, the shard can only be read whole
+  std::optional<OffsetIndex> offset_index;  ///< validation shards have none, and are read whole
 };
 
 /// The training pairs, or a set of validation pairs.
@@ -36,7 +36,7 @@ struct Split {
   /// Writes one more shard, `NAME-00000.h5` and so on. `text` is empty, or the same pairs as typed.
   void add_shard(const fs::path& folder, std::string_view name, const Corpus& pairs,
                  std::span<const TextPair> text = {});
-  /// The same, for pairs that are to be read singly.
+  /// The same with an offset index, for random access.
   void add_indexed_shard(const fs::path& folder, std::string_view name, const Corpus& pairs);
 };
 

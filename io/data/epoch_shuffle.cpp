@@ -54,7 +54,7 @@ Pair EpochShuffle::at(const DatasetPosition& position) {
 void EpochShuffle::move_window(const DatasetPosition& position) {
   const Range all{0, data_.totals.pairs};
   if (!all.contains(position.pairs))
-    throw Error("cannot draw a batch at pair {} of {}", position.pairs, all.size());
+    throw Error("cannot begin a batch at pair {} of {}", position.pairs, all.size());
   const Range window = intersect({position.pairs, position.pairs + window_pairs}, all);
   std::vector<int64_t> places(window.size());
   std::iota(places.begin(), places.end(), window.begin);

@@ -1,4 +1,4 @@
-/// A dataset's pairs in the order of its passes, of which only a window is in memory.
+/// Shuffles a dataset anew for each epoch, with only a window of its pairs in memory.
 #pragma once
 
 #include <functional>
@@ -14,10 +14,10 @@ namespace heddle {
 struct DataSource {
   Totals totals;
   std::function<Corpus(std::span<const int64_t> ascending)> fetch;
-  double weight = 1;               ///< in a mixture, pairs are drawn in proportion to it
-  SubwordSampler subword_sampler;  ///< of the pairs as they are drawn
+  double weight = 1;               ///< in a mixture, pairs are sampled in proportion to it
+  SubwordSampler subword_sampler;  ///< applied to each pair as it is sampled
   bool tokens_are_counted = true;  ///< or else estimated, in the totals
-  Task task = {};                  ///< what is made of them after that
+  Task task = {};                  ///< applied after that
 };
 
 /// A share of the pairs, and at least one. They are picked at random but by no run's seed, and a larger
@@ -25,7 +25,7 @@ struct DataSource {
 DataSource fraction_of(DataSource whole, double fraction);
 Totals fraction_of(Totals whole, double fraction);
 
-/// Each pass is a permutation of all the pairs, so the window's size has no part in the order.
+/// Each epoch is a permutation of all the pairs, so the window's size has no part in the order.
 class EpochShuffle {
  public:
   static constexpr int64_t window_pairs = 4096;
@@ -34,7 +34,7 @@ class EpochShuffle {
 
   const DataSource& data() const { return data_; }
 
-  /// The pair that comes next at this bookmark. It lasts until the next call.
+  /// The pair that comes next at this position. The view is valid until the next call.
   Pair at(const DatasetPosition& position);
 
  private:
@@ -43,7 +43,7 @@ class EpochShuffle {
   DataSource data_;
   Random key_;
   int64_t epoch_ = 0;
-  Range window_;  ///< of that pass's places
+  Range window_;  ///< of positions in that epoch
   Corpus pairs_;  ///< the window's
 };
 

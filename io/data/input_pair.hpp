@@ -16,7 +16,7 @@ struct InputPair {
   size_t file = 0;  ///< among those that are read as one
   Drop drop = Drop::none;
   std::string detail;  ///< of that cause
-  int64_t count = 1;   ///< of the pairs that it stands for: more than one only for a run of blank ones
+  int64_t count = 1;   ///< of the pairs that it stands for: more than one only for consecutive blank ones
 
   bool kept() const { return drop == Drop::none; }
 };

@@ -9,7 +9,7 @@ namespace heddle {
 
 namespace {
 
-/// Judged by pairs from all over the supply.
+/// Estimated from evenly spaced pairs.
 Totals totals_as_sampled(const DataSource& data) {
   constexpr int64_t sample_pairs = 2048;
   Totals totals = data.totals;
@@ -29,10 +29,10 @@ Totals totals_as_sampled(const DataSource& data) {
   grow(totals.target_tokens, sample.targets());
   if (data.task.kind() == Task::Kind::translation) return totals;
 
-  const Corpus posed = data.task.pose_for_good(sample);
-  totals.source_tokens = scaled(totals.target_tokens, posed.source_tokens(), sample.targets());
-  totals.target_tokens =
-      std::max<int64_t>(totals.pairs, scaled(totals.target_tokens, posed.target_tokens(), sample.targets()));
+  const Corpus examples = data.task.pose_for_good(sample);
+  totals.source_tokens = scaled(totals.target_tokens, examples.source_tokens(), sample.targets());
+  totals.target_tokens = std::max<int64_t>(
+      totals.pairs, scaled(totals.target_tokens, examples.target_tokens(), sample.targets()));
   return totals;
 }
 
@@ -76,11 +76,12 @@ void Mixture::set_weights(std::span<const double> weights) {
   shares_ = std::move(shares);
 }
 
-void Mixture::set_sampling(double fraction, double split_chance, Task task) {
+void Mixture::set_sampling(double fraction, double split_probability, Task task) {
   fraction_ = fraction;
   task_ = std::move(task);
-  subword_sampler_ =
-      split_chance > 0 ? SubwordSampler(parents_of_pieces(vocabulary()), split_chance) : SubwordSampler();
+  subword_sampler_ = split_probability > 0
+                         ? SubwordSampler(parents_of_pieces(vocabulary()), split_probability)
+                         : SubwordSampler();
   sampled_totals_.clear();
   if (subword_sampler_.splits() || task_.kind() != Task::Kind::translation) {
     for (const DataSource& data : data_sources()) sampled_totals_.push_back(totals_as_sampled(data));
@@ -115,9 +116,9 @@ double Mixture::source_share() const {
   double target = 0;
   for (size_t i = 0; i < datasets_.size(); ++i) {
     const Totals& totals = sampled_totals_[i];
-    const double chance_of_a_pair = shares_[i] / static_cast<double>(totals.pairs);
-    source += chance_of_a_pair * static_cast<double>(totals.source_tokens);
-    target += chance_of_a_pair * static_cast<double>(totals.target_tokens);
+    const double probability_of_a_pair = shares_[i] / static_cast<double>(totals.pairs);
+    source += probability_of_a_pair * static_cast<double>(totals.source_tokens);
+    target += probability_of_a_pair * static_cast<double>(totals.target_tokens);
   }
   return source / target;
 }

@@ -14,21 +14,21 @@ struct ValidationSet {
 
 class Mixture {
  public:
-  /// Reads no tokens. Until it is weighed, each dataset counts for as many pairs as it has.
+  /// Reads no tokens. Until weights are set, each dataset's weight is its number of pairs.
   explicit Mixture(std::span<const fs::path> folders);
 
-  /// Sets each dataset's share of the pairs that are drawn: a positive number for each, or none at all.
+  /// Sets each dataset's share of the pairs that are sampled: a positive number for each, or none at all.
   void set_weights(std::span<const double> weights);
 
-  /// Has this `fraction` of each dataset drawn from, the pieces split with this chance as they are drawn, and
-  /// this task posed on text in one language. Either of the last two reads a sample.
-  void set_sampling(double fraction, double split_chance, Task task = {});
+  /// Samples from this `fraction` of each dataset, with this probability of subword regularisation, and
+  /// applies the task to monolingual text. With either of the last two, it reads a sample.
+  void set_sampling(double fraction, double split_probability, Task task = {});
 
   std::span<const Dataset> datasets() const { return datasets_; }
   /// They add up to 1.
   std::span<const double> shares() const { return shares_; }
 
-  /// All have the same pieces. It keeps layout if any does, unless there are pairs, which are single lines.
+  /// All have the same tokens. It keeps layout if any does, unless there are pairs, which are single lines.
   const Vocabulary& vocabulary() const;
   /// The datasets' fingerprints in order, with + between them. The weights have no part in it.
   std::string fingerprint() const;
@@ -36,11 +36,11 @@ class Mixture {
   Totals training_totals() const;
   /// Of all their validation sets.
   Totals validation_totals() const;
-  /// What a pass over each dataset is expected to give, or over its fraction, as it is drawn.
+  /// The expected totals of one epoch of each dataset, as `set_sampling` has changed them.
   std::span<const Totals> sampled_totals() const { return sampled_totals_; }
   /// The source tokens that a batch is expected to hold for each target token.
   double source_share() const;
-  /// The pairs drawn up to the cursor, as a multiple of those that are drawn from.
+  /// The pairs sampled up to the cursor, divided by those of one epoch of all datasets.
   double epochs(DataCursor cursor) const;
 
   /// The first is the main one. Those of the second dataset are named data2.NAME, and so on.

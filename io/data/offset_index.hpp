@@ -1,4 +1,5 @@
-/// A table in a shard by which any one pair is read and checked, with three small reads and without HDF5.
+/// A shard's offset index, by which any one pair is read and checked with three small reads and without HDF5.
+/// Its name in the files is `directory`.
 #pragma once
 
 #include "io/data/corpus.hpp"
@@ -7,11 +8,11 @@
 namespace heddle {
 
 /// Row i holds pair i's offsets into the source and the target tokens, and its checksum. A last row holds
-/// the ends. This is what the index records of the table.
+/// the ends. The dataset's index holds this struct, which says where those rows are.
 struct OffsetIndex {
   static constexpr int64_t columns = 3;
 
-  int64_t rows = 0;     ///< the byte of the file at which the table starts
+  int64_t rows = 0;     ///< the byte of the file at which the rows start
   int64_t sources = 0;  ///< the same for the source tokens
   int64_t targets = 0;
   uint64_t key = 0;  ///< seeds the checksums, so that no other shard's pair passes for one of this

@@ -12,7 +12,7 @@ namespace heddle {
 
 namespace {
 
-/// Without those of packing, in lower case.
+/// In lower case, and without those of compression, such as .gz.
 std::string extension_of(const fs::path& path) {
   constexpr std::array compressions{".gz", ".xz", ".bz2", ".zst", ".zstd", ".lz4", ".zip", ".tar", ".tgz"};
   const std::string last = lower_case(path.extension().string());

@@ -8,7 +8,7 @@
 
 namespace heddle {
 
-/// What is left open is told from the text, and a note says what was found.
+/// How to read a table. Whatever is not set is detected from the text, and a note says what was found.
 struct TableForm {
   std::string source_column;  ///< a heading, a JSON key, a language or a number from 1; both or neither
   std::string target_column;

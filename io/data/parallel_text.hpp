@@ -15,7 +15,7 @@ class ParallelText {
 
   /// The next pair as it was typed, or false at the end. The blank lines that end a text make no pairs.
   /// Throws an InputError with both counts if the sides differ in length, both with those lines and without
-  /// them. After a thousand blank pairs, each run of them comes as one pair with a count.
+  /// them. After a thousand blank pairs, consecutive ones come as one pair with a count.
   bool next(InputPair& pair);
 
  private:

@@ -1,4 +1,4 @@
-/// A shuffled order that takes no memory, so that any place in a pass is reached at once.
+/// A random permutation that is computed and not stored, so that any position in an epoch is reached at once.
 #pragma once
 
 #include <bit>

@@ -1,4 +1,4 @@
-/// When two texts count as the same.
+/// Hashes of normalised text, for finding duplicates and overlap.
 #pragma once
 
 #include <cstdint>

@@ -1,6 +1,6 @@
 #include "io/data/shard_reader.hpp"
 
-#include "io/data/parallel_corpus.hpp"
+#include "io/data/corpus_in_parallel.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {

@@ -1,4 +1,4 @@
-/// Picks pairs out of a split's shards by their numbers. It makes no HDF5 call, so any one thread may use it.
+/// Random access to the pairs of a split's shards. It makes no HDF5 call, so any one thread may use it.
 #pragma once
 
 #include <memory>
@@ -9,12 +9,12 @@ namespace heddle {
 
 class ShardReader {
  public:
-  /// The shards must have directories. The first `kept_open` stay open between calls, since opening a file
+  /// The shards must have offset indexes. The first `kept_open` stay open between calls, since opening a file
   /// is a round trip on Lustre and NFS.
   ShardReader(fs::path folder, Split split, int64_t kept_open);
 
-  /// On all threads of the caller's team. The numbers must ascend. A damaged pair is an InputError that names
-  /// its file.
+  /// Reads on all of the caller's OpenMP threads. The numbers must ascend. A damaged pair is an InputError
+  /// that names its file.
   Corpus read(std::span<const int64_t> numbers);
 
  private:

@@ -3,7 +3,7 @@
 #include <boost/algorithm/string/trim.hpp>
 #include <utility>
 
-#include "io/data/encoding.hpp"
+#include "io/data/encode_pairs.hpp"
 #include "io/data/unknown_tokens.hpp"
 #include "io/text/task_prefix.hpp"
 #include "io/text/unicode.hpp"

@@ -49,7 +49,7 @@ StagedDataset::StagedDataset(const fs::path& out)
   make_writable_folder(out_);
   require_dataset_or_nothing(out_);
   make_writable_folder(folder_);
-  // A killed process's draft is simply written over.
+  // What a killed process has staged is simply overwritten.
   if (lock_.emplace(folder_ / "lock", File::Mode::update).try_lock() == File::Lock::held_by_another) {
     throw InputError("another process is preparing {}", out_.string());
   }

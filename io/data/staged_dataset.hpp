@@ -1,4 +1,5 @@
-/// A dataset in the making. It grows in a hidden folder inside its destination, which may be a mount point.
+/// Writes a dataset into a hidden staging folder and then moves it into place. That folder is inside the
+/// destination, which may be a mount point.
 #pragma once
 
 #include <optional>
@@ -11,7 +12,7 @@ class StagedDataset {
  public:
   /// Refuses a destination that holds anything but a dataset, or that another process is preparing.
   explicit StagedDataset(const fs::path& out);
-  /// Removes the draft, and the destination too if it was made for a draft that was never published.
+  /// Removes the staging folder, and also the destination if that is new and nothing was published.
   ~StagedDataset();
   StagedDataset(const StagedDataset&) = delete;
   StagedDataset& operator=(const StagedDataset&) = delete;

@@ -1,4 +1,4 @@
-/// Subword sampling: spells a sentence in smaller pieces at random, by undoing some of BPE's merges.
+/// Subword regularisation: splits a sentence into smaller tokens at random, by undoing some of BPE's merges.
 #pragma once
 
 #include "io/text/merges.hpp"
@@ -10,18 +10,18 @@ class SubwordSampler {
  public:
   /// One that splits nothing.
   SubwordSampler() = default;
-  SubwordSampler(std::vector<std::optional<Parents>> parents, double chance)
-      : parents_(std::move(parents)), chance_(chance) {}
+  SubwordSampler(std::vector<std::optional<Parents>> parents, double probability)
+      : parents_(std::move(parents)), probability_(probability) {}
 
-  bool splits() const { return chance_ > 0; }
+  bool splits() const { return probability_ > 0; }
 
-  /// By that chance each piece becomes its parents, and each of those likewise. Splitting ends once the
-  /// sentence has `most` pieces.
-  std::vector<int32_t> split(std::span<const int32_t> pieces, Random key, int64_t most) const;
+  /// Replaces each token by its two parents with that probability, and then those likewise. Splitting ends
+  /// once the sentence has `most` tokens.
+  std::vector<int32_t> split(std::span<const int32_t> tokens, Random key, int64_t most) const;
 
  private:
-  std::vector<std::optional<Parents>> parents_;  ///< of each piece
-  double chance_ = 0;
+  std::vector<std::optional<Parents>> parents_;  ///< of each token id
+  double probability_ = 0;
 };
 
 }  // namespace heddle

@@ -33,9 +33,9 @@ Corpus sample_of(const DataSource& data) {
 
 /// None unless a tenth of the pairs have one, since a few sources of any corpus begin with such a word.
 std::set<std::string> tags_in(const Corpus& sample, const Vocabulary& vocabulary, size_t prefix) {
-  constexpr size_t opening_pieces = 32;
+  constexpr size_t opening_tokens = 32;
   const auto tags_of = [&](std::span<const int32_t> ids) {
-    return leading_tags(vocabulary.decode(ids.first(std::min(ids.size(), opening_pieces))));
+    return leading_tags(vocabulary.decode(ids.first(std::min(ids.size(), opening_tokens))));
   };
   std::set<std::string> tags;
   int64_t tagged = 0;
@@ -78,7 +78,7 @@ std::optional<TrainingRecord> training_record_of(const Mixture& data) {
     std::vector<int64_t> sources;
     std::vector<double> ratios;
     for (int64_t k = 0; k < sample.size(); ++k) {
-      // A model that was shown split pieces may write them.
+      // A model that was trained with subword regularisation may write the smaller tokens.
       const int64_t target =
           std::ssize(data_sources[i].subword_sampler.split(sample[k].target, Random(0).at(k), longest)) - 1;
       sources.push_back(std::max<int64_t>(1, std::ssize(sample[k].source) - 1 - prefix));

@@ -1,4 +1,4 @@
-/// What a model records of the data that it was trained on, so that decoding needs no flag to suit it.
+/// What a model records of the data that it was trained on, from which decoding takes its defaults.
 #pragma once
 
 #include <optional>
@@ -10,7 +10,7 @@
 
 namespace heddle {
 
-/// Lengths are in pieces, without the prefix and EOS.
+/// Lengths are in tokens, without the prefix and EOS.
 struct TrainingRecord {
   /// What a target may have beyond `length_ratio` times its source, since short pairs vary most.
   static constexpr int64_t slack = 25;
@@ -23,14 +23,15 @@ struct TrainingRecord {
   bool has_line_ends = false;
 };
 
-/// From a sample that no seed or layout changes. Text in one language has a record only if it has line ends.
+/// Estimated from a fixed sample, which no seed or layout changes. Monolingual text has a record only if it
+/// has line ends.
 std::optional<TrainingRecord> training_record_of(const Mixture& data);
 
 /// The record that suits both models of an ensemble. It has only the prefixes that both know.
 std::optional<TrainingRecord> common_record(const std::optional<TrainingRecord>& a,
                                             const std::optional<TrainingRecord>& b);
 
-/// No record is no text.
+/// Empty if there is no record.
 std::string to_json_text(const std::optional<TrainingRecord>& record);
 std::optional<TrainingRecord> training_record_from(const std::string& text, const std::string& origin);
 

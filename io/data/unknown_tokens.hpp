@@ -1,4 +1,4 @@
-/// How much of a text a vocabulary cannot spell.
+/// Counts the share of a text that is encoded as the unknown token.
 #pragma once
 
 #include <array>

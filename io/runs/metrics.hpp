@@ -46,7 +46,7 @@ struct StepMetrics {
   int64_t peak_bytes = 0;  ///< of the rank that has held most
   std::vector<ValidationScores> validation;
   bool skipped = false;          ///< no update was made
-  std::optional<double> epochs;  ///< over the data, by the end of the step
+  std::optional<double> epochs;  ///< by the end of the step; its key is "passes"
 };
 
 /// A step's line.

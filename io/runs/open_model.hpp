@@ -1,4 +1,4 @@
-/// What a command means by MODEL.
+/// Opens a command's MODEL argument, which may be a model.h5, a checkpoint or a run.
 #pragma once
 
 #include "io/models/stored_model.hpp"

@@ -5,7 +5,7 @@
 
 namespace heddle {
 
-// The keys that every data.json has.
+// The keys that every data.json has. The first release wrote no others.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DataOverview, fingerprint, validation, vocabulary, sources, references)
 
 void write_overview(const RunFolder& run, const DataOverview& overview) {

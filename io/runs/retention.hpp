@@ -28,7 +28,7 @@ std::vector<int64_t> averaged_steps(std::span<const int64_t> steps, const Retent
 /// Those of the steps that are not after `last`.
 std::span<const int64_t> steps_up_to(std::span<const int64_t> steps, int64_t last);
 
-/// What may be deleted, ascending: never the newest `keep`, a keepsake, or what averaging needs wherever
+/// What may be deleted, ascending: never the newest `keep`, a pinned one, or what averaging needs wherever
 /// training may end.
 std::vector<int64_t> prunable_steps(std::span<const int64_t> steps, const Retention& retention,
                                     const PinnedCheckpoints& pinned = {});

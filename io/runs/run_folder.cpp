@@ -26,7 +26,7 @@ int64_t step_in(const std::string& name, std::string_view state) {
   return step;
 }
 
-/// Of step-N.txt and step-N.SET.txt, or of a draft of one. Any other name gives 0.
+/// Of step-N.txt and step-N.SET.txt, or of a staged copy of one. Any other name gives 0.
 int64_t step_of_translations(const std::string& name) {
   const int64_t step = step_in(name, finished);
   const bool is_text = name.ends_with(".txt") || name.find(".txt.unfinished-") != std::string::npos;

@@ -1,4 +1,4 @@
-/// The files of a training run, and the moves that keep them whole whenever the job is killed.
+/// The files of a training run, and the renames that keep them complete whenever the job is killed.
 #pragma once
 
 #include <optional>
@@ -53,7 +53,7 @@ class RunFolder {
   void link_best(int64_t step) const;
   /// Deletes what killed saves and removals left.
   void remove_leftovers() const;
-  /// Removes the folder if it holds no more than a claim put there. It never throws.
+  /// Removes the folder if it holds only what locking it has put there. It never throws.
   void remove_if_unused() const;
 
   void write_config(std::string_view text) const { write_atomically(config_file(), text); }

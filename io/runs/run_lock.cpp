@@ -12,7 +12,7 @@ namespace heddle {
 
 namespace {
 
-constexpr std::chrono::milliseconds between_tries{50};
+constexpr std::chrono::milliseconds between_attempts{50};
 
 File open_lock(const RunFolder& run) {
   make_writable_folder(run.path());
@@ -33,8 +33,8 @@ InputError in_use(const fs::path& folder, std::string_view holder) {
 RunLock::RunLock(const fs::path& folder, std::chrono::milliseconds patience)
     : file_(open_lock(RunFolder(folder))) {
   File::Lock lock = file_.try_lock();
-  for (; lock == File::Lock::held_by_another && patience.count() > 0; patience -= between_tries) {
-    std::this_thread::sleep_for(between_tries);
+  for (; lock == File::Lock::held_by_another && patience.count() > 0; patience -= between_attempts) {
+    std::this_thread::sleep_for(between_attempts);
     lock = file_.try_lock();
   }
   std::array<char, 512> opening{};

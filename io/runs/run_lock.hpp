@@ -1,4 +1,4 @@
-/// One job's claim on a run's folder, which ends with the job however that ends.
+/// A lock on a run's folder, which is released however the job ends.
 #pragma once
 
 #include <chrono>

@@ -1,4 +1,4 @@
-/// A run's status.json: the last word of its last job.
+/// A run's status.json: the state that its last job has reported.
 #pragma once
 
 #include <thread>
@@ -20,10 +20,10 @@ struct Status {
 
 std::string name_of(Status::State state);
 
-/// This process's word.
+/// With this process's job, host and id.
 Status own_status(Status::State state, const std::string& cause = "");
 
-/// No run should end for want of it, so a failure only warns.
+/// A failure only warns, since it should not end a run.
 void write_status(const RunFolder& run, const Status& status);
 
 /// Nothing if the file is missing or damaged.
@@ -40,7 +40,7 @@ std::jthread keep_status_fresh(const RunFolder& run,
 /// keep theirs to one host and others have none.
 bool is_alive(const RunFolder& run, const Status& status);
 
-/// As things stand: a job that was killed has not said so, nor has one that is still starting.
+/// The file, corrected by the lock: a job that was killed or is still starting has not updated it.
 std::optional<Status> current_status(const RunFolder& run);
 
 }  // namespace heddle

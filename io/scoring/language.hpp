@@ -1,4 +1,4 @@
-/// Tells from their scripts the languages whose words spaces do not set apart.
+/// Detects, by script, the languages that have no spaces between words.
 #pragma once
 
 #include <span>

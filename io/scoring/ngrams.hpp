@@ -16,7 +16,7 @@ using Lines = std::vector<std::string>;
 /// Throws unless there is at least one reference, and each has a line for every hypothesis.
 void check_aligned(const Lines& hypotheses, std::span<const Lines> references);
 
-/// How often each run of n symbols occurs. The keys point into the symbols.
+/// How often each n-gram occurs. The keys point into the symbols.
 using Ngrams = std::unordered_map<std::u32string_view, int64_t>;
 
 Ngrams ngrams_of(std::u32string_view symbols, int64_t n);

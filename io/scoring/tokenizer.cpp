@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/string/replace.hpp>
+#include <boost/algorithm/string/trim.hpp>
 
 #include "io/scoring/language.hpp"
 #include "io/scoring/mecab.hpp"
@@ -46,25 +48,6 @@ bool is_chinese(char32_t letter) {
                              [&](auto range) { return letter >= range.first && letter <= range.second; });
 }
 
-View without_trailing_space(View text) {
-  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
-  return text;
-}
-
-View stripped(View text) {
-  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
-  return without_trailing_space(text);
-}
-
-void replace_all(Text& text, View from, View to) {
-  Text result;
-  View rest = text;
-  for (size_t at = 0; (at = rest.find(from)) != View::npos; rest.remove_prefix(at + from.size())) {
-    result.append(rest.substr(0, at)).append(to);
-  }
-  text = std::move(result.append(rest));
-}
-
 Text set_apart(View text, bool (*chosen)(char32_t)) {
   Text result;
   for (const char32_t letter : text) result += chosen(letter) ? Text{' ', letter, ' '} : Text{letter};
@@ -97,11 +80,11 @@ Text space_ascii_punctuation(View line) {
 }
 
 Text space_as_13a(Text text) {
-  replace_all(text, U"<skipped>", U"");
-  replace_all(text, U"&quot;", U"\"");
-  replace_all(text, U"&amp;", U"&");
-  replace_all(text, U"&lt;", U"<");
-  replace_all(text, U"&gt;", U">");
+  boost::replace_all(text, U"<skipped>", U"");
+  boost::replace_all(text, U"&quot;", U"\"");
+  boost::replace_all(text, U"&amp;", U"&");
+  boost::replace_all(text, U"&lt;", U"<");
+  boost::replace_all(text, U"&gt;", U">");
   return space_ascii_punctuation(U' ' + text + U' ');
 }
 
@@ -127,10 +110,14 @@ std::vector<Text> LineTokenizer::tokenize(std::string_view line) const {
     case Tokenizer::none: break;
     case Tokenizer::v13a: text = space_as_13a(std::move(text)); break;
     case Tokenizer::characters: text = set_apart(text, [](char32_t) { return true; }); break;
-    case Tokenizer::zh: text = space_ascii_punctuation(set_apart(stripped(text), is_chinese)); break;
-    case Tokenizer::intl: text = space_as_intl(without_trailing_space(text)); break;
+    case Tokenizer::zh:
+      text = space_ascii_punctuation(set_apart(boost::trim_copy_if(text, is_space), is_chinese));
+      break;
+    case Tokenizer::intl: text = space_as_intl(boost::trim_right_copy_if(text, is_space)); break;
     case Tokenizer::ja_mecab:
-    case Tokenizer::ko_mecab: text = code_points(mecab_->with_spaces(utf8(stripped(text)))); break;
+    case Tokenizer::ko_mecab:
+      text = code_points(mecab_->with_spaces(utf8(boost::trim_copy_if(text, is_space))));
+      break;
   }
   const std::vector<View> words = words_of(text);
   return {words.begin(), words.end()};

@@ -45,11 +45,11 @@ struct FileDigest {
 void to_json(nlohmann::json& json, const FileDigest& digest);
 void from_json(const nlohmann::json& json, FileDigest& digest);
 
-/// A sealed file opens with a block of this size that holds the checksum of the rest.
+/// An embedded checksum is a block of this size at the start of a file, which covers the rest of it.
 constexpr int64_t embedded_checksum_bytes = 512;
 
 void embed_checksum(const fs::path& file);
-/// Whether the file was sealed, whatever has happened to it since.
+/// Whether the file begins with such a block, matching or not.
 bool has_embedded_checksum(const fs::path& file);
 bool embedded_checksum_matches(const fs::path& file);
 

@@ -59,7 +59,7 @@ inline fs::path full_path(const fs::path& path) {
   return (fs::absolute(path) / "").lexically_normal().parent_path();
 }
 
-/// The folder that a link points to now, or else the path itself. A run's link to its best checkpoint moves.
+/// The folder that a link points to now, or else the path itself. A run's `best` link moves.
 fs::path follow_folder_link(const fs::path& path);
 
 /// Makes an output folder and its parents. One that cannot be made or written to is an InputError.
@@ -83,7 +83,7 @@ class StagedFile {
   const fs::path& target() const { return target_; }
   void publish() const;
 
-  /// Deletes the drafts of `target` that killed processes left.
+  /// Deletes the staged copies of `target` that killed processes left.
   static void remove_leftovers(const fs::path& target);
 
  private:

@@ -11,12 +11,12 @@
 
 namespace heddle {
 
-/// A kind of file. Its metadata always has HDF5's own checksums; `guard` says what covers the rest.
+/// A kind of file. Its metadata always has HDF5's own checksums; `checksums` says what covers the rest.
 struct Format {
   enum class Checksums {
     external,    ///< nothing inside it: an index holds its checksum
     per_chunk,   ///< Fletcher-32 on each chunk, so that any part can be checked and other tools can edit it
-    whole_file,  ///< a checksum of every byte, checked on opening
+    whole_file,  ///< an embedded checksum of every byte, checked on opening
   };
 
   std::string_view kind;
@@ -152,7 +152,7 @@ inline TensorShard alone(const TensorShard& shard) {
   return whole(shard.name, shape);
 }
 
-/// A tensor as runs of whole rows of about a megabyte, which are its chunks in a file.
+/// A tensor as blocks of whole rows of about a megabyte, which are its chunks in a file.
 std::vector<TensorShard> row_blocks(const TensorShard& tensor);
 
 }  // namespace heddle

@@ -21,7 +21,7 @@ void require_same_shape(const fs::path& file, const TensorShard& stored, const T
 Hdf5Reader::Hdf5Reader(const fs::path& path, const Format& format)
     : calls_(path, Hdf5Calls::Purpose::reading) {
   require_regular_file(path);
-  // The seal comes first, so that HDF5 never parses a sealed file's damage.
+  // The embedded checksum is checked first, so that HDF5 never parses a damaged file that has one.
   const bool self_checked = format.checksums == Format::Checksums::whole_file && has_embedded_checksum(path);
   if (self_checked && !embedded_checksum_matches(path)) {
     throw InputError("{} is corrupt or cut short: its checksum does not match", path.string());

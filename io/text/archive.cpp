@@ -41,8 +41,11 @@ std::optional<std::string> next_file(archive* reader, int& status) {
 
 class ArchiveSource : public ByteSource {
  public:
-  ArchiveSource(std::unique_ptr<ByteSource> packed, std::string_view format, fs::path path)
-      : packed_(std::move(packed)), format_(format), path_(std::move(path)), reader_(reader_of_format()) {}
+  ArchiveSource(std::unique_ptr<ByteSource> compressed, std::string_view format, fs::path path)
+      : compressed_(std::move(compressed)),
+        format_(format),
+        path_(std::move(path)),
+        reader_(reader_of_format()) {}
 
  private:
   bool holds_files() const { return format_ == "zip" || format_ == "tar"; }
@@ -57,12 +60,12 @@ class ArchiveSource : public ByteSource {
   /// libarchive cannot tell whether it would wait.
   bool can_fetch_by(Deadline /*deadline*/) const override { return true; }
 
-  std::string member() const override { return holds_files() ? member_.value_or("") : packed_->member(); }
+  std::string member() const override { return holds_files() ? member_.value_or("") : compressed_->member(); }
 
   static la_ssize_t read_callback(archive* /*reader*/, void* self, const void** bytes) {
     auto& source = *static_cast<ArchiveSource*>(self);
-    for (source.input_.clear(); source.input_.empty() && !source.packed_->ended();)
-      source.input_ = source.packed_->read();
+    for (source.input_.clear(); source.input_.empty() && !source.compressed_->ended();)
+      source.input_ = source.compressed_->read();
     if (const size_t last = source.input_.find_last_not_of('\0'); last != std::string::npos)
       source.end_of_data_ = source.bytes_given_ + static_cast<int64_t>(last) + 1;
     source.bytes_given_ += std::ssize(source.input_);
@@ -107,10 +110,10 @@ class ArchiveSource : public ByteSource {
     if (status != ARCHIVE_EOF) end_at_damage();
     // The checksum of a compressed tar comes after the tar's own end.
     const int64_t consumed = archive_filter_bytes(reader_.get(), -1);
-    for (const void* rest = nullptr; !packed_->ended();) read_callback(nullptr, this, &rest);
+    for (const void* rest = nullptr; !compressed_->ended();) read_callback(nullptr, this, &rest);
     // libarchive takes a damaged opening of a later bzip2 or lz4 stream for the end.
     if (!holds_files() && end_of_data_ > consumed) end_at_damage();
-    end(packed_->fault());
+    end(compressed_->fault());
   }
 
   void end_at_a_second_file(const std::string& first, const std::string& second) {
@@ -122,14 +125,14 @@ class ArchiveSource : public ByteSource {
 
   void end_at_damage() {
     const char* cause = archive_error_string(reader_.get());
-    end(packed_->fault());
+    end(compressed_->fault());
     if (cause != nullptr && std::string_view(cause).find("too much memory") != std::string_view::npos)
       end("the zstd data has a long window; give it as <(zstd -dc --long=31 FILE)");
     end(fmt::format("the {} data is cut short, damaged or encrypted ({}); copy or download the file again",
                     format_, cause != nullptr ? cause : "unreadable"));
   }
 
-  std::unique_ptr<ByteSource> packed_;
+  std::unique_ptr<ByteSource> compressed_;
   std::string format_;
   fs::path path_;
   std::string input_;  ///< that libarchive is reading
@@ -141,9 +144,9 @@ class ArchiveSource : public ByteSource {
 
 }  // namespace
 
-std::unique_ptr<ByteSource> extracted(std::unique_ptr<ByteSource> packed, std::string_view format,
+std::unique_ptr<ByteSource> extracted(std::unique_ptr<ByteSource> compressed, std::string_view format,
                                       const fs::path& path) {
-  return std::make_unique<ArchiveSource>(std::move(packed), format, path);
+  return std::make_unique<ArchiveSource>(std::move(compressed), format, path);
 }
 
 }  // namespace heddle

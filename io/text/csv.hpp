@@ -1,4 +1,4 @@
-/// Rows of cells, as spreadsheets save and open them.
+/// Reads CSV and TSV in the dialects that spreadsheets save, and escapes cells for writing.
 #pragma once
 
 #include <deque>
@@ -7,7 +7,7 @@
 
 namespace heddle {
 
-/// A spreadsheet would run a cell that begins like a formula, so that gets an apostrophe in front.
+/// Quoted where needed. A cell that begins like a formula gets an apostrophe, lest a spreadsheet run it.
 std::string csv_cell(const std::string& given);
 
 struct TableRow {
@@ -38,7 +38,7 @@ class LinesAhead {
 /// That of a table of one column.
 constexpr char no_delimiter = '\n';
 
-/// What is left open is told from the text.
+/// Whatever is not set is detected from the text.
 struct CsvDialect {
   std::optional<char> delimiter;
   std::optional<bool> quoted;  ///< whether quotes enclose cells, as in RFC 4180, or are text

@@ -10,7 +10,7 @@ namespace {
 
 class GzipSource : public ByteSource {
  public:
-  explicit GzipSource(std::unique_ptr<ByteSource> packed) : packed_(std::move(packed)) {
+  explicit GzipSource(std::unique_ptr<ByteSource> compressed) : compressed_(std::move(compressed)) {
     constexpr int gzip_only = MAX_WBITS + 16;
     if (inflateInit2(&gzip_, gzip_only) != Z_OK) throw std::bad_alloc();
   }
@@ -23,14 +23,15 @@ class GzipSource : public ByteSource {
   }
 
   bool can_fetch_by(Deadline deadline) const override {
-    return !needs_input() || packed_->ready_by(deadline);
+    return !needs_input() || compressed_->ready_by(deadline);
   }
 
   std::string fetch() override {
-    if (needs_input()) input_ += packed_->read();
+    if (needs_input()) input_ += compressed_->read();
     if (needs_input()) {
-      if (packed_->ended()) end(packed_->fault());
-      if (packed_->ended() && in_member_) end("the gzip data is cut short; copy or download the file again");
+      if (compressed_->ended()) end(compressed_->fault());
+      if (compressed_->ended() && in_member_)
+        end("the gzip data is cut short; copy or download the file again");
       return "";
     }
     if (in_member_) return inflate_input();
@@ -42,12 +43,12 @@ class GzipSource : public ByteSource {
 
   void end_past_the_padding() {
     constexpr int64_t most_stray_bytes = 512;
-    for (int64_t strays = 0; !input_.empty() || !packed_->ended(); input_ = packed_->read()) {
+    for (int64_t strays = 0; !input_.empty() || !compressed_->ended(); input_ = compressed_->read()) {
       strays += std::ssize(input_) - std::ranges::count(input_, '\0');
       if (strays > most_stray_bytes)
         return end("other data follows the gzip data; if files were joined, give each by itself");
     }
-    end(packed_->fault());
+    end(compressed_->fault());
   }
 
   std::string inflate_input() {
@@ -65,9 +66,9 @@ class GzipSource : public ByteSource {
     return bytes;
   }
 
-  std::string member() const override { return packed_->member(); }
+  std::string member() const override { return compressed_->member(); }
 
-  std::unique_ptr<ByteSource> packed_;
+  std::unique_ptr<ByteSource> compressed_;
   z_stream gzip_{};
   std::string input_;
   bool in_member_ = false;
@@ -76,8 +77,8 @@ class GzipSource : public ByteSource {
 
 }  // namespace
 
-std::unique_ptr<ByteSource> gunzipped(std::unique_ptr<ByteSource> packed) {
-  return std::make_unique<GzipSource>(std::move(packed));
+std::unique_ptr<ByteSource> gunzipped(std::unique_ptr<ByteSource> compressed) {
+  return std::make_unique<GzipSource>(std::move(compressed));
 }
 
 }  // namespace heddle

@@ -9,6 +9,6 @@ namespace heddle {
 constexpr std::string_view gzip_mark = "\x1F\x8B";
 
 /// Of one member or many. Padding after the last is ignored, but not what may be more text.
-std::unique_ptr<ByteSource> gunzipped(std::unique_ptr<ByteSource> packed);
+std::unique_ptr<ByteSource> gunzipped(std::unique_ptr<ByteSource> compressed);
 
 }  // namespace heddle

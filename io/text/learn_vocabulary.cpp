@@ -34,7 +34,7 @@ std::string tag_list(const std::vector<std::string>& tags) {
 }
 
 /// The sentinels take a small part of even a small vocabulary.
-std::vector<std::string> pieces_for_hiding(int32_t size) {
+std::vector<std::string> masking_pieces(int32_t size) {
   std::vector<std::string> pieces{std::string(mask_token)};
   for (int32_t i = 0; i < std::clamp(size / 32, 10, 100); ++i) pieces.push_back(sentinel_token(i));
   return pieces;
@@ -140,8 +140,8 @@ std::string learn_with_bpe(const WordCounts& words, std::u32string_view alphabet
 }  // namespace
 
 Vocabulary learn_vocabulary(const std::function<bool(std::string&)>& next_sentence, int32_t size,
-                            std::span<const std::string> reserved_tags, bool for_hiding, bool keep_layout) {
-  const std::vector<std::string> controls = for_hiding ? pieces_for_hiding(size) : std::vector<std::string>();
+                            std::span<const std::string> reserved_tags, bool for_masking, bool keep_layout) {
+  const std::vector<std::string> controls = for_masking ? masking_pieces(size) : std::vector<std::string>();
   const std::vector<std::string> tags = checked_tags(reserved_tags, controls);
   const int64_t least = built_in_pieces + std::ssize(tags) + std::ssize(controls) + 1;
   if (size < least) {

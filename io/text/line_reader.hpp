@@ -1,4 +1,4 @@
-/// The one reader of text: a file or a pipe, plain or packed, in any encoding, as lines of UTF-8.
+/// The one reader of text: a file or a pipe, plain or compressed, in any encoding, as lines of UTF-8.
 #pragma once
 
 #include <chrono>

@@ -37,10 +37,8 @@ Pieces ordinary_pieces(const PieceFile& file) {
 /// left.
 std::optional<Parents> last_merge(std::string_view text, const Pieces& pieces) {
   std::vector<std::string_view> parts;
-  for (const char32_t letter : code_points(text)) {
-    parts.push_back(text.substr(0, utf8(std::u32string(1, letter)).size()));
-    text.remove_prefix(parts.back().size());
-  }
+  for (; !text.empty(); text.remove_prefix(parts.back().size()))
+    parts.push_back(text.substr(0, character_end(text, 0)));
   while (parts.size() > 2) {
     auto best = pieces.end();
     int64_t place = 0;

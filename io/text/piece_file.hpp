@@ -1,4 +1,4 @@
-/// The insides of a SentencePiece file, which its library's interface neither shows nor writes.
+/// Reads and writes the fields of a SentencePiece file, which the library's interface does not expose.
 #pragma once
 
 #include <string>
@@ -40,8 +40,7 @@ struct PieceFile {
   std::vector<Piece> pieces;
   std::string training;  ///< its trainer_spec
   std::string normalizer;
-  /// Whole files, if each language is cut by one of its own. They lie in fields that SentencePiece passes
-  /// over.
+  /// Whole files, if each language has one of its own. They lie in fields that SentencePiece ignores.
   std::string_view source;
   std::string_view target;
   bool keeps_layout = false;  ///< in such a field too

@@ -1,4 +1,5 @@
 /// The wire format of protocol buffers, in which SentencePiece's models and TensorBoard's events are kept.
+/// libprotobuf would clash with the copy of itself that Debian's SentencePiece exports.
 #pragma once
 
 #include <array>

@@ -26,19 +26,19 @@ void check(const sentencepiece::util::Status& status) {
   if (!status.ok()) throw Error("SentencePiece failed: {}", status.message());
 }
 
-int32_t byte_piece(const SentencePieceProcessor& pieces, char byte) {
-  return pieces.PieceToId(fmt::format("<0x{:02X}>", static_cast<unsigned char>(byte)));
+int32_t byte_piece(const SentencePieceProcessor& processor, char byte) {
+  return processor.PieceToId(fmt::format("<0x{:02X}>", static_cast<unsigned char>(byte)));
 }
 
-std::vector<int32_t> encode_plainly(const SentencePieceProcessor& pieces, std::string_view text) {
+std::vector<int32_t> encode_plainly(const SentencePieceProcessor& processor, std::string_view text) {
   std::vector<int32_t> ids;
-  check(pieces.Encode(text, &ids));
+  check(processor.Encode(text, &ids));
   return ids;
 }
 
 /// A typed U+2581 would come back as a space, unless it is spelled in byte pieces. U+2585 always is, so it
 /// stands in, and its last byte piece is then put right.
-std::vector<int32_t> encode_keeping_space_marks(const SentencePieceProcessor& pieces, std::string text) {
+std::vector<int32_t> encode_keeping_space_marks(const SentencePieceProcessor& processor, std::string text) {
   std::string last_bytes;
   for (size_t i = 0; i < text.size(); ++i) {
     const std::string_view letter = std::string_view(text).substr(i, 3);
@@ -46,24 +46,28 @@ std::vector<int32_t> encode_keeping_space_marks(const SentencePieceProcessor& pi
       last_bytes += std::exchange(text[i + 2], unknown_mark[2]);
     }
   }
-  std::vector<int32_t> ids = encode_plainly(pieces, text);
+  std::vector<int32_t> ids = encode_plainly(processor, text);
   std::array<int32_t, 3> stand_in{};
-  std::ranges::transform(unknown_mark, stand_in.begin(), [&](char byte) { return byte_piece(pieces, byte); });
+  std::ranges::transform(unknown_mark, stand_in.begin(),
+                         [&](char byte) { return byte_piece(processor, byte); });
   auto at = ids.begin();
   for (const char last_byte : last_bytes) {
     at = std::search(at, ids.end(), stand_in.begin(), stand_in.end());
     if (at == ids.end()) break;
     at += 2;
-    *at = byte_piece(pieces, last_byte);
+    *at = byte_piece(processor, last_byte);
   }
   return ids;
 }
 
-bool has_byte_pieces(const SentencePieceProcessor& pieces) { return pieces.IsByte(byte_piece(pieces, 0)); }
+bool has_byte_pieces(const SentencePieceProcessor& processor) {
+  return processor.IsByte(byte_piece(processor, 0));
+}
 
-std::vector<int32_t> encode_at_once(const SentencePieceProcessor& pieces, std::string text) {
-  const bool keep_marks = text.find(space_mark) != std::string::npos && has_byte_pieces(pieces);
-  return keep_marks ? encode_keeping_space_marks(pieces, std::move(text)) : encode_plainly(pieces, text);
+std::vector<int32_t> encode_at_once(const SentencePieceProcessor& processor, std::string text) {
+  const bool keep_marks = text.find(space_mark) != std::string::npos && has_byte_pieces(processor);
+  return keep_marks ? encode_keeping_space_marks(processor, std::move(text))
+                    : encode_plainly(processor, text);
 }
 
 /// No piece holds U+2585, so nothing merges with it.
@@ -92,7 +96,7 @@ std::string sentinel_token(size_t number) { return fmt::format("<extra_id_{}>", 
 
 struct Vocabulary::Model {
   std::string bytes;
-  SentencePieceProcessor pieces;
+  SentencePieceProcessor processor;
   std::optional<Vocabulary> source;  ///< both or neither
   std::optional<Vocabulary> target;
   bool keeps_layout = false;
@@ -102,7 +106,7 @@ struct Vocabulary::Model {
 
   size_t first_block(std::string_view text) const;
   std::vector<int32_t> encode(std::string_view line, const std::optional<Vocabulary>& side) const;
-  std::vector<int32_t> look_up(std::string_view text, const SentencePieceProcessor& cutter) const;
+  std::vector<int32_t> look_up(std::string_view text, const SentencePieceProcessor& tokenizer) const;
 };
 
 /// SentencePiece takes about a hundred bytes for each byte that it encodes at once, so a long text goes in
@@ -113,8 +117,8 @@ size_t Vocabulary::Model::first_block(std::string_view text) const {
   constexpr size_t longest_block = 1 << 16;
   if (text.size() <= 2 * block_bytes) return text.size();
   std::call_once(neighbours_found, [&] {
-    for (int32_t id = 0; id < pieces.GetPieceSize(); ++id) {
-      const std::u32string letters = code_points(pieces.IdToPiece(id));
+    for (int32_t id = 0; id < processor.GetPieceSize(); ++id) {
+      const std::u32string letters = code_points(processor.IdToPiece(id));
       for (size_t i = 1; i < letters.size(); ++i) neighbours.insert(letters.substr(i - 1, 2));
     }
   });
@@ -133,44 +137,45 @@ std::vector<int32_t> Vocabulary::Model::encode(std::string_view line,
                                                const std::optional<Vocabulary>& side) const {
   if (is_blank_line(line)) return {};
   const std::string text = keeps_layout ? composed(line) : canonical(line);
-  if (side) return look_up(text, side->model_->pieces);
+  if (side) return look_up(text, side->model_->processor);
   size_t done = first_block(text);
-  std::vector<int32_t> ids = encode_at_once(pieces, text.substr(0, done));
+  std::vector<int32_t> ids = encode_at_once(processor, text.substr(0, done));
   while (done < text.size()) {
     const std::string_view rest = std::string_view(text).substr(done);
     const std::string_view block = rest.substr(0, first_block(rest));
     const std::vector<int32_t> more =
-        encode_behind_a_mark(block, std::bind_front(encode_at_once, std::cref(pieces)));
+        encode_behind_a_mark(block, std::bind_front(encode_at_once, std::cref(processor)));
     ids.insert(ids.end(), more.begin(), more.end());
     done += block.size();
   }
   return ids;
 }
 
-/// OPUS-MT's models are told their target language by a first piece such as >>fra<<, which no cutter knows.
+/// OPUS-MT's models are told their target language by a first token such as >>fra<<, which their
+/// SentencePiece files lack.
 std::vector<int32_t> Vocabulary::Model::look_up(std::string_view text,
-                                                const SentencePieceProcessor& cutter) const {
+                                                const SentencePieceProcessor& tokenizer) const {
   std::vector<int32_t> ids;
   const std::string_view tag = text.substr(0, text.find("<<") + 2);
-  if (tag.starts_with(">>") && !pieces.IsUnknown(pieces.PieceToId(tag))) {
-    ids.push_back(pieces.PieceToId(tag));
+  if (tag.starts_with(">>") && !processor.IsUnknown(processor.PieceToId(tag))) {
+    ids.push_back(processor.PieceToId(tag));
     text.remove_prefix(tag.size());
   }
   std::vector<std::string> cut;
-  check(cutter.Encode(text, &cut));
-  for (const std::string& piece : cut) ids.push_back(pieces.PieceToId(piece));
+  check(tokenizer.Encode(text, &cut));
+  for (const std::string& piece : cut) ids.push_back(processor.PieceToId(piece));
   return ids;
 }
 
 Vocabulary::Vocabulary(std::string model_bytes, const std::string& origin) {
   auto model = std::make_shared<Model>();
   model->bytes = std::move(model_bytes);
-  if (!model->pieces.LoadFromSerializedProto(model->bytes).ok()) {
+  if (!model->processor.LoadFromSerializedProto(model->bytes).ok()) {
     throw InputError(
         "{} is not a SentencePiece model, or is damaged; give the .model file, and not a list of pieces",
         origin);
   }
-  if (model->pieces.eos_id() < 0) {
+  if (model->processor.eos_id() < 0) {
     throw InputError("{} has no end-of-sentence piece; train it again without --eos_id=-1", origin);
   }
   const PieceFile file(model->bytes);
@@ -183,13 +188,13 @@ Vocabulary::Vocabulary(std::string model_bytes, const std::string& origin) {
 }
 
 const std::string& Vocabulary::bytes() const { return model_->bytes; }
-int32_t Vocabulary::size() const { return model_->pieces.GetPieceSize(); }
-int32_t Vocabulary::eos() const { return model_->pieces.eos_id(); }
-int32_t Vocabulary::unknown() const { return model_->pieces.unk_id(); }
-const std::string& Vocabulary::piece(int32_t id) const { return model_->pieces.IdToPiece(id); }
+int32_t Vocabulary::size() const { return model_->processor.GetPieceSize(); }
+int32_t Vocabulary::eos() const { return model_->processor.eos_id(); }
+int32_t Vocabulary::unknown() const { return model_->processor.unk_id(); }
+const std::string& Vocabulary::piece(int32_t id) const { return model_->processor.IdToPiece(id); }
 
 std::optional<int32_t> Vocabulary::find(std::string_view piece) const {
-  const int32_t id = model_->pieces.PieceToId(piece);
+  const int32_t id = model_->processor.PieceToId(piece);
   return id == unknown() ? std::nullopt : std::optional(id);
 }
 
@@ -200,7 +205,7 @@ bool Vocabulary::keeps_layout() const { return model_->keeps_layout; }
 
 std::optional<Vocabulary> Vocabulary::with_layout() const {
   if (keeps_layout()) return *this;
-  if (model_->source || !has_byte_pieces(model_->pieces) || PieceFile(bytes()).rewrites_text())
+  if (model_->source || !has_byte_pieces(model_->processor) || PieceFile(bytes()).rewrites_text())
     return std::nullopt;
   return Vocabulary(bytes() + PieceFile::layout_fields(), "the vocabulary");
 }
@@ -231,21 +236,21 @@ std::string Vocabulary::decode(std::span<const int32_t> ids) const {
 
 std::string Vocabulary::decode_document(std::span<const int32_t> ids) const {
   for (const int32_t id : ids) {
-    if (id < 0 || id >= size()) throw Error("there is no piece {} in a vocabulary of {}", id, size());
+    if (id < 0 || id >= size()) throw Error("there is no token {} in a vocabulary of {}", id, size());
   }
   std::string text;
-  check(model_->pieces.Decode(std::vector(ids.begin(), ids.end()), &text));
+  check(model_->processor.Decode(std::vector(ids.begin(), ids.end()), &text));
   return utf8(code_points(text));
 }
 
 bool Vocabulary::is_text(int32_t id) const {
-  return !model_->pieces.IsUnknown(id) && !model_->pieces.IsControl(id);
+  return !model_->processor.IsUnknown(id) && !model_->processor.IsControl(id);
 }
 bool Vocabulary::is_blank(int32_t id) const { return is_blank_line(decode({&id, 1})); }
 bool Vocabulary::starts_word(int32_t id) const { return piece(id).starts_with(space_mark); }
 
 bool Vocabulary::continues_character(int32_t id) const {
-  return model_->pieces.IsByte(id) && piece(id) >= "<0x80>" && piece(id) <= "<0xBF>";
+  return model_->processor.IsByte(id) && piece(id) >= "<0x80>" && piece(id) <= "<0xBF>";
 }
 
 std::span<const int32_t> Vocabulary::first_words(std::span<const int32_t> ids, size_t most) const {

@@ -1,4 +1,4 @@
-/// Text to piece ids and back, through a SentencePiece model whose ids both languages share.
+/// Text to token ids and back, through a SentencePiece model whose ids both languages share.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,7 @@
 
 namespace heddle {
 
-/// What stands for a hidden piece, and for each hidden span of a text in turn.
+/// BERT's mask token, and T5's sentinel token for each corrupted span of a text.
 constexpr std::string_view mask_token = "<mask>";
 std::string sentinel_token(std::size_t number);
 
@@ -29,36 +29,36 @@ class Vocabulary {
   const std::string& piece(std::int32_t id) const;
   std::optional<std::int32_t> find(std::string_view piece) const;
 
-  /// The SentencePiece files that cut each language: this one, unless it was joined from two.
+  /// The SentencePiece files that tokenise each language: this one, unless it was joined from two.
   std::string source_file() const;
   std::string target_file() const;
 
   /// Whether line ends, tabs and runs of spaces are encoded as they are, at the ends of a text too.
   bool keeps_layout() const;
-  /// The same pieces, in a vocabulary that keeps layout. None if it has no byte pieces, or rewrites text.
+  /// The same tokens, in a vocabulary that keeps layout. None if it has no byte pieces, or rewrites text.
   std::optional<Vocabulary> with_layout() const;
   Vocabulary without_layout() const;
 
-  /// The pieces of `canonical(line)` as a source, without EOS; where layout is kept, of the line in NFC. A
+  /// The tokens of `canonical(line)` as a source, without EOS; where layout is kept, of the line in NFC. A
   /// blank line has none.
   std::vector<std::int32_t> encode(std::string_view line) const;
   std::vector<std::int32_t> encode_target(std::string_view line) const;
-  /// The pieces of text that follows other pieces, and so begins a word only if it begins with a space.
+  /// The tokens of text that continues other tokens, and so begins a word only if it begins with a space.
   std::vector<std::int32_t> encode_continuation(std::string_view text) const;
-  /// One line of valid UTF-8, with no LF or CR, whichever pieces are given.
+  /// One line of valid UTF-8, with no LF or CR, whichever tokens are given.
   std::string decode(std::span<const std::int32_t> ids) const;
   /// The same, with its line ends.
   std::string decode_document(std::span<const std::int32_t> ids) const;
 
-  /// False for the unknown piece and for control pieces, EOS among them.
+  /// False for the unknown token and for control tokens, EOS among them.
   bool is_text(std::int32_t id) const;
-  /// Whether the piece, alone, decodes to nothing but white space.
+  /// Whether the token, alone, decodes to nothing but white space.
   bool is_blank(std::int32_t id) const;
   bool starts_word(std::int32_t id) const;
   /// Whether it is one of the later bytes of a character that is spelled in bytes.
   bool continues_character(std::int32_t id) const;
-  /// The first pieces, up to so many, ending between words or lines or else, if they can, between characters.
-  /// In a script without spaces, any character may start a word.
+  /// At most the first `most` tokens. They end between words or lines if possible, or else between
+  /// characters. In a script without spaces, any character may start a word.
   std::span<const std::int32_t> first_words(std::span<const std::int32_t> ids, std::size_t most) const;
 
   /// Whether every id means the same in both.
@@ -69,8 +69,8 @@ class Vocabulary {
   std::shared_ptr<const Model> model_;
 };
 
-/// One for two languages that are each cut by a SentencePiece file of their own. `pieces` has the text of
-/// each id, and may leave some empty. A piece that it lacks is encoded as the unknown one.
+/// One for two languages that are each tokenised by a SentencePiece file of their own. `pieces` has the text
+/// of each id, and may leave some empty. A piece that it lacks is encoded as the unknown one.
 Vocabulary join_vocabularies(const Vocabulary& source, const Vocabulary& target,
                              std::vector<std::string> pieces, std::int32_t eos, const std::string& origin);
 
@@ -79,10 +79,10 @@ std::string canonical(std::string_view line);
 
 /// Learns BPE with byte fallback from the sentences that `next_sentence` gives until it returns false. Memory
 /// grows with the distinct words alone. If they cannot fill `size`, a note gives the size that they can.
-/// Each reserved tag, such as <2ko>, is one piece. `for_hiding` adds the mask and up to 100 sentinels, which
-/// no text is encoded to. With `keep_layout`, line ends, tabs and runs of spaces are learned too.
+/// Each reserved tag, such as <2ko>, is one token. `for_masking` adds the mask and up to 100 sentinel tokens,
+/// which no text is encoded to. With `keep_layout`, line ends, tabs and runs of spaces are learned too.
 Vocabulary learn_vocabulary(const std::function<bool(std::string&)>& next_sentence, std::int32_t size,
-                            std::span<const std::string> reserved_tags, bool for_hiding = false,
+                            std::span<const std::string> reserved_tags, bool for_masking = false,
                             bool keep_layout = false);
 
 }  // namespace heddle

@@ -13,7 +13,7 @@ void check_combination(const PrepareOptions& options) {
     throw InputError("give either --vocab-size, to learn a vocabulary, or --vocab, to take one");
   }
   if (!learns && !options.preparation.reserved_tags.empty()) {
-    throw InputError("--reserve needs --vocab-size: a vocabulary from --vocab cannot gain pieces");
+    throw InputError("--reserve needs --vocab-size: a vocabulary from --vocab cannot gain tokens");
   }
   if (!learns && options.vocabulary_sample) {
     throw InputError("--vocab-sample needs --vocab-size: a vocabulary from --vocab is not learned");
@@ -138,14 +138,14 @@ void add_cleaning_options(CommandLine& line, Cleaning& cleaning) {
     for (const auto& [name, cause] : causes.choices) cleaning.causes.insert(cause);
   });
   line.option("max-ratio", "X",
-              fmt::format("drop a pair with a side of over X times the other's pieces ({} with --drop ratio)",
+              fmt::format("drop a pair with a side of over X times the other's tokens ({} with --drop ratio)",
                           cleaning.max_ratio),
               [&cleaning](const std::string& text) {
                 cleaning.max_ratio = Between{1.0, 1e6}.parse(text);
                 cleaning.causes.insert(Drop::ratio);
               });
   line.option("max-length", "N",
-              fmt::format("drop a training pair with a side of more pieces ({})", cleaning.max_length),
+              fmt::format("drop a training pair with a side of more tokens ({})", cleaning.max_length),
               into(cleaning.max_length, Between<int64_t>{1, 1'000'000}));
   line.list("exclude", "FILE...", "drop a pair whose source is a line or a cell of these, such as test sets",
             into(cleaning.excluded));
@@ -198,10 +198,10 @@ PrepareOptions read_prepare_options(Arguments arguments) {
   line.option("hold-out", "N", "or take so many training pairs, and at most about a tenth, for validation",
               into(preparation.hold_out, Between<int64_t>{1, 1'000'000}));
   line.list("valid-set", "NAME SRC TGT",
-            "a further validation set, for which a table is named twice; repeat it for several",
+            "an extra validation set, for which a table is named twice; repeat it for several",
             into(options.valid_sets));
   line.option("out", "DATA", "the folder to write the dataset in", into(options.out), required);
-  line.option("vocab-size", "N", "learn a vocabulary of so many pieces, shared by both languages",
+  line.option("vocab-size", "N", "learn a vocabulary of so many tokens, shared by both languages",
               into(preparation.vocabulary_size, Between<int32_t>{1, 10'000'000}));
   line.option(
       "vocab-sample", "N",
@@ -214,7 +214,7 @@ PrepareOptions read_prepare_options(Arguments arguments) {
               fmt::format("refuse that vocabulary if more of a side's tokens are unknown to it ({})",
                           preparation.max_unknown),
               into(preparation.max_unknown, Between{0.0, 100.0}));
-  line.option("reserve", "TAG", "make a tag such as '<2ko>' one piece; repeat it for several",
+  line.option("reserve", "TAG", "make a tag such as '<2ko>' one token; repeat it for several",
               into(preparation.reserved_tags), CommandLine::Times::any);
   line.option("prefix", "TEXT", "words to put before each source, such as 'translate English to German:'",
               into(preparation.prefix));

@@ -1,4 +1,4 @@
-/// How a run stands, for `heddle inspect`: its state, its step and the time left.
+/// A run's progress, for `heddle inspect`: its state, its step and the time left.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>

@@ -19,7 +19,7 @@ namespace {
 
 constexpr int64_t message_floats = 1 << 22;
 
-/// Ever larger products, until one takes long enough to tell the rate.
+/// Times ever larger GEMMs, until one takes long enough to measure.
 double gemm_flops_per_second(const Backend& backend) {
   const Stopwatch stopwatch({}, *backend.device);
   const DType type = backend.kernels->preferences().precision;
@@ -32,7 +32,7 @@ double gemm_flops_per_second(const Backend& backend) {
   }
 }
 
-/// Sends and sums that are timed, and checked: each rank gives its number plus one.
+/// Times and checks the collectives. Each rank contributes its number plus one.
 class CollectiveBenchmark {
  public:
   CollectiveBenchmark(const World& world, const Backend& backend)

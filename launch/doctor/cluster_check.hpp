@@ -14,7 +14,7 @@ struct RankFacts {
   std::string device;
   int gpus_seen = 0;
   int ranks_on_host = 1;
-  double flops_per_second = 0;  ///< of a large product
+  double flops_per_second = 0;  ///< of a large GEMM
   std::string transport;        ///< to the next rank
   bool over_tcp = false;
   bool has_rdma_adapter = false;

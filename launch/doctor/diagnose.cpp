@@ -50,7 +50,7 @@ void diagnose(const ClusterReport& report, Diagnosis& diagnosis) {
         return rank.over_tcp && rank.has_rdma_adapter && rank.host != next.host;
       });
   const double fastest = std::ranges::max(ranks, {}, &RankFacts::flops_per_second).flops_per_second;
-  warn_of("it computes at less than half the rate of the fastest rank, and every step waits for it",
+  warn_of("it computes at less than half the speed of the fastest rank, and every step waits for it",
           [&](const RankFacts& rank, const RankFacts&) { return rank.flops_per_second < fastest / 2; });
 }
 

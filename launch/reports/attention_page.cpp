@@ -24,12 +24,12 @@ struct Strip {
 
 using Strips = std::vector<Strip>;
 
-/// One for each piece, but the bytes that spell a character which the vocabulary lacks share one.
-Strips strips_of(std::span<const int32_t> pieces_and_eos, const Vocabulary& vocabulary) {
+/// One for each token, but the bytes that spell a character which the vocabulary lacks share one.
+Strips strips_of(std::span<const int32_t> tokens_and_eos, const Vocabulary& vocabulary) {
   constexpr int64_t longest_character = 4;
-  const int64_t count = std::ssize(pieces_and_eos) - 1;
+  const int64_t count = std::ssize(tokens_and_eos) - 1;
   const auto text_of = [&](Range range) {
-    return vocabulary.decode(pieces_and_eos.subspan(range.begin, range.size()));
+    return vocabulary.decode(tokens_and_eos.subspan(range.begin, range.size()));
   };
   Strips strips;
   for (int64_t first = 0; first < count; first = strips.back().tokens.end) {
@@ -40,7 +40,7 @@ Strips strips_of(std::span<const int32_t> pieces_and_eos, const Vocabulary& voca
       break;
     }
     strips.push_back(
-        {(vocabulary.starts_word(pieces_and_eos[first]) ? "\u2581" : "") + text_of(range), range});
+        {(vocabulary.starts_word(tokens_and_eos[first]) ? "\u2581" : "") + text_of(range), range});
   }
   strips.push_back({"(end)", {count, count + 1}});
   return strips;
@@ -97,10 +97,10 @@ std::string figure_of(const Kind& kind, const AttentionMaps& maps) {
 std::string attention_html(const std::string& title, std::span<const AttentionMaps> sentences,
                            const Vocabulary& vocabulary) {
   std::string body = fmt::format(
-      "<h1>{}</h1>\n<p class=\"aside\">Each row shows where one piece looks, and adds up to 1. In the "
+      "<h1>{}</h1>\n<p class=\"aside\">Each row shows where one token looks, and adds up to 1. In the "
       "decoder it is "
-      "named for the piece that is predicted there. \u2581 begins a word. Choose a head to see it with its "
-      "pieces.</p>\n",
+      "named for the token that is predicted there. \u2581 begins a word. Choose a head to see it with its "
+      "tokens.</p>\n",
       escaped(title));
   body += R"(<p class="aside">0 <span class="scale"></span> 1, with 0.25 in the middle</p>)";
   for (const AttentionMaps& maps : sentences) {

@@ -1,4 +1,4 @@
-/// Attention maps as one page: every head as a small picture, and one at a time with its pieces.
+/// Attention maps as one page: every head as a small picture, and one at a time with its tokens.
 #pragma once
 
 #include "model/inference/attention_maps.hpp"

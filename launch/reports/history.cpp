@@ -6,7 +6,7 @@ namespace heddle {
 
 namespace {
 
-/// A stretch is this share of the steps before it, so that stretches are even on a logarithmic axis.
+/// A bucket is this share of the steps before it, so that buckets are even on a logarithmic axis.
 constexpr size_t steps_before_for_each = 40;
 
 /// Not finite if every step was skipped.

@@ -1,4 +1,4 @@
-/// What a run's log comes to: its totals, and curves of a few hundred points however long it is.
+/// Summarises a run's metrics: totals, and curves of a few hundred points however long it is.
 #pragma once
 
 #include "io/runs/metrics.hpp"
@@ -14,7 +14,7 @@ struct TrainingCost {
 };
 
 struct History {
-  /// The mean of a run of steps, which is longer the later it comes.
+  /// The mean over a range of steps. Later ranges are longer.
   struct Bucket {
     TrainingCost by;
     double nll;
@@ -38,7 +38,7 @@ struct History {
   std::vector<Validation> validations;  ///< on the first set
 
   /// Whether the last tenth of the steps has a loss more than a nat above an earlier tenth's, or above the
-  /// first step's. Training can fall apart so and stay finite.
+  /// first step's. Training can diverge like this and stay finite.
   bool has_blown_up = false;
 };
 

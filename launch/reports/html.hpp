@@ -1,4 +1,4 @@
-/// Pages that hold all that they need, and in which a user's text stays text.
+/// Self-contained HTML pages, and the escaping of a user's text.
 #pragma once
 
 #include <string>

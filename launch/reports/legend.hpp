@@ -12,7 +12,7 @@ class Legend {
   explicit Legend(std::span<const RunSummary> runs);
 
   Series series(const RunSummary& run, Series::Shape shape, std::vector<Point> points) const;
-  /// A piece of its line, and its name.
+  /// A sample of its line, and its name.
   std::string label(const RunSummary& run) const;
 
   /// A list in which pointing at a run picks it out in every chart, and a box hides it. That takes no script.

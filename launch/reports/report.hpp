@@ -1,4 +1,4 @@
-/// An experiment as one page.
+/// Renders an experiment as one HTML page.
 #pragma once
 
 #include "launch/reports/run_summary.hpp"

@@ -1,4 +1,4 @@
-/// The part of a report that shows what size buys.
+/// The part of a report that plots loss against model size.
 #pragma once
 
 #include "launch/reports/legend.hpp"

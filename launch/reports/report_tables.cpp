@@ -65,7 +65,7 @@ Row row_of_run(const RunSummary& run, std::span<const std::string> varied,
                          {"target tokens", with_prefix(spent.tokens)},
                          {"FLOPs", with_prefix(spent.flops)},
                          {"time", duration(spent.seconds)},
-                         {"passes", rounded(run.history.epochs, 2)}});
+                         {"epochs", rounded(run.history.epochs, 2)}});
   return row;
 }
 

@@ -1,11 +1,11 @@
-/// An experiment as results.csv: a row for each trial.
+/// An experiment as results.csv: a row for each run.
 #pragma once
 
 #include "launch/reports/run_summary.hpp"
 
 namespace heddle {
 
-/// A trial's cells as text, so that a table in which one trial has changed formats no other again. The means
+/// A run's cells as text, so that a table in which one run has changed formats no other again. The means
 /// over its seeds go between them.
 struct ResultLine {
   std::string first_cells;

@@ -1,4 +1,4 @@
-/// A run as a comparison sees it, finished or not.
+/// What reports and sweeps show of a run, finished or not, and how runs are grouped for comparison.
 #pragma once
 
 #include <map>
@@ -12,7 +12,7 @@
 
 namespace heddle {
 
-/// What the means over seeds take from a trial.
+/// What the means over seeds take from a run.
 struct Scores {
   std::string recipe;
   uint64_t seed = 0;
@@ -32,7 +32,7 @@ struct RunSummary {
   DataOverview data;
   double fraction = 1;  ///< of that data
   std::string budget;   ///< such as "800 steps of 4096 tokens"
-  std::string recipe;   ///< the same for trials that differ in the seed alone
+  std::string recipe;   ///< the same for runs that differ in the seed alone
   uint64_t seed = 0;
   ModelKind kind = ModelConfig().kind;
   History history;
@@ -60,7 +60,7 @@ struct Experiment {
   std::vector<RunSummary> runs;
 };
 
-/// Of a score over the seeds that are done.
+/// The mean and standard deviation of a score over the seeds that are done.
 struct SeedStatistic {
   int count = 0;
   std::optional<double> mean;
@@ -85,27 +85,27 @@ using RunList = std::vector<const RunSummary*>;
 
 RunList list_of(std::span<const RunSummary> runs);
 
-/// The trials of one recipe.
+/// The runs of one recipe.
 struct SeedGroup {
   RunList runs;
 
-  /// The first trial's without its seed, or else all their names.
+  /// The first run's without its seed, or else all their names.
   std::string name() const;
   /// Those that are done, and of several with one seed the first.
   RunList done() const;
   SeedMeans means() const;
 };
 
-/// In the order of their first trials.
+/// In the order of their first runs.
 std::vector<SeedGroup> by_recipe(const RunList& runs);
 
-/// Trials whose losses may be shown together.
+/// Runs whose losses may be shown together.
 struct ObjectiveGroup {
-  std::string objective;  ///< empty if all trials have the same
+  std::string objective;  ///< empty if all runs have the same
   RunList runs;
 };
 
-/// In the order of their first trials.
+/// In the order of their first runs.
 std::vector<ObjectiveGroup> by_objective(std::span<const RunSummary> runs,
                                          std::string (RunSummary::*objective)()
                                              const = &RunSummary::validation_objective);
@@ -115,7 +115,7 @@ std::set<std::string> tokenizers_of(const RunList& runs);
 
 inline std::string bleu_heading(const std::string& tokenizer) { return "BLEU (" + tokenizer + ')'; }
 
-/// The trial's BLEU, if it is by that tokeniser.
+/// The run's BLEU, if it is by that tokeniser.
 std::optional<double> bleu_by(const RunSummary& run, const std::string& tokenizer);
 
 }  // namespace heddle

@@ -109,7 +109,8 @@ std::string flaw_of(std::span<const SizeAndLoss> points) {
   if (means.back() >= means.front()) return "the loss does not fall with the size";
   const double lowest = std::ranges::min(means);
   if (means.back() - lowest > (means.front() - lowest) / 10) {
-    return "the loss rises again at the largest size, as it does with too little data or too high a rate";
+    return "the loss rises again at the largest size, as it does with too little data or too high a learning "
+           "rate";
   }
   return "";
 }

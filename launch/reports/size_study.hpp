@@ -1,4 +1,4 @@
-/// Which of an experiment's runs show what size buys, and what they show.
+/// Chooses the runs of an experiment for a fit of loss against model size, and fits them.
 #pragma once
 
 #include "launch/reports/run_summary.hpp"

@@ -2,7 +2,7 @@
 """Trains with heddle and with its peers in turns, and prints real source + target tokens per second.
 
 Each peer runs with all the settings that came near its fastest in a trial, unless flags give them. On CPUs,
-the limit is heddle's speed if all of a step's model FLOPs ran at oneDNN's best rate and the rest were free.
+the limit is heddle's speed if all of a step's model FLOPs ran at oneDNN's peak and the rest were free.
 
   launch/setup --benchmarks    # and --marian, for a second peer
   build/oracles/bin/python tests/bench/against_peer.py tiny
@@ -71,7 +71,7 @@ def cap_instructions(name: str) -> None:
     if not cpu_has(isa.cpu_flag):
         sys.exit(f"this CPU has no {name}")
     if cpu_has("AuthenticAMD"):
-        print("On AMD, MKL ignores the cap and picks its own kernels for the peers' products")
+        print("On AMD, MKL ignores the cap and picks its own kernels for the peers' GEMMs")
     os.environ.update(
         ONEDNN_MAX_CPU_ISA=isa.onednn,
         MKL_ENABLE_INSTRUCTIONS=name.upper(),
@@ -98,8 +98,12 @@ def contenders(peers: list[Peer]) -> list[Peer]:
 
     if len(peers) == 1:
         return peers
-    rates = [trial(peer) for peer in peers]
-    return [peer for peer, rate in zip(peers, rates, strict=True) if rate >= NEAR * max(rates)]
+    throughputs = [trial(peer) for peer in peers]
+    return [
+        peer
+        for peer, throughput in zip(peers, throughputs, strict=True)
+        if throughput >= NEAR * max(throughputs)
+    ]
 
 
 @dataclass
@@ -118,10 +122,10 @@ class Contest:
         flops = sum(step["model_flops_per_second"] * step["seconds"] for step in steps)
         return Speed(tokens / sum(step["seconds"] for step in steps), run.peak_gigabytes), flops / tokens
 
-    def product_rate(self) -> float:
+    def gemm_peak(self) -> float:
         """In FLOP/s, with the precision and the threads of heddle's last run."""
         threads = f"OMP_NUM_THREADS={self.bench.resolved('machine', 'threads')}"
-        command = ["env", threads, self.options.product_rate, self.bench.resolved("train", "precision")]
+        command = ["env", threads, self.options.gemm_peak, self.bench.resolved("train", "precision")]
         return float(execute(command).out)
 
     def torch(self, mode: TorchMode, steps: int) -> Speed:
@@ -129,7 +133,7 @@ class Contest:
         command += ["--corpus", self.work.corpus, "--vocab", self.work.vocabulary, *mode.flags()]
         command += ["--batch-tokens", self.work.batch_tokens, "--device", self.options.device]
         if self.options.peer.resolve() == TORCH_PEER:
-            command += ["--corpora", self.options.corpora, "--pieces", self.bench.pieces]
+            command += ["--corpora", self.options.corpora, "--pieces", self.bench.vocabulary_file]
         finished = execute(command)
         result = next(line for line in reversed(finished.out.splitlines()) if line.startswith("{"))
         return Speed(json.loads(result)["tokens_per_second"], finished.peak_gigabytes)
@@ -157,9 +161,9 @@ class Contest:
         speeds = {f"heddle ({self.bench.resolved('train', 'precision')})": ours}
         line = f"heddle {ours}"
         if self.options.device == "cpu":
-            rate = self.product_rate()
-            speeds["limit"] = limit = Speed(rate / flops_per_token)
-            line += f"; limit {limit} at {rate / 1e9:,.0f} GFLOP/s; share {ours / limit:.0%}"
+            throughput = self.gemm_peak()
+            speeds["limit"] = limit = Speed(throughput / flops_per_token)
+            line += f"; limit {limit} at {throughput / 1e9:,.0f} GFLOP/s; share {ours / limit:.0%}"
         print(line, flush=True)
         for peer in peers:
             speeds[peer.name] = theirs = peer.speed(peer.steps)
@@ -168,10 +172,10 @@ class Contest:
 
 
 def summarise(turns: Sequence[dict[str, Speed]]) -> None:
-    rates = {name: [turn[name].tokens_per_second for turn in turns] for name in turns[0]}
-    ours = next(iter(rates.values()))
+    throughputs = {name: [turn[name].tokens_per_second for turn in turns] for name in turns[0]}
+    ours = next(iter(throughputs.values()))
     rows = []
-    for name, theirs in rates.items():
+    for name, theirs in throughputs.items():
         peak = max(turn[name].peak_gigabytes for turn in turns)
         ratio = f"{median_ratio(ours, theirs):.2f}"
         rows.append([name, f"{statistics.median(theirs):,.0f}", ratio, f"{peak:.2f}" if peak else ""])
@@ -193,7 +197,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--marian", type=Path, help="its program; by default launch/setup's, if installed")
     parser.add_argument("--no-marian", action="store_true")
     parser.add_argument("--marian-delay", type=int, help="its micro-batches for each thread in a step")
-    parser.add_argument("--product-rate", type=Path, default=ROOT / "build/product_rate", help="the program")
+    parser.add_argument("--gemm-peak", type=Path, default=ROOT / "build/gemm_peak", help="the program")
     options = parser.parse_args()
 
     on_cpu, installed = options.device == "cpu", ROOT / "build/marian/bin/pymarian"
@@ -206,8 +210,8 @@ def parse_options() -> argparse.Namespace:
     for program in (options.peer, options.marian):
         if program and not program.is_file():
             parser.error(f"there is no {program}")
-    if on_cpu and not options.product_rate.is_file():
-        parser.error(f"there is no {options.product_rate}; run launch/setup --benchmarks")
+    if on_cpu and not options.gemm_peak.is_file():
+        parser.error(f"there is no {options.gemm_peak}; run launch/setup --benchmarks")
     return options
 
 

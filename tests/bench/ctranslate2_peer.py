@@ -11,8 +11,8 @@ import sentencepiece  # noqa: E402
 
 model, pieces, text = sys.argv[1:4]
 beam, batch_tokens, workers, threads = map(int, sys.argv[4:])
-cutter = sentencepiece.SentencePieceProcessor(pieces)
-sources = [[*cutter.encode(line, out_type=str), "</s>"] for line in Path(text).read_text().splitlines()]
+tokenizer = sentencepiece.SentencePieceProcessor(pieces)
+sources = [[*tokenizer.encode(line, out_type=str), "</s>"] for line in Path(text).read_text().splitlines()]
 engine = ctranslate2.Translator(model, compute_type="float32", inter_threads=workers, intra_threads=threads)
 results = engine.translate_batch(
     sources,
@@ -23,4 +23,4 @@ results = engine.translate_batch(
     max_decoding_length=max(map(len, sources)) + 50,
 )
 for result in results:
-    print(cutter.decode(result.hypotheses[0]))
+    print(tokenizer.decode(result.hypotheses[0]))

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Trains over two test hosts, with tensor 2 inside each and pipeline 2 between them, and resumes as data 2.
 
-Fails unless every step matches one process in fp32. It needs root, and `launch/setup --cluster`. A quick try:
+Fails unless every step matches one process in fp32. It needs root, and `launch/setup --cluster`. A quick run:
 
   tests/bench/hosts.py --config tiny --vocab-size 2000
 """

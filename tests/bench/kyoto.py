@@ -10,9 +10,9 @@ import json
 import time
 from pathlib import Path
 
-from workbench import Words, add_corpora, describe_cpu, execute, make_parser, print_table
+from workbench import HERE, Words, add_corpora, describe_cpu, execute, make_parser, print_table
 
-TWO_RANKS = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-np", "2"]
+TWO_RANKS = HERE.launcher(2)
 RECIPE = [
     "--config=tiny",
     "--model.layers=2",

@@ -75,7 +75,16 @@ def train_heddle(bench: Bench, options: argparse.Namespace) -> tuple[str, Points
 
 def train_peer(bench: Bench, options: argparse.Namespace) -> tuple[str, Points]:
     mode = TorchMode(options.peer_precision, options.compile)
-    command = [sys.executable, TORCH_PEER, "curve", "--size", SIZE, *mode.flags(), "--pieces", bench.pieces]
+    command = [
+        sys.executable,
+        TORCH_PEER,
+        "curve",
+        "--size",
+        SIZE,
+        *mode.flags(),
+        "--pieces",
+        bench.vocabulary_file,
+    ]
     command += ["--corpora", options.corpora, "--corpus", CORPUS, "--form", FORM]
     command += ["--minutes", options.minutes, "--valid-every", options.valid_every]
     return str(mode), [json.loads(line) for line in execute(command).out.splitlines() if "valid_nll" in line]
@@ -92,7 +101,7 @@ def train(options: argparse.Namespace) -> None:
     with prepared(options.heddle, corpus, VOCABULARY, settings, f"train{FORM}", f"val{FORM}") as bench:
         conditions = {
             "cpu": describe_cpu(),
-            "vocabulary": hashlib.sha256(bench.pieces.read_bytes()).hexdigest()[:16],
+            "vocabulary": hashlib.sha256(bench.vocabulary_file.read_bytes()).hexdigest()[:16],
             **asdict(read_recipe(SIZE)),
         }
         for side in options.train:

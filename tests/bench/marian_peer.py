@@ -1,6 +1,5 @@
 """Times Marian's training on CPUs, through the program in its makers' `pymarian` wheel."""
 
-import json
 import os
 import re
 import shutil
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from recipe import Recipe
-from workbench import Bench, Speed, execute, texts
+from workbench import Bench, Speed, execute, inspect, texts
 
 CAVEAT = "Marian's wheel is a generic x86-64 build (AVX, MKL, fp32); one built for this CPU may be faster"
 DELAYS = (1, 4, 8)  # micro-batches that each thread takes in a step
@@ -25,10 +24,10 @@ class Marian:
 
     def speed(self, delay: int, steps: int) -> Speed:
         """Marian logs target tokens only, but ends a batch within a sentence of `source_tokens`."""
-        facts = json.loads(execute([self.bench.heddle, "inspect", self.bench.data, "--json"]).out)
+        facts = inspect(self.bench.heddle, self.bench.data)
         source_tokens = round(self.recipe.batch_tokens * facts["src_tokens"] / facts["tgt_tokens"])
         with tempfile.TemporaryDirectory() as name:
-            pieces = shutil.copy(self.bench.pieces, Path(name) / "pieces.spm")
+            pieces = shutil.copy(self.bench.vocabulary_file, Path(name) / "pieces.spm")
             log = Path(name) / "log"
             flags: list[object] = ["--train-sets", *texts(self.corpus, "train"), "--vocabs", pieces, pieces]
             flags += ["--model", Path(name) / "model.npz", "--log", log, "--after", f"{1 + steps}u"]
@@ -36,10 +35,10 @@ class Marian:
             finished = execute([self.program, *flags, *self.settings()])
             timed = STEP.findall(log.read_text())[1:]  # the first step holds the start-up
         tokens = seconds = 0.0
-        for count, rate in timed:
+        for count, throughput in timed:
             target_tokens = int(count.replace(",", ""))
             tokens += source_tokens + target_tokens
-            seconds += target_tokens / float(rate)
+            seconds += target_tokens / float(throughput)
         return Speed(tokens / seconds, finished.peak_gigabytes)
 
     def settings(self) -> list[str]:

@@ -2,14 +2,12 @@
 """Prints the largest rank's peak resident memory in bf16, over a whole run with its checkpoint and model.h5.
 
 The last row is a deeper model, which by default has 802 million parameters and takes about 16 GB of memory in
-all and 13 GB of TMPDIR. A quick try:
+all and 13 GB of TMPDIR. A quick run:
 
   tests/bench/memory.py --config tiny --vocab-size 2000 --deep-layers 6
 """
 
-import json
-
-from workbench import Layout, execute, print_table, sized_parser, toy_ende
+from workbench import Layout, inspect, print_table, sized_parser, toy_ende
 
 SPLIT = Layout(tensor=2, pipeline=2)
 
@@ -27,9 +25,7 @@ def main() -> None:
     with toy_ende(options, "--train.precision", "bf16") as bench:
         for layout, flags in trials:
             run = bench.train(*flags, layout=layout)
-            model = json.loads(
-                execute([bench.heddle, "inspect", bench.run_folder / "model.h5", "--json"]).out
-            )
+            model = inspect(bench.heddle, bench.run_folder / "model.h5")
             peaks.append(run.peak_gigabytes)
             share = "" if flags else f"{peaks[-1] / peaks[0]:.2f}"
             losses = f"{run.steps[0]['loss']:.3f} to {run.steps[-1]['loss']:.3f}"

@@ -10,7 +10,7 @@ from pathlib import Path
 import sentencepiece as spm
 import torch
 
-PAD = -1  # no piece's id, since a vocabulary need not have one for padding
+PAD = -1  # no token's id, since a vocabulary need not have one for padding
 MAX_LENGTH = 256
 
 Pair = tuple[list[int], list[int]]  # both sides end in EOS, and the target begins with the start token

@@ -55,7 +55,7 @@ class Transformer(nn.Module):
         super().__init__()
         d_model = recipe.d_model
         self.label_smoothing = recipe.label_smoothing
-        self.table = nn.Embedding(vocabulary, d_model)
+        self.embedding = nn.Embedding(vocabulary, d_model)
         self.encoder = nn.ModuleList(Layer(recipe, decoder=False) for _ in range(recipe.layers))
         self.decoder = nn.ModuleList(Layer(recipe, decoder=True) for _ in range(recipe.layers))
         self.drop = nn.Dropout(recipe.dropout)
@@ -65,11 +65,11 @@ class Transformer(nn.Module):
             if isinstance(module, nn.Linear):
                 nn.init.xavier_uniform_(module.weight)
                 nn.init.zeros_(module.bias)
-        nn.init.normal_(self.table.weight, std=d_model**-0.5)
+        nn.init.normal_(self.embedding.weight, std=d_model**-0.5)
 
     def embed(self, ids: Tensor) -> Tensor:
-        """Padding looks up the first piece, which no real token then attends to."""
-        scaled = self.table(ids.clamp(min=0)) * math.sqrt(self.table.embedding_dim)
+        """Padding looks up the first token, which no real token then attends to."""
+        scaled = self.embedding(ids.clamp(min=0)) * math.sqrt(self.embedding.embedding_dim)
         x: Tensor = self.drop(scaled + self.positions[: ids.shape[1]])
         return x
 
@@ -87,7 +87,7 @@ class Transformer(nn.Module):
 
     def forward(self, source: Tensor, target: Tensor) -> Tensor:
         """The mean loss of the real target tokens, smoothed only in training."""
-        logits = F.linear(self.decode(target[:, :-1], *self.encode(source)), self.table.weight)
+        logits = F.linear(self.decode(target[:, :-1], *self.encode(source)), self.embedding.weight)
         smoothing = self.label_smoothing if self.training else 0.0
         labels = target[:, 1:].flatten()
         return F.cross_entropy(logits.flatten(0, 1), labels, ignore_index=PAD, label_smoothing=smoothing)

@@ -2,7 +2,7 @@
 """Holds `heddle plan` against measured step times and peak memory, for ranks of one thread.
 
 Each run follows a plan of its own, made under the same launcher. It needs root, and `launch/setup --cluster`.
-A quick try:
+A quick run:
 
   tests/bench/plan.py --config tiny --vocab-size 2000 --batch-tokens 1024 --turns 1
 """

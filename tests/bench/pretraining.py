@@ -63,7 +63,10 @@ def compare_kinds(bench: Bench, corpus: Path) -> None:
         for command, text in USES.get(config, []):
             show(bench, command, text)
     print_table(["with tiny-text", "validation loss", "a unigram model's"], rows)
-    print(f"\nthe decoder's unigram model, by counting: {counted_loss(bench.pieces, corpus):.3f}", flush=True)
+    print(
+        f"\nthe decoder's unigram model, by counting: {counted_loss(bench.vocabulary_file, corpus):.3f}",
+        flush=True,
+    )
 
 
 def fine_tune(bench: Bench, corpus: Path) -> None:

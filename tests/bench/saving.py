@@ -3,7 +3,7 @@
 
 The pause is the one that heddle logs. The cost is seen from outside: the time from the log's line of the
 saved step to that of the last but one, beyond the same in a run with no save. It includes the cores that the
-writing takes from training. A quick try:
+writing takes from training. A quick run:
 
   tests/bench/saving.py --config tiny --vocab-size 2000 --turns 1
 """

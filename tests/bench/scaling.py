@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times two ranks of one thread against one, and how much of a slow link's cost overlap hides.
 
-It needs root, and `launch/setup --cluster`. A quick try:
+It needs root, and `launch/setup --cluster`. A quick run:
 
   tests/bench/scaling.py --config tiny --vocab-size 2000 --batch-tokens 1024 --turns 1
 """

@@ -3,7 +3,7 @@
 
 Each variant is one step of a very small model, so the time is that of the sweep's own work. It is linear if
 a column does not grow. The last column is one job of a variant alone, as a task of a job array runs it.
-A quick try:
+A quick run:
 
   tests/bench/sweeping.py --variants 10 100
 """

@@ -78,24 +78,24 @@ def main() -> None:
         trials = {way: timed([*peer, *way])[0] for way in ways}
         print_table(
             ["CTranslate2's batch tokens, workers, threads in each", "sentences/s"],
-            [[way, f"{rate:.1f}"] for way, rate in trials.items()],
+            [[way, f"{throughput:.1f}"] for way, throughput in trials.items()],
         )
 
         sides = {"heddle": ours, "CTranslate2": [*peer, *max(ways, key=trials.__getitem__)]}
         turns = [{name: timed(command) for name, command in sides.items()} for _ in range(options.turns)]
 
-    rates = {name: [turn[name][0] for turn in turns] for name in sides}
+    throughputs = {name: [turn[name][0] for turn in turns] for name in sides}
     lines = {name: turns[0][name][1] for name in sides}
     rows = [
         [
             name,
-            ", ".join(f"{rate:.1f}" for rate in rates[name]),
+            ", ".join(f"{throughput:.1f}" for throughput in throughputs[name]),
             sum(len(line.split()) for line in lines[name]),
         ]
         for name in sides
     ]
     print_table(["", "sentences/s in each turn", "words written"], rows)
-    print(f"\nheddle over CTranslate2: {median_ratio(*rates.values()):.2f}")
+    print(f"\nheddle over CTranslate2: {median_ratio(*throughputs.values()):.2f}")
     print(f"{sum(map(str.__eq__, *lines.values()))} of {len(lines['heddle'])} translations are the same")
 
 

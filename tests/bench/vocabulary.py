@@ -8,13 +8,12 @@ The tokens are those of a sentence of the test set, with EOS.
 """
 
 import gzip
-import json
 import resource
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from workbench import Words, add_corpora, describe_cpu, execute, make_parser, print_table
+from workbench import Words, add_corpora, describe_cpu, execute, inspect, make_parser, print_table
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ def measure(heddle: Path, corpus: Path, language: str, megabytes: int, size: int
         seconds, peak = prepare(heddle, text, ["--vocab-size", size], learned)
         encoding_seconds, _ = prepare(heddle, text, ["--vocab", learned], taken)
         prepare(heddle, corpus / f"test.{language}.gz", ["--vocab", learned], test)
-        facts = json.loads(execute([heddle, "inspect", test, "--json"]).out)
+        facts = inspect(heddle, test)
     return Cost(seconds, seconds - encoding_seconds, peak, facts["tgt_tokens"] / facts["pairs"])
 
 

@@ -15,6 +15,7 @@ from configparser import ConfigParser
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 PEAK_MEMORY = ROOT / "tests/bench/peak_memory.py"
@@ -152,7 +153,7 @@ class Bench:
         return self.folder / "data"
 
     @property
-    def pieces(self) -> Path:
+    def vocabulary_file(self) -> Path:
         return self.data / "vocabulary.model"
 
     @property
@@ -183,6 +184,11 @@ class Bench:
         return config[section][key]
 
 
+def inspect(heddle: Path, path: Path) -> Any:
+    """What `heddle inspect` says of it."""
+    return json.loads(execute([heddle, "inspect", path, "--json"]).out)
+
+
 def texts(corpus: Path, name: str) -> tuple[Path, Path]:
     return corpus / f"{name}.en.gz", corpus / f"{name}.de.gz"
 
@@ -205,9 +211,9 @@ def prepared(
     with tempfile.TemporaryDirectory() as name:
         data = Path(name) / "data"
         execute([heddle, "prepare", *files, "--vocab-size", vocabulary, "--out", data])
-        size = json.loads(execute([heddle, "inspect", data, "--json"]).out)["vocabulary_size"]
+        size = inspect(heddle, data)["vocabulary_size"]
         if size != vocabulary:
-            sys.exit(f"{corpus} fills only {size} of the {vocabulary} pieces that were asked for")
+            sys.exit(f"{corpus} fills only {size} of the {vocabulary} tokens that were asked for")
         yield Bench(heddle.resolve(), Path(name), ["--data", data, *settings])
 
 
@@ -252,7 +258,7 @@ def toy_ende(options: argparse.Namespace, *settings: object) -> Iterator[Bench]:
     corpus = options.corpora / "toy-ende"
     with prepared(options.heddle, corpus, options.vocab_size, [*sizes, *fixed, *settings]) as bench:
         print(
-            f"{options.config}, {options.vocab_size:,} pieces, {options.batch_tokens:,} target tokens a step",
+            f"{options.config}, {options.vocab_size:,} tokens, {options.batch_tokens:,} target tokens a step",
             flush=True,
         )
         yield bench

@@ -119,7 +119,7 @@ void WithCluster::expect_the_bits_of_an_unbroken_run(int64_t steps) const {
   const Metrics unbroken = small.train("unbroken", {"--train.steps", std::to_string(steps)}, 2);
 
   EXPECT_TRUE(same_curve(small.metrics(out), unbroken, 0, 0));
-  EXPECT_TRUE(contents(in_run("model.h5")) == contents(small.path("unbroken/model.h5")));
+  EXPECT_TRUE(small.same_model(out, "unbroken"));
 }
 
 }  // namespace heddle

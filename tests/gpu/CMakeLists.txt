@@ -16,7 +16,7 @@ function(emulated_groups name ranks filter)
   set_tests_properties(EmulatedGroups.${name} PROPERTIES TIMEOUT 300 ENVIRONMENT HEDDLE_EMULATED_GPUS=${ranks})
 endfunction()
 emulated_groups(OfOne 1 -*/staged)
-emulated_groups(OfThree 3 -*/lone)
+emulated_groups(OfThree 3 -*/single)
 
 if(TARGET nvidia)
   # clang-tidy cannot read NVIDIA's headers.

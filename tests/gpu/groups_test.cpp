@@ -133,8 +133,8 @@ TEST_P(GpuGroup, SumsThatRoundHaveTheSameBitsOnEveryRankAndEveryTime) {
   }
 }
 
-/// A run picks kinds with --gtest_filter: `lone` needs one rank, `staged` several, `nccl` a GPU for each.
-INSTANTIATE_TEST_SUITE_P(By, GpuGroup, testing::Values("nccl", "staged", "lone"),
+/// A run picks kinds with --gtest_filter: `single` needs one rank, `staged` several, `nccl` a GPU for each.
+INSTANTIATE_TEST_SUITE_P(By, GpuGroup, testing::Values("nccl", "staged", "single"),
                          [](const auto& test) { return test.param; });
 
 }  // namespace

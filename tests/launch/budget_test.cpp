@@ -41,16 +41,15 @@ TEST(Budget, OfAnyKindReplacesTheOneBefore) {
   EXPECT_THAT(run(program() + resume + Words{"--train.tokens", "1e20"}), Exits(2, "train.tokens would take"));
 }
 
-TEST(Fraction, MakesPassesShorterAndResumesToTheSameBits) {
+TEST(Fraction, MakesEpochsShorterAndResumesToTheSameBits) {
   const SmallRun small;
   const Words quarter{"--data.fraction", "0.25"};
   const Metrics steps = small.train("whole", quarter);
-  const double pass = sum_over(steps, tokens_in) / steps.back()["passes"].get<double>();
-  EXPECT_NEAR(pass / small.facts("data")["tgt_tokens"].get<double>(), 0.25, 0.05);
+  const double epoch = sum_over(steps, tokens_in) / steps.back()["passes"].get<double>();
+  EXPECT_NEAR(epoch / small.facts("data")["tgt_tokens"].get<double>(), 0.25, 0.05);
   small.train("parts", quarter + until_step(3));
   EXPECT_TRUE(same_curve(small.train("parts"), steps, 0, 0));
-  EXPECT_THAT(run(program() + small.training("parts") + Words{"--data.fraction", "0.5"}),
-              Exits(2, "data.fraction was 0.25"));
+  EXPECT_THAT(small.attempt("parts", {"--data.fraction", "0.5"}), Exits(2, "data.fraction was 0.25"));
 }
 
 TEST(Initialization, ByDepthScalesTheLastWeightsOfEachSublayerAlone) {

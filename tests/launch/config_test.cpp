@@ -6,8 +6,8 @@ namespace {
 
 Outcome plan_with(const std::string& bytes) {
   const Scratch folder;
-  return run(program() + Words{"plan", "--gpu", "h100", "--json", "--config", "tiny", "--config",
-                               folder.write("my.ini", bytes)});
+  return run_heddle(
+      {"plan", "--gpu", "h100", "--json", "--config", "tiny", "--config", folder.write("my.ini", bytes)});
 }
 
 TEST(Config, ErrorsNameTheFileAndTheLine) {
@@ -49,7 +49,7 @@ TEST(Config, ASlurmSectionChangesNoPlanAndNoRun) {
   const Words step{"--train.steps", "1"};
   small.train("with", step + Words{"--config", small.folder().write("site.ini", section)});
   small.train("without", step);
-  EXPECT_TRUE(contents(small.path("with/model.h5")) == contents(small.path("without/model.h5")));
+  EXPECT_TRUE(small.same_model("with", "without"));
 }
 
 }  // namespace

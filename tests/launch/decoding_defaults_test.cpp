@@ -137,7 +137,7 @@ TEST_F(DecodingDefaults, NoTokenGoesPastTheLearnedPositions) {
   const std::string decoder = trained(
       "gpt", Words{"--data", small.path("text"), "--model.kind=decoder", "--train.batch-tokens=99"} + learned,
       1);
-  EXPECT_THAT(run(program() + Words{"generate", decoder, "--context", "7"}), Exits(2, "only 6 positions"));
+  EXPECT_THAT(run_heddle({"generate", decoder, "--context", "7"}), Exits(2, "only 6 positions"));
   // The first six pieces are one part, so what follows them has the same score after any.
   const auto s = numbers_in(output_of({"score", decoder, "--tgt", "-"},
                                       "ba ba ba ba ba ba di\nba ba ba ba ba ba ku mi\ndi\nku mi\n"));
@@ -194,7 +194,7 @@ TEST_F(DecodingDefaults, ADecoderWritesTheLineEndsAndIndentationThatItLearned) {
              small.path("more")});
   const std::string mixed = trained(
       "mixed", {"--data", small.path("lines"), "--data", small.path("more"), "--model.kind=decoder"}, 1);
-  EXPECT_THAT(run(program() + Words{"generate", mixed, "--output", small.path("out"), "--resume"}),
+  EXPECT_THAT(run_heddle({"generate", mixed, "--output", small.path("out"), "--resume"}),
               Exits(2, "--jsonl", "several lines"));
 }
 

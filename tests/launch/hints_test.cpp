@@ -14,8 +14,6 @@ std::string hint_among_a_few(const std::string& name) {
   return hint_for(name, known).value_or("none");
 }
 
-Outcome refusal_of(const Words& words) { return run(program() + words); }
-
 TEST(Hints, NameTheNearestForASlipAShortenedNameOrAnotherSection) {
   for (const char* typed : {"model.haeds", "heads", "modle.heads", "train.heads", "model.hea", "Model.Heads"})
     EXPECT_EQ(hint_among_a_few(typed), "the nearest is model.heads") << typed;
@@ -26,8 +24,8 @@ TEST(Hints, NameTheNearestForASlipAShortenedNameOrAnotherSection) {
 TEST(Hints, SayNothingWhenNothingIsNear) {
   for (const char* typed : {"banana", "train.foo", "x", "", "wandb-project", "num-beams", "한국어"})
     EXPECT_EQ(hint_among_a_few(typed), "none") << typed;
-  EXPECT_THAT(refusal_of({"train", "--banana", "3"}), Exits(2, "unknown option --banana; see --help"));
-  EXPECT_THAT(refusal_of({"banana"}), Exits(2, "unknown command 'banana'; see heddle --help"));
+  EXPECT_THAT(run_heddle({"train", "--banana", "3"}), Exits(2, "unknown option --banana; see --help"));
+  EXPECT_THAT(run_heddle({"banana"}), Exits(2, "unknown command 'banana'; see heddle --help"));
 }
 
 TEST(Hints, TurnOtherTrainersNamesIntoThoseOfTheCommandAtHand) {
@@ -43,9 +41,9 @@ TEST(Hints, TurnOtherTrainersNamesIntoThoseOfTheCommandAtHand) {
       {{"translate", "run", "--lr", "9"}, "see --help\n"},
       {{"sweep", "--out", "sweep", "--vary", "lr=1,2"}, "use train.learning-rate\n"},
       {{"preprocess"}, "use prepare\n"}};
-  for (const auto& [words, hint] : cases) EXPECT_THAT(refusal_of(words), Exits(2, hint));
+  for (const auto& [words, hint] : cases) EXPECT_THAT(run_heddle(words), Exits(2, hint));
   const Scratch folder;
-  EXPECT_THAT(refusal_of({"plan", "--config", folder.write("my.ini", "[train]\nbatch_size = 32\n")}),
+  EXPECT_THAT(run_heddle({"plan", "--config", folder.write("my.ini", "[train]\nbatch_size = 32\n")}),
               Exits(2, "my.ini:2: unknown setting train.batch_size; use train.batch-tokens"));
 }
 

@@ -22,7 +22,6 @@ class StoredFiles : public testing::Test {
     SampleCheckpoint{.header = header, .step = 20, .offset = 4}.write(newer_);
   }
 
-  static Outcome heddle(const Words& arguments) { return run(program() + arguments); }
   static json facts_of(const fs::path& path) { return json::parse(output_of({"inspect", path, "--json"})); }
 
   Scratch scratch_;
@@ -60,16 +59,16 @@ TEST_F(InspectCommand, DescribesACheckpointAModelAndARun) {
 TEST_F(InspectCommand, VerifiesEveryFileOnRequest) {
   for (const auto& [path, file] :
        {std::pair(data_, data_ / "train-00000.h5"), std::pair(run_, older_ / "rank-00002.h5")}) {
-    EXPECT_THAT(heddle({"inspect", path, "--verify"}), Exits(0));
+    EXPECT_THAT(run_heddle({"inspect", path, "--verify"}), Exits(0));
     flip_bit(file, fs::file_size(file) - 1);
-    EXPECT_THAT(heddle({"inspect", path, "--verify"}), Exits(2, file, "corrupt"));
+    EXPECT_THAT(run_heddle({"inspect", path, "--verify"}), Exits(2, file, "corrupt"));
   }
 }
 
 TEST_F(InspectCommand, RefusesAnythingElseByName) {
   for (const fs::path& path :
        {scratch_.path(), scratch_ / "src", scratch_ / "absent", data_ / "dataset.h5"}) {
-    EXPECT_THAT(heddle({"inspect", path}), Exits(2, path));
+    EXPECT_THAT(run_heddle({"inspect", path}), Exits(2, path));
   }
 }
 
@@ -85,7 +84,7 @@ TEST_F(AverageCommand, NeverOverwritesAnInput) {
   const auto checkpoint = listing(older_);
   fs::create_symlink(mean_, scratch_ / "link.h5");
   for (const fs::path& out : {mean_, scratch_ / "link.h5", older_ / "index.h5"}) {
-    EXPECT_THAT(heddle({"average", older_, run_, "--out", out}), Exits(2, "would overwrite"));
+    EXPECT_THAT(run_heddle({"average", older_, run_, "--out", out}), Exits(2, "would overwrite"));
   }
   EXPECT_TRUE(contents(mean_) == model);
   EXPECT_TRUE(listing(older_) == checkpoint);
@@ -93,7 +92,7 @@ TEST_F(AverageCommand, NeverOverwritesAnInput) {
 
 TEST_F(AverageCommand, RefusesACorruptCheckpoint) {
   flip_bit(older_ / "rank-00000.h5", fs::file_size(older_ / "rank-00000.h5") - 1);
-  EXPECT_THAT(heddle({"average", older_, newer_, "--out", mean_}), Exits(2, older_ / "rank-00000.h5"));
+  EXPECT_THAT(run_heddle({"average", older_, newer_, "--out", mean_}), Exits(2, older_ / "rank-00000.h5"));
   EXPECT_FALSE(fs::exists(mean_));
 }
 

@@ -116,9 +116,8 @@ TEST(Layout, CutsByHandAreTakenOrRefusedWithTheCause) {
   EXPECT_THAT(cut("loss", {"--parallel.schedule", "zero-bubble", "--train.recompute"}),
               Exits(2, "choose one of them"));
   EXPECT_THAT(cut("encoder/1"), Exits(0, "stages: embedding, encoder 0 | encoder 1, decoder 0-2, loss"));
-  EXPECT_THAT(
-      run(program(3) + small.training("run") + Words{"--parallel.pipeline", "3", "--train.steps", "11"}),
-      Exits(0, "resuming"));
+  EXPECT_THAT(small.attempt("run", {"--parallel.pipeline", "3", "--train.steps", "11"}, 3),
+              Exits(0, "resuming"));
 }
 
 TEST(Layout, AScheduleThatTheRunHadDoesNotStandInTheWayOfAnother) {
@@ -156,10 +155,10 @@ TEST(Layout, Bf16WorksOnACpuWithOnlyAvx2) {
 
 TEST(Layout, OneThatDoesNotFitIsRefusedOnce) {
   const SmallRun small;
-  const Outcome outcome = run(program(3) + small.training("run") + Words{"--parallel.tensor", "2"});
+  const Outcome outcome = small.attempt("run", {"--parallel.tensor", "2"}, 3);
   EXPECT_THAT(outcome, Exits(2, "parallel.tensor 2", "the job has 3"));
   EXPECT_EQ(outcome.err.find("heddle:"), outcome.err.rfind("heddle:"));
-  EXPECT_THAT(run(program(2) + small.training("run") + Words{"--parallel.tensor", "2", "--model.heads", "1"}),
+  EXPECT_THAT(small.attempt("run", {"--parallel.tensor", "2", "--model.heads", "1"}, 2),
               Exits(2, "model.heads is 1"));
 }
 

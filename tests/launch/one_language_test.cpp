@@ -127,11 +127,9 @@ TEST_F(OneLanguage, FlagsAndDataThatDoNotGoTogetherAreRefused) {
   EXPECT_THAT(train_on(small.path("new"), {"--model.kind", "encoder"}), Exits(2, "no piece <mask>"));
   EXPECT_THAT(train_on(small.path("new"), {"--model.kind", "decoder"}), Exits(0));
   EXPECT_THAT(train_on(small.path("new"), {"--model.kind", "encoder-decoder"}), Exits(2));
-  EXPECT_THAT(run(program() + Words{"translate", small.path("run")}),
-              Exits(2, "kind decoder", "heddle generate"));
-  EXPECT_THAT(run(program() + Words{"embed", small.path("run")}), Exits(2, "kind decoder", "embed cannot"));
-  EXPECT_THAT(run(program() + Words{"score", small.path("run"), "--src", file, "--tgt", file}),
-              Exits(2, "no source"));
+  EXPECT_THAT(run_heddle({"translate", small.path("run")}), Exits(2, "kind decoder", "heddle generate"));
+  EXPECT_THAT(run_heddle({"embed", small.path("run")}), Exits(2, "kind decoder", "embed cannot"));
+  EXPECT_THAT(run_heddle({"score", small.path("run"), "--src", file, "--tgt", file}), Exits(2, "no source"));
 }
 
 TEST_F(OneLanguage, ADecodersValidationLossIsWhatScoreGives) {

@@ -112,7 +112,7 @@ TEST_F(PrepareLarge, NamesTheFilesThatDoNotMatchEvenIfTheTotalsDo) {
   EXPECT_FALSE(fs::exists(scratch_ / "data"));
 }
 
-TEST_F(PrepareLarge, StoresFurtherValidationSetsThatInspectShows) {
+TEST_F(PrepareLarge, StoresExtraValidationSetsThatInspectShows) {
   const std::string data = scratch_ / "data";
   ASSERT_THAT(prepare("data", training(small_) + Words{"--hold-out", "4", "--valid-set", "news-2014"} +
                                   write("news", {"a\n\nc\n", "A\tA\nB\nC\n"}) + Words{"--valid-set", "law"} +
@@ -127,7 +127,7 @@ TEST_F(PrepareLarge, StoresFurtherValidationSetsThatInspectShows) {
   EXPECT_EQ(output_of(printing + Words{"news-2014"}), "A\tA\nB\nC\n");
   EXPECT_THAT(run(program() + printing + Words{"news"}), Exits(2, "valid, law, news-2014"));
   flip_bit(scratch_ / "data/valid-law-00000.h5", 100);
-  EXPECT_THAT(run(program() + Words{"inspect", data, "--verify"}), Exits(2, "valid-law-00000.h5"));
+  EXPECT_THAT(run_heddle({"inspect", data, "--verify"}), Exits(2, "valid-law-00000.h5"));
 }
 
 TEST_F(PrepareLarge, RefusesValidationSetsThatAreMisnamedOrIncomplete) {

@@ -325,7 +325,7 @@ TEST_F(PrepareCommand, DropsEmptyAndOverlongTrainingPairsAndCountsThem) {
   // The vocabulary has no digits, so these take a piece for the word's start and one for each digit.
   const Words options = known_vocabulary() + Words{"--max-length", "4"};
   EXPECT_THAT(prepare("123\n\n1\n1234\n \n1\n2\n", "1\n1\n\t\n1\n\n1234\n321\n", options),
-              Exits(0, "3 with an empty side", "2 with a side of more than 4 pieces"));
+              Exits(0, "3 with an empty side", "2 with a side of more than 4 tokens"));
   EXPECT_THAT(decoded_training(), ElementsAre(TextPair{"123", "1"}, TextPair{"2", "321"}));
 }
 
@@ -449,9 +449,9 @@ TEST_F(PrepareCommand, RefusesFlagsThatDoNotGoTogether) {
 
 TEST_F(PrepareCommand, ReadsAPublicCorpusWithItsFlaws) {
   if (!fs::exists(corpus("toy-ende"))) GTEST_SKIP() << corpus("toy-ende") << " is absent";
-  EXPECT_THAT(run(program() + Words{"prepare", "--train-src", corpus("toy-ende/train.en.gz"), "--train-tgt",
-                                    corpus("toy-ende/train.de.gz"), "--vocab-size", "2000", "--max-length",
-                                    "5000", "--out", out_}),
+  EXPECT_THAT(run_heddle({"prepare", "--train-src", corpus("toy-ende/train.en.gz"), "--train-tgt",
+                          corpus("toy-ende/train.de.gz"), "--vocab-size", "2000", "--max-length", "5000",
+                          "--out", out_}),
               Exits(0, "1 with an empty side"));
   const auto facts = nlohmann::json::parse(output_of({"inspect", out_, "--json"}));
   EXPECT_EQ(facts["pairs"], 9999);

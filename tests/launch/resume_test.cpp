@@ -15,14 +15,12 @@ using testing::HasSubstr;
 
 class Resume : public testing::Test {
  protected:
-  Outcome attempt(const Words& more, int ranks = 1) const {
-    return run(program(ranks) + small.training("run") + more);
-  }
+  Outcome attempt(const Words& more, int ranks = 1) const { return small.attempt("run", more, ranks); }
 
   void expect_same_bits(const Words& settings, int ranks = 1) const {
     const Metrics unbroken = small.train("unbroken", settings, ranks);
     EXPECT_TRUE(same_curve(small.metrics("run"), unbroken, 0, 0));
-    EXPECT_TRUE(contents(small.path("run/model.h5")) == contents(small.path("unbroken/model.h5")));
+    EXPECT_TRUE(small.same_model("run", "unbroken"));
   }
 
   SmallRun small;
@@ -114,7 +112,7 @@ TEST_F(Resume, TakesEditsToTheRunsConfigAndChecksThemAsFlags) {
   const auto edit = [&](const std::string& from, const std::string& to) {
     std::string config = contents(small.path("run/config.ini"));
     small.folder().write("run/config.ini", config.replace(config.find(from), from.size(), to));
-    return run(program() + Words{"train", "--data", small.path("data"), "--out", small.path("run")});
+    return run_heddle({"train", "--data", small.path("data"), "--out", small.path("run")});
   };
   EXPECT_THAT(edit("steps = 4", "steps = 10"), Exits(0, "resuming"));
   expect_same_bits({});
@@ -207,7 +205,7 @@ TEST_F(Resume, IsRefusedWithAnotherShapeVocabularyOrDataset) {
               Exits(2, "model.d-ff was 53 and is now 54"));
   EXPECT_THAT(attempt(until_step(1)), Exits(2, "already at step 2"));
   const auto on = [&](const std::string& data) {
-    return run(program() + Words{"train", "--data", data, "--out", small.path("run")});
+    return run_heddle({"train", "--data", data, "--out", small.path("run")});
   };
   EXPECT_THAT(on(small.prepare("fewer", 150, {"--vocab", small.path("data")})), Exits(2, "another dataset"));
   EXPECT_THAT(on(small.prepare("pieces", 200, {"--vocab-size", "331", "--reserve", "<2ko>"})),

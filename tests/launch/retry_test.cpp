@@ -33,7 +33,7 @@ TEST_F(Retry, RequeuesAheadOfTheDeadlineUntilTheModelIsThatOfAnUnbrokenRun) {
   EXPECT_THAT(run(a_try()), Exits(0, "training is done"));
   EXPECT_THAT(calls("scontrol"), AllOf(SizeIs(2), Each("scontrol requeue Incomplete 101")));
   small.train("unbroken", steps);
-  EXPECT_TRUE(contents(in_run("model.h5")) == contents(small.path("unbroken/model.h5")));
+  EXPECT_TRUE(small.same_model(out, "unbroken"));
 }
 
 TEST_F(Retry, GivesUpAfterTriesWithoutANewerCheckpoint) {

@@ -33,7 +33,7 @@ TEST_F(Stopping, ATimeBudgetEndsEachJobAndTheRunKeepsItsBits) {
   EXPECT_EQ(small.steps_logged("run"), first + 1);
   small.train("run", until_step(first + 3) + Words{"--train.time-budget", "2-12"}, 2);
   small.train("unbroken", until_step(first + 3), 2);
-  EXPECT_TRUE(contents(small.path("run/model.h5")) == contents(small.path("unbroken/model.h5")));
+  EXPECT_TRUE(small.same_model("run", "unbroken"));
 }
 
 TEST_F(Stopping, SlurmsLimitIsABudgetToo) {
@@ -42,7 +42,9 @@ TEST_F(Stopping, SlurmsLimitIsABudgetToo) {
   };
   ASSERT_THAT(run(ending_in(5) + endless()), Exits(75));
   expect_stopped_by("time");
-  EXPECT_THAT(run(ending_in(3600) + endless() + until_step(10)), Exits(0));
+  const int64_t last = small.steps_logged("run") + 10;
+  EXPECT_THAT(run(ending_in(3600) + endless() + until_step(last)), Exits(0));
+  EXPECT_EQ(small.steps_logged("run"), last);
 }
 
 TEST_F(Stopping, AStopFileEndsOneJobAndIsGoneAfterwards) {
@@ -77,11 +79,11 @@ TEST_F(Stopping, InspectTellsARunningJobFromAKilledAStoppedAndAFinishedOne) {
   expect_stopped_by("signal");
 
   const Metrics metrics = small.train("run", until_step(small.steps_logged("run") + 1));
-  EXPECT_THAT(run(endless() + Words{"--train.seed", "2"}), Exits(2));
+  EXPECT_THAT(run(endless() + Words{"--train.seed", "2"}), Exits(2, "train.seed"));
   const nlohmann::json facts = small.facts("run");
   EXPECT_EQ(facts["state"], "done");
   EXPECT_EQ(facts["seconds_left"], 0);
-  EXPECT_EQ(facts["best"]["score"], metrics.back()["valid_nll"]);
+  EXPECT_EQ(facts.at("best").at("score"), metrics.back().at("valid_nll"));
   EXPECT_THAT(output_of({"inspect", small.path("run")}), testing::ContainsRegex("\nstate +done\n"));
 }
 
@@ -97,21 +99,23 @@ TEST_F(Stopping, TheCauseOfAFatalEndIsKept) {
   EXPECT_THAT(facts["cause"].get<std::string>(), testing::ContainsRegex("^rank 1 on .*no answer"));
 }
 
-TEST_F(Stopping, ARunWithNoStatusIsJudgedByItsFiles) {
+TEST_F(Stopping, ARunWithADamagedStatusIsJudgedByItsFiles) {
   small.train("run");
-  small.folder().write("run/status.json", "{\"state\": 7");
+  ASSERT_TRUE(small.facts("run").contains("leader"));
+  small.folder().write("run/status.json", R"({"state": "failed", "process": 1)");
+  EXPECT_FALSE(small.facts("run").contains("leader"));
   EXPECT_EQ(small.facts("run")["state"], "done");
   fs::remove(small.path("run/model.h5"));
   EXPECT_EQ(small.facts("run")["state"], "stopped");
 }
 
-TEST_F(Stopping, AJobOnAnotherHostRunsForAsLongAsItLogsSteps) {
+TEST_F(Stopping, AJobOnAnotherHostRunsForAsLongAsItRenewsItsStatus) {
   small.train("run");
   small.folder().write("run/status.json", R"({"state": "running", "host": "elsewhere", "process": 1})");
-  EXPECT_EQ(small.facts("run")["state"], "running");
-  for (const char* file : {"run/status.json", "run/metrics.jsonl"}) {
-    fs::last_write_time(small.path(file), fs::file_time_type::clock::now() - std::chrono::hours(1));
-  }
+  const auto an_hour_ago = fs::file_time_type::clock::now() - std::chrono::hours(1);
+  fs::last_write_time(small.path("run/metrics.jsonl"), an_hour_ago);
+  EXPECT_EQ(small.facts("run")["state"], "running") << "a step may take any time";
+  fs::last_write_time(small.path("run/status.json"), an_hour_ago);
   EXPECT_EQ(small.facts("run")["state"], "failed");
 }
 

@@ -133,7 +133,7 @@ TEST_F(Submit, ItsJobNeedsNoOriginalFileAndKeepsOddTextAsText) {
   EXPECT_THAT(job, Exits(0, "training is done"));
   EXPECT_EQ(job.out, "it's 42\n");
   EXPECT_THAT(words("srun"), Contains(in_run("slurm/1/heddle")));
-  EXPECT_TRUE(contents(in_run("model.h5")) == contents(small.path("unbroken/model.h5")));
+  EXPECT_TRUE(small.same_model(out, "unbroken"));
   EXPECT_TRUE(fs::exists(in_run("trace.json")));
   EXPECT_THAT(calls("scontrol"), IsEmpty());
 }

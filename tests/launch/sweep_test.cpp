@@ -118,8 +118,8 @@ TEST_F(Sweep, RefusesEveryBadVariantBeforeItStartsAny) {
 
 TEST_F(Sweep, ADryRunListsTable3AtThePapersSizesAndWritesNothing) {
   const auto before = listing(small.folder().path());
-  const Outcome outcome = run(program() + Words{"sweep", "--file", "table3", "--data", small.path("data"),
-                                                "--out", small.path("sweep"), "--dry-run", "--gpu", "h100"});
+  const Outcome outcome = run_heddle({"sweep", "--file", "table3", "--data", small.path("data"), "--out",
+                                      small.path("sweep"), "--dry-run", "--gpu", "h100"});
   ASSERT_THAT(outcome, Exits(0));
   EXPECT_EQ(listing(small.folder().path()), before);
 
@@ -262,9 +262,9 @@ TEST_F(Sweep, UnderMpirunEachVariantGetsALayoutThatFitsAndTheSameScores) {
 }
 
 TEST_F(Sweep, HugeTable3TakesStepsAtItsRealSizes) {
-  const Outcome outcome = run(program() + Words{"sweep", "--file", "table3", "--data", small.path("data"),
-                                                "--out", small.path("sweep"), "--train.steps", "2",
-                                                "--train.batch-tokens", "100", "--valid.bleu", "false"});
+  const Outcome outcome =
+      run_heddle({"sweep", "--file", "table3", "--data", small.path("data"), "--out", small.path("sweep"),
+                  "--train.steps", "2", "--train.batch-tokens", "100", "--valid.bleu", "false"});
   EXPECT_THAT(outcome, Exits(0));
   EXPECT_THAT(column("steps"), AllOf(SizeIs(20), Each("2")));
 }

@@ -12,7 +12,7 @@ using testing::Not;
 
 class Train : public testing::Test {
  protected:
-  Outcome attempt(const Words& more) const { return run(program() + small.training("run") + more); }
+  Outcome attempt(const Words& more) const { return small.attempt("run", more); }
   Words on_data(const std::string& name) const {
     return {"train", "--data", small.path("data"), "--out", small.path(name)};
   }
@@ -27,7 +27,7 @@ TEST(Program, EveryCommandHasHelpWithAnExample) {
     EXPECT_THAT(output_of({"--help"}), HasSubstr("\n  " + command + " "));
     EXPECT_THAT(output_of({command, "--help"}), ContainsRegex("Example:\n.*heddle " + command));
   }
-  EXPECT_THAT(run(program() + Words{"trian"}), Exits(2, "the nearest is train"));
+  EXPECT_THAT(run_heddle({"trian"}), Exits(2, "the nearest is train"));
   EXPECT_THAT(run(program()), Exits(2, "Usage"));
 }
 
@@ -47,6 +47,7 @@ TEST_F(Train, TheLearningRateIsThePapersUnlessAPeakIsGiven) {
 
 TEST_F(Train, ValidatesAtIntervalsAndAtTheEndAsScoreDoes) {
   const Metrics metrics = small.train("run", {"--valid.every", "4"});
+  ASSERT_EQ(metrics.size(), 10);
   for (const auto& line : metrics) {
     EXPECT_EQ(line.contains("valid_nll"), line["step"] == 4 || line["step"] == 8 || line["step"] == 10);
   }

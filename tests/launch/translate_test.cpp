@@ -206,8 +206,7 @@ TEST_F(Translate, LosesNoFileToBadInputAndReportsAFullDisk) {
   const std::string old = small.folder().write("old", "kept\n");
   EXPECT_THAT(run(program() + translating({"--output", old}), "ba\nk\xE4se\n"), Exits(2, ":2:", "0xE4"));
   EXPECT_THAT(run(program() + translating({"--input", old, "--output", old})), Exits(2, "would overwrite"));
-  EXPECT_THAT(run(program() + Words{"translate", small.path("data"), "--output", old}),
-              Exits(2, small.path("data")));
+  EXPECT_THAT(run_heddle({"translate", small.path("data"), "--output", old}), Exits(2, small.path("data")));
   EXPECT_THAT(run(program() + translating({"--output", small.path("run/model.h5")})),
               Exits(2, "would overwrite"));
   EXPECT_THAT(run(program() + translating({"--output", small.path("no/such")})), Exits(2, "No such file"));

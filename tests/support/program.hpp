@@ -51,6 +51,8 @@ Words with_failing(const std::string& call, int error, const std::string& text);
 
 Outcome run(const Words& command, const std::string& input = "");
 
+inline Outcome run_heddle(const Words& arguments) { return run(program() + arguments); }
+
 /// Runs heddle and returns its standard output. Throws unless it succeeds.
 std::string output_of(const Words& arguments, const std::string& input = "", int ranks = 1);
 

@@ -27,6 +27,9 @@ struct SampleCheckpoint {
   std::vector<TensorShard> tensors = {whole("adam/first/layer/weight", {7, 5}), whole("layer/bias", {7}),
                                       whole("layer/weight", {7, 5})};
   ModelHeader header = {R"({"layers":1})", std::string("pie\0ces\xFF", 8)};
+  std::string state = R"({"settings": "", "fingerprint": "", "milestones": [],
+      "progress": {"step": 10, "updates": 10, "cursor": {"pass": 3, "pairs": 0, "tokens": 0}},
+      "best": {"metric": "", "basis": "", "step": 0, "score": 0, "misses": 0}})";
   int64_t step = 10;
   float offset = 0;
   int row_parts = 2;
@@ -45,7 +48,7 @@ struct SampleCheckpoint {
       }
       entries.push_back(writer.finish());
     }
-    write_index(folder, header, step, R"({"pass":3})", entries);
+    write_index(folder, header, step, state, entries);
     return folder;
   }
 };

@@ -112,6 +112,14 @@ std::vector<ResultRow> SmallRun::results(const std::string& name) const {
   return rows;
 }
 
+Outcome SmallRun::attempt(const std::string& name, const Words& more, int ranks) const {
+  return run(program(ranks) + training(name) + more);
+}
+
+bool SmallRun::same_model(const std::string& name, const std::string& other) const {
+  return contents(folder_ / name / "model.h5") == contents(folder_ / other / "model.h5");
+}
+
 Metrics SmallRun::train(const std::string& name, const Words& more, int ranks) const {
   output_of(training(name) + more, "", ranks);
   return metrics(name);

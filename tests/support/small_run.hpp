@@ -53,8 +53,14 @@ class SmallRun {
   /// A sweep's results.csv without the seconds and the causes. No other cell may hold a comma.
   std::vector<ResultRow> results(const std::string& name) const;
 
+  /// Trains, however that ends.
+  Outcome attempt(const std::string& name, const Words& more = {}, int ranks = 1) const;
+
   /// Throws unless training succeeds.
   Metrics train(const std::string& name, const Words& more = {}, int ranks = 1) const;
+
+  /// Whether the two runs have the same model.h5, bit for bit.
+  bool same_model(const std::string& name, const std::string& other) const;
 
   Metrics metrics(const std::string& name) const;
   std::string checkpoint(const std::string& name, int step) const;

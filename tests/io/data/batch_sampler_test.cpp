@@ -84,18 +84,18 @@ RC_GTEST_PROP(BatchSampler, OfAFractionHoldThoseOfEverySmallerOneWhateverTheSeed
   }
 }
 
-TEST(BatchSampler, HalveTheEndOfAPassOverAFraction) {
+TEST(BatchSampler, HalveTheEndOfAnEpochOverAFraction) {
   EXPECT_THAT(draw_pass(corpus_of(std::vector(62, 3)), 0, 30, 1, 0.5).tokens, ElementsAre(30, 30, 15, 18));
 }
 
-TEST(BatchSampler, HalveTheEndOfAPass) {
+TEST(BatchSampler, HalveTheEndOfAnEpoch) {
   const Corpus corpus = corpus_of(std::vector(31, 1));
   EXPECT_THAT(draw_pass(corpus, 0, 10, 1).tokens, ElementsAre(10, 10, 6, 5));
   EXPECT_THAT(draw_pass(corpus, 0, 31, 1).tokens, ElementsAre(31));
   EXPECT_THAT(draw_pass(corpus, 0, INT64_MAX, 1).tokens, ElementsAre(31));
 }
 
-TEST(BatchSampler, TakeTheirOrderFromTheSeedAndThePassAlone) {
+TEST(BatchSampler, TakeTheirOrderFromTheSeedAndTheEpochAlone) {
   const Corpus corpus = corpus_of(std::vector(100, 3));
   const std::vector<int32_t> order = draw_pass(corpus, 0, 20, 1).order;
   EXPECT_EQ(draw_pass(corpus, 0, 77, 1).order, order);
@@ -110,7 +110,7 @@ std::vector<int32_t> sources_of(const GlobalBatch& batch) {
 }
 
 /// Saved runs go on in this order, so it must never change.
-TEST(BatchSampler, FollowThePermutationOfTheSeedAndThePassAcrossWindows) {
+TEST(BatchSampler, FollowThePermutationOfTheSeedAndTheEpochAcrossWindows) {
   const int64_t size = 2 * EpochShuffle::window_pairs + 100;
   const std::vector<int32_t> found = draw_pass(corpus_of(std::vector(size, 2)), 3, 1000, 7).order;
   const Permutation order(size, Random(7).at("order").at(3));
@@ -128,7 +128,7 @@ TEST(BatchSampler, EachSampleAllOfACorpusThatIsSortedByLength) {
   for (const int64_t pairs : epoch.pairs) {
     std::array<double, 10> shares{};
     for (int64_t i = 0; i < pairs; ++i) shares.at(*pair++ / tenth) += 1 / static_cast<double>(pairs);
-    // Four standard deviations, for the half batches of 1000 pairs that end a pass.
+    // Four standard deviations, for the half batches of 1000 pairs that end an epoch.
     EXPECT_THAT(shares, testing::Each(testing::DoubleNear(0.1, 0.04)));
   }
 }
@@ -173,7 +173,7 @@ TEST(MixedBatches, AreFullAndEachKeepToTheWeights) {
   }
 }
 
-TEST(MixedBatches, VisitEveryPairOnceInEachPassOfItsDataset) {
+TEST(MixedBatches, VisitEveryPairOnceInEachEpochOfItsDataset) {
   BatchSampler batches(three_sources(), {}, 100, 1);
   std::vector<int32_t> small;
   while (small.size() < 60) {
@@ -207,12 +207,12 @@ TEST(DataCursor, IsThreeNumbersInJsonOutsideAMixture) {
   EXPECT_EQ(nlohmann::json(DataCursor{{1, 2, 3}}), json);
 }
 
-TEST(DataCursor, StartsANewPassInEveryDataset) {
+TEST(DataCursor, StartsANewEpochInEveryDataset) {
   EXPECT_EQ(new_epoch({{1, 2, 3}, {{7, 8, 9}}}), (DataCursor{{2, 0, 0}, {{8, 0, 0}}}));
 }
 
 /// Pearson's statistic for 100 cells that should be equally full. With at most 99 degrees of freedom, it
-/// passes 160 about once in ten thousand times.
+/// exceeds 160 about once in ten thousand times.
 double chi_squared(const std::array<int, 100>& counts) {
   const double due = std::accumulate(counts.begin(), counts.end(), 0) / 100.0;
   double sum = 0;

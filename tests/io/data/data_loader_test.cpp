@@ -89,7 +89,7 @@ TEST_F(DataLoaders, PutBothOfTwoJoinedDomainsInEveryBatch) {
   const TextFiles law = text("law", 3000);
   const TextFiles joined{{news.sources[0], law.sources[0]}, {news.targets[0], law.targets[0]}};
   DataLoader loader(mixture({prepare("joined", joined, 1000)}), {}, 6000, 1);
-  // Four standard deviations, for the half batches of 500 pairs that end a pass.
+  // Four standard deviations, for the half batches of 500 pairs that end an epoch.
   for (int step = 0; step < 25; ++step) EXPECT_NEAR(share_of("law", loader.next()), 0.25, 0.08);
 }
 
@@ -139,7 +139,7 @@ TEST_F(DataLoaders, NeverGiveAPairWithAFlippedBit) {
     }
     flip_bit(shard, byte);
   }
-  // Each byte of the tokens, and of the directory but for its last, unused checksum.
+  // Each byte of the tokens, and of the offset index but for its last, unused checksum.
   EXPECT_EQ(refused, 4 * (data.totals.source_tokens + data.totals.target_tokens) + 8 * (4 * 3 - 1));
 }
 
@@ -177,7 +177,7 @@ TEST(DataLoader, GivesTheBatchesBeforeAFailureAndThenKeepsThrowingIt) {
 
 using Mixtures = DataLoaders;
 
-TEST_F(Mixtures, DrawByWeightOrElseBySize) {
+TEST_F(Mixtures, SampleByWeightOrElseBySize) {
   Mixture both = mixture({prepare("news", text("news", 900)), prepare("law", text("law", 100))});
   EXPECT_NEAR(share_of("law", DataLoader(both, {}, 2000, 1).next()), 0.1, 0.01);
   both.set_weights(std::vector{1.0, 3.0});

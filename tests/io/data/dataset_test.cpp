@@ -55,7 +55,7 @@ class Datasets : public testing::Test {
   fs::path out_ = scratch_ / "data";
 };
 
-TEST_F(Datasets, HoldEachPairsPiecesAndEosInOrder) {
+TEST_F(Datasets, HoldEachPairsTokensAndEosInOrder) {
   const Dataset dataset = prepare();
   const Corpus corpus = training_pairs(dataset);
   ASSERT_EQ(corpus.size(), 5);

@@ -14,18 +14,18 @@ namespace {
 using Spelling = std::vector<int32_t>;
 
 /// Piece n stands for n letters, and is made of its two halves.
-SubwordSampler halving(double chance) {
+SubwordSampler halving(double probability) {
   std::vector<std::optional<Parents>> parents(9);
   for (int32_t n = 2; n < std::ssize(parents); ++n) parents[n] = {n / 2, n - n / 2};
-  return {parents, chance};
+  return {parents, probability};
 }
 
-/// Sources and targets of these lengths, in pieces of eight letters.
-DataSource splitting_source(const std::vector<int>& lengths, double chance) {
+/// Sources and targets of these lengths, in tokens of eight letters.
+DataSource splitting_source(const std::vector<int>& lengths, double probability) {
   Corpus corpus;
   for (const int length : lengths) corpus.add(Spelling(length, 8), Spelling(length, 8));
   DataSource data = data_source_of(corpus);
-  data.subword_sampler = halving(chance);
+  data.subword_sampler = halving(probability);
   return data;
 }
 
@@ -37,7 +37,7 @@ std::vector<Spelling> sides_of(const GlobalBatch& batch) {
   return sides;
 }
 
-TEST(SubwordSampler, SplitsAPieceAndThenEachParentByTheSameChance) {
+TEST(SubwordSampler, SplitsATokenAndThenEachParentByTheSameChance) {
   constexpr int trials = 20'000;
   const SubwordSampler subword_sampler = halving(0.3);
   std::map<Spelling, double> shares;
@@ -51,12 +51,12 @@ TEST(SubwordSampler, SplitsAPieceAndThenEachParentByTheSameChance) {
   for (const auto& [ids, share] : expected) EXPECT_NEAR(shares[ids], share, 0.01);
 }
 
-TEST(SubwordSampler, KeepsTheParentsInOrderAndStopsAtTheMostPieces) {
+TEST(SubwordSampler, KeepsTheParentsInOrderAndStopsAtTheMostTokens) {
   EXPECT_EQ(halving(1).split(Spelling{0, 7, 3}, Random(1), 5), (Spelling{0, 1, 2, 4, 3}));
   EXPECT_EQ(halving(1).split(Spelling{7, 3}, Random(1), 1), (Spelling{7, 3}));
 }
 
-RC_GTEST_PROP(SplitBatches, KeepTheTextTheBudgetAndTheLongestAndEndInNoSliver, (uint64_t seed)) {
+RC_GTEST_PROP(SplitBatches, KeepTheTextTheBudgetAndTheLongestAndEndInNoTinyBatch, (uint64_t seed)) {
   constexpr int longest = 12;
   auto lengths = *rc::gen::container<std::vector<int>>(*rc::gen::inRange(60, 120), rc::gen::inRange(1, 4));
   lengths.push_back(longest);
@@ -94,7 +94,7 @@ TEST(SplitBatches, GoOnFromAnyCursorAloneAndInAMixture) {
   }
 }
 
-TEST(SplitBatches, DifferWithTheSideThePlaceThePassAndTheSeed) {
+TEST(SplitBatches, DifferWithTheSideThePlaceTheEpochAndTheSeed) {
   DataSource data = splitting_source({40, 40}, 0.5);
   data.totals.longest_source = 1000;
   std::set<Spelling> spellings;

@@ -63,7 +63,7 @@ TEST_F(Checkpoint, KeepsItsHeaderStepAndStateAfterAMove) {
   EXPECT_EQ(model.header().settings, sample.header.settings);
   EXPECT_EQ(model.header().vocabulary, sample.header.vocabulary);
   EXPECT_EQ(model.step(), 10);
-  EXPECT_EQ(model.state(), R"({"pass":3})");
+  EXPECT_EQ(model.state(), SampleCheckpoint().state);
   EXPECT_THAT(model.weights(), ElementsAre(whole("layer/bias", {7}), whole("layer/weight", {7, 5})));
   EXPECT_EQ(values_in(model, sample.tensors[0]), sample_values(sample.tensors[0]));
 }

@@ -154,7 +154,7 @@ TEST_F(Runs, GiveTheCheckpointThatWasTheBestOnOpeningThoughTheLinkMoves) {
   EXPECT_EQ(open_model(run_.best_link()).step(), 10);
 }
 
-TEST_F(Runs, PassOverWhatIsDamagedAndSaySo) {
+TEST_F(Runs, SkipWhatIsDamagedAndSaySo) {
   for (const int step : {5, 10, 15}) save(step);
   finish_at(10);
   flip_bit(run_.checkpoint(15) / "rank-00001.h5", 100);

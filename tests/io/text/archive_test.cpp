@@ -16,7 +16,7 @@ class Archives : public testing::Test {
   }
 
   /// What the command prints in the folder.
-  std::string packed(const std::string& command) const {
+  std::string compressed(const std::string& command) const {
     const Outcome outcome = run({"sh", "-c", "cd \"$0\" && " + command, scratch_.path()}, text_);
     EXPECT_THAT(outcome, Exits(0)) << command;
     return outcome.out;
@@ -40,7 +40,7 @@ TEST_F(Archives, AreReadAsTheirTextFromAFileOrAPipe) {
        {"xz -0", "bzip2", "zstd", "zip -qr - corpus", "zip -q0r - corpus", "tar c corpus", "tar cz corpus",
         "tar c --format=pax corpus | xz -0", "gzip | zip -q", "split -b 40000 --filter 'xz -0'",
         "split -b 40000 --filter bzip2", "split -b 40000 --filter zstd"}) {
-    const std::string bytes = packed(command);
+    const std::string bytes = compressed(command);
     EXPECT_TRUE(from_a_file(bytes) == lines_of(text_)) << command;
     EXPECT_TRUE(from_a_pipe(bytes) == lines_of(text_)) << command;
   }
@@ -48,25 +48,25 @@ TEST_F(Archives, AreReadAsTheirTextFromAFileOrAPipe) {
 
 TEST_F(Archives, OfNothingHaveNoLines) {
   for (const std::string tool : {"xz", "bzip2", "zstd"})
-    EXPECT_THAT(from_a_file(packed(tool + " </dev/null")), testing::IsEmpty()) << tool;
+    EXPECT_THAT(from_a_file(compressed(tool + " </dev/null")), testing::IsEmpty()) << tool;
 }
 
 TEST_F(Archives, AreRefusedIfCutShortOrDamaged) {
   for (const char* command : {"xz -0", "bzip2", "zstd", "zip -qr - corpus", "tar cz corpus"}) {
-    std::string bytes = packed(command);
+    std::string bytes = compressed(command);
     EXPECT_THAT([&] { from_a_file(bytes.substr(0, bytes.size() / 2)); },
                 Refuses<InputError>("packed:", "cut short"))
         << command;
     bytes[bytes.size() / 2] ^= 1;
     EXPECT_THROW(from_a_file(bytes), InputError) << command;
   }
-  EXPECT_THAT([&] { from_a_file(packed("tar c corpus").substr(0, 30000)); },
+  EXPECT_THAT([&] { from_a_file(compressed("tar c corpus").substr(0, 30000)); },
               Refuses<InputError>("tar data is cut short"));
 }
 
 TEST_F(Archives, AreRefusedIfALaterStreamOpensBadly) {
   for (const char* command : {"xz -0", "bzip2", "zstd"}) {
-    const std::string stream = packed(command);
+    const std::string stream = compressed(command);
     for (const std::string& rest : {'X' + stream.substr(1), stream.substr(0, 3)})
       EXPECT_THAT([&] { from_a_file(stream + rest); }, Refuses<InputError>("damaged")) << command;
   }
@@ -75,7 +75,7 @@ TEST_F(Archives, AreRefusedIfALaterStreamOpensBadly) {
 TEST_F(Archives, OfSeveralFilesAreRefusedWithACommandThatTakesOne) {
   for (const auto& [command, remedy] :
        {std::pair("zip -qr - other corpus", "unzip -p"), {"tar cz other corpus", "tar -xOf"}}) {
-    const std::string bytes = packed(command);
+    const std::string bytes = compressed(command);
     EXPECT_THAT([&] { from_a_file(bytes); },
                 Refuses<InputError>("packed:1:", "other and corpus/말뭉치.txt", remedy));
     EXPECT_THAT([&] { from_a_pipe(bytes); }, Refuses<InputError>("several files", remedy));

@@ -270,7 +270,7 @@ TEST(Vocabulary, DecodesBrokenBytesAndLineEndsAsOneValidLine) {
 }
 
 TEST(Vocabulary, RefusesToDecodeAnIdThatItLacks) {
-  EXPECT_THAT([] { small().decode(std::vector{330}); }, Refuses<Error>("no piece 330"));
+  EXPECT_THAT([] { small().decode(std::vector{330}); }, Refuses<Error>("no token 330"));
 }
 
 TEST(Vocabulary, ComparesByPiecesAndNotBySize) {

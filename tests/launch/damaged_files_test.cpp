@@ -134,7 +134,7 @@ TEST_F(Damage, OfOneBitAnywhereIsFoundOrChangesNothing) {
   const std::string sound = contents(model);
   for (int flips = 0; flips < 100; ++flips) {
     with_harm(model, flip_any, [&] {
-      if (run(program() + Words{"inspect", model, "--verify"}).status != 0) {
+      if (run_heddle({"inspect", model, "--verify"}).status != 0) {
         return expect_refusals(model, {readers_of_model(model)[flips % 5]});
       }
       output_of({"average", model, "--out", small.path("mean.h5")});

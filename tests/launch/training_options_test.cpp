@@ -25,10 +25,6 @@ class Recipe : public testing::Test {
     return mean;
   }
 
-  Outcome attempt(const std::string& name, const Words& more) const {
-    return run(program() + small.training(name) + more);
-  }
-
   SmallRun small;
   const Words every_step = {"--checkpoint.every", "1", "--checkpoint.keep", "9", "--valid.every", "1"};
   const Words quickly = {"--train.warmup", "2", "--train.learning-rate", "0.01"};
@@ -63,7 +59,7 @@ TEST_F(Recipe, TheMovingAverageBeginsWhenTurnedOnAndIsDroppedWhenTurnedOff) {
   small.train("off", Words{"--from", small.path("on")} + off + until_step(3));
   small.train("off", off + until_step(4));
   EXPECT_TRUE(saved("off", 4) == saved("plain", 4));
-  EXPECT_THAT(attempt("on", off), Exits(2, "train.moving-average was 0.5", "--allow-changes"));
+  EXPECT_THAT(small.attempt("on", off), Exits(2, "train.moving-average was 0.5", "--allow-changes"));
 }
 
 TEST_F(Recipe, WeightDecayShrinksMatricesByTheRateAndLeavesVectorsAlone) {
@@ -81,13 +77,15 @@ TEST_F(Recipe, WeightDecayShrinksMatricesByTheRateAndLeavesVectorsAlone) {
 TEST_F(Recipe, ABudgetPastTheEndOfTheScheduleIsRefusedWithTheFlagsThatWork) {
   const Words linear = quickly + Words{"--train.schedule", "linear"};
   small.train("run", linear + until_step(4));
-  EXPECT_THAT(attempt("run", linear + until_step(6)),
+  EXPECT_THAT(small.attempt("run", linear + until_step(6)),
               Exits(2, "train.decay-steps was 4 and is now 6", "--allow-changes"));
-  EXPECT_THAT(attempt("run", linear + Words{"--train.tokens", "9000"}), Exits(2, "train.decay-steps was 4"));
+  EXPECT_THAT(small.attempt("run", linear + Words{"--train.tokens", "9000"}),
+              Exits(2, "train.decay-steps was 4"));
   small.train("run", linear + until_step(6) + Words{"--allow-changes"});
   const Words fixed{"--train.decay-steps", "10", "--allow-changes"};
   small.train("run", linear + until_step(7) + fixed);
-  EXPECT_THAT(attempt("run", linear + until_step(12)), Exits(2, "--train.decay-steps 12 --allow-changes"));
+  EXPECT_THAT(small.attempt("run", linear + until_step(12)),
+              Exits(2, "--train.decay-steps 12 --allow-changes"));
   std::vector<double> rates;
   for (const auto& step : small.metrics("run")) rates.push_back(step["lr"]);
   EXPECT_THAT(
@@ -105,7 +103,7 @@ TEST_F(Recipe, ASweepsBudgetPastTheEndOfItsScheduleIsRefusedToo) {
 
 TEST_F(Recipe, ARunThatEndedWithinItsWarmUpGoesOnAsIfItHadNot) {
   const Words linear = quickly + Words{"--train.schedule", "linear"};
-  EXPECT_THAT(attempt("trial", linear + until_step(2)), Exits(0, "never falls"));
+  EXPECT_THAT(small.attempt("trial", linear + until_step(2)), Exits(0, "never falls"));
   small.train("trial", linear + until_step(5));
   small.train("unbroken", linear + until_step(5));
   EXPECT_TRUE(saved("trial", 5) == saved("unbroken", 5));
@@ -113,7 +111,8 @@ TEST_F(Recipe, ARunThatEndedWithinItsWarmUpGoesOnAsIfItHadNot) {
 
 TEST_F(Recipe, TheConfigOfAResumedRunRepeatsItsSchedule) {
   const Words linear = quickly + Words{"--train.schedule", "linear"};
-  EXPECT_THAT(attempt("run", linear + until_step(9) + Words{"--train.time-budget", "0.001s"}), Exits(75));
+  EXPECT_THAT(small.attempt("run", linear + until_step(9) + Words{"--train.time-budget", "0.001s"}),
+              Exits(75));
   small.train("run", linear + until_step(6) + Words{"--train.time-budget", "0"});
   EXPECT_DOUBLE_EQ(small.metrics("run").back()["lr"], 0.01 * 3 / 7);
   output_of({"train", "--config", small.path("run/config.ini"), "--data", small.path("data"), "--out",
@@ -152,9 +151,9 @@ TEST_F(Recipe, WithEverythingOnResumingInBf16GivesTheSameBits) {
 TEST_F(Recipe, RefusesValuesThatMeanNothing) {
   for (const std::string flag :
        {"train.moving-average=1", "train.weight-decay=-1", "train.schedule=step", "data.split-pieces=1.5"}) {
-    EXPECT_THAT(attempt("run", {"--" + flag}), Exits(2, flag.substr(0, flag.find('='))));
+    EXPECT_THAT(small.attempt("run", {"--" + flag}), Exits(2, flag.substr(0, flag.find('='))));
   }
-  EXPECT_THAT(attempt("run", {"--train.schedule", "cosine", "--train.decay-steps", "10"}),
+  EXPECT_THAT(small.attempt("run", {"--train.schedule", "cosine", "--train.decay-steps", "10"}),
               Exits(2, "train.decay-steps is 10", "train.warmup, 10"));
 }
 

@@ -1,4 +1,4 @@
-/// A corpus that all of a thread's team make together.
+/// Builds a corpus on all OpenMP threads.
 #pragma once
 
 #include <future>

@@ -63,7 +63,7 @@ TEST_F(Overfitting, AFinishedModelOutlivesTheCheckpointsThatItWasMadeOf) {
     EXPECT_THAT(attempt("run", {}), Exits(0, "nothing left to do"));
     EXPECT_TRUE(contents(small.path("run/model.h5")) == model);
   }
-  EXPECT_THAT(run(program() + Words{"inspect", small.path("run"), "--verify"}),
+  EXPECT_THAT(run_heddle({"inspect", small.path("run"), "--verify"}),
               Exits(2, "the best checkpoint, is missing"));
 }
 
@@ -74,7 +74,7 @@ TEST_F(Overfitting, TheBestScoreAndPatienceGoOnAfterAResume) {
     ASSERT_THAT(attempt("run", patient + until_step(last)), Exits(0));
   }
   EXPECT_TRUE(same_curve(small.metrics("run"), small.metrics("unbroken"), 0, 0));
-  EXPECT_TRUE(contents(small.path("run/model.h5")) == contents(small.path("unbroken/model.h5")));
+  EXPECT_TRUE(small.same_model("run", "unbroken"));
 }
 
 TEST_F(Overfitting, AnotherValidationSetBeginsTheSearchForTheBestAnew) {
@@ -110,8 +110,8 @@ TEST(Patience, IsRefusedWithNothingToValidateOn) {
   const SmallRun small;
   output_of({"prepare", "--train-src", small.path("valid.src"), "--train-tgt", small.path("valid.tgt"),
              "--vocab", small.path("data"), "--out", small.path("bare")});
-  EXPECT_THAT(run(program() + Words{"train", "--config", small.path("small.ini"), "--data",
-                                    small.path("bare"), "--out", small.path("run"), "--valid.patience", "2"}),
+  EXPECT_THAT(run_heddle({"train", "--config", small.path("small.ini"), "--data", small.path("bare"), "--out",
+                          small.path("run"), "--valid.patience", "2"}),
               Exits(2, "valid.patience needs a validation set"));
   EXPECT_FALSE(fs::exists(small.path("run")));
 }

@@ -51,7 +51,7 @@ TEST_F(LostWork, ARunResumesWithoutItsDataBeingNamedEvenAfterBothHaveMoved) {
   fs::rename(small.path("moved"), small.path("again"));
   output_of(Words{"train", "--out", small.path("again/run")} + until_step(10));
   EXPECT_EQ(small.steps_logged("again/run"), 10);
-  EXPECT_THAT(run(program() + Words{"train", "--out", small.path("new")}), Exits(2, "--data is required"));
+  EXPECT_THAT(run_heddle({"train", "--out", small.path("new")}), Exits(2, "--data is required"));
 }
 
 TEST_F(LostWork, AClosedTerminalSavesUnlessTheRunIsUnderNohup) {

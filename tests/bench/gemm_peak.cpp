@@ -1,4 +1,4 @@
-// Prints the best rate, in FLOP/s, at which the system's oneDNN multiplies large matrices on OpenMP's
+// Prints the peak throughput, in FLOP/s, at which the system's oneDNN multiplies large matrices on OpenMP's
 // threads. It uses none of heddle's kernels, so that it can judge them.
 
 #include <algorithm>
@@ -37,7 +37,7 @@ memory random_matrix(memory::dims sizes, const memory::desc& layout, dnnl::strea
 }
 
 /// oneDNN chooses the layout of the weights, which are packed before the clock starts.
-double best_rate(Shape shape, memory::data_type type, dnnl::stream& stream) {
+double peak_flops(Shape shape, memory::data_type type, dnnl::stream& stream) {
   const dnnl::engine engine = stream.get_engine();
   const memory::dims a_sizes{shape.rows, shape.inner}, b_sizes{shape.inner, shape.columns};
   const memory::desc a(a_sizes, type, memory::format_tag::ab), b(b_sizes, type, memory::format_tag::any);
@@ -47,7 +47,7 @@ double best_rate(Shape shape, memory::data_type type, dnnl::stream& stream) {
 #else
   const dnnl::matmul::primitive_desc plan(dnnl::matmul::desc(a, b, out), engine);
 #endif
-  const dnnl::matmul product(plan);
+  const dnnl::matmul gemm(plan);
   const std::unordered_map<int, memory> arguments{
       {DNNL_ARG_SRC, random_matrix(a_sizes, a, stream)},
       {DNNL_ARG_WEIGHTS, random_matrix(b_sizes, plan.weights_desc(), stream)},
@@ -57,7 +57,7 @@ double best_rate(Shape shape, memory::data_type type, dnnl::stream& stream) {
   const auto end = Clock::now() + time_for_a_shape;
   for (int repeat = 0; repeat < fewest_repeats || Clock::now() < end; ++repeat) {
     const auto start = Clock::now();
-    product.execute(stream, arguments);
+    gemm.execute(stream, arguments);
     stream.wait();
     shortest = std::min(shortest, Clock::now() - start);
   }
@@ -70,17 +70,16 @@ double best_rate(Shape shape, memory::data_type type, dnnl::stream& stream) {
 int main(int count, char** words) try {
   const std::string_view precision = count == 2 ? words[1] : "";
   if (precision != "fp32" && precision != "bf16") {
-    std::cerr << "Usage: product_rate fp32|bf16\n";
+    std::cerr << "Usage: gemm_peak fp32|bf16\n";
     return 2;
   }
   const auto type = precision == "bf16" ? memory::data_type::bf16 : memory::data_type::f32;
   const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
   dnnl::stream stream(engine);
   double best = 0;
-  for (const Shape& shape : shapes) best = std::max(best, best_rate(shape, type, stream));
+  for (const Shape& shape : shapes) best = std::max(best, peak_flops(shape, type, stream));
   std::cout << best << '\n';
 } catch (const dnnl::error& error) {
-  std::cerr << "product_rate: oneDNN failed, perhaps as this CPU lacks the precision: " << error.what()
-            << '\n';
+  std::cerr << "gemm_peak: oneDNN failed, perhaps as this CPU lacks the precision: " << error.what() << '\n';
   return 1;
 }

@@ -50,7 +50,7 @@ TEST_F(Saving, ByTheClockNeverCountsForTheMean) {
   small.train("steps", averaged + Words{"--checkpoint.minutes", "1000", "--checkpoint.keep", "10"}, 2);
   EXPECT_EQ(small.saved_steps("clock").size(), 10U);
   EXPECT_THAT(small.saved_steps("steps"), ElementsAre(4, 8, 10));
-  EXPECT_TRUE(contents(small.path("clock/model.h5")) == contents(small.path("steps/model.h5")));
+  EXPECT_TRUE(small.same_model("clock", "steps"));
 }
 
 TEST_F(Saving, KeepsMilestonesEvenOnceTheSettingHasChanged) {

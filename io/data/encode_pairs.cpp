@@ -1,6 +1,6 @@
-#include "io/data/encoding.hpp"
+#include "io/data/encode_pairs.hpp"
 
-#include "io/data/parallel_corpus.hpp"
+#include "io/data/corpus_in_parallel.hpp"
 
 namespace heddle {
 

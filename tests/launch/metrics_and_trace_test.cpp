@@ -8,20 +8,28 @@ namespace {
 
 using nlohmann::json;
 
-const std::vector<std::string> axes = {"tensor", "pipeline", "data"};
+const std::vector<std::string> axis_names = {"tensor", "pipeline", "data"};
 
-TEST(Timing, TheSharesOfAStepAddUpAndOnlyAnAxisThatIsSplitIsWaitedFor) {
+json events_in(const std::string& trace) { return json::parse(contents(trace)).at("traceEvents"); }
+
+/// The metrics add the ranks' imbalance to the split axis, so only the trace shows that its waits are
+/// recorded.
+TEST(Timing, EveryRankWaitsOnTheAxisThatIsSplitAndOnNoOther) {
   const SmallRun small;
-  for (const std::string& split : axes) {
-    for (const json& step : small.train(split, {"--parallel." + split, "2"}, 2)) {
-      double sum = step["compute_seconds"].get<double>() + step["input_wait_seconds"].get<double>();
-      for (const std::string& axis : axes) {
-        const double wait = step[axis + "_wait_seconds"];
-        EXPECT_EQ(wait > 0, axis == split) << step;
-        sum += wait;
-      }
-      EXPECT_NEAR(sum, step["seconds"], 1e-9);
+  for (const std::string& split : axis_names) {
+    const Metrics steps = small.train(split, {"--parallel." + split, "2", "--trace"}, 2);
+    ASSERT_EQ(steps.size(), 10);
+    for (const json& step : steps) {
+      for (const std::string& axis : axis_names)
+        EXPECT_EQ(step.at(axis + "_wait_seconds") != 0, axis == split) << step;
     }
+    std::set<std::pair<int, std::string>> waits;  // rank, which is the pid less one, and axis
+    for (const json& event : events_in(small.path(split + "/trace.json"))) {
+      for (const std::string& axis : axis_names) {
+        if (event.value("cat", "") == axis + " wait") waits.emplace(event.at("pid").get<int>() - 1, axis);
+      }
+    }
+    EXPECT_THAT(waits, testing::ElementsAre(std::pair(0, split), std::pair(1, split)));
   }
 }
 
@@ -30,11 +38,11 @@ TEST(Timing, ModelFlopsAreSixForEachWeightAndTokenAndALittleForAttention) {
   const json step = small.train("run", {"--train.steps", "1", "--train.recompute"}).front();
   const double attention = 30 * 5 * (7 + 9);  // half of an attention's weights
   const double layer = 2 * attention + 2 * 30 * 53;
-  const double products = 6 * (step["src_tokens"].get<double>() * (2 * layer + 3 * attention) +
-                               step["tgt_tokens"].get<double>() * (3 * (layer + attention) + 30 * 331));
+  const double gemms = 6 * (step["src_tokens"].get<double>() * (2 * layer + 3 * attention) +
+                            step["tgt_tokens"].get<double>() * (3 * (layer + attention) + 30 * 331));
   const double flops = step["model_flops_per_second"].get<double>() * step["seconds"].get<double>();
-  EXPECT_GT(flops, products);
-  EXPECT_LT(flops, 1.15 * products);
+  EXPECT_GT(flops, gemms);
+  EXPECT_LT(flops, 1.15 * gemms);
 }
 
 TEST(Timing, PeakMemoryGrowsByAModelsState) {
@@ -54,8 +62,7 @@ TEST(Trace, HoldsEachRanksPhasesProperlyNestedForTheFirstSteps) {
 
   std::map<int, std::multiset<std::string>> names;
   std::map<int, std::vector<int64_t>> open_until;
-  const json trace = json::parse(contents(small.folder() / "run" / "trace.json"));
-  for (const json& event : trace["traceEvents"]) {
+  for (const json& event : events_in(small.path("run/trace.json"))) {
     names[event["pid"]].insert(event["name"].get<std::string>());
     if (event["ph"] != "X") continue;
     std::vector<int64_t>& ends = open_until[event["pid"]];
@@ -73,21 +80,23 @@ TEST(Trace, HoldsEachRanksPhasesProperlyNestedForTheFirstSteps) {
 }
 
 /// A block's gradients leave inside a backward, and its weights are awaited inside a forward.
-TEST(Trace, ShowsThatReplicasTalkInsideTheComputingUnlessOverlapIsOff) {
+TEST(Trace, ShowsThatCommunicationOverlapsComputationUnlessOverlapIsOff) {
   const SmallRun small;
   const auto nested = [&](const std::string& overlap) {
     const std::string file = small.path(overlap + ".json");
     small.train(overlap, {"--parallel.overlap", overlap, "--trace", file}, 2);
     std::set<std::string> found;
     json outer;
-    const json trace = json::parse(contents(file));
-    for (const json& event : trace["traceEvents"]) {
+    int waits = 0;
+    for (const json& event : events_in(file)) {
       if (event["name"] == "forward" || event["name"] == "backward") outer = event;
       if (event.value("cat", "") != "data wait" || outer.is_null() || outer["pid"] != event["pid"]) continue;
+      ++waits;
       if (event["ts"] < outer["ts"].get<int64_t>() + outer["dur"].get<int64_t>()) {
         found.insert(event["name"].get<std::string>() + " in " + outer["name"].get<std::string>());
       }
     }
+    EXPECT_GT(waits, 0) << overlap;
     return found;
   };
   EXPECT_THAT(nested("on"), testing::ElementsAre("gather weights in forward", "send gradients in backward"));
@@ -96,7 +105,7 @@ TEST(Trace, ShowsThatReplicasTalkInsideTheComputingUnlessOverlapIsOff) {
 
 TEST(Trace, ReplacesOnlyATrace) {
   const SmallRun small;
-  EXPECT_THAT(run(program() + small.training("run") + Words{"--trace", small.path("valid.src")}),
+  EXPECT_THAT(small.attempt("run", {"--trace", small.path("valid.src")}),
               Exits(2, "valid.src would overwrite"));
   small.train("run", {"--trace", "--train.steps", "1"});
   small.train("run", {"--trace", "--train.steps", "2"});

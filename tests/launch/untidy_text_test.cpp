@@ -23,7 +23,7 @@ TEST(UntidyText, IsTranslatedAndScoredAsTheCleanTextWithItsBlankLinesAtTheEnd) {
   EXPECT_EQ(results("b\xE4 di\nku\n\n", {"--encoding", "latin1"}), expected);
 
   const std::string bad = small.folder().write("bad", "ba\nb\xE4\n");
-  EXPECT_THAT(run(program() + Words{"score", small.path("run"), "--src", bad, "--tgt", bad}),
+  EXPECT_THAT(run_heddle({"score", small.path("run"), "--src", bad, "--tgt", bad}),
               Exits(2, bad + ":2:", "--encoding"));
 }
 
@@ -40,9 +40,8 @@ TEST(UntidyText, GivesTheSameBleuInValidationAsTranslateThenBleu) {
                                                  "--valid.bleu", "true", "--valid.beam", "1"})
                                   .back();
 
-  const Outcome translated =
-      run(program() + Words{"translate", small.path("run"), "--device", "cpu", "--threads", "1", "--beam",
-                            "1", "--input", small.path("valid.src")});
+  const Outcome translated = run_heddle({"translate", small.path("run"), "--device", "cpu", "--threads", "1",
+                                         "--beam", "1", "--input", small.path("valid.src")});
   ASSERT_THAT(translated, Exits(0, ":5: longer than"));
   const std::string in_nfc = small.folder().write("nfc", composed(contents(small.path("valid.tgt"))));
   const auto expected =

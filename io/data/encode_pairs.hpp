@@ -1,4 +1,4 @@
-/// Pairs of lines to pairs of ids.
+/// Tokenises pairs of lines.
 #pragma once
 
 #include "io/data/input_pair.hpp"
