@@ -35,7 +35,7 @@ class LineProcessor {
   void process_all(const Process& process);
 
   /// About the line with this number, from 1.
-  void warn_of(int64_t line, const std::string& remark) const;
+  void warn_of(int64_t line, const std::string& message) const;
 
  private:
   bool next(std::string& line);

@@ -16,14 +16,14 @@ namespace heddle {
 namespace {
 
 /// /dev/stdout and its like may lead to a file, which the shell has opened already.
-bool is_a_stream(const std::string& path) {
+bool is_stream(const std::string& path) {
   return path == "-" || fs::is_other(path) || path.starts_with("/dev/std") || path.starts_with("/dev/fd/") ||
          path.starts_with("/proc/");
 }
 
 }  // namespace
 
-fs::path beside(const fs::path& file, std::string_view before, std::string_view after) {
+fs::path sibling_path(const fs::path& file, std::string_view before, std::string_view after) {
   constexpr size_t longest = 200;
   std::string name = file.filename();
   if (name.size() > longest) name = fmt::format("{:016x}", short_checksum(std::as_bytes(std::span(name)), 0));
@@ -31,7 +31,7 @@ fs::path beside(const fs::path& file, std::string_view before, std::string_view 
 }
 
 ResultWriter::ResultWriter(const fs::path& path, std::span<const fs::path> inputs)
-    : is_file_(!is_a_stream(path)),
+    : is_file_(!is_stream(path)),
       target_(is_file_ && fs::is_symlink(path) ? fs::weakly_canonical(path) : path) {
   if (!is_file_) return;
   check_output_path("--output", path, OutputKind::text, inputs);

@@ -10,7 +10,7 @@ namespace heddle {
 
 /// A path in the same folder, whose name has more before and after it. A checksum stands for a very long
 /// name.
-fs::path beside(const fs::path& file, std::string_view before, std::string_view after);
+fs::path sibling_path(const fs::path& file, std::string_view before, std::string_view after);
 
 /// An old file stays as it is until the new results are complete. Until then they lie beside it, as
 /// NAME.heddle-unfinished.
@@ -43,7 +43,7 @@ class ResultWriter {
 
  private:
   InputError refusal() const;
-  fs::path unfinished() const { return beside(target_, "", ".heddle-unfinished"); }
+  fs::path unfinished() const { return sibling_path(target_, "", ".heddle-unfinished"); }
   void lock(const fs::path& path);
 
   bool is_file_;

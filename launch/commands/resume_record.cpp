@@ -13,13 +13,13 @@ std::string checksum_of(std::string_view text) {
   return fmt::format("{:016x}", short_checksum(std::as_bytes(std::span(text)), 0));
 }
 
-fs::path record_of(const fs::path& results) { return beside(results, ".", ".heddle"); }
+fs::path record_path(const fs::path& results) { return sibling_path(results, ".", ".heddle"); }
 
 }  // namespace
 
 /// None if the record is missing, or is that of an earlier file of the same name.
 ResumeRecord::Windows ResumeRecord::read_windows(const std::string& first_result) const {
-  std::ifstream file(record_of(results_.written()));
+  std::ifstream file(record_path(results_.written()));
   std::string line;
   std::getline(file, line);
   const auto head = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
@@ -49,7 +49,7 @@ std::deque<std::string> ResumeRecord::resume(const ResultWriter::Kept& kept, Lin
   const int64_t last_line = last_window == windows.end() ? kept.lines_done : last_window->first;
   std::deque<std::string> ahead;
   Checksum read;
-  for (int64_t agreed = 0; input.line_number() < last_line;) {
+  for (int64_t last_checked = 0; input.line_number() < last_line;) {
     std::string line;
     if (!input.next(line)) {
       throw InputError("--resume: {} has results for {} lines of an input of {} or more, but {} has only {}",
@@ -65,9 +65,9 @@ std::deque<std::string> ResumeRecord::resume(const ResultWriter::Kept& kept, Lin
           "--resume: {} has the results of another input: {} differs from it within lines {} to {}; leave "
           "out --resume "
           "to begin anew",
-          results_.written().string(), input.name(), agreed + 1, number);
+          results_.written().string(), input.name(), last_checked + 1, number);
     }
-    agreed = number;
+    last_checked = number;
     if (number < kept.lines_done) unwritten_ += fmt::format("{} {}\n", number, read.hex());
   }
   unwritten_ += fmt::format("{} {}\n", lines_, input_.hex());
@@ -86,16 +86,16 @@ void ResumeRecord::add(std::span<const std::string> lines, std::string_view resu
   unwritten_ += fmt::format("{} {}\n", lines_, input_.hex());
   if (file_) return file_->write(std::exchange(unwritten_, ""));
   const nlohmann::json head = {{"settings", settings_}, {"first_answer", checksum_of(first_result_)}};
-  write_atomically(record_of(results_.written()), head.dump() + '\n' + std::exchange(unwritten_, ""));
-  file_.emplace(record_of(results_.written()), File::Mode::append);
+  write_atomically(record_path(results_.written()), head.dump() + '\n' + std::exchange(unwritten_, ""));
+  file_.emplace(record_path(results_.written()), File::Mode::append);
 }
 
 void ResumeRecord::finish() {
   if (file_) file_->close();
   if (lines_ == 0) {
-    fs::remove(record_of(results_.target()));
-  } else if (results_.written() != results_.target() && fs::exists(record_of(results_.written()))) {
-    fs::rename(record_of(results_.written()), record_of(results_.target()));
+    fs::remove(record_path(results_.target()));
+  } else if (results_.written() != results_.target() && fs::exists(record_path(results_.written()))) {
+    fs::rename(record_path(results_.written()), record_path(results_.target()));
   }
 }
 

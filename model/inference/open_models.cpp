@@ -56,7 +56,7 @@ void require_usable(const StoredModel& model, Capability needed, int tensor_size
     throw InputError("{} holds a model of the kind {}, which {} cannot use; it is for heddle {}", path,
                      name_of(config.kind), name_of(needed), fmt::join(commands, " and "));
   }
-  if (const auto flaw = too_many_shards(config, tensor_size)) throw InputError("{}: {}", path, *flaw);
+  if (const auto reason = too_many_shards(config, tensor_size)) throw InputError("{}: {}", path, *reason);
 }
 
 }  // namespace

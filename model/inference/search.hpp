@@ -14,7 +14,7 @@ struct SearchSettings {
   LengthPenalty length_penalty;
   std::optional<Sampling> sampling;  ///< in place of the search, with a beam of one
 
-  /// What the samples for a line are drawn from, by its number from 0.
+  /// The random numbers for a line's samples, by its number from 0.
   Random random_for_line(int64_t line) const {
     return Random(sampling.value_or(Sampling()).seed).at("samples").at(line);
   }

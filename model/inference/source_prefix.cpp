@@ -16,7 +16,7 @@ std::string normalized(std::string_view text) { return boost::trim_copy(canonica
 
 }  // namespace
 
-std::optional<TrainingRecord> record_of(std::span<const ModelView> models) {
+std::optional<TrainingRecord> common_training_record(std::span<const ModelView> models) {
   std::optional<TrainingRecord> record;
   for (const ModelView& model : models) record = common_record(record, model.trained_on);
   return record;
@@ -24,7 +24,7 @@ std::optional<TrainingRecord> record_of(std::span<const ModelView> models) {
 
 TaskPrefix::TaskPrefix(std::span<const ModelView> models, const std::optional<std::string>& chosen)
     : vocabulary_(models.front().vocabulary) {
-  const TrainingRecord record = record_of(models).value_or(TrainingRecord{.prefixes = {""}});
+  const TrainingRecord record = common_training_record(models).value_or(TrainingRecord{.prefixes = {""}});
   std::set<std::string> prefixes;
   for (const std::string& prefix : record.prefixes) prefixes.insert(normalized(prefix));
   if (prefixes.empty() && !chosen)

@@ -5,8 +5,8 @@
 
 namespace heddle {
 
-/// What all the models were trained on. Those without a record suit any.
-std::optional<TrainingRecord> record_of(std::span<const ModelView> models);
+/// What all the models were trained on. Those without a record are ignored.
+std::optional<TrainingRecord> common_training_record(std::span<const ModelView> models);
 
 class TaskPrefix {
  public:
@@ -18,8 +18,8 @@ class TaskPrefix {
   /// Refuses a `chosen` prefix that the models are known not to have learned, unless it is empty.
   TaskPrefix(std::span<const ModelView> models, const std::optional<std::string>& chosen);
 
-  /// A line that begins with a prefix keeps that one. Refuses a line, by its `number`, that has none where
-  /// there is a choice to make.
+  /// A line that begins with a prefix keeps that one. Refuses a line, by its `number`, that has none if
+  /// the models know several.
   Source apply(std::string_view line, int64_t number) const;
 
  private:

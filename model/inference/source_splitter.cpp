@@ -13,15 +13,16 @@ SourceSplitter::SourceSplitter(std::span<const ModelView> models, int64_t max_le
     : vocabulary_(models.front().vocabulary),
       max_length_(max_length),
       positions_(max_positions(models)),
-      usual_source_(record_of(models).value_or(TrainingRecord{.usual_source = max_length}).usual_source),
+      usual_source_(
+          common_training_record(models).value_or(TrainingRecord{.usual_source = max_length}).usual_source),
       splits_sentences_(splits_sentences),
-      tags_(record_of(models).value_or(TrainingRecord()).tags) {
+      tags_(common_training_record(models).value_or(TrainingRecord()).tags) {
   for (const PieceFile::Piece& piece : PieceFile(vocabulary_.bytes()).pieces) {
     if (piece.kind == PieceFile::Kind::user_defined && !is_blank_line(piece.text)) tags_.emplace(piece.text);
   }
 }
 
-/// Beside the known tags, <2de>, __de__ and >>fra<< are tags to any model. The spaces behind it go with it.
+/// Besides the known tags, <2de>, __de__ and >>fra<< are tags to any model. Spaces after a tag count with it.
 size_t SourceSplitter::end_of_tags(std::string_view text) const {
   const size_t begin = std::min(text.find_first_not_of(" \t"), text.size());
   std::string_view tag = text.substr(begin, text.find_first_of(" \t", begin) - begin);

@@ -42,7 +42,7 @@ int64_t length_limit(int64_t length, const TranslateSettings& settings,
 
 std::vector<TranslatedLine> Model::translate(std::span<const std::string> lines,
                                              const TranslateSettings& settings, int64_t before) {
-  const std::optional<TrainingRecord> record = record_of(views_);
+  const std::optional<TrainingRecord> record = common_training_record(views_);
   const int64_t longest = std::max<int64_t>(1, max_positions(views_) - 1);
   std::vector<TranslatedLine> results;
   std::vector<SearchInput> inputs;

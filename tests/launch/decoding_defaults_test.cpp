@@ -174,11 +174,11 @@ TEST_F(DecodingDefaults, ADecoderWritesTheLineEndsAndIndentationThatItLearned) {
   const Words generate{"generate",
                        trained("gpt", {"--data", small.path("code"), "--model.kind=decoder"}, 60)};
   EXPECT_EQ(output_of(generate, "if a\n"), code + '\n');
-  const std::string answer = nlohmann::json{{"text", code}}.dump();
+  const std::string result = nlohmann::json{{"text", code}}.dump();
   EXPECT_THAT(lines_of(output_of(generate + Words{"--jsonl"}, R"("if a:\n  ")"
                                                               "\n"
                                                               R"({"prompt": "if "})")),
-              ElementsAre(answer, answer));
+              ElementsAre(result, result));
   EXPECT_THAT(run(program() + generate + Words{"--jsonl"}, "if a\n"), Exits(2, "line 1"));
   EXPECT_LT(
       std::stod(output_of({"score", small.path("gpt"), "--tgt", small.path("code.jsonl"), "--perplexity"})),
@@ -198,7 +198,7 @@ TEST_F(DecodingDefaults, ADecoderWritesTheLineEndsAndIndentationThatItLearned) {
               Exits(2, "--jsonl", "several lines"));
 }
 
-TEST_F(DecodingDefaults, ADecoderThatLearnedTabsButNoLineEndsAnswersInOneLine) {
+TEST_F(DecodingDefaults, ADecoderThatLearnedTabsButNoLineEndsWritesOneLine) {
   output_of({"prepare", "--train-text", small.folder().write("t", "ba\tdi\n"), "--vocab-size", "300", "--out",
              small.path("tabs")});
   const std::string model = trained("gpt", {"--data", small.path("tabs"), "--model.kind=decoder"}, 1);
@@ -233,14 +233,14 @@ TEST_F(DecodingDefaults, ResumingIsRefusedWithAnotherInputModelOrSearch) {
   EXPECT_THAT(translate("run", "ba\ndi\nku\nta\nru\n", resume), Exits(2, "another input"));
 }
 
-TEST_F(DecodingDefaults, ScoreAnswersAPipeLineByLineAndGivesThePerplexity) {
+TEST_F(DecodingDefaults, ScoreReadsAPipeLineByLineAndGivesThePerplexity) {
   const double nll = small.train("run", until_step(2)).back()["valid_nll"];
   const Words score{"score", small.path("run"), "--tgt", small.path("valid.tgt"), "--src"};
   EXPECT_NEAR(std::log(std::stod(output_of(score + Words{small.path("valid.src"), "--perplexity"}))), nll,
               1e-5);
   const Words talk{"bash", "-c", R"(coproc "$@"
     for line in ba di; do
-      echo "$line" >&"${COPROC[1]}" && read -r -t 100 answer <&"${COPROC[0]}" && echo "$answer"
+      echo "$line" >&"${COPROC[1]}" && read -r -t 100 result <&"${COPROC[0]}" && echo "$result"
     done; eval "exec ${COPROC[1]}>&-"; wait $COPROC_PID)",
                    "bash"};
   const Outcome outcome = run(talk + program() + score + Words{"-"});

@@ -124,10 +124,10 @@ TEST_F(Translate, ReadsARunItsModelAndItsCheckpointAlike) {
   EXPECT_THAT(lines_of(output_of(translating({"--precision", "bf16"}), sentences)), Each(Not(IsEmpty())));
 }
 
-TEST_F(Translate, AnswersEachLineBeforeTheNextIsSent) {
+TEST_F(Translate, TranslatesEachLineBeforeTheNextIsSent) {
   const char* talk = R"(coproc "$@"
     for line in ba '' 'ki du'; do
-      echo "$line" >&"${COPROC[1]}" && IFS= read -r -t 100 answer <&"${COPROC[0]}" && echo "$answer"
+      echo "$line" >&"${COPROC[1]}" && IFS= read -r -t 100 result <&"${COPROC[0]}" && echo "$result"
     done)";
   for (const int ranks : {1, 2}) {
     const Words once_it_ends = {"bash", "-c", talk + std::string("; eval \"exec ${COPROC[1]}>&-\"; wait"),
