@@ -38,13 +38,13 @@ std::vector<Command> commands() {
        once(prepare_command)},
       {"train", "train a model, or resume its training", train_command},
       {"sweep", "train a grid or a file of variants, and list their results", sweep_command, true},
-      {"report", "draw runs or a sweep as one HTML page", report_command, true},
+      {"report", "plot runs or a sweep as one HTML page", report_command, true},
       {"plan", "rank the layouts of a model on a cluster, with their memory and time", plan_command, true},
       {"submit", "queue a Slurm job that trains or sweeps until it is done, or uses a model", submit_command,
        true},
       {"translate", "translate lines of text", translate_command, true},
       {"generate", "continue lines of text, as GPT does", generate_command, true},
-      {"fill", "rank the pieces that could stand for a mask, as BERT does", fill_command, true},
+      {"fill", "rank the tokens that could stand for a mask, as BERT does", fill_command, true},
       {"embed", "write a vector for each line of text", embed_command, true},
       {"score", "print how likely a model finds given translations or texts", score_command, true},
       {"bleu", "score translations against references, as sacreBLEU does", once(bleu_command)},
@@ -97,7 +97,7 @@ Command command_named(const std::string& name) {
       true);
 }
 
-int answer(const std::string& text, const World& world) {
+int print_once(const std::string& text, const World& world) {
   if (world.leads()) std::cout << text;
   return exit_status::done;
 }
@@ -116,7 +116,7 @@ int help_command(Arguments arguments, const World& world) {
               into(format, formats));
   line.parse(arguments);
   if (!name.empty()) return command_named(name).run(for_help, world);
-  if (format == nullptr) return answer(overview(), world);
+  if (format == nullptr) return print_once(overview(), world);
 
   Manual manual{release()};
   for (const Command& command : commands()) {
@@ -126,15 +126,15 @@ int help_command(Arguments arguments, const World& world) {
       manual.commands.push_back({command.name, command.summary, request.help});
     }
   }
-  return answer(format(manual), world);
+  return print_once(format(manual), world);
 }
 
 int dispatch(Arguments arguments, const World& world) {
   refuse_mixed_commands(arguments, world);
   if (arguments.empty()) throw SharedError("a command is needed\n\n" + overview(), true);
   const std::string& name = arguments.front();
-  if (name == "--help" || name == "-h") return answer(overview(), world);
-  if (name == "--version") return answer(version_text(), world);
+  if (name == "--help" || name == "-h") return print_once(overview(), world);
+  if (name == "--version") return print_once(version_text(), world);
   return name == "help" ? help_command(arguments.subspan(1), world)
                         : command_named(name).run(arguments.subspan(1), world);
 }
@@ -152,7 +152,7 @@ int run(Arguments arguments) {
     if (!is_written) throw Error("cannot write standard output: {}", std::strerror(errno));
     return status;
   } catch (const HelpRequested& request) {
-    return answer(help_text(request.help), world);
+    return print_once(help_text(request.help), world);
   } catch (const SharedError& error) {
     if (world.leads()) note("heddle: {}", error.what());
     return error.bad_input() ? exit_status::bad_input : exit_status::failed;

@@ -76,9 +76,20 @@ tests_of(trainer/optim trainer/optim model/kernels/cpu)
 tests_of(trainer/step)
 tests_of(trainer/run)
 tests_of(trainer/planning trainer/planning model/backend/no_cuda)
+tests_of(launch/settings launch/settings model/backend/no_cuda)
 tests_of(launch/reports)
 tests_of(launch/doctor launch/doctor model/backend/no_cuda)
 tests_of(launch io/data io/runs launch/options)
+
+# refuses_field(HEADER STRUCT SOURCE): with one more field in the struct, the table in SOURCE must not compile.
+function(refuses_field header struct source)
+  add_test(NAME FieldWithoutRow.${struct} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} COMMAND_EXPAND_LISTS
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/launch/settings/field_without_row ${header} ${struct} ${source}
+      ${CMAKE_CXX_COMPILER} "-I$<JOIN:$<TARGET_PROPERTY:launch_settings,INCLUDE_DIRECTORIES>,;-I>")
+  set_tests_properties(FieldWithoutRow.${struct} PROPERTIES PASS_REGULAR_EXPRESSION "each field needs one row")
+endfunction()
+refuses_field(model/core/config.hpp ModelConfig model/core/config.cpp)
+refuses_field(trainer/step/settings.hpp TrainSettings launch/settings/table.cpp)
 
 add_library(failing_calls MODULE launch/failing_calls.cpp)
 target_link_libraries(failing_calls PRIVATE ${CMAKE_DL_LIBS})

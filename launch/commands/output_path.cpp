@@ -5,7 +5,7 @@
 #include "io/models/model_files.hpp"
 #include "io/text/unicode.hpp"
 #include "launch/experiments/sweep_folder.hpp"
-#include "launch/settings/overrides.hpp"
+#include "launch/settings/config_file.hpp"
 #include "model/exchange/exchange.hpp"
 #include "trainer/run/trace.hpp"
 
@@ -31,7 +31,7 @@ bool is_text(const std::string& opening) {
 
 bool is_checkpoint(const fs::path& folder) { return has_embedded_checksum(folder / checkpoint_index_file); }
 
-bool has_own_config(const RunFolder& run) { return is_record(opening_of(run.config_file())); }
+bool has_own_config(const RunFolder& run) { return is_run_config(opening_of(run.config_file())); }
 
 /// By what it holds, and not by names alone: a folder of the user's may have a config.ini or checkpoints.
 bool has_saved(const RunFolder& run) {
@@ -83,7 +83,7 @@ bool is_left_by_a_job(const RunFolder& run, const fs::path& path) {
   const auto has = [&](const char* key) { return opening.find(key) != std::string::npos; };
   // A crash may leave a file empty, or full of zeros.
   if (opening.find_first_not_of(std::string_view("\0\n", 2)) == std::string::npos) return true;
-  if (path == run.config_file()) return is_record(opening);
+  if (path == run.config_file()) return is_run_config(opening);
   if (path == run.lock_file()) return opening.starts_with("process ");
   if (!has_own_config(run)) return false;
   if (path == run.metrics_file()) return opening.starts_with(R"({"step":)");

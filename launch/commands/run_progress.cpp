@@ -4,7 +4,7 @@
 
 #include "io/runs/metrics.hpp"
 #include "io/runs/status.hpp"
-#include "launch/settings/overrides.hpp"
+#include "launch/settings/config_file.hpp"
 #include "launch/slurm/queue.hpp"
 #include "trainer/run/progress_line.hpp"
 
@@ -17,7 +17,7 @@ using enum Status::State;
 std::optional<int64_t> steps_to_reach(const fs::path& config) {
   if (!fs::exists(config)) return std::nullopt;
   try {
-    return settings_of(read_record(config).values).run.train.steps;
+    return read_config(config).settings().train.steps;
   } catch (const InputError& error) {
     warn("{}", error.what());
     return std::nullopt;

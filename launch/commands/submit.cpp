@@ -7,6 +7,7 @@
 
 #include "io/runs/status.hpp"
 #include "launch/commands/commands.hpp"
+#include "launch/settings/config_file.hpp"
 #include "launch/slurm/queue.hpp"
 #include "trainer/run/job_lock.hpp"
 
@@ -53,11 +54,11 @@ Words without_dashes_after_sbatch(Arguments arguments) {
   return words;
 }
 
-SlurmChoices slurm_sections(const Words& configs) {
-  SlurmChoices overrides;
+SlurmOverrides slurm_sections(const Words& configs) {
+  SlurmOverrides overrides;
   for (const std::string& name : configs) {
     if (fs::is_other(name)) throw InputError("--config {}: submit needs a file, and not a pipe", name);
-    std::ranges::copy(read_record(name).slurm, std::back_inserter(overrides));
+    std::ranges::copy(read_config(name).slurm, std::back_inserter(overrides));
   }
   return overrides;
 }
@@ -66,7 +67,7 @@ SubmitRequest read_submit_request(Arguments arguments) {
   constexpr auto any = CommandLine::Times::any;
   SubmitRequest request;
   Words configs;
-  SlurmChoices flags;
+  SlurmOverrides flags;
   CommandLine line(
       fmt::format("heddle submit [OPTION]... -- {} [ARGUMENT]...", job_makers().placeholder()),
       "Checks a command, queues it as a Slurm job, and prints the job's id. A training job tries again until "
@@ -98,7 +99,7 @@ SubmitRequest read_submit_request(Arguments arguments) {
   for (const auto& [flag, value] : paired(request.arguments)) {
     if (flag == "--config" && !value.empty()) configs.push_back(value);
   }
-  SlurmChoices overrides = slurm_sections(configs);
+  SlurmOverrides overrides = slurm_sections(configs);
   overrides.insert(overrides.end(), flags.begin(), flags.end());
   request.slurm = slurm_settings_of(overrides);
   return request;
@@ -110,13 +111,13 @@ void check_could_write(const fs::path& folder) {
   throw InputError("cannot write to the folder {}: {}", folder.string(), std::strerror(errno));
 }
 
-/// A job may start at once, and waits for the claim on its run to end.
+/// A job may start at once, and waits for the lock on its run to be released.
 std::string queue_training(const Job& job, const World& world) {
   const std::span<const Job> jobs = job.tasks.empty() ? std::span(&job, 1) : job.tasks;
-  std::deque<JobLock> claims;
-  for (const Job& one : jobs) claims.emplace_back(world, RunFolder(one.run.value()));
+  std::deque<JobLock> locks;
+  for (const Job& one : jobs) locks.emplace_back(world, RunFolder(one.run.value()));
   std::string id = queue(job);
-  for (size_t i = 0; !claims.empty(); ++i, claims.pop_front()) {
+  for (size_t i = 0; !locks.empty(); ++i, locks.pop_front()) {
     const RunFolder run(jobs[i].run.value());
     if (run.steps().empty()) run.write_config(jobs[i].config);
     write_status(run, {.state = Status::State::queued, .job = job.tasks.empty() ? id : task_id(id, i)});

@@ -27,11 +27,11 @@ std::optional<Order> sweep_order(const Submission& submission, const World& worl
 Order decoding_order(const InferenceOptions& options, const Submission& submission, const World& world);
 
 /// Refuses what the job would, as far as that can be told without its nodes.
-Resolved resolve_for(const SlurmSettings& slurm, const Overrides& overrides, Mixture& data);
-void warn_of_waste(const SlurmSettings& slurm, const Settings& settings);
+ParallelPlan plan_for_slurm(const SlurmSettings& slurm, const Overrides& overrides, Mixture& data);
+void warn_of_waste(const SlurmSettings& slurm, const MachineSettings& machine);
 
-/// The submission's arguments are train's, and `record` has all their settings.
-Job training_job(const Submission& submission, const TrainRequest& request, const Record& record);
+/// The submission's arguments are train's, and `settings` is what they resolve to.
+Job training_job(const Submission& submission, const TrainRequest& request, const RunSettings& settings);
 
 /// Each checks the arguments of its command.
 InferenceOptions read_translate(Arguments arguments, int ranks);

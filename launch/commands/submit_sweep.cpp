@@ -19,9 +19,9 @@ void provide_for_all(SlurmSettings& slurm, const CheckedSweep& sweep) {
   int threads = 1;
   bool gpu = false;
   for (const CheckedVariant& one : sweep.variants) {
-    if (one.standing != CheckedVariant::Standing::open) continue;
-    threads = std::max(threads, one.resolved.settings.threads);
-    gpu |= one.resolved.settings.device == DeviceKind::cuda;
+    if (one.standing != CheckedVariant::Standing::pending) continue;
+    threads = std::max(threads, one.plan.value().settings.machine.threads);
+    gpu |= one.plan.value().settings.machine.device == DeviceKind::cuda;
   }
   slurm.provide(threads, gpu);
 }
@@ -37,9 +37,9 @@ std::optional<Order> sweep_order(const Submission& submission, const World& worl
   }
   const CheckedSweep checked = check_sweep(
       request, world, slurm.ranks(), [&](const Variant&, const Overrides& overrides, Mixture& data) {
-        Resolved resolved;
-        world.together([&] { resolved = resolve_for(slurm, overrides, data); });
-        return resolved;
+        ParallelPlan plan;
+        world.together([&] { plan = plan_for_slurm(slurm, overrides, data); });
+        return plan;
       });
   checked.require_all();
   provide_for_all(slurm, checked);
@@ -47,15 +47,15 @@ std::optional<Order> sweep_order(const Submission& submission, const World& worl
   const SweepFolder sweep(whole_path(request.common.out));
   Job array{.name = "heddle-" + sweep.path().filename().string(), .slurm = slurm};
   for (const CheckedVariant& one : checked.variants) {
-    if (one.standing != CheckedVariant::Standing::open) {
+    if (one.standing != CheckedVariant::Standing::pending) {
       note("skipping {}: {}", one.variant.name, one.remark);
       continue;
     }
-    if (array.tasks.empty()) warn_of_waste(slurm, one.resolved.settings);
+    if (array.tasks.empty()) warn_of_waste(slurm, one.plan.value().settings.machine);
     const TrainRequest training = request.training_of(one.variant);
     const std::vector<std::string> arguments = arguments_of_a_task(submission.arguments, training.out);
     array.tasks.push_back(
-        training_job({arguments, slurm, submission.dry_run}, training, one.resolved.record));
+        training_job({arguments, slurm, submission.dry_run}, training, one.plan.value().settings));
   }
   if (array.tasks.empty()) {
     note("nothing left to do in {}, so no job is queued", request.common.out.string());

@@ -20,22 +20,19 @@ Hardware unseen_hardware(const Overrides& overrides, const SlurmSettings& slurm)
 }
 
 /// What depends on the hardware is left to the job.
-std::string config_for_the_job(Record record) {
-  for (const std::string& key : std::set(record.chosen)) {
-    if (find_setting(key).role != SettingRole::placement && key != "train.precision" &&
-        key != "machine.memory") {
-      continue;
-    }
-    record.values[key] = automatic;
-    record.chosen.erase(key);
-  }
-  return to_ini(record);
+std::string config_for_the_job(const RunSettings& settings) {
+  std::set<std::string> as_auto = settings.chosen;
+  std::erase_if(as_auto, [](const std::string& key) {
+    return find_setting(key).role != SettingRole::placement && key != "train.precision" &&
+           key != "machine.memory";
+  });
+  return to_ini(settings, as_auto);
 }
 
-bool is_finished(const RunFolder& run, const Beginning& beginning, const RunSettings& settings) {
-  return beginning.start.kind == Start::Kind::resumed && beginning.start.state.is_final(settings) &&
+bool is_finished(const RunFolder& run, const Start& start, const RunSettings& settings) {
+  return start.kind == Start::Kind::resumed && start.state.is_final(settings) &&
          read_status(run).value_or(Status()).state == Status::State::done && fs::exists(run.model_file()) &&
-         settings_of(beginning.earlier.values).run.checkpoint.average == settings.checkpoint.average;
+         earlier_config(start).settings().checkpoint.average == settings.checkpoint.average;
 }
 
 std::vector<std::string> arguments_for_the_job(Arguments given, const TrainRequest& request,
@@ -52,31 +49,29 @@ std::vector<std::string> arguments_for_the_job(Arguments given, const TrainReque
 
 }  // namespace
 
-Resolved resolve_for(const SlurmSettings& slurm, const Overrides& overrides, Mixture& data) {
-  const Sketch sketch(overrides, environment_of(overrides, data,
-                                                {.ranks = slurm.ranks(),
-                                                 .threads = slurm.cpus_per_rank.value_or(1),
-                                                 .hardware = unseen_hardware(overrides, slurm)}));
-  try {
-    if (!sketch.settings.automatic_layout && !sketch.settings.fitted_layout)
-      return resolve(sketch, sketch.as_given());
-    return resolve(sketch, std::ranges::min(sketch.all_layouts(), {},
-                                            [](const ParallelPlan& one) { return one.memory.reserved; }));
-  } catch (const InputError& error) {
-    throw InputError("with --nodes {} and --ranks-per-node {}: {}", slurm.nodes, slurm.ranks_per_node(),
-                     error.what());
-  }
+ParallelPlan plan_for_slurm(const SlurmSettings& slurm, const Overrides& overrides, Mixture& data) {
+  Environment environment{.ranks = slurm.ranks(),
+                          .threads = slurm.cpus_per_rank.value_or(1),
+                          .hardware = unseen_hardware(overrides, slurm)};
+  const RunSettings settings = resolve(overrides, &data, environment);
+  return with_context(
+      fmt::format("with --nodes {} and --ranks-per-node {}", slurm.nodes, slurm.ranks_per_node()), [&] {
+        if (!settings.measured_layout && !settings.fitted_layout)
+          return accept_plan(given_plan(settings, environment), environment);
+        const auto bytes = [](const ParallelPlan& plan) { return plan.memory.reserved; };
+        return accept_plan(std::ranges::min(possible_plans(settings, environment), {}, bytes), environment);
+      });
 }
 
-void warn_of_waste(const SlurmSettings& slurm, const Settings& settings) {
-  if (settings.threads > slurm.cpus_per_rank.value_or(settings.threads)) {
-    warn("each rank will run {} threads; ask for as many with --cpus-per-rank", settings.threads);
+void warn_of_waste(const SlurmSettings& slurm, const MachineSettings& machine) {
+  if (machine.threads > slurm.cpus_per_rank.value_or(machine.threads)) {
+    warn("each rank will run {} threads; ask for as many with --cpus-per-rank", machine.threads);
   }
-  const int used = settings.device == DeviceKind::cuda ? slurm.ranks_per_node() : 0;
+  const int used = machine.device == DeviceKind::cuda ? slurm.ranks_per_node() : 0;
   if (used < slurm.gpus_per_node) warn("{} GPUs of each node will stay idle", slurm.gpus_per_node - used);
 }
 
-Job training_job(const Submission& submission, const TrainRequest& request, const Record& record) {
+Job training_job(const Submission& submission, const TrainRequest& request, const RunSettings& settings) {
   const RunFolder run(whole_path(request.out));
   const JobFolder folder = submission.folder_in(run.submissions());
   if (fs::exists(run.stop_file())) {
@@ -86,7 +81,7 @@ Job training_job(const Submission& submission, const TrainRequest& request, cons
           .slurm = submission.slurm,
           .folder = folder,
           .arguments = arguments_for_the_job(submission.arguments, request, folder),
-          .config = config_for_the_job(record),
+          .config = config_for_the_job(settings),
           .run = run.path()};
 }
 
@@ -95,17 +90,18 @@ std::optional<Order> training_order(const Submission& submission, const World& w
   const TrainRequest request = read_train_request(submission.arguments);
   const RunFolder run(whole_path(request.out));
   Mixture data(request.data);
-  Beginning beginning = find_beginning(world, request, data, slurm.ranks());
-  const Resolved resolved = resolve_for(slurm, beginning.overrides, data);
-  settle_beginning(beginning, resolved.record, request, data, false);
-  if (is_finished(run, beginning, resolved.settings.run)) {
+  Start start = find_start(world, request, data);
+  const RunSettings settings =
+      plan_for_slurm(slurm, inherited_overrides(world, request, start, slurm.ranks()), data).settings;
+  adapt_start(start, settings, request, data, false);
+  if (is_finished(run, start, settings)) {
     note("nothing left to do: {} has ended at step {}, so no job is queued", request.out.string(),
-         beginning.start.state.progress.step);
+         start.state.progress.step);
     return std::nullopt;
   }
-  slurm.provide(resolved.settings.threads, resolved.settings.device == DeviceKind::cuda);
-  warn_of_waste(slurm, resolved.settings);
-  return Order{training_job({submission.arguments, slurm, submission.dry_run}, request, resolved.record)};
+  slurm.provide(settings.machine.threads, settings.machine.device == DeviceKind::cuda);
+  warn_of_waste(slurm, settings.machine);
+  return Order{training_job({submission.arguments, slurm, submission.dry_run}, request, settings)};
 }
 
 }  // namespace heddle

@@ -10,52 +10,49 @@ namespace heddle {
 
 namespace {
 
-/// What the measured rates depend on. Variants that share it, such as seeds, are measured once.
-std::string measuring_key(const Sketch& sketch, const Overrides& overrides) {
-  const RunSettings& run = sketch.settings.run;
-  const Workload& workload = sketch.environment.workload;
-  // Ranks may be given different threads, and all must agree on whether to measure.
-  const std::string threads = is_open(overrides, "machine.threads") ? "" : overrides.at("machine.threads");
-  return fmt::format("{} {} {} {} {} {}", to_json_text(run.model),
-                     sketch.environment.hardware.device == DeviceKind::cpu, size_of(run.train.precision),
-                     threads, workload.target_tokens, workload.source_share);
+/// What the measured throughput depends on. Variants that share it, such as seeds, are measured once.
+std::string measuring_key(const RunSettings& settings, const Environment& environment) {
+  // Ranks may have different automatic threads, and all must agree on whether to measure.
+  const int threads = settings.chosen.contains("machine.threads") ? 0 : settings.machine.threads;
+  return fmt::format("{} {} {} {} {} {}", to_json_text(settings.model),
+                     environment.hardware.device == DeviceKind::cpu, size_of(settings.train.precision),
+                     threads, environment.workload.target_tokens, environment.workload.source_share);
 }
 
 /// A dry run also prints its forecast.
-CheckedSweep check_for_the_site(const SweepRequest& request, const World& world) {
-  TargetCluster site(request.site, world);
+CheckedSweep check_for_the_target(const SweepRequest& request, const World& world) {
+  TargetCluster target(request.target, world);
   std::map<std::string, double> seconds_per_step;
   std::map<std::string, Cluster> measured;
-  const auto resolver = [&](const Variant& variant, const Overrides& overrides, Mixture& data) {
-    const Environment environment = site.environment(overrides);
-    std::optional<Sketch> sketch;
-    Resolved resolved;
+  const auto planner = [&](const Variant& variant, const Overrides& overrides, Mixture& data) {
+    Environment environment = target.environment(overrides);
+    RunSettings settings;
+    ParallelPlan plan;
     world.together([&] {
-      sketch.emplace(overrides, environment_of(overrides, data, environment));
-      resolved = resolve(*sketch, sketch->unmeasured());
+      settings = resolve(overrides, &data, environment);
+      plan = accept_plan(unmeasured_plan(settings, environment), environment);
     });
     if (request.dry_run) {
-      const std::string key = measuring_key(*sketch, overrides);
-      auto cluster = measured.find(key);
-      if (cluster == measured.end()) cluster = measured.emplace(key, site.cluster(*sketch)).first;
-      cluster->second.hardware = sketch->environment.hardware;
-      seconds_per_step[variant.name] =
-          forecast_time(resolved.settings.run, sketch->environment.workload, cluster->second).seconds();
+      const std::string key = measuring_key(settings, environment);
+      if (!measured.contains(key)) measured.emplace(key, target.cluster(settings, environment));
+      Cluster& cluster = measured.at(key);
+      cluster.hardware = environment.hardware;
+      seconds_per_step[variant.name] = forecast_time(plan.settings, environment.workload, cluster).seconds();
     }
-    return resolved;
+    return plan;
   };
-  CheckedSweep checked = check_sweep(request, world, site.ranks(), resolver);
+  CheckedSweep checked = check_sweep(request, world, target.ranks(), planner);
   if (request.dry_run && world.leads()) fmt::print("{}", forecast_table(checked, seconds_per_step));
   checked.require_all();
   return checked;
 }
 
-/// The open variants, by their places. One that has failed may have ended its job, and would end this one
+/// The indices of the pending variants. One that has failed may have ended its job, and would end this one
 /// too, so those come last, the latest to fail at the very end.
 std::vector<size_t> order_of_work(const CheckedSweep& checked, const SweepFolder& sweep) {
   std::multimap<std::optional<fs::file_time_type>, size_t> by_failure;
   for (size_t i = 0; i < checked.variants.size(); ++i) {
-    if (checked.variants[i].standing != CheckedVariant::Standing::open) continue;
+    if (checked.variants[i].standing != CheckedVariant::Standing::pending) continue;
     const RunFolder run = sweep.run(checked.variants[i].variant.name);
     const bool has_failed = current_status(run).value_or(Status()).state == Status::State::failed;
     by_failure.emplace(has_failed ? std::optional(fs::last_write_time(run.status_file())) : std::nullopt, i);
@@ -107,7 +104,7 @@ int sweep_command(Arguments arguments, const World& world) {
   const double started = host_seconds();
   SweepRequest request;
   world.together([&] { request = read_sweep_request(arguments); });
-  const CheckedSweep checked = check_for_the_site(request, world);
+  const CheckedSweep checked = check_for_the_target(request, world);
   if (request.dry_run) return exit_status::done;
 
   catch_stop_signals();
@@ -118,7 +115,7 @@ int sweep_command(Arguments arguments, const World& world) {
     lock.emplace(sweep.path());
     results = checked.publish(sweep);
     for (const CheckedVariant& one : checked.variants) {
-      if (one.standing != CheckedVariant::Standing::open)
+      if (one.standing != CheckedVariant::Standing::pending)
         note("skipping {}: {}", one.variant.name, one.remark);
     }
   });

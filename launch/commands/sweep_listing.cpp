@@ -48,7 +48,7 @@ std::string forecast_table(const CheckedSweep& sweep, const std::map<std::string
   std::vector<Cells> rows{
       {"name", "parameters", "steps", "data x pipeline x tensor", "memory GB", "time", "state"}};
   double all_seconds = 0;
-  for (const auto& [variant, standing, remark, resolved, step] : sweep.variants) {
+  for (const auto& [variant, standing, remark, plan, step] : sweep.variants) {
     Cells& row = rows.emplace_back(rows.front().size(), "-");
     row.front() = variant.name;
     row.back() = standing == refused   ? "refused"
@@ -56,16 +56,16 @@ std::string forecast_table(const CheckedSweep& sweep, const std::map<std::string
                  : standing == ended   ? remark
                  : step > 0            ? fmt::format("from step {}", step)
                                        : "new";
-    if (resolved.record.values.empty()) continue;
-    RunSettings run = resolved.settings.run;
+    if (!plan) continue;
+    RunSettings run = plan->settings;
     run.model.vocabulary = sweep.vocabulary;
     row[1] = std::to_string(parameter_count(run.model));
     row[2] = std::to_string(run.train.steps);
     row[3] = fmt::format("{} x {} x {}", run.layout.data, run.layout.pipeline, run.layout.tensor);
-    if (standing != open) continue;
+    if (standing != pending) continue;
     const double seconds = seconds_per_step.at(variant.name) * static_cast<double>(run.train.steps - step);
     all_seconds += seconds;
-    row[4] = rounded(gigabytes(resolved.memory.peak), 2);
+    row[4] = rounded(gigabytes(plan->memory.peak), 2);
     row[5] = duration(seconds);
   }
   return fmt::format(

@@ -18,27 +18,26 @@ constexpr const char* start_anew =
     "to train it anew, rename the variant, delete its folder, or choose another --out";
 
 /// Whether a run that has ended so could end otherwise with another value.
-bool bears_on_the_end(const Setting& setting, Status::State state) {
-  if (setting.role == SettingRole::shape || setting.role == SettingRole::result ||
-      setting.key == "model.layers")
-    return true;
-  const bool lengthens = is_budget(setting.key) || setting.key == "valid.patience";
-  return state == Status::State::done && (lengthens || setting.key == "checkpoint.average");
+bool affects_the_end(const Setting& setting, Status::State state) {
+  if (setting.role == SettingRole::budget || setting.key == "valid.patience" ||
+      setting.key == "checkpoint.average")
+    return state == Status::State::done;
+  return setting.role != SettingRole::placement && setting.role != SettingRole::harmless;
 }
 
-/// "done" or "diverged" for a run that has ended with all that these choices ask for, and else nothing. No
+/// "done" or "diverged" for a run that has ended with all that these overrides ask for, and else nothing. No
 /// checkpoint is read, so a finished variant needs none.
 std::string how_it_has_ended(const RunFolder& run, const Overrides& overrides, const Mixture& data) {
   using State = Status::State;
   const State said = read_status(run).value_or(Status()).state;
   if ((said != State::done && said != State::diverged) || !fs::exists(run.config_file())) return "";
   const State state = has_blown_up(run, History(read_metrics(run.metrics_file()))) ? State::diverged : said;
-  const Record record = read_record(run.config_file());
-  const Overrides values = record.completed();
-  const auto is_met = [&](const auto& choice) {
-    const auto& [key, value] = choice;
-    return !bears_on_the_end(find_setting(key), state) || value == values.at(key) ||
-           (value == automatic && record.chosen.contains(key));
+  const ConfigFile config = read_config(run.config_file());
+  const Overrides values = config.completed();
+  const auto is_met = [&](const auto& entry) {
+    const auto& [key, value] = entry;
+    return !affects_the_end(find_setting(key), state) || value == values.at(key) ||
+           (value == automatic && config.chosen.contains(key));
   };
   const bool same_data = read_overview(run).value_or(DataOverview()).fingerprint == data.fingerprint();
   const bool has_checkpoints = !run.steps().empty();
@@ -50,39 +49,39 @@ std::string how_it_has_ended(const RunFolder& run, const Overrides& overrides, c
 }
 
 /// Even --allow-changes must not put new settings on an old score.
-void refuse_relabelling(const Beginning& beginning, const Resolved& now) {
-  if (beginning.start.kind != Start::Kind::resumed || !beginning.start.state.is_final(now.settings.run))
-    return;
-  const std::vector<std::string> changes = check_changes(beginning.earlier, now.record, true);
+void refuse_relabelling(const Start& start, const RunSettings& now) {
+  if (start.kind != Start::Kind::resumed || !start.state.is_final(now)) return;
+  const std::vector<std::string> changes = check_changes(earlier_config(start), now, true);
   if (!changes.empty()) throw InputError("it is done, but {}; {}", fmt::join(changes, ", "), start_anew);
 }
 
 void check_variant(CheckedVariant& checked, const TrainRequest& request, Mixture& data, const World& world,
-                   int ranks, const Resolver& resolver) {
+                   int ranks, const VariantPlanner& planner) {
   const RunFolder run(request.out);
   checked.remark = world.from_leader([&] { return how_it_has_ended(run, request.overrides, data); });
   if (!checked.remark.empty()) {
     check_origin(world, request, true);
-    world.together([&] { checked.resolved.record = read_record(run.config_file()); });
-    checked.resolved.settings = settings_of(checked.resolved.record.values);
+    world.together([&] { checked.plan = {read_config(run.config_file()).settings()}; });
     checked.standing = ended;
     return;
   }
-  Beginning beginning = find_beginning(world, request, data, ranks);
-  checked.resolved = resolver(checked.variant, beginning.overrides, data);
+  Start start = find_start(world, request, data);
+  const ParallelPlan& plan =
+      checked.plan.emplace(planner(checked.variant, inherited_overrides(world, request, start, ranks), data));
   world.together([&] {
-    refuse_relabelling(beginning, checked.resolved);
-    settle_beginning(beginning, checked.resolved.record, request, data, false);
+    refuse_relabelling(start, plan.settings);
+    adapt_start(start, plan.settings, request, data, false);
   });
-  checked.step = beginning.start.state.progress.step;
+  checked.step = start.state.progress.step;
 }
 
 /// Such as when model.layers is varied, and a config has set the depth of each stack.
-void warn_of_twins(std::span<const CheckedVariant> variants) {
+void warn_of_duplicates(std::span<const CheckedVariant> variants) {
   std::map<Overrides, std::string> seen;
   for (const CheckedVariant& one : variants) {
-    Overrides values = one.resolved.record.values;
-    if (values.erase("model.layers") == 0) continue;
+    if (!one.plan) continue;
+    Overrides values = values_of(one.plan->settings);
+    values.erase("model.layers");
     const auto [twin, is_new] = seen.emplace(values, one.variant.name);
     if (!is_new) warn("the variants {} and {} come to the same settings", twin->second, one.variant.name);
   }
@@ -97,8 +96,7 @@ TrainRequest SweepRequest::training_of(const Variant& variant) const {
   // What the command leaves out has its default or its origin's value, and not that of an earlier command.
   for (const Setting& setting : setting_table()) {
     if (!common.from.empty() || (!common.init.empty() && setting.key.starts_with("model."))) continue;
-    request.overrides.emplace(setting.key,
-                              setting.may_be_automatic ? std::string(automatic) : setting.show({}));
+    request.overrides.emplace(setting.key, default_of(setting));
   }
   if (!request.trace.file.empty()) request.trace.file = request.out / request.trace.file.filename();
   return request;
@@ -106,7 +104,7 @@ TrainRequest SweepRequest::training_of(const Variant& variant) const {
 
 SweepRequest read_sweep_request(Arguments arguments) {
   SweepRequest request;
-  std::vector<Axis> grid;
+  std::vector<GridAxis> grid;
   std::string file;
   CommandLine line(
       "heddle sweep [train's options] [--vary KEY=A,B,...]... [--file NAME|FILE] --data DATA --out SWEEP",
@@ -124,10 +122,10 @@ SweepRequest read_sweep_request(Arguments arguments) {
               into(file));
   line.flag("dry-run", "list the variants with a forecast, for this job or as the next four options say",
             request.dry_run);
-  request.site.add_to(line);
-  const Given given = request.common.parse(line, arguments);
+  request.target.add_to(line);
+  const FilesAndFlags given = request.common.parse(line, arguments);
   if (grid.empty() && file.empty()) throw InputError("a sweep needs --vary or --file; see --help");
-  if (request.site.any() && !request.dry_run) {
+  if (request.target.any() && !request.dry_run) {
     throw InputError(
         "--ranks, --ranks-per-node, --gpu and --network need --dry-run; mpirun or heddle submit "
         "starts the ranks");
@@ -137,7 +135,7 @@ SweepRequest read_sweep_request(Arguments arguments) {
 }
 
 CheckedSweep check_sweep(const SweepRequest& request, const World& world, int ranks,
-                         const Resolver& resolver) {
+                         const VariantPlanner& planner) {
   std::optional<Mixture> data;
   world.on_leader([&] {
     check_output_path("--out", request.common.out, OutputKind::stored);
@@ -148,7 +146,7 @@ CheckedSweep check_sweep(const SweepRequest& request, const World& world, int ra
   for (const Variant& variant : request.variants) {
     CheckedVariant& checked = sweep.variants.emplace_back(CheckedVariant{variant});
     try {
-      check_variant(checked, request.training_of(variant), *data, world, ranks, resolver);
+      check_variant(checked, request.training_of(variant), *data, world, ranks, planner);
     } catch (const SharedError& error) {
       if (!error.bad_input()) throw;
       checked.standing = dynamic_cast<const NoWholeCheckpoint*>(&error) != nullptr ? damaged : refused;
@@ -156,7 +154,7 @@ CheckedSweep check_sweep(const SweepRequest& request, const World& world, int ra
     }
   }
   if (!world.leads()) return sweep;
-  warn_of_twins(sweep.variants);
+  warn_of_duplicates(sweep.variants);
   if (data->validation_totals().pairs == 0) {
     warn("the data has no validation set, so the variants get no scores; prepare it with --hold-out");
   }
@@ -178,11 +176,12 @@ void CheckedSweep::require_all() const {
 SweepResults CheckedSweep::publish(const SweepFolder& sweep) const {
   SweepList list{vocabulary};
   std::set<std::string> names;
-  for (const auto& [variant, standing, remark, resolved, step] : variants) {
+  for (const auto& [variant, standing, remark, plan, step] : variants) {
     names.insert(variant.name);
-    list.variants.push_back({variant.name, variant.own,
-                             standing == CheckedVariant::Standing::open ? to_ini(resolved.record) : "",
-                             standing == damaged ? remark : ""});
+    list.variants.push_back(
+        {variant.name, variant.own,
+         standing == CheckedVariant::Standing::pending ? to_ini(plan.value().settings) : "",
+         standing == damaged ? remark : ""});
   }
   for (const SweepList::Entry& earlier : (sweep.exists() ? sweep.read() : SweepList()).variants) {
     const RunFolder run = sweep.run(earlier.name);

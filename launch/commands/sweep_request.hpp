@@ -12,7 +12,7 @@ struct SweepRequest {
   TrainRequest common;  ///< its `out` is the sweep's folder
   std::vector<Variant> variants;
   bool dry_run = false;
-  TargetClusterOptions site;  ///< of a dry run
+  TargetClusterOptions target;  ///< of a dry run
 
   SweepFolder folder() const { return SweepFolder(common.out); }
   TrainRequest training_of(const Variant& variant) const;
@@ -22,17 +22,17 @@ SweepRequest read_sweep_request(Arguments arguments);
 
 struct CheckedVariant {
   enum class Standing {
-    open,
+    pending,
     ended,    ///< with these settings it is done, or has diverged
     damaged,  ///< it has no checkpoint left to go on from, and would fail
     refused,
   };
 
   Variant variant;
-  Standing standing = Standing::open;
+  Standing standing = Standing::pending;
   std::string remark;
-  Resolved resolved;  ///< its record is empty if it has come to none
-  int64_t step = 0;   ///< that it goes on from
+  std::optional<ParallelPlan> plan;  ///< unless it was refused before it had one
+  int64_t step = 0;                  ///< that it goes on from
 };
 
 struct CheckedSweep {
@@ -46,11 +46,12 @@ struct CheckedSweep {
   SweepResults publish(const SweepFolder& sweep) const;
 };
 
-/// Gives a variant's settings in the job that will train it. Whatever it throws, it throws on all ranks.
-using Resolver = std::function<Resolved(const Variant&, const Overrides&, Mixture&)>;
+/// Gives a variant's settings and plan in the job that will train it. Whatever it throws, it throws on all
+/// ranks.
+using VariantPlanner = std::function<ParallelPlan(const Variant&, const Overrides&, Mixture&)>;
 
 /// All ranks call it together, for a job of `ranks`. It changes no file.
 CheckedSweep check_sweep(const SweepRequest& request, const World& world, int ranks,
-                         const Resolver& resolver);
+                         const VariantPlanner& planner);
 
 }  // namespace heddle

@@ -33,9 +33,10 @@ Link network_of(const TargetClusterOptions& options, int ranks_per_host) {
 void TargetClusterOptions::add_to(CommandLine& line) {
   const OneOf<GpuPreset> gpus{gpu_presets()};
   const OneOf<NetworkPreset> networks{network_presets()};
-  line.option("ranks", "N", "in the job to forecast (as many as in this one)",
+  line.option("ranks", "N", "ranks of the job to forecast (as many as in this one)",
               into(ranks, Between{1, 1 << 16}));
-  line.option("ranks-per-node", "N", "(8 with --gpu; as under mpirun; else one for each GPU or core)",
+  line.option("ranks-per-node", "N",
+              "ranks on each node (8 with --gpu; as under mpirun; else one for each GPU or core)",
               into(ranks_per_node, Between{1, 1 << 16}));
   line.option("gpu", "NAME", gpus.placeholder(), naming(gpu, gpus));
   line.option("network", "NAME",
@@ -74,18 +75,18 @@ Environment TargetCluster::environment(const Overrides& overrides) {
   return {.ranks = ranks(), .threads = std::max(1, cores_ / per_node), .hardware = hardware};
 }
 
-Cluster TargetCluster::cluster(const Sketch& sketch) const {
-  const Hardware& hardware = sketch.environment.hardware;
-  const RunSettings& run = sketch.settings.run;
+Cluster TargetCluster::cluster(const RunSettings& settings, const Environment& environment) const {
+  const Hardware& hardware = environment.hardware;
   const Link network = network_of(options_, hardware.ranks_per_host);
   if (!options_.gpu.empty()) {
-    return {hardware, rates_of(gpu_of(options_), run.train.precision), link_of(gpu_of(options_)), network};
+    return {hardware, rates_of(gpu_of(options_), settings.train.precision), link_of(gpu_of(options_)),
+            network};
   }
-  start_threads(sketch.settings.threads);
+  start_threads(settings.machine.threads);
   Cluster cluster =
-      measure_cluster(world_, backend_.value(), hardware, run, sketch.environment.workload, network);
+      measure_cluster(world_, backend_.value(), hardware, settings, environment.workload, network);
   const auto crowding = [&](int on_node) {
-    return std::max(1.0, 1.0 * on_node * sketch.settings.threads / cores_);
+    return std::max(1.0, 1.0 * on_node * settings.machine.threads / cores_);
   };
   if (hardware.device == DeviceKind::cpu) {
     cluster.rates = cluster.rates.slower(crowding(hardware.ranks_per_host) / crowding(ranks_here_));

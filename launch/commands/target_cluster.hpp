@@ -1,4 +1,4 @@
-/// The job that a forecast is for: one of other GPUs, or one on nodes like this job's.
+/// The cluster that a forecast is for: one of preset GPUs, or one of nodes like this job's.
 #pragma once
 
 #include "launch/settings/resolve.hpp"
@@ -27,10 +27,11 @@ class TargetCluster {
   /// All but what depends on the data.
   Environment environment(const Overrides& overrides);
 
-  /// For a sketch in the latest situation. Without a preset GPU it measures, for about a second.
-  Cluster cluster(const Sketch& sketch) const;
+  /// For the latest `environment`, once `resolve` has completed it. Without a preset GPU it measures, for
+  /// about a second.
+  Cluster cluster(const RunSettings& settings, const Environment& environment) const;
 
-  /// Where that cluster's rates come from.
+  /// Where that cluster's throughputs come from.
   std::string basis(const Hardware& hardware) const;
 
  private:

@@ -18,12 +18,12 @@ namespace heddle {
 namespace {
 
 /// Ranks on different hosts may find different files under one path.
-void check_ranks_agree(const World& world, const Mixture& mixture, const std::string& settings_text) {
-  const std::vector<std::string> settings = world.everyone().all_gather(settings_text);
+void check_ranks_agree(const World& world, const Mixture& mixture, const RunSettings& settings) {
+  const std::vector<std::string> configs = world.everyone().all_gather(to_ini(settings));
   const std::vector<std::string> data = world.everyone().all_gather(fmt::format(
       "{} with {} validation tokens", mixture.fingerprint(), mixture.validation_totals().target_tokens));
   world.together([&] {
-    check_agreement(settings);
+    check_agreement(configs);
     const auto other =
         std::ranges::find_if(data, [&](const std::string& seen) { return seen != data.front(); });
     if (other == data.end()) return;
@@ -32,35 +32,34 @@ void check_ranks_agree(const World& world, const Mixture& mixture, const std::st
   });
 }
 
-/// The layout that parallel.auto takes. Timings differ from start to start, so a run stays with its `earlier`
+/// The plan that parallel.auto takes. Timings differ from start to start, so a run stays with its `earlier`
 /// choice for as long as that suits the ranks.
-ParallelPlan quickest_layout(const World& world, const Backend& backend, const Sketch& sketch,
-                             const Settings& earlier) {
-  std::vector<ParallelPlan> all;
-  world.together([&] { all = sketch.all_layouts(); });
-  const auto same = std::ranges::find_if(all, [&](const ParallelPlan& one) {
-    return earlier.automatic_layout && earlier.device == backend.kind &&
-           one.settings.layout == earlier.run.layout && one.memory.fits;
+ParallelPlan measured_plan(const World& world, const Backend& backend, const RunSettings& settings,
+                           const Environment& environment, const RunSettings& earlier) {
+  std::vector<ParallelPlan> plans;
+  world.together([&] { plans = possible_plans(settings, environment); });
+  const auto same = std::ranges::find_if(plans, [&](const ParallelPlan& one) {
+    return earlier.measured_layout && earlier.machine.device == backend.kind &&
+           one.settings.layout == earlier.layout && one.memory.fits;
   });
-  if (same != all.end()) return *same;
-  if (all.size() == 1) {
+  if (same != plans.end()) return *same;
+  if (plans.size() == 1) {
     if (world.leads() && world.size() > 1)
       note("parallel.auto has no choice: the axes that are set leave one layout");
-    return all.front();
+    return plans.front();
   }
-  const Environment& environment = sketch.environment;
   const Cluster cluster =
-      measure_cluster(world, backend, environment.hardware, sketch.settings.run, environment.workload);
-  const Plan best = ranked(all, environment.workload, cluster).front();
+      measure_cluster(world, backend, environment.hardware, settings, environment.workload);
+  const Plan best = ranked(plans, environment.workload, cluster).front();
   if (world.leads() && best.memory.fits) {
-    note("of {} layouts, the quickest should take {:.3g} s a step: {}", all.size(), best.time.seconds(),
+    note("of {} layouts, the quickest should take {:.3g} s a step: {}", plans.size(), best.time.seconds(),
          flags_for(best.settings));
   }
   return {best.settings, best.memory};
 }
 
 /// A variant may be trained by a job of its own, as each task of a job array does.
-void tell_the_sweep(const fs::path& run) {
+void update_sweep_results(const fs::path& run) {
   const SweepFolder sweep(full_path(run).parent_path());
   try {
     if (sweep.exists()) SweepResults(sweep).update();
@@ -73,46 +72,51 @@ void tell_the_sweep(const fs::path& run) {
 
 Ending train_as_requested(const TrainRequest& request, const World& world, double started,
                           const std::function<void()>& on_begun) {
-  std::unique_ptr<Mixture> mixture;
-  world.together([&] { mixture = std::make_unique<Mixture>(request.data); });
-
+  // Open the data, and lock the run. Locking already deletes what killed jobs have left, so check first.
+  std::unique_ptr<Mixture> data;
+  world.together([&] { data = std::make_unique<Mixture>(request.data); });
   const Cores cores = survey_cores(world.host());
   const RunFolder folder(request.out);
-  // A claim already deletes what killed jobs have left.
   check_outputs(world, request);
-  const JobLock claim(world, folder);
-  Beginning beginning = find_beginning(world, request, *mixture, world.size());
-  const Overrides& overrides = beginning.overrides;
-  const Backend backend = open_backend(wanted_device(overrides), world);
-  const Hardware hardware = survey_hardware(world, backend);
+  const JobLock lock(world, folder);
 
-  std::unique_ptr<Sketch> sketch;
-  world.together([&] {
-    sketch = std::make_unique<Sketch>(
-        overrides, environment_of(overrides, *mixture,
-                                  {.ranks = world.size(), .threads = cores.threads, .hardware = hardware}));
-  });
-  check_ranks_agree(world, *mixture, to_ini(record_of(sketch->settings)));
-  world.set_timeout(sketch->settings.timeout);
-  start_threads(sketch->settings.threads);
+  // Find the checkpoint or model to start from, and inherit its settings.
+  Start start = find_start(world, request, *data);
+  const Overrides overrides = inherited_overrides(world, request, start, world.size());
+
+  // Resolve the settings for this hardware and data.
+  const Backend backend = open_backend(wanted_device(overrides), world);
+  Environment environment{
+      .ranks = world.size(), .threads = cores.threads, .hardware = survey_hardware(world, backend)};
+  RunSettings settings;
+  world.together([&] { settings = resolve(overrides, data.get(), environment); });
+  check_ranks_agree(world, *data, settings);
+  world.set_timeout(settings.machine.timeout);
+  start_threads(settings.machine.threads);
   warn_of_idle_cores(world, cores, backend);
 
-  std::optional<ParallelPlan> quickest;
-  if (sketch->settings.automatic_layout)
-    quickest = quickest_layout(world, backend, *sketch, settings_of(beginning.earlier.values));
-  Resolved resolved;
+  // Choose the parallel plan, and check that training can go on from the start with it.
+  ParallelPlan plan;
+  if (settings.measured_layout)
+    plan = measured_plan(world, backend, settings, environment, earlier_config(start).settings());
   world.together([&] {
-    resolved = resolve(*sketch, quickest ? *quickest : sketch->unmeasured());
-    settle_beginning(beginning, resolved.record, request, *mixture, world.leads());
+    plan = accept_plan(settings.measured_layout ? plan : unmeasured_plan(settings, environment), environment);
+    adapt_start(start, plan.settings, request, *data, world.leads());
   });
-  const std::string settings_text = to_ini(resolved.record);
-  check_ranks_agree(world, *mixture, settings_text);
+  check_ranks_agree(world, *data, plan.settings);
 
-  const RunSettings& settings = resolved.settings.run;
-  return train(
-      {world, backend, *mixture, folder, settings, sketch->environment.workload, settings_text, request.trace,
-       resolved.memory.copy > 0, deadline_of(started, settings.time_budget), on_begun},
-      std::move(beginning.start));
+  return train({.world = world,
+                .backend = backend,
+                .data = *data,
+                .folder = folder,
+                .settings = plan.settings,
+                .workload = environment.workload,
+                .settings_text = to_ini(plan.settings),
+                .trace = request.trace,
+                .has_room_for_a_copy = plan.memory.copy > 0,
+                .deadline = deadline_of(started, settings.time_budget),
+                .on_begun = on_begun},
+               std::move(start));
 }
 
 int train_command(Arguments arguments, const World& world) {
@@ -121,11 +125,12 @@ int train_command(Arguments arguments, const World& world) {
   TrainRequest request;
   world.together([&] { request = read_train_request(arguments); });
   try {
-    const Ending ending = train_as_requested(request, world, started, [&] { tell_the_sweep(request.out); });
-    world.on_leader([&] { tell_the_sweep(request.out); });
+    const Ending ending =
+        train_as_requested(request, world, started, [&] { update_sweep_results(request.out); });
+    world.on_leader([&] { update_sweep_results(request.out); });
     return ending == Ending::done ? exit_status::done : exit_status::stopped_and_saved;
   } catch (const SharedError&) {
-    world.on_leader([&] { tell_the_sweep(request.out); });
+    world.on_leader([&] { update_sweep_results(request.out); });
     throw;
   }
 }

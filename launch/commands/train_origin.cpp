@@ -4,7 +4,6 @@
 
 #include <sstream>
 
-#include "launch/settings/resuming.hpp"
 #include "model/inference/open_models.hpp"
 
 namespace heddle {
@@ -26,7 +25,7 @@ std::array<std::string, 2> spellings_of(const TrainRequest& request) {
   return {flags_of(request, full_path), flags_of(request, from_the_run)};
 }
 
-void compare_with_the_record(const TrainRequest& request, bool has_checkpoint) {
+void compare_with_origin_file(const TrainRequest& request, bool has_checkpoint) {
   const bool given = !request.init.empty() || !request.from.empty();
   const fs::path file = RunFolder(request.out).origin_file();
   std::array<std::string, 2> recorded{"random weights"};
@@ -65,29 +64,22 @@ void check_origin(const World& world, const TrainRequest& request, bool has_chec
       throw InputError("rank 0 is to begin with {}, but rank {} with {}", all[0], last + 1 - all.begin(),
                        last[1]);
     }
-    compare_with_the_record(request, has_checkpoint);
+    compare_with_origin_file(request, has_checkpoint);
   });
 }
 
-Beginning begin_at_origin(const World& world, const TrainRequest& request, int ranks) {
-  Beginning beginning{.overrides = request.overrides};
-  Start& start = beginning.start;
+Start start_at_origin(const World& world, const TrainRequest& request) {
+  Start start;
   if (!request.init.empty()) {
     start = {Start::Kind::fine_tuned, open_together(request.init, world)};
-    world.together(
-        [&] { beginning.overrides = inherit_model(request.overrides, checked_config(*start.model)); });
   } else if (!request.from.empty()) {
     const auto [model, state] = open_parent(world, request.from);
     // The parent's best and milestones are not in this folder.
     start = {Start::Kind::branched, model, {state.progress, state.settings, state.fingerprint}};
-    world.together([&] {
-      beginning.earlier = from_ini(start.state.settings, start.model->path().string());
-      beginning.overrides = inherit(request.overrides, {}, beginning.earlier, ranks);
-    });
   }
   if (start.model && !request.out.empty())
     start.origin = fmt::format("{}\n", fmt::join(spellings_of(request), "\n"));
-  return beginning;
+  return start;
 }
 
 }  // namespace heddle

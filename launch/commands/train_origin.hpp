@@ -6,19 +6,13 @@
 
 namespace heddle {
 
-struct Beginning {
-  Start start;
-  Record earlier;       ///< the checkpoint's settings, if there is one
-  Overrides overrides;  ///< the request's, and what they leave to the run or the model
-};
-
-// All ranks make each call together, for a job of `ranks`.
+// All ranks make each call together.
 
 /// Refuses ranks that differ in these flags, and flags that are not those that the run began with. They may
 /// be left out once it has a checkpoint.
 void check_origin(const World& world, const TrainRequest& request, bool has_checkpoint);
 
-/// From what they name, or else afresh.
-Beginning begin_at_origin(const World& world, const TrainRequest& request, int ranks);
+/// What they name, or else random weights.
+Start start_at_origin(const World& world, const TrainRequest& request);
 
 }  // namespace heddle

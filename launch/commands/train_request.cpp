@@ -1,6 +1,7 @@
 #include "launch/commands/train_request.hpp"
 
 #include "io/runs/data_paths.hpp"
+#include "launch/settings/config_file.hpp"
 
 namespace heddle {
 
@@ -13,17 +14,18 @@ void complete_from_the_run(TrainRequest& request) {
   if (request.data.empty())
     throw InputError("--data is required, since {} is no run that has recorded its data",
                      request.out.string());
-  if (run.steps().empty()) request.overrides = over(request.overrides, read_config(run.config_file()));
+  if (run.steps().empty())
+    request.overrides = over(request.overrides, read_config(run.config_file()).requested());
 }
 
 }  // namespace
 
-Given TrainRequest::parse(CommandLine& line, Arguments arguments, CommandLine::Times times_data) {
+FilesAndFlags TrainRequest::parse(CommandLine& line, Arguments arguments, CommandLine::Times times_data) {
   line.option("data", "DATA", "a dataset from heddle prepare; repeat it to mix several", into(data),
               times_data);
   line.option("init", "MODEL", "fine-tune: begin with this model's shape and weights", into(init));
-  line.option("from", "CHECKPOINT", "branch: begin where another run's checkpoint stands", into(from));
-  line.option("skip-batches", "N", "with --from, leave out the next so many batches",
+  line.option("from", "CHECKPOINT", "branch: continue another run's checkpoint as a new run", into(from));
+  line.option("skip-batches", "N", "with --from, skip this many batches",
               into(skip_batches, Between<int64_t>{0, 1'000'000'000}));
   line.flag("allow-changes", "resume even with settings that change the result", allow_changes);
   const std::string in_the_run = "RUN/trace.json";
@@ -33,7 +35,7 @@ Given TrainRequest::parse(CommandLine& line, Arguments arguments, CommandLine::T
   line.option("trace-steps", "N",
               fmt::format("steps in that timeline, from this job's first ({})", trace.steps),
               into(trace.steps, Between<int64_t>{1, 100'000}));
-  Given given = parse_with_settings(line, arguments);
+  FilesAndFlags given = parse_with_settings(line, arguments);
   if (!init.empty() && !from.empty()) throw InputError("give either --init or --from");
   if (skip_batches > 0 && from.empty()) throw InputError("--skip-batches needs --from");
   if (trace.file == in_the_run) trace.file = out / trace.file.filename();
@@ -50,7 +52,7 @@ TrainRequest read_train_request(Arguments arguments) {
       "mpirun -np 4 heddle train --config base --data data --out run --parallel.tensor 2 --parallel.pipeline "
       "2");
   line.option("out", "RUN", "the run's folder", into(request.out), CommandLine::Times::required);
-  request.overrides = request.parse(line, arguments, CommandLine::Times::any).all();
+  request.overrides = request.parse(line, arguments, CommandLine::Times::any).merged();
   if (request.data.empty()) complete_from_the_run(request);
   return request;
 }

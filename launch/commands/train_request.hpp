@@ -2,7 +2,7 @@
 #pragma once
 
 #include "io/storage/files.hpp"
-#include "launch/settings/overrides.hpp"
+#include "launch/settings/flags.hpp"
 #include "trainer/run/trace.hpp"
 
 namespace heddle {
@@ -17,9 +17,9 @@ struct TrainRequest {
   TraceSettings trace;
   Overrides overrides;
 
-  /// Adds these options and the settings to the command's own, and reads them all. `choices` stays empty.
-  Given parse(CommandLine& line, Arguments arguments,
-              CommandLine::Times times_data = CommandLine::Times::at_least_once);
+  /// Adds these options and the settings to the command's own, and reads them all. `overrides` stays empty.
+  FilesAndFlags parse(CommandLine& line, Arguments arguments,
+                      CommandLine::Times times_data = CommandLine::Times::at_least_once);
 };
 
 TrainRequest read_train_request(Arguments arguments);

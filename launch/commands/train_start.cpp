@@ -12,13 +12,6 @@ namespace {
 
 using enum Start::Kind;
 
-Beginning resuming(const TrainRequest& request, const Checkpoint& own, int ranks) {
-  const Record earlier = from_ini(own.state.settings, own.model.path().string());
-  const fs::path config = RunFolder(request.out).config_file();
-  const Overrides from_run = fs::exists(config) ? read_config(config) : Overrides();
-  return {{resumed, own.model, own.state}, earlier, inherit(request.overrides, from_run, earlier, ranks)};
-}
-
 void check_same_data(const Start& start, const Mixture& data) {
   const StoredModel& model = start.model.value();
   const std::string where = model.path().string();
@@ -82,52 +75,71 @@ void check_outputs(const World& world, const TrainRequest& request) {
   });
 }
 
-Beginning find_beginning(const World& world, const TrainRequest& request, const Mixture& data, int ranks) {
-  const RunFolder folder(request.out);
+Start find_start(const World& world, const TrainRequest& request, const Mixture& data) {
   check_outputs(world, request);
-  const std::optional<Checkpoint> own = newest_checkpoint(world, folder);
+  const std::optional<Checkpoint> own = newest_checkpoint(world, RunFolder(request.out));
   check_origin(world, request, own.has_value());
-  Beginning beginning = own ? Beginning() : begin_at_origin(world, request, ranks);
+  Start start = own ? Start{resumed, own->model, own->state} : start_at_origin(world, request);
   world.together([&] {
-    if (own) beginning = resuming(request, *own, ranks);
-    if (beginning.start.model) check_same_data(beginning.start, data);
+    if (start.model) check_same_data(start, data);
   });
-  return beginning;
+  return start;
 }
 
-void settle_beginning(Beginning& beginning, const Record& now, const TrainRequest& request,
-                      const Mixture& data, bool logs) {
-  Start& start = beginning.start;
-  const Settings settings = settings_of(now.values);
-  const RunSettings& run = settings.run;
-  check_validation(run, data);
-  if (start.kind != resumed || !start.state.is_final(run)) {
-    check_schedule(run.train);
-    check_positions(run.model, data);
+ConfigFile earlier_config(const Start& start) {
+  if (start.kind != resumed && start.kind != branched) return {};
+  return from_ini(start.state.settings, start.model.value().path().string());
+}
+
+Overrides inherited_overrides(const World& world, const TrainRequest& request, const Start& start,
+                              int ranks) {
+  Overrides overrides = request.overrides;
+  world.together([&] {
+    if (start.kind == fine_tuned) {
+      overrides = inherit_model(overrides, checked_config(start.model.value()));
+    } else if (start.kind != afresh) {
+      const fs::path config = RunFolder(request.out).config_file();
+      const bool has_config = start.kind == resumed && fs::exists(config);
+      overrides = inherit(overrides, has_config ? read_config(config).requested() : Overrides(),
+                          earlier_config(start), ranks);
+    }
+  });
+  return overrides;
+}
+
+void adapt_start(Start& start, const RunSettings& settings, const TrainRequest& request, const Mixture& data,
+                 bool logs) {
+  check_validation(settings, data);
+  if (start.kind != resumed || !start.state.is_final(settings)) {
+    check_schedule(settings.train);
+    check_positions(settings.model, data);
   }
   if (start.kind == afresh) return;
   const std::string where = start.model->path().string();
-  check_shape(checked_config(*start.model), now, where,
+  check_shape(checked_config(*start.model), settings.model, where,
               start.kind == resumed ? "choose another --out" : "leave those settings out");
   if (start.kind == fine_tuned) return;
 
   Progress& progress = start.state.progress;
+  const ConfigFile earlier = earlier_config(start);
   const std::vector<std::string> changes =
-      check_changes(beginning.earlier, now, request.allow_changes || start.kind == branched);
-  if (run.train.steps < progress.step) {
-    throw InputError("train.steps is {}, but {} is already at step {}", run.train.steps,
+      check_changes(earlier, settings, request.allow_changes || start.kind == branched);
+  if (settings.train.steps < progress.step) {
+    throw InputError("train.steps is {}, but {} is already at step {}", settings.train.steps,
                      start.kind == resumed ? request.out.string() : where, progress.step);
   }
   for (const std::string& change : changes) {
     if (logs) note("changed after step {}: {}", progress.step, change);
   }
-  // Another seed or fraction is another order of the pairs, in which a place within a pass means nothing.
-  const Settings before = settings_of(beginning.earlier.values);
-  if (before.run.train.seed != run.train.seed || before.data_fraction != settings.data_fraction) {
+  // Another seed or fraction is another order of the examples, in which the position within an epoch means
+  // nothing.
+  const RunSettings before = earlier.settings();
+  if (before.train.seed != settings.train.seed || before.data.fraction != settings.data.fraction) {
     progress.cursor = new_epoch(progress.cursor);
   }
   if (start.kind != branched || request.skip_batches == 0) return;
-  BatchSampler batches(data.data_sources(), progress.cursor, run.train.batch_tokens, run.train.seed);
+  BatchSampler batches(data.data_sources(), progress.cursor, settings.train.batch_tokens,
+                       settings.train.seed);
   for (int64_t i = 0; i < request.skip_batches; ++i) progress.cursor = batches.next().next;
   if (logs) note("skipping {} batches after step {}", request.skip_batches, progress.step);
 }

@@ -1,7 +1,8 @@
-/// What a request to train begins from, and what that means for its settings. It changes no file.
+/// What a request to train starts from, and what that means for its settings. It changes no file.
 #pragma once
 
 #include "launch/commands/train_origin.hpp"
+#include "launch/settings/config_file.hpp"
 
 namespace heddle {
 
@@ -9,12 +10,19 @@ namespace heddle {
 void check_outputs(const World& world, const TrainRequest& request);
 
 /// The run's newest checkpoint, or else what --from or --init names. Refuses one that does not suit the data.
-/// All ranks call it together, for a job of `ranks`.
-Beginning find_beginning(const World& world, const TrainRequest& request, const Mixture& data, int ranks);
+/// All ranks call it together.
+Start find_start(const World& world, const TrainRequest& request, const Mixture& data);
 
-/// Refuses settings that cannot go on from there, and logs the changes that can. Moves the place in the data
-/// as they and the request ask.
-void settle_beginning(Beginning& beginning, const Record& now, const TrainRequest& request,
-                      const Mixture& data, bool logs);
+/// The settings that the start's checkpoint was trained with. None if it is no checkpoint.
+ConfigFile earlier_config(const Start& start);
+
+/// The request's, and what they leave to the run or the model, for a job of `ranks`. All ranks call it
+/// together.
+Overrides inherited_overrides(const World& world, const TrainRequest& request, const Start& start, int ranks);
+
+/// Refuses settings that cannot go on from there, and logs the changes that can. Moves the data cursor as
+/// they and the request ask.
+void adapt_start(Start& start, const RunSettings& settings, const TrainRequest& request, const Mixture& data,
+                 bool logs);
 
 }  // namespace heddle

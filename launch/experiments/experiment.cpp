@@ -5,6 +5,7 @@
 #include "io/models/stored_model.hpp"
 #include "io/storage/checksum.hpp"
 #include "launch/experiments/variants.hpp"
+#include "launch/settings/config_file.hpp"
 
 namespace heddle {
 
@@ -28,37 +29,33 @@ void or_warn(const std::function<void()>& work) {
   }
 }
 
-std::string budget_of(const Settings& settings) {
+std::string budget_of(const RunSettings& settings) {
   if (settings.budget.tokens > 0) return fmt::format("{:g} tokens", settings.budget.tokens);
   if (settings.budget.flops > 0) return fmt::format("{:g} FLOPs", settings.budget.flops);
-  return fmt::format("{} steps of {} tokens", settings.run.train.steps, settings.run.train.batch_tokens);
+  return fmt::format("{} steps of {} tokens", settings.train.steps, settings.train.batch_tokens);
 }
 
-/// Whether two runs that were told different values are different experiments.
-bool tells_apart(const Setting& setting) {
-  return setting.role != SettingRole::harmless || setting.key == "model.layers" || is_budget(setting.key);
-}
-
-void take_settings(Reading& reading, const Record& record) {
+void take_settings(Reading& reading, const ConfigFile& config) {
   RunSummary& trial = reading.trial;
-  Settings settings = settings_of(record.values);
-  trial.settings = record.completed();
-  reading.requested = Record{trial.settings, record.chosen}.requested();
-  trial.fraction = settings.data_fraction;
-  trial.seed = settings.run.train.seed;
-  trial.kind = settings.run.model.kind;
+  RunSettings settings = config.settings();
+  trial.settings = config.completed();
+  reading.requested = ConfigFile{trial.settings, config.chosen}.requested();
+  trial.fraction = settings.data.fraction;
+  trial.seed = settings.train.seed;
+  trial.kind = settings.model.kind;
   trial.budget = budget_of(settings);
-  if (!is_open(record.values, "parallel.data")) trial.layout = settings.run.layout;
-  settings.run.model.vocabulary = trial.data.vocabulary;
-  if (trial.data.vocabulary > 0) trial.parameters.emplace(settings.run.model);
+  if (!is_unset(config.values, "parallel.data")) trial.layout = settings.layout;
+  settings.model.vocabulary = trial.data.vocabulary;
+  if (trial.data.vocabulary > 0) trial.parameters.emplace(settings.model);
 }
 
 std::string recipe_of(const Reading& reading) {
   if (reading.requested.empty()) return reading.trial.folder.path();
   Overrides rest = reading.requested;
-  std::erase_if(rest, [&](const auto& choice) {
-    const bool counts = tells_apart(find_setting(choice.first)) || reading.own.contains(choice.first);
-    return !counts || choice.first == "train.seed";
+  std::erase_if(rest, [&](const auto& entry) {
+    const bool counts =
+        find_setting(entry.first).role != SettingRole::harmless || reading.own.contains(entry.first);
+    return !counts || entry.first == "train.seed";
   });
   const std::string text = fmt::format("{}", rest);
   Checksum checksum;
@@ -95,7 +92,8 @@ struct Expectation {
 };
 
 /// The run's own word, unless the sweep or the log knows better.
-std::optional<Status> status_of(const RunSummary& trial, const Expectation& expected, const Record& planned) {
+std::optional<Status> status_of(const RunSummary& trial, const Expectation& expected,
+                                const ConfigFile& planned) {
   const RunFolder& run = trial.folder;
   if (trial.is(State::running) || trial.is(State::diverged)) return trial.status;
   std::error_code absent;
@@ -105,9 +103,8 @@ std::optional<Status> status_of(const RunSummary& trial, const Expectation& expe
   if (has_blown_up(run, trial.history)) {
     return Status{State::diverged, "its training loss ended more than a nat above where it had been"};
   }
-  const bool falls_short =
-      !planned.values.empty() && trial.status->cause.empty() &&
-      settings_of(planned.values).run.train.steps > std::llround(trial.history.total.steps);
+  const bool falls_short = !planned.values.empty() && trial.status->cause.empty() &&
+                           planned.settings().train.steps > std::llround(trial.history.total.steps);
   return falls_short ? Status{State::stopped, "the sweep asks for more steps"} : trial.status;
 }
 
@@ -122,10 +119,10 @@ Reading read_run(const RunFolder& run, const Expectation& expected) {
   }
   or_warn([&] { look_into_model(trial); });
 
-  const Record planned = entry.settings.empty() ? Record() : from_ini(entry.settings, entry.name);
+  const ConfigFile planned = entry.settings.empty() ? ConfigFile() : from_ini(entry.settings, entry.name);
   if (!planned.values.empty()) take_settings(reading, planned);
   if (fs::is_regular_file(run.config_file())) {
-    or_warn([&] { take_settings(reading, read_record(run.config_file())); });
+    or_warn([&] { take_settings(reading, read_config(run.config_file())); });
   }
   trial.settings = over(trial.settings, entry.own);
   trial.recipe = recipe_of(reading);
@@ -172,7 +169,8 @@ std::vector<std::string> varied_keys(std::span<const Reading> readings) {
     for (const Reading& one : readings) {
       if (one.requested.contains(setting.key)) values.insert(one.requested.at(setting.key));
     }
-    if (is_named(setting.key) || (values.size() > 1 && tells_apart(setting))) keys.push_back(setting.key);
+    if (is_named(setting.key) || (values.size() > 1 && setting.role != SettingRole::harmless))
+      keys.push_back(setting.key);
   }
   return keys;
 }

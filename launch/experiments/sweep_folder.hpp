@@ -11,7 +11,7 @@ struct SweepList {
     std::string name;
     Overrides own;                 ///< what sets it apart
     std::string settings;          ///< as its config.ini will have them, if it has work left
-    std::string failure;           ///< of its last try, which may have ended before the run could say so
+    std::string failure;           ///< of its last attempt, which may have ended before the run could say so
     fs::file_time_type failed_at;  ///< at the latest; it is not stored, and reads as the time of the file
   };
 

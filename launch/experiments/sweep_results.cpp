@@ -29,31 +29,31 @@ void from_json(const Json& json, ResultLine& line) {
 
 namespace {
 
-/// The version of the cache, to be raised whenever the columns change.
-constexpr int cache_version = 1;
+/// To be raised whenever the columns change.
+constexpr int cache_format = 1;
 
 /// It changes whenever the file is replaced, even where times are in whole seconds.
-std::string stamp_of_file(const fs::path& file) {
-  struct stat facts {};
-  if (stat(file.c_str(), &facts) != 0) return "";
-  return fmt::format("{} {} {}.{}", facts.st_ino, facts.st_size, facts.st_mtim.tv_sec, facts.st_mtim.tv_nsec);
+std::string file_version(const fs::path& file) {
+  struct stat info {};
+  if (stat(file.c_str(), &info) != 0) return "";
+  return fmt::format("{} {} {}.{}", info.st_ino, info.st_size, info.st_mtim.tv_sec, info.st_mtim.tv_nsec);
 }
 
 }  // namespace
 
 SweepResults::SweepResults(SweepFolder sweep)
-    : sweep_(std::move(sweep)), list_stamp_(stamp_of_file(sweep_.list_file())), list_(sweep_.read()) {
+    : sweep_(std::move(sweep)), list_version_(file_version(sweep_.list_file())), list_(sweep_.read()) {
   read_cache();
 }
 
 Experiment SweepResults::rewrite() {
   if (std::exchange(has_unlisted_failures_, false)) write_list();
   while (true) {
-    stamps_.clear();
-    for (size_t i = 0; i < list_.variants.size(); ++i) stamps_.push_back(stamp_of(i));
+    status_versions_.clear();
+    for (size_t i = 0; i < list_.variants.size(); ++i) status_versions_.push_back(status_version(i));
     Experiment experiment = read_sweep(sweep_, list_);
     varied_ = experiment.varied;
-    lines_.assign(stamps_.size(), {});
+    lines_.assign(status_versions_.size(), {});
     for (size_t i = 0; i < lines_.size(); ++i) take(i, experiment.runs[i]);
     write_table_and_cache();
     if (is_current()) return experiment;
@@ -64,7 +64,7 @@ void SweepResults::update() {
   bool columns_hold = !lines_.empty();
   do {
     for (size_t i = 0; columns_hold && i < lines_.size(); ++i) {
-      if (running_.contains(i) || stamps_[i] != stamp_of(i)) columns_hold = read_again(i);
+      if (running_.contains(i) || status_versions_[i] != status_version(i)) columns_hold = read_again(i);
     }
     if (!columns_hold) return static_cast<void>(rewrite());
     write_table_and_cache();
@@ -73,7 +73,7 @@ void SweepResults::update() {
 
 void SweepResults::update(size_t variant) {
   if (lines_.empty() || !read_again(variant)) return static_cast<void>(rewrite());
-  if (stamp_of_file(sweep_.results_file()) != table_stamp_) return update();
+  if (file_version(sweep_.results_file()) != table_version_) return update();
   write_table();
 }
 
@@ -87,13 +87,13 @@ void SweepResults::record_failure(size_t variant, const std::string& cause) {
   update(variant);
 }
 
-std::string SweepResults::stamp_of(size_t variant) const {
-  return stamp_of_file(sweep_.run(list_.variants[variant].name).status_file());
+std::string SweepResults::status_version(size_t variant) const {
+  return file_version(sweep_.run(list_.variants[variant].name).status_file());
 }
 
 bool SweepResults::is_current() const {
-  for (size_t i = 0; i < stamps_.size(); ++i) {
-    if (stamps_[i] != stamp_of(i)) return false;
+  for (size_t i = 0; i < status_versions_.size(); ++i) {
+    if (status_versions_[i] != status_version(i)) return false;
   }
   return true;
 }
@@ -106,7 +106,7 @@ void SweepResults::take(size_t variant, const RunSummary& trial) {
 
 bool SweepResults::read_again(size_t variant) {
   const Scores before = lines_.at(variant).scores;
-  stamps_[variant] = stamp_of(variant);
+  status_versions_[variant] = status_version(variant);
   const RunSummary trial = read_variant(sweep_, list_, variant);
   take(variant, trial);
   return trial.recipe == before.recipe && trial.seed == before.seed;
@@ -116,12 +116,12 @@ void SweepResults::read_cache() {
   if (!fs::is_regular_file(sweep_.cache_file())) return;
   try {
     const Json cache = Json::parse(std::ifstream(sweep_.cache_file()));
-    if (cache.at("version") != cache_version || cache.at("list") != list_stamp_) return;
+    if (cache.at("version") != cache_format || cache.at("list") != list_version_) return;
     cache.at("varied").get_to(varied_);
-    cache.at("stamps").get_to(stamps_);
+    cache.at("stamps").get_to(status_versions_);
     cache.at("running").get_to(running_);
     cache.at("lines").get_to(lines_);
-    if (lines_.size() != list_.variants.size() || stamps_.size() != lines_.size()) lines_.clear();
+    if (lines_.size() != list_.variants.size() || status_versions_.size() != lines_.size()) lines_.clear();
   } catch (const Json::exception&) {
     lines_.clear();
   }
@@ -129,18 +129,18 @@ void SweepResults::read_cache() {
 
 void SweepResults::write_list() {
   sweep_.write(list_);
-  list_stamp_ = stamp_of_file(sweep_.list_file());
+  list_version_ = file_version(sweep_.list_file());
 }
 
 void SweepResults::write_table() {
   write_atomically(sweep_.results_file(), results_csv(varied_, lines_));
-  table_stamp_ = stamp_of_file(sweep_.results_file());
+  table_version_ = file_version(sweep_.results_file());
 }
 
 void SweepResults::write_table_and_cache() {
   write_table();
-  const Json cache{{"version", cache_version}, {"list", list_stamp_}, {"varied", varied_},
-                   {"stamps", stamps_},        {"running", running_}, {"lines", lines_}};
+  const Json cache{{"version", cache_format},    {"list", list_version_}, {"varied", varied_},
+                   {"stamps", status_versions_}, {"running", running_},   {"lines", lines_}};
   write_atomically(sweep_.cache_file(), cache.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 

@@ -1,4 +1,4 @@
-/// Keeps a sweep's results.csv true, and reads again only the runs that have changed.
+/// Keeps a sweep's results.csv up to date, and reads again only the runs that have changed.
 #pragma once
 
 #include "launch/experiments/sweep_folder.hpp"
@@ -27,7 +27,7 @@ class SweepResults {
   void record_failure(size_t variant, const std::string& cause);
 
  private:
-  std::string stamp_of(size_t variant) const;
+  std::string status_version(size_t variant) const;
   bool is_current() const;
   void take(size_t variant, const RunSummary& trial);
   /// False if the run's settings have changed, on which the columns depend.
@@ -38,14 +38,14 @@ class SweepResults {
   void write_table_and_cache();
 
   SweepFolder sweep_;
-  std::string list_stamp_;
+  std::string list_version_;
   SweepList list_;
   bool has_unlisted_failures_ = false;
   std::vector<std::string> varied_;
-  std::vector<std::string> stamps_;  ///< of each run's status file, from before the run was read
-  std::set<size_t> running_;         ///< their rows change while their status does not
+  std::vector<std::string> status_versions_;  ///< of each run's status file, from before the run was read
+  std::set<size_t> running_;                  ///< their rows change while their status does not
   std::vector<ResultLine> lines_;
-  std::string table_stamp_;  ///< of results.csv as this object last wrote it
+  std::string table_version_;  ///< of results.csv as this object last wrote it
 };
 
 }  // namespace heddle

@@ -5,6 +5,7 @@
 #include <boost/algorithm/string.hpp>
 
 #include "launch/experiments/sweep_folder.hpp"
+#include "launch/settings/config_file.hpp"
 #include "launch/settings/ini.hpp"
 
 namespace heddle {
@@ -23,11 +24,7 @@ std::string checked_value(const std::string& key, const std::string& value) {
     return fs::exists(value) && !fs::is_directory(value) ? value : boost::to_lower_copy(value);
   }
   const Setting& setting = find_setting(key);
-  try {
-    return checked(setting, value);
-  } catch (const InputError& error) {
-    throw InputError("{}: {}", key, error.what());
-  }
+  return with_context(key, [&] { return checked(setting, value); });
 }
 
 /// What a point of the axis adds to a name. The section is left out where no other has such a key.
@@ -39,7 +36,7 @@ std::string label_of(const std::string& key, const std::string& value) {
 }
 
 Overrides config_in(const Overrides& own) {
-  return own.contains(config_key) ? read_config(own.at(config_key)) : Overrides();
+  return own.contains(config_key) ? read_config(own.at(config_key)).requested() : Overrides();
 }
 
 Overrides keys_in(Overrides own) {
@@ -80,32 +77,32 @@ std::vector<Variant> read_sections(const std::string& file) {
   return sections;
 }
 
-std::vector<Variant> along(const Axis& axis, std::span<const Variant> variants) {
+std::vector<Variant> along(const GridAxis& axis, std::span<const Variant> variants) {
   if (variants.size() * axis.values.size() > most_variants) {
     throw InputError("the grid has more than {} variants; vary fewer keys or values", most_variants);
   }
-  std::vector<Variant> product;
+  std::vector<Variant> points;
   for (const Variant& variant : variants) {
     if (variant.own.contains(axis.key)) {
       throw InputError("--vary {0}: the variant {1} has its {0} already", axis.key, variant.name);
     }
     for (const std::string& value : axis.values) {
-      Variant& point = product.emplace_back(variant);
+      Variant& point = points.emplace_back(variant);
       point.name += (point.name.empty() ? "" : "_") + label_of(axis.key, value);
       point.own[axis.key] = value;
     }
   }
-  return product;
+  return points;
 }
 
-/// That of the settings' table, so that no name depends on the order of the flags.
-int64_t place_of(const Axis& axis) {
+/// Axes are sorted by it, so that no variant's name depends on the order of the flags.
+int64_t position_in_table(const GridAxis& axis) {
   return axis.key == config_key ? -1 : &find_setting(axis.key) - setting_table().data();
 }
 
 }  // namespace
 
-Axis::Axis(const std::string& text) : key(boost::trim_copy(text.substr(0, text.find('=')))) {
+GridAxis::GridAxis(const std::string& text) : key(boost::trim_copy(text.substr(0, text.find('=')))) {
   const size_t equals = text.find('=');
   if (equals == std::string::npos) {
     throw InputError("'{}' is not KEY=A,B,..., such as model.heads=2,4,8", text);
@@ -121,16 +118,17 @@ Axis::Axis(const std::string& text) : key(boost::trim_copy(text.substr(0, text.f
   }
 }
 
-std::vector<Variant> variants_of(const std::string& file, std::span<const Axis> grid, const Given& given) {
+std::vector<Variant> variants_of(const std::string& file, std::span<const GridAxis> grid,
+                                 const FilesAndFlags& given) {
   std::vector<Variant> variants = file.empty() ? std::vector<Variant>(2) : read_sections(file);
   const Overrides shared = variants.front().own;
   variants.erase(variants.begin());
-  std::vector<Axis> axes(grid.begin(), grid.end());
-  std::ranges::stable_sort(axes, {}, place_of);
-  if (const auto twice = std::ranges::adjacent_find(axes, {}, &Axis::key); twice != axes.end()) {
+  std::vector<GridAxis> axes(grid.begin(), grid.end());
+  std::ranges::stable_sort(axes, {}, position_in_table);
+  if (const auto twice = std::ranges::adjacent_find(axes, {}, &GridAxis::key); twice != axes.end()) {
     throw InputError("--vary {} is given twice; list all its values in one", twice->key);
   }
-  for (const Axis& axis : axes) variants = along(axis, variants);
+  for (const GridAxis& axis : axes) variants = along(axis, variants);
 
   const Overrides common =
       over(given.files, over(keys_in(shared), over(config_in(shared), sweep_defaults())));

@@ -12,13 +12,13 @@ namespace po = boost::program_options;
 namespace {
 
 /// What is done with one flag, or with the positional arguments.
-struct Receiver {
+struct Binding {
   std::string key;    ///< as Boost reports it: empty for positional arguments
   std::string label;  ///< as the user knows it
   CommandLine::Handler handler;
   CommandLine::Times times;
 
-  void receive(const std::vector<po::option>& given) const {
+  void apply(const std::vector<po::option>& given) const {
     using Times = CommandLine::Times;
     int count = 0;
     for (const po::option& option : given) {
@@ -29,12 +29,10 @@ struct Receiver {
       }
       if (text.starts_with("--")) throw InputError("{} needs a value, but is followed by {}", label, text);
       if (text.empty() && !option.value.empty()) throw InputError("{} is empty", label);
-      try {
+      with_context(label, [&] {
         handler(text);
         for (size_t i = 1; i < option.value.size(); ++i) handler(option.value[i]);
-      } catch (const InputError& error) {
-        throw InputError("{}: {}", label, error.what());
-      }
+      });
     }
     if (count == 0 && (times == Times::required || times == Times::at_least_once)) {
       throw InputError("{} is required; see --help", label);
@@ -47,13 +45,13 @@ struct Receiver {
 struct CommandLine::Description {
   Help help;
   po::options_description options{""};
-  std::vector<Receiver> receivers;
+  std::vector<Binding> bindings;
 
   /// Boost takes over `value`.
   void add(const Help::Option& option, const po::value_semantic* value, Handler handler, Times times) {
     help.options.push_back(option);
     options.add_options()(option.name.c_str(), value);
-    receivers.push_back({option.name, "--" + option.name, std::move(handler), times});
+    bindings.push_back({option.name, "--" + option.name, std::move(handler), times});
   }
 
   std::vector<po::option> tokenize(Arguments arguments) const {
@@ -72,7 +70,7 @@ struct CommandLine::Description {
   }
 
   void refuse_unknown(const po::option& option) const {
-    if (std::ranges::count(receivers, option.string_key, &Receiver::key) > 0) return;
+    if (std::ranges::count(bindings, option.string_key, &Binding::key) > 0) return;
     if (option.string_key.empty()) {
       throw InputError("unexpected argument '{}'; see --help", option.value.front());
     }
@@ -120,7 +118,7 @@ void CommandLine::flag(const std::string& name, const std::string& help, bool& t
 }
 
 void CommandLine::positional(const std::string& placeholder, Handler handler, Times times) {
-  description_->receivers.push_back({"", placeholder, std::move(handler), times});
+  description_->bindings.push_back({"", placeholder, std::move(handler), times});
 }
 
 const Help& CommandLine::help() const { return description_->help; }
@@ -131,7 +129,7 @@ void CommandLine::parse(Arguments arguments) const {
     throw HelpRequested{description_->help};
   }
   for (const po::option& option : given) description_->refuse_unknown(option);
-  for (const Receiver& receiver : description_->receivers) receiver.receive(given);
+  for (const Binding& binding : description_->bindings) binding.apply(given);
 }
 
 }  // namespace heddle

@@ -17,11 +17,11 @@ constexpr const char* settings_owner = "train";
 std::pair<std::vector<Help::Option>, bool> own_options(const Manual& manual, const Manual::Command& command) {
   const Help& owner = std::ranges::find(manual.commands, settings_owner, &Manual::Command::name)->help;
   std::vector<Help::Option> options = command.help.options;
-  const auto is_borrowed = [&](const Help::Option& option) {
+  const auto is_a_setting = [&](const Help::Option& option) {
     return option.name.find('.') != std::string::npos && std::ranges::count(owner.options, option) > 0;
   };
-  const bool borrows = command.name != settings_owner && std::erase_if(options, is_borrowed) > 0;
-  return {options, borrows};
+  const bool takes_settings = command.name != settings_owner && std::erase_if(options, is_a_setting) > 0;
+  return {options, takes_settings};
 }
 
 std::string as_markdown(const std::string& text) {
@@ -66,13 +66,13 @@ std::string markdown_of(const Manual& manual) {
   for (const Manual::Command& command : manual.commands) {
     page += fmt::format("\n## {}\n\n```\n{}\n```\n\n{}\n\n| option | meaning |\n|---|---|\n", command.name,
                         command.help.usage, as_markdown(command.help.about));
-    const auto [options, borrows] = own_options(manual, command);
+    const auto [options, takes_settings] = own_options(manual, command);
     for (const auto& [name, placeholder, text] : options) {
       page += fmt::format("| `--{}` | {} |\n",
                           boost::trim_copy(name + ' ' + boost::replace_all_copy(placeholder, "|", "\\|")),
                           as_markdown(text));
     }
-    if (borrows)
+    if (takes_settings)
       page += fmt::format("| `--section.key VALUE` | any setting of [{0}](#{0}) |\n", settings_owner);
   }
   return page;
@@ -90,12 +90,13 @@ std::string man_page_of(const Manual& manual) {
   for (const Manual::Command& command : manual.commands) {
     page += fmt::format(".SH HEDDLE {}\n{}\n.PP\n{}\n", boost::to_upper_copy(command.name),
                         as_roff(command.help.usage), as_roff(command.help.about));
-    const auto [options, borrows] = own_options(manual, command);
+    const auto [options, takes_settings] = own_options(manual, command);
     for (const auto& [name, placeholder, text] : options) {
       page +=
           fmt::format(".TP\n\\fB{}\\fR {}\n{}\n", as_roff("--" + name), as_roff(placeholder), as_roff(text));
     }
-    if (borrows) page += fmt::format(".PP\nIt also takes every setting of heddle {}.\n", settings_owner);
+    if (takes_settings)
+      page += fmt::format(".PP\nIt also takes every setting of heddle {}.\n", settings_owner);
     page += fmt::format(".PP\nExample:\n.RS\n{}\n.RE\n",
                         boost::replace_all_copy(as_roff(command.help.example), "\n", "\n.br\n"));
   }

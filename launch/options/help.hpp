@@ -1,5 +1,4 @@
-/// What a command says of itself, and the forms that this takes: --help, the reference, the man page and
-/// bash's completion.
+/// Renders the commands' descriptions as --help, the reference page, the man page and bash completion.
 #pragma once
 
 #include <string>

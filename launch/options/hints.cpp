@@ -5,7 +5,7 @@
 #include <boost/algorithm/string.hpp>
 #include <map>
 
-#include "launch/options/usual_names.hpp"
+#include "launch/options/synonyms.hpp"
 
 namespace heddle {
 
@@ -32,7 +32,7 @@ size_t edit_distance(const std::string& a, const std::string& b) {
 }
 
 /// Lower is nearer, and nothing is too far. A name may lack its section, have another, or be cut short.
-std::optional<size_t> remoteness(const std::string& name, const std::string& candidate) {
+std::optional<size_t> distance_to(const std::string& name, const std::string& candidate) {
   const std::string key = without_section(name);
   const std::string its_key = without_section(candidate);
   const size_t allowed = (std::min(key.size(), its_key.size()) + 1) / 4;
@@ -47,12 +47,12 @@ Names nearest(const std::string& name, std::span<const std::string> known) {
   constexpr size_t most = 3;
   constexpr size_t longest_name = 100;
   if (name.size() > longest_name) return {};
-  std::map<size_t, Names> by_remoteness;
+  std::map<size_t, Names> by_distance;
   for (const std::string& candidate : known) {
-    if (const std::optional<size_t> far = remoteness(name, candidate))
-      by_remoteness[*far].push_back(candidate);
+    if (const std::optional<size_t> distance = distance_to(name, candidate))
+      by_distance[*distance].push_back(candidate);
   }
-  Names found = by_remoteness.empty() ? Names() : by_remoteness.begin()->second;
+  Names found = by_distance.empty() ? Names() : by_distance.begin()->second;
   found.resize(std::min(found.size(), most));
   return found;
 }

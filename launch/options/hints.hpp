@@ -11,7 +11,7 @@
 
 namespace heddle {
 
-/// "use X" for another trainer's name of one of the `known`, "the nearest is X" for a slip, and else nothing.
+/// "use X" for another trainer's name of one of the `known`, "the nearest is X" for a typo, and else nothing.
 /// Each name gets `prefix` in front.
 std::optional<std::string> hint_for(const std::string& name, std::span<const std::string> known,
                                     std::string_view prefix = "");

@@ -38,6 +38,8 @@ std::string without_comment(const std::string& text) {
   return boost::trim_copy(text.substr(0, text.find_first_of("#;")));
 }
 
+// inih and Boost's parsers would not do: they skip empty sections, which are variants in a sweep, and inih
+// splits lines of over 200 bytes, such as config.ini's last.
 void parse_ini(const std::string& text, const std::string& origin,
                const std::function<void(const std::string& name)>& on_section,
                const std::function<void(const std::string& key, const std::string& value)>& on_entry) {

@@ -1,4 +1,4 @@
-/// The text of an INI file, whatever its keys mean.
+/// Reads and parses an INI file, whatever its keys mean.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,4 @@
-/// The options that say what a command runs on, which training and decoding share.
+/// The values and checks of the machine and layout options, which training and inference share.
 #pragma once
 
 #include "model/backend/backend.hpp"
@@ -13,10 +13,11 @@ inline OneOf<DType> precisions() { return {{{"fp32", DType::fp32}, {"bf16", DTyp
 inline constexpr Between<int> thread_counts{1, 1024};
 inline constexpr Between<double> timeouts{0, 1e9};
 
-/// The layout, with the ranks left over as replicas if that axis is open. Refuses one of other ranks.
-inline Layout filling(int ranks, Layout layout, bool data_is_open) {
+/// The layout, with the ranks left over as replicas unless their number is given. Refuses a layout that
+/// needs more or fewer ranks.
+inline Layout layout_for_ranks(int ranks, Layout layout, bool data_is_auto) {
   auto& [data, pipeline, tensor] = layout;
-  if (data_is_open) data = std::max(1, ranks / pipeline / tensor);
+  if (data_is_auto) data = std::max(1, ranks / pipeline / tensor);
   if (const int64_t needed = int64_t{data} * pipeline * tensor; needed != ranks) {
     throw InputError(
         "parallel.data {} x {}parallel.tensor {} is {} ranks, but the job has {}; "

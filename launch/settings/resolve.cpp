@@ -6,6 +6,7 @@
 #include "launch/settings/machine.hpp"
 #include "model/blocks/model_chunk.hpp"
 #include "trainer/planning/advice.hpp"
+#include "trainer/planning/budget.hpp"
 #include "trainer/planning/probe.hpp"
 
 namespace heddle {
@@ -62,44 +63,8 @@ Task task_for(const RunSettings& run, const Mixture& mixture) {
   return task;
 }
 
-int64_t steps_of(const Settings& settings, const Environment& environment) {
-  const double steps =
-      steps_within(settings.budget, settings.run, environment.workload, environment.supplies);
-  if (steps <= Settings::most_steps) return std::llround(steps);
-  throw InputError(
-      "train.{} would take {:.3g} steps, and {} is the most; lower it, or raise train.batch-tokens",
-      settings.budget.tokens > 0 ? "tokens" : "flops", steps, Settings::most_steps);
-}
-
-InputError too_large(const Sketch& sketch, const ParallelPlan& arrangement) {
-  const Environment& environment = sketch.environment;
-  std::string advice = "no layout of up to 1,024 such ranks would hold it, so make the model smaller";
-  if (const auto other =
-          nearest_that_fits(arrangement.settings, environment.workload, environment.hardware)) {
-    const int ranks = other->settings.layout.ranks();
-    advice =
-        fmt::format("{}it would fit, in {:.2f} GB, with {}",
-                    ranks == environment.ranks ? "" : fmt::format("on {} ranks with as much each ", ranks),
-                    gigabytes(other->memory.reserved), flags_for(other->settings));
-    for (const char* key : {"parallel.schedule", "parallel.chunks", "parallel.cuts", "train.recompute"}) {
-      if (!sketch.chosen.contains(key) && advice.find(key) == std::string::npos)
-        advice += fmt::format(" --{} auto", key);
-    }
-  }
-  return InputError(
-      "the run does not fit: it needs {:.2f} GB for each rank, and machine.memory is {:.2f} GB; {}",
-      gigabytes(arrangement.memory.reserved), gigabytes(environment.hardware.bytes_per_rank), advice);
-}
-
-}  // namespace
-
-Environment environment_of(const Overrides& overrides, Mixture& mixture, Environment environment) {
-  const Settings settings = settings_of(overrides);
-  mixture.set_weights(settings.data_weights);
-  mixture.set_sampling(settings.data_fraction, settings.split_pieces, task_for(settings.run, mixture));
-  environment.has_pairs = !std::ranges::all_of(mixture.datasets(), &Dataset::is_text);
-  if (settings.budget) environment.supplies = mixture.data_sources();
-  Workload& workload = environment.workload = {.target_tokens = 0, .source_share = mixture.source_share()};
+Workload workload_of(const Mixture& mixture, int64_t batch_tokens) {
+  Workload workload{.target_tokens = 0, .source_share = mixture.source_share()};
   for (size_t i = 0; i < mixture.datasets().size(); ++i) {
     const Totals& totals = mixture.sampled_totals()[i];
     workload.target_tokens +=
@@ -109,68 +74,77 @@ Environment environment_of(const Overrides& overrides, Mixture& mixture, Environ
   if (mixture.datasets().size() == 1) workload.epoch_tokens = mixture.sampled_totals().front().target_tokens;
   all.add(mixture.validation_totals());
   workload.longest = all.longest();
-  workload.window_bytes = DataLoader::memory(mixture, settings.run.train.batch_tokens);
-  environment.vocabulary = mixture.vocabulary().size();
-  return environment;
+  workload.window_bytes = DataLoader::memory(mixture, batch_tokens);
+  return workload;
 }
 
-Sketch::Sketch(const Overrides& overrides, Environment its_environment)
-    : environment(std::move(its_environment)), settings(settings_of(overrides)) {
-  RunSettings& run = settings.run;
-  ModelConfig& model = run.model;
-  Hardware& hardware = environment.hardware;
-  for (const Setting& setting : setting_table()) {
-    if (setting.may_be_automatic && is_open(overrides, setting.key)) chosen.insert(setting.key);
-  }
-  const auto choose = [&](const std::string& key, auto& field, auto value) {
-    if (chosen.contains(key)) field = value;
-  };
-
-  if (const std::vector<std::string> budgets = budgets_in(overrides); budgets.size() > 1) {
-    throw InputError("{} each say how long the run is; give one of them", fmt::join(budgets, " and "));
-  }
-  if (model.d_model % model.heads != 0 && (chosen.contains("model.d-k") || chosen.contains("model.d-v"))) {
+void resolve_model(RunSettings& settings, int64_t vocabulary) {
+  ModelConfig& model = settings.model;
+  const auto is_auto = [&](const char* key) { return settings.chosen.contains(key); };
+  if (model.d_model % model.heads != 0 && (is_auto("model.d-k") || is_auto("model.d-v"))) {
     throw InputError(
         "model.d-model {} is no multiple of model.heads {}; change one, or set model.d-k and model.d-v",
         model.d_model, model.heads);
   }
-  model.vocabulary = environment.vocabulary;
-  choose("model.encoder-layers", model.encoder_layers, settings.layers);
-  choose("model.decoder-layers", model.decoder_layers, settings.layers);
+  model.vocabulary = vocabulary;
+  if (is_auto("model.d-k")) model.d_k = model.d_model / model.heads;
+  if (is_auto("model.d-v")) model.d_v = model.d_model / model.heads;
+  if (is_auto("model.encoder-layers")) model.encoder_layers = settings.layers;
+  if (is_auto("model.decoder-layers")) model.decoder_layers = settings.layers;
   // A stack that the kind lacks has no layers, whatever a config says.
   if (model.kind == ModelKind::decoder) model.encoder_layers = 0;
   if (model.kind == ModelKind::encoder) model.decoder_layers = 0;
   check_depths(model);
-  if (!model.has_source()) environment.workload.source_share = 0;
-  choose("model.d-k", model.d_k, model.d_model / model.heads);
-  choose("model.d-v", model.d_v, model.d_model / model.heads);
-  choose("train.precision", run.train.precision, hardware.preferences.precision);
-  choose("train.learning-rate", run.train.lr.peak, paper_peak_rate(model.d_model, run.train.lr.warmup));
-  if (settings.budget) run.train.steps = steps_of(settings, environment);
-  if (run.train.lr.schedule != LrSchedule::inverse_sqrt) {
-    choose("train.decay-steps", run.train.lr.decay_steps, run.train.steps);
-    if (!chosen.contains("train.decay-steps") && run.train.lr.decay_steps <= run.train.lr.warmup) {
-      throw InputError(
-          "train.decay-steps is {}, but the rate falls only after train.warmup, {}; raise one or lower the "
-          "other",
-          run.train.lr.decay_steps, run.train.lr.warmup);
-    }
+}
+
+void resolve_steps(RunSettings& settings, const Workload& workload, const Mixture* data) {
+  if (!settings.budget) return;
+  const double steps = steps_within(settings.budget, settings, workload,
+                                    data != nullptr ? data->data_sources() : std::vector<DataSource>());
+  if (steps > TrainSettings::most_steps) {
+    throw InputError(
+        "train.{} would take {:.3g} steps, and {} is the most; lower it, or raise train.batch-tokens",
+        settings.budget.tokens > 0 ? "tokens" : "flops", steps, TrainSettings::most_steps);
   }
-  choose("machine.device", settings.device, hardware.device);
-  choose("machine.threads", settings.threads, environment.threads);
-  choose("machine.memory", settings.memory,
-         static_cast<double>(divide_up(hardware.bytes_per_rank, 1'000'000)) / 1000);
-  if (!chosen.contains("machine.memory")) {
-    hardware.bytes_per_rank = std::llround(settings.memory * 1e9);
+  settings.train.steps = std::llround(steps);
+}
+
+void resolve_learning_rate(RunSettings& settings) {
+  LrSettings& lr = settings.train.lr;
+  if (settings.chosen.contains("train.learning-rate"))
+    lr.peak = paper_peak_rate(settings.model.d_model, lr.warmup);
+  if (lr.schedule == LrSchedule::inverse_sqrt) return;
+  if (settings.chosen.contains("train.decay-steps")) {
+    lr.decay_steps = settings.train.steps;
+  } else if (lr.decay_steps <= lr.warmup) {
+    throw InputError(
+        "train.decay-steps is {}, but the learning rate decays only after train.warmup, {}; raise one or "
+        "lower "
+        "the other",
+        lr.decay_steps, lr.warmup);
+  }
+}
+
+void resolve_machine(RunSettings& settings, Environment& environment) {
+  MachineSettings& machine = settings.machine;
+  Hardware& hardware = environment.hardware;
+  if (settings.chosen.contains("train.precision")) settings.train.precision = hardware.preferences.precision;
+  if (settings.chosen.contains("machine.device")) machine.device = hardware.device;
+  if (settings.chosen.contains("machine.threads")) machine.threads = environment.threads;
+  if (settings.chosen.contains("machine.memory")) {
+    machine.memory = static_cast<double>(divide_up(hardware.bytes_per_rank, 1'000'000)) / 1000;
+  } else {
+    hardware.bytes_per_rank = std::llround(machine.memory * 1e9);
     hardware.ranks_per_memory = 1;
   }
-  // A CPU's own steps are slow beside reading, and need its cores.
+  // On a CPU, one reader keeps up with the steps, which need the cores.
   if (hardware.device == DeviceKind::cuda)
-    environment.workload.readers = std::min(settings.threads, most_readers);
-  if (run.valid_metric != Metric::loss) run.valid_bleu = true;
-  if (!environment.has_pairs || !model.has_source()) run.valid_bleu = false;
-  run.pipeline.cuts = blocks_named(settings.cuts, model);
-  open = {.data = chosen.contains("parallel.data"),
+    environment.workload.readers = std::min(machine.threads, most_readers);
+}
+
+Open left_to_the_planner(const RunSettings& settings) {
+  const std::set<std::string>& chosen = settings.chosen;
+  return {.data = chosen.contains("parallel.data"),
           .tensor = chosen.contains("parallel.tensor"),
           .pipeline = chosen.contains("parallel.pipeline"),
           .schedule = chosen.contains("parallel.schedule"),
@@ -180,48 +154,97 @@ Sketch::Sketch(const Overrides& overrides, Environment its_environment)
           .recompute = chosen.contains("train.recompute")};
 }
 
-ParallelPlan Sketch::as_given() const {
-  RunSettings run = settings.run;
-  run.layout = filling(environment.ranks, run.layout, open.data);
-  if (const auto flaw = flaw_in(run, open)) throw InputError("{}", *flaw);
-  return arrange(run, open, environment.workload, environment.hardware);
+std::string advice_to_fit(const RunSettings& settings, const Environment& environment) {
+  const auto other = nearest_that_fits(settings, environment.workload, environment.hardware);
+  if (!other) return "no layout of up to 1,024 such ranks would hold it, so make the model smaller";
+  const int ranks = other->settings.layout.ranks();
+  std::string advice =
+      fmt::format("{}it would fit, in {:.2f} GB, with {}",
+                  ranks == environment.ranks ? "" : fmt::format("on {} ranks with as much each ", ranks),
+                  gigabytes(other->memory.reserved), flags_for(other->settings));
+  for (const char* key : {"parallel.schedule", "parallel.chunks", "parallel.cuts", "train.recompute"}) {
+    if (!settings.chosen.contains(key) && advice.find(key) == std::string::npos)
+      advice += fmt::format(" --{} auto", key);
+  }
+  return advice;
 }
 
-std::vector<ParallelPlan> Sketch::all_layouts() const {
-  std::vector<ParallelPlan> all =
-      arrange_all(settings.run, open, environment.ranks, environment.workload, environment.hardware);
-  if (!all.empty()) return all;
-  if (!open.data && !open.pipeline && !open.tensor) filling(environment.ranks, settings.run.layout, false);
-  const std::optional<std::string> flaw = flaw_in(settings.run, open);
+}  // namespace
+
+RunSettings resolve(const Overrides& overrides, Mixture* data, Environment& environment) {
+  RunSettings settings = settings_of(overrides);
+  for (const Setting& setting : setting_table()) {
+    if (setting.may_be_automatic && is_unset(overrides, setting.key)) settings.chosen.insert(setting.key);
+  }
+  if (const std::vector<std::string> budgets = budgets_in(overrides); budgets.size() > 1) {
+    throw InputError("{} each say how long the run is; give one of them", fmt::join(budgets, " and "));
+  }
+  if (data != nullptr) {
+    data->set_weights(settings.data.weights);
+    data->set_sampling(settings.data.fraction, settings.data.split_probability, task_for(settings, *data));
+    environment.workload = workload_of(*data, settings.train.batch_tokens);
+    environment.vocabulary = data->vocabulary().size();
+  }
+  if (!settings.model.has_source()) environment.workload.source_share = 0;
+  resolve_model(settings, environment.vocabulary);
+  resolve_machine(settings, environment);
+  resolve_steps(settings, environment.workload, data);
+  resolve_learning_rate(settings);
+  const bool has_pairs = data == nullptr || !std::ranges::all_of(data->datasets(), &Dataset::is_text);
+  const bool wants_bleu = settings.valid_bleu || settings.valid_metric != Metric::loss;
+  settings.valid_bleu = wants_bleu && has_pairs && settings.model.has_source();
+  settings.pipeline.cuts = blocks_named(settings.pipeline.cut_names, settings.model);
+  return settings;
+}
+
+ParallelPlan given_plan(const RunSettings& settings, const Environment& environment) {
+  const Open is_auto = left_to_the_planner(settings);
+  RunSettings filled = settings;
+  filled.layout = layout_for_ranks(environment.ranks, settings.layout, is_auto.data);
+  if (const auto flaw = flaw_in(filled, is_auto)) throw InputError("{}", *flaw);
+  return arrange(filled, is_auto, environment.workload, environment.hardware);
+}
+
+std::vector<ParallelPlan> possible_plans(const RunSettings& settings, const Environment& environment) {
+  const Open is_auto = left_to_the_planner(settings);
+  std::vector<ParallelPlan> plans =
+      arrange_all(settings, is_auto, environment.ranks, environment.workload, environment.hardware);
+  if (!plans.empty()) return plans;
+  if (!is_auto.data && !is_auto.pipeline && !is_auto.tensor)
+    layout_for_ranks(environment.ranks, settings.layout, false);
+  const std::optional<std::string> flaw = flaw_in(settings, is_auto);
   throw InputError("no layout of {} ranks suits both the model and the parallel settings that are given{}",
                    environment.ranks, flaw ? ": " + *flaw : "");
 }
 
-ParallelPlan Sketch::unmeasured() const {
-  if (!settings.fitted_layout && !settings.automatic_layout) return as_given();
-  const std::vector<ParallelPlan> all = all_layouts();
-  if (all.size() == 1) return all.front();
+ParallelPlan unmeasured_plan(const RunSettings& settings, const Environment& environment) {
+  if (!settings.fitted_layout && !settings.measured_layout) return given_plan(settings, environment);
+  const std::vector<ParallelPlan> plans = possible_plans(settings, environment);
+  if (plans.size() == 1) return plans.front();
   const Plan best =
-      ranked(all, environment.workload, typical_cluster(environment.hardware, settings.run)).front();
+      ranked(plans, environment.workload, typical_cluster(environment.hardware, settings)).front();
   return {best.settings, best.memory};
 }
 
-Resolved resolve(const Sketch& sketch, const ParallelPlan& arrangement) {
-  if (!arrangement.memory.fits) throw too_large(sketch, arrangement);
-  Settings settings = sketch.settings;
-  settings.run = arrangement.settings;
-  settings.cuts.clear();
-  for (const int64_t cut : settings.run.pipeline.cuts)
-    settings.cuts.push_back(block_name(settings.run.model, cut));
-  return {settings, record_of(settings, sketch.chosen), arrangement.memory};
+ParallelPlan accept_plan(ParallelPlan plan, const Environment& environment) {
+  if (!plan.memory.fits) {
+    throw InputError(
+        "the run does not fit: it needs {:.2f} GB for each rank, and machine.memory is {:.2f} GB; {}",
+        gigabytes(plan.memory.reserved), gigabytes(environment.hardware.bytes_per_rank),
+        advice_to_fit(plan.settings, environment));
+  }
+  PipelineSettings& pipeline = plan.settings.pipeline;
+  pipeline.cut_names.clear();
+  for (const int64_t cut : pipeline.cuts) pipeline.cut_names.push_back(block_name(plan.settings.model, cut));
+  return plan;
 }
 
-std::string flags_for(const RunSettings& run) {
+std::string flags_for(const RunSettings& settings) {
   std::vector<std::string> keys{"parallel.data", "parallel.pipeline", "parallel.tensor"};
-  if (run.layout.pipeline > 1) keys.emplace_back("parallel.schedule");
+  if (settings.layout.pipeline > 1) keys.emplace_back("parallel.schedule");
   keys.emplace_back("train.micro-batch-tokens");
-  if (run.train.recompute) keys.emplace_back("train.recompute");
-  for (std::string& key : keys) key = fmt::format("--{} {}", key, find_setting(key).show({run}));
+  if (settings.train.recompute) keys.emplace_back("train.recompute");
+  for (std::string& key : keys) key = fmt::format("--{} {}", key, find_setting(key).show(settings));
   return fmt::format("{}", fmt::join(keys, " "));
 }
 

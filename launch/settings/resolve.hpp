@@ -1,4 +1,4 @@
-/// From what the user said to settings with nothing left open.
+/// From the user's overrides to settings with nothing left on auto: first `resolve`, then a parallel plan.
 #pragma once
 
 #include "io/data/mixture.hpp"
@@ -7,51 +7,34 @@
 
 namespace heddle {
 
-/// What the automatic choices depend on, but for a layout that parallel.auto measures. They are pure
-/// functions of it, so that the same ranks on the same hardware choose the same again.
+/// What the automatic choices depend on. Unless parallel.auto measures, they are pure functions of it, so the
+/// same ranks on the same hardware choose the same again.
 struct Environment {
   int64_t vocabulary = ModelConfig().vocabulary;
   int ranks;
   int threads;  ///< this rank's share of the cores
   Hardware hardware;
   Workload workload;
-  std::vector<DataSource> supplies;  ///< of the data, if there is a budget to count it for
-  bool has_pairs = true;             ///< to translate in validation
 };
 
-/// Tells the mixture how it is drawn from, and puts what the choices depend on in it into the situation.
-Environment environment_of(const Overrides& overrides, Mixture& mixture, Environment environment);
+/// Chooses all but what the parallel plan decides, and refuses a model that cannot be built. It tells the
+/// `data`, if there is any, how it is sampled, and adds to the environment what the data and the settings
+/// say.
+RunSettings resolve(const Overrides& overrides, Mixture* data, Environment& environment);
 
-/// The settings, as far as they do not depend on the layout.
-struct Sketch {
-  /// Refuses a model that cannot be built.
-  Sketch(const Overrides& overrides, Environment its_environment);
+/// With the axes as given. Those on auto are 1, and data parallelism takes the remaining ranks.
+ParallelPlan given_plan(const RunSettings& settings, const Environment& environment);
 
-  /// Refuses axes that suit neither the model nor the ranks. Those that are open are 1, and `data` the rest.
-  ParallelPlan as_given() const;
+/// One for every layout that the given axes allow. Refuses if there is none.
+std::vector<ParallelPlan> possible_plans(const RunSettings& settings, const Environment& environment);
 
-  /// Every layout that the given axes allow. Refuses if there is none.
-  std::vector<ParallelPlan> all_layouts() const;
+/// The plan that needs no benchmark: the given one, or the one that parallel.fit takes.
+ParallelPlan unmeasured_plan(const RunSettings& settings, const Environment& environment);
 
-  /// The layout that follows without any measuring: as given, or the one that parallel.fit takes.
-  ParallelPlan unmeasured() const;
+/// The plan with its final settings. Refuses one that does not fit into memory, naming one that would.
+ParallelPlan accept_plan(ParallelPlan plan, const Environment& environment);
 
-  Environment environment;
-  Settings settings;
-  Open open;
-  std::set<std::string> chosen;
-};
-
-struct Resolved {
-  Settings settings;
-  Record record;
-  MemoryForecast memory;
-};
-
-/// Refuses an arrangement that does not fit into the memory, naming one that would.
-Resolved resolve(const Sketch& sketch, const ParallelPlan& arrangement);
-
-/// The flags that ask for an arrangement.
-std::string flags_for(const RunSettings& run);
+/// The flags that ask for these settings' parallel plan.
+std::string flags_for(const RunSettings& settings);
 
 }  // namespace heddle

@@ -6,26 +6,19 @@ namespace heddle {
 
 namespace {
 
-/// The settings of this role whose values are not those of `before`, each with a description.
-std::map<std::string, std::string> changes_in(SettingRole role, const Settings& before, const Record& now) {
-  std::map<std::string, std::string> changes;
-  for (const auto& [key, value] : now.values) {
-    const Setting& setting = find_setting(key);
-    if (setting.role != role || value == setting.show(before)) continue;
-    changes[key] = fmt::format("{} was {} and is now {}", key, setting.show(before), value);
-  }
-  return changes;
-}
-
 constexpr const char* decay_key = "train.decay-steps";
 
-/// Whether heddle chose an end for the rate's fall that no step can have felt, since it lay in the warm-up.
-bool decay_is_unsettled(const Record& earlier) {
-  const TrainSettings train = settings_of(earlier.values).run.train;
-  return earlier.chosen.contains(decay_key) && train.lr.decay_steps <= train.lr.warmup;
+std::string described(const SettingDifference& change) {
+  return fmt::format("{} was {} and is now {}", change.key, change.first, change.second);
 }
 
-bool lowers_the_budget(const Overrides& given, const Record& earlier) {
+/// Whether heddle chose an end of the learning rate's decay that lay in the warm-up, and so affected no step.
+bool decay_had_no_effect(const ConfigFile& earlier) {
+  const LrSettings lr = earlier.settings().train.lr;
+  return earlier.chosen.contains(decay_key) && lr.decay_steps <= lr.warmup;
+}
+
+bool lowers_the_budget(const Overrides& given, const ConfigFile& earlier) {
   const Overrides before = earlier.completed();
   return std::ranges::any_of(budgets_in(given), [&](const std::string& key) {
     return std::stod(given.at(key)) < std::stod(before.at(key));
@@ -34,86 +27,89 @@ bool lowers_the_budget(const Overrides& given, const Record& earlier) {
 
 }  // namespace
 
-Overrides inherit(Overrides given, Overrides from_run, const Record& earlier, int ranks) {
+Overrides inherit(Overrides given, Overrides from_run, const ConfigFile& earlier, int ranks) {
   from_run = over(from_run, earlier.requested());
-  const Settings before = settings_of(earlier.values);
+  const RunSettings before = earlier.settings();
   const std::vector<std::string> axes{"parallel.data", "parallel.tensor", "parallel.pipeline"};
   const auto changes = [&](const std::string& key) {
     return given.contains(key) && given.at(key) != find_setting(key).show(before);
   };
-  // The axes make sense only together: one that changes sets the others free, and the way through the stages.
-  const Settings now = settings_of(given);
+  // The axes make sense only together. If one changes, neither they nor the pipeline's settings are
+  // inherited.
+  const RunSettings now = settings_of(given);
   const bool new_layout = std::ranges::any_of(axes, changes) ||
-                          (now.automatic_layout && !before.automatic_layout) ||
+                          (now.measured_layout && !before.measured_layout) ||
                           (now.fitted_layout && !before.fitted_layout);
   const bool new_chunks =
-      changes("parallel.chunks") || (changes("parallel.schedule") && before.run.pipeline.chunks > 1);
+      changes("parallel.chunks") || (changes("parallel.schedule") && before.pipeline.chunks > 1);
   const auto is_stale = [&](const std::string& key) {
     if (find_setting(key).role != SettingRole::placement) return false;
-    if (before.run.layout.ranks() != ranks) return true;
+    if (before.layout.ranks() != ranks) return true;
     if (std::ranges::count(axes, key) > 0) return new_layout;
     if (key == "parallel.schedule") return new_layout || new_chunks || changes("train.recompute");
     return (key == "parallel.chunks" || key == "parallel.cuts") && (new_layout || new_chunks);
   };
-  std::erase_if(from_run, [&](const auto& choice) { return is_stale(choice.first); });
+  std::erase_if(from_run, [&](const auto& entry) { return is_stale(entry.first); });
   given = over(given, from_run);
   // A run that is cut short keeps its schedule. One that is made longer needs another, which is a change.
-  if (is_open(given, decay_key) && earlier.chosen.contains(decay_key) && !decay_is_unsettled(earlier) &&
+  if (is_unset(given, decay_key) && earlier.chosen.contains(decay_key) && !decay_had_no_effect(earlier) &&
       lowers_the_budget(given, earlier))
     given[decay_key] = earlier.values.at(decay_key);
   return given;
 }
 
 Overrides inherit_model(Overrides given, const ModelConfig& model) {
-  Overrides from_model;
-  for (const auto& [key, value] :
-       record_of({{model}, model.layers(model.has_source() ? Side::source : Side::target)}).values) {
-    const bool follows_layers = key.ends_with("-layers") && given.contains("model.layers");
-    const bool is_lacking = key.ends_with("-layers") && value == "0";
-    if (key.starts_with("model.") && !is_lacking && is_open(given, key) && !follows_layers)
-      from_model[key] = value;
+  const bool has_layers = given.contains("model.layers");
+  given.emplace("model.layers",
+                std::to_string(model.layers(model.has_source() ? Side::source : Side::target)));
+  for (const Field<ModelConfig>& flag : model_flags()) {
+    // A stack's depth follows a model.layers that is given, as does that of a stack which the model lacks.
+    const bool follows_layers = flag.key.ends_with("-layers") && (has_layers || flag.show(model) == "0");
+    if (is_unset(given, flag.key) && !follows_layers) given[flag.key] = flag.show(model);
   }
-  from_model.merge(given);
-  return from_model;
+  return given;
 }
 
-void check_shape(const ModelConfig& model, const Record& now, const std::string& path,
+void check_shape(const ModelConfig& stored, const ModelConfig& now, const std::string& path,
                  const std::string& remedy) {
   std::vector<std::string> changes;
-  for (const auto& [key, change] : changes_in(SettingRole::shape, {{model}}, now)) changes.push_back(change);
+  for (const SettingDifference& change : settings_that_differ(stored, now)) {
+    if (change.role == SettingRole::shape) changes.push_back(described(change));
+  }
   if (changes.empty()) return;
   throw InputError("{} holds a model of another shape: {}; {}", path, fmt::join(changes, ", "), remedy);
 }
 
-std::vector<std::string> check_changes(const Record& earlier, const Record& now, bool allowed) {
-  std::vector<std::string> result;
-  bool needs_leave = false;
+std::vector<std::string> check_changes(const ConfigFile& earlier, const RunSettings& now, bool allowed) {
+  std::vector<std::string> changes;
+  bool needs_permission = false;
   // A setting that the run did not record had its default.
-  for (const auto& [key, change] : changes_in(SettingRole::result, settings_of(earlier.values), now)) {
-    if (key == decay_key && decay_is_unsettled(earlier)) continue;
-    result.push_back(change);
+  for (const SettingDifference& change : fields_that_differ(setting_table(), earlier.settings(), now)) {
+    if (change.role != SettingRole::result || (change.key == decay_key && decay_had_no_effect(earlier)))
+      continue;
+    changes.push_back(described(change));
     // An automatic precision follows the hardware.
-    needs_leave |= key != "train.precision" || !now.chosen.contains(key);
+    needs_permission |= change.key != "train.precision" || !now.chosen.contains(change.key);
   }
-  if (needs_leave && !allowed) {
+  if (needs_permission && !allowed) {
     throw InputError(
         "resuming would change the run's result: {}; add --allow-changes, or choose another --out",
-        fmt::join(result, ", "));
+        fmt::join(changes, ", "));
   }
-  return result;
+  return changes;
 }
 
-void check_agreement(std::span<const std::string> records) {
-  const auto values_of_rank = [&](size_t rank) {
-    return from_ini(records[rank], "a rank's settings").values;
+void check_agreement(std::span<const std::string> configs) {
+  const auto settings_of_rank = [&](size_t rank) {
+    return from_ini(configs[rank], "a rank's settings").settings();
   };
-  const Overrides first = values_of_rank(0);
-  for (size_t rank = 1; rank < records.size(); ++rank) {
-    if (records[rank] == records[0]) continue;
-    for (const auto& [key, value] : values_of_rank(rank)) {
-      if (key == "machine.threads" || value == first.at(key)) continue;
-      throw InputError("{} is {} on rank 0 but {} on rank {}; all ranks need the same settings", key,
-                       first.at(key), value, rank);
+  const RunSettings first = settings_of_rank(0);
+  for (size_t rank = 1; rank < configs.size(); ++rank) {
+    if (configs[rank] == configs[0]) continue;
+    for (const SettingDifference& one : fields_that_differ(setting_table(), first, settings_of_rank(rank))) {
+      if (one.key == "machine.threads") continue;
+      throw InputError("{} is {} on rank 0 but {} on rank {}; all ranks need the same settings", one.key,
+                       one.first, one.second, rank);
     }
   }
 }

@@ -45,7 +45,8 @@ std::string array(const std::string& name, const Words& words) {
   return text + (words.empty() ? ")\n" : "\n)\n");
 }
 
-/// sbatch takes a path with a backslash for no pattern, and drops the single ones from it.
+/// Escapes a path for --output. If it has a backslash, sbatch expands no % in it, but drops single
+/// backslashes.
 std::string file_pattern(const std::string& path) {
   const std::string special = path.find('\\') == std::string::npos ? "%" : "\\";
   return boost::replace_all_copy(path, special, special + special);
@@ -77,8 +78,8 @@ Words launcher(const SlurmSettings& slurm) {
   return words;
 }
 
-/// A task becomes the script of a job like any other, and tells it the name that Slurm knows the task by.
-std::string becoming_a_task(const Job& job) {
+/// Each task of an array runs an ordinary job's script, and passes it the id that Slurm knows the task by.
+std::string array_task_dispatch(const Job& job) {
   Words scripts;
   Words logs;
   for (const Job& task : job.tasks) {
@@ -125,7 +126,7 @@ std::string batch_script(const Job& job, const JobFolder& owner) {
     if (fits_a_directive(option)) text += "#SBATCH " + option + '\n';
   }
   text += '\n';
-  if (!job.tasks.empty()) return text + becoming_a_task(job);
+  if (!job.tasks.empty()) return text + array_task_dispatch(job);
   if (job.run) {
     text += "# sbatch is also given its options as arguments, which no SBATCH_ variable overrides.\n" +
             array("sbatch_options", options);

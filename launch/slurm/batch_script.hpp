@@ -1,4 +1,4 @@
-/// A job as the text of its batch script, in which every path and value stays text.
+/// Writes a job's batch script, with every path and value quoted so that the shell expands none.
 #pragma once
 
 #include <filesystem>
@@ -16,7 +16,7 @@ struct JobFolder {
   std::filesystem::path config() const { return path / "config.ini"; }
   /// Of its jobs, one on each line. The script adds its successors.
   std::filesystem::path ids() const { return path / "ids"; }
-  /// Shared by all submissions of the same work.
+  /// Shared by all submissions of the same run, sweep or output file.
   std::filesystem::path log() const { return path.parent_path() / "log"; }
 };
 

@@ -19,7 +19,7 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-struct Answer {
+struct CommandOutput {
   bool succeeded;
   Words lines;  ///< of standard output and standard error
 
@@ -27,7 +27,7 @@ struct Answer {
 };
 
 /// No shell reads the words.
-Answer call(const Words& command) {
+CommandOutput run_command(const Words& command) {
   namespace process = boost::process;
   process::ipstream stream;
   // A user's defaults for squeue may hide a job from it.
@@ -39,21 +39,21 @@ Answer call(const Words& command) {
   words.insert(words.end(), command.begin(), command.end());
   process::child child("/usr/bin/env", process::args(words),
                        process::std_in<process::null, (process::std_out & process::std_err)> stream);
-  Answer answer{};
-  for (std::string line; std::getline(stream, line);) answer.lines.push_back(line);
+  CommandOutput output{};
+  for (std::string line; std::getline(stream, line);) output.lines.push_back(line);
   child.wait();
   if (child.exit_code() == 127) {
     throw InputError("there is no {} on the PATH; is this a Slurm login node?", command.front());
   }
-  answer.succeeded = child.exit_code() == 0;
-  return answer;
+  output.succeeded = child.exit_code() == 0;
+  return output;
 }
 
 /// 0 if there is none.
-int last_submission(const fs::path& home) {
+int last_submission(const fs::path& submissions) {
   int last = 0;
   std::error_code absent;
-  for (const fs::directory_entry& entry : fs::directory_iterator(home, absent)) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(submissions, absent)) {
     const std::string name = entry.path().filename();
     int number = 0;
     std::from_chars(name.data(), name.data() + name.size(), number);
@@ -78,40 +78,45 @@ std::string call_sbatch(const Job& job) {
   Words command = sbatch_options(job);
   command.insert(command.begin(), {"sbatch", "--parsable"});
   command.push_back(job.folder.script());
-  const Answer answer = call(command);
+  const CommandOutput output = run_command(command);
   std::string id;
-  for (const std::string& line : answer.lines) {
+  for (const std::string& line : output.lines) {
     // The id may be followed by a cluster's name, and a site may add lines of its own.
     const std::string start = line.substr(0, line.find(';'));
     if (!start.empty() && boost::all(start, boost::is_digit())) {
       id = start;
-    } else if (answer.succeeded) {
+    } else if (output.succeeded) {
       note("{}", line);
     }
   }
-  if (!answer.succeeded || id.empty()) throw InputError("sbatch did not take the job: {}", answer.text());
+  if (!output.succeeded || id.empty()) throw InputError("sbatch did not take the job: {}", output.text());
   return id;
 }
 
 }  // namespace
 
-JobFolder next_job_folder(const fs::path& home) { return {home / std::to_string(last_submission(home) + 1)}; }
+JobFolder next_job_folder(const fs::path& submissions) {
+  return {submissions / std::to_string(last_submission(submissions) + 1)};
+}
 
-JobFolder last_job_folder(const fs::path& home) { return {home / std::to_string(last_submission(home))}; }
+JobFolder last_job_folder(const fs::path& submissions) {
+  return {submissions / std::to_string(last_submission(submissions))};
+}
 
-std::vector<QueuedJob> queued_jobs(const fs::path& home) {
-  const JobFolder folder = last_job_folder(home);
+std::vector<QueuedJob> queued_jobs(const fs::path& submissions) {
+  const JobFolder folder = last_job_folder(submissions);
   std::ifstream file(folder.ids());
   const Words ids{std::istream_iterator<std::string>(file), {}};
   if (ids.empty()) return {};
-  const Answer answer = call({"squeue", "--noheader", "--array",
-                              fmt::format("--jobs={}", fmt::join(ids, ",")), "--format=%i %T %Z"});
+  const CommandOutput output =
+      run_command({"squeue", "--noheader", "--array", fmt::format("--jobs={}", fmt::join(ids, ",")),
+                   "--format=%i %T %Z"});
   // That is how squeue says that it has forgotten a job.
-  if (!answer.succeeded && !boost::contains(answer.text(), "Invalid job id")) {
-    throw Error("cannot learn whether job {} is still queued: {}", ids.back(), answer.text());
+  if (!output.succeeded && !boost::contains(output.text(), "Invalid job id")) {
+    throw Error("cannot learn whether job {} is still queued: {}", ids.back(), output.text());
   }
   std::vector<QueuedJob> queued;
-  for (const std::string& line : answer.lines) {
+  for (const std::string& line : output.lines) {
     std::string id;
     std::string state;
     std::string its_folder;
@@ -119,7 +124,7 @@ std::vector<QueuedJob> queued_jobs(const fs::path& home) {
     // A copy of a run has its original's ids. A task works in its array's folder, which is in the sweep.
     const bool is_task = id.find('_') != std::string::npos;
     const fs::path theirs = is_task ? fs::path(its_folder).parent_path().parent_path() : fs::path(its_folder);
-    const fs::path ours = is_task ? home / ".." / ".." : folder.path;
+    const fs::path ours = is_task ? submissions / ".." / ".." : folder.path;
     std::error_code unknown;
     const bool is_anothers = fs::exists(theirs, unknown) && !fs::equivalent(theirs, ours, unknown);
     if (std::ranges::count(ids, id) > 0 && !is_anothers) queued.push_back({id, state == "PENDING"});
@@ -128,26 +133,26 @@ std::vector<QueuedJob> queued_jobs(const fs::path& home) {
   return queued;
 }
 
-void refuse_if_queued(const fs::path& home) {
+void refuse_if_queued(const fs::path& submissions) {
   Words queued;
-  for (const QueuedJob& job : queued_jobs(home)) queued.push_back(job.id);
+  for (const QueuedJob& job : queued_jobs(submissions)) queued.push_back(job.id);
   if (queued.empty()) return;
   throw InputError("job {} of {} is still queued or running; wait for it, or end it with scancel {}",
-                   queued.front(), home.string(), fmt::join(queued, " "));
+                   queued.front(), submissions.string(), fmt::join(queued, " "));
 }
 
 void check_setup(const SlurmSettings& slurm) {
   for (const std::string& line : slurm.setup) {
-    const Answer answer = call({"bash", "-n", "-c", "--", line});
-    if (!answer.succeeded)
-      throw InputError("the set-up line '{}' is not whole bash: {}", line, answer.text());
+    const CommandOutput output = run_command({"bash", "-n", "-c", "--", line});
+    if (!output.succeeded)
+      throw InputError("the set-up line '{}' is not whole bash: {}", line, output.text());
   }
 }
 
 void check_launcher(const SlurmSettings& slurm) {
   if (slurm.launcher != Launcher::srun) return;
-  const Answer answer = call({"srun", "--mpi=list"});
-  if (answer.succeeded && !answer.lines.empty() && !boost::contains(answer.text(), "pmix")) {
+  const CommandOutput output = run_command({"srun", "--mpi=list"});
+  if (output.succeeded && !output.lines.empty() && !boost::contains(output.text(), "pmix")) {
     throw InputError(
         "srun --mpi=list shows no pmix, without which ranks cannot find each other; use --launcher mpirun");
   }

@@ -1,23 +1,23 @@
-/// What submit asks of Slurm's commands, and the folders of a work's submissions.
+/// Calls sbatch and squeue for `heddle submit`, and keeps a numbered folder for each submission.
 #pragma once
 
 #include "launch/slurm/batch_script.hpp"
 
 namespace heddle {
 
-/// The folder for the next submission in `home`, which holds one for each, numbered from 1.
-JobFolder next_job_folder(const std::filesystem::path& home);
+/// The folder for the next submission in `submissions`, which holds one for each, numbered from 1.
+JobFolder next_job_folder(const std::filesystem::path& submissions);
 
-JobFolder last_job_folder(const std::filesystem::path& home);
+JobFolder last_job_folder(const std::filesystem::path& submissions);
 
 struct QueuedJob {
   std::string id;
   bool waits;
 };
 
-/// The work's jobs that wait or run, the oldest first.
-std::vector<QueuedJob> queued_jobs(const std::filesystem::path& home);
-void refuse_if_queued(const std::filesystem::path& home);
+/// The last submission's jobs that wait or run, the oldest first.
+std::vector<QueuedJob> queued_jobs(const std::filesystem::path& submissions);
+void refuse_if_queued(const std::filesystem::path& submissions);
 
 /// Refuses a set-up line that is not bash.
 void check_setup(const SlurmSettings& slurm);
@@ -29,7 +29,7 @@ inline std::string task_id(const std::string& array, size_t task) {
   return array + '_' + std::to_string(task);
 }
 
-/// Writes the job's folder, queues the job and returns its id. If sbatch refuses, the folder goes again.
+/// Writes the job's folder, queues the job and returns its id. If sbatch refuses, it deletes the folder.
 std::string queue(const Job& job);
 
 }  // namespace heddle

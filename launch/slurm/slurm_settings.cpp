@@ -38,7 +38,7 @@ std::string sbatch_option(const std::string& text) {
       {"cpus-per-task", "use --cpus-per-rank"},
       {"gpus-per-node", "use --gpus-per-node"},
       {"output", "the log is kept with the job's script"},
-      {"open-mode", "every try adds to one log"},
+      {"open-mode", "every attempt adds to one log"},
       {"array", "a sweep makes its own, and other tasks would all write to one place"},
       {"wrap", "heddle writes the script"},
       {"wait", "the job starts its work once submit has ended"},
@@ -67,42 +67,38 @@ bool has_gpus_from_sbatch(const SlurmSettings& slurm) {
              is_set);
 }
 
+template <class T, class Values>
+auto sets(T SlurmSettings::*member, Values values) {
+  return [=](SlurmSettings& slurm, const std::string& text) { slurm.*member = values.parse(text); };
+}
+
 std::vector<SlurmSetting> make_table() {
+  using S = SlurmSettings;
   using Text = const std::string&;
   const OneOf<Launcher> launchers{{{"srun", Launcher::srun}, {"mpirun", Launcher::mpirun}}};
   return {
-      {"nodes", "N", "(1)",
-       [](SlurmSettings& to, Text text) {
-         to.nodes = Between{1, 1 << 16}.parse(text);
-       }},
-      {"ranks-per-node", "N", "(one for each GPU, or else 1)",
-       [](SlurmSettings& to, Text text) {
-         to.given_ranks_per_node = Between{1, 1024}.parse(text);
-       }},
-      {"gpus-per-node", "[TYPE:]N", "(one for each rank with --device cuda, else 0)", parse_gpus},
-      {"cpus-per-rank", "N", "(the command's --threads, else the site's default, mostly 1)",
-       [](SlurmSettings& to, Text text) {
-         to.cpus_per_rank = Between{1, 1024}.parse(text);
-       }},
-      {"time", "T", "of each try, such as 4h, 240 or 4:00:00 (the partition's default)",
-       [](SlurmSettings& to, Text text) { to.time = time_limit(text); }},
-      {"partition", "NAME", "(the site's default)",
-       [](SlurmSettings& to, Text text) { to.partition = text; }},
-      {"account", "NAME", "(your default)", [](SlurmSettings& to, Text text) { to.account = text; }},
+      {"nodes", "N", "nodes to allocate (1)", sets(&S::nodes, Between{1, 1 << 16})},
+      {"ranks-per-node", "N", "ranks on each node (one for each GPU, or else 1)",
+       sets(&S::given_ranks_per_node, Between{1, 1024})},
+      {"gpus-per-node", "[TYPE:]N", "GPUs on each node (one for each rank with --device cuda, else 0)",
+       parse_gpus},
+      {"cpus-per-rank", "N",
+       "cores for each rank (the command's --threads, else the site's default, mostly 1)",
+       sets(&S::cpus_per_rank, Between{1, 1024})},
+      {"time", "T", "time limit of each attempt, such as 4h, 240 or 4:00:00 (the partition's default)",
+       [](S& to, Text text) { to.time = time_limit(text); }},
+      {"partition", "NAME", "Slurm partition (the site's default)", sets(&S::partition, AnyName{})},
+      {"account", "NAME", "Slurm account (your default)", sets(&S::account, AnyName{})},
       {"sbatch", "NAME[=VALUE]", "any other long option of sbatch, such as mem=64G; may be repeated",
-       [](SlurmSettings& to, Text text) { to.sbatch_options.push_back(sbatch_option(text)); }, true},
+       [](S& to, Text text) { to.sbatch_options.push_back(sbatch_option(text)); }, true},
       {"setup", "LINE", "bash to run before the launcher, such as 'module load cuda'; may be repeated",
-       [](SlurmSettings& to, Text text) { to.setup.push_back(text); }, true},
-      {"launcher", launchers.placeholder(), "srun needs Slurm's PMIx plugin (srun)",
-       [=](SlurmSettings& to, Text text) { to.launcher = launchers.parse(text); }},
-      {"tries", "N", "give up after so many tries in a row that save no checkpoint (5)",
-       [](SlurmSettings& to, Text text) {
-         to.tries = Between{1, 1000}.parse(text);
-       }},
+       [](S& to, Text text) { to.setup.push_back(text); }, true},
+      {"launcher", launchers.placeholder(), "what starts the ranks; srun needs Slurm's PMIx plugin (srun)",
+       sets(&S::launcher, launchers)},
+      {"tries", "N", "give up after this many attempts in a row that save no checkpoint (5)",
+       sets(&S::tries, Between{1, 1000})},
       {"at-once", "N", "the most variants of a sweep that run at a time; 0 for any number (0)",
-       [](SlurmSettings& to, Text text) {
-         to.at_once = Between{0, 1 << 20}.parse(text);
-       }},
+       sets(&S::at_once, Between{0, 1 << 20})},
   };
 }
 
@@ -122,9 +118,9 @@ const SlurmSetting& find_slurm_setting(const std::string& name) {
   return setting_named(name, slurm_table(), &SlurmSetting::name, "slurm.");
 }
 
-SlurmSettings slurm_settings_of(const SlurmChoices& choices) {
+SlurmSettings slurm_settings_of(const SlurmOverrides& overrides) {
   SlurmSettings slurm;
-  for (const auto& [name, value] : choices) find_slurm_setting(name).parse(slurm, value);
+  for (const auto& [name, value] : overrides) find_slurm_setting(name).parse(slurm, value);
   return slurm;
 }
 

@@ -39,17 +39,17 @@ struct SlurmSetting {
   std::string placeholder;
   std::string help;
   std::function<void(SlurmSettings&, const std::string&)> parse;
-  bool adds_up = false;  ///< whether a further value joins the earlier ones, and does not replace them
+  bool repeatable = false;  ///< whether a further value joins the earlier ones, and does not replace them
 };
 
 const std::vector<SlurmSetting>& slurm_table();
 
 /// Names and values that are known to be valid, in the order in which they take effect.
-using SlurmChoices = std::vector<std::pair<std::string, std::string>>;
+using SlurmOverrides = std::vector<std::pair<std::string, std::string>>;
 
 /// Refuses an unknown name, naming the nearest.
 const SlurmSetting& find_slurm_setting(const std::string& name);
 
-SlurmSettings slurm_settings_of(const SlurmChoices& choices);
+SlurmSettings slurm_settings_of(const SlurmOverrides& overrides);
 
 }  // namespace heddle

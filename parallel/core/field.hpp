@@ -12,6 +12,8 @@ enum class SettingRole {
   shape,      ///< another model: refused
   result,     ///< another result: refused unless allowed
   placement,  ///< other ranks or hardware: free, and inherited only by as many ranks
+  budget,     ///< a way to say how long the run is: free, and it replaces the other ways
+  shorthand,  ///< it only gives other settings their automatic values, and their roles count
   harmless,   ///< free
 };
 

@@ -14,6 +14,15 @@ namespace heddle {
 /// As equal, but for the case of ASCII letters.
 bool same_name(std::string_view a, std::string_view b);
 
+/// Returns what `work` does. An InputError from it gets `context`, such as a flag or a file, in front.
+auto with_context(const std::string& context, const auto& work) {
+  try {
+    return work();
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", context, error.what());
+  }
+}
+
 /// Numbers from `least` to `most`, both included.
 template <class T>
 struct Between {

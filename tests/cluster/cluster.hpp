@@ -22,7 +22,8 @@ class WithCluster : public testing::Test {
   std::string submit(const Words& options, const Words& more = {}) const;
   /// The same, with more steps than any machine can take.
   std::string submit_endless(const Words& options) const;
-  /// Has the next try end a little after the newest checkpoint, and returns that step. No try may be running.
+  /// Has the next attempt end a little after the newest checkpoint, and returns that step. No attempt may be
+  /// running.
   int64_t set_last_step() const;
 
   /// A node of the running job: 0 is the batch host.
@@ -30,7 +31,7 @@ class WithCluster : public testing::Test {
 
   /// Throws if that takes many minutes.
   void wait_until(const std::string& what, const std::function<bool()>& holds) const;
-  /// Until this try has saved a checkpoint.
+  /// Until this attempt has saved a checkpoint.
   void wait_for_progress_in_try(int number) const;
   void wait_for_empty_queue() const;
 

@@ -9,11 +9,11 @@ using Slurm = WithCluster;
 
 class SlurmAtLength : public WithCluster {
  protected:
-  /// The node dies, and the try that follows is the last.
+  /// The node dies, and the attempt that follows is the last.
   void lose_node_and_finish(int index) const {
     slurm({"scontrol", "update", "partition=main", "state=down"});
     kill_node(index);
-    wait_until("the end of the try", [&] {
+    wait_until("the end of the attempt", [&] {
       return slurm({"squeue", "--noheader", "--states=RUNNING,COMPLETING"}).empty();
     });
     EXPECT_THAT(on_head(program() + Words{"inspect", in_run("")}).out, ContainsRegex("state +queued"));
@@ -60,14 +60,14 @@ TEST_F(SlurmAtLength, TasksOfAnArrayGoOnAloneByRequeueingAndBySuccessors) {
   const Words grid{"--vary", "model.d-ff=20,53", "--train.steps", "3"};
   ASSERT_THAT(run(program(2) + small.sweeping("local") + grid), Exits(0));
   for (const std::string way : {"requeue", "no-requeue"}) {
-    // Each try takes one step.
+    // Each attempt takes one step.
     slurm(program() + Words{"submit", "--nodes", "2", "--sbatch", way, "--"} + small.sweeping(way) + grid +
           Words{"--train.time-budget", "0.001s"});
     wait_for_empty_queue();
     EXPECT_EQ(small.results(way), small.results("local"));
     for (const char* variant : {"/d-ff=20", "/d-ff=53"}) {
       out = way + variant;
-      EXPECT_THAT(log(), AllOf(HasSubstr("try 3, from step 2"), Not(HasSubstr("try 4"))));
+      EXPECT_THAT(log(), AllOf(HasSubstr("attempt 3, from step 2"), Not(HasSubstr("attempt 4"))));
     }
   }
 }
@@ -78,7 +78,7 @@ TEST_F(SlurmAtLength, ATimeLimitAndALostBatchHostChangeNoBit) {
   wait_for_progress_in_try(2);
   EXPECT_THAT(log(), AllOf(HasSubstr("(time)"), HasSubstr("exited with 75; job " + id + " goes on")));
   lose_node_and_finish(0);
-  EXPECT_THAT(log(), HasSubstr("job " + id + ": try 3"));
+  EXPECT_THAT(log(), HasSubstr("job " + id + ": attempt 3"));
 }
 
 TEST_F(SlurmAtLength, PreEmptionAndAShortenedLimitChangeNoBit) {
@@ -145,7 +145,7 @@ TEST_F(SlurmAtLength, ScancelAndTheStopFileEndAJobForGood) {
     EXPECT_EQ(status()["state"], "stopped") << log();
     EXPECT_EQ(status()["cause"], cancels ? "signal" : "stop file") << log();
     EXPECT_EQ(small.metrics(out).back()["step"], newest_step()) << log();
-    EXPECT_THAT(log(), Not(HasSubstr("try 2")));
+    EXPECT_THAT(log(), Not(HasSubstr("attempt 2")));
   }
 }
 
@@ -161,7 +161,8 @@ TEST_F(SlurmAtLength, BadInputAndSrunWithoutPmixAreNotRetried) {
     out += "+";
     submit(options);
     wait_for_empty_queue();
-    EXPECT_THAT(log(), AllOf(HasSubstr(cause), HasSubstr("cannot mend bad input"), Not(HasSubstr("try 2"))));
+    EXPECT_THAT(log(),
+                AllOf(HasSubstr(cause), HasSubstr("cannot mend bad input"), Not(HasSubstr("attempt 2"))));
     EXPECT_EQ(status()["state"], "failed");
     if (!std::filesystem::exists(data)) std::filesystem::rename(data + ".moved", data);
   }

@@ -33,7 +33,7 @@ TEST_F(SubmitSweep, TasksRequeueThemselvesAloneAndEndWithTheResultsOfALocalSweep
   EXPECT_THAT(calls("scontrol"), ElementsAre("scontrol requeue Incomplete 101_1"));
   fs::remove(mock / "deadline");
   EXPECT_THAT(task(1), Exits(0));
-  EXPECT_THAT(contents(small.path("sweep/d-ff=53/slurm/log")), HasSubstr("try 2, from step 1"));
+  EXPECT_THAT(contents(small.path("sweep/d-ff=53/slurm/log")), HasSubstr("attempt 2, from step 1"));
   mock.write("queued", "101_0 PENDING " + small.path("sweep/slurm/1"));
   EXPECT_THAT(submit_sweep({}, "20,53"), Exits(2, "scancel 101_0"));
   fs::remove(mock / "queued");

@@ -129,7 +129,7 @@ TEST_F(Submit, ItsJobNeedsNoOriginalFileAndKeepsOddTextAsText) {
   EXPECT_TRUE(contents(in_run("slurm/1/heddle")) == contents(program().front()));
 
   small.folder().write("small.ini", "edited");
-  const Outcome job = run(a_try());
+  const Outcome job = run(an_attempt());
   EXPECT_THAT(job, Exits(0, "training is done"));
   EXPECT_EQ(job.out, "it's 42\n");
   EXPECT_THAT(words("srun"), Contains(in_run("slurm/1/heddle")));

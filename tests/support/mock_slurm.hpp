@@ -25,8 +25,8 @@ class WithMockSlurm : public testing::Test {
 
   std::string in_run(const std::string& name) const { return small.path(out + "/" + name); }
 
-  /// Starts a try of the run's first submission, from another folder.
-  Words a_try(const std::string& id = "101") const {
+  /// Starts an attempt of the run's first submission, from another folder.
+  Words an_attempt(const std::string& id = "101") const {
     return in_folder("/") + Words{"SLURM_JOB_ID=" + id, "bash", in_run("slurm/1/job.sh")};
   }
 

@@ -6,14 +6,6 @@
 
 namespace heddle {
 
-/// One of them at most is not 0.
-struct Budget {
-  double tokens = 0;  ///< of the targets
-  double flops = 0;
-
-  explicit operator bool() const { return tokens > 0 || flops > 0; }
-};
-
 /// The steps after which the run has come nearest to its budget, and at least one. Up to a million tokens
 /// the run's own batches are counted, and the later ones are taken to be like those. Without supplies, each
 /// batch is taken to be full of the workload's mean sentence.

@@ -16,7 +16,7 @@ namespace {
 using enum Start::Kind;
 using State = Status::State;
 
-/// A batch falls half a pair short on average, and one dataset's batches end with its epoch.
+/// A batch falls half an example short on average, and a single dataset's last batch ends with its epoch.
 double epochs_of(const Run& run) {
   const TrainSettings& train = run.settings.train;
   double pairs = 0;
@@ -27,7 +27,7 @@ double epochs_of(const Run& run) {
   return static_cast<double>(train.steps) / (run.data.datasets().size() == 1 ? std::ceil(steps) : steps);
 }
 
-void introduce(const Run& run) {
+void log_summary(const Run& run) {
   const Totals training = run.data.training_totals();
   const RunSettings& settings = run.settings;
   const Layout& layout = settings.layout;
@@ -37,7 +37,7 @@ void introduce(const Run& run) {
        settings.train.precision == DType::bf16 ? "bf16" : "fp32", run.backend.device->name());
   for (size_t i = 0; i < datasets.size(); ++i) {
     if (datasets.size() > 1) {
-      note("data{}: {} pairs, {:.3g}% of those drawn", i + 1, datasets[i].training_totals().pairs,
+      note("data{}: {} pairs, {:.3g}% of the samples", i + 1, datasets[i].training_totals().pairs,
            100 * run.data.shares()[i]);
     }
     if (const int64_t drawn = run.data.sampled_totals()[i].pairs;
@@ -56,7 +56,7 @@ void introduce(const Run& run) {
     for (const Range blocks : chunks_of(settings)) {
       stages.push_back(describe_blocks(settings.model, blocks));
     }
-    note("{}: {}", settings.pipeline.chunks > 1 ? "chunks, dealt to the stages in turn" : "stages",
+    note("{}: {}", settings.pipeline.chunks > 1 ? "virtual stages, assigned to the stages in turn" : "stages",
          fmt::join(stages, " | "));
   }
   const bool hides_spans = settings.model.has_source() && datasets.front().is_text();
@@ -82,7 +82,7 @@ void introduce(const Run& run) {
 }
 
 /// Scores are compared only with those of the same metric and basis.
-void renew_best(const Run& run, RunState& state) {
+void reset_best_if_incomparable(const Run& run, RunState& state) {
   const BestValidation none = no_best_yet(run.settings, validation_basis(run.data, run.settings));
   const BestValidation& best = state.best;
   if (best.metric == none.metric && best.basis == none.basis) return;
@@ -105,7 +105,7 @@ void copy_log(const fs::path& checkpoint, const RunFolder& branch) {
 }
 
 /// Takes the folder back to the step that the job begins at. The leader's work.
-void rewind(const Run& run, const Start& start) {
+void rewind_run_folder(const Run& run, const Start& start) {
   const RunFolder& folder = run.folder;
   const int64_t step = start.state.progress.step;
   folder.write_config(run.settings_text);
@@ -130,8 +130,9 @@ void rewind(const Run& run, const Start& start) {
   if (start.kind == resumed) tidy_checkpoints(folder, start.state, run.settings);
 }
 
-/// Ranks behind a cut link end later than the rest, when the status may be another job's.
-void record_a_fatal_end(const Run& run) {
+/// Only while the status is this job's: ranks behind a broken link abort late, when another job may have
+/// begun.
+void record_aborts_in_status(const Run& run) {
   const auto leader_of = [](const Status& status) {
     return fmt::format("{} {}", status.host, status.process);
   };
@@ -143,10 +144,10 @@ void record_a_fatal_end(const Run& run) {
   });
 }
 
-void load(Trainer& trainer, const Start& start, bool speaks) {
+void load(Trainer& trainer, const Start& start, bool logs) {
   if (start.kind == afresh) return trainer.start_afresh();
   const StoredModel& model = start.model.value();
-  if (speaks) {
+  if (logs) {
     note("{} {}",
          start.kind == resumed    ? "resuming from"
          : start.kind == branched ? "branching from"
@@ -159,7 +160,7 @@ void load(Trainer& trainer, const Start& start, bool speaks) {
 }
 
 /// The leader's work.
-void conclude(const Run& run, const RunState& state, bool unchanged) {
+void finish_run(const Run& run, const RunState& state, bool unchanged) {
   const BestValidation& best = state.best;
   const bool early = best.has_exhausted(run.settings.patience);
   const int64_t step = state.progress.step;
@@ -178,33 +179,34 @@ void conclude(const Run& run, const RunState& state, bool unchanged) {
 }
 
 /// Says why training has stopped, unless it is done.
-std::optional<std::string> take_steps(const Run& run, Start& start, const std::function<void()>& begin) {
+std::optional<std::string> run_train_loop(const Run& run, Start& start, const std::function<void()>& begin) {
   const World& world = run.world;
   const DeviceMesh mesh(world.everyone(), run.settings.layout, run.backend.make_group);
-  std::optional<DataLoader> feed;
+  std::optional<DataLoader> loader;
   std::optional<Trainer> trainer;
-  std::optional<TrainLoop> steps;
+  std::optional<TrainLoop> loop;
   world.together([&] {
     const TrainSettings& train = run.settings.train;
-    feed.emplace(run.data, start.state.progress.cursor, train.batch_tokens, train.seed, run.workload.readers);
+    loader.emplace(run.data, start.state.progress.cursor, train.batch_tokens, train.seed,
+                   run.workload.readers);
     trainer.emplace(world, run.backend, mesh, run.settings, run.workload,
-                    std::bind_front(&DataLoader::next, &*feed));
-    steps.emplace(run, *trainer, start.state);
+                    std::bind_front(&DataLoader::next, &*loader));
+    loop.emplace(run, *trainer, start.state);
   });
-  if (world.leads()) introduce(run);
+  if (world.leads()) log_summary(run);
   load(*trainer, start, world.leads());
   std::exception_ptr failure;
   try {
     begin();
     // From here on a branch is a run like any other, whatever becomes of its parent.
-    if (start.kind == branched) steps->save_now();
-    return start.state.is_final(run.settings) ? std::nullopt : steps->run_steps();
+    if (start.kind == branched) loop->save_now();
+    return start.state.is_final(run.settings) ? std::nullopt : loop->run_steps();
   } catch (const SharedError&) {
     failure = std::current_exception();
   }
   // The job may go on to another run, and no buffer is freed while an error unwinds.
   trainer->synchronize();
-  steps.reset();
+  loop.reset();
   trainer.reset();
   std::rethrow_exception(failure);
 }
@@ -217,22 +219,22 @@ Ending train(const Run& run, Start start) {
   state.settings = run.settings_text;
   state.fingerprint = run.data.fingerprint();
   const bool finished = start.kind == resumed && state.is_final(run.settings);
-  if (!finished) world.together([&] { renew_best(run, state); });
+  if (!finished) world.together([&] { reset_best_if_incomparable(run, state); });
 
   bool begun = false;
   const auto begin = [&] {
     world.on_leader([&] {
-      rewind(run, start);
+      rewind_run_folder(run, start);
       if (run.on_begun) run.on_begun();
     });
     begun = true;
-    record_a_fatal_end(run);
+    record_aborts_in_status(run);
   };
   try {
     if (finished) begin();
-    const std::optional<std::string> cause = finished ? std::nullopt : take_steps(run, start, begin);
+    const std::optional<std::string> cause = finished ? std::nullopt : run_train_loop(run, start, begin);
     world.on_leader([&] {
-      if (!cause) return conclude(run, state, finished);
+      if (!cause) return finish_run(run, state, finished);
       write_status(run.folder, own_status(State::stopped, *cause));
       if (cause == "stop file") fs::remove(run.folder.stop_file());
       note("stopped and saved at step {} ({}); the same command goes on from there", state.progress.step,

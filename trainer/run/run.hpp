@@ -7,6 +7,7 @@
 
 namespace heddle {
 
+/// What a job trains with, all resolved and checked.
 struct Run {
   const World& world;
   const Backend& backend;

@@ -1,8 +1,12 @@
-/// Everything that a training run is told, with nothing left to choose. The defaults are the paper's.
+/// The settings of a training run, with the paper's defaults. Each field needs a row in
+/// launch/settings/table.cpp.
 #pragma once
+
+#include <set>
 
 #include "io/runs/retention.hpp"
 #include "io/scoring/tokenizer_names.hpp"
+#include "model/backend/backend.hpp"
 #include "parallel/data/data_parallel.hpp"
 #include "parallel/mesh/layout.hpp"
 #include "parallel/pipeline/schedule.hpp"
@@ -11,7 +15,23 @@
 
 namespace heddle {
 
+struct DataSettings {
+  std::vector<double> weights;  ///< of the datasets; none: by their sizes
+  double fraction = 1;
+  double split_probability = 0;  ///< of subword regularisation
+};
+
+/// A run's length in other units than steps. One of them at most is not 0.
+struct Budget {
+  double tokens = 0;  ///< of the targets
+  double flops = 0;
+
+  explicit operator bool() const { return tokens > 0 || flops > 0; }
+};
+
 struct TrainSettings {
+  static constexpr int64_t most_steps = 1'000'000'000;
+
   int64_t steps = 100000;
   int64_t batch_tokens = 25000;
   int64_t micro_batch_tokens = 1;
@@ -25,8 +45,9 @@ struct TrainSettings {
 
 struct PipelineSettings {
   ScheduleKind schedule = ScheduleKind::one_forward_one_backward;
-  int chunks = 1;             ///< in each stage
-  std::vector<int64_t> cuts;  ///< the block at which each chunk but the first begins
+  int chunks = 1;                      ///< in each stage
+  std::vector<int64_t> cuts;           ///< the block at which each chunk but the first begins
+  std::vector<std::string> cut_names;  ///< the same blocks, as parallel.cuts spells them
 };
 
 /// The saves that come on top of the regular ones, and how saves are made.
@@ -34,6 +55,13 @@ struct SaveSettings {
   double minutes = 10;          ///< the longest time between two; 0 for any
   int64_t milestone_every = 0;  ///< 0 for none
   bool background = true;       ///< where there is room for it
+};
+
+struct MachineSettings {
+  DeviceKind device = DeviceKind::cpu;
+  int threads = 1;
+  double memory = 1;                        ///< gigabytes
+  double timeout = World::default_timeout;  ///< seconds
 };
 
 enum class Metric { loss, bleu, chrf };
@@ -54,6 +82,15 @@ struct RunSettings {
   Metric valid_metric = Metric::loss;
   int64_t patience = 0;  ///< validations in a row that may miss the best score; 0 for any
   int64_t log_every = 100;
+  DataSettings data;
+  MachineSettings machine;
+
+  // What the automatic values above were chosen from.
+  int64_t layers = 6;  ///< of each stack whose own depth is not given
+  Budget budget;
+  bool measured_layout = false;  ///< parallel.auto
+  bool fitted_layout = false;    ///< parallel.fit
+  std::set<std::string> chosen;  ///< the keys of those values
 };
 
 inline bool due(int64_t step, int64_t every) { return every > 0 && step % every == 0; }

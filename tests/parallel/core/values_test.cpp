@@ -1,4 +1,5 @@
 #include "parallel/core/values.hpp"
+
 #include "tests/support/scratch.hpp"
 
 namespace heddle {
@@ -16,6 +17,16 @@ TEST(Duration, IsReadInSlurmsFormsOrWithAUnitAndWrittenBack) {
   for (const char* text : {"", "-1", "1.5", "1:2:3:4", "4 h", "1e3s", "h"}) {
     EXPECT_THAT([&] { Duration::parse(text); }, Refuses<InputError>("is not a time"));
   }
+}
+
+TEST(Switch, TakesTheUsualWordsInAnyLetterCase) {
+  for (const char* text : {"true", "Yes", "ON", "1"}) EXPECT_TRUE(Switch::parse(text)) << text;
+  for (const char* text : {"FALSE", "no", "Off", "0"}) EXPECT_FALSE(Switch::parse(text)) << text;
+  EXPECT_THAT([] { Switch::parse("2"); }, Refuses<InputError>("true|false"));
+}
+
+TEST(CommaSeparated, TrimsEachPartAndKeepsEmptyOnes) {
+  EXPECT_THAT(comma_separated(" a b ,\tc,, ,"), testing::ElementsAre("a b", "c", "", "", ""));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "launch/options/usual_names.hpp"
+#include "launch/options/synonyms.hpp"
 
 #include <algorithm>
 #include <iterator>
