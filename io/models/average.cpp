@@ -1,7 +1,5 @@
 #include "io/models/average.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
@@ -26,18 +24,6 @@ void require_alike(const StoredModel& model, const StoredModel& other) {
   }
   require_weights_in(model, other);
   require_weights_in(other, model);
-  // Any other setting changes what the same weights compute.
-  const auto without_dropout = [](const StoredModel& one) {
-    nlohmann::json settings = nlohmann::json::parse(one.header().settings);
-    for (const char* key : {"dropout", "attention_dropout"}) settings.erase(key);
-    if (settings.value("positions", "") != "learned") settings.erase("max_positions");
-    return settings;
-  };
-  const nlohmann::json differences = nlohmann::json::diff(without_dropout(model), without_dropout(other));
-  if (differences.empty()) return;
-  throw InputError("{} and {} differ in the setting {}, so the mean of their weights is no model",
-                   other.path().string(), model.path().string(),
-                   differences[0]["path"].get<std::string>().substr(1));
 }
 
 void read_mean(std::span<const StoredModel> models, const TensorShard& block, std::span<float> values) {

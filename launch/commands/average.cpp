@@ -7,6 +7,23 @@
 
 namespace heddle {
 
+namespace {
+
+/// Tensors of the same shapes may still compute another function, as with another activation.
+void require_same_model(const StoredModel& model, const StoredModel& other) {
+  if (model.header().settings == other.header().settings) return;
+  const ModelConfig config = config_from_json_text(model.header().settings, model.path());
+  for (const SettingDifference& setting :
+       settings_that_differ(config, config_from_json_text(other.header().settings, other.path()))) {
+    const bool is_unused = setting.key == "model.max-positions" && config.positions != Positions::learned;
+    if (setting.role != SettingRole::shape || is_unused) continue;
+    throw InputError("{} and {} differ in the setting {}, so the mean of their weights is no model",
+                     other.path().string(), model.path().string(), setting.key);
+  }
+}
+
+}  // namespace
+
 int average_command(Arguments arguments) {
   std::vector<fs::path> inputs;
   fs::path out;
@@ -24,6 +41,7 @@ int average_command(Arguments arguments) {
   check_output_path("--out", out, OutputKind::stored, inputs);
   std::vector<StoredModel> models;
   for (const fs::path& input : inputs) models.push_back(open_model(input));
+  for (const StoredModel& model : models) require_same_model(models.back(), model);
   make_writable_folder(fs::absolute(out).parent_path());
   std::deque<StagedFile> staged;
   write_average(models, staged.emplace_back(out).path());

@@ -142,7 +142,7 @@ void resolve_machine(RunSettings& settings, Environment& environment) {
     environment.workload.readers = std::min(machine.threads, most_readers);
 }
 
-Open left_to_the_planner(const RunSettings& settings) {
+AutoSettings left_to_the_planner(const RunSettings& settings) {
   const std::set<std::string>& chosen = settings.chosen;
   return {.data = chosen.contains("parallel.data"),
           .tensor = chosen.contains("parallel.tensor"),
@@ -198,23 +198,23 @@ RunSettings resolve(const Overrides& overrides, Mixture* data, Environment& envi
 }
 
 ParallelPlan given_plan(const RunSettings& settings, const Environment& environment) {
-  const Open is_auto = left_to_the_planner(settings);
+  const AutoSettings is_auto = left_to_the_planner(settings);
   RunSettings filled = settings;
   filled.layout = layout_for_ranks(environment.ranks, settings.layout, is_auto.data);
-  if (const auto flaw = flaw_in(filled, is_auto)) throw InputError("{}", *flaw);
-  return arrange(filled, is_auto, environment.workload, environment.hardware);
+  if (const auto error = layout_error(filled, is_auto)) throw InputError("{}", *error);
+  return plan_layout(filled, is_auto, environment.workload, environment.hardware);
 }
 
 std::vector<ParallelPlan> possible_plans(const RunSettings& settings, const Environment& environment) {
-  const Open is_auto = left_to_the_planner(settings);
+  const AutoSettings is_auto = left_to_the_planner(settings);
   std::vector<ParallelPlan> plans =
-      arrange_all(settings, is_auto, environment.ranks, environment.workload, environment.hardware);
+      plan_all_layouts(settings, is_auto, environment.ranks, environment.workload, environment.hardware);
   if (!plans.empty()) return plans;
   if (!is_auto.data && !is_auto.pipeline && !is_auto.tensor)
     layout_for_ranks(environment.ranks, settings.layout, false);
-  const std::optional<std::string> flaw = flaw_in(settings, is_auto);
+  const std::optional<std::string> error = layout_error(settings, is_auto);
   throw InputError("no layout of {} ranks suits both the model and the parallel settings that are given{}",
-                   environment.ranks, flaw ? ": " + *flaw : "");
+                   environment.ranks, error ? ": " + *error : "");
 }
 
 ParallelPlan unmeasured_plan(const RunSettings& settings, const Environment& environment) {

@@ -78,6 +78,24 @@ TEST_F(AverageCommand, WritesTheMean) {
   EXPECT_EQ(values_in(StoredModel(scratch_ / "new/mean.h5"), weight), sample_values(weight, 2.5));
 }
 
+TEST_F(AverageCommand, RefusesAnotherShapeButNotAnotherDropout) {
+  const auto stored_with = [&](const std::string& name, const json& changes) {
+    json settings = json::parse(R"({"activation":"relu","attention_dropout":0,"d_ff":8,"d_k":4,"d_model":4,
+        "d_v":4,"decoder_layers":1,"dropout":0,"encoder_layers":1,"heads":1,"max_positions":8,"norm":"post",
+        "positions":"sinusoidal","vocabulary":9})");
+    settings.update(changes);
+    SampleCheckpoint{.header = {settings.dump(), "tokens"}}.write(scratch_ / name);
+    return scratch_ / name;
+  };
+  const fs::path plain = stored_with("plain", json::object());
+  EXPECT_THAT(heddle({"average", plain, stored_with("gelu", {{"activation", "gelu"}}), "--out",
+                      scratch_ / "mean.h5"}),
+              Exits(2, "differ in the setting model.activation"));
+  EXPECT_THAT(heddle({"average", plain, stored_with("alike", {{"dropout", 0.5}, {"max_positions", 9}}),
+                      "--out", scratch_ / "mean.h5"}),
+              Exits(0));
+}
+
 TEST_F(AverageCommand, NeverOverwritesAnInput) {
   output_of({"average", newer_, "--out", mean_});
   const std::string model = contents(mean_);

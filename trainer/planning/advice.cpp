@@ -23,7 +23,7 @@ std::optional<ParallelPlan> nearest_that_fits(const RunSettings& settings, const
   for (int ranks = settings.layout.ranks(); ranks <= std::max(most_ranks, settings.layout.ranks());
        ranks *= 2) {
     if (least > ranks * static_cast<double>(hardware.bytes_per_rank)) continue;
-    std::vector<ParallelPlan> all = arrange_all(settings, {}, ranks, workload, hardware);
+    std::vector<ParallelPlan> all = plan_all_layouts(settings, {}, ranks, workload, hardware);
     std::erase_if(all, [](const ParallelPlan& one) { return !one.memory.fits; });
     if (!all.empty()) return std::ranges::min(all, {}, split);
   }

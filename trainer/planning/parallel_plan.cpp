@@ -25,12 +25,12 @@ int64_t preferred_micro_batch(const RunSettings& settings, const Preferences& pr
   return std::clamp(filling, least_useful_micro_batch(preferences), preferences.micro_batch_tokens);
 }
 
-int chunks_in_a_stage(const RunSettings& settings, const Open& open) {
+int chunks_in_a_stage(const RunSettings& settings, const AutoSettings& is_auto) {
   const int stages = settings.layout.pipeline;
   if (stages == 1) return 1;
-  if (!open.chunks) return settings.pipeline.chunks;
-  if (!open.cuts) return std::max(1, static_cast<int>(settings.pipeline.cuts.size() + 1) / stages);
-  return !open.schedule && settings.pipeline.schedule == interleaved ? 2 : 1;
+  if (!is_auto.chunks) return settings.pipeline.chunks;
+  if (!is_auto.cuts) return std::max(1, static_cast<int>(settings.pipeline.cuts.size() + 1) / stages);
+  return !is_auto.schedule && settings.pipeline.schedule == interleaved ? 2 : 1;
 }
 
 /// What can be traded for memory.
@@ -41,18 +41,18 @@ struct Way {
 };
 
 /// The quickest first, and the leanest last.
-std::vector<Way> ways(const RunSettings& settings, const Open& open, const Workload& workload,
+std::vector<Way> ways(const RunSettings& settings, const AutoSettings& is_auto, const Workload& workload,
                       const Preferences& preferences) {
   std::vector<ScheduleKind> schedules{settings.pipeline.schedule};
-  if (open.schedule || settings.layout.pipeline == 1) {
+  if (is_auto.schedule || settings.layout.pipeline == 1) {
     schedules = {settings.pipeline.chunks > 1 ? interleaved : one_forward_one_backward};
     if (settings.layout.pipeline > 1 && settings.pipeline.chunks == 1)
       schedules.insert(schedules.begin(), zero_bubble);
   }
-  const bool may_keep = open.recompute || !settings.train.recompute;
-  const bool may_recompute = open.recompute ? schedules.back() != zero_bubble : settings.train.recompute;
+  const bool may_keep = is_auto.recompute || !settings.train.recompute;
+  const bool may_recompute = is_auto.recompute ? schedules.back() != zero_bubble : settings.train.recompute;
   const int64_t most =
-      open.micro_batch ? preferred_micro_batch(settings, preferences) : settings.train.micro_batch_tokens;
+      is_auto.micro_batch ? preferred_micro_batch(settings, preferences) : settings.train.micro_batch_tokens;
 
   std::vector<Way> all;
   const auto add = [&](bool recompute, int64_t least) {
@@ -60,7 +60,7 @@ std::vector<Way> ways(const RunSettings& settings, const Open& open, const Workl
       for (const ScheduleKind schedule : schedules) {
         if (!recompute || schedule != zero_bubble) all.push_back({tokens, schedule, recompute});
       }
-      if (!open.micro_batch || tokens <= least) return;
+      if (!is_auto.micro_batch || tokens <= least) return;
     }
   };
   // One long sentence is a micro-batch anyway.
@@ -72,43 +72,43 @@ std::vector<Way> ways(const RunSettings& settings, const Open& open, const Workl
 
 }  // namespace
 
-std::optional<std::string> flaw_in(const RunSettings& settings, const Open& open) {
+std::optional<std::string> layout_error(const RunSettings& settings, const AutoSettings& is_auto) {
   const auto [data, pipeline, tensor] = settings.layout;
   const ModelConfig& model = settings.model;
   if (auto flaw = too_many_shards(model, tensor)) return flaw;
-  const int64_t chunks = chunks_in_a_stage(settings, open);
+  const int64_t chunks = chunks_in_a_stage(settings, is_auto);
   if (pipeline * chunks > block_count(model)) {
     return fmt::format(
         "parallel.pipeline is {}{}, but the model has only {} blocks: the embedding, the layers and the loss",
         pipeline, chunks > 1 ? fmt::format(" with {} chunks in each stage", chunks) : "", block_count(model));
   }
-  if (!open.cuts && std::ssize(settings.pipeline.cuts) != pipeline * chunks - 1) {
+  if (!is_auto.cuts && std::ssize(settings.pipeline.cuts) != pipeline * chunks - 1) {
     return fmt::format("parallel.cuts names {}, but parallel.pipeline {} x parallel.chunks {} needs {}",
                        settings.pipeline.cuts.size(), pipeline, chunks, pipeline * chunks - 1);
   }
-  if (open.schedule || pipeline == 1) return std::nullopt;
+  if (is_auto.schedule || pipeline == 1) return std::nullopt;
   if (chunks > 1 && settings.pipeline.schedule != interleaved) {
     return fmt::format("{} chunks in each stage need parallel.schedule interleaved", chunks);
   }
-  if (!open.recompute && settings.train.recompute && settings.pipeline.schedule == zero_bubble) {
+  if (!is_auto.recompute && settings.train.recompute && settings.pipeline.schedule == zero_bubble) {
     return "parallel.schedule zero-bubble keeps the activations that train.recompute drops; choose one of "
            "them";
   }
   return std::nullopt;
 }
 
-ParallelPlan arrange(RunSettings settings, const Open& open, const Workload& workload,
+ParallelPlan plan_layout(RunSettings settings, const AutoSettings& is_auto, const Workload& workload,
                      const Hardware& hardware) {
-  settings.pipeline.chunks = chunks_in_a_stage(settings, open);
+  settings.pipeline.chunks = chunks_in_a_stage(settings, is_auto);
   const auto in = [&](const Way& way) {
     RunSettings tried = settings;
     tried.train.micro_batch_tokens = way.micro_batch_tokens;
     tried.train.recompute = way.recompute;
     tried.pipeline.schedule = way.schedule;
-    if (open.cuts) tried.pipeline.cuts = balanced_cuts(tried, workload);
+    if (is_auto.cuts) tried.pipeline.cuts = balanced_cuts(tried, workload);
     return ParallelPlan{tried, forecast_memory(tried, workload, hardware)};
   };
-  const std::vector<Way> all = ways(settings, open, workload, hardware.preferences);
+  const std::vector<Way> all = ways(settings, is_auto, workload, hardware.preferences);
   ParallelPlan quickest = in(all.front());
   if (quickest.memory.fits) return quickest;
   ParallelPlan leanest = in(all.back());
@@ -118,7 +118,7 @@ ParallelPlan arrange(RunSettings settings, const Open& open, const Workload& wor
   return leanest;
 }
 
-std::vector<ParallelPlan> arrange_all(RunSettings settings, const Open& open, int ranks,
+std::vector<ParallelPlan> plan_all_layouts(RunSettings settings, const AutoSettings& is_auto, int ranks,
                                       const Workload& workload, const Hardware& hardware) {
   const Layout given = settings.layout;
   std::vector<ParallelPlan> all;
@@ -126,11 +126,11 @@ std::vector<ParallelPlan> arrange_all(RunSettings settings, const Open& open, in
     if (ranks % pipeline != 0) continue;
     for (int tensor = 1; tensor <= ranks / pipeline; ++tensor) {
       settings.layout = {ranks / pipeline / tensor, pipeline, tensor};
-      const bool allowed = (open.data || settings.layout.data == given.data) &&
-                           (open.pipeline || pipeline == given.pipeline) &&
-                           (open.tensor || tensor == given.tensor);
-      if (allowed && settings.layout.ranks() == ranks && !flaw_in(settings, open)) {
-        all.push_back(arrange(settings, open, workload, hardware));
+      const bool allowed = (is_auto.data || settings.layout.data == given.data) &&
+                           (is_auto.pipeline || pipeline == given.pipeline) &&
+                           (is_auto.tensor || tensor == given.tensor);
+      if (allowed && settings.layout.ranks() == ranks && !layout_error(settings, is_auto)) {
+        all.push_back(plan_layout(settings, is_auto, workload, hardware));
       }
     }
   }

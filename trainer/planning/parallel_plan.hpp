@@ -6,8 +6,8 @@
 
 namespace heddle {
 
-/// The settings that are left to heddle.
-struct Open {
+/// Which settings are left for the planner to choose.
+struct AutoSettings {
   bool data = true;
   bool tensor = true;
   bool pipeline = true;
@@ -19,20 +19,20 @@ struct Open {
 };
 
 /// What stands in the way of the settings' layout, if anything does.
-std::optional<std::string> flaw_in(const RunSettings& settings, const Open& open);
+std::optional<std::string> layout_error(const RunSettings& settings, const AutoSettings& is_auto);
 
 struct ParallelPlan {
   RunSettings settings;
   MemoryForecast memory;
 };
 
-/// Fills in what is open for the settings' layout, which has no flaw: the quickest way that fits, or else the
+/// Fills in what is on auto for the settings' layout, which has no error: the quickest way that fits, or else the
 /// leanest. It depends on no rate, so the same job always gets the same.
-ParallelPlan arrange(RunSettings settings, const Open& open, const Workload& workload,
+ParallelPlan plan_layout(RunSettings settings, const AutoSettings& is_auto, const Workload& workload,
                      const Hardware& hardware);
 
-/// Every layout of so many ranks that has no flaw, each arranged.
-std::vector<ParallelPlan> arrange_all(RunSettings settings, const Open& open, int ranks,
+/// Every layout of so many ranks that has no error, each with its plan.
+std::vector<ParallelPlan> plan_all_layouts(RunSettings settings, const AutoSettings& is_auto, int ranks,
                                       const Workload& workload, const Hardware& hardware);
 
 struct Plan : ParallelPlan {

@@ -22,8 +22,8 @@ RunSettings base_on(Layout layout) {
   return {.train = {.batch_tokens = 30'000, .precision = DType::bf16}, .layout = layout};
 }
 
-Plan plan_of(const RunSettings& settings, const Cluster& cluster, const Open& open = {}) {
-  return ranked(std::array{arrange(settings, open, workload, cluster.hardware)}, workload, cluster).front();
+Plan plan_of(const RunSettings& settings, const Cluster& cluster, const AutoSettings& open = {}) {
+  return ranked(std::array{plan_layout(settings, open, workload, cluster.hardware)}, workload, cluster).front();
 }
 
 TEST(Forecast, WithFreeLinksAStepIsItsFlopsOverTheRanksRates) {
@@ -60,7 +60,7 @@ TEST(Forecast, OverlapHidesAllButTheEmbeddingWhenComputingIsSlow) {
 TEST(Forecast, ASlowNetworkKeepsTensorGroupsWithinHostsAndFavoursAPipeline) {
   const Cluster cluster = cluster_with({1e-4, 2e7}, 2);
   const std::vector<Plan> plans =
-      ranked(arrange_all(base_on({}), {}, 4, workload, cluster.hardware), workload, cluster);
+      ranked(plan_all_layouts(base_on({}), {}, 4, workload, cluster.hardware), workload, cluster);
   EXPECT_GT(plans.front().settings.layout.pipeline, 1);
   EXPECT_EQ(plans.back().settings.layout.tensor, 4);
 }
@@ -79,18 +79,18 @@ TEST(Forecast, OnACpuALongValidationLineCountsOnceAndLaterStepsChangeNoChoice) {
   host.device = DeviceKind::cpu;
   RunSettings settings = base_on({.pipeline = 4});
   settings.saving.background = false;
-  const int64_t usual = arrange(settings, {}, workload, host).memory.reserved;
-  EXPECT_EQ(arrange(settings, {}, {.longest = 2000}, host).memory.reserved, usual);
+  const int64_t usual = plan_layout(settings, {}, workload, host).memory.reserved;
+  EXPECT_EQ(plan_layout(settings, {}, {.longest = 2000}, host).memory.reserved, usual);
   settings.train.steps = 2;
-  EXPECT_EQ(arrange(settings, {}, workload, host).memory.reserved, usual);
+  EXPECT_EQ(plan_layout(settings, {}, workload, host).memory.reserved, usual);
   settings.valid_bleu = true;
-  EXPECT_GT(arrange(settings, {}, workload, host).memory.reserved, usual);
+  EXPECT_GT(plan_layout(settings, {}, workload, host).memory.reserved, usual);
 }
 
 TEST(Forecast, RecomputingTradesAForwardOfTheLayersForMostOfTheActivations) {
   RunSettings settings = base_on({});
   settings.train.micro_batch_tokens = 15'000;
-  const Open given{.micro_batch = false, .recompute = false};
+  const AutoSettings given{.micro_batch = false, .recompute = false};
   const Plan keeping = plan_of(settings, cluster_with(free_link), given);
   settings.train.recompute = true;
   const Plan recomputing = plan_of(settings, cluster_with(free_link), given);
@@ -103,14 +103,14 @@ TEST(Forecast, ACheckpointsCopyCountsWhereItFitsAndChangesNoChoice) {
   Hardware host = cluster_with(free_link).hardware;
   const RunSettings settings = base_on({});
   const int64_t state = 12 * parameter_count({});
-  EXPECT_EQ(arrange(settings, {}, workload, host).memory.copy, state);
+  EXPECT_EQ(plan_layout(settings, {}, workload, host).memory.copy, state);
   host.host_bytes_per_rank = state;
-  EXPECT_EQ(arrange(settings, {}, workload, host).memory.copy, 0);
+  EXPECT_EQ(plan_layout(settings, {}, workload, host).memory.copy, 0);
 
   host.device = DeviceKind::cpu;
-  const ParallelPlan roomy = arrange(settings, {}, workload, host);
+  const ParallelPlan roomy = plan_layout(settings, {}, workload, host);
   host.bytes_per_rank = roomy.memory.reserved - 1;
-  const ParallelPlan tight = arrange(settings, {}, workload, host);
+  const ParallelPlan tight = plan_layout(settings, {}, workload, host);
   EXPECT_TRUE(tight.memory.fits);
   EXPECT_EQ(tight.memory.copy, 0);
   EXPECT_EQ(tight.memory.reserved, roomy.memory.reserved - state);
