@@ -2,7 +2,8 @@
 
 #include "io/runs/open_model.hpp"
 #include "launch/commands/commands.hpp"
-#include "launch/commands/output_path.hpp"
+#include "launch/outputs/output_path.hpp"
+#include "model/core/config.hpp"
 #include "model/exchange/exchange.hpp"
 
 namespace heddle {

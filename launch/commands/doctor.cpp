@@ -1,7 +1,7 @@
 #include "io/data/dataset.hpp"
 #include "launch/commands/commands.hpp"
-#include "launch/commands/text_table.hpp"
 #include "launch/doctor/folder_check.hpp"
+#include "launch/outputs/text_table.hpp"
 #include "launch/settings/machine.hpp"
 #include "launch/version/version.hpp"
 #include "parallel/core/threads.hpp"

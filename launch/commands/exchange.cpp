@@ -2,7 +2,7 @@
 
 #include "io/runs/open_model.hpp"
 #include "launch/commands/commands.hpp"
-#include "launch/commands/output_path.hpp"
+#include "launch/outputs/output_path.hpp"
 
 namespace heddle {
 

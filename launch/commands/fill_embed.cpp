@@ -6,7 +6,6 @@
 #include "io/text/unicode.hpp"
 #include "launch/commands/commands.hpp"
 #include "launch/commands/line_processor.hpp"
-#include "launch/commands/submit.hpp"
 
 namespace heddle {
 

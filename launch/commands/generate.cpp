@@ -3,7 +3,6 @@
 #include "io/data/pair_table.hpp"
 #include "launch/commands/commands.hpp"
 #include "launch/commands/line_processor.hpp"
-#include "launch/commands/submit.hpp"
 
 namespace heddle {
 

@@ -68,7 +68,7 @@ void InferenceOptions::parse(CommandLine& line, Arguments arguments, int ranks,
               into(timeout, timeouts));
   line.parse(arguments);
 
-  load.layout = filling(ranks, {data.value_or(1), 1, load.layout.tensor}, !data);
+  load.layout = layout_for_ranks(ranks, {data.value_or(1), 1, load.layout.tensor}, !data);
   for (const fs::path& path : std::span(models).subspan(1)) {
     const bool is_sentence = !fs::exists(path) && path.string().find(' ') != std::string::npos;
     if (!is_sentence && (!fs::is_regular_file(path) || is_hdf5(path))) continue;

@@ -43,4 +43,10 @@ struct InferenceOptions {
 /// All ranks call it together.
 Model load_model(const InferenceOptions& options, const World& world);
 
+/// Each checks the arguments of its command, for `heddle submit`.
+InferenceOptions read_translate(Arguments arguments, int ranks);
+InferenceOptions read_generate(Arguments arguments, int ranks);
+InferenceOptions read_fill(Arguments arguments, int ranks);
+InferenceOptions read_embed(Arguments arguments, int ranks);
+
 }  // namespace heddle

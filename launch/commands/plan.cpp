@@ -1,7 +1,7 @@
 #include "launch/commands/commands.hpp"
 #include "launch/commands/plan_report.hpp"
-#include "launch/commands/target_cluster.hpp"
-#include "launch/commands/train_start.hpp"
+#include "launch/settings/target_cluster.hpp"
+#include "launch/train/start.hpp"
 #include "model/inference/open_models.hpp"
 
 namespace heddle {

@@ -1,8 +1,8 @@
 #include "io/data/dataset.hpp"
 #include "io/runs/open_model.hpp"
 #include "launch/commands/commands.hpp"
-#include "launch/commands/output_path.hpp"
 #include "launch/commands/prepare_options.hpp"
+#include "launch/outputs/output_path.hpp"
 #include "parallel/core/threads.hpp"
 #include "parallel/mesh/cpu_affinity.hpp"
 

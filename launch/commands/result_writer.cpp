@@ -9,7 +9,7 @@
 
 #include "io/storage/checksum.hpp"
 #include "io/text/unicode.hpp"
-#include "launch/commands/output_path.hpp"
+#include "launch/outputs/output_path.hpp"
 
 namespace heddle {
 

@@ -1,14 +1,13 @@
-#include "launch/commands/submit.hpp"
-
-#include <unistd.h>
-
-#include <cstring>
 #include <deque>
 
 #include "io/runs/status.hpp"
+#include "io/text/line_reader.hpp"
 #include "launch/commands/commands.hpp"
+#include "launch/commands/inference_options.hpp"
+#include "launch/commands/result_writer.hpp"
 #include "launch/settings/config_file.hpp"
 #include "launch/slurm/queue.hpp"
+#include "launch/submit/submission.hpp"
 #include "trainer/run/job_lock.hpp"
 
 namespace heddle {
@@ -16,23 +15,42 @@ namespace heddle {
 namespace {
 
 using Words = std::vector<std::string>;
-using JobMaker = std::optional<Order> (*)(const Submission&, const World&);
+using JobMaker = std::optional<PreparedJob> (*)(const Submission&, const World&);
 
 template <InferenceOptions (*read)(Arguments, int ranks)>
-std::optional<Order> order_to_answer(const Submission& submission, const World& world) {
+std::optional<PreparedJob> prepare_inference(const Submission& submission, const World& world) {
   const InferenceOptions options = read(submission.arguments, submission.slurm.ranks());
-  Submission provided = submission;
-  provided.slurm.provide(options.threads.value_or(1), options.load.device == DeviceKind::cuda);
-  return decoding_order(options, provided, world);
+  const fs::path& input = options.input;
+  if (input == "-" || options.output == "-" || fs::is_other(input)) {
+    throw InputError("a job has no standard streams or pipes; give {} an --input and an --output file",
+                     options.command());
+  }
+  const ResultWriter writable(options.output, std::array{input});
+  LineReader reader(input, options.encoding);
+  for (std::string line; reader.next(line);) {
+  }
+  open_models(options.models, options.load.needed, options.load.layout.tensor, world);
+
+  std::vector<Argument> for_the_job = paired(submission.arguments);
+  for (auto& [flag, value] : for_the_job) {
+    if (options.flags_before_paths.contains(flag) && !value.empty()) value = whole_path(value);
+  }
+  const fs::path output = whole_path(options.output);
+  SlurmSettings slurm = submission.slurm;
+  slurm.provide(options.threads.value_or(1), options.load.device == DeviceKind::cuda);
+  return PreparedJob{{.name = "heddle-" + output.filename().string(),
+                      .slurm = slurm,
+                      .folder = submission.folder_in(output.string() + ".slurm"),
+                      .arguments = words_of(options.command(), for_the_job)}};
 }
 
 OneOf<JobMaker> job_makers() {
-  return {{{"train", training_order},
-           {"translate", order_to_answer<read_translate>},
-           {"sweep", sweep_order},
-           {"generate", order_to_answer<read_generate>},
-           {"fill", order_to_answer<read_fill>},
-           {"embed", order_to_answer<read_embed>}}};
+  return {{{"train", prepare_training},
+           {"translate", prepare_inference<read_translate>},
+           {"sweep", prepare_sweep},
+           {"generate", prepare_inference<read_generate>},
+           {"fill", prepare_inference<read_fill>},
+           {"embed", prepare_inference<read_embed>}}};
 }
 
 struct SubmitRequest : Submission {
@@ -105,12 +123,6 @@ SubmitRequest read_submit_request(Arguments arguments) {
   return request;
 }
 
-/// Makes nothing.
-void check_could_write(const fs::path& folder) {
-  if (access((nearest_existing(folder) / ".").c_str(), W_OK | X_OK) == 0) return;
-  throw InputError("cannot write to the folder {}: {}", folder.string(), std::strerror(errno));
-}
-
 /// A job may start at once, and waits for the lock on its run to be released.
 std::string queue_training(const Job& job, const World& world) {
   const std::span<const Job> jobs = job.tasks.empty() ? std::span(&job, 1) : job.tasks;
@@ -138,51 +150,13 @@ std::string queue_sweep(const Job& array, const CheckedSweep& checked, const Wor
 
 }  // namespace
 
-std::vector<Argument> paired(Arguments arguments) {
-  std::vector<Argument> pairs;
-  for (const std::string& word : arguments) {
-    if (word.starts_with("--")) {
-      const size_t equals = word.find('=');
-      pairs.push_back({word.substr(0, equals), equals == std::string::npos ? "" : word.substr(equals + 1)});
-    } else if (!pairs.empty() && pairs.back().value.empty()) {
-      pairs.back().value = word;
-    } else {
-      pairs.push_back({"", word});
-    }
-  }
-  return pairs;
-}
-
-Words words_of(const std::string& command, std::span<const Argument> arguments) {
-  Words words{command};
-  for (const auto& [flag, value] : arguments) words.insert(words.end(), {flag, value});
-  std::erase(words, "");
-  return words;
-}
-
-fs::path whole_path(const fs::path& path) {
-  fs::path whole = full_path(path);
-  // Links stay as typed, since their targets may have other names on other hosts. But link/.. is not the
-  // link's folder.
-  if (std::ranges::count(path, "..") == 0) return whole;
-  const fs::path target = (fs::weakly_canonical(fs::absolute(path)) / "").parent_path();
-  return fs::weakly_canonical(whole) == target ? whole : target;
-}
-
-JobFolder Submission::folder_in(const fs::path& home) const {
-  check_could_write(home.parent_path());
-  check_could_write(home);
-  if (!dry_run) refuse_if_queued(home);
-  return next_job_folder(home);
-}
-
 int submit_command(Arguments arguments, const World& world) {
   if (world.size() > 1) throw SharedError("submit starts the ranks itself; run it without a launcher", true);
   const SubmitRequest request = read_submit_request(arguments);
   check_setup(request.slurm);
-  const std::optional<Order> order = request.make_job(request, world);
-  if (!order) return exit_status::done;
-  const auto& [job, sweep] = *order;
+  const std::optional<PreparedJob> prepared = request.make_job(request, world);
+  if (!prepared) return exit_status::done;
+  const auto& [job, sweep] = *prepared;
   if (request.dry_run) {
     fmt::print("{}", batch_script(job, job.folder));
     return exit_status::done;

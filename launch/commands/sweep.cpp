@@ -2,8 +2,8 @@
 
 #include "io/runs/run_lock.hpp"
 #include "launch/commands/commands.hpp"
-#include "launch/commands/sweep_listing.hpp"
-#include "launch/commands/train.hpp"
+#include "launch/sweep/listing.hpp"
+#include "launch/train/job.hpp"
 #include "trainer/run/stop_signal.hpp"
 
 namespace heddle {
@@ -91,9 +91,10 @@ void conclude(const SweepFolder& sweep, const Experiment& experiment) {
   fmt::print("{}", results_table(experiment));
   note("wrote {}; heddle report draws the sweep", sweep.results_file().string());
   std::string faults;
-  for (const RunSummary& trial : experiment.runs) {
-    if (trial.is(Status::State::done)) continue;
-    faults += fmt::format("\n  {}, {}: {}", trial.name, trial.state(), trial.status.value_or(Status()).cause);
+  for (const RunSummary& summary : experiment.runs) {
+    if (summary.is(Status::State::done)) continue;
+    faults +=
+        fmt::format("\n  {}, {}: {}", summary.name, summary.state(), summary.status.value_or(Status()).cause);
   }
   if (!faults.empty()) throw Error("not every variant is done:{}", faults);
 }

@@ -1,62 +1,11 @@
-#include "launch/commands/train.hpp"
-
 #include "launch/commands/commands.hpp"
-#include "launch/commands/train_start.hpp"
 #include "launch/experiments/sweep_results.hpp"
-#include "launch/settings/machine.hpp"
-#include "launch/settings/resolve.hpp"
-#include "launch/settings/resuming.hpp"
-#include "parallel/core/threads.hpp"
-#include "parallel/mesh/cpu_affinity.hpp"
-#include "trainer/planning/probe.hpp"
-#include "trainer/run/job_lock.hpp"
+#include "launch/train/job.hpp"
 #include "trainer/run/stop_signal.hpp"
-#include "trainer/run/walltime_guard.hpp"
 
 namespace heddle {
 
 namespace {
-
-/// Ranks on different hosts may find different files under one path.
-void check_ranks_agree(const World& world, const Mixture& mixture, const RunSettings& settings) {
-  const std::vector<std::string> configs = world.everyone().all_gather(to_ini(settings));
-  const std::vector<std::string> data = world.everyone().all_gather(fmt::format(
-      "{} with {} validation tokens", mixture.fingerprint(), mixture.validation_totals().target_tokens));
-  world.together([&] {
-    check_agreement(configs);
-    const auto other =
-        std::ranges::find_if(data, [&](const std::string& seen) { return seen != data.front(); });
-    if (other == data.end()) return;
-    throw InputError("rank 0 has the dataset {}, but rank {} has {}", data.front(), other - data.begin(),
-                     *other);
-  });
-}
-
-/// The plan that parallel.auto takes. Timings differ from start to start, so a run stays with its `earlier`
-/// choice for as long as that suits the ranks.
-ParallelPlan measured_plan(const World& world, const Backend& backend, const RunSettings& settings,
-                           const Environment& environment, const RunSettings& earlier) {
-  std::vector<ParallelPlan> plans;
-  world.together([&] { plans = possible_plans(settings, environment); });
-  const auto same = std::ranges::find_if(plans, [&](const ParallelPlan& one) {
-    return earlier.measured_layout && earlier.machine.device == backend.kind &&
-           one.settings.layout == earlier.layout && one.memory.fits;
-  });
-  if (same != plans.end()) return *same;
-  if (plans.size() == 1) {
-    if (world.leads() && world.size() > 1)
-      note("parallel.auto has no choice: the axes that are set leave one layout");
-    return plans.front();
-  }
-  const Cluster cluster =
-      measure_cluster(world, backend, environment.hardware, settings, environment.workload);
-  const Plan best = ranked(plans, environment.workload, cluster).front();
-  if (world.leads() && best.memory.fits) {
-    note("of {} layouts, the quickest should take {:.3g} s a step: {}", plans.size(), best.time.seconds(),
-         flags_for(best.settings));
-  }
-  return {best.settings, best.memory};
-}
 
 /// A variant may be trained by a job of its own, as each task of a job array does.
 void update_sweep_results(const fs::path& run) {
@@ -69,55 +18,6 @@ void update_sweep_results(const fs::path& run) {
 }
 
 }  // namespace
-
-Ending train_as_requested(const TrainRequest& request, const World& world, double started,
-                          const std::function<void()>& on_begun) {
-  // Open the data, and lock the run. Locking already deletes what killed jobs have left, so check first.
-  std::unique_ptr<Mixture> data;
-  world.together([&] { data = std::make_unique<Mixture>(request.data); });
-  const Cores cores = survey_cores(world.host());
-  const RunFolder folder(request.out);
-  check_outputs(world, request);
-  const JobLock lock(world, folder);
-
-  // Find the checkpoint or model to start from, and inherit its settings.
-  Start start = find_start(world, request, *data);
-  const Overrides overrides = inherited_overrides(world, request, start, world.size());
-
-  // Resolve the settings for this hardware and data.
-  const Backend backend = open_backend(wanted_device(overrides), world);
-  Environment environment{
-      .ranks = world.size(), .threads = cores.threads, .hardware = survey_hardware(world, backend)};
-  RunSettings settings;
-  world.together([&] { settings = resolve(overrides, data.get(), environment); });
-  check_ranks_agree(world, *data, settings);
-  world.set_timeout(settings.machine.timeout);
-  start_threads(settings.machine.threads);
-  warn_of_idle_cores(world, cores, backend);
-
-  // Choose the parallel plan, and check that training can go on from the start with it.
-  ParallelPlan plan;
-  if (settings.measured_layout)
-    plan = measured_plan(world, backend, settings, environment, earlier_config(start).settings());
-  world.together([&] {
-    plan = accept_plan(settings.measured_layout ? plan : unmeasured_plan(settings, environment), environment);
-    adapt_start(start, plan.settings, request, *data, world.leads());
-  });
-  check_ranks_agree(world, *data, plan.settings);
-
-  return train({.world = world,
-                .backend = backend,
-                .data = *data,
-                .folder = folder,
-                .settings = plan.settings,
-                .workload = environment.workload,
-                .settings_text = to_ini(plan.settings),
-                .trace = request.trace,
-                .has_room_for_a_copy = plan.memory.copy > 0,
-                .deadline = deadline_of(started, settings.time_budget),
-                .on_begun = on_begun},
-               std::move(start));
-}
 
 int train_command(Arguments arguments, const World& world) {
   catch_stop_signals();

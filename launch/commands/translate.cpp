@@ -1,7 +1,6 @@
 #include "launch/commands/commands.hpp"
 #include "launch/commands/line_processor.hpp"
-#include "launch/commands/output_path.hpp"
-#include "launch/commands/submit.hpp"
+#include "launch/outputs/output_path.hpp"
 #include "launch/reports/attention_page.hpp"
 
 namespace heddle {

@@ -15,7 +15,7 @@ using State = Status::State;
 
 /// A trial, and what its columns are chosen by.
 struct Reading {
-  RunSummary trial;
+  RunSummary summary;
   Overrides requested;
   Overrides own;
 };
@@ -36,21 +36,21 @@ std::string budget_of(const RunSettings& settings) {
 }
 
 void take_settings(Reading& reading, const ConfigFile& config) {
-  RunSummary& trial = reading.trial;
+  RunSummary& summary = reading.summary;
   RunSettings settings = config.settings();
-  trial.settings = config.completed();
-  reading.requested = ConfigFile{trial.settings, config.chosen}.requested();
-  trial.fraction = settings.data.fraction;
-  trial.seed = settings.train.seed;
-  trial.kind = settings.model.kind;
-  trial.budget = budget_of(settings);
-  if (!is_unset(config.values, "parallel.data")) trial.layout = settings.layout;
-  settings.model.vocabulary = trial.data.vocabulary;
-  if (trial.data.vocabulary > 0) trial.parameters.emplace(settings.model);
+  summary.settings = config.completed();
+  reading.requested = ConfigFile{summary.settings, config.chosen}.requested();
+  summary.fraction = settings.data.fraction;
+  summary.seed = settings.train.seed;
+  summary.kind = settings.model.kind;
+  summary.budget = budget_of(settings);
+  if (!is_unset(config.values, "parallel.data")) summary.layout = settings.layout;
+  settings.model.vocabulary = summary.data.vocabulary;
+  if (summary.data.vocabulary > 0) summary.parameters.emplace(settings.model);
 }
 
 std::string recipe_of(const Reading& reading) {
-  if (reading.requested.empty()) return reading.trial.folder.path();
+  if (reading.requested.empty()) return reading.summary.folder.path();
   Overrides rest = reading.requested;
   std::erase_if(rest, [&](const auto& entry) {
     const bool counts =
@@ -64,14 +64,14 @@ std::string recipe_of(const Reading& reading) {
 }
 
 /// What only a stored model tells.
-void look_into_model(RunSummary& trial) {
-  const RunFolder& run = trial.folder;
+void look_into_model(RunSummary& summary) {
+  const RunFolder& run = summary.folder;
   const std::vector<int64_t> steps = run.steps();
-  const bool has_model = trial.is(State::done) && fs::exists(run.model_file());
-  if (!has_model && (steps.empty() || trial.data.vocabulary > 0)) return;
+  const bool has_model = summary.is(State::done) && fs::exists(run.model_file());
+  if (!has_model && (steps.empty() || summary.data.vocabulary > 0)) return;
   const StoredModel model(has_model ? run.model_file() : run.checkpoint(steps.back()));
-  if (has_model) trial.model_step = model.step();
-  trial.data.vocabulary = config_from_json_text(model.header().settings, model.path()).vocabulary;
+  if (has_model) summary.model_step = model.step();
+  summary.data.vocabulary = config_from_json_text(model.header().settings, model.path()).vocabulary;
 }
 
 History history_of(const RunFolder& run) {
@@ -92,41 +92,41 @@ struct Expectation {
 };
 
 /// The run's own word, unless the sweep or the log knows better.
-std::optional<Status> status_of(const RunSummary& trial, const Expectation& expected,
+std::optional<Status> status_of(const RunSummary& summary, const Expectation& expected,
                                 const ConfigFile& planned) {
-  const RunFolder& run = trial.folder;
-  if (trial.is(State::running) || trial.is(State::diverged)) return trial.status;
+  const RunFolder& run = summary.folder;
+  if (summary.is(State::running) || summary.is(State::diverged)) return summary.status;
   std::error_code absent;
   const bool spoke_last = fs::last_write_time(run.status_file(), absent) > expected.entry.failed_at;
   if (!expected.entry.failure.empty() && !spoke_last) return Status{State::failed, expected.entry.failure};
-  if (!trial.is(State::done)) return trial.status;
-  if (has_blown_up(run, trial.history)) {
+  if (!summary.is(State::done)) return summary.status;
+  if (has_blown_up(run, summary.history)) {
     return Status{State::diverged, "its training loss ended more than a nat above where it had been"};
   }
-  const bool falls_short = !planned.values.empty() && trial.status->cause.empty() &&
-                           planned.settings().train.steps > std::llround(trial.history.total.steps);
-  return falls_short ? Status{State::stopped, "the sweep asks for more steps"} : trial.status;
+  const bool falls_short = !planned.values.empty() && summary.status->cause.empty() &&
+                           planned.settings().train.steps > std::llround(summary.history.total.steps);
+  return falls_short ? Status{State::stopped, "the sweep asks for more steps"} : summary.status;
 }
 
 Reading read_run(const RunFolder& run, const Expectation& expected) {
   const SweepList::Entry& entry = expected.entry;
   Reading reading{{entry.name, run, current_status(run)}, {}, entry.own};
-  RunSummary& trial = reading.trial;
-  trial.data = read_overview(run).value_or(DataOverview{.vocabulary = expected.vocabulary});
-  or_warn([&] { trial.history = history_of(run); });
-  if (!trial.status && trial.history.total.steps > 0) {
-    trial.status = {fs::exists(run.model_file()) ? State::done : State::stopped};
+  RunSummary& summary = reading.summary;
+  summary.data = read_overview(run).value_or(DataOverview{.vocabulary = expected.vocabulary});
+  or_warn([&] { summary.history = history_of(run); });
+  if (!summary.status && summary.history.total.steps > 0) {
+    summary.status = {fs::exists(run.model_file()) ? State::done : State::stopped};
   }
-  or_warn([&] { look_into_model(trial); });
+  or_warn([&] { look_into_model(summary); });
 
   const ConfigFile planned = entry.settings.empty() ? ConfigFile() : from_ini(entry.settings, entry.name);
   if (!planned.values.empty()) take_settings(reading, planned);
   if (fs::is_regular_file(run.config_file())) {
     or_warn([&] { take_settings(reading, read_config(run.config_file())); });
   }
-  trial.settings = over(trial.settings, entry.own);
-  trial.recipe = recipe_of(reading);
-  trial.status = status_of(trial, expected, planned);
+  summary.settings = over(summary.settings, entry.own);
+  summary.recipe = recipe_of(reading);
+  summary.status = status_of(summary, expected, planned);
   return reading;
 }
 
@@ -192,7 +192,7 @@ std::vector<std::string> short_names(std::span<const fs::path> paths) {
 
 Experiment experiment_of(std::string title, std::vector<Reading> readings) {
   Experiment experiment{std::move(title), varied_keys(readings)};
-  for (Reading& reading : readings) experiment.runs.push_back(std::move(reading.trial));
+  for (Reading& reading : readings) experiment.runs.push_back(std::move(reading.summary));
   return experiment;
 }
 
@@ -217,12 +217,12 @@ Experiment read_experiment(std::span<const fs::path> given) {
     const SweepList list = sweep.read();
     for (const SweepList::Entry& entry : list.variants) {
       readings.push_back(read_entry(sweep, list, entry));
-      if (paths.size() > 1) readings.back().trial.name.insert(0, names[i] + '/');
+      if (paths.size() > 1) readings.back().summary.name.insert(0, names[i] + '/');
     }
   }
   for (Reading& reading : readings) {
     // A variant that has yet to begin has its sweep's data.
-    if (paths.size() > 1) reading.trial.recipe += reading.trial.data.fingerprint;
+    if (paths.size() > 1) reading.summary.recipe += reading.summary.data.fingerprint;
   }
   const std::string title =
       paths.size() > 3 ? fmt::format("{} runs", readings.size()) : fmt::format("{}", fmt::join(names, ", "));
@@ -236,7 +236,7 @@ Experiment read_sweep(const SweepFolder& sweep, const SweepList& list) {
 }
 
 RunSummary read_variant(const SweepFolder& sweep, const SweepList& list, size_t index) {
-  return read_entry(sweep, list, list.variants.at(index)).trial;
+  return read_entry(sweep, list, list.variants.at(index)).summary;
 }
 
 }  // namespace heddle

@@ -98,18 +98,18 @@ bool SweepResults::is_current() const {
   return true;
 }
 
-void SweepResults::take(size_t variant, const RunSummary& trial) {
-  lines_[variant] = result_line(trial, varied_);
+void SweepResults::take(size_t variant, const RunSummary& summary) {
+  lines_[variant] = result_line(summary, varied_);
   running_.erase(variant);
-  if (trial.is(Status::State::running)) running_.insert(variant);
+  if (summary.is(Status::State::running)) running_.insert(variant);
 }
 
 bool SweepResults::read_again(size_t variant) {
   const Scores before = lines_.at(variant).scores;
   status_versions_[variant] = status_version(variant);
-  const RunSummary trial = read_variant(sweep_, list_, variant);
-  take(variant, trial);
-  return trial.recipe == before.recipe && trial.seed == before.seed;
+  const RunSummary summary = read_variant(sweep_, list_, variant);
+  take(variant, summary);
+  return summary.recipe == before.recipe && summary.seed == before.seed;
 }
 
 void SweepResults::read_cache() {

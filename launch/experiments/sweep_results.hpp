@@ -29,7 +29,7 @@ class SweepResults {
  private:
   std::string status_version(size_t variant) const;
   bool is_current() const;
-  void take(size_t variant, const RunSummary& trial);
+  void take(size_t variant, const RunSummary& summary);
   /// False if the run's settings have changed, on which the columns depend.
   bool read_again(size_t variant);
   void read_cache();

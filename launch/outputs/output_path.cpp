@@ -1,4 +1,4 @@
-#include "launch/commands/output_path.hpp"
+#include "launch/outputs/output_path.hpp"
 
 #include "io/data/cleaning.hpp"
 #include "io/data/dataset_files.hpp"

@@ -1,7 +1,7 @@
-#include "launch/commands/train_start.hpp"
+#include "launch/train/start.hpp"
 
 #include "io/data/batch_sampler.hpp"
-#include "launch/commands/output_path.hpp"
+#include "launch/outputs/output_path.hpp"
 #include "launch/settings/resuming.hpp"
 #include "model/inference/open_models.hpp"
 #include "trainer/run/validator.hpp"

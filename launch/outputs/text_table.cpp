@@ -1,4 +1,4 @@
-#include "launch/commands/text_table.hpp"
+#include "launch/outputs/text_table.hpp"
 
 #include <unicode/uchar.h>
 

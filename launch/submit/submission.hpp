@@ -1,9 +1,9 @@
-/// The commands that submit can queue. Each checks its arguments against the allocation and writes nothing.
+/// Turns a command into a Slurm job. Each function checks the arguments against the allocation, and writes
+/// nothing.
 #pragma once
 
-#include "launch/commands/inference_options.hpp"
-#include "launch/commands/sweep_request.hpp"
 #include "launch/slurm/batch_script.hpp"
+#include "launch/sweep/request.hpp"
 
 namespace heddle {
 
@@ -12,19 +12,20 @@ struct Submission {
   SlurmSettings slurm;
   bool dry_run = false;
 
-  /// The job's folder among those in `home`. Refuses a home that cannot be written to, or has a job queued.
-  JobFolder folder_in(const fs::path& home) const;
+  /// The job's folder among those in `submissions`. Refuses a folder that cannot be written to, or has a job
+  /// queued.
+  JobFolder folder_in(const fs::path& submissions) const;
 };
 
-struct Order {
+/// A job that is checked and ready to be queued.
+struct PreparedJob {
   Job job;
   std::optional<CheckedSweep> sweep;  ///< that the job is the array of
 };
 
 /// None if there is nothing left to do.
-std::optional<Order> training_order(const Submission& submission, const World& world);
-std::optional<Order> sweep_order(const Submission& submission, const World& world);
-Order decoding_order(const InferenceOptions& options, const Submission& submission, const World& world);
+std::optional<PreparedJob> prepare_training(const Submission& submission, const World& world);
+std::optional<PreparedJob> prepare_sweep(const Submission& submission, const World& world);
 
 /// Refuses what the job would, as far as that can be told without its nodes.
 ParallelPlan plan_for_slurm(const SlurmSettings& slurm, const Overrides& overrides, Mixture& data);
@@ -32,12 +33,6 @@ void warn_of_waste(const SlurmSettings& slurm, const MachineSettings& machine);
 
 /// The submission's arguments are train's, and `settings` is what they resolve to.
 Job training_job(const Submission& submission, const TrainRequest& request, const RunSettings& settings);
-
-/// Each checks the arguments of its command.
-InferenceOptions read_translate(Arguments arguments, int ranks);
-InferenceOptions read_generate(Arguments arguments, int ranks);
-InferenceOptions read_fill(Arguments arguments, int ranks);
-InferenceOptions read_embed(Arguments arguments, int ranks);
 
 /// A flag with the word that follows it. Either may be empty.
 struct Argument {

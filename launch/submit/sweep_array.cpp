@@ -1,4 +1,4 @@
-#include "launch/commands/submit.hpp"
+#include "launch/submit/submission.hpp"
 
 namespace heddle {
 
@@ -28,7 +28,7 @@ void provide_for_all(SlurmSettings& slurm, const CheckedSweep& sweep) {
 
 }  // namespace
 
-std::optional<Order> sweep_order(const Submission& submission, const World& world) {
+std::optional<PreparedJob> prepare_sweep(const Submission& submission, const World& world) {
   SlurmSettings slurm = submission.slurm;
   const SweepRequest request = read_sweep_request(submission.arguments);
   if (request.dry_run) {
@@ -62,7 +62,7 @@ std::optional<Order> sweep_order(const Submission& submission, const World& worl
     return std::nullopt;
   }
   array.folder = submission.folder_in(sweep.submissions());
-  return Order{array, checked};
+  return PreparedJob{array, checked};
 }
 
 }  // namespace heddle

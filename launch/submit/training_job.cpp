@@ -1,8 +1,8 @@
 #include "io/runs/status.hpp"
-#include "launch/commands/submit.hpp"
-#include "launch/commands/train_start.hpp"
 #include "launch/settings/machine.hpp"
 #include "launch/settings/resolve.hpp"
+#include "launch/submit/submission.hpp"
+#include "launch/train/start.hpp"
 
 namespace heddle {
 
@@ -85,7 +85,7 @@ Job training_job(const Submission& submission, const TrainRequest& request, cons
           .run = run.path()};
 }
 
-std::optional<Order> training_order(const Submission& submission, const World& world) {
+std::optional<PreparedJob> prepare_training(const Submission& submission, const World& world) {
   SlurmSettings slurm = submission.slurm;
   const TrainRequest request = read_train_request(submission.arguments);
   const RunFolder run(whole_path(request.out));
@@ -101,7 +101,7 @@ std::optional<Order> training_order(const Submission& submission, const World& w
   }
   slurm.provide(settings.machine.threads, settings.machine.device == DeviceKind::cuda);
   warn_of_waste(slurm, settings.machine);
-  return Order{training_job({submission.arguments, slurm, submission.dry_run}, request, settings)};
+  return PreparedJob{training_job({submission.arguments, slurm, submission.dry_run}, request, settings)};
 }
 
 }  // namespace heddle

@@ -1,7 +1,7 @@
-/// A job's work on one run, for `train` and for each variant of a sweep.
+/// The steps from a request to the training loop, for `train` and for each variant of a sweep.
 #pragma once
 
-#include "launch/commands/train_request.hpp"
+#include "launch/train/request.hpp"
 #include "trainer/run/run.hpp"
 
 namespace heddle {

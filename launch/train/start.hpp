@@ -1,8 +1,8 @@
 /// What a request to train starts from, and what that means for its settings. It changes no file.
 #pragma once
 
-#include "launch/commands/train_origin.hpp"
 #include "launch/settings/config_file.hpp"
+#include "launch/train/origin.hpp"
 
 namespace heddle {
 

@@ -1,4 +1,4 @@
-#include "launch/commands/train_origin.hpp"
+#include "launch/train/origin.hpp"
 
 #include <fmt/ranges.h>
 

@@ -1,4 +1,4 @@
-#include "launch/commands/target_cluster.hpp"
+#include "launch/settings/target_cluster.hpp"
 
 #include "launch/settings/machine.hpp"
 #include "model/backend/gpus.hpp"

@@ -1,12 +1,12 @@
-#include "launch/commands/sweep_request.hpp"
+#include "launch/sweep/request.hpp"
 
 #include <fmt/ranges.h>
 
-#include "launch/commands/output_path.hpp"
-#include "launch/commands/train_start.hpp"
 #include "launch/experiments/experiment.hpp"
+#include "launch/outputs/output_path.hpp"
 #include "launch/settings/machine.hpp"
 #include "launch/settings/resuming.hpp"
+#include "launch/train/start.hpp"
 
 namespace heddle {
 

@@ -1,10 +1,10 @@
 /// What `heddle sweep` is asked to do, and the check of every variant that comes before any starts.
 #pragma once
 
-#include "launch/commands/target_cluster.hpp"
-#include "launch/commands/train_request.hpp"
 #include "launch/experiments/sweep_results.hpp"
 #include "launch/experiments/variants.hpp"
+#include "launch/settings/target_cluster.hpp"
+#include "launch/train/request.hpp"
 
 namespace heddle {
 

@@ -1,8 +1,8 @@
 /// What `heddle sweep` prints: its variants before they are trained, and after.
 #pragma once
 
-#include "launch/commands/sweep_request.hpp"
 #include "launch/reports/run_summary.hpp"
+#include "launch/sweep/request.hpp"
 
 namespace heddle {
 

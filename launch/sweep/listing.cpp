@@ -1,37 +1,37 @@
-#include "launch/commands/sweep_listing.hpp"
+#include "launch/sweep/listing.hpp"
 
 #include <fmt/ranges.h>
 
-#include "launch/commands/text_table.hpp"
+#include "launch/outputs/text_table.hpp"
 #include "trainer/run/progress_line.hpp"
 
 namespace heddle {
 
 namespace {
 
-std::string table_of_runs(const RunList& trials) {
-  const std::set<std::string> tokenizers = tokenizers_of(trials);
+std::string table_of_runs(const RunList& runs) {
+  const std::set<std::string> tokenizers = tokenizers_of(runs);
   std::vector<Cells> rows{{"name", "parameters", "steps", "time", "valid_nll"}};
   for (const std::string& tokenizer : tokenizers) rows.front().push_back(bleu_heading(tokenizer));
   rows.front().emplace_back("status");
-  for (const RunSummary* trial : trials) {
-    const TrainingCost& spent = trial->history.total;
+  for (const RunSummary* summary : runs) {
+    const TrainingCost& spent = summary->history.total;
     Cells& row = rows.emplace_back(
-        Cells{trial->name, trial->parameters ? std::to_string(trial->parameters->all()) : "-",
-              rounded(spent.steps, 0), duration(spent.seconds), rounded(trial->best_nll(), 4)});
-    for (const std::string& tokenizer : tokenizers) row.push_back(rounded(bleu_by(*trial, tokenizer), 2));
-    row.push_back(trial->state());
+        Cells{summary->name, summary->parameters ? std::to_string(summary->parameters->all()) : "-",
+              rounded(spent.steps, 0), duration(spent.seconds), rounded(summary->best_nll(), 4)});
+    for (const std::string& tokenizer : tokenizers) row.push_back(rounded(bleu_by(*summary, tokenizer), 2));
+    row.push_back(summary->state());
   }
   return aligned(rows);
 }
 
 /// Empty if no recipe has two seeds.
-std::string table_of_seeds(const RunList& trials) {
-  const std::set<std::string> tokenizers = tokenizers_of(trials);
+std::string table_of_seeds(const RunList& runs) {
+  const std::set<std::string> tokenizers = tokenizers_of(runs);
   std::vector<Cells> rows{{"mean and standard deviation", "valid_nll"}};
   for (const std::string& tokenizer : tokenizers) rows.front().push_back(bleu_heading(tokenizer));
   rows.front().emplace_back("seeds");
-  for (const SeedGroup& seeds : by_recipe(trials)) {
+  for (const SeedGroup& seeds : by_recipe(runs)) {
     if (seeds.runs.size() < 2) continue;
     const SeedMeans means = seeds.means();
     Cells& row = rows.emplace_back(Cells{seeds.name(), rounded(means.nll, 4)});
@@ -75,9 +75,9 @@ std::string forecast_table(const CheckedSweep& sweep, const std::map<std::string
 
 std::string results_table(const Experiment& experiment) {
   std::vector<std::string> tables;
-  for (const auto& [objective, trials] : by_objective(experiment.runs)) {
-    tables.push_back((objective.empty() ? "" : "objective: " + objective + '\n') + table_of_runs(trials));
-    if (std::string means = table_of_seeds(trials); !means.empty()) tables.push_back(std::move(means));
+  for (const auto& [objective, runs] : by_objective(experiment.runs)) {
+    tables.push_back((objective.empty() ? "" : "objective: " + objective + '\n') + table_of_runs(runs));
+    if (std::string means = table_of_seeds(runs); !means.empty()) tables.push_back(std::move(means));
   }
   return fmt::format("{}", fmt::join(tables, "\n"));
 }

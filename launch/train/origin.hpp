@@ -1,7 +1,7 @@
 /// The run or model that --from or --init names, and how a run remembers it.
 #pragma once
 
-#include "launch/commands/train_request.hpp"
+#include "launch/train/request.hpp"
 #include "trainer/run/run.hpp"
 
 namespace heddle {

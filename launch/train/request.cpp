@@ -1,4 +1,4 @@
-#include "launch/commands/train_request.hpp"
+#include "launch/train/request.hpp"
 
 #include "io/runs/data_paths.hpp"
 #include "launch/settings/config_file.hpp"

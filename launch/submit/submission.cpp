@@ -1,0 +1,51 @@
+#include "launch/submit/submission.hpp"
+
+#include <unistd.h>
+
+#include <cstring>
+
+#include "launch/slurm/queue.hpp"
+
+namespace heddle {
+
+std::vector<Argument> paired(Arguments arguments) {
+  std::vector<Argument> pairs;
+  for (const std::string& word : arguments) {
+    if (word.starts_with("--")) {
+      const size_t equals = word.find('=');
+      pairs.push_back({word.substr(0, equals), equals == std::string::npos ? "" : word.substr(equals + 1)});
+    } else if (!pairs.empty() && pairs.back().value.empty()) {
+      pairs.back().value = word;
+    } else {
+      pairs.push_back({"", word});
+    }
+  }
+  return pairs;
+}
+
+std::vector<std::string> words_of(const std::string& command, std::span<const Argument> arguments) {
+  std::vector<std::string> words{command};
+  for (const auto& [flag, value] : arguments) words.insert(words.end(), {flag, value});
+  std::erase(words, "");
+  return words;
+}
+
+fs::path whole_path(const fs::path& path) {
+  fs::path whole = full_path(path);
+  // Links stay as typed, since their targets may have other names on other hosts. But link/.. is not the
+  // link's folder.
+  if (std::ranges::count(path, "..") == 0) return whole;
+  const fs::path target = (fs::weakly_canonical(fs::absolute(path)) / "").parent_path();
+  return fs::weakly_canonical(whole) == target ? whole : target;
+}
+
+JobFolder Submission::folder_in(const fs::path& submissions) const {
+  for (const fs::path& folder : {submissions.parent_path(), submissions}) {
+    if (access((nearest_existing(folder) / ".").c_str(), W_OK | X_OK) != 0)
+      throw InputError("cannot write to the folder {}: {}", folder.string(), std::strerror(errno));
+  }
+  if (!dry_run) refuse_if_queued(submissions);
+  return next_job_folder(submissions);
+}
+
+}  // namespace heddle
