@@ -13,7 +13,7 @@ namespace {
 
 using State = Status::State;
 
-/// A trial, and what its columns are chosen by.
+/// A run, and what its columns are chosen by.
 struct Reading {
   RunSummary summary;
   Overrides requested;

@@ -6,7 +6,7 @@
 namespace heddle {
 
 double steps_within(Budget budget, const RunSettings& settings, const Workload& workload,
-                    const std::vector<DataSource>& supplies) {
+                    const std::vector<DataSource>& sources) {
   constexpr int64_t counted_tokens = 1'000'000;
   const ModelFlops flops(settings.model);
   const double allowed = budget.tokens + budget.flops;
@@ -16,12 +16,12 @@ double steps_within(Budget budget, const RunSettings& settings, const Workload& 
 
   double steps = 0;
   double spent = 0;
-  if (supplies.empty()) {
+  if (sources.empty()) {
     const double target = workload.target_tokens;
     steps = target / static_cast<double>(settings.train.batch_tokens);
     spent = cost_of(target * workload.source_share, target);
   } else {
-    BatchSampler batches(supplies, {}, settings.train.batch_tokens, settings.train.seed);
+    BatchSampler batches(sources, {}, settings.train.batch_tokens, settings.train.seed);
     for (int64_t tokens = 0; spent < allowed && tokens < counted_tokens; ++steps) {
       const GlobalBatch draw = batches.next();
       for (const Pair& pair : draw.pairs) {

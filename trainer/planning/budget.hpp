@@ -7,9 +7,9 @@
 namespace heddle {
 
 /// The steps after which the run has come nearest to its budget, and at least one. Up to a million tokens
-/// the run's own batches are counted, and the later ones are taken to be like those. Without supplies, each
+/// the run's own batches are counted, and the later ones are taken to be like those. Without sources, each
 /// batch is taken to be full of the workload's mean sentence.
 double steps_within(Budget budget, const RunSettings& settings, const Workload& workload,
-                    const std::vector<DataSource>& supplies);
+                    const std::vector<DataSource>& sources);
 
 }  // namespace heddle
