@@ -1,6 +1,7 @@
 /// The cluster that a forecast is for: one of preset GPUs, or one of nodes like this job's.
 #pragma once
 
+#include "launch/options/command_line.hpp"
 #include "launch/settings/resolve.hpp"
 
 namespace heddle {

@@ -88,11 +88,11 @@ TEST_F(AverageCommand, RefusesAnotherShapeButNotAnotherDropout) {
     return scratch_ / name;
   };
   const fs::path plain = stored_with("plain", json::object());
-  EXPECT_THAT(heddle({"average", plain, stored_with("gelu", {{"activation", "gelu"}}), "--out",
-                      scratch_ / "mean.h5"}),
+  EXPECT_THAT(run_heddle({"average", plain, stored_with("gelu", {{"activation", "gelu"}}), "--out",
+                          scratch_ / "mean.h5"}),
               Exits(2, "differ in the setting model.activation"));
-  EXPECT_THAT(heddle({"average", plain, stored_with("alike", {{"dropout", 0.5}, {"max_positions", 9}}),
-                      "--out", scratch_ / "mean.h5"}),
+  EXPECT_THAT(run_heddle({"average", plain, stored_with("alike", {{"dropout", 0.5}, {"max_positions", 9}}),
+                          "--out", scratch_ / "mean.h5"}),
               Exits(0));
 }
 
