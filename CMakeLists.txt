@@ -48,11 +48,11 @@ subject(model/core        USES model/kernels parallel/data parallel/tensor LINKS
 subject(model/layers      USES model/core)
 subject(model/heads       USES model/layers)
 subject(model/blocks      USES model/heads)
-subject(model/inference   USES model/blocks model/backend io/scoring io/runs io/data)
+subject(model/inference   USES model/blocks model/backend io/runs io/data)
 subject(model/exchange    USES model/inference)
 
 subject(trainer/optim    USES model/blocks io/models)
-subject(trainer/step     USES trainer/optim model/inference parallel/pipeline io/runs)
+subject(trainer/step     USES trainer/optim model/inference parallel/pipeline io/scoring)
 subject(trainer/run      USES trainer/step)
 subject(trainer/planning USES trainer/step)
 

@@ -2,7 +2,7 @@
 #include <sstream>
 
 #include "model/backend/backend.hpp"
-#include "model/inference/evaluation.hpp"
+#include "model/inference/model.hpp"
 #include "tests/ranks/world.hpp"
 #include "tests/support/small_run.hpp"
 
@@ -95,18 +95,6 @@ TEST_P(SixRanks, ScoreAsTheWholeModelDoes) {
   const std::vector<double> expected = whole.model(1000).score(sentences, sentences);
   EXPECT_THAT(found, testing::Pointwise(testing::DoubleNear(1e-4), expected));
   EXPECT_THAT(found, testing::Each(testing::Lt(-1)));
-}
-
-TEST_P(SixRanks, GiveTheirOwnTranslationsAChrfOf100) {
-  const TranslateSettings settings{.search = {.beam = 2}, .extra_length = 2};
-  std::vector<TextPair> text;
-  Words references;
-  for (const TranslatedLine& line : whole.model().translate(lines, settings)) {
-    text.push_back({lines[text.size()], references.emplace_back(line.best.front().text)});
-  }
-  const Evaluation evaluation = evaluate(placed.model(), text, settings);
-  EXPECT_EQ(evaluation.translations, references);
-  EXPECT_DOUBLE_EQ(evaluation.chrf, 100);
 }
 
 TEST_P(SixRanks, FailTogetherIfOneOfThemHasDiverged) {

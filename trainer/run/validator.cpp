@@ -1,10 +1,12 @@
 #include "trainer/run/validator.hpp"
 
+#include "io/scoring/bleu.hpp"
+#include "io/scoring/chrf.hpp"
 #include "io/scoring/language.hpp"
 #include "io/scoring/tokenizer.hpp"
 #include "io/storage/checksum.hpp"
 #include "io/text/unicode.hpp"
-#include "model/inference/evaluation.hpp"
+#include "model/inference/model.hpp"
 #include "trainer/run/objective.hpp"
 
 namespace heddle {
@@ -52,18 +54,24 @@ std::vector<ValidationScores> Validator::validate(Trainer& trainer) const {
     if (!mixed_objective_.empty())
       scores.objective = objective_of(settings_.model.kind, set.has_sources, !set.has_sources);
     if (!settings_.valid_bleu || !set.has_sources || !std::isfinite(scores.nll)) continue;
-    const ModelView model = trainer.view(vocabulary_, trained_on_);
+    const ModelView view = trainer.view(vocabulary_, trained_on_);
+    const std::vector<TranslatedLine> translated =
+        Model({view}, search_tokens(settings_))
+            .translate(side_of(set, &TextPair::source), {.search = {.beam = settings_.valid_beam}});
+    // Both sides are compared in NFC, the only form that a model learns to write.
+    std::string text;
+    Lines hypotheses;
+    std::array<Lines, 1> references;
+    for (size_t i = 0; i < translated.size(); ++i) {
+      text += translated[i].best.front().text + '\n';
+      hypotheses.push_back(composed(translated[i].best.front().text));
+      references.front().push_back(composed(set.text[i].target));
+    }
     const Tokenizer tokenizer = tokenizer_of(set, settings_);
-    const Evaluation found = evaluate(Model({model}, search_tokens(settings_)), set.text,
-                                      {.search = {.beam = settings_.valid_beam}}, tokenizer);
     scores.tokenizer = name_of(tokenizer);
-    scores.bleu = found.bleu;
-    scores.chrf = found.chrf;
-    model.world.on_leader([&] {
-      std::string text;
-      for (const std::string& line : found.translations) text += line + '\n';
-      folder_.write_translations(trainer.progress().step, scores.set, text);
-    });
+    scores.bleu = corpus_bleu(hypotheses, references, {tokenizer}).score;
+    scores.chrf = corpus_chrf(hypotheses, references);
+    view.world.on_leader([&] { folder_.write_translations(trainer.progress().step, scores.set, text); });
   }
   return all;
 }
