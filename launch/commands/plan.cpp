@@ -59,8 +59,9 @@ int plan_command(Arguments arguments, const World& world) {
   });
   PlanReport report{target.cluster(settings, environment), target.basis(environment.hardware),
                     environment.workload};
-  world.on_leader(
-      [&] { report.plans = ranked(possible_plans(settings, environment), report.workload, report.cluster); });
+  world.on_leader([&] {
+    report.plans = rank_plans(possible_plans(settings, environment), report.workload, report.cluster);
+  });
   if (world.leads()) fmt::print("{}", request.json ? report.json() : report.table());
   return exit_status::done;
 }

@@ -12,11 +12,11 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-std::string shown(const Plan& plan, const std::string& key) {
+std::string setting_text(const TimedPlan& plan, const std::string& key) {
   return find_setting(key).show({plan.settings});
 }
 
-double seconds_to_finish(const Plan& plan) {
+double seconds_to_finish(const TimedPlan& plan) {
   return plan.time.seconds() * static_cast<double>(plan.settings.train.steps);
 }
 
@@ -24,7 +24,7 @@ Json describe(const Link& link) {
   return {{"latency", link.latency}, {"bytes_per_second", link.bytes_per_second}};
 }
 
-Json describe(const Plan& plan) {
+Json describe(const TimedPlan& plan) {
   const RunSettings& run = plan.settings;
   const Traffic& traffic = plan.time.traffic;
   return {{"data", run.layout.data},
@@ -34,7 +34,7 @@ Json describe(const Plan& plan) {
           {"seconds_per_step", plan.time.seconds()},
           {"fits", plan.memory.fits},
           {"checkpoint_copy_bytes", plan.memory.copy},
-          {"schedule", shown(plan, "parallel.schedule")},
+          {"schedule", setting_text(plan, "parallel.schedule")},
           {"micro_batch_tokens", run.train.micro_batch_tokens},
           {"recompute", run.train.recompute},
           {"bubble", plan.time.bubble},
@@ -45,20 +45,20 @@ Json describe(const Plan& plan) {
           {"seconds_to_finish", seconds_to_finish(plan)}};
 }
 
-std::string saves_of(const Plan& plan) {
+std::string describe_saves(const TimedPlan& plan) {
   if (plan.memory.copy == 0) return "training waits for them, on the best layout";
   return fmt::format("in the background, from a copy of {:.2f} GB on a rank's host, on the best layout",
                      gigabytes(plan.memory.copy));
 }
 
-std::string row(const Plan& plan) {
+std::string row(const TimedPlan& plan) {
   const RunSettings& run = plan.settings;
   const auto [data, pipeline, tensor] = run.layout;
   const Traffic& traffic = plan.time.traffic;
   return fmt::format(
       "{:>5} {:>8} {:>6}  {:<11} {:>11} {:>9} {:>7.2f} {:>8.3g} {:>5.0f}% {:>6.2f} {:>8.2f} {:>6.2f} "
       "{:>9}{}\n",
-      data, pipeline, tensor, pipeline > 1 ? shown(plan, "parallel.schedule") : "-",
+      data, pipeline, tensor, pipeline > 1 ? setting_text(plan, "parallel.schedule") : "-",
       run.train.micro_batch_tokens, run.train.recompute ? "yes" : "no", gigabytes(plan.memory.peak),
       plan.time.seconds(), 100 * plan.time.bubble, gigabytes(traffic.data), gigabytes(traffic.pipeline),
       gigabytes(traffic.tensor), duration(seconds_to_finish(plan)),
@@ -78,15 +78,15 @@ std::string PlanReport::json() const {
                    {"basis", basis},
                    {"ranks_per_node", cluster.hardware.ranks_per_host},
                    {"bytes_per_rank", cluster.hardware.bytes_per_rank},
-                   {"flops_per_second", cluster.rates.flops_per_second},
+                   {"flops_per_second", cluster.throughput.flops_per_second},
                    {"within_node", describe(cluster.within_host)},
                    {"between_nodes", describe(cluster.between_hosts)}}}};
-  for (const Plan& plan : plans) report["layouts"].push_back(describe(plan));
+  for (const TimedPlan& plan : plans) report["layouts"].push_back(describe(plan));
   return report.dump() + '\n';
 }
 
 std::string PlanReport::table() const {
-  const Plan& best = plans.front();
+  const TimedPlan& best = plans.front();
   const RunSettings& run = best.settings;
   const Hardware& hardware = cluster.hardware;
   std::string text = fmt::format(
@@ -100,15 +100,15 @@ std::string PlanReport::table() const {
       "                                                       memory     step           GB sent in a step\n"
       " data pipeline tensor  schedule    micro-batch recompute    GB  seconds bubble   data pipeline tensor "
       "to finish\n",
-      parameter_count(run.model), shown(best, "train.precision"), run.train.steps, run.train.batch_tokens,
-      workload.target_tokens, run.layout.ranks(), hardware.name, hardware.ranks_per_host,
-      gigabytes(hardware.bytes_per_rank), cluster.rates.flops_per_second * 1e-12,
-      gigabytes(cluster.within_host.bytes_per_second),
+      parameter_count(run.model), setting_text(best, "train.precision"), run.train.steps,
+      run.train.batch_tokens, workload.target_tokens, run.layout.ranks(), hardware.name,
+      hardware.ranks_per_host, gigabytes(hardware.bytes_per_rank),
+      cluster.throughput.flops_per_second * 1e-12, gigabytes(cluster.within_host.bytes_per_second),
       run.layout.ranks() > hardware.ranks_per_host
           ? fmt::format(", and {:.3g} GB/s between nodes", gigabytes(cluster.between_hosts.bytes_per_second))
           : "",
-      basis, gigabytes(disk_bytes(run)), saves_of(best));
-  for (const Plan& plan : plans) text += row(plan);
+      basis, gigabytes(disk_bytes(run)), describe_saves(best));
+  for (const TimedPlan& plan : plans) text += row(plan);
   if (best.time.reading_seconds > best.time.working_seconds) {
     text += "\nReading each batch takes longer than computing it, so fewer ranks may do as well.";
   }

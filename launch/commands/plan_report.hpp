@@ -7,9 +7,9 @@ namespace heddle {
 
 struct PlanReport {
   Cluster cluster;
-  std::string basis;  ///< where the cluster's rates come from
+  std::string basis;  ///< where the cluster's throughput comes from
   Workload workload;
-  std::vector<Plan> plans;  ///< at least one, the best first
+  std::vector<TimedPlan> plans;  ///< at least one, the best first
 
   std::string json() const;
   std::string table() const;

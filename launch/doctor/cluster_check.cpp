@@ -103,7 +103,7 @@ class CollectiveBenchmark {
       wrong += std::abs(found[i] / static_cast<float>(expected(i)) - 1) < 1e-3 ? 0 : 1;
     device_.zero(send_buffer_);
     return {name, stopwatch_.seconds(0.02, [&] { call(group_->size()); }), send_buffer_.bytes(),
-            stopwatch_.seconds(0.1, [&] { call(count_); }), largest(everyone_, wrong) == 0};
+            stopwatch_.seconds(0.1, [&] { call(count_); }), max_over(everyone_, wrong) == 0};
   }
 
   const Communicator& everyone_;

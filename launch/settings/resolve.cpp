@@ -5,7 +5,6 @@
 #include "io/data/data_loader.hpp"
 #include "launch/settings/machine.hpp"
 #include "model/blocks/model_chunk.hpp"
-#include "trainer/planning/advice.hpp"
 #include "trainer/planning/budget.hpp"
 #include "trainer/planning/probe.hpp"
 
@@ -221,8 +220,8 @@ ParallelPlan unmeasured_plan(const RunSettings& settings, const Environment& env
   if (!settings.fitted_layout && !settings.measured_layout) return given_plan(settings, environment);
   const std::vector<ParallelPlan> plans = possible_plans(settings, environment);
   if (plans.size() == 1) return plans.front();
-  const Plan best =
-      ranked(plans, environment.workload, typical_cluster(environment.hardware, settings)).front();
+  const TimedPlan best =
+      rank_plans(plans, environment.workload, typical_cluster(environment.hardware, settings)).front();
   return {best.settings, best.memory};
 }
 

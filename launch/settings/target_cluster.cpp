@@ -79,7 +79,7 @@ Cluster TargetCluster::cluster(const RunSettings& settings, const Environment& e
   const Hardware& hardware = environment.hardware;
   const Link network = network_of(options_, hardware.ranks_per_host);
   if (!options_.gpu.empty()) {
-    return {hardware, rates_of(gpu_of(options_), settings.train.precision), link_of(gpu_of(options_)),
+    return {hardware, throughput_of(gpu_of(options_), settings.train.precision), link_of(gpu_of(options_)),
             network};
   }
   start_threads(settings.machine.threads);
@@ -89,7 +89,7 @@ Cluster TargetCluster::cluster(const RunSettings& settings, const Environment& e
     return std::max(1.0, 1.0 * on_node * settings.machine.threads / cores_);
   };
   if (hardware.device == DeviceKind::cpu) {
-    cluster.rates = cluster.rates.slower(crowding(hardware.ranks_per_host) / crowding(ranks_here_));
+    cluster.throughput = cluster.throughput.slower(crowding(hardware.ranks_per_host) / crowding(ranks_here_));
   }
   if (!options_.network.empty()) cluster.between_hosts = network;
   return cluster;
@@ -97,7 +97,7 @@ Cluster TargetCluster::cluster(const RunSettings& settings, const Environment& e
 
 std::string TargetCluster::basis(const Hardware& hardware) const {
   if (!options_.gpu.empty()) return "data sheets; nothing is measured";
-  std::string basis = "the rates are measured";
+  std::string basis = "the throughput is measured";
   if (hardware.ranks_per_host > 1) {
     basis += ranks_here_ > 1 ? "; so is the link within a node" : "; the link within a node is a guess";
   }

@@ -47,7 +47,7 @@ ParallelPlan measured_plan(const World& world, const Backend& backend, const Run
   }
   const Cluster cluster =
       measure_cluster(world, backend, environment.hardware, settings, environment.workload);
-  const Plan best = ranked(plans, environment.workload, cluster).front();
+  const TimedPlan best = rank_plans(plans, environment.workload, cluster).front();
   if (world.leads() && best.memory.fits) {
     note("of {} layouts, the quickest should take {:.3g} s a step: {}", plans.size(), best.time.seconds(),
          flags_for(best.settings));

@@ -1,4 +1,4 @@
-/// The model as one chain of blocks: the embeddings, the encoder's layers, the decoder's layers, the loss.
+/// The model as one list of blocks: the embeddings, the encoder's layers, the decoder's layers, the loss.
 #pragma once
 
 #include "model/core/batch.hpp"
@@ -11,7 +11,7 @@ int64_t block_count(const ModelConfig& config);
 /// The block that is a stack's first layer.
 int64_t first_block(const ModelConfig& config, Side side);
 
-/// The layers of one stack that a run of blocks holds.
+/// The layers of one stack that a range of blocks holds.
 Range layers_in(Range blocks, const ModelConfig& config, Side side);
 
 /// Such as "embedding", "decoder/2" or "loss".

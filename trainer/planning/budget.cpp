@@ -23,11 +23,11 @@ double steps_within(Budget budget, const RunSettings& settings, const Workload& 
   } else {
     BatchSampler batches(sources, {}, settings.train.batch_tokens, settings.train.seed);
     for (int64_t tokens = 0; spent < allowed && tokens < counted_tokens; ++steps) {
-      const GlobalBatch draw = batches.next();
-      for (const Pair& pair : draw.pairs) {
+      const GlobalBatch batch = batches.next();
+      for (const Pair& pair : batch.pairs) {
         spent += cost_of(static_cast<double>(pair.source.size()), static_cast<double>(pair.target.size()));
       }
-      tokens += draw.ids->target_tokens();
+      tokens += batch.ids->target_tokens();
     }
   }
   return std::max(1.0, std::round(steps * allowed / spent));

@@ -6,9 +6,9 @@
 
 namespace heddle {
 
-/// The steps after which the run has come nearest to its budget, and at least one. Up to a million tokens
-/// the run's own batches are counted, and the later ones are taken to be like those. Without sources, each
-/// batch is taken to be full of the workload's mean sentence.
+/// The steps after which the run has come nearest to its budget, and at least one. Up to a million tokens the
+/// run's own batches are counted, and the later ones are taken to be like those. Without data, each batch is
+/// taken to be full of the workload's mean sentence.
 double steps_within(Budget budget, const RunSettings& settings, const Workload& workload,
                     const std::vector<DataSource>& sources);
 

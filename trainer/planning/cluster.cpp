@@ -36,7 +36,7 @@ Hardware hardware_of(const std::string& name, const GpuPreset& gpu, int ranks_pe
   return {name, DeviceKind::cuda, gpu_preferences(bytes, gpu.multiprocessors), ranks_per_host, bytes};
 }
 
-Rates rates_of(const GpuPreset& gpu, DType precision) {
+Throughput throughput_of(const GpuPreset& gpu, DType precision) {
   const double teraflops = precision == DType::bf16 ? gpu.bf16_teraflops : gpu.fp32_teraflops;
   const double bandwidth = share_of_bandwidth * gpu.terabytes_per_second * 1e12;
   return {share_of_flops * teraflops * 1e12, bandwidth, seconds_per_gpu_kernel, bandwidth};

@@ -1,4 +1,4 @@
-/// A cluster as far as a forecast needs it, and presets for common GPUs and networks.
+/// The hardware, throughput and links that a forecast needs, and presets for common GPUs and networks.
 #pragma once
 
 #include "model/backend/backend.hpp"
@@ -16,43 +16,43 @@ struct Link {
   }
 };
 
-/// What one rank achieves in the run's precision.
-struct Rates {
+/// One rank's throughput in the run's precision.
+struct Throughput {
   double flops_per_second;
   double bytes_per_second;  ///< for activations, which a CPU finds in its caches
   double seconds_per_kernel;
   double streamed_bytes_per_second;  ///< for what no cache holds
-  double unevenness = 0;  ///< the share by which the slower of two ranks trails their mean over a sub-layer
+  double jitter = 0;                 ///< how much the slower of two ranks trails their mean in a sub-layer
 
   double seconds(const Work& work) const {
     return work.flops / flops_per_second + work.bytes / bytes_per_second + work.kernels * seconds_per_kernel;
   }
 
-  Rates slower(double times) const {
+  Throughput slower(double times) const {
     return {flops_per_second / times, bytes_per_second / times, seconds_per_kernel * times,
-            streamed_bytes_per_second / times, unevenness};
+            streamed_bytes_per_second / times, jitter};
   }
 };
 
-/// What follows from the hardware with nothing timed. Whether a run fits, and how, depends on this alone.
+/// What is known of the hardware without timing it. Whether a run fits, and how, depends on this alone.
 struct Hardware {
   std::string name;
   DeviceKind device;
   Preferences preferences;
   int ranks_per_host;
   int64_t bytes_per_rank;
-  int ranks_per_memory = 1;  ///< so many neighbours draw on one memory, and one may take what another leaves
+  int ranks_per_memory = 1;                      ///< so many neighbouring ranks share one memory
   int64_t host_bytes_per_rank = bytes_per_rank;  ///< beside a GPU
 };
 
 struct Cluster {
   Hardware hardware;
-  Rates rates;
+  Throughput throughput;
   Link within_host;
   Link between_hosts;
 };
 
-/// From a maker's data sheet: dense products, and one direction of a link.
+/// From a maker's data sheet: dense GEMMs, and one direction of a link.
 struct GpuPreset {
   double gigabytes;
   double bf16_teraflops;
@@ -77,7 +77,7 @@ inline std::string usual_network(DeviceKind device) {
 }
 
 Hardware hardware_of(const std::string& name, const GpuPreset& gpu, int ranks_per_host);
-Rates rates_of(const GpuPreset& gpu, DType precision);
+Throughput throughput_of(const GpuPreset& gpu, DType precision);
 Link link_of(const GpuPreset& gpu);
 Link link_of(const NetworkPreset& network, int ranks_per_host);
 

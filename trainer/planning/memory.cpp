@@ -21,7 +21,7 @@ int64_t overhead(const RunSettings& settings, const Workload& workload, const Ha
          workload.window_bytes;
 }
 
-/// oneDNN compiles its products for AMX for each count of tokens, and larger micro-batches have more counts.
+/// oneDNN compiles its GEMMs for AMX for each count of tokens, and larger micro-batches have more counts.
 int64_t compiled_bytes(const RunSettings& settings, const MicroBatchSizes& sizes, const Hardware& hardware) {
   if (!hardware.preferences.compiles_bf16_products || settings.train.precision != DType::bf16) return 0;
   return 15'000'000 + 30'000 * std::min<int64_t>(2048, sizes.coarse.target_tokens);
@@ -45,10 +45,10 @@ int64_t state_bytes(const Parameters& parameters, const RunSettings& settings) {
   int64_t bytes = 0;
   for (const Parameter& parameter : parameters.all()) {
     const Tensor& value = parameter.value;
-    const int64_t travelling =
+    const int64_t bf16_copy =
         reduces_in_bf16(parameter, settings.layout, settings.communication) ? size_of(DType::bf16) : 0;
     bytes +=
-        round_up(value.rows, settings.layout.data) * value.cols * (size_of(value.type) + fp32 + travelling);
+        round_up(value.rows, settings.layout.data) * value.cols * (size_of(value.type) + fp32 + bf16_copy);
     // Weights in fp32 are their own masters.
     const int64_t owned =
         values_per_weight(parameter, settings.train.optimizer) - (value.type == DType::fp32 ? 1 : 0);
@@ -85,7 +85,7 @@ int64_t activation_bytes(const ModelPart& part, int stage, const Schedule& sched
   return all.kept + all.scratch + all.layer;
 }
 
-/// The largest mean over ranks that draw on one memory.
+/// The largest mean over ranks that share one memory.
 int64_t pooled(std::span<const int64_t> stages, const Layout& layout, int ranks_per_memory) {
   int64_t most = 0;
   for (int first = 0; first < layout.ranks(); first += ranks_per_memory) {
@@ -115,7 +115,7 @@ MemoryForecast forecast_memory(const RunSettings& settings, const Workload& work
 
   std::vector<int64_t> peaks;
   std::vector<int64_t> reserved;
-  std::vector<int64_t> copies;
+  std::vector<int64_t> checkpoint_copies;
   for (int stage = 0; stage < layout.pipeline; ++stage) {
     const ModelPart part(settings, {.stage = stage, .tensor_rank = layout.tensor - 1});
     const int64_t fixed = overhead(settings, workload, hardware) + state_bytes(part.parameters, settings) +
@@ -123,7 +123,7 @@ MemoryForecast forecast_memory(const RunSettings& settings, const Workload& work
     const auto with = [&](int64_t count, const Batch& batch) {
       return fixed + activation_bytes(part, stage, schedules[stage], count, batch, settings, hardware);
     };
-    copies.push_back(saved_bytes(part.parameters, settings, stage));
+    checkpoint_copies.push_back(saved_bytes(part.parameters, settings, stage));
     if (hardware.device == DeviceKind::cuda) {
       peaks.push_back(reserved.emplace_back(with(sizes.high_count + 1, of_size(sizes.most_tokens))));
       continue;
@@ -140,12 +140,13 @@ MemoryForecast forecast_memory(const RunSettings& settings, const Workload& work
   };
   const MemoryForecast blocking = forecast(0);
   if (!settings.saving.background || !saves_on_the_way(settings)) return blocking;
-  const int64_t copy = std::ranges::max(copies);
+  const int64_t copy = std::ranges::max(checkpoint_copies);
   if (hardware.device == DeviceKind::cuda) {
     const bool fits = copy + workload.window_bytes + host_overhead_of_a_gpu <= hardware.host_bytes_per_rank;
     return fits ? forecast(copy) : blocking;
   }
-  for (auto* bytes : {&peaks, &reserved}) std::ranges::transform(*bytes, copies, bytes->begin(), std::plus());
+  for (auto* bytes : {&peaks, &reserved})
+    std::ranges::transform(*bytes, checkpoint_copies, bytes->begin(), std::plus());
   return forecast(copy).fits ? forecast(copy) : blocking;
 }
 

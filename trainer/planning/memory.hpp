@@ -1,4 +1,4 @@
-/// The memory that a run takes, from rehearsals of its real layers.
+/// Forecasts the memory and the disk space of a run, from dry runs of its real layers.
 #pragma once
 
 #include "trainer/planning/cluster.hpp"

@@ -12,7 +12,7 @@ using enum ScheduleKind;
 /// Micro-batches for each stage, so that filling and draining the pipeline is a small part of a step.
 constexpr int64_t micro_batches_per_stage = 4;
 
-/// Below this, a device loses more on small products than it would on recomputing, or on a bubble.
+/// Below this, a device loses more on small GEMMs than it would on activation checkpointing, or on a bubble.
 int64_t least_useful_micro_batch(const Preferences& preferences) {
   return std::max<int64_t>(256, preferences.micro_batch_tokens / 16);
 }
@@ -34,15 +34,15 @@ int chunks_in_a_stage(const RunSettings& settings, const AutoSettings& is_auto) 
 }
 
 /// What can be traded for memory.
-struct Way {
+struct Strategy {
   int64_t micro_batch_tokens;
   ScheduleKind schedule;
   bool recompute;
 };
 
-/// The quickest first, and the leanest last.
-std::vector<Way> ways(const RunSettings& settings, const AutoSettings& is_auto, const Workload& workload,
-                      const Preferences& preferences) {
+/// The fastest first, and that with the least memory last.
+std::vector<Strategy> strategies(const RunSettings& settings, const AutoSettings& is_auto,
+                                 const Workload& workload, const Preferences& preferences) {
   std::vector<ScheduleKind> schedules{settings.pipeline.schedule};
   if (is_auto.schedule || settings.layout.pipeline == 1) {
     schedules = {settings.pipeline.chunks > 1 ? interleaved : one_forward_one_backward};
@@ -54,7 +54,7 @@ std::vector<Way> ways(const RunSettings& settings, const AutoSettings& is_auto, 
   const int64_t most =
       is_auto.micro_batch ? preferred_micro_batch(settings, preferences) : settings.train.micro_batch_tokens;
 
-  std::vector<Way> all;
+  std::vector<Strategy> all;
   const auto add = [&](bool recompute, int64_t least) {
     for (int64_t tokens = most;; tokens /= 2) {
       for (const ScheduleKind schedule : schedules) {
@@ -98,28 +98,28 @@ std::optional<std::string> layout_error(const RunSettings& settings, const AutoS
 }
 
 ParallelPlan plan_layout(RunSettings settings, const AutoSettings& is_auto, const Workload& workload,
-                     const Hardware& hardware) {
+                         const Hardware& hardware) {
   settings.pipeline.chunks = chunks_in_a_stage(settings, is_auto);
-  const auto in = [&](const Way& way) {
-    RunSettings tried = settings;
-    tried.train.micro_batch_tokens = way.micro_batch_tokens;
-    tried.train.recompute = way.recompute;
-    tried.pipeline.schedule = way.schedule;
-    if (is_auto.cuts) tried.pipeline.cuts = balanced_cuts(tried, workload);
-    return ParallelPlan{tried, forecast_memory(tried, workload, hardware)};
+  const auto in = [&](const Strategy& strategy) {
+    RunSettings candidate = settings;
+    candidate.train.micro_batch_tokens = strategy.micro_batch_tokens;
+    candidate.train.recompute = strategy.recompute;
+    candidate.pipeline.schedule = strategy.schedule;
+    if (is_auto.cuts) candidate.pipeline.cuts = balanced_cuts(candidate, workload);
+    return ParallelPlan{candidate, forecast_memory(candidate, workload, hardware)};
   };
-  const std::vector<Way> all = ways(settings, is_auto, workload, hardware.preferences);
-  ParallelPlan quickest = in(all.front());
-  if (quickest.memory.fits) return quickest;
-  ParallelPlan leanest = in(all.back());
-  for (size_t i = 1; leanest.memory.fits && i + 1 < all.size(); ++i) {
-    if (ParallelPlan tried = in(all[i]); tried.memory.fits) return tried;
+  const std::vector<Strategy> all = strategies(settings, is_auto, workload, hardware.preferences);
+  ParallelPlan fastest = in(all.front());
+  if (fastest.memory.fits) return fastest;
+  ParallelPlan smallest = in(all.back());
+  for (size_t i = 1; smallest.memory.fits && i + 1 < all.size(); ++i) {
+    if (ParallelPlan candidate = in(all[i]); candidate.memory.fits) return candidate;
   }
-  return leanest;
+  return smallest;
 }
 
 std::vector<ParallelPlan> plan_all_layouts(RunSettings settings, const AutoSettings& is_auto, int ranks,
-                                      const Workload& workload, const Hardware& hardware) {
+                                           const Workload& workload, const Hardware& hardware) {
   const Layout given = settings.layout;
   std::vector<ParallelPlan> all;
   for (int pipeline = 1; pipeline <= ranks; ++pipeline) {
@@ -137,13 +137,35 @@ std::vector<ParallelPlan> plan_all_layouts(RunSettings settings, const AutoSetti
   return all;
 }
 
-std::vector<Plan> ranked(std::span<const ParallelPlan> arrangements, const Workload& workload,
-                         const Cluster& cluster) {
-  std::vector<Plan> plans;
-  for (const ParallelPlan& one : arrangements)
+std::optional<ParallelPlan> nearest_that_fits(const RunSettings& settings, const Workload& workload,
+                                              const Hardware& hardware) {
+  constexpr int most_ranks = 1024;
+  // The gradients and the optimizer's state, if nothing at all were held twice.
+  const auto least = static_cast<double>(parameter_count(settings.model) * size_of(DType::fp32) +
+                                         checkpoint_bytes(settings.model, settings.train.optimizer));
+  const auto split = [&](const ParallelPlan& one) {
+    const Layout& layout = one.settings.layout;
+    return std::tuple(layout.tensor > hardware.ranks_per_host, layout.tensor * layout.pipeline,
+                      layout.pipeline);
+  };
+  for (int ranks = settings.layout.ranks(); ranks <= std::max(most_ranks, settings.layout.ranks());
+       ranks *= 2) {
+    if (least > ranks * static_cast<double>(hardware.bytes_per_rank)) continue;
+    std::vector<ParallelPlan> all = plan_all_layouts(settings, {}, ranks, workload, hardware);
+    std::erase_if(all, [](const ParallelPlan& one) { return !one.memory.fits; });
+    if (!all.empty()) return std::ranges::min(all, {}, split);
+  }
+  return std::nullopt;
+}
+
+std::vector<TimedPlan> rank_plans(std::span<const ParallelPlan> candidates, const Workload& workload,
+                                  const Cluster& cluster) {
+  std::vector<TimedPlan> plans;
+  for (const ParallelPlan& one : candidates)
     plans.push_back({one, forecast_time(one.settings, workload, cluster)});
-  std::ranges::stable_sort(
-      plans, {}, [](const Plan& plan) { return std::pair(!plan.memory.fits, plan.time.working_seconds); });
+  std::ranges::stable_sort(plans, {}, [](const TimedPlan& plan) {
+    return std::pair(!plan.memory.fits, plan.time.working_seconds);
+  });
   return plans;
 }
 

@@ -1,4 +1,5 @@
-/// From a model and a cluster to the ways of running one on the other.
+/// The planner: chooses the layout, the schedule, the cuts, the micro-batch size and activation
+/// checkpointing.
 #pragma once
 
 #include "trainer/planning/memory.hpp"
@@ -26,21 +27,25 @@ struct ParallelPlan {
   MemoryForecast memory;
 };
 
-/// Fills in what is on auto for the settings' layout, which has no error: the quickest way that fits, or else the
-/// leanest. It depends on no rate, so the same job always gets the same.
+/// Fills in what is on auto for the settings' layout, which has no error: the fastest strategy that fits, or
+/// else that with the least memory. It depends on no timing, so the same job always gets the same.
 ParallelPlan plan_layout(RunSettings settings, const AutoSettings& is_auto, const Workload& workload,
-                     const Hardware& hardware);
+                         const Hardware& hardware);
 
 /// Every layout of so many ranks that has no error, each with its plan.
 std::vector<ParallelPlan> plan_all_layouts(RunSettings settings, const AutoSettings& is_auto, int ranks,
-                                      const Workload& workload, const Hardware& hardware);
+                                           const Workload& workload, const Hardware& hardware);
 
-struct Plan : ParallelPlan {
+/// The least split of the model that fits, on as many ranks or else on twice as many, and so on up to 1,024.
+std::optional<ParallelPlan> nearest_that_fits(const RunSettings& settings, const Workload& workload,
+                                              const Hardware& hardware);
+
+struct TimedPlan : ParallelPlan {
   TimeForecast time;
 };
 
-/// The quickest first, and those that do not fit last.
-std::vector<Plan> ranked(std::span<const ParallelPlan> arrangements, const Workload& workload,
-                         const Cluster& cluster);
+/// The fastest first, and those that do not fit last.
+std::vector<TimedPlan> rank_plans(std::span<const ParallelPlan> candidates, const Workload& workload,
+                                  const Cluster& cluster);
 
 }  // namespace heddle

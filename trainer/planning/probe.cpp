@@ -11,15 +11,15 @@ namespace heddle {
 
 namespace {
 
-/// How a kind of device is probed. Of the rates only the proportions count, since the probe scales them.
-struct Recipe {
-  Rates proportions;
+/// How a kind of device is probed. Of the throughput only the proportions count, since the probe scales it.
+struct ProbeSize {
+  Throughput proportions;
   int64_t widest;  ///< d_model
-  double flops;    ///< in a turn, on each thread
+  double flops;    ///< in a trial, on each thread
   int64_t uncached_bytes;
 };
 
-Recipe recipe_for(DeviceKind device, DType precision) {
+ProbeSize probe_size_for(DeviceKind device, DType precision) {
   const bool bf16 = precision == DType::bf16;
   if (device == DeviceKind::cpu)
     return {{bf16 ? 4e11 : 2e11, 4e10, 5e-6, 0, 0.07}, 512, 3e10, int64_t{1} << 26};
@@ -27,9 +27,9 @@ Recipe recipe_for(DeviceKind device, DType precision) {
 }
 
 /// One layer of each stack, with the share of the vocabulary that keeps the loss in proportion.
-RunSettings slice_of(const RunSettings& settings, int64_t widest) {
-  RunSettings slice{.model = settings.model, .train = {.precision = settings.train.precision}};
-  ModelConfig& model = slice.model;
+RunSettings probe_model(const RunSettings& settings, int64_t widest) {
+  RunSettings small{.model = settings.model, .train = {.precision = settings.train.precision}};
+  ModelConfig& model = small.model;
   const int64_t narrowing = divide_up(model.d_model, widest);
   for (int64_t* size : {&model.d_model, &model.heads, &model.d_ff}) *size = divide_up(*size, narrowing);
   model.d_ff = std::min(model.d_ff, 8 * widest);
@@ -38,31 +38,31 @@ RunSettings slice_of(const RunSettings& settings, int64_t widest) {
   for (int64_t* depth : {&model.encoder_layers, &model.decoder_layers}) *depth = std::min<int64_t>(*depth, 1);
   const int64_t left = model.encoder_layers + model.decoder_layers;
   model.vocabulary = std::min(16 * widest, divide_up(left * model.vocabulary, narrowing * layers));
-  return slice;
+  return small;
 }
 
-/// How many times as long a micro-batch takes as the recipe's proportions say.
-double slowdown(const Backend& backend, const RunSettings& slice, const Workload& workload,
-                const Recipe& recipe, const Stopwatch& stopwatch) {
+/// How many times as long a micro-batch takes as the probe's proportions say.
+double slowdown(const Backend& backend, const RunSettings& small, const Workload& workload,
+                const ProbeSize& probe, const Stopwatch& stopwatch) {
   Device& device = *backend.device;
   SingleRankGroup alone(device);
-  const Engine engine{device, *backend.kernels, alone, slice.train.precision};
+  const Engine engine{device, *backend.kernels, alone, small.train.precision};
   const double target = std::ceil(workload.target_tokens);
   const double source = std::ceil(target * workload.source_share);
   const double threads = backend.kind == DeviceKind::cpu ? thread_count() : 1;
   const double pairs =
-      std::ceil(std::min(threads * recipe.flops / ModelFlops(slice.model).of_pair(source, target),
+      std::ceil(std::min(threads * probe.flops / ModelFlops(small.model).of_pair(source, target),
                          static_cast<double>(engine.kernels.preferences().micro_batch_tokens) / target));
   const Batch batch =
       Batch::of_size(std::llround(pairs * source), std::llround(pairs * target), std::llround(pairs), 1);
 
-  ModelPart part(slice, {});
+  ModelPart part(small, {});
   part.parameters.allocate_values(device);
   part.parameters.allocate_gradients(device);
   part.parameters.load(device, part.parameters.initial_values(1));
   ModelChunk& chunk = part.chunks.front();
   chunk.extend_positions(std::llround(std::max(source, target)), device);
-  const ChunkProfile needs = dry_run_training(chunk, shape_of(engine), slice, batch);
+  const ChunkProfile needs = dry_run_training(chunk, shape_of(engine), small, batch);
   Arena p2p_buffer(device, needs.p2p_bytes, for_probing);
   Arena kept(device, needs.footprint.kept, for_probing);
   Arena scratch(device, needs.footprint.scratch, for_probing);
@@ -75,10 +75,10 @@ double slowdown(const Backend& backend, const RunSettings& slice, const Workload
     state.forward(context, {0.1F, 1}, loss_sums);
     state.backward(context, false);
   });
-  return seconds / (recipe.proportions.seconds(needs.forward) + recipe.proportions.seconds(needs.backward));
+  return seconds / (probe.proportions.seconds(needs.forward) + probe.proportions.seconds(needs.backward));
 }
 
-double streaming_rate(Device& device, int64_t bytes, const Stopwatch& stopwatch) {
+double memory_bandwidth(Device& device, int64_t bytes, const Stopwatch& stopwatch) {
   constexpr int64_t cols = 1024;
   Arena memory(device, 2 * bytes, for_probing);
   const Tensor from = memory.tensor(bytes / size_of(DType::fp32) / cols, cols, DType::fp32);
@@ -87,11 +87,11 @@ double streaming_rate(Device& device, int64_t bytes, const Stopwatch& stopwatch)
   return static_cast<double>(2 * bytes) / stopwatch.seconds(0.05, [&] { device.copy(from, to); });
 }
 
-/// Sums ever larger tensors, until one takes long enough to tell the rate.
+/// All-reduces ever larger tensors, until one takes long enough to give the bandwidth.
 std::optional<Link> measure_link(const World& world, const Backend& backend, const Communicator& ranks) {
   constexpr double long_enough = 0.05;
   constexpr int64_t most_bytes = int64_t{1} << 25;
-  const double members = largest(world.everyone(), ranks.size());
+  const double members = max_over(world.everyone(), ranks.size());
   if (members == 1) return std::nullopt;
   const std::unique_ptr<Group> group = backend.make_group(ranks);
   const Stopwatch stopwatch(world.everyone(), *backend.device);
@@ -108,33 +108,33 @@ std::optional<Link> measure_link(const World& world, const Backend& backend, con
   }
 }
 
-Rates measure_rates(const World& world, const Backend& backend, const Hardware& hardware,
-                    const RunSettings& settings, const Workload& workload) {
-  const Recipe recipe = recipe_for(backend.kind, settings.train.precision);
+Throughput measure_throughput(const World& world, const Backend& backend, const Hardware& hardware,
+                              const RunSettings& settings, const Workload& workload) {
+  const ProbeSize probe = probe_size_for(backend.kind, settings.train.precision);
   const Stopwatch stopwatch(world.everyone(), *backend.device);
   // Ranks may differ in their threads, and so in their batches.
-  const double slower = largest(
-      world.everyone(), slowdown(backend, slice_of(settings, recipe.widest), workload, recipe, stopwatch));
-  const int64_t bytes = std::min(recipe.uncached_bytes, round_up(hardware.bytes_per_rank / 8, 1 << 20));
-  Rates rates = recipe.proportions.slower(slower);
-  rates.streamed_bytes_per_second =
-      largest(world.everyone(), streaming_rate(*backend.device, bytes, stopwatch));
-  return rates;
+  const double slower = max_over(
+      world.everyone(), slowdown(backend, probe_model(settings, probe.widest), workload, probe, stopwatch));
+  const int64_t bytes = std::min(probe.uncached_bytes, round_up(hardware.bytes_per_rank / 8, 1 << 20));
+  Throughput throughput = probe.proportions.slower(slower);
+  throughput.streamed_bytes_per_second =
+      max_over(world.everyone(), memory_bandwidth(*backend.device, bytes, stopwatch));
+  return throughput;
 }
 
 /// A CPU rank reads a message, writes it, and reads it again to sum it. GPUs are taken to have PCIe 4 alone.
-Link link_within_host(DeviceKind device, const Rates& rates) {
-  return device == DeviceKind::cpu ? Link{5e-6, rates.streamed_bytes_per_second / 4} : Link{1e-5, 2e10};
+Link link_within_host(DeviceKind device, const Throughput& throughput) {
+  return device == DeviceKind::cpu ? Link{5e-6, throughput.streamed_bytes_per_second / 4} : Link{1e-5, 2e10};
 }
 
 }  // namespace
 
 Hardware survey_hardware(const World& world, const Backend& backend) {
-  const auto on_host = static_cast<int>(largest(world.everyone(), world.host().size()));
+  const auto on_host = static_cast<int>(max_over(world.everyone(), world.host().size()));
   const bool cpu = backend.kind == DeviceKind::cpu;
   const int sharers = cpu ? world.host().size() : backend.ranks_per_gpu;
   const auto least_share = [&](const Device& device, int among) {
-    return static_cast<int64_t>(-largest(world.everyone(), -static_cast<double>(device.capacity()) / among));
+    return static_cast<int64_t>(-max_over(world.everyone(), -static_cast<double>(device.capacity()) / among));
   };
   return {backend.device->name(),
           backend.kind,
@@ -153,18 +153,18 @@ Cluster typical_cluster(const Hardware& hardware, const RunSettings& settings) {
       link_of(named(network_presets(), usual_network(hardware.device)), hardware.ranks_per_host);
   if (hardware.device == DeviceKind::cuda) {
     const GpuPreset gpu = named(gpu_presets(), "a100");
-    return {hardware, rates_of(gpu, settings.train.precision), link_of(gpu), network};
+    return {hardware, throughput_of(gpu, settings.train.precision), link_of(gpu), network};
   }
-  Rates rates = recipe_for(hardware.device, settings.train.precision).proportions;
-  rates.streamed_bytes_per_second = rates.bytes_per_second / 2;
-  return {hardware, rates, link_within_host(hardware.device, rates), network};
+  Throughput throughput = probe_size_for(hardware.device, settings.train.precision).proportions;
+  throughput.streamed_bytes_per_second = throughput.bytes_per_second / 2;
+  return {hardware, throughput, link_within_host(hardware.device, throughput), network};
 }
 
 Cluster measure_cluster(const World& world, const Backend& backend, const Hardware& hardware,
                         const RunSettings& settings, const Workload& workload, Link network) {
-  const Rates rates = measure_rates(world, backend, hardware, settings, workload);
-  return {hardware, rates,
-          measure_link(world, backend, world.host()).value_or(link_within_host(backend.kind, rates)),
+  const Throughput throughput = measure_throughput(world, backend, hardware, settings, workload);
+  return {hardware, throughput,
+          measure_link(world, backend, world.host()).value_or(link_within_host(backend.kind, throughput)),
           measure_link(world, backend, world.everyone().split(world.host().rank())).value_or(network)};
 }
 

@@ -28,7 +28,7 @@ struct BlockTraffic {
 struct StageWork {
   ChunkCost seconds{};  ///< for a micro-batch, over all its chunks
   std::map<int64_t, BlockTraffic> blocks;
-  double table_bytes = 0;  ///< to the other end of the pipeline
+  double tied_embedding_bytes = 0;  ///< to the other end of the pipeline
   double update_seconds = 0;
   Traffic traffic;
 };
@@ -43,7 +43,7 @@ class Forecaster {
         batch_(usual_.batch(layout_.tensor)),
         block_flops_(block_flops(settings, workload)),
         chunks_(chunks_of(settings).size()) {
-    for (int stage = 0; stage < layout_.pipeline; ++stage) stages_.push_back(survey(stage));
+    for (int stage = 0; stage < layout_.pipeline; ++stage) stages_.push_back(stage_work(stage));
   }
 
   TimeForecast forecast() const {
@@ -67,7 +67,8 @@ class Forecaster {
                         std::max(result.traffic.data, stage.traffic.data)};
     }
     if (layout_.pipeline > 1)
-      result.working_seconds += link_between(0, layout_.pipeline - 1).seconds(stages_[0].table_bytes, 2);
+      result.working_seconds +=
+          link_between(0, layout_.pipeline - 1).seconds(stages_[0].tied_embedding_bytes, 2);
     result.working_seconds +=
         late_start + update + link_over(layout_.ranks()).latency * std::log2(layout_.ranks());
     result.bubble = std::max(0.0, result.bubble);
@@ -93,17 +94,17 @@ class Forecaster {
     return same ? cluster_.within_host : cluster_.between_hosts;
   }
 
-  /// A tensor group meets in every sub-layer, and so goes at the pace of whichever member is slowest there.
+  /// A tensor group synchronises in every sub-layer, and so waits there for its slowest rank.
   double seconds_of(const Work& work) const {
-    return cluster_.rates.seconds(work) * (1 + cluster_.rates.unevenness * std::log2(layout_.tensor)) +
+    return cluster_.throughput.seconds(work) * (1 + cluster_.throughput.jitter * std::log2(layout_.tensor)) +
            link_over(layout_.tensor).seconds(work.sent_bytes, work.messages * std::log2(layout_.tensor));
   }
 
-  double to_replicas(double bytes) const {
+  double data_parallel_seconds(double bytes) const {
     return link_over(layout_.tensor * layout_.data, layout_.tensor).seconds(bytes, std::log2(layout_.data));
   }
 
-  StageWork survey(int number) {
+  StageWork stage_work(int number) {
     const ModelPart part(settings_, {.stage = number, .tensor_rank = layout_.tensor - 1});
     const auto count = static_cast<double>(usual_.count);
     StageWork stage;
@@ -132,21 +133,21 @@ class Forecaster {
     stage.blocks[parameter.block].weights += sent.weights;
     stage.traffic.data += sent.gradients + sent.weights;
     if (parameter.replication == Replication::tied_embeddings && layout_.pipeline > 1) {
-      stage.traffic.pipeline += stage.table_bytes = own * gradient;
+      stage.traffic.pipeline += stage.tied_embedding_bytes = own * gradient;
     }
     // All gradients are zeroed. Own ones are read for the norm and the update, which reads and writes the
     // state.
     const auto state = static_cast<double>(values_per_weight(parameter, settings_.train.optimizer));
     stage.update_seconds +=
-        sizeof(float) * (all + own * (2 + 2 * state)) / cluster_.rates.streamed_bytes_per_second;
+        sizeof(float) * (all + own * (2 + 2 * state)) / cluster_.throughput.streamed_bytes_per_second;
   }
 
   /// Once the pipeline is full, each further micro-batch adds the slowest stage's time.
   std::vector<double> pipeline_ends() const {
     using enum Action::Kind;
-    const int64_t played = std::min(usual_.count, steady_count(layout_));
+    const int64_t simulated = std::min(usual_.count, steady_count(layout_));
     std::vector<double> ends = simulate(
-        schedules_of(settings_, block_flops_, settings_.pipeline.schedule, played),
+        schedules_of(settings_, block_flops_, settings_.pipeline.schedule, simulated),
         settings_.communication.overlap ? Transfers::overlapped : Transfers::blocking, [&](Action action) {
           const ChunkCost& cost = chunks_[action.chunk];
           if (action.kind == forward) return cost.forward;
@@ -160,20 +161,20 @@ class Forecaster {
       slowest = std::max({slowest, stages_[i].seconds.total(),
                           layout_.pipeline > 1 ? sending * settings_.pipeline.chunks : 0});
     }
-    for (double& end : ends) end += static_cast<double>(usual_.count - played) * slowest;
+    for (double& end : ends) end += static_cast<double>(usual_.count - simulated) * slowest;
     return ends;
   }
 
-  /// The part of the communication with other replicas that does not overlap with a `phase` of computation.
-  /// A block's weights are needed once the blocks before it have run. Played backwards, its gradients are
-  /// ready as long before the end.
+  /// The part of the communication with other replicas that does not overlap with a `phase` of computation. A
+  /// block's weights are needed once the blocks before it have run. In the backward, its gradients are ready
+  /// as long before the end.
   double exposed(const StageWork& stage, double BlockTraffic::*bytes, double ChunkCost::*phase) const {
     double flops = 1;
     for (const auto& [block, traffic] : stage.blocks) flops += block_flops_[block].*phase;
     double wait = 0;
     double longest = 0;
     for (const auto& [block, traffic] : stage.blocks) {
-      wait += to_replicas(traffic.*bytes);
+      wait += data_parallel_seconds(traffic.*bytes);
       longest = std::max(longest, wait);
       if (settings_.communication.overlap) wait -= stage.seconds.*phase * block_flops_[block].*phase / flops;
     }
@@ -191,7 +192,7 @@ class Forecaster {
 
   double copying(const StageWork& stage) const {
     if (cluster_.hardware.device != DeviceKind::cpu || !settings_.communication.overlap) return 0;
-    return copies_of_a_message * stage.traffic.data / cluster_.rates.streamed_bytes_per_second;
+    return copies_of_a_message * stage.traffic.data / cluster_.throughput.streamed_bytes_per_second;
   }
 
   const RunSettings& settings_;

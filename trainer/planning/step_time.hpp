@@ -1,4 +1,4 @@
-/// The time that a step takes: rehearsals count each chunk's work, and the simulator plays the real schedule.
+/// Forecasts the time of a step: dry runs count each chunk's work, and the simulator runs the real schedule.
 #pragma once
 
 #include "trainer/planning/cluster.hpp"

@@ -8,7 +8,7 @@ namespace heddle {
 
 constexpr Purpose for_probing{"measuring the machine", "free some of its memory"};
 
-inline double largest(const Communicator& ranks, double own) {
+inline double max_over(const Communicator& ranks, double own) {
   return std::ranges::max(ranks.all_gather(std::array{own}));
 }
 
@@ -20,22 +20,23 @@ class Stopwatch {
         memory_(device, alignment, for_probing),
         word_(memory_.tensor(1, 1, DType::fp32)) {}
 
-  /// The slowest rank's time, in the median of as many turns as fit into `budget`. A first turn, which warms
-  /// up, is not counted.
+  /// The slowest rank's time, in the median of as many trials as fit into `budget`. A warm-up trial is not
+  /// counted.
   double seconds(double budget, const std::function<void()>& work) const {
-    std::vector<double> turns;
-    for (double spent = turn(work); turns.empty() || spent < budget;) spent += turns.emplace_back(turn(work));
-    std::ranges::sort(turns);
-    return turns[(turns.size() - 1) / 2];
+    std::vector<double> trials;
+    for (double spent = trial(work); trials.empty() || spent < budget;)
+      spent += trials.emplace_back(trial(work));
+    std::ranges::sort(trials);
+    return trials[(trials.size() - 1) / 2];
   }
 
  private:
-  double turn(const std::function<void()>& work) const {
+  double trial(const std::function<void()>& work) const {
     everyone_.barrier();
     const double began = host_seconds();
     work();
     read(device_, word_);
-    return largest(everyone_, host_seconds() - began);
+    return max_over(everyone_, host_seconds() - began);
   }
 
   Communicator everyone_;

@@ -22,8 +22,9 @@ RunSettings base_on(Layout layout) {
   return {.train = {.batch_tokens = 30'000, .precision = DType::bf16}, .layout = layout};
 }
 
-Plan plan_of(const RunSettings& settings, const Cluster& cluster, const AutoSettings& open = {}) {
-  return ranked(std::array{plan_layout(settings, open, workload, cluster.hardware)}, workload, cluster).front();
+TimedPlan plan_of(const RunSettings& settings, const Cluster& cluster, const AutoSettings& is_auto = {}) {
+  return rank_plans(std::array{plan_layout(settings, is_auto, workload, cluster.hardware)}, workload, cluster)
+      .front();
 }
 
 TEST(Forecast, WithFreeLinksAStepIsItsFlopsOverTheRanksRates) {
@@ -59,8 +60,8 @@ TEST(Forecast, OverlapHidesAllButTheEmbeddingWhenComputingIsSlow) {
 
 TEST(Forecast, ASlowNetworkKeepsTensorGroupsWithinHostsAndFavoursAPipeline) {
   const Cluster cluster = cluster_with({1e-4, 2e7}, 2);
-  const std::vector<Plan> plans =
-      ranked(plan_all_layouts(base_on({}), {}, 4, workload, cluster.hardware), workload, cluster);
+  const std::vector<TimedPlan> plans =
+      rank_plans(plan_all_layouts(base_on({}), {}, 4, workload, cluster.hardware), workload, cluster);
   EXPECT_GT(plans.front().settings.layout.pipeline, 1);
   EXPECT_EQ(plans.back().settings.layout.tensor, 4);
 }
@@ -91,9 +92,9 @@ TEST(Forecast, RecomputingTradesAForwardOfTheLayersForMostOfTheActivations) {
   RunSettings settings = base_on({});
   settings.train.micro_batch_tokens = 15'000;
   const AutoSettings given{.micro_batch = false, .recompute = false};
-  const Plan keeping = plan_of(settings, cluster_with(free_link), given);
+  const TimedPlan keeping = plan_of(settings, cluster_with(free_link), given);
   settings.train.recompute = true;
-  const Plan recomputing = plan_of(settings, cluster_with(free_link), given);
+  const TimedPlan recomputing = plan_of(settings, cluster_with(free_link), given);
   const double layers = 1 - 37'000 * 512 / static_cast<double>(parameter_count({}));
   EXPECT_NEAR(recomputing.time.seconds() / keeping.time.seconds(), 1 + layers / 3, 0.01);
   EXPECT_GT(keeping.memory.peak - recomputing.memory.peak, 15'000LL * 10 * 512 * 2 * 12);
