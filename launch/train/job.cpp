@@ -83,11 +83,14 @@ Ending train_as_requested(const TrainRequest& request, const World& world, doubl
   warn_of_idle_cores(world, cores, backend);
 
   // Choose the parallel plan, and check that training can go on from the start with it.
+  RunSettings earlier = earlier_config(start).settings();
+  earlier.chosen = earlier_config(start).chosen;
   ParallelPlan plan;
-  if (settings.measured_layout)
-    plan = measured_plan(world, backend, settings, environment, earlier_config(start).settings());
+  if (settings.measured_layout) plan = measured_plan(world, backend, settings, environment, earlier);
   world.together([&] {
-    plan = accept_plan(settings.measured_layout ? plan : unmeasured_plan(settings, environment), environment);
+    if (!settings.measured_layout) plan = unmeasured_plan(settings, environment);
+    plan = accept_plan(with_earlier_cuts(plan, earlier, environment.workload, environment.hardware),
+                       environment);
     adapt_start(start, plan.settings, request, *data, world.leads());
   });
   check_ranks_agree(world, *data, plan.settings);

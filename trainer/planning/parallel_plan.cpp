@@ -137,6 +137,22 @@ std::vector<ParallelPlan> plan_all_layouts(RunSettings settings, const AutoSetti
   return all;
 }
 
+ParallelPlan with_earlier_cuts(const ParallelPlan& plan, const RunSettings& earlier, const Workload& workload,
+                               const Hardware& hardware) {
+  RunSettings kept = plan.settings;
+  const bool automatic = kept.chosen.contains("parallel.cuts") && earlier.chosen.contains("parallel.cuts");
+  if (!automatic || earlier.layout != kept.layout || earlier.train.recompute != kept.train.recompute)
+    return plan;
+  kept.pipeline.cuts.clear();
+  for (int64_t block = 1; block < block_count(kept.model); ++block) {
+    if (std::ranges::count(earlier.pipeline.cut_names, block_name(kept.model, block)) > 0)
+      kept.pipeline.cuts.push_back(block);
+  }
+  if (kept.pipeline.cuts.size() != plan.settings.pipeline.cuts.size()) return plan;
+  const MemoryForecast memory = forecast_memory(kept, workload, hardware);
+  return memory.fits ? ParallelPlan{kept, memory} : plan;
+}
+
 std::optional<ParallelPlan> nearest_that_fits(const RunSettings& settings, const Workload& workload,
                                               const Hardware& hardware) {
   constexpr int most_ranks = 1024;

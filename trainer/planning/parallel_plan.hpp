@@ -36,6 +36,11 @@ ParallelPlan plan_layout(RunSettings settings, const AutoSettings& is_auto, cons
 std::vector<ParallelPlan> plan_all_layouts(RunSettings settings, const AutoSettings& is_auto, int ranks,
                                            const Workload& workload, const Hardware& hardware);
 
+/// The cuts decide the order in which the gradient's norm is summed. So a resumed run keeps the automatic
+/// cuts of its `earlier` settings while they suit the plan and fit, even if this version would choose others.
+ParallelPlan with_earlier_cuts(const ParallelPlan& plan, const RunSettings& earlier, const Workload& workload,
+                               const Hardware& hardware);
+
 /// The least split of the model that fits, on as many ranks or else on twice as many, and so on up to 1,024.
 std::optional<ParallelPlan> nearest_that_fits(const RunSettings& settings, const Workload& workload,
                                               const Hardware& hardware);

@@ -118,6 +118,29 @@ TEST(Forecast, ACheckpointsCopyCountsWhereItFitsAndChangesNoChoice) {
   EXPECT_EQ(tight.settings.train.micro_batch_tokens, roomy.settings.train.micro_batch_tokens);
 }
 
+TEST(Planner, AResumedRunKeepsItsAutomaticCutsWhileTheySuitItsPlanAndFit) {
+  Hardware hardware = cluster_with(free_link).hardware;
+  RunSettings settings = base_on({.pipeline = 2});
+  settings.chosen = {"parallel.cuts"};
+  const ParallelPlan plan = plan_layout(settings, {}, workload, hardware);
+  const auto cuts_after = [&](const RunSettings& earlier) {
+    return with_earlier_cuts(plan, earlier, workload, hardware).settings.pipeline.cuts;
+  };
+  RunSettings earlier = plan.settings;
+  earlier.pipeline.cut_names = {"loss"};
+  ASSERT_THAT(plan.settings.pipeline.cuts, testing::ElementsAre(testing::Lt(13)));
+  EXPECT_THAT(cuts_after(earlier), testing::ElementsAre(13));
+
+  std::vector<RunSettings> others(4, earlier);
+  others[0].chosen.clear();
+  others[1].layout.data = 2;
+  others[2].train.recompute = true;
+  others[3].pipeline.cut_names = {"encoder/1", "encoder/2", "loss"};
+  for (const RunSettings& other : others) EXPECT_EQ(cuts_after(other), plan.settings.pipeline.cuts);
+  hardware.bytes_per_rank = 1;
+  EXPECT_EQ(cuts_after(earlier), plan.settings.pipeline.cuts);
+}
+
 TEST(Forecast, StagesOnOneHostsMemoryFitIfTheirSumDoes) {
   Hardware host = cluster_with(free_link, 2).hardware;
   RunSettings settings = base_on({.pipeline = 2});
