@@ -22,7 +22,7 @@ constexpr int64_t message_floats = 1 << 22;
 /// Times ever larger GEMMs, until one takes long enough to measure.
 double gemm_flops_per_second(const Backend& backend) {
   const Stopwatch stopwatch({}, *backend.device);
-  const DType type = backend.kernels->preferences().precision;
+  const DType type = backend.kernels->traits().precision;
   for (int64_t side = 64;; side *= 2) {
     Arena memory(*backend.device, 3 * side * side * size_of(type), for_probing);
     const auto square = [&] { return memory.tensor(side, side, type); };

@@ -127,7 +127,7 @@ void resolve_learning_rate(RunSettings& settings) {
 void resolve_machine(RunSettings& settings, Environment& environment) {
   MachineSettings& machine = settings.machine;
   Hardware& hardware = environment.hardware;
-  if (settings.chosen.contains("train.precision")) settings.train.precision = hardware.preferences.precision;
+  if (settings.chosen.contains("train.precision")) settings.train.precision = hardware.traits.precision;
   if (settings.chosen.contains("machine.device")) machine.device = hardware.device;
   if (settings.chosen.contains("machine.threads")) machine.threads = environment.threads;
   if (settings.chosen.contains("machine.memory")) {

@@ -14,7 +14,7 @@ Hardware unseen_hardware(const Overrides& overrides, const SlurmSettings& slurm)
   constexpr int64_t petabyte = 1'000'000'000'000'000;
   return {.device =
               wanted_device(overrides).value_or(slurm.gpus_per_node > 0 ? DeviceKind::cuda : DeviceKind::cpu),
-          .preferences = {.precision = DType::bf16, .micro_batch_tokens = 1024, .logit_rows = 64},
+          .traits = {.precision = DType::bf16, .micro_batch_tokens = 1024, .logit_rows = 64},
           .ranks_per_host = slurm.ranks_per_node(),
           .bytes_per_rank = petabyte};
 }

@@ -20,7 +20,7 @@ class DryRun::Counter final : public Device, public Kernels, public Group {
   void mark() override {}
   std::vector<double> take_marks() override { return {}; }
 
-  Preferences preferences() const override { return shape_.preferences; }
+  DeviceTraits traits() const override { return shape_.traits; }
   void run(const Gemm& op) override {
     count({op.a, op.b, op.out, op.accumulate ? op.out : Tensor()});
     work.flops +=

@@ -21,14 +21,14 @@ struct Engine {
 
 /// All that the layers can tell of an engine.
 struct EngineShape {
-  Preferences preferences;
+  DeviceTraits traits;
   int tensor_size;
   int tensor_rank;
   DType type;
 };
 
 inline EngineShape shape_of(const Engine& engine) {
-  return {engine.kernels.preferences(), engine.tensor.size(), engine.tensor.rank(), engine.type};
+  return {engine.kernels.traits(), engine.tensor.size(), engine.tensor.rank(), engine.type};
 }
 
 /// A place in the model where dropout is applied. Its name keys the masks.
@@ -55,7 +55,7 @@ class LayerContext {
 
   const Mode& mode() const { return mode_; }
   bool training() const { return mode_.dropout_stream.has_value(); }
-  Preferences preferences() const { return kernels_.preferences(); }
+  DeviceTraits traits() const { return kernels_.traits(); }
 
   /// The batch on the host, and its tokens and attention masks on the device.
   const Batch& batch() const { return batch_; }

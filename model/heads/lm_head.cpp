@@ -23,7 +23,7 @@ void LmHead::for_logits(LogitInputs inputs, LayerContext& context,
                         const std::function<void(Range, SummarizeLogits)>& use) const {
   const auto& [x, tokens] = inputs;
   const Range ids = matrix_.shards.front().rows;
-  const int64_t chunk = context.preferences().logit_rows;
+  const int64_t chunk = context.traits().logit_rows;
   for (int64_t first = 0; first < x.rows; first += chunk) {
     const Arena::Scope scope = context.memory.scope();
     const Range rows{first, std::min(first + chunk, x.rows)};

@@ -11,7 +11,7 @@ Tensor gather_rows(std::span<const Token> tokens, Tensor rows, LayerContext& con
   const Tensor found = context.memory.keep(std::ssize(tokens), rows.cols);
   context.run(Embed{.tokens = tokens,
                     .ids = {0, rows.rows},
-                    .table = rows,
+                    .matrix = rows,
                     .scale = 1,
                     .positions = context.memory.zeroed(context.memory.keep(1, rows.cols, DType::fp32)),
                     .out = found});

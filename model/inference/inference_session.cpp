@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "model/kernels/best_candidates.hpp"
+#include "model/kernels/top_candidates.hpp"
 #include "parallel/core/threads.hpp"
 
 namespace heddle {
@@ -70,7 +70,7 @@ TopTokens top_tokens_of(std::span<const float> probabilities, int64_t rows, cons
     for (int64_t r = part.begin; r < part.end; ++r) {
       const std::span row = probabilities.subspan(r * vocabulary.size(), vocabulary.size());
       const std::span best = std::span(top.best).subspan(r * count, count);
-      for (int32_t id = 0; id < std::ssize(row); ++id) offer({row[id], id}, best);
+      for (int32_t id = 0; id < std::ssize(row); ++id) insert_candidate({row[id], id}, best);
       for (Candidate& candidate : best) candidate.logit = log_of(candidate.logit);
       top.summaries[r] = {.max = 0,
                           .sum_exp = 1,

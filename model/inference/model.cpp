@@ -23,7 +23,7 @@ Model Model::load(std::span<const fs::path> paths, const World& world, const Loa
       backend.make_group(world.everyone().split(layout.coordinates(world.everyone().rank()).replica));
   loaded->pipeline = backend.make_group({});
   const Engine engine{*backend.device, *backend.kernels, *loaded->tensor,
-                      options.precision.value_or(backend.kernels->preferences().precision)};
+                      options.precision.value_or(backend.kernels->traits().precision)};
 
   std::vector<ModelView> views;
   world.together([&] {

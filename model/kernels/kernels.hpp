@@ -1,4 +1,5 @@
-/// All the arithmetic that heddle asks of a device. Each struct is one call: its arguments and its formula.
+/// All the arithmetic that heddle asks of a device. Each struct is one kernel call: its arguments and its
+/// formula.
 ///
 /// Every tensor and span is in the device's memory. Activations and their gradients share one type, fp32 or
 /// bf16, with the weight matrices. Vectors, and the gradients of all parameters, are fp32, as is every sum.
@@ -10,7 +11,7 @@
 #include <cmath>
 #include <span>
 
-#include "model/kernels/preferences.hpp"
+#include "model/kernels/device_traits.hpp"
 #include "model/kernels/tokens.hpp"
 #include "parallel/core/tensor.hpp"
 
@@ -24,7 +25,7 @@ constexpr float norm_epsilon = 1e-5F;
 struct Gemm {
   Tensor a;
   Tensor b;
-  Tensor out;  ///< fp32 even from bf16 factors, if it is a weight's gradient
+  Tensor out;  ///< fp32 even from bf16 operands, if it is a weight's gradient
   bool transpose_a = false;
   bool transpose_b = false;
   bool accumulate = false;
@@ -32,26 +33,27 @@ struct Gemm {
   bool relu = false;
 };
 
-/// Whether the token falls to the rank that holds these rows of the embedding table.
+/// Whether the rank that holds these rows of the embedding matrix embeds the token.
 constexpr bool owns(Range ids, const Token& token) { return ids.contains(std::max(token.id, 0)); }
 
 constexpr int64_t position_row(const Token& token, const Tensor& positions) {
   return token.position < positions.rows ? token.position : positions.rows - 1;
 }
 
-/// out = dropout(scale · table[id] + positions[position]) for the tokens whose id is in `ids`, and 0 for the
+/// out = dropout(scale · matrix[id] + positions[position]) for the tokens whose id is in `ids`, and 0 for the
 /// rest. `no_token` has a zero vector and goes with id 0. A position past the last row takes that row.
 struct Embed {
   std::span<const Token> tokens;
-  Range ids;  ///< of the table's rows
-  Tensor table;
+  Range ids;  ///< of the matrix's rows
+  Tensor matrix;
   float scale;
   Tensor positions;  ///< fp32
   Dropout dropout;
   Tensor out;
 };
 
-/// Embed's backward for one of its two tables: d_table[row] += scale · dropout(d_out), for the same tokens.
+/// Embed's backward for its matrix or its positions: d_matrix[row] += scale · dropout(d_out), for the same
+/// tokens.
 struct EmbedGradient {
   enum class Key { id, position };
 
@@ -62,7 +64,7 @@ struct EmbedGradient {
   float scale;
   Dropout dropout;
   Tensor d_out;
-  Tensor d_table;
+  Tensor d_matrix;
 };
 
 /// A layer norm's parameters, and what its forward leaves for its backward.
@@ -119,8 +121,8 @@ struct Attention {
   AttentionMask mask;
   std::span<const Token> tokens;  ///< of the queries
   Dropout dropout;
-  Tensor out;    ///< [rows, heads · d_v]
-  Tensor notes;  ///< fp32, [rows, 2 · heads]: the kernels' own, from the forward to the end of the backward
+  Tensor out;            ///< [rows, heads · d_v]
+  Tensor softmax_stats;  ///< fp32, [rows, 2 · heads]: such as the log-sum-exp, kept for the backward
 
   int64_t d_k() const { return queries.cols / heads.size(); }
   int64_t d_v() const { return values.cols / heads.size(); }
@@ -199,7 +201,7 @@ struct CrossEntropy {
   float weight;
   Tensor losses;  ///< fp32, [rows, 2]
 
-  /// What smoothing gives to each piece of the vocabulary.
+  /// What smoothing gives to each token of the vocabulary.
   HEDDLE_PORTABLE float even_mass() const { return smoothing / static_cast<float>(vocabulary); }
 
   /// -Σ q ln p, from the summary of all of a token's logits.
@@ -279,7 +281,7 @@ class Kernels {
  public:
   virtual ~Kernels() = default;
 
-  virtual Preferences preferences() const = 0;
+  virtual DeviceTraits traits() const = 0;
 
   virtual void run(const Gemm&) = 0;
   virtual void run(const Embed&) = 0;

@@ -42,7 +42,7 @@ Tensor MultiHeadAttention::attend(Tensor queries, Tensor keys_values, const Atte
                         .tokens = context.tokens(side_),
                         .dropout = context.dropout(dropout_),
                         .out = context.memory.keep(queries.rows, values.cols),
-                        .notes = context.memory.keep(queries.rows, 2 * heads_.size(), DType::fp32)};
+                        .softmax_stats = context.memory.keep(queries.rows, 2 * heads_.size(), DType::fp32)};
   context.run(heads);
   context.tape.save(heads);
   if (context.on_attention) context.on_attention(name_, heads);

@@ -67,7 +67,7 @@ Tensor Embedding::forward(LayerContext& context) const {
   const Tensor all = context.memory.keep(std::ssize(context.tokens(side_)), matrix_.value.cols);
   context.run(Embed{.tokens = context.tokens(side_),
                     .ids = matrix_.shards.front().rows,
-                    .table = matrix_.value,
+                    .matrix = matrix_.value,
                     .scale = scale_,
                     .positions = learned_positions_ != nullptr ? learned_positions_->value : sinusoids_,
                     .dropout = context.dropout(dropout_),
@@ -87,13 +87,13 @@ void Embedding::backward(Tensor d, LayerContext& context) const {
                      .scale = scale_,
                      .dropout = context.dropout(dropout_),
                      .d_out = context.tensor_parallel.all_gather_gradient(d),
-                     .d_table = matrix_.gradient};
+                     .d_matrix = matrix_.gradient};
   context.run(call);
   if (learned_positions_ == nullptr) return;
   call.key = EmbedGradient::Key::position;
   call.order = context.memory.upload(order_by(tokens, &Token::position));
   call.scale = 1;
-  call.d_table = learned_positions_->gradient;
+  call.d_matrix = learned_positions_->gradient;
   context.run(call);
 }
 

@@ -55,7 +55,7 @@ TEST_F(GpuKernels, HugeOffsetsDoNotOverflow) {
                          .all_heads = 1,
                          .mask = {put<Span>({{0, rows, 0, rows}}), {}, rows, rows, true},
                          .out = out,
-                         .notes = arena.tensor(rows, 2, DType::fp32)});
+                         .softmax_stats = arena.tensor(rows, 2, DType::fp32)});
   kernels->run(ColumnSums{out, totals});
   EXPECT_THAT(read(device, totals), Each(FloatNear(2 + 3 + 4, 1e-6F)));
 }

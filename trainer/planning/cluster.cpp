@@ -33,7 +33,7 @@ const std::vector<std::pair<std::string, NetworkPreset>>& network_presets() {
 
 Hardware hardware_of(const std::string& name, const GpuPreset& gpu, int ranks_per_host) {
   const auto bytes = static_cast<int64_t>(gpu.gigabytes * 1e9);
-  return {name, DeviceKind::cuda, gpu_preferences(bytes, gpu.multiprocessors), ranks_per_host, bytes};
+  return {name, DeviceKind::cuda, gpu_traits(bytes, gpu.multiprocessors), ranks_per_host, bytes};
 }
 
 Throughput throughput_of(const GpuPreset& gpu, DType precision) {

@@ -38,7 +38,7 @@ struct Throughput {
 struct Hardware {
   std::string name;
   DeviceKind device;
-  Preferences preferences;
+  DeviceTraits traits;
   int ranks_per_host;
   int64_t bytes_per_rank;
   int ranks_per_memory = 1;                      ///< so many neighbouring ranks share one memory

@@ -17,13 +17,13 @@ constexpr int64_t host_overhead_of_a_gpu = 2'000'000'000;
 int64_t overhead(const RunSettings& settings, const Workload& workload, const Hardware& hardware) {
   if (hardware.device == DeviceKind::cuda)
     return std::min<int64_t>(2'000'000'000, hardware.bytes_per_rank / 16);
-  return (settings.layout.ranks() > 1 ? 55'000'000 : 45'000'000) + hardware.preferences.working_bytes +
+  return (settings.layout.ranks() > 1 ? 55'000'000 : 45'000'000) + hardware.traits.working_bytes +
          workload.window_bytes;
 }
 
 /// oneDNN compiles its GEMMs for AMX for each count of tokens, and larger micro-batches have more counts.
 int64_t compiled_bytes(const RunSettings& settings, const MicroBatchSizes& sizes, const Hardware& hardware) {
-  if (!hardware.preferences.compiles_bf16_products || settings.train.precision != DType::bf16) return 0;
+  if (!hardware.traits.compiles_bf16_gemms || settings.train.precision != DType::bf16) return 0;
   return 15'000'000 + 30'000 * std::min<int64_t>(2048, sizes.coarse.target_tokens);
 }
 

@@ -26,7 +26,7 @@ inline int64_t steady_count(const Layout& layout) { return 5 * int64_t{layout.pi
 
 /// The engine of a tensor group's last rank, whose shares are the largest.
 inline EngineShape largest_shard(const RunSettings& settings, const Hardware& hardware) {
-  return {hardware.preferences, settings.layout.tensor, settings.layout.tensor - 1, settings.train.precision};
+  return {hardware.traits, settings.layout.tensor, settings.layout.tensor - 1, settings.train.precision};
 }
 
 }  // namespace heddle

@@ -13,16 +13,16 @@ using enum ScheduleKind;
 constexpr int64_t micro_batches_per_stage = 4;
 
 /// Below this, a device loses more on small GEMMs than it would on activation checkpointing, or on a bubble.
-int64_t least_useful_micro_batch(const Preferences& preferences) {
-  return std::max<int64_t>(256, preferences.micro_batch_tokens / 16);
+int64_t least_useful_micro_batch(const DeviceTraits& traits) {
+  return std::max<int64_t>(256, traits.micro_batch_tokens / 16);
 }
 
-int64_t preferred_micro_batch(const RunSettings& settings, const Preferences& preferences) {
+int64_t preferred_micro_batch(const RunSettings& settings, const DeviceTraits& traits) {
   const Layout& layout = settings.layout;
-  if (layout.pipeline == 1) return preferences.micro_batch_tokens;
+  if (layout.pipeline == 1) return traits.micro_batch_tokens;
   const int64_t filling =
       settings.train.batch_tokens / layout.data / (micro_batches_per_stage * layout.pipeline);
-  return std::clamp(filling, least_useful_micro_batch(preferences), preferences.micro_batch_tokens);
+  return std::clamp(filling, least_useful_micro_batch(traits), traits.micro_batch_tokens);
 }
 
 int chunks_in_a_stage(const RunSettings& settings, const AutoSettings& is_auto) {
@@ -42,7 +42,7 @@ struct Strategy {
 
 /// The fastest first, and that with the least memory last.
 std::vector<Strategy> strategies(const RunSettings& settings, const AutoSettings& is_auto,
-                                 const Workload& workload, const Preferences& preferences) {
+                                 const Workload& workload, const DeviceTraits& traits) {
   std::vector<ScheduleKind> schedules{settings.pipeline.schedule};
   if (is_auto.schedule || settings.layout.pipeline == 1) {
     schedules = {settings.pipeline.chunks > 1 ? interleaved : one_forward_one_backward};
@@ -52,7 +52,7 @@ std::vector<Strategy> strategies(const RunSettings& settings, const AutoSettings
   const bool may_keep = is_auto.recompute || !settings.train.recompute;
   const bool may_recompute = is_auto.recompute ? schedules.back() != zero_bubble : settings.train.recompute;
   const int64_t most =
-      is_auto.micro_batch ? preferred_micro_batch(settings, preferences) : settings.train.micro_batch_tokens;
+      is_auto.micro_batch ? preferred_micro_batch(settings, traits) : settings.train.micro_batch_tokens;
 
   std::vector<Strategy> all;
   const auto add = [&](bool recompute, int64_t least) {
@@ -65,7 +65,7 @@ std::vector<Strategy> strategies(const RunSettings& settings, const AutoSettings
   };
   // One long sentence is a micro-batch anyway.
   const int64_t sentence = std::min(workload.longest, Workload().longest);
-  if (may_keep) add(false, may_recompute ? least_useful_micro_batch(preferences) : sentence);
+  if (may_keep) add(false, may_recompute ? least_useful_micro_batch(traits) : sentence);
   if (may_recompute) add(true, sentence);
   return all;
 }
@@ -75,7 +75,7 @@ std::vector<Strategy> strategies(const RunSettings& settings, const AutoSettings
 std::optional<std::string> layout_error(const RunSettings& settings, const AutoSettings& is_auto) {
   const auto [data, pipeline, tensor] = settings.layout;
   const ModelConfig& model = settings.model;
-  if (auto flaw = too_many_shards(model, tensor)) return flaw;
+  if (auto error = too_many_shards(model, tensor)) return error;
   const int64_t chunks = chunks_in_a_stage(settings, is_auto);
   if (pipeline * chunks > block_count(model)) {
     return fmt::format(
@@ -108,7 +108,7 @@ ParallelPlan plan_layout(RunSettings settings, const AutoSettings& is_auto, cons
     if (is_auto.cuts) candidate.pipeline.cuts = balanced_cuts(candidate, workload);
     return ParallelPlan{candidate, forecast_memory(candidate, workload, hardware)};
   };
-  const std::vector<Strategy> all = strategies(settings, is_auto, workload, hardware.preferences);
+  const std::vector<Strategy> all = strategies(settings, is_auto, workload, hardware.traits);
   ParallelPlan fastest = in(all.front());
   if (fastest.memory.fits) return fastest;
   ParallelPlan smallest = in(all.back());

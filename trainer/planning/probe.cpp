@@ -52,7 +52,7 @@ double slowdown(const Backend& backend, const RunSettings& small, const Workload
   const double threads = backend.kind == DeviceKind::cpu ? thread_count() : 1;
   const double pairs =
       std::ceil(std::min(threads * probe.flops / ModelFlops(small.model).of_pair(source, target),
-                         static_cast<double>(engine.kernels.preferences().micro_batch_tokens) / target));
+                         static_cast<double>(engine.kernels.traits().micro_batch_tokens) / target));
   const Batch batch =
       Batch::of_size(std::llround(pairs * source), std::llround(pairs * target), std::llround(pairs), 1);
 
@@ -138,7 +138,7 @@ Hardware survey_hardware(const World& world, const Backend& backend) {
   };
   return {backend.device->name(),
           backend.kind,
-          backend.kernels->preferences(),
+          backend.kernels->traits(),
           on_host,
           least_share(*backend.device, sharers),
           cpu ? on_host : 1,

@@ -6,11 +6,11 @@
 #include <numbers>
 #include <utility>
 
-#include "model/kernels/best_candidates.hpp"
 #include "model/kernels/cpu/gemm_partition.hpp"
 #include "model/kernels/cpu/onednn_gemm.hpp"
 #include "model/kernels/cpu/prefetch.hpp"
 #include "model/kernels/cpu/thread_memory.hpp"
+#include "model/kernels/top_candidates.hpp"
 
 // Highway includes this file again for each instruction set, with HWY_NAMESPACE named after it.
 #define HWY_DISABLED_TARGETS ~(HWY_AVX3 | HWY_AVX2 | HWY_NEON | HWY_EMU128 | HWY_SCALAR)
@@ -44,12 +44,12 @@ class CpuKernels final : public Kernels {
  public:
   explicit CpuKernels(InstructionSet instructions) : instructions_(instructions) {}
 
-  Preferences preferences() const override {
+  DeviceTraits traits() const override {
     return {.precision = instructions_ >= InstructionSet::avx512_bf16 ? DType::bf16 : DType::fp32,
             .micro_batch_tokens = 2048,
             .logit_rows = 512,
             .working_bytes = thread_count() * BlockedGemm<float>::packed_floats * size_of(DType::fp32),
-            .compiles_bf16_products = instructions_ == InstructionSet::amx};
+            .compiles_bf16_gemms = instructions_ == InstructionSet::amx};
   }
 
   /// oneDNN is the faster only with instructions that our GEMMs do not use.

@@ -12,7 +12,7 @@ void embed(const Embed& op) {
         continue;
       }
       const Row<T> out(op.out, r);
-      const Row<T> word(op.table, std::max(token.id, 0) - op.ids.begin);
+      const Row<T> word(op.matrix, std::max(token.id, 0) - op.ids.begin);
       const Row<float> position(op.positions, position_row(token, op.positions));
       const Floats scale = all(token.id == no_token ? 0 : op.scale);
       const Mask dropout = Mask::along_features(op.dropout, op.tokens, r);
@@ -31,13 +31,13 @@ void embed_gradient(const EmbedGradient& op) {
     for (const int32_t r : op.order) {
       const Token& token = op.tokens[r];
       const int64_t row =
-          op.key == EmbedGradient::Key::id ? token.id - op.ids.begin : position_row(token, op.d_table);
+          op.key == EmbedGradient::Key::id ? token.id - op.ids.begin : position_row(token, op.d_matrix);
       if (!owns(op.ids, token) || row < 0 || row % threads != thread) continue;
       const Row<T> d_out(op.d_out, r);
-      const Row<float> d_table(op.d_table, row);
+      const Row<float> d_matrix(op.d_matrix, row);
       const Mask dropout = Mask::along_features(op.dropout, op.tokens, r);
       for (int64_t i = 0; i < op.d_out.cols; i += lanes) {
-        d_table.add(i, dropout(i, hn::Mul(d_out[i], all(op.scale))));
+        d_matrix.add(i, dropout(i, hn::Mul(d_out[i], all(op.scale))));
       }
     }
   });

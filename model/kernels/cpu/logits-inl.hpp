@@ -72,7 +72,8 @@ void top_logits(const TopLogits& op) {
       for (int64_t start = 0; start < op.logits.cols; start += lanes) {
         if (hn::AllFalse(floats, hn::Gt(logits[start], all(best.back().logit)))) continue;
         for (int64_t i = start; i < std::min(start + lanes, op.logits.cols); ++i) {
-          offer({static_cast<float>(op.logits.row<T>(r)[i]), static_cast<int32_t>(op.ids.begin + i)}, best);
+          insert_candidate(
+              {static_cast<float>(op.logits.row<T>(r)[i]), static_cast<int32_t>(op.ids.begin + i)}, best);
         }
       }
     }

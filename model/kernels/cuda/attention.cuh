@@ -70,7 +70,9 @@ struct Head {
   __device__ float score_scale() const { return tasks.scale * 1.4426950409F; }
 
   /// From the forward: log₂ Σ 2^score over a query's keys.
-  __device__ float& log_sum_exp(int query) const { return *at<float>(op.notes, query_row(query), 2 * index); }
+  __device__ float& log_sum_exp(int query) const {
+    return *at<float>(op.softmax_stats, query_row(query), 2 * index);
+  }
 
   /// From the backward: Σ weight · d_weight over a query's keys, which equals out · d_out.
   __device__ float& mean_gradient(int query) const { return (&log_sum_exp(query))[1]; }

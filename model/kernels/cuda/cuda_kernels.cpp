@@ -11,11 +11,11 @@ namespace {
 class CudaKernels final : public Kernels {
  public:
   explicit CudaKernels(CudaDevice& device)
-      : preferences_(gpu_preferences(device.capacity(), device.properties().multiProcessorCount)),
+      : traits_(gpu_traits(device.capacity(), device.properties().multiProcessorCount)),
         launcher_(device),
         gemm_(device, launcher_) {}
 
-  Preferences preferences() const override { return preferences_; }
+  DeviceTraits traits() const override { return traits_; }
 
   void run(const Gemm& op) override { gemm_.run(op); }
   void run(const Embed& op) override { gpu::run(op, launcher_); }
@@ -49,7 +49,7 @@ class CudaKernels final : public Kernels {
     if (!gpu::try_on_tensor_cores(op, launcher_)) gpu::run_plain(op, launcher_);
   }
 
-  Preferences preferences_;
+  DeviceTraits traits_;
   gpu::Launcher launcher_;
   CublasLtGemm gemm_;
 };

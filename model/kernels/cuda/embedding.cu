@@ -24,7 +24,7 @@ __global__ void __launch_bounds__(block_size) embed(const __grid_constant__ Embe
       Floats<N> v{};
       if (owns(op.ids, token)) {
         v = load<N>(at<float>(op.positions, position_row(token, op.positions), col));
-        if (token.id != no_token) v += load<N>(at<T>(op.table, token.id - op.ids.begin, col)) * op.scale;
+        if (token.id != no_token) v += load<N>(at<T>(op.matrix, token.id - op.ids.begin, col)) * op.scale;
         v = drop(v, op.dropout, op.dropout.of(token), col);
       }
       store(v, at<T>(op.out, row, col));
@@ -33,7 +33,7 @@ __global__ void __launch_bounds__(block_size) embed(const __grid_constant__ Embe
 }
 
 __device__ int64_t row_of(const EmbedGradient& op, const Token& token) {
-  if (op.key == EmbedGradient::Key::position) return position_row(token, op.d_table);
+  if (op.key == EmbedGradient::Key::position) return position_row(token, op.d_matrix);
   return op.ids.contains(token.id) ? token.id - op.ids.begin : no_row;
 }
 
@@ -60,7 +60,7 @@ __global__ void __launch_bounds__(block_size)
         if (next == row) return;
         if (row != no_row) {
           row == begun_earlier ? store(sum, at<float>(partial_sums, chunk, col))
-                               : add_to(at<float>(op.d_table, row, col), sum);
+                               : add_to(at<float>(op.d_matrix, row, col), sum);
         }
         row = next;
         sum = {};
@@ -102,7 +102,7 @@ __global__ void __launch_bounds__(block_size)
       pipelined_loop<4>(
           first, last + 1, 1, [&](int64_t chunk) { return load<N>(at<float>(partial_sums, chunk, col)); },
           [&](int64_t, const Floats<N>& part) { sum += part; });
-      add_to(at<float>(op.d_table, row, col), sum);
+      add_to(at<float>(op.d_matrix, row, col), sum);
     });
   });
 }
@@ -110,13 +110,13 @@ __global__ void __launch_bounds__(block_size)
 }  // namespace
 
 void run(const Embed& op, const Launcher& launcher) {
-  with_vec({op.out, op.table, op.positions}, {}, [&]<class T, int N>(Vec<T, N>) {
+  with_vec({op.out, op.matrix, op.positions}, {}, [&]<class T, int N>(Vec<T, N>) {
     launcher.launch(embed<T, N>, group_per_row(launcher, op.out.rows, op.out.cols / N), op);
   });
 }
 
 void run(const EmbedGradient& op, const Launcher& launcher) {
-  with_vec({op.d_out, op.d_table}, {}, [&]<class T, int N>(Vec<T, N>) {
+  with_vec({op.d_out, op.d_matrix}, {}, [&]<class T, int N>(Vec<T, N>) {
     const Tensor partial_sums = launcher.workspace(divide_up(op.d_out.rows, shortest_chunk), op.d_out.cols);
     const int64_t length = divide_up(op.d_out.rows, partial_sums.rows);
     const Grid grid = group_per_row(launcher, partial_sums.rows, partial_sums.cols / N);

@@ -22,7 +22,7 @@ RunSettings resolved(const Overrides& overrides, int ranks = 1, DType precision 
       .ranks = ranks,
       .threads = 3,
       .hardware = {.device = DeviceKind::cpu,
-                   .preferences = {.precision = precision, .micro_batch_tokens = 1024, .logit_rows = 64},
+                   .traits = {.precision = precision, .micro_batch_tokens = 1024, .logit_rows = 64},
                    .ranks_per_host = ranks,
                    .bytes_per_rank = 8'000'000'000}};
   const Overrides small{{"model.layers", "2"}, {"model.d-model", "64"}, {"train.warmup", "100"}};

@@ -10,7 +10,7 @@ namespace {
 constexpr Link free_link{0, 1e30};
 const Workload workload;
 
-/// Only products take time, at a teraflop.
+/// Only GEMMs take time, at a teraflop.
 Cluster cluster_with(Link network, int ranks_per_host = 1) {
   return {{"", DeviceKind::cuda, {DType::bf16, 1024, 512}, ranks_per_host, int64_t{1} << 40},
           {1e12, 1e30, 0, 1e30},
@@ -27,7 +27,7 @@ TimedPlan plan_of(const RunSettings& settings, const Cluster& cluster, const Aut
       .front();
 }
 
-TEST(Forecast, WithFreeLinksAStepIsItsFlopsOverTheRanksRates) {
+TEST(Forecast, WithFreeLinksAStepIsItsFlopsOverTheRanksThroughput) {
   const double alone = 1000 * ModelFlops({}).of_pair(30, 30) / 1e12;
   for (const Layout layout : {Layout{}, Layout{.data = 4}, Layout{.tensor = 4}}) {
     EXPECT_NEAR(plan_of(base_on(layout), cluster_with(free_link)).time.seconds() * layout.ranks() / alone,

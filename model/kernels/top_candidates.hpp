@@ -1,4 +1,4 @@
-/// The best few of many candidates, on the host.
+/// Top-k on the host.
 #pragma once
 
 #include <algorithm>
@@ -8,9 +8,8 @@
 
 namespace heddle {
 
-/// Puts it among the `best`, which are in order, if it beats their last. Of equal ones the earlier stays
-/// first.
-inline void offer(Candidate candidate, std::span<Candidate> best) {
+/// Inserts it into the sorted `best`, if it beats their last. Of equal ones the earlier stays first.
+inline void insert_candidate(Candidate candidate, std::span<Candidate> best) {
   if (!(candidate.logit > best.back().logit)) return;
   const auto place = std::ranges::upper_bound(best, candidate.logit, std::greater(), &Candidate::logit);
   std::shift_right(place, best.end(), 1);
