@@ -111,7 +111,7 @@ void resolve_steps(RunSettings& settings, const Workload& workload, const Mixtur
 void resolve_learning_rate(RunSettings& settings) {
   LrSettings& lr = settings.train.lr;
   if (settings.chosen.contains("train.learning-rate"))
-    lr.peak = paper_peak_rate(settings.model.d_model, lr.warmup);
+    lr.peak = paper_peak_lr(settings.model.d_model, lr.warmup);
   if (lr.schedule == LrSchedule::inverse_sqrt) return;
   if (settings.chosen.contains("train.decay-steps")) {
     lr.decay_steps = settings.train.steps;

@@ -93,7 +93,7 @@ std::vector<Setting> training_rows() {
     row("valid.beam", harmless, FIELD(valid_beam), Between<int64_t>{1, 256}, "beam size of those translations"),
     row("valid.tokenize", harmless, FIELD(valid_tokenizer), OneOf<TokenizerChoice>{tokenizer_choices()},
         "BLEU's tokeniser; auto: by the references, zh for Chinese, char for Japanese, Korean, Thai and the like, else 13a"),
-    row("valid.metric", result, FIELD(valid_metric), OneOf<Metric>{metric_names()},
+    row("valid.metric", result, FIELD(valid_metric), metric_names(),
         "the metric that picks the best checkpoint"),
     row("valid.patience", harmless, FIELD(patience), intervals,
         "early stopping: end after this many validations in a row without a better score; 0 for never"),

@@ -18,21 +18,18 @@ CommandLine::Handler naming(std::string& name, const OneOf<Preset>& presets) {
   return [&name, presets](const std::string& text) { name = presets.find(text).first; };
 }
 
-GpuPreset gpu_of(const TargetClusterOptions& options) {
-  return OneOf<GpuPreset>{gpu_presets()}.parse(options.gpu);
-}
+GpuPreset gpu_of(const TargetClusterOptions& options) { return gpu_presets().parse(options.gpu); }
 
 Link network_of(const TargetClusterOptions& options, int ranks_per_host) {
   const std::string usual = usual_network(options.gpu.empty() ? DeviceKind::cpu : DeviceKind::cuda);
-  const OneOf<NetworkPreset> networks{network_presets()};
-  return link_of(networks.parse(options.network.empty() ? usual : options.network), ranks_per_host);
+  return link_of(network_presets().parse(options.network.empty() ? usual : options.network), ranks_per_host);
 }
 
 }  // namespace
 
 void TargetClusterOptions::add_to(CommandLine& line) {
-  const OneOf<GpuPreset> gpus{gpu_presets()};
-  const OneOf<NetworkPreset> networks{network_presets()};
+  const OneOf<GpuPreset> gpus = gpu_presets();
+  const OneOf<NetworkPreset> networks = network_presets();
   line.option("ranks", "N", "ranks of the job to forecast (as many as in this one)",
               into(ranks, Between{1, 1 << 16}));
   line.option("ranks-per-node", "N",

@@ -149,7 +149,7 @@ CheckedSweep check_sweep(const SweepRequest& request, const World& world, int ra
       check_variant(checked, request.training_of(variant), *data, world, ranks, planner);
     } catch (const SharedError& error) {
       if (!error.bad_input()) throw;
-      checked.standing = dynamic_cast<const NoWholeCheckpoint*>(&error) != nullptr ? damaged : refused;
+      checked.standing = dynamic_cast<const NoIntactCheckpoint*>(&error) != nullptr ? damaged : refused;
       checked.remark = error.what();
     }
   }

@@ -5,7 +5,6 @@
 
 #include "model/backend/device_choice.hpp"
 #include "model/kernels/cpu/cpu_kernels.hpp"
-#include "parallel/core/messages.hpp"
 #include "parallel/devices/cpu_device.hpp"
 #include "parallel/groups/mpi_group.hpp"
 

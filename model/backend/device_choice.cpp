@@ -3,8 +3,6 @@
 #include <fstream>
 #include <map>
 
-#include "parallel/mesh/world.hpp"
-
 namespace heddle {
 
 namespace {

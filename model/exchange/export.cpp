@@ -13,9 +13,8 @@ constexpr const char* weights_file = "model.safetensors";
 
 /// The files of the export that the folder holds, which its SentencePiece file and its family tell.
 std::vector<std::string> files_of_export_in(const fs::path& folder) {
-  std::vector<std::string> names;
-  if (!fs::exists(folder / weights_file) || !fs::exists(folder / "config.json")) return names;
-  names = {weights_file, "config.json"};
+  if (!fs::exists(folder / weights_file) || !fs::exists(folder / "config.json")) return {};
+  std::vector<std::string> names{weights_file, "config.json"};
   if (fs::exists(folder / "source.spm")) {
     names.insert(names.end(), {"source.spm", "target.spm", "vocab.json", "tokenizer_config.json",
                                "generation_config.json"});

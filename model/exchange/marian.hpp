@@ -12,7 +12,4 @@ constexpr const char* pad_piece = "<pad>";
 /// Ours, with all of their token ids and no bias on the logits. Refuses a key that heddle cannot follow.
 ModelConfig model_of(const nlohmann::json& config, const std::string& origin);
 
-/// The files of MarianTokenizer, and generation_config.json.
-void add_tokenizer(const Vocabulary& vocabulary, ExportedFiles& files);
-
 }  // namespace heddle::marian

@@ -31,8 +31,7 @@ struct Continuation {
   double log_probability;  ///< of this token alone
 };
 
-/// Scores are ln P / ((offset + length) / (offset + 1))^alpha, with EOS counted. The defaults are the
-/// paper's.
+/// Scores are ln P / ((offset + length) / (offset + 1))^alpha, with EOS counted, as in the paper.
 struct LengthPenalty {
   double alpha = 0.6;
   double offset = 5;

@@ -1,7 +1,5 @@
 /// Model::fill and Model::embed: what an encoder-only model makes of lines of text.
-#include <boost/algorithm/string/finder.hpp>
-#include <boost/algorithm/string/iter_find.hpp>
-#include <boost/algorithm/string/replace.hpp>
+#include <boost/algorithm/string.hpp>
 #include <numeric>
 
 #include "model/inference/assignment.hpp"

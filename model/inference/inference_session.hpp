@@ -1,6 +1,6 @@
 /// Incremental decoding. `prefill` reads a batch of prompts, and each `decode` then adds a token to each
-/// sequence, in one pass through the same layers as in training. The session owns the KV cache: sequences
-/// share the rows of their common prefix, and rows that no sequence reads any more are reused.
+/// sequence, in one forward pass through the same layers as in training. The session owns the KV cache:
+/// sequences share the rows of their common prefix, and rows that no sequence reads any more are reused.
 #pragma once
 
 #include "model/inference/model_runner.hpp"

@@ -21,9 +21,9 @@ std::vector<Candidate> best_of(std::span<const std::vector<Candidate>> shards, i
   return best;
 }
 
-/// One pass through a rank's chunks. `transfer` moves the hidden states between stages.
-void walk(std::span<const ModelChunk> chunks, const EngineShape& shape, LayerContext& context,
-          const HeadCall& call, const std::function<void(Transfer::Direction, States)>& transfer) {
+/// One forward pass through a rank's chunks. `transfer` moves the hidden states between stages.
+void forward_chunks(std::span<const ModelChunk> chunks, const EngineShape& shape, LayerContext& context,
+                    const HeadCall& call, const std::function<void(Transfer::Direction, States)>& transfer) {
   for (const ModelChunk& chunk : chunks) {
     States states;
     if (!chunk.first()) {
@@ -44,7 +44,7 @@ void walk(std::span<const ModelChunk> chunks, const EngineShape& shape, LayerCon
 void dry_run_forward(DryRun& dry_run, std::span<const ModelChunk> chunks, const EngineShape& shape,
                      const Batch& batch, KvCache* cache, const HeadCall& call) {
   LayerContext context = dry_run.context(batch, /*training=*/false, /*recompute=*/false, cache);
-  walk(chunks, shape, context, call, [](Transfer::Direction, States) {});
+  forward_chunks(chunks, shape, context, call, [](Transfer::Direction, States) {});
 }
 
 ModelRunner::ModelRunner(const ModelView& model)
@@ -167,7 +167,8 @@ void ModelRunner::forward(Batch& batch, KvCache* cache, const HeadCall& call, co
   if (cache == nullptr) reserve_for(batch, call);
   LayerContext context(model_.engine, kept_, scratch_, batch, {.cache = cache});
   context.on_attention = hook;
-  walk(model_.chunks, shape_of(model_.engine), context, call, std::bind_front(&ModelRunner::transfer, this));
+  forward_chunks(model_.chunks, shape_of(model_.engine), context, call,
+                 std::bind_front(&ModelRunner::transfer, this));
 }
 
 /// The pipeline's ranks form a ring, since with virtual stages a batch goes round them more than once.

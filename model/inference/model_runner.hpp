@@ -27,7 +27,7 @@ struct TopTokens {
 /// What the last stage does with the final hidden states. Its results last until the next forward pass.
 using HeadCall = std::function<void(const Head&, Tensor states, LayerContext&)>;
 
-/// Walks the chunks without computing, so that `dry_run` learns the memory that a padded batch takes.
+/// Runs the chunks without computing, so that `dry_run` learns the memory that a padded batch takes.
 void dry_run_forward(DryRun& dry_run, std::span<const ModelChunk> chunks, const EngineShape& shape,
                      const Batch& batch, KvCache* cache, const HeadCall& call);
 

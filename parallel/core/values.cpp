@@ -1,9 +1,8 @@
 #include "parallel/core/values.hpp"
 
-#include <cctype>
+#include <boost/algorithm/string.hpp>
 #include <cmath>
 #include <regex>
-#include <sstream>
 
 namespace heddle {
 
@@ -14,10 +13,7 @@ constexpr std::array<double, 4> unit_seconds{86400, 3600, 60, 1};
 
 }  // namespace
 
-bool same_name(std::string_view a, std::string_view b) {
-  return std::ranges::equal(
-      a, b, [](unsigned char x, unsigned char y) { return std::tolower(x) == std::tolower(y); });
-}
+bool same_name(std::string_view a, std::string_view b) { return boost::iequals(a, b); }
 
 bool Switch::parse(const std::string& text) {
   const auto is_text = [&](const char* word) { return same_name(word, text); };
@@ -52,9 +48,7 @@ std::string Duration::show(double seconds) {
 
 std::vector<std::string> comma_separated(const std::string& text) {
   std::vector<std::string> parts;
-  std::istringstream list(text + ',');
-  for (std::string part; std::getline(list >> std::ws, part, ',');)
-    parts.push_back(part.substr(0, part.find_last_not_of(" \t\r\n") + 1));
+  for (std::string& part : boost::split(parts, text, boost::is_any_of(","))) boost::trim(part);
   return parts;
 }
 

@@ -52,7 +52,7 @@ class Timeline {
   Waits waits_{};
 };
 
-/// Covers the work that the device is given while this lives. A wait holds no other wait.
+/// Covers the work that the device is given while this lives. Phases that are waits do not nest.
 class [[nodiscard]] Phase {
  public:
   /// Without a timeline it does nothing.

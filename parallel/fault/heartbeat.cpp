@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "parallel/groups/mpi_status.hpp"
+#include "parallel/groups/communicator.hpp"
 
 namespace heddle {
 
@@ -87,7 +87,7 @@ void Heartbeat::elect_announcer(std::chrono::seconds timeout) {
   }
 }
 
-/// It goes ahead even beside a thread that is stuck in MPI, since there is nothing left to lose.
+/// It aborts even without the lock, which a thread that is stuck in MPI may hold.
 void Heartbeat::abort(int status) {
   const std::unique_lock lock = progress_thread_.try_lock_mpi(1s);
   MPI_Abort(handle_, status);
@@ -103,13 +103,13 @@ void Heartbeat::barrier() {
 
 /// A rank enters the barrier once its own reports are received, and receives others' until all have entered.
 void Heartbeat::close() {
-  const auto all_taken = [&] {
+  const auto all_received = [&] {
     collect();
     return std::ranges::all_of(outboxes_, [](const Outbox& box) { return box.request == MPI_REQUEST_NULL; });
   };
   MPI_Request request = MPI_REQUEST_NULL;
   const auto all_entered = [&] {
-    if (!all_taken()) return false;
+    if (!all_received()) return false;
     if (request == MPI_REQUEST_NULL) check_mpi(MPI_Ibarrier(handle_, &request));
     return has_ended(request);
   };

@@ -23,7 +23,7 @@ void attempt(std::chrono::seconds timeout, const std::function<void()>& work) {
   try {
     std::thread([task] { (*task)(); }).detach();
   } catch (const std::system_error&) {
-    // Memory has run out. The default action of this signal then keeps the time.
+    // Memory has run out. The default action of this signal then enforces the time-out.
     const unsigned earlier = alarm(2 * timeout.count());
     (*task)();
     alarm(earlier);

@@ -24,7 +24,7 @@ class JobAbort {
 
   void set_listener(Listener listener);
 
-  /// The way to the other ranks, for as long as there is one.
+  /// Sets the heartbeat through which an abort reaches the other ranks, or null when it is gone.
   void connect(Heartbeat* heartbeat) { heartbeat_ = heartbeat; }
 
   /// An abort will tell the rank that monitors this one that it did not crash. Call it before any `raise`.

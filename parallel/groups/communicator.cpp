@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "parallel/groups/mpi_status.hpp"
+#include "parallel/core/messages.hpp"
 #include "parallel/groups/progress_thread.hpp"
 
 namespace heddle {
@@ -50,6 +50,14 @@ bool all_done(std::vector<MPI_Request>& requests) {
 }
 
 }  // namespace
+
+void check_mpi(int status) {
+  if (status == MPI_SUCCESS) return;
+  std::array<char, MPI_MAX_ERROR_STRING> text{};
+  int length = 0;
+  MPI_Error_string(status, text.data(), &length);
+  throw Error("MPI failed: {}", text.data());
+}
 
 struct Communicator::Shared {
   explicit Shared(std::shared_ptr<ProgressThread> its_progress) : progress(std::move(its_progress)) {}

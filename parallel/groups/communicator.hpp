@@ -14,6 +14,9 @@ namespace heddle {
 
 class ProgressThread;
 
+/// Throws unless the MPI call that returned this has succeeded.
+void check_mpi(int status);
+
 /// Copies share one MPI communicator. All calls but `exchange` are collective.
 class Communicator {
  public:

@@ -13,13 +13,32 @@ class SingleRankGroup final : public Group {
   int rank() const override { return 0; }
   int size() const override { return 1; }
 
-  Pending all_gather(std::span<const SplitTensor> tensors) override;
-  Pending reduce_scatter(std::span<const SplitTensor> tensors) override;
+  Pending all_gather(std::span<const SplitTensor> tensors) override {
+    for (const auto& [whole, own] : tensors) copy(own, whole);
+    return {};
+  }
+
+  Pending reduce_scatter(std::span<const SplitTensor> tensors) override {
+    for (const auto& [whole, own] : tensors) copy(whole, own);
+    return {};
+  }
+
   Pending all_reduce(Tensor /*tensor*/) override { return {}; }
-  Pending exchange(std::span<const Transfer> transfers) override;
+
+  Pending exchange(std::span<const Transfer> transfers) override {
+    std::vector<Tensor> sent;
+    std::vector<Tensor> received;
+    for (const Transfer& transfer : transfers) {
+      (transfer.direction == Transfer::Direction::send ? sent : received).push_back(transfer.tensor);
+    }
+    for (size_t i = 0; i < sent.size(); ++i) copy(sent[i], received.at(i));
+    return {};
+  }
 
  private:
-  void copy(Tensor from, Tensor to);
+  void copy(Tensor from, Tensor to) {
+    if (from.data != to.data) device_.copy(from.flat(), to.flat());
+  }
 
   Device& device_;
 };

@@ -65,7 +65,6 @@ World::World(double seconds_to_start)
   if (size() == 1) return;
   std::vector<PeerStatus> ranks;
   const std::vector<std::string> hosts = everyone_.all_gather(host_name());
-  ranks.reserve(hosts.size());
   for (const std::string& host : hosts) ranks.push_back({host});
   heartbeat_ = std::make_unique<Heartbeat>(*progress_, monitors_of(ranks));
   job_abort_->connect(heartbeat_.get());

@@ -22,24 +22,49 @@ class TensorParallel {
   Range share(int64_t rows) const { return group_.share(rows); }
 
   /// The result is kept for the backward. `own` must be kept too.
-  Tensor all_gather(Tensor own);
-  /// The result is in memory for a gradient.
-  Tensor all_gather_gradient(Tensor own);
-  /// This rank has written its own range of `all`.
-  void all_gather_in_place(Tensor all);
+  Tensor all_gather(Tensor own) {
+    return size() == 1 ? own : all_gather(own, memory_.keep(own.rows * size(), own.cols));
+  }
 
-  /// Sums the ranks' partial results. Returns this rank's range of `all`, which then holds its part of the
-  /// sum.
-  Tensor reduce_scatter(Tensor all);
+  /// The result is in memory for a gradient.
+  Tensor all_gather_gradient(Tensor own) {
+    return size() == 1 ? own : all_gather(own, memory_.gradient(own.rows * size(), own.cols));
+  }
+
+  /// This rank has written its own range of `all`.
+  void all_gather_in_place(Tensor all) {
+    if (size() > 1) all_gather(own_rows(all), all);
+  }
+
+  /// Sums the ranks' partial results. Returns this rank's range of `all`, which then holds its sum.
+  Tensor reduce_scatter(Tensor all) {
+    reduce_scatter(all, own_rows(all));
+    return own_rows(all);
+  }
 
   /// To add the sum of partial results to `own`: add them to `accumulator(own)`, which is in scratch memory,
   /// and reduce-scatter that into `own`.
-  Tensor accumulator(Tensor own);
-  void reduce_scatter(Tensor all, Tensor own);
+  Tensor accumulator(Tensor own) {
+    if (size() == 1) return own;
+    const Tensor all = memory_.zeroed(memory_.scratch(own.rows * size(), own.cols));
+    memory_.copy(own, own_rows(all));
+    return all;
+  }
+
+  void reduce_scatter(Tensor all, Tensor own) {
+    if (size() == 1) return;
+    const Phase phase(timeline_, {"reduce-scatter", Activity::tensor});
+    group_.reduce_scatter(std::array{SplitTensor{all, own}}).wait();
+  }
 
  private:
   Tensor own_rows(Tensor all) const { return all.slice_rows(share(all.rows)); }
-  Tensor all_gather(Tensor own, Tensor all);
+
+  Tensor all_gather(Tensor own, Tensor all) {
+    const Phase phase(timeline_, {"all-gather", Activity::tensor});
+    group_.all_gather(std::array{SplitTensor{all, own}}).wait();
+    return all;
+  }
 
   Group& group_;
   ActivationMemory& memory_;

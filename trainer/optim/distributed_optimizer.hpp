@@ -16,7 +16,7 @@ class DistributedOptimizer {
 
   /// Sets the owned weights, and their EMA.
   void load_weights(const ShardSource& source);
-  /// Takes up the `state` of an optimizer that had an EMA, or had none.
+  /// Loads the `state` of an optimizer that had an EMA, or had none.
   void load_state(const ShardSource& source, bool had_ema);
 
   /// Over all ranks, every weight comes once. If there is an EMA, that has the weights' plain names, and so
@@ -30,7 +30,7 @@ class DistributedOptimizer {
   void update(int64_t number, double learning_rate, double gradient_norm);
   void update_ema(int64_t number);
 
-  /// Exchanges the owned weights with their EMA, and spoils their gradients. A second call undoes it.
+  /// Exchanges the owned weights with their EMA, and overwrites their gradients. A second call undoes it.
   void swap_with_ema();
 
  private:

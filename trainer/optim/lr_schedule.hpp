@@ -18,7 +18,7 @@ struct LrSettings {
 };
 
 /// The peak of the paper's d_model^-0.5 · min(step^-0.5, step · warmup^-1.5).
-inline double paper_peak_rate(int64_t d_model, int64_t warmup) {
+inline double paper_peak_lr(int64_t d_model, int64_t warmup) {
   return 1 / std::sqrt(static_cast<double>(d_model) * static_cast<double>(warmup));
 }
 

@@ -12,23 +12,27 @@ constexpr double seconds_per_gpu_message = 10e-6;
 
 }  // namespace
 
-const std::vector<std::pair<std::string, GpuPreset>>& gpu_presets() {
-  static const std::vector<std::pair<std::string, GpuPreset>> presets{
-      {"a100-40", {40, 312, 19.5, 1.555, 108, 300}}, {"a100", {80, 312, 19.5, 2.039, 108, 300}},
-      {"h100", {80, 989, 67, 3.35, 132, 450}},       {"h200", {141, 989, 67, 4.8, 132, 450}},
-      {"l40s", {48, 362, 91.6, 0.864, 142, 32}},     {"rtx4090", {24, 165, 82.6, 1.008, 128, 32}},
-  };
-  return presets;
+OneOf<GpuPreset> gpu_presets() {
+  return {{
+      {"a100-40", {40, 312, 19.5, 1.555, 108, 300}},
+      {"a100", {80, 312, 19.5, 2.039, 108, 300}},
+      {"h100", {80, 989, 67, 3.35, 132, 450}},
+      {"h200", {141, 989, 67, 4.8, 132, 450}},
+      {"l40s", {48, 362, 91.6, 0.864, 142, 32}},
+      {"rtx4090", {24, 165, 82.6, 1.008, 128, 32}},
+  }};
 }
 
-const std::vector<std::pair<std::string, NetworkPreset>>& network_presets() {
-  static const std::vector<std::pair<std::string, NetworkPreset>> presets{
-      {"ethernet-1", {1, 200, false}},      {"ethernet-10", {10, 100, false}},
-      {"ethernet-25", {25, 60, false}},     {"ethernet-100", {100, 40, false}},
-      {"infiniband-100", {100, 20, false}}, {"infiniband-200", {200, 20, true}},
+OneOf<NetworkPreset> network_presets() {
+  return {{
+      {"ethernet-1", {1, 200, false}},
+      {"ethernet-10", {10, 100, false}},
+      {"ethernet-25", {25, 60, false}},
+      {"ethernet-100", {100, 40, false}},
+      {"infiniband-100", {100, 20, false}},
+      {"infiniband-200", {200, 20, true}},
       {"infiniband-400", {400, 20, true}},
-  };
-  return presets;
+  }};
 }
 
 Hardware hardware_of(const std::string& name, const GpuPreset& gpu, int ranks_per_host) {

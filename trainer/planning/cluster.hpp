@@ -3,6 +3,7 @@
 
 #include "model/backend/backend.hpp"
 #include "model/core/dry_run.hpp"
+#include "parallel/core/values.hpp"
 
 namespace heddle {
 
@@ -68,8 +69,8 @@ struct NetworkPreset {
   bool adapter_per_rank;  ///< and not one for the host
 };
 
-const std::vector<std::pair<std::string, GpuPreset>>& gpu_presets();
-const std::vector<std::pair<std::string, NetworkPreset>>& network_presets();
+OneOf<GpuPreset> gpu_presets();
+OneOf<NetworkPreset> network_presets();
 
 /// The preset that stands in for a network of which nothing is known.
 inline std::string usual_network(DeviceKind device) {

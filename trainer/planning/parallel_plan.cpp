@@ -1,6 +1,5 @@
 #include "trainer/planning/parallel_plan.hpp"
 
-#include "parallel/core/messages.hpp"
 #include "trainer/step/model_part.hpp"
 
 namespace heddle {

@@ -146,13 +146,10 @@ Hardware survey_hardware(const World& world, const Backend& backend) {
 }
 
 Cluster typical_cluster(const Hardware& hardware, const RunSettings& settings) {
-  const auto named = [](const auto& presets, const std::string& name) {
-    return std::ranges::find(presets, name, [](const auto& preset) { return preset.first; })->second;
-  };
   const Link network =
-      link_of(named(network_presets(), usual_network(hardware.device)), hardware.ranks_per_host);
+      link_of(network_presets().parse(usual_network(hardware.device)), hardware.ranks_per_host);
   if (hardware.device == DeviceKind::cuda) {
-    const GpuPreset gpu = named(gpu_presets(), "a100");
+    const GpuPreset gpu = gpu_presets().parse("a100");
     return {hardware, throughput_of(gpu, settings.train.precision), link_of(gpu), network};
   }
   Throughput throughput = probe_size_for(hardware.device, settings.train.precision).proportions;

@@ -49,17 +49,19 @@ class Forecaster {
   TimeForecast forecast() const {
     const std::vector<double> ends = pipeline_ends();
     const auto count = static_cast<double>(usual_.count);
+    const bool deferred = settings_.pipeline.schedule == ScheduleKind::zero_bubble;
     TimeForecast result{0, 1};
     double late_start = 0;
     double begins = 0;
     double update = 0;
     for (int i = 0; i < layout_.pipeline; ++i) {
       const StageWork& stage = stages_[i];
-      late_start =
-          std::max(late_start, wait_for_weights(stage) - (settings_.communication.overlap ? begins : 0));
+      const double for_weights = exposed(stage, &BlockTraffic::weights, &ChunkCost::forward);
+      const double for_gradients =
+          exposed(stage, &BlockTraffic::gradients, deferred ? &ChunkCost::weights : &ChunkCost::backward);
+      late_start = std::max(late_start, for_weights - (settings_.communication.overlap ? begins : 0));
       begins += chunks_[i].forward;
-      result.working_seconds =
-          std::max(result.working_seconds, ends[i] + wait_for_gradients(stage) + copying(stage));
+      result.working_seconds = std::max(result.working_seconds, ends[i] + for_gradients + copying(stage));
       update = std::max(update, stage.update_seconds);
       result.bubble -= count * stage.seconds.total() / std::ranges::max(ends) / layout_.pipeline;
       result.traffic = {std::max(result.traffic.tensor, stage.traffic.tensor),
@@ -179,15 +181,6 @@ class Forecaster {
       if (settings_.communication.overlap) wait -= stage.seconds.*phase * block_flops_[block].*phase / flops;
     }
     return longest;
-  }
-
-  double wait_for_weights(const StageWork& stage) const {
-    return exposed(stage, &BlockTraffic::weights, &ChunkCost::forward);
-  }
-
-  double wait_for_gradients(const StageWork& stage) const {
-    const bool deferred = settings_.pipeline.schedule == ScheduleKind::zero_bubble;
-    return exposed(stage, &BlockTraffic::gradients, deferred ? &ChunkCost::weights : &ChunkCost::backward);
   }
 
   double copying(const StageWork& stage) const {

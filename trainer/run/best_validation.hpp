@@ -2,11 +2,14 @@
 #pragma once
 
 #include "io/runs/metrics.hpp"
+#include "parallel/core/values.hpp"
 #include "trainer/step/settings.hpp"
 
 namespace heddle {
 
-std::vector<std::pair<std::string, Metric>> metric_names();
+inline OneOf<Metric> metric_names() {
+  return {{{"loss", Metric::loss}, {"bleu", Metric::bleu}, {"chrf", Metric::chrf}}};
+}
 
 struct BestValidation {
   std::string metric;  ///< by its name
@@ -16,12 +19,23 @@ struct BestValidation {
   int64_t misses = 0;  ///< regular validations since
 
   /// Takes in a step's scores on the first validation set, and says whether they are the best.
-  bool consider(const StepMetrics& metrics, const RunSettings& settings);
+  bool consider(const StepMetrics& metrics, const RunSettings& settings) {
+    // A skipped step is never saved, so it cannot be the best.
+    if (metrics.validation.empty() || metrics.skipped) return false;
+    const ValidationScores& scores = metrics.validation.front();
+    const bool by_loss = settings.valid_metric == Metric::loss;
+    const double found =
+        by_loss ? scores.nll : (settings.valid_metric == Metric::bleu ? scores.bleu : scores.chrf).value();
+    if (step == 0 || (by_loss ? found < score : found > score)) {
+      *this = {metric, basis, metrics.step, found};
+      return true;
+    }
+    // A run that is made longer must not count a miss at the step where it used to end.
+    if (due(metrics.step, settings.valid_every)) ++misses;
+    return false;
+  }
 
   bool has_exhausted(int64_t patience) const { return patience > 0 && misses >= patience; }
 };
-
-/// Before the first validation on this basis.
-BestValidation no_best_yet(const RunSettings& settings, const std::string& basis);
 
 }  // namespace heddle

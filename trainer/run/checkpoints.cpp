@@ -113,7 +113,7 @@ std::optional<Checkpoint> newest_checkpoint(const World& world, const RunFolder&
       }
     }
   }
-  throw NoWholeCheckpoint(
+  throw NoIntactCheckpoint(
       fmt::format("no checkpoint in {} is whole; restore one, or start afresh in another folder",
                   folder.checkpoints().string()));
 }

@@ -30,9 +30,9 @@ struct Checkpoint {
 };
 
 /// A run has had checkpoints, and none is left that it could go on from.
-class NoWholeCheckpoint : public SharedError {
+class NoIntactCheckpoint : public SharedError {
  public:
-  explicit NoWholeCheckpoint(const std::string& text) : SharedError(text, true) {}
+  explicit NoIntactCheckpoint(const std::string& text) : SharedError(text, true) {}
 };
 
 /// All ranks call it together, and share the checking.

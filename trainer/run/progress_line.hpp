@@ -1,8 +1,6 @@
 /// What a user sees of training: one line that keeps changing on a terminal, and plain lines in a log.
 #pragma once
 
-#include <string>
-
 #include "io/runs/metrics.hpp"
 
 namespace heddle {
@@ -13,7 +11,7 @@ std::string duration(double seconds);
 class ProgressLine {
  public:
   /// The objective is named after each training loss, unless it is empty.
-  ProgressLine(int64_t last_step, int64_t log_every, bool terminal, std::string objective = "")
+  ProgressLine(int64_t last_step, int64_t log_every, bool terminal, std::string objective)
       : last_step_(last_step), log_every_(log_every), terminal_(terminal), objective_(std::move(objective)) {}
   ~ProgressLine() { clear(); }
   ProgressLine(const ProgressLine&) = delete;

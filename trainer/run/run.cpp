@@ -36,13 +36,12 @@ void log_summary(const Run& run) {
        std::ranges::all_of(datasets, &Dataset::is_text) ? "texts" : "pairs",
        settings.train.precision == DType::bf16 ? "bf16" : "fp32", run.backend.device->name());
   for (size_t i = 0; i < datasets.size(); ++i) {
+    const int64_t pairs = datasets[i].training_totals().pairs;
     if (datasets.size() > 1) {
-      note("data{}: {} pairs, {:.3g}% of the samples", i + 1, datasets[i].training_totals().pairs,
-           100 * run.data.shares()[i]);
+      note("data{}: {} pairs, {:.3g}% of the samples", i + 1, pairs, 100 * run.data.shares()[i]);
     }
-    if (const int64_t drawn = run.data.sampled_totals()[i].pairs;
-        drawn < datasets[i].training_totals().pairs) {
-      note("data.fraction leaves {} of the pairs of dataset {}", drawn, i + 1);
+    if (const int64_t sampled = run.data.sampled_totals()[i].pairs; sampled < pairs) {
+      note("data.fraction leaves {} of the pairs of dataset {}", sampled, i + 1);
     }
   }
   const double epochs = epochs_of(run);
@@ -53,9 +52,7 @@ void log_summary(const Run& run) {
        layout.tensor, thread_count());
   if (layout.pipeline > 1) {
     std::vector<std::string> stages;
-    for (const Range blocks : chunks_of(settings)) {
-      stages.push_back(describe_blocks(settings.model, blocks));
-    }
+    for (const Range blocks : chunks_of(settings)) stages.push_back(describe_blocks(settings.model, blocks));
     note("{}: {}", settings.pipeline.chunks > 1 ? "virtual stages, assigned to the stages in turn" : "stages",
          fmt::join(stages, " | "));
   }
@@ -65,16 +62,14 @@ void log_summary(const Run& run) {
          training.longest_target);
   }
   const int64_t longest = training.longest();
-
   if (!settings.model.has_source() && settings.model.positions == Positions::learned &&
       longest < settings.model.max_positions) {
     note("the longest text has {} tokens, so the later positions of model.max-positions, {}, stay untrained",
          longest, settings.model.max_positions);
   }
-  const TrainSettings& train = settings.train;
-  const bool decays = train.lr.schedule != LrSchedule::inverse_sqrt;
-  if (decays && train.lr.decay_steps <= train.lr.warmup) {
-    warn("the run ends within train.warmup, {}, so its learning rate never falls", train.lr.warmup);
+  const LrSettings& lr = settings.train.lr;
+  if (lr.schedule != LrSchedule::inverse_sqrt && lr.decay_steps <= lr.warmup) {
+    warn("the run ends within train.warmup, {}, so its learning rate never falls", lr.warmup);
   }
   if (settings.saving.background && saves_on_the_way(settings) && !run.has_room_for_a_copy) {
     note("training will wait for each save, since a copy of a rank's state does not fit into the memory");
@@ -83,7 +78,8 @@ void log_summary(const Run& run) {
 
 /// Scores are compared only with those of the same metric and basis.
 void reset_best_if_incomparable(const Run& run, RunState& state) {
-  const BestValidation none = no_best_yet(run.settings, validation_basis(run.data, run.settings));
+  const BestValidation none{metric_names().show(run.settings.valid_metric),
+                            validation_basis(run.data, run.settings)};
   const BestValidation& best = state.best;
   if (best.metric == none.metric && best.basis == none.basis) return;
   if (best.step > 0) state.milestones.push_back(best.step);

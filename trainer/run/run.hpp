@@ -12,7 +12,7 @@ struct Run {
   const World& world;
   const Backend& backend;
   const Mixture& data;
-  const RunFolder& folder;  ///< which the job has claimed
+  const RunFolder& folder;  ///< which the job has locked
   RunSettings settings;
   Workload workload;
   std::string settings_text;  ///< for config.ini

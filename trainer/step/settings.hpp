@@ -95,8 +95,7 @@ struct RunSettings {
 
 inline bool due(int64_t step, int64_t every) { return every > 0 && step % every == 0; }
 
-/// Whether training goes on after saves often enough for writing them in the background to be worth its
-/// memory.
+/// Whether enough checkpoints are saved before the end for background saving to be worth its memory.
 inline bool saves_on_the_way(const RunSettings& settings) {
   const auto comes = [&](int64_t every) { return every > 0 && every < settings.train.steps; };
   return comes(settings.checkpoint.every) || comes(settings.saving.milestone_every) ||

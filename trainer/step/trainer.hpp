@@ -60,7 +60,7 @@ class Trainer {
   /// The mean negative log-likelihood of the labels.
   double validate(const Corpus& corpus);
 
-  /// Lends the weights to decoding.
+  /// The weights in training, for inference.
   ModelView view(const Vocabulary& vocabulary, const std::optional<TrainingRecord>& trained_on = {}) {
     return {world_,        settings_.layout, engine_,         *mesh_.pipeline,
             model_.chunks, vocabulary,       settings_.model, trained_on};

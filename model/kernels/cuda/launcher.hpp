@@ -3,7 +3,7 @@
 
 #include <cuda_runtime.h>
 
-#include "parallel/devices/cuda/status.hpp"
+#include "parallel/devices/cuda/handles.hpp"
 #include "parallel/devices/device.hpp"
 
 namespace heddle {

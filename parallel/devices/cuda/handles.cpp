@@ -1,9 +1,20 @@
 #include "parallel/devices/cuda/handles.hpp"
 
+#include <filesystem>
+
 #include "parallel/core/messages.hpp"
 #include "parallel/devices/device.hpp"
 
 namespace heddle {
+
+void check(cudaError_t status, const char* file, int line) {
+  if (status == cudaSuccess) return;
+  const bool other_gpu =
+      status == cudaErrorNoKernelImageForDevice || status == cudaErrorUnsupportedPtxVersion;
+  throw Error("CUDA failed at {}:{}: {}{}", std::filesystem::path(file).filename().string(), line,
+              cudaGetErrorString(status),
+              other_gpu ? "; build for this GPU with launch/setup -DCMAKE_CUDA_ARCHITECTURES=native" : "");
+}
 
 Stream make_stream(Priority priority) {
   int least = 0;
