@@ -18,61 +18,33 @@ bool is_garbled(std::string_view text) {
          std::ranges::count(errors, text) > 0;
 }
 
-/// Every line and every cell, so that no column can be mistaken.
-SentenceSet sentences_in(const std::vector<std::string>& paths, const TextFiles& like) {
-  SentenceSet sentences;
-  for (const std::string& path : paths)
-    like.for_each_text_in(path, std::bind_front(&SentenceSet::add, &sentences));
-  return sentences;
-}
+/// The filters that need no tokens.
+struct TextFilters {
+  Cleaning cleaning;
+  bool has_targets;
+  SentenceSet validation;
+  SentenceSet excluded;
+  std::unordered_set<uint64_t> seen;
 
-class Cleaner {
- public:
-  Cleaner(const TextFiles& text, const Cleaning& cleaning, SentenceSet validation)
-      : causes_(cleaning.causes),
-        has_targets_(!text.one_language),
-        layout_(cleaning.layout),
-        pairs_(text.open(drops(Drop::invalid))),
-        validation_(std::move(validation)),
-        excluded_(sentences_in(cleaning.excluded, text)) {}
-
-  bool next(InputPair& pair) {
-    if (!pairs_(pair)) return false;
-    if (!pair.kept()) return true;
-    pair.drop = judge(pair.text);
-    if (pair.drop == Drop::invalid)
-      pair.detail = "bytes of another encoding, a control character or a formula's error";
-    return true;
-  }
-
- private:
-  bool drops(Drop cause) const { return causes_.contains(cause); }
+  bool drops(Drop cause) const { return cleaning.causes.contains(cause); }
 
   uint64_t hash_of(const TextPair& pair) const {
-    const bool by_layout = !has_targets_ && layout_.value_or(has_layout(pair.source));
+    const bool by_layout = !has_targets && cleaning.layout.value_or(has_layout(pair.source));
     return by_layout ? layout_hash(pair.source) : sentence_hash(pair.target, sentence_hash(pair.source));
   }
 
-  Drop judge(const TextPair& pair) {
+  Drop cause_to_drop(const TextPair& pair) {
     const auto& [source, target] = pair;
-    if (is_blank_line(source) || (has_targets_ && is_blank_line(target))) return Drop::empty;
+    if (is_blank_line(source) || (has_targets && is_blank_line(target))) return Drop::empty;
     if (drops(Drop::invalid) && (is_garbled(source) || is_garbled(target))) return Drop::invalid;
-    if (drops(Drop::copy) && has_targets_ &&
+    if (drops(Drop::copy) && has_targets &&
         sentence_hash(lower_case(source)) == sentence_hash(lower_case(target)))
       return Drop::copy;
-    if (drops(Drop::validation) && validation_.contains(source)) return Drop::validation;
-    if (excluded_.contains(source)) return Drop::excluded;
-    if (drops(Drop::duplicate) && !seen_.insert(hash_of(pair)).second) return Drop::duplicate;
+    if (drops(Drop::validation) && validation.contains(source)) return Drop::validation;
+    if (excluded.contains(source)) return Drop::excluded;
+    if (drops(Drop::duplicate) && !seen.insert(hash_of(pair)).second) return Drop::duplicate;
     return Drop::none;
   }
-
-  std::set<Drop> causes_;
-  bool has_targets_;
-  std::optional<bool> layout_;
-  PairSource pairs_;
-  SentenceSet validation_;
-  SentenceSet excluded_;
-  std::unordered_set<uint64_t> seen_;
 };
 
 /// A character that is spelled in bytes counts as one token, or a script that the vocabulary lacks would seem
@@ -90,12 +62,8 @@ bool exceeds_ratio(Pair ids, const Vocabulary& vocabulary, double ratio) {
   return length(longer) > ratio * (length(shorter) + static_cast<double>(ideographs));
 }
 
-struct Wording {
-  const char* in_the_list;
-  std::string in_the_summary;
-};
-
-Wording wording_of(Drop cause, const Cleaning& cleaning = {}) {
+/// The cause as the list names it, and as the summary does.
+std::pair<std::string, std::string> wording_of(Drop cause, const Cleaning& cleaning = {}) {
   switch (cause) {
     case Drop::empty: return {"empty", "with an empty side"};
     case Drop::too_long:
@@ -115,10 +83,20 @@ Wording wording_of(Drop cause, const Cleaning& cleaning = {}) {
 }  // namespace
 
 PairSource cleaned(const TextFiles& text, const Cleaning& cleaning, SentenceSet validation) {
-  return std::bind_front(&Cleaner::next, std::make_shared<Cleaner>(text, cleaning, std::move(validation)));
+  TextFilters filters{cleaning, !text.one_language, std::move(validation)};
+  PairSource pairs = text.open(filters.drops(Drop::invalid));
+  // Every line and every cell is excluded, so that no column can be mistaken.
+  for (const std::string& path : cleaning.excluded)
+    text.for_each_text_in(path, std::bind_front(&SentenceSet::add, &filters.excluded));
+  return transformed(std::move(pairs), [filters = std::move(filters)](InputPair& pair) mutable {
+    if (!pair.kept()) return;
+    pair.drop = filters.cause_to_drop(pair.text);
+    if (pair.drop == Drop::invalid)
+      pair.detail = "bytes of another encoding, a control character or a formula's error";
+  });
 }
 
-void judge_lengths(InputPair& pair, Pair ids, const Vocabulary& vocabulary, const Cleaning& cleaning) {
+void filter_by_length(InputPair& pair, Pair ids, const Vocabulary& vocabulary, const Cleaning& cleaning) {
   if (!pair.kept()) return;
   const auto [shorter, longer] = std::minmax({std::ssize(ids.source), std::ssize(ids.target)});
   if (shorter == 1) {
@@ -136,15 +114,13 @@ void DropList::add(const InputPair& pair) {
   constexpr size_t block_bytes = 1 << 16;
   if (counts_.empty()) {
     list_.emplace(path_, File::Mode::create);
-    // Without its mark, Excel would not take the file for UTF-8.
-    unwritten_ =
-        "\uFEFF"
-        "file,line,cause,detail,source,target\n";
+    // Without a byte-order mark, Excel would not take the file for UTF-8.
+    unwritten_ = "\uFEFFfile,line,cause,detail,source,target\n";
   }
   counts_[pair.drop] += pair.count;
   const std::string detail = pair.count > 1 ? fmt::format("{} blank lines", pair.count) : pair.detail;
   unwritten_ += fmt::format("{},{},{},{},{},{}\n", csv_cell(file_name(text_.sources[pair.file])), pair.line,
-                            wording_of(pair.drop).in_the_list, csv_cell(detail), csv_cell(pair.text.source),
+                            wording_of(pair.drop).first, csv_cell(detail), csv_cell(pair.text.source),
                             csv_cell(pair.text.target));
   if (unwritten_.size() < block_bytes) return;
   list_->write(unwritten_);
@@ -165,7 +141,7 @@ void DropList::finish() {
 std::string DropList::summary(const Cleaning& cleaning) const {
   std::vector<std::string> parts;
   for (const auto& [cause, pairs] : counts_) {
-    parts.push_back(fmt::format("{} {}", pairs, wording_of(cause, cleaning).in_the_summary));
+    parts.push_back(fmt::format("{} {}", pairs, wording_of(cause, cleaning).second));
   }
   return fmt::format("{}", fmt::join(parts, ", "));
 }

@@ -17,12 +17,11 @@ struct Cleaning {
   std::optional<bool> layout;
 };
 
-/// The text's pairs, marked by the filters that need no tokens. `validation` has the
-/// sources of all validation sets.
+/// The text's pairs, marked by the filters that need no tokens. `validation` has all validation sources.
 PairSource cleaned(const TextFiles& text, const Cleaning& cleaning, SentenceSet validation);
 
 /// Drops the pair if its lengths call for that.
-void judge_lengths(InputPair& pair, Pair ids, const Vocabulary& vocabulary, const Cleaning& cleaning);
+void filter_by_length(InputPair& pair, Pair ids, const Vocabulary& vocabulary, const Cleaning& cleaning);
 
 /// Counts the pairs that are dropped, and lists them in a CSV file, if there are any.
 class DropList {

@@ -4,7 +4,6 @@
 
 #include <boost/algorithm/string.hpp>
 #include <regex>
-#include <set>
 
 #include "io/text/unicode.hpp"
 #include "parallel/core/messages.hpp"

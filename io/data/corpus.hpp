@@ -80,10 +80,8 @@ class Corpus {
 
   int64_t source_tokens() const { return std::ssize(sources_.tokens); }
   int64_t target_tokens() const { return std::ssize(targets_.tokens); }
-  int64_t longest_source() const { return sources_.longest; }
-  int64_t longest_target() const { return targets_.longest; }
   Totals totals() const {
-    return {size(), source_tokens(), target_tokens(), longest_source(), longest_target()};
+    return {size(), source_tokens(), target_tokens(), sources_.longest, targets_.longest};
   }
 
   const Sentences& sources() const { return sources_; }

@@ -52,7 +52,7 @@ Sentences read_side(const Hdf5Reader& file, const std::string& side) {
 }
 
 /// Whether the offsets cut the tokens into sentences that end in EOS.
-bool is_well_cut(const Sentences& sentences, int32_t eos) {
+bool has_valid_offsets(const Sentences& sentences, int32_t eos) {
   const auto& [tokens, offsets, longest] = sentences;
   return !offsets.empty() && offsets.front() == 0 && offsets.back() == std::ssize(tokens) &&
          std::ranges::adjacent_find(offsets, std::greater_equal()) == offsets.end() &&
@@ -134,7 +134,7 @@ void read_pairs(const fs::path& shard, const Vocabulary& vocabulary, Corpus& cor
       throw InputError("{} holds the id {}, but the vocabulary has {} pieces", shard.string(), *outside,
                        ids.size());
     }
-    if (!is_well_cut(*side, vocabulary.eos()) || sources.size() != targets.size()) {
+    if (!has_valid_offsets(*side, vocabulary.eos()) || sources.size() != targets.size()) {
       throw InputError("{} is damaged: its offsets do not mark pairs that end in EOS", shard.string());
     }
   }

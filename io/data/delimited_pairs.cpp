@@ -2,7 +2,7 @@
 #include <boost/algorithm/string/join.hpp>
 
 #include "io/data/columns.hpp"
-#include "io/data/table_readers.hpp"
+#include "io/data/pair_readers.hpp"
 #include "io/text/unicode.hpp"
 #include "parallel/core/messages.hpp"
 
@@ -66,7 +66,7 @@ class DelimitedPairs {
   }
 
  private:
-  /// Every row may leave out the header's last cells, or add empty ones. One that alone does so has slipped.
+  /// Every row may leave out the header's last cells, or add empty ones. One that alone does so is invalid.
   bool fits(const TableRow& row) const {
     const size_t cells = row.cells.size();
     return cells == width_ || (cells == usual_width_ && width_of(row) <= width_ &&

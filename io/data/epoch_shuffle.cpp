@@ -1,7 +1,6 @@
 #include "io/data/epoch_shuffle.hpp"
 
 #include <cmath>
-#include <memory>
 #include <numeric>
 
 #include "io/data/permutation.hpp"
@@ -19,10 +18,8 @@ Corpus fetch_in_order(const DataSource& data, const Permutation& order, std::spa
   std::ranges::sort(ascending);
   const Corpus stored = data.fetch(ascending);
   Corpus pairs;
-  for (const int64_t number : numbers) {
-    const Pair pair = stored[std::ranges::lower_bound(ascending, number) - ascending.begin()];
-    pairs.add(pair.source, pair.target);
-  }
+  for (const int64_t number : numbers)
+    pairs.add(stored[std::ranges::lower_bound(ascending, number) - ascending.begin()]);
   return pairs;
 }
 

@@ -24,4 +24,13 @@ struct InputPair {
 /// Gives the next pair, or false at the end. Pairs that are dropped come too, so that they can be listed.
 using PairSource = std::function<bool(InputPair&)>;
 
+/// The same pairs, each after `change`.
+inline PairSource transformed(PairSource pairs, std::function<void(InputPair&)> change) {
+  return [pairs = std::move(pairs), change = std::move(change)](InputPair& pair) {
+    if (!pairs(pair)) return false;
+    change(pair);
+    return true;
+  };
+}
+
 }  // namespace heddle

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "io/data/columns.hpp"
-#include "io/data/table_readers.hpp"
+#include "io/data/pair_readers.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {

@@ -2,8 +2,7 @@
 
 #include <boost/algorithm/string.hpp>
 
-#include "io/data/table_readers.hpp"
-#include "io/text/text_file.hpp"
+#include "io/data/pair_readers.hpp"
 #include "io/text/tmx.hpp"
 #include "io/text/unicode.hpp"
 #include "parallel/core/messages.hpp"
@@ -45,8 +44,6 @@ TableFile::TableFile(const fs::path& path, const std::string& encoding, bool len
   }
   lines_.emplace(LineReader(std::move(file), longest_line)).peek_past_blanks();
 }
-
-TableFile::~TableFile() = default;
 
 /// The first line may be a broken one.
 bool TableFile::is_json() {
@@ -95,7 +92,5 @@ void TableFile::for_each_cell(bool has_documents, const std::function<void(const
     }
   }
 }
-
-LinesAhead TableFile::lines() { return std::move(lines_.value()); }
 
 }  // namespace heddle

@@ -26,7 +26,6 @@ class TableFile {
  public:
   TableFile(const fs::path& path, const std::string& encoding, bool lenient = false,
             size_t longest_line = LineReader::longest_line);
-  ~TableFile();
 
   /// By its own name, or the one that it has in an archive. TMX always counts.
   bool is_named_as_a_table() const { return tmx_ || is_named_; }
@@ -36,11 +35,11 @@ class TableFile {
   /// Blank rows make no pairs. A row that cannot be read is a pair that is dropped as invalid. Cells keep
   /// their line ends.
   PairSource pairs(TableForm form);
-  /// Every cell of every column and, where a delimiter parts them, every whole row. Any text may have tabs
-  /// between its cells.
+  /// Every cell of every column and, where a delimiter separates them, every whole row. Any text may have
+  /// tabs between its cells.
   void for_each_cell(bool has_documents, const std::function<void(const std::string&)>& take);
   /// From the first that is not blank.
-  LinesAhead lines();
+  LinesAhead lines() { return std::move(lines_.value()); }
 
  private:
   bool is_json();

@@ -1,8 +1,5 @@
 #include "io/data/preparation.hpp"
 
-#include <utility>
-
-#include "io/data/permutation.hpp"
 #include "io/data/sharded_encoder.hpp"
 #include "io/data/spool.hpp"
 #include "io/data/staged_dataset.hpp"
@@ -23,52 +20,11 @@ std::vector<TextPair> read_all(const PairSource& source, const TextFiles& files)
   return pairs;
 }
 
-/// Of the pairs that are kept, only those whose numbers, from 0, are `wanted`.
-PairSource only(PairSource pairs, std::function<bool(int64_t)> wanted) {
-  return [pairs = std::move(pairs), wanted = std::move(wanted), seen = int64_t{0}](InputPair& pair) mutable {
-    while (pairs(pair)) {
-      if (!pair.kept() || wanted(seen++)) return true;
-    }
-    return false;
-  };
-}
-
-/// Copies the pairs to a file, and so learns how many are kept.
-class CountedPairs {
- public:
-  CountedPairs(const fs::path& file, const PairSource& pairs, int64_t hold_out)
-      : spool_(file, [&](InputPair& pair) { return pairs(pair) && (!pair.kept() || ++count_ > 0); }),
-        held_out_(std::min(hold_out, divide_up(count_ - 1, 10))) {}
-
-  int64_t count() const { return count_; }
-
-  /// Either the held-out pairs, which are evenly spaced and about a tenth at most, or all the others.
-  PairSource replay(bool held_out) const {
-    return only(spool_.replay(), [held_out, count = count_, wanted = held_out_](int64_t i) {
-      return ((i + 1) * wanted % count < wanted) == held_out;
-    });
-  }
-
-  /// So many of the pairs that are not held out, or all of them. Even spacing could fall in step with a text
-  /// whose domains take turns, so they are picked at random.
-  PairSource sample(int64_t size) const {
-    const Permutation order(count_ - held_out_, Random(0).at("sample"));
-    return only(replay(false), [order, size](int64_t i) { return order[i] < size; });
-  }
-
- private:
-  int64_t count_ = 0;
-  Spool spool_;
-  int64_t held_out_;
-};
-
 /// Training never sees a held-out source, however often the text repeats it.
 PairSource apart_from(const SentenceSet& held_out, PairSource pairs) {
-  return [&held_out, pairs = std::move(pairs)](InputPair& pair) {
-    if (!pairs(pair)) return false;
+  return transformed(std::move(pairs), [&held_out](InputPair& pair) {
     if (pair.kept() && held_out.contains(pair.text.source)) pair.drop = Drop::validation;
-    return true;
-  };
+  });
 }
 
 Vocabulary learn_from(const PairSource& pairs, const Preparation& preparation, bool one_language,
@@ -85,14 +41,21 @@ Vocabulary learn_from(const PairSource& pairs, const Preparation& preparation, b
                           keep_layout);
 }
 
-/// The documents that are kept go into the survey as they pass.
-PairSource surveyed(PairSource documents, LayoutSurvey& survey) {
-  return [&survey, documents = std::move(documents)](InputPair& pair) {
-    if (!documents(pair)) return false;
-    if (pair.kept()) survey.add(pair.text.source);
-    return true;
-  };
-}
+/// Tells whether a text's layout is a part of it. A few tabs among many lines are strays.
+struct LayoutDetector {
+  int64_t documents = 0;
+  int64_t with_layout = 0;
+  bool has_line_ends = false;
+
+  void add(const InputPair& document) {
+    if (!document.kept()) return;
+    ++documents;
+    with_layout += has_layout(document.text.source) ? 1 : 0;
+    has_line_ends |= document.text.source.find('\n') != std::string::npos;
+  }
+
+  bool finds_layout() const { return has_line_ends || (with_layout > 0 && 100 * with_layout >= documents); }
+};
 
 Vocabulary vocabulary_for(const TextFiles& training, const PairSource& sample, const Preparation& preparation,
                           bool keep_layout) {
@@ -136,13 +99,13 @@ void prepare_dataset(const TextFiles& training, const std::map<std::string, Text
 
   PairSource to_learn_from;
   SentenceSet held_out;
-  LayoutSurvey survey;
+  LayoutDetector detector;
   const std::optional<bool> layout = preparation.cleaning.layout;
-  const bool surveys =
+  const bool detects_layout =
       training.one_language && !layout && !(preparation.vocabulary && preparation.vocabulary->keeps_layout());
-  if (surveys) pairs = surveyed(std::move(pairs), survey);
-  if (!preparation.vocabulary || preparation.hold_out > 0 || surveys) {
-    const CountedPairs spooled(staged.folder() / "training-text", pairs, preparation.hold_out);
+  if (detects_layout) pairs = transformed(std::move(pairs), std::bind_front(&LayoutDetector::add, &detector));
+  if (!preparation.vocabulary || preparation.hold_out > 0 || detects_layout) {
+    const Spool spooled(staged.folder() / "training-text", pairs, preparation.hold_out);
     pairs = apart_from(held_out, spooled.replay(false));
     if (spooled.count() == 0) {
       for (InputPair pair; pairs(pair);) drops.add(pair);
@@ -160,7 +123,7 @@ void prepare_dataset(const TextFiles& training, const std::map<std::string, Text
   }
 
   const Vocabulary vocabulary =
-      vocabulary_for(training, to_learn_from, preparation, layout.value_or(survey.finds_layout()));
+      vocabulary_for(training, to_learn_from, preparation, layout.value_or(detector.finds_layout()));
   ShardedEncoder encoder(staged.folder(), vocabulary, preparation, training.one_language);
   Overlap overlap(validation_text);
   to_learn_from = {};  // on NFS, a file that is still open cannot be removed

@@ -13,6 +13,11 @@ std::uint64_t sentence_hash(std::string_view sentence, std::uint64_t seed = 0);
 /// The same, but spacing does change it.
 std::uint64_t layout_hash(std::string_view document);
 
+/// Whether it has a line end, a tab or an indentation.
+inline bool has_layout(std::string_view document) {
+  return document.starts_with("  ") || document.find_first_of("\n\t") != std::string_view::npos;
+}
+
 /// Sentences by their hashes.
 class SentenceSet {
  public:

@@ -11,17 +11,10 @@ namespace {
 
 constexpr const char* staging_name = ".unfinished";
 
-std::set<std::string> names_in(const fs::path& folder) {
-  std::set<std::string> names;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    names.insert(entry.path().filename());
-  }
-  return names;
-}
-
 void require_dataset_or_nothing(const fs::path& out) {
   if (has_embedded_checksum(out / DatasetIndex::file)) return;
-  for (const std::string& name : names_in(out)) {
+  for (const fs::path& entry : std::set<fs::path>(fs::directory_iterator(out), {})) {
+    const std::string name = entry.filename();
     if (name == staging_name) continue;
     throw InputError("{} holds {} and is not a heddle dataset; give --out a new or empty folder",
                      out.string(), name);

@@ -5,13 +5,16 @@
 #include <cerrno>
 #include <sstream>
 
-#include "io/data/parallel_text.hpp"
+#include "io/data/pair_readers.hpp"
 #include "io/text/unicode.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
 
 namespace {
+
+/// In UTF-16 code units for a line, and in bytes for lines that are joined.
+constexpr size_t longest_document = size_t{1} << 28;
 
 /// Does not open the file, which may be a pipe.
 void require_readable(const std::string& path) {
@@ -23,6 +26,29 @@ void require_readable(const std::string& path) {
 TableFile table_file(const std::string& path, const TextFiles& files, bool lenient) {
   return {path, files.source_encoding, lenient,
           files.one_language ? longest_document : LineReader::longest_line};
+}
+
+/// Each document is a source. It has no blank lines at its ends, and no line end after its last line.
+PairSource read_plain_documents(LinesAhead lines, DocumentUnit unit) {
+  return [text = std::make_shared<LinesAhead>(std::move(lines)), unit](InputPair& pair) {
+    if (text->peek_past_blanks() == nullptr) return false;
+    pair = {.text = {*text->peek(0)}};
+    pair.line = text->take(1);
+    std::string& document = pair.text.source;
+    size_t end = document.size();
+    for (; unit != DocumentUnit::line && text->peek(0) != nullptr; text->take(1)) {
+      const bool is_blank = is_blank_line(*text->peek(0));
+      if (is_blank && unit == DocumentUnit::paragraph) break;
+      document.append(1, '\n').append(*text->peek(0));
+      if (!is_blank) end = document.size();
+      if (document.size() <= longest_document) continue;
+      throw InputError(
+          "{}:{}: the document is longer than {} bytes; cut the file up, or choose smaller --documents",
+          text->name(), pair.line, longest_document);
+    }
+    document.resize(end);
+    return true;
+  };
 }
 
 PairSource read_documents(TableFile file, const TextFiles& files) {
@@ -41,23 +67,16 @@ PairSource read_documents(TableFile file, const TextFiles& files) {
   };
 }
 
-/// A sentence is one line, so the line ends in a cell become spaces.
-PairSource read_sentences(TableFile file, const TableForm& form) {
-  return [cells = file.pairs(form)](InputPair& pair) {
-    if (!cells(pair)) return false;
-    pair.text.join_lines();
-    return true;
-  };
-}
-
 PairSource open_one(const TextFiles& files, size_t file, bool lenient) {
   if (files.one_language) return read_documents(table_file(files.sources[file], files, lenient), files);
-  if (files.targets.empty())
-    return read_sentences(table_file(files.sources[file], files, lenient), files.form);
+  if (files.targets.empty()) {
+    // A sentence is one line, so the line ends in a cell become spaces.
+    return transformed(table_file(files.sources[file], files, lenient).pairs(files.form),
+                       [](InputPair& pair) { pair.text.join_lines(); });
+  }
   LineReader sources(files.sources[file], files.source_encoding, lenient);
   LineReader targets(files.targets.at(file), files.target_encoding, lenient);
-  return std::bind_front(&ParallelText::next,
-                         std::make_shared<ParallelText>(std::move(sources), std::move(targets)));
+  return read_parallel_text(std::move(sources), std::move(targets));
 }
 
 }  // namespace

@@ -1,14 +1,16 @@
 /// Pairs in any number of files, read as if they were joined.
 #pragma once
 
-#include "io/data/documents.hpp"
+#include "io/data/pair_table.hpp"
 
 namespace heddle {
 
+/// What makes one document of a plain file. Blank lines separate paragraphs.
+enum class DocumentUnit { line, paragraph, file };
+
 struct TextFiles {
   std::vector<std::string> sources;
-  std::vector<std::string>
-      targets;  ///< one for each source, with as many lines; or none, if the sources are tables
+  std::vector<std::string> targets;  ///< one for each source, with as many lines; none for tables
   std::string source_encoding = "utf-8";
   std::string target_encoding = "utf-8";
   TableForm form;

@@ -4,8 +4,7 @@
 #include <numeric>
 
 #include "io/data/columns.hpp"
-#include "io/data/table_readers.hpp"
-#include "io/text/text_file.hpp"
+#include "io/data/pair_readers.hpp"
 #include "io/text/tmx.hpp"
 #include "parallel/core/messages.hpp"
 

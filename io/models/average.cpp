@@ -1,7 +1,5 @@
 #include "io/models/average.hpp"
 
-#include "parallel/core/messages.hpp"
-
 namespace heddle {
 
 namespace {

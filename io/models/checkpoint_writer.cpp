@@ -4,9 +4,6 @@
 
 #include <cmath>
 
-#include "io/models/model_files.hpp"
-#include "parallel/core/messages.hpp"
-
 namespace heddle {
 
 ShardWriter::ShardWriter(const fs::path& folder, int rank)

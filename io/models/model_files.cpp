@@ -2,8 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "parallel/core/messages.hpp"
-
 namespace heddle {
 
 using nlohmann::json;

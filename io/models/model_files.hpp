@@ -1,4 +1,4 @@
-/// The formats of models and checkpoints, and the manifest of shards. docs/formats.md has the details.
+/// The formats of models and checkpoints, their header and the manifest of shards. See docs/formats.md.
 #pragma once
 
 #include <map>
@@ -21,6 +21,31 @@ inline bool is_optimizer_state(std::string_view name) {
 
 /// Gives the text back if it is a JSON object of a modest size, and else throws.
 std::string checked_settings(const std::string& text);
+
+/// What a model.h5 and a checkpoint both hold beside their tensors.
+struct ModelHeader {
+  static constexpr const char* vocabulary_dataset = "vocabulary";
+
+  std::string settings;         ///< the model's settings, as JSON text
+  std::string vocabulary;       ///< the SentencePiece file
+  std::string trained_on = {};  ///< the record of its training data, as JSON text, if it has one
+  /// The oldest version that describes the file, so that older programs read what they can: 2 if the
+  /// vocabulary keeps the layout of text.
+  int64_t format_version = 1;
+
+  Format of(Format newest) const { return {newest.kind, format_version, newest.checksums}; }
+};
+
+inline void write_header(Hdf5Writer& file, const ModelHeader& header) {
+  file.set("settings", header.settings);
+  if (!header.trained_on.empty()) file.set("trained_on", header.trained_on);
+  file.write<char>(ModelHeader::vocabulary_dataset, header.vocabulary);
+}
+
+inline ModelHeader read_header(const Hdf5Reader& file) {
+  return {file.parse("settings", checked_settings), file.read<std::string>(ModelHeader::vocabulary_dataset),
+          file.has("trained_on") ? file.text("trained_on") : "", file.number("format_version")};
+}
 
 /// A rank's file, its checksum and its shards, as JSON text. An index holds the list of them.
 std::string manifest_entry(const FileDigest& file, std::span<const TensorShard> shards);

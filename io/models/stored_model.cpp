@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include "parallel/core/messages.hpp"
-
 namespace heddle {
 
 StoredModel::StoredModel(const fs::path& path) : path_(follow_folder_link(path)) {

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "io/models/model_header.hpp"
+#include "io/models/model_files.hpp"
 
 namespace heddle {
 

@@ -4,22 +4,21 @@
 #include <optional>
 
 #include "io/runs/run_folder.hpp"
-#include "parallel/core/messages.hpp"
 
 namespace heddle {
 
 namespace {
 
 /// What lies at a path. Only the leader looks, since a run that is still training changes.
-struct Survey {
+struct PathContents {
   bool is_run = false;
   bool has_model_file = false;
   std::vector<int64_t> steps;
 
-  NLOHMANN_DEFINE_TYPE_INTRUSIVE(Survey, is_run, has_model_file, steps)
+  NLOHMANN_DEFINE_TYPE_INTRUSIVE(PathContents, is_run, has_model_file, steps)
 };
 
-Survey survey(const fs::path& path) {
+PathContents contents_of(const fs::path& path) {
   const RunFolder run(path);
   if (run.exists()) return {true, fs::exists(run.model_file()), run.steps()};
   if (fs::is_directory(path) && !fs::exists(path / checkpoint_index_file)) {
@@ -38,7 +37,7 @@ std::optional<StoredModel> open_if_whole(const fs::path& path, const Readers& re
   }
 }
 
-StoredModel open_run(const RunFolder& run, const Survey& seen, const Readers& readers) {
+StoredModel open_run(const RunFolder& run, const PathContents& seen, const Readers& readers) {
   const std::optional<StoredModel> finished =
       seen.has_model_file ? open_if_whole(run.model_file(), readers) : std::nullopt;
   for (std::vector<int64_t> steps = seen.steps; !steps.empty(); steps.pop_back()) {
@@ -61,7 +60,8 @@ StoredModel open_run(const RunFolder& run, const Survey& seen, const Readers& re
 StoredModel open_model(const fs::path& given, const Readers& readers) {
   using Json = nlohmann::json;
   const fs::path path = readers.from_leader([&] { return follow_folder_link(given).string(); });
-  const auto seen = Json::parse(readers.from_leader([&] { return Json(survey(path)).dump(); })).get<Survey>();
+  const auto seen =
+      Json::parse(readers.from_leader([&] { return Json(contents_of(path)).dump(); })).get<PathContents>();
   return seen.is_run ? open_run(RunFolder(path), seen, readers) : readers.open(path);
 }
 

@@ -1,6 +1,8 @@
 #include "io/runs/run_folder.hpp"
 
 #include <charconv>
+#include <iomanip>
+#include <sstream>
 
 #include "parallel/core/messages.hpp"
 
@@ -96,10 +98,10 @@ void RunFolder::commit(int64_t step) const {
 void RunFolder::abandon(int64_t step) const { discard(unfinished(step)); }
 
 void RunFolder::remove(int64_t step) const {
-  const fs::path doomed = checkpoints() / name_of(being_removed, step);
-  discard(doomed);
-  rename_durably(checkpoint(step), doomed);
-  discard(doomed);
+  const fs::path renamed = checkpoints() / name_of(being_removed, step);
+  discard(renamed);
+  rename_durably(checkpoint(step), renamed);
+  discard(renamed);
 }
 
 fs::path RunFolder::set_aside(int64_t step) const {
@@ -134,6 +136,25 @@ void RunFolder::remove_if_unused() const {
   if (fs::exists(config_file(), error) || !fs::remove(checkpoints(), error)) return;
   fs::remove(lock_file(), error);
   fs::remove(path_, error);
+}
+
+void RunFolder::write_data_paths(std::span<const fs::path> datasets) const {
+  std::ostringstream lines;
+  for (const fs::path& dataset : datasets)
+    lines << "--data " << fs::absolute(dataset) << ' ' << fs::relative(dataset, path_) << '\n';
+  write_atomically(data_paths_file(), lines.str());
+}
+
+std::vector<fs::path> RunFolder::read_data_paths() const {
+  std::vector<fs::path> datasets;
+  if (!fs::is_regular_file(data_paths_file())) return datasets;
+  std::istringstream lines(read_file(data_paths_file(), 1 << 24));
+  for (fs::path flag, full, near; lines >> flag >> full >> near && flag == "--data";) {
+    if (fs::exists(datasets.emplace_back(fs::exists(full) ? full : path_ / near))) continue;
+    throw InputError("the dataset of {} is no longer at {}; give its new place as --data", path_.string(),
+                     full.string());
+  }
+  return datasets;
 }
 
 fs::path RunFolder::translations(int64_t step, const std::string& set) const {

@@ -1,7 +1,6 @@
 /// The files of a training run, and the renames that keep them complete whenever the job is killed.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "io/storage/files.hpp"
@@ -57,6 +56,12 @@ class RunFolder {
   void remove_if_unused() const;
 
   void write_config(std::string_view text) const { write_atomically(config_file(), text); }
+
+  /// Records where the datasets lie, so that the run resumes without --data. Each path is kept in full and as
+  /// seen from the run, so that one of them survives a move.
+  void write_data_paths(std::span<const fs::path> datasets) const;
+  /// None if the run has not recorded any. Refuses a dataset that is in neither place.
+  std::vector<fs::path> read_data_paths() const;
 
   /// `set` is the validation set's name, or none for the first.
   fs::path translations(int64_t step, const std::string& set = "") const;

@@ -6,7 +6,6 @@
 #include <thread>
 
 #include "parallel/core/host.hpp"
-#include "parallel/core/messages.hpp"
 
 namespace heddle {
 
@@ -30,10 +29,10 @@ InputError in_use(const fs::path& folder, std::string_view holder) {
                     folder.string(), holder);
 }
 
-RunLock::RunLock(const fs::path& folder, std::chrono::milliseconds patience)
+RunLock::RunLock(const fs::path& folder, std::chrono::milliseconds timeout)
     : file_(open_lock(RunFolder(folder))) {
   File::Lock lock = file_.try_lock();
-  for (; lock == File::Lock::held_by_another && patience.count() > 0; patience -= between_attempts) {
+  for (; lock == File::Lock::held_by_another && timeout.count() > 0; timeout -= between_attempts) {
     std::this_thread::sleep_for(between_attempts);
     lock = file_.try_lock();
   }

@@ -14,9 +14,9 @@ InputError in_use(const fs::path& folder, std::string_view holder);
 class RunLock {
  public:
   /// Makes the folder. An InputError if it cannot be written to, or if another job holds it for longer than
-  /// `patience`, which by default outlasts only a probe.
+  /// `timeout`, which by default outlasts only a probe.
   explicit RunLock(const fs::path& folder,
-                   std::chrono::milliseconds patience = std::chrono::milliseconds(250));
+                   std::chrono::milliseconds timeout = std::chrono::milliseconds(250));
 
   /// What a job would find now.
   static File::Lock probe(const RunFolder& run);

@@ -1,9 +1,9 @@
 #include "io/runs/status.hpp"
 
-#include <unistd.h>
-
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
 #include <condition_variable>
 #include <fstream>
 #include <nlohmann/json.hpp>
@@ -94,8 +94,7 @@ std::optional<Status> current_status(const RunFolder& run) {
   std::optional<Status> status = read_status(run);
   const bool said_running = status && status->state == running;
   if (lock == File::Lock::held_by_another) return said_running ? status : Status{running};
-  if (!said_running) return status;
-  if (is_alive(run, *status)) return status;
+  if (!said_running || is_alive(run, *status)) return status;
   status->state = failed;
   status->cause = "the job ended without a word: it was killed, or its node failed";
   return status;

@@ -11,9 +11,8 @@ struct Status {
   enum class State { queued, running, stopped, failed, diverged, done };
 
   State state = State::stopped;
-  std::string
-      cause;  ///< of a stop: signal, time or stop file; of a failure, its message; of an early end, patience
-  std::string job;  ///< Slurm's
+  std::string cause;  ///< signal, time, stop file, patience (early stopping), or the message of a failure
+  std::string job;    ///< Slurm's
   std::string host;
   int64_t process = 0;
 };

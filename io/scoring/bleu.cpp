@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cmath>
 
 #include "io/text/unicode.hpp"
@@ -31,9 +30,8 @@ struct Counts {
           allowed[ngram] = std::max(allowed[ngram], count);
         }
       }
-      const Ngrams ngrams = ngrams_of(hypothesis, order + 1);
-      matched[order] += count_shared(ngrams, allowed);
-      proposed[order] += count_all(ngrams);
+      matched[order] += count_shared(ngrams_of(hypothesis, order + 1), allowed);
+      proposed[order] += std::max<int64_t>(0, std::ssize(hypothesis) - order);
     }
   }
 };

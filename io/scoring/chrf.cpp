@@ -1,6 +1,5 @@
 #include "io/scoring/chrf.hpp"
 
-#include <algorithm>
 #include <array>
 
 #include "io/text/unicode.hpp"
@@ -31,9 +30,8 @@ CharacterCounts compare(const std::u32string& hypothesis, const std::u32string& 
   CharacterCounts counts;
   // An order that the reference is too short for is not held against the hypothesis.
   for (int order = 0; order < orders && order < std::ssize(reference); ++order) {
-    const Ngrams proposed = ngrams_of(hypothesis, order + 1);
-    const Ngrams expected = ngrams_of(reference, order + 1);
-    counts[order] = {count_all(proposed), count_all(expected), count_shared(proposed, expected)};
+    counts[order] = {std::max<int64_t>(0, std::ssize(hypothesis) - order), std::ssize(reference) - order,
+                     count_shared(ngrams_of(hypothesis, order + 1), ngrams_of(reference, order + 1))};
   }
   return counts;
 }

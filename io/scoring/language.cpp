@@ -45,16 +45,17 @@ UScriptCode script_of(char32_t letter) {
   return u_isalpha(code) != 0 ? uscript_getScript(code, &status) : USCRIPT_COMMON;
 }
 
-struct WordCounts {
-  std::map<std::string, double> by_language;  ///< estimated from the letters
-  double spaced = 0;                          ///< in any other script
+}  // namespace
 
-  void add(std::u32string_view line) {
+std::string language_by_script(std::span<const std::string> lines) {
+  std::map<std::string, double> words;  // by language, estimated from the letters
+  double spaced = 0;                    // words in any other script
+  for (const std::string& line : lines) {
     bool in_word = false;
-    for (const char32_t letter : line) {
+    for (const char32_t letter : code_points(composed(line))) {
       const UScriptCode code = script_of(letter);
       if (const auto* script = std::ranges::find(scripts, code, &Script::code); script != scripts.end()) {
-        by_language[script->language] += 1 / script->letters_per_word;
+        words[script->language] += 1 / script->letters_per_word;
         in_word = false;
       } else if (code == USCRIPT_COMMON) {
         in_word = in_word && !is_space(letter);
@@ -64,20 +65,13 @@ struct WordCounts {
       }
     }
   }
-};
-
-}  // namespace
-
-std::string language_by_script(std::span<const std::string> lines) {
-  WordCounts words;
-  for (const std::string& line : lines) words.add(code_points(composed(line)));
   double unspaced = 0;
-  for (const auto& [language, count] : words.by_language) unspaced += count;
-  if (2 * unspaced <= words.spaced) return "";
+  for (const auto& [language, count] : words) unspaced += count;
+  if (2 * unspaced <= spaced) return "";
   // Japanese and Korean use Chinese characters too, but never nearly alone.
-  if (words.by_language["zh"] > 0.9 * unspaced) return "zh";
-  words.by_language.erase("zh");
-  return std::ranges::max_element(words.by_language, {}, [](const auto& one) { return one.second; })->first;
+  if (words["zh"] > 0.9 * unspaced) return "zh";
+  words.erase("zh");
+  return std::ranges::max_element(words, {}, [](const auto& one) { return one.second; })->first;
 }
 
 }  // namespace heddle

@@ -61,8 +61,7 @@ std::vector<fs::path> package_folders() {
 InputError unusable(const Mecab::Edition& edition, const std::string& cause) {
   return InputError(
       "the tokeniser {0}-mecab needs MeCab and its dictionary, but {1}; run pip install 'sacrebleu[{0}]', "
-      "with "
-      "that Python on the PATH or its packages on PYTHONPATH",
+      "with that Python on the PATH or its packages on PYTHONPATH",
       edition.language, cause);
 }
 

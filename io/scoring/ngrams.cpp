@@ -19,12 +19,6 @@ Ngrams ngrams_of(std::u32string_view symbols, int64_t n) {
   return ngrams;
 }
 
-int64_t count_all(const Ngrams& ngrams) {
-  int64_t all = 0;
-  for (const auto& entry : ngrams) all += entry.second;
-  return all;
-}
-
 int64_t count_shared(const Ngrams& left, const Ngrams& right) {
   int64_t shared = 0;
   for (const auto& [ngram, count] : left) {

@@ -21,9 +21,6 @@ using Ngrams = std::unordered_map<std::u32string_view, int64_t>;
 
 Ngrams ngrams_of(std::u32string_view symbols, int64_t n);
 
-/// With repeats.
-int64_t count_all(const Ngrams& ngrams);
-
 /// The n-grams that are in both, each as often as it is in the one that has fewer.
 int64_t count_shared(const Ngrams& left, const Ngrams& right);
 

@@ -1,8 +1,8 @@
 #include "io/storage/checksum.hpp"
 
+#include <unistd.h>
 #include <xxhash.h>
 
-#include <unistd.h>
 #include <nlohmann/json.hpp>
 
 #include "parallel/core/messages.hpp"
@@ -23,18 +23,14 @@ std::string checksum_of_rest(File& file) {
   return checksum.hex();
 }
 
-struct ChecksumBlocks {
-  std::string found;
-  std::string expected;
-};
-
-ChecksumBlocks checksum_blocks_of(const fs::path& path) {
+/// The block that a file begins with, and the one that the rest of it calls for.
+std::pair<std::string, std::string> checksum_blocks_of(const fs::path& path) {
   File file(path, File::Mode::read);
   std::array<char, embedded_checksum_bytes> block{};
-  ChecksumBlocks blocks{std::string(file.read(block))};
-  blocks.expected = fmt::format("{}{}\n", checksum_label, checksum_of_rest(file));
-  blocks.expected.resize(embedded_checksum_bytes, '\0');
-  return blocks;
+  const std::string found(file.read(block));
+  std::string expected = fmt::format("{}{}\n", checksum_label, checksum_of_rest(file));
+  expected.resize(embedded_checksum_bytes, '\0');
+  return {found, expected};
 }
 
 }  // namespace
@@ -101,7 +97,7 @@ void from_json(const nlohmann::json& json, FileDigest& digest) {
 
 void embed_checksum(const fs::path& file) {
   File self_checked(file, File::Mode::update);
-  self_checked.write(checksum_blocks_of(file).expected);
+  self_checked.write(checksum_blocks_of(file).second);
   self_checked.close();
 }
 
@@ -111,8 +107,8 @@ bool has_embedded_checksum(const fs::path& file) {
 }
 
 bool embedded_checksum_matches(const fs::path& file) {
-  const ChecksumBlocks blocks = checksum_blocks_of(file);
-  return blocks.found == blocks.expected;
+  const auto [found, expected] = checksum_blocks_of(file);
+  return found == expected;
 }
 
 }  // namespace heddle

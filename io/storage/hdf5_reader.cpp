@@ -41,7 +41,7 @@ Hdf5Reader::Hdf5Reader(const fs::path& path, const Format& format)
 void Hdf5Reader::check_format(const Format& format) const {
   const std::string file = calls_.file();
   const std::string expected = fmt::format("heddle {}", format.kind);
-  if (calls_.check(H5Aexists(file_, "format")) == 0) {
+  if (!has("format")) {
     throw InputError("{} is not a {}: another program wrote it", file, expected);
   }
   if (const std::string found = text("format"); found != expected) {

@@ -10,7 +10,7 @@ namespace heddle {
 std::vector<TensorShard> row_blocks(const TensorShard& tensor) {
   constexpr int64_t block_elements = 1 << 18;
   if (tensor.size() == 0) return {};
-  // The last chunk takes as much room as the others, so the rows are dealt evenly.
+  // The last chunk takes as much room as the others, so the rows are split evenly.
   const int64_t height = divide_up(tensor.rows.size(), divide_up(tensor.size(), block_elements));
   std::vector<TensorShard> blocks;
   for (int64_t row = tensor.rows.begin; row < tensor.rows.end; row += height) {

@@ -1,11 +1,12 @@
-#include "io/text/archive.hpp"
-
+/// Unpacks archives, and every compression but gzip, with libarchive.
 #include <archive.h>
 #include <archive_entry.h>
 #include <fmt/format.h>
 
 #include <clocale>
 #include <optional>
+
+#include "io/text/byte_source.hpp"
 
 namespace heddle {
 

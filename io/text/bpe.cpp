@@ -139,7 +139,7 @@ class BpeLearner {
     for (const auto& [symbols, pair] : std::exchange(new_pairs_, {})) queue(pair);
   }
 
-  std::vector<Symbol> symbols_{1};  ///< the first parts words, and stands for characters outside the alphabet
+  std::vector<Symbol> symbols_{1};  ///< the first ends a word, or is a character outside the alphabet
   std::vector<Cell> cells_{1};
   std::deque<SymbolPair> pairs_;
   std::unordered_map<int64_t, int32_t> new_pairs_;          ///< by their two symbols

@@ -50,4 +50,14 @@ class ByteSource {
   std::string fault_;
 };
 
+constexpr std::string_view gzip_mark = "\x1F\x8B";
+
+/// Unpacks gzip of one member or many. Padding after the last is ignored, but not what may be more text.
+std::unique_ptr<ByteSource> gunzipped(std::unique_ptr<ByteSource> compressed);
+
+/// Unpacks the `format` xz, bzip2, zstd or lz4, or a zip or tar of one file. Folders, and the files that
+/// macOS adds, do not count as files. Messages call the archive `path`.
+std::unique_ptr<ByteSource> extracted(std::unique_ptr<ByteSource> compressed, std::string_view format,
+                                      const std::filesystem::path& path);
+
 }  // namespace heddle

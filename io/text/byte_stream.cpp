@@ -7,8 +7,6 @@
 #include <algorithm>
 #include <array>
 
-#include "io/text/archive.hpp"
-#include "io/text/gzip.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {

@@ -5,7 +5,6 @@
 #include <boost/algorithm/string.hpp>
 #include <map>
 #include <set>
-#include <utility>
 
 #include "io/text/unicode.hpp"
 #include "parallel/core/messages.hpp"

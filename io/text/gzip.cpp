@@ -1,8 +1,9 @@
-#include "io/text/gzip.hpp"
-
+/// Unpacks gzip as it arrives. gzread and libarchive wait for a full buffer, which stalls on a slow pipe.
 #include <zlib.h>
 
 #include <algorithm>
+
+#include "io/text/byte_source.hpp"
 
 namespace heddle {
 

@@ -2,20 +2,9 @@
 
 #include <unicode/unistr.h>
 
-#include "io/text/text_file.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
-
-LineReader::LineReader(const std::filesystem::path& path, const std::string& encoding, bool lenient)
-    : LineReader(std::make_unique<TextFile>(path, encoding, lenient)) {}
-
-LineReader::LineReader(std::unique_ptr<TextFile> file, size_t longest)
-    : name_(file->name()), file_(std::move(file)), longest_(longest) {}
-
-LineReader::~LineReader() = default;
-LineReader::LineReader(LineReader&&) noexcept = default;
-LineReader& LineReader::operator=(LineReader&&) noexcept = default;
 
 bool LineReader::next(std::string& line) {
   line.clear();
@@ -31,7 +20,7 @@ bool LineReader::next(std::string& line) {
 
   if (++line_number_ == 1 && line.find('\0') != std::string::npos) {
     throw InputError(
-        "{}:1: not text (byte 0x00); for UTF-16 without a byte-order mark, try --encoding utf-16le", name_);
+        "{}:1: not text (byte 0x00); for UTF-16 without a byte-order mark, try --encoding utf-16le", name());
   }
   return true;
 }
@@ -43,7 +32,7 @@ std::optional<size_t> LineReader::find_line_end(std::optional<Deadline> deadline
     const size_t end = std::min(text_.find(line_end_, searched), text_.size());
     if (end - start_ > longest_) {
       if (turn_to_carriage_returns()) return find_line_end(deadline);
-      throw InputError("{}:{}: the line is longer than {} characters; put one sentence on each line", name_,
+      throw InputError("{}:{}: the line is longer than {} characters; put one sentence on each line", name(),
                        line_number_ + 1, longest_);
     }
     if (end < text_.size()) return end;
@@ -53,7 +42,7 @@ std::optional<size_t> LineReader::find_line_end(std::optional<Deadline> deadline
     if (!file_->read(text_)) break;
   }
   if (turn_to_carriage_returns()) return find_line_end(deadline);
-  if (!file_->fault().empty()) throw InputError("{}:{}: {}", name_, line_number_ + 1, file_->fault());
+  if (!file_->fault().empty()) throw InputError("{}:{}: {}", name(), line_number_ + 1, file_->fault());
   return text_.size();
 }
 
@@ -62,10 +51,6 @@ bool LineReader::turn_to_carriage_returns() {
   if (line_number_ > 0 || line_end_ == u'\r' || text_.find(u'\r') >= longest_) return false;
   line_end_ = u'\r';
   return true;
-}
-
-std::string file_name(const std::filesystem::path& path) {
-  return path == "-" ? "standard input" : path.string();
 }
 
 std::vector<std::string> read_lines(const std::filesystem::path& path, const std::string& encoding) {

@@ -4,9 +4,7 @@
 
 #include <array>
 #include <span>
-#include <utility>
 
-#include "io/text/line_reader.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {

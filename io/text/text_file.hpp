@@ -7,6 +7,11 @@
 
 namespace heddle {
 
+/// What messages call a path, which may be "-".
+inline std::string file_name(const std::filesystem::path& path) {
+  return path == "-" ? "standard input" : path.string();
+}
+
 class TextFile {
  public:
   /// The path "-" is standard input. If it is `lenient`, bytes that are not valid become a substitute

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <bit>
 #include <boost/algorithm/string.hpp>
-#include <boost/algorithm/string/predicate.hpp>
 #include <deque>
 
 #include "io/text/text_file.hpp"

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <mutex>
-#include <optional>
 #include <unordered_set>
 
 #include "io/text/piece_file.hpp"

@@ -12,7 +12,7 @@ namespace heddle {
 /// past 32 MiB of those a sample stands for them all. The counts do not depend on the order of the text.
 class WordCounts {
  public:
-  /// The text must be as the vocabulary will see it. Unless layout is kept, one space parts any two words.
+  /// The text must be as the vocabulary will see it. Unless layout is kept, one space separates words.
   void add(std::string_view text, bool keep_layout);
 
   const std::unordered_map<std::string, std::int64_t>& counts() const { return counts_; }

@@ -1,6 +1,5 @@
 #include "launch/train/request.hpp"
 
-#include "io/runs/data_paths.hpp"
 #include "launch/settings/config_file.hpp"
 
 namespace heddle {
@@ -10,7 +9,7 @@ namespace {
 /// Without --data, the command means the run that is there, even one that has yet to save a checkpoint.
 void complete_from_the_run(TrainRequest& request) {
   const RunFolder run(request.out);
-  request.data = read_data_paths(run);
+  request.data = run.read_data_paths();
   if (request.data.empty())
     throw InputError("--data is required, since {} is no run that has recorded its data",
                      request.out.string());

@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include "io/data/data_loader.hpp"
-#include "io/runs/data_paths.hpp"
 #include "io/runs/overview.hpp"
 #include "io/runs/status.hpp"
 #include "parallel/core/threads.hpp"
@@ -108,7 +107,7 @@ void rewind_run_folder(const Run& run, const Start& start) {
   if (!start.origin.empty()) write_atomically(folder.origin_file(), start.origin);
   std::vector<fs::path> datasets;
   for (const Dataset& dataset : run.data.datasets()) datasets.push_back(dataset.folder());
-  write_data_paths(folder, datasets);
+  folder.write_data_paths(datasets);
   if (!start.state.is_final(run.settings) || !read_overview(folder))
     write_overview(folder, overview_of(run.data));
   write_status(folder, own_status(State::running));

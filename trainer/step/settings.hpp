@@ -5,7 +5,7 @@
 #include <set>
 
 #include "io/runs/retention.hpp"
-#include "io/scoring/tokenizer_names.hpp"
+#include "io/scoring/tokenizer.hpp"
 #include "model/backend/backend.hpp"
 #include "parallel/data/data_parallel.hpp"
 #include "parallel/mesh/layout.hpp"

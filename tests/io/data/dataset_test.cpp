@@ -71,7 +71,7 @@ TEST_F(Datasets, HoldEachPairsTokensAndEosInOrder) {
   }
   EXPECT_EQ(corpus.source_tokens(), source_tokens);
   EXPECT_EQ(dataset.training_totals().source_tokens, source_tokens);
-  EXPECT_EQ(corpus.longest_target(), longest_target);
+  EXPECT_EQ(corpus.totals().longest_target, longest_target);
   EXPECT_EQ(dataset.training_totals().longest_target, longest_target);
   EXPECT_EQ(dataset.validation().size(), 0);
 }

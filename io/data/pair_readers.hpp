@@ -1,9 +1,14 @@
-/// The pairs of a table, in each syntax that one can have.
+/// Reads pairs from each kind of file: two parallel texts, CSV or TSV, JSON Lines, and TMX.
 #pragma once
 
 #include "io/data/pair_table.hpp"
 
 namespace heddle {
+
+/// The blank lines that end a text make no pairs. Sides that differ in length, both with those lines and
+/// without them, are an InputError. After a thousand blank pairs, consecutive ones come as one pair with a
+/// count.
+PairSource read_parallel_text(LineReader source, LineReader target);
 
 /// Blank rows make no pairs. A row that cannot be read is a pair that is dropped as invalid.
 PairSource read_delimited(LinesAhead lines, const TableForm& form);
