@@ -57,7 +57,7 @@ subject(trainer/run      USES trainer/step)
 subject(trainer/planning USES trainer/step)
 
 subject(launch/options     USES io/text LINKS Boost::program_options)
-subject(launch/slurm       USES launch/options io/storage)
+subject(launch/slurm       USES launch/options io/runs)
 subject(launch/settings    USES launch/slurm trainer/planning trainer/run)
 subject(launch/reports     USES trainer/run)
 subject(launch/experiments USES launch/settings launch/reports)

@@ -35,8 +35,7 @@ BleuOptions parse_options(Arguments arguments) {
               into(options.references), CommandLine::Times::at_least_once);
   line.option("tokenize", tokenizers.placeholder(),
               "how BLEU finds words; auto, the default: by the references, zh for Chinese, char for "
-              "Japanese, Korean, Thai "
-              "and the like, else 13a",
+              "Japanese, Korean, Thai and the like, else 13a",
               into(options.tokenizer, tokenizers));
   line.flag("lowercase", "ignore case, in both BLEU and chrF", options.lowercase);
   line.option("encoding", "NAME", "of the files without a byte-order mark (default utf-8)",

@@ -1,6 +1,6 @@
 #include "io/data/dataset.hpp"
 #include "launch/commands/commands.hpp"
-#include "launch/doctor/folder_check.hpp"
+#include "launch/doctor/cluster_check.hpp"
 #include "launch/outputs/text_table.hpp"
 #include "launch/settings/machine.hpp"
 #include "launch/version/version.hpp"
@@ -73,8 +73,7 @@ void print_report(const ClusterReport& report) {
 }  // namespace
 
 int doctor_command(Arguments arguments, const World& world) {
-  DoctorOptions options;
-  world.together([&] { options = read_doctor_options(arguments); });
+  const DoctorOptions options = world.together([&] { return read_doctor_options(arguments); });
   world.set_timeout(options.timeout);
   if (world.leads()) fmt::print("{}\n", version_text());
 

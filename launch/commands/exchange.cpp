@@ -46,7 +46,6 @@ int import_command(Arguments arguments) {
   line.parse(arguments);
 
   check_output_path("--out", out, OutputKind::stored);
-
   import_model(folder, out, force);
   return exit_status::done;
 }

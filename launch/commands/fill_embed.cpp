@@ -59,8 +59,7 @@ InferenceOptions read_embed(Arguments arguments, int ranks) {
 }
 
 int fill_command(Arguments arguments, const World& world) {
-  FillEmbedRequest request;
-  world.together([&] { request = read_fill_request(arguments, world.size()); });
+  const FillEmbedRequest request = world.together([&] { return read_fill_request(arguments, world.size()); });
   LineProcessor processor(request.options, world);
   Model model = load_model(request.options, world);
   processor.process_all([&](std::span<const std::string> lines, int64_t before) {
@@ -80,8 +79,8 @@ int fill_command(Arguments arguments, const World& world) {
 }
 
 int embed_command(Arguments arguments, const World& world) {
-  FillEmbedRequest request;
-  world.together([&] { request = read_embed_request(arguments, world.size()); });
+  const FillEmbedRequest request =
+      world.together([&] { return read_embed_request(arguments, world.size()); });
   LineProcessor processor(request.options, world);
   Model model = load_model(request.options, world);
   processor.make_resumable(model, {{"--context", fmt::to_string(model.context())},

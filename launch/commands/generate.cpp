@@ -61,8 +61,8 @@ InferenceOptions read_generate(Arguments arguments, int ranks) {
 }
 
 int generate_command(Arguments arguments, const World& world) {
-  GenerateRequest request;
-  world.together([&] { request = read_generate_request(arguments, world.size()); });
+  const GenerateRequest request =
+      world.together([&] { return read_generate_request(arguments, world.size()); });
   LineProcessor processor(request.options, world);
   Model model = load_model(request.options, world);
   if (request.options.resume && !request.json && model.view().writes_line_ends()) {
@@ -80,9 +80,8 @@ int generate_command(Arguments arguments, const World& world) {
       const std::string result = (request.only_new ? "" : prompts[i]) + completions[i].text;
       text += (request.json ? nlohmann::json{{"text", result}}.dump() : result) + '\n';
       if (completions[i].dropped_tokens == 0) continue;
-      processor.warn_of(before + i + 1,
-                        fmt::format("too long for a --context of {}, so its first {} tokens are not read",
-                                    model.context(), completions[i].dropped_tokens));
+      processor.warn_of(before + i + 1, "too long for a --context of {}, so its first {} tokens are not read",
+                        model.context(), completions[i].dropped_tokens);
     }
     return text;
   });

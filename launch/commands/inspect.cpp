@@ -1,10 +1,13 @@
 #include <nlohmann/json.hpp>
 
 #include "io/data/dataset.hpp"
+#include "io/runs/metrics.hpp"
 #include "io/runs/open_model.hpp"
 #include "launch/commands/commands.hpp"
-#include "launch/commands/run_progress.hpp"
+#include "launch/settings/config_file.hpp"
+#include "launch/slurm/queue.hpp"
 #include "trainer/run/checkpoints.hpp"
+#include "trainer/run/progress_line.hpp"
 
 namespace heddle {
 
@@ -54,11 +57,43 @@ Json describe(const StoredModel& model) {
   return facts;
 }
 
-Json describe(const BestValidation& best, const RunFolder& run) {
-  return {{"metric", best.metric},
-          {"score", best.score},
-          {"step", best.step},
-          {"checkpoint", run.checkpoint(best.step).string()}};
+std::optional<int64_t> steps_to_reach(const fs::path& config) {
+  if (!fs::exists(config)) return std::nullopt;
+  try {
+    return read_config(config).settings().train.steps;
+  } catch (const InputError& error) {
+    warn("{}", error.what());
+    return std::nullopt;
+  }
+}
+
+/// A run's state, its step and the time left. `saved_step` is the latest that a whole checkpoint or model.h5
+/// stands for.
+Json progress_of(const RunFolder& run, int64_t saved_step, bool model_is_up_to_date) {
+  using enum Status::State;
+  Status status =
+      with_slurm_state(current_status(run).value_or(Status{model_is_up_to_date ? done : stopped}), run);
+  if (status.state == done && !model_is_up_to_date) status = {stopped, "model.h5 is missing or damaged"};
+  const std::optional<int64_t> steps = steps_to_reach(
+      status.state == queued ? last_job_folder(run.submissions()).config() : run.config_file());
+  if (status.state == stopped && model_is_up_to_date && saved_step == steps) status = {done};
+  const RecentSteps recent = recent_steps(run.metrics_file());
+
+  Json facts = {{"state", name_of(status.state == diverged ? failed : status.state)}};
+  if (!status.cause.empty()) facts["cause"] = status.cause;
+  if (!status.job.empty()) facts["job"] = status.job;
+  if (status.process != 0) facts["leader"] = fmt::format("process {} on {}", status.process, status.host);
+  facts["latest_step"] = std::max(recent.step, saved_step);
+  if (!steps) return facts;
+  facts["steps"] = *steps;
+  if (status.state != done && recent.step == 0) return facts;
+  // Only a job that still runs keeps the steps since the last checkpoint.
+  const int64_t to_go =
+      status.state == done ? 0 : *steps - (status.state == running ? recent.step : saved_step);
+  const double seconds = static_cast<double>(std::max<int64_t>(to_go, 0)) * recent.seconds_per_step;
+  facts["seconds_left"] = seconds;
+  facts["time_left"] = duration(seconds);
+  return facts;
 }
 
 /// How a run stands, and the facts of the model that it stands for. The damaged ones are listed, and each is
@@ -105,7 +140,12 @@ Json inspect_run(const RunFolder& run, bool verify) {
   }
   Json facts = {{"kind", "run"}};
   facts.update(progress_of(run, saved_step, has_final_model));
-  if (best.step > 0) facts["best"] = describe(best, run);
+  if (best.step > 0) {
+    facts["best"] = {{"metric", best.metric},
+                     {"score", best.score},
+                     {"step", best.step},
+                     {"checkpoint", run.checkpoint(best.step).string()}};
+  }
   facts.update(newest);
   facts["checkpoints"] = steps;
   if (!damaged.empty()) facts["damaged"] = damaged;

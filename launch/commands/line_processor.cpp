@@ -105,8 +105,4 @@ void LineProcessor::process_all(const Process& process) {
   }
 }
 
-void LineProcessor::warn_of(int64_t line, const std::string& message) const {
-  if (reader_) warn("{}:{}: {}", reader_->name(), line, message);
-}
-
 }  // namespace heddle

@@ -35,7 +35,10 @@ class LineProcessor {
   void process_all(const Process& process);
 
   /// About the line with this number, from 1.
-  void warn_of(int64_t line, const std::string& message) const;
+  template <class... Args>
+  void warn_of(int64_t line, fmt::format_string<Args...> text, Args&&... args) const {
+    if (reader_) warn("{}:{}: {}", reader_->name(), line, fmt::format(text, std::forward<Args>(args)...));
+  }
 
  private:
   bool next(std::string& line);

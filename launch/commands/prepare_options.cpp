@@ -177,8 +177,7 @@ PrepareOptions read_prepare_options(Arguments arguments) {
   Preparation& preparation = options.preparation;
   CommandLine line(
       "heddle prepare (--train-src FILE... --train-tgt FILE... | --train-pairs FILE... | --train-text "
-      "FILE...) "
-      "(--vocab-size N | --vocab FILE|MODEL) --out DATA",
+      "FILE...) (--vocab-size N | --vocab FILE|MODEL) --out DATA",
       "Makes a dataset of two texts, with a sentence and its translation on the same line of each, or of a "
       "table,\nor of text in one language, with a document in each line, paragraph, file or cell.\n"
       "Any of them may be compressed, a pipe, or - for standard input. DATA/dropped.csv lists the pairs left "

@@ -2,9 +2,9 @@
 
 #include "io/text/line_reader.hpp"
 #include "launch/commands/commands.hpp"
-#include "launch/commands/run_progress.hpp"
 #include "launch/experiments/experiment.hpp"
 #include "launch/outputs/output_path.hpp"
+#include "launch/slurm/queue.hpp"
 #include "model/inference/model.hpp"
 #include "parallel/core/threads.hpp"
 #include "parallel/mesh/cpu_affinity.hpp"

@@ -63,8 +63,7 @@ std::deque<std::string> ResumeRecord::resume(const ResultWriter::Kept& kept, Lin
     if (windows.at(number) != read.hex()) {
       throw InputError(
           "--resume: {} has the results of another input: {} differs from it within lines {} to {}; leave "
-          "out --resume "
-          "to begin anew",
+          "out --resume to begin anew",
           results_.written().string(), input.name(), last_checked + 1, number);
     }
     last_checked = number;

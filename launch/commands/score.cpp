@@ -97,8 +97,7 @@ std::string perplexity_line(TextScore total, const ScoreRequest& request) {
 }  // namespace
 
 int score_command(Arguments arguments, const World& world) {
-  ScoreRequest request;
-  world.together([&] { request = read_score_request(arguments, world.size()); });
+  const ScoreRequest request = world.together([&] { return read_score_request(arguments, world.size()); });
   const InferenceOptions& options = request.options;
   world.set_timeout(options.timeout);
   std::optional<ResultWriter> results;

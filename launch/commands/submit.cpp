@@ -72,15 +72,6 @@ Words without_dashes_after_sbatch(Arguments arguments) {
   return words;
 }
 
-SlurmOverrides slurm_sections(const Words& configs) {
-  SlurmOverrides overrides;
-  for (const std::string& name : configs) {
-    if (fs::is_other(name)) throw InputError("--config {}: submit needs a file, and not a pipe", name);
-    std::ranges::copy(read_config(name).slurm, std::back_inserter(overrides));
-  }
-  return overrides;
-}
-
 SubmitRequest read_submit_request(Arguments arguments) {
   constexpr auto any = CommandLine::Times::any;
   SubmitRequest request;
@@ -117,7 +108,11 @@ SubmitRequest read_submit_request(Arguments arguments) {
   for (const auto& [flag, value] : paired(request.arguments)) {
     if (flag == "--config" && !value.empty()) configs.push_back(value);
   }
-  SlurmOverrides overrides = slurm_sections(configs);
+  SlurmOverrides overrides;
+  for (const std::string& name : configs) {
+    if (fs::is_other(name)) throw InputError("--config {}: submit needs a file, and not a pipe", name);
+    std::ranges::copy(read_config(name).slurm, std::back_inserter(overrides));
+  }
   overrides.insert(overrides.end(), flags.begin(), flags.end());
   request.slurm = slurm_settings_of(overrides);
   return request;

@@ -26,12 +26,9 @@ CheckedSweep check_for_the_target(const SweepRequest& request, const World& worl
   std::map<std::string, Cluster> measured;
   const auto planner = [&](const Variant& variant, const Overrides& overrides, Mixture& data) {
     Environment environment = target.environment(overrides);
-    RunSettings settings;
-    ParallelPlan plan;
-    world.together([&] {
-      settings = resolve(overrides, &data, environment);
-      plan = accept_plan(unmeasured_plan(settings, environment), environment);
-    });
+    const RunSettings settings = world.together([&] { return resolve(overrides, &data, environment); });
+    ParallelPlan plan =
+        world.together([&] { return accept_plan(unmeasured_plan(settings, environment), environment); });
     if (request.dry_run) {
       const std::string key = measuring_key(settings, environment);
       if (!measured.contains(key)) measured.emplace(key, target.cluster(settings, environment));
@@ -103,8 +100,7 @@ void conclude(const SweepFolder& sweep, const Experiment& experiment) {
 
 int sweep_command(Arguments arguments, const World& world) {
   const double started = host_seconds();
-  SweepRequest request;
-  world.together([&] { request = read_sweep_request(arguments); });
+  const SweepRequest request = world.together([&] { return read_sweep_request(arguments); });
   const CheckedSweep checked = check_for_the_target(request, world);
   if (request.dry_run) return exit_status::done;
 

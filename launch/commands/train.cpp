@@ -22,8 +22,7 @@ void update_sweep_results(const fs::path& run) {
 int train_command(Arguments arguments, const World& world) {
   catch_stop_signals();
   const double started = host_seconds();
-  TrainRequest request;
-  world.together([&] { request = read_train_request(arguments); });
+  const TrainRequest request = world.together([&] { return read_train_request(arguments); });
   try {
     const Ending ending =
         train_as_requested(request, world, started, [&] { update_sweep_results(request.out); });

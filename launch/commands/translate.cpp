@@ -115,8 +115,8 @@ InferenceOptions read_translate(Arguments arguments, int ranks) {
 }
 
 int translate_command(Arguments arguments, const World& world) {
-  TranslateRequest request;
-  world.together([&] { request = read_translate_request(arguments, world.size()); });
+  const TranslateRequest request =
+      world.together([&] { return read_translate_request(arguments, world.size()); });
   LineProcessor processor(request.options, world, request.n_best > 0);
   world.on_leader([&] {
     if (request.attention.empty()) return;
@@ -136,9 +136,8 @@ int translate_command(Arguments arguments, const World& world) {
       if (line.parts.cuts_a_sentence) {
         processor.warn_of(
             number,
-            fmt::format(
-                "longer than --max-length or the model's positions allow, so it is translated in {} parts",
-                line.parts.sources.size()));
+            "longer than --max-length or the model's positions allow, so it is translated in {} parts",
+            line.parts.sources.size());
       }
       if (line.best.front().truncated)
         processor.warn_of(number, "its translation has reached the length limit, and may be cut short");

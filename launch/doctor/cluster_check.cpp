@@ -1,10 +1,13 @@
 #include "launch/doctor/cluster_check.hpp"
 
 #include <fmt/ranges.h>
+#include <ifaddrs.h>
+#include <linux/tcp.h>
+#include <netdb.h>
+#include <sys/socket.h>
 
 #include <nlohmann/json.hpp>
 
-#include "launch/doctor/sockets.hpp"
 #include "model/backend/gpus.hpp"
 #include "parallel/core/host.hpp"
 #include "trainer/planning/stopwatch.hpp"
@@ -18,6 +21,47 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankFacts, host, build, cores, device, gpus_s
 namespace {
 
 constexpr int64_t message_floats = 1 << 22;
+
+std::string numeric_name(const sockaddr* address) {
+  std::array<char, NI_MAXHOST> name{};
+  if (address != nullptr)
+    getnameinfo(address, sizeof(sockaddr_in6), name.data(), name.size(), nullptr, 0, NI_NUMERICHOST);
+  return name.data();
+}
+
+std::string interface_of(int socket) {
+  sockaddr_storage own{};
+  socklen_t size = sizeof own;
+  getsockname(socket, reinterpret_cast<sockaddr*>(&own), &size);
+  std::string address = numeric_name(reinterpret_cast<sockaddr*>(&own));
+  ifaddrs* first = nullptr;
+  if (getifaddrs(&first) != 0) return address;
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> list(first, freeifaddrs);
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    if (numeric_name(entry->ifa_addr) == address) return entry->ifa_name;
+  }
+  return address;
+}
+
+/// The bytes that this process has sent over its open sockets, by network interface. Neither MPI nor NCCL
+/// tells which transport it has chosen, but the kernel does.
+std::map<std::string, int64_t> sent_over_tcp() {
+  std::map<std::string, int64_t> sent;
+  for (const auto& entry : fs::directory_iterator("/proc/self/fd")) {
+    const int descriptor = std::stoi(entry.path().filename());
+    tcp_info info{};
+    socklen_t size = sizeof info;
+    if (getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &info, &size) != 0) continue;
+    sent[interface_of(descriptor)] += static_cast<int64_t>(info.tcpi_bytes_acked);
+  }
+  return sent;
+}
+
+/// Whether the host has an InfiniBand or RoCE adapter.
+bool has_rdma_adapter() {
+  std::error_code absent;
+  return !fs::is_empty("/sys/class/infiniband", absent) && !absent;
+}
 
 /// Times ever larger GEMMs, until one takes long enough to measure.
 double gemm_flops_per_second(const Backend& backend) {
@@ -64,22 +108,18 @@ class CollectiveBenchmark {
     const auto split_in = [&](Tensor whole, Tensor own, int64_t count) {
       return std::array{SplitTensor{whole.slice_rows({0, count}), own.slice_rows({0, count / ranks})}};
     };
-    return {time(
-                "all-gather", receive_buffer_, [&](int64_t i) { return i / (count_ / ranks) + 1; },
-                [&](int64_t count) {
-                  group_->all_gather(split_in(receive_buffer_, send_buffer_, count)).wait();
-                }),
-            time("reduce-scatter", receive_buffer_.slice_rows({0, count_ / ranks}), sum,
-                 [&](int64_t count) {
-                   group_->reduce_scatter(split_in(send_buffer_, receive_buffer_, count)).wait();
-                 }),
-            time("all-reduce", send_buffer_, sum,
-                 [&](int64_t count) {
-                   group_->all_reduce(send_buffer_.slice_rows({0, count})).wait();
-                 }),
-            time(
-                "to the next rank", receive_buffer_, [&](int64_t) { return neighbour(-1) + 1; },
-                [&](int64_t count) { send_to_next(count); })};
+    const auto gather = [&](int64_t n) {
+      group_->all_gather(split_in(receive_buffer_, send_buffer_, n)).wait();
+    };
+    const auto scatter = [&](int64_t n) {
+      group_->reduce_scatter(split_in(send_buffer_, receive_buffer_, n)).wait();
+    };
+    const auto reduce = [&](int64_t n) { group_->all_reduce(send_buffer_.slice_rows({0, n})).wait(); };
+    const auto send = [&](int64_t n) { send_to_next(n); };
+    return {time("all-gather", gather, receive_buffer_, [&](int64_t i) { return i / (count_ / ranks) + 1; }),
+            time("reduce-scatter", scatter, receive_buffer_.slice_rows({0, count_ / ranks}), sum),
+            time("all-reduce", reduce, send_buffer_, sum),
+            time("to the next rank", send, receive_buffer_, [&](int64_t) { return neighbour(-1) + 1; })};
   }
 
  private:
@@ -93,8 +133,8 @@ class CollectiveBenchmark {
         .wait();
   }
 
-  CollectiveTime time(const char* name, Tensor result, const std::function<int64_t(int64_t)>& expected,
-                      const std::function<void(int64_t count)>& call) {
+  CollectiveTime time(const char* name, const std::function<void(int64_t count)>& call, Tensor result,
+                      const std::function<int64_t(int64_t)>& expected) {
     write(device_, std::vector(count_, static_cast<float>(group_->rank() + 1)), send_buffer_);
     call(count_);
     const std::vector<float> found = read(device_, result);

@@ -1,6 +1,7 @@
 /// What `heddle doctor` finds on the ranks of a job.
 #pragma once
 
+#include "io/storage/files.hpp"
 #include "model/backend/backend.hpp"
 #include "parallel/mesh/cpu_affinity.hpp"
 #include "parallel/mesh/world.hpp"
@@ -43,5 +44,9 @@ struct Diagnosis {
 };
 
 void diagnose(const ClusterReport& report, Diagnosis& diagnosis);
+
+/// Whether a folder could hold a run of this job. All ranks call it together. It leaves nothing behind, and
+/// gives the leader a line on what works, or none.
+std::string check_folder(const World& world, const fs::path& folder, Diagnosis& diagnosis);
 
 }  // namespace heddle

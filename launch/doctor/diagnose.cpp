@@ -44,8 +44,7 @@ void diagnose(const ClusterReport& report, Diagnosis& diagnosis) {
       [](const RankFacts& rank, const RankFacts& next) { return rank.over_tcp && rank.host == next.host; });
   warn_of(
       "it uses TCP, though its host has an InfiniBand or RoCE adapter; delete build/, and build with the "
-      "cluster's MPI module "
-      "loaded",
+      "cluster's MPI module loaded",
       [](const RankFacts& rank, const RankFacts& next) {
         return rank.over_tcp && rank.has_rdma_adapter && rank.host != next.host;
       });

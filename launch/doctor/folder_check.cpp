@@ -1,17 +1,11 @@
-#include "launch/doctor/folder_check.hpp"
-
 #include <unistd.h>
 
+#include "launch/doctor/cluster_check.hpp"
 #include "parallel/core/host.hpp"
 
 namespace heddle {
 
 namespace {
-
-/// A hidden folder in `folder` or, if that is yet to be made, in the one that would hold it.
-fs::path probe_folder_for(const fs::path& folder) {
-  return nearest_existing(full_path(folder)) / fmt::format(".heddle-doctor-{}-{}", host_name(), getpid());
-}
 
 /// In bytes a second, to the disk.
 double write_throughput(const fs::path& file) {
@@ -24,8 +18,10 @@ double write_throughput(const fs::path& file) {
 }  // namespace
 
 std::string check_folder(const World& world, const fs::path& folder, Diagnosis& diagnosis) {
-  fs::path probes = probe_folder_for(folder);
-  probes.replace_filename(world.from_leader([&] { return probes.filename().string(); }));
+  // A hidden folder in `folder` or, if that is yet to be made, in the one that would hold it.
+  const std::string name =
+      world.from_leader([] { return fmt::format(".heddle-doctor-{}-{}", host_name(), getpid()); });
+  const fs::path probes = nearest_existing(full_path(folder)) / name;
   std::string summary;
   try {
     world.on_leader([&] {

@@ -13,7 +13,7 @@ namespace {
 
 using State = Status::State;
 
-/// A run, and what its columns are chosen by.
+/// A run's summary, and the settings that decide which columns are shown.
 struct Reading {
   RunSummary summary;
   Overrides requested;
@@ -85,20 +85,14 @@ History history_of(const RunFolder& run) {
   return History(steps);
 }
 
-/// What a sweep knows of a run that is its variant.
-struct Expectation {
-  SweepList::Entry entry;
-  int64_t vocabulary = 0;
-};
-
-/// The run's own word, unless the sweep or the log knows better.
-std::optional<Status> status_of(const RunSummary& summary, const Expectation& expected,
+/// The run's own status, unless the sweep's entry or the log corrects it.
+std::optional<Status> status_of(const RunSummary& summary, const SweepList::Entry& entry,
                                 const ConfigFile& planned) {
   const RunFolder& run = summary.folder;
   if (summary.is(State::running) || summary.is(State::diverged)) return summary.status;
   std::error_code absent;
-  const bool spoke_last = fs::last_write_time(run.status_file(), absent) > expected.entry.failed_at;
-  if (!expected.entry.failure.empty() && !spoke_last) return Status{State::failed, expected.entry.failure};
+  const bool status_is_newer = fs::last_write_time(run.status_file(), absent) > entry.failed_at;
+  if (!entry.failure.empty() && !status_is_newer) return Status{State::failed, entry.failure};
   if (!summary.is(State::done)) return summary.status;
   if (has_blown_up(run, summary.history)) {
     return Status{State::diverged, "its training loss ended more than a nat above where it had been"};
@@ -108,11 +102,11 @@ std::optional<Status> status_of(const RunSummary& summary, const Expectation& ex
   return falls_short ? Status{State::stopped, "the sweep asks for more steps"} : summary.status;
 }
 
-Reading read_run(const RunFolder& run, const Expectation& expected) {
-  const SweepList::Entry& entry = expected.entry;
+/// The `entry` and the `vocabulary` size are what a sweep knows of a run that is its variant.
+Reading read_run(const RunFolder& run, const SweepList::Entry& entry, int64_t vocabulary = 0) {
   Reading reading{{entry.name, run, current_status(run)}, {}, entry.own};
   RunSummary& summary = reading.summary;
-  summary.data = read_overview(run).value_or(DataOverview{.vocabulary = expected.vocabulary});
+  summary.data = read_overview(run).value_or(DataOverview{.vocabulary = vocabulary});
   or_warn([&] { summary.history = history_of(run); });
   if (!summary.status && summary.history.total.steps > 0) {
     summary.status = {fs::exists(run.model_file()) ? State::done : State::stopped};
@@ -126,12 +120,12 @@ Reading read_run(const RunFolder& run, const Expectation& expected) {
   }
   summary.settings = over(summary.settings, entry.own);
   summary.recipe = recipe_of(reading);
-  summary.status = status_of(summary, expected, planned);
+  summary.status = status_of(summary, entry, planned);
   return reading;
 }
 
 Reading read_entry(const SweepFolder& sweep, const SweepList& list, const SweepList::Entry& entry) {
-  return read_run(sweep.run(entry.name), {entry, list.vocabulary});
+  return read_run(sweep.run(entry.name), entry, list.vocabulary);
 }
 
 bool holds_results(const fs::path& path) {
@@ -211,7 +205,7 @@ Experiment read_experiment(std::span<const fs::path> given) {
   for (size_t i = 0; i < paths.size(); ++i) {
     const SweepFolder sweep(paths[i]);
     if (!sweep.exists()) {
-      readings.push_back(read_run(RunFolder(paths[i]), {{names[i]}}));
+      readings.push_back(read_run(RunFolder(paths[i]), {names[i]}));
       continue;
     }
     const SweepList list = sweep.read();

@@ -1,9 +1,7 @@
 /// One command's flags: parsing, --help, and errors that name the nearest flag or the allowed range.
 #pragma once
 
-#include <filesystem>
 #include <functional>
-#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -27,15 +25,15 @@ class CommandLine {
 
   enum class Times { optional, required, any, at_least_once };
 
-  CommandLine(std::string usage, std::string about, std::string example);
-  ~CommandLine();
+  CommandLine(std::string usage, std::string about, std::string example)
+      : help_{std::move(usage), std::move(about), std::move(example)} {}
 
   /// `--name PLACEHOLDER`.
   void option(const std::string& name, const std::string& placeholder, const std::string& help,
               Handler handler, Times times = Times::optional);
   /// `--name VALUE...`, as a shell's glob gives them. The handler gets each in turn.
-  void list(const std::string& name, const std::string& placeholder, const std::string& help, Handler handler,
-            Times times = Times::any);
+  void list(const std::string& name, const std::string& placeholder, const std::string& help,
+            Handler handler);
   /// `--name PLACEHOLDER`, or `--name` alone, for which the handler gets `implied`.
   void option_or_flag(const std::string& name, const std::string& placeholder, const std::string& implied,
                       const std::string& help, const Handler& handler);
@@ -46,11 +44,24 @@ class CommandLine {
   void positional(const std::string& placeholder, Handler handler, Times times = Times::required);
 
   void parse(Arguments arguments) const;
-  const Help& help() const;
+  const Help& help() const { return help_; }
 
  private:
-  struct Description;
-  std::unique_ptr<Description> description_;
+  enum class Takes { nothing, one_value, optional_value, several_values };
+
+  /// What is done with one flag, or with the positional arguments.
+  struct Binding {
+    std::string key;    ///< as Boost reports it: empty for positional arguments
+    std::string label;  ///< as the user knows it
+    Takes takes;
+    Handler handler;
+    Times times;
+  };
+
+  void add(const Help::Option& option, Takes takes, Handler handler, Times times = Times::any);
+
+  Help help_;
+  std::vector<Binding> bindings_;
 };
 
 /// Handlers that store a flag's value. The target must outlive the parse.

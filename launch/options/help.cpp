@@ -129,7 +129,7 @@ _heddle() {{
   done
   case $command:$previous:$current in
     :* | help:help:*) words='--help --version {}' ;;
-    submit:--:*) words='train sweep translate' ;;
+    submit:--:*) words='train sweep translate generate fill embed' ;;
 {}  esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
 }}

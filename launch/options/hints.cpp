@@ -3,15 +3,131 @@
 #include <fmt/ranges.h>
 
 #include <boost/algorithm/string.hpp>
+#include <iterator>
 #include <map>
-
-#include "launch/options/synonyms.hpp"
+#include <sstream>
 
 namespace heddle {
 
 namespace {
 
 using Names = std::vector<std::string>;
+
+/// The names that users bring from fairseq, Megatron-LM, Marian, OpenNMT, transformers and Slurm, and the
+/// options, settings or commands of heddle that serve the same end. Names have spaces between them.
+struct Synonyms {
+  const char* ours;
+  const char* usual;
+};
+
+constexpr std::initializer_list<Synonyms> synonyms = {
+    {"train.learning-rate", "lr learning-rate learn-rate max-lr peak-lr"},
+    {"train.steps train.tokens",
+     "epochs epoch max-epoch max-epochs num-epochs n-epochs num-train-epochs after-epochs after "
+     "train-samples"},
+    {"train.steps",
+     "max-update max-updates max-steps train-iters train-steps num-steps total-steps max-iters iters "
+     "iterations after-batches"},
+    {"train.batch-tokens batch-tokens",
+     "batch-size batch bs bsz max-sentences mini-batch mini-batch-words global-batch-size "
+     "train-batch-size per-device-train-batch-size per-device-eval-batch-size max-batch-size "
+     "tokens-per-batch"},
+    {"train.batch-tokens max-new-tokens batch-tokens", "max-tokens"},
+    {"train.micro-batch-tokens", "micro-batch-size"},
+    {"train.batch-tokens train.micro-batch-tokens",
+     "update-freq gradient-accumulation-steps grad-accum accum-count optimizer-delay"},
+    {"train.seed seed", "seed random-seed"},
+    {"train.warmup",
+     "warmup-updates warmup-steps warmup-ratio lr-warmup lr-warmup-iters lr-warmup-fraction "
+     "num-warmup-steps"},
+    {"train.schedule",
+     "scheduler lr-scheduler lr-scheduler-type lr-schedule lr-decay-style lr-decay-inv-sqrt "
+     "decay-method"},
+    {"train.decay-steps", "lr-decay-iters total-num-update"},
+    {"train.label-smoothing", "label-smoothing-factor"},
+    {"train.clip-norm", "clip-grad grad-clip max-grad-norm gradient-clipping"},
+    {"train.adam-beta1 train.adam-beta2", "adam-betas betas optimizer-params"},
+    {"train.adam-epsilon", "adam-eps"},
+    {"train.weight-decay", "wd"},
+    {"train.moving-average", "ema ema-decay store-ema exponential-smoothing average-decay"},
+    {"train.precision precision",
+     "fp16 bf16 fp32 amp half dtype torch-dtype model-dtype mixed-precision compute-type"},
+    {"train.recompute",
+     "gradient-checkpointing checkpoint-activations recompute-activations recompute-granularity"},
+    {"train.time-budget", "stop-time-hours exit-duration-in-mins max-time"},
+    {"train.log-every", "log-interval logging-steps disp-freq report-every"},
+    {"model.layers", "num-layers n-layers n-layer num-hidden-layers depth"},
+    {"model.encoder-layers", "enc-depth enc-layers encoder-num-layers"},
+    {"model.decoder-layers", "dec-depth dec-layers decoder-num-layers num-decoder-layers"},
+    {"model.d-model",
+     "hidden-size encoder-embed-dim decoder-embed-dim embed-dim dim-emb n-embd word-vec-size"},
+    {"model.heads",
+     "num-heads n-heads n-head nhead attention-heads num-attention-heads encoder-attention-heads "
+     "decoder-attention-heads transformer-heads"},
+    {"model.d-k model.d-v", "kv-channels head-dim d-kv"},
+    {"model.d-ff",
+     "ffn-hidden-size intermediate-size encoder-ffn-embed-dim decoder-ffn-embed-dim ffn-dim "
+     "transformer-dim-ffn transformer-ff dim-feedforward"},
+    {"model.dropout", "hidden-dropout hidden-dropout-prob transformer-dropout dropout-rate"},
+    {"model.attention-dropout", "transformer-dropout-attention attention-probs-dropout-prob"},
+    {"model.positions", "encoder-learned-pos decoder-learned-pos position-embedding-type"},
+    {"model.max-positions", "max-position-embeddings max-source-positions max-target-positions n-positions"},
+    {"model.norm", "encoder-normalize-before decoder-normalize-before pre-norm"},
+    {"model.activation", "activation-fn activation-function hidden-act transformer-ffn-activation"},
+    {"model.gated", "swiglu"},
+    {"config model.kind", "arch architecture model-type"},
+    {"valid.every",
+     "eval-interval eval-steps validate-interval validate-interval-updates valid-freq valid-steps"},
+    {"valid.bleu", "eval-bleu predict-with-generate"},
+    {"valid.metric", "best-checkpoint-metric metric-for-best-model valid-metrics"},
+    {"valid.patience", "early-stopping early-stopping-patience"},
+    {"valid.tokenize tokenize", "tok sacrebleu-tokenizer"},
+    {"checkpoint.every", "save-interval save-interval-updates save-steps save-freq save-checkpoint-steps"},
+    {"checkpoint.keep", "save-total-limit keep-last-epochs keep-interval-updates keep-checkpoint"},
+    {"parallel.tensor", "tp tensor-parallel-size tensor-model-parallel-size model-parallel-size"},
+    {"parallel.pipeline", "pp pipeline-parallel-size pipeline-model-parallel-size"},
+    {"parallel.data", "dp data-parallel-size"},
+    {"parallel.timeout", "ddp-timeout distributed-timeout-minutes"},
+    {"device", "cpu cuda no-cuda use-cpu devices"},
+    {"threads", "cpu-threads num-threads workers num-workers"},
+    {"data", "data-path data-dir data-bin dataset dataset-name train-sets train-file"},
+    {"out output", "output output-dir output-file out out-dir save save-dir save-model destdir results-path"},
+    {"init", "finetune-from-model model-name-or-path pretrained-model pretrained-checkpoint"},
+    {"from", "restore-file resume-from-checkpoint load train-from"},
+    {"beam valid.beam", "num-beams beam-size beam-width generation-num-beams"},
+    {"length-penalty", "lenpen normalize alpha"},
+    {"n-best", "nbest num-return-sequences"},
+    {"max-length max-new-tokens", "max-len max-len-b max-length max-new-tokens max-target-length"},
+    {"sample", "sampling do-sample output-sampling"},
+    {"top-k", "topk sampling-topk"},
+    {"top-p", "topp sampling-topp"},
+    {"prefix", "source-prefix"},
+    {"input", "src source input-file"},
+    {"train-src train-tgt", "trainpref train-sets"},
+    {"valid-src valid-tgt", "validpref valid-sets"},
+    {"vocab-size", "nwordssrc nwordstgt dim-vocabs num-merges"},
+    {"vocab", "srcdict tgtdict vocabs vocab-file tokenizer-model"},
+    {"context", "seq-length seq-len block-size tokens-per-sample"},
+    {"force", "overwrite overwrite-output-dir"},
+    {"ref", "reference references"},
+    {"lowercase", "lc"},
+    {"nodes", "nnodes num-nodes"},
+    {"ranks", "np world-size distributed-world-size"},
+    {"ranks-per-node", "ntasks-per-node nproc-per-node"},
+    {"gpus-per-node", "gres gpus num-gpus"},
+    {"cpus-per-rank", "cpus-per-task"},
+    {"prepare", "preprocess binarize"},
+    {"train", "finetune fine-tune pretrain resume"},
+    {"translate generate", "decode interactive predict infer"},
+    {"score bleu", "eval evaluate validate eval-lm"},
+    {"bleu", "sacrebleu"},
+    {"export import", "convert"},
+};
+
+Names names_in(const char* list) {
+  std::istringstream words(list);
+  return {std::istream_iterator<std::string>(words), {}};
+}
 
 std::string without_section(const std::string& name) { return name.substr(name.rfind('.') + 1); }
 
@@ -65,7 +181,11 @@ std::optional<std::string> hint_for(const std::string& name, std::span<const std
   const auto listed = [&](const Names& names) {
     return fmt::format("{}{}", prefix, fmt::join(names, fmt::format(" or {}", prefix)));
   };
-  Names ours = our_names_for(without_section(plain));
+  Names ours;
+  for (const Synonyms& row : synonyms) {
+    if (std::ranges::count(names_in(row.usual), without_section(plain)) > 0)
+      std::ranges::copy(names_in(row.ours), std::back_inserter(ours));
+  }
   std::erase_if(ours, [&](const std::string& one) { return std::ranges::count(known, one) == 0; });
   if (!ours.empty()) return "use " + listed(ours);
   const Names near = nearest(plain, known);

@@ -98,9 +98,8 @@ std::string attention_html(const std::string& title, std::span<const AttentionMa
                            const Vocabulary& vocabulary) {
   std::string body = fmt::format(
       "<h1>{}</h1>\n<p class=\"aside\">Each row shows where one token looks, and adds up to 1. In the "
-      "decoder it is "
-      "named for the token that is predicted there. \u2581 begins a word. Choose a head to see it with its "
-      "tokens.</p>\n",
+      "decoder it is named for the token that is predicted there. \u2581 begins a word. Choose a head to see "
+      "it with its tokens.</p>\n",
       escaped(title));
   body += R"(<p class="aside">0 <span class="scale"></span> 1, with 0.25 in the middle</p>)";
   for (const AttentionMaps& maps : sentences) {
@@ -120,7 +119,7 @@ std::string attention_html(const std::string& title, std::span<const AttentionMa
     body += "</section>\n";
   }
   if (sentences.empty()) body += "<p>The input had no line to draw.</p>\n";
-  return Page{title, std::string(attention_style), body, std::string(attention_script)}.html();
+  return page_html(title, attention_style, body, std::string(attention_script));
 }
 
 }  // namespace heddle

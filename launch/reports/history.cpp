@@ -55,12 +55,4 @@ History::History(std::span<const StepMetrics> steps) : has_blown_up(blows_up(ste
   }
 }
 
-const History::Validation* History::best() const {
-  const Validation* found = nullptr;
-  for (const Validation& one : validations) {
-    if (std::isfinite(one.nll) && (found == nullptr || one.nll < found->nll)) found = &one;
-  }
-  return found;
-}
-
 }  // namespace heddle

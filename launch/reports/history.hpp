@@ -27,9 +27,6 @@ struct History {
   History() = default;
   explicit History(std::span<const StepMetrics> steps);
 
-  /// The one with the lowest loss, if any is finite.
-  const Validation* best() const;
-
   TrainingCost total;
   TimeSpent time;
   std::optional<double> epochs;

@@ -51,7 +51,8 @@ std::string with_prefix(double number) {
   return fmt::format("{:.3g}{}", number, thousands == 0 ? "" : prefixes.substr(thousands - 1, 1));
 }
 
-std::string Page::html() const {
+std::string page_html(std::string_view title, std::string_view style, std::string_view body,
+                      const std::string& script) {
   return fmt::format(R"(<!DOCTYPE html>
 <html lang="en">
 <head>

@@ -4,8 +4,6 @@
 #include <string>
 #include <string_view>
 
-#include "io/storage/files.hpp"
-
 namespace heddle {
 
 /// Safe between tags, and in an attribute within double quotes.
@@ -24,14 +22,8 @@ std::string headed(const std::string& heading, const std::string& content);
 /// To three digits, with k, M, G and so on.
 std::string with_prefix(double number);
 
-struct Page {
-  std::string title;  ///< as text
-  std::string style;
-  std::string body;
-  std::string script;
-
-  /// A browser may fetch nothing for it, and runs no script unless it has one.
-  std::string html() const;
-};
+/// The title is text. A browser may fetch nothing for the page, and runs no script unless it has one.
+std::string page_html(std::string_view title, std::string_view style, std::string_view body,
+                      const std::string& script = "");
 
 }  // namespace heddle

@@ -3,8 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "launch/reports/html.hpp"
-#include "launch/reports/report_sizes.hpp"
-#include "launch/reports/report_tables.hpp"
+#include "launch/reports/report_sections.hpp"
 
 namespace heddle {
 
@@ -167,10 +166,9 @@ std::string report_html(const Experiment& experiment) {
   const std::string bottom = section("time", "Where the time went", table_of_time(runs, legend)) +
                              section("samples", "Sample translations", tables_of_samples(runs, legend),
                                      "No run has both a validation set and a model yet.");
-  return Page{experiment.title, std::string(report_style) + legend.style(),
-              fmt::format("{}<div class=\"columns\"><main>\n{}</main>\n{}</div>\n{}", top, charts,
-                          legend.html(), bottom)}
-      .html();
+  return page_html(experiment.title, std::string(report_style) + legend.style(),
+                   fmt::format("{}<div class=\"columns\"><main>\n{}</main>\n{}</div>\n{}", top, charts,
+                               legend.html(), bottom));
 }
 
 }  // namespace heddle

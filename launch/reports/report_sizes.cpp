@@ -1,6 +1,5 @@
-#include "launch/reports/report_sizes.hpp"
-
 #include "launch/reports/html.hpp"
+#include "launch/reports/report_sections.hpp"
 #include "launch/reports/size_study.hpp"
 
 namespace heddle {
@@ -34,8 +33,7 @@ std::string words_on(const ScalingFit& fit, const SizeStudy& study) {
   std::string html = fmt::format(
       "<p class=\"law\">loss = {:.3f} + {:.4g} / N<sup>{:.3f}</sup></p>\n"
       "<p>From {} runs. With 95% confidence, α is from {:.3f} to {:.3f}, and E from {:.3f} to {:.3f}. The "
-      "band is "
-      "the same interval for the whole curve.</p>\n",
+      "band is the same interval for the whole curve.</p>\n",
       fit.law.floor, fit.law.scale, fit.law.alpha, study.fitted.size(), alpha.low, alpha.high, floor.low,
       floor.high);
   if (!study.check)

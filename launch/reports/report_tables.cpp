@@ -1,11 +1,10 @@
-#include "launch/reports/report_tables.hpp"
-
 #include <fmt/ranges.h>
 
 #include <boost/algorithm/string/replace.hpp>
 
 #include "io/scoring/language.hpp"
 #include "launch/reports/html.hpp"
+#include "launch/reports/report_sections.hpp"
 #include "trainer/run/progress_line.hpp"
 
 namespace heddle {
@@ -103,12 +102,12 @@ Row row_of_time(const RunSummary& run, const Legend& legend) {
 }
 
 Row row_of_seeds(const SeedGroup& seeds, const std::set<std::string>& tokenizers) {
-  const SeedMeans means = seeds.means();
+  SeedMeans means = seeds.means();
   Row row{{"runs", isolated(seeds.name()), "prose"},
           {"seeds done", std::to_string(means.nll.count)},
           {"best valid_nll", rounded(means.nll, 4)}};
   for (const std::string& tokenizer : tokenizers)
-    row.push_back({escaped(bleu_heading(tokenizer)), rounded(means.bleu_by(tokenizer), 2)});
+    row.push_back({escaped(bleu_heading(tokenizer)), rounded(means.bleu[tokenizer], 2)});
   return row;
 }
 

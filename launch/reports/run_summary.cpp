@@ -24,8 +24,11 @@ SeedStatistic statistic_of(std::span<const double> values) {
 }  // namespace
 
 std::optional<double> RunSummary::best_nll() const {
-  const History::Validation* best = history.best();
-  return best != nullptr ? std::optional(best->nll) : std::nullopt;
+  std::optional<double> best;
+  for (const History::Validation& one : history.validations) {
+    if (std::isfinite(one.nll) && (!best || one.nll < *best)) best = one.nll;
+  }
+  return best;
 }
 
 std::optional<double> RunSummary::last_nll() const {
@@ -78,15 +81,6 @@ std::string SeedGroup::name() const {
   return name.erase(seed, name.find('_', seed + 1) - seed);
 }
 
-RunList SeedGroup::done() const {
-  RunList found;
-  std::set<uint64_t> seen;
-  for (const RunSummary* run : runs) {
-    if (run->is(Status::State::done) && seen.insert(run->seed).second) found.push_back(run);
-  }
-  return found;
-}
-
 SeedMeans SeedGroup::means() const {
   std::deque<Scores> scores;
   std::vector<const Scores*> seeds;
@@ -105,10 +99,6 @@ SeedMeans::SeedMeans(std::span<const Scores* const> seeds) {
   }
   nll = statistic_of(losses);
   for (const auto& [tokenizer, values] : bleus) bleu[tokenizer] = statistic_of(values);
-}
-
-SeedStatistic SeedMeans::bleu_by(const std::string& tokenizer) const {
-  return bleu.contains(tokenizer) ? bleu.at(tokenizer) : SeedStatistic();
 }
 
 std::vector<SeedGroup> by_recipe(const RunList& runs) {

@@ -77,8 +77,6 @@ struct SeedMeans {
 
   /// Of one recipe. Only those that are done count, and of several with one seed the first.
   explicit SeedMeans(std::span<const Scores* const> seeds);
-
-  SeedStatistic bleu_by(const std::string& tokenizer) const;
 };
 
 using RunList = std::vector<const RunSummary*>;
@@ -91,8 +89,6 @@ struct SeedGroup {
 
   /// The first run's without its seed, or else all their names.
   std::string name() const;
-  /// Those that are done, and of several with one seed the first.
-  RunList done() const;
   SeedMeans means() const;
 };
 

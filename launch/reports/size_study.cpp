@@ -2,16 +2,14 @@
 
 #include <fmt/ranges.h>
 
-#include <set>
-
 namespace heddle {
 
 namespace {
 
 template <class Key>
 size_t count_different(std::span<const SeedGroup> recipes, Key key) {
-  std::set<std::invoke_result_t<Key, const RunSummary&>> keys;
-  for (const SeedGroup& seeds : recipes) keys.insert(key(*seeds.runs.front()));
+  std::set<std::decay_t<std::invoke_result_t<Key, const RunSummary&>>> keys;
+  for (const SeedGroup& seeds : recipes) keys.insert(std::invoke(key, *seeds.runs.front()));
   return keys.size();
 }
 
@@ -43,7 +41,7 @@ SizeStudy study_of(std::string subject, std::span<const SeedGroup> recipes) {
     std::ranges::copy(seeds.runs,
                       std::back_inserter(best.at(class_of(seeds)) == &seeds ? study.fitted : study.beaten));
   }
-  study.budgets_differ = count_different(recipes, [](const RunSummary& run) { return run.budget; }) > 1;
+  study.budgets_differ = count_different(recipes, &RunSummary::budget) > 1;
   std::vector<SizeAndLoss> points;
   for (const RunSummary* run : study.fitted) points.push_back(point_of(*run));
   study.fit = fit_scaling_law(points);
@@ -72,8 +70,11 @@ std::vector<SizeStudy> size_studies(std::span<const RunSummary> runs) {
 
   std::vector<SeedGroup> recipes = by_recipe(list_of(runs));
   for (SeedGroup& seeds : recipes) {
-    seeds.runs = seeds.done();
-    std::erase_if(seeds.runs, [](const RunSummary* run) { return !run->parameters || !run->best_nll(); });
+    std::set<uint64_t> seen;
+    std::erase_if(seeds.runs, [&](const RunSummary* run) {
+      return !run->is(Status::State::done) || !seen.insert(run->seed).second || !run->parameters ||
+             !run->best_nll();
+    });
   }
   std::erase_if(recipes, [](const SeedGroup& seeds) { return seeds.runs.empty(); });
   if (recipes.empty()) return {{.fit = "no run with a validation loss is done"}};
@@ -81,14 +82,11 @@ std::vector<SizeStudy> size_studies(std::span<const RunSummary> runs) {
   const auto place = [](const RunSummary& run) {
     return std::tuple(run.validation_objective(), data_of(run), run.fraction, size_in(run));
   };
-  const bool by_budget =
-      count_different(recipes, place) <
-      count_different(
-          recipes, [&](const RunSummary& run) { return std::pair(place(run), run.budget); });
-  const bool by_objective =
-      count_different(recipes, [](const RunSummary& run) { return run.validation_objective(); }) > 1;
+  const auto place_and_budget = [&](const RunSummary& run) { return std::pair(place(run), run.budget); };
+  const bool by_budget = count_different(recipes, place) < count_different(recipes, place_and_budget);
+  const bool by_objective = count_different(recipes, &RunSummary::validation_objective) > 1;
   const bool by_data = count_different(recipes, data_of) > 1;
-  const bool by_fraction = count_different(recipes, [](const RunSummary& run) { return run.fraction; }) > 1;
+  const bool by_fraction = count_different(recipes, &RunSummary::fraction) > 1;
 
   std::map<std::string, std::vector<SeedGroup>> families;
   for (const SeedGroup& seeds : recipes) {

@@ -17,9 +17,9 @@ struct SizeStudy {
     Interval interval;
   };
 
-  std::string subject;                    ///< what sets it apart from the experiment's other studies
-  std::vector<const RunSummary*> fitted;  ///< at each size, the seeds of the best recipe
-  std::vector<const RunSummary*> beaten;  ///< the others
+  std::string subject;  ///< what sets it apart from the experiment's other studies
+  RunList fitted;       ///< at each size, the seeds of the best recipe
+  RunList beaten;       ///< the others
   bool budgets_differ = false;
   std::variant<ScalingFit, std::string> fit;
   std::optional<Check> check;

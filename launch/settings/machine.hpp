@@ -13,7 +13,7 @@ inline OneOf<DType> precisions() { return {{{"fp32", DType::fp32}, {"bf16", DTyp
 inline constexpr Between<int> thread_counts{1, 1024};
 inline constexpr Between<double> timeouts{0, 1e9};
 
-/// The layout, with the ranks left over as replicas unless their number is given. Refuses a layout that
+/// The layout, in which data parallelism takes the remaining ranks if `data_is_auto`. Refuses a layout that
 /// needs more or fewer ranks.
 inline Layout layout_for_ranks(int ranks, Layout layout, bool data_is_auto) {
   auto& [data, pipeline, tensor] = layout;

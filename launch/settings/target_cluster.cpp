@@ -12,12 +12,6 @@ namespace {
 constexpr int usual_gpus_on_a_node = 8;
 constexpr int usual_cores_for_a_gpu = 8;
 
-/// A handler that keeps the name of a preset.
-template <class Preset>
-CommandLine::Handler naming(std::string& name, const OneOf<Preset>& presets) {
-  return [&name, presets](const std::string& text) { name = presets.find(text).first; };
-}
-
 GpuPreset gpu_of(const TargetClusterOptions& options) { return gpu_presets().parse(options.gpu); }
 
 Link network_of(const TargetClusterOptions& options, int ranks_per_host) {
@@ -35,11 +29,12 @@ void TargetClusterOptions::add_to(CommandLine& line) {
   line.option("ranks-per-node", "N",
               "ranks on each node (8 with --gpu; as under mpirun; else one for each GPU or core)",
               into(ranks_per_node, Between{1, 1 << 16}));
-  line.option("gpu", "NAME", gpus.placeholder(), naming(gpu, gpus));
+  line.option("gpu", "NAME", gpus.placeholder(),
+              [this, gpus](const std::string& text) { gpu = gpus.find(text).first; });
   line.option("network", "NAME",
               networks.placeholder() +
                   ", in Gbit/s (as measured; else infiniband-200 with --gpu, and ethernet-10 without)",
-              naming(network, networks));
+              [this, networks](const std::string& text) { network = networks.find(text).first; });
 }
 
 Environment TargetCluster::environment(const Overrides& overrides) {

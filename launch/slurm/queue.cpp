@@ -10,7 +10,6 @@
 #include <fstream>
 #include <sstream>
 
-#include "io/storage/files.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
@@ -133,12 +132,21 @@ std::vector<QueuedJob> queued_jobs(const fs::path& submissions) {
   return queued;
 }
 
-void refuse_if_queued(const fs::path& submissions) {
-  Words queued;
-  for (const QueuedJob& job : queued_jobs(submissions)) queued.push_back(job.id);
-  if (queued.empty()) return;
-  throw InputError("job {} of {} is still queued or running; wait for it, or end it with scancel {}",
-                   queued.front(), submissions.string(), fmt::join(queued, " "));
+Status with_slurm_state(Status status, const RunFolder& run) {
+  using enum Status::State;
+  // The batch script names no process when it gives up.
+  const bool died = status.state == failed && status.process != 0;
+  if (status.state != queued && status.state != running && !died) return status;
+  try {
+    const std::vector<QueuedJob> jobs = queued_jobs(run.submissions());
+    const bool all_wait = !jobs.empty() && std::ranges::all_of(jobs, &QueuedJob::waits);
+    if (status.state == running && !all_wait) return status;
+    if (!jobs.empty()) return {queued, status.cause, jobs.front().id};
+    return died ? status : Status{stopped, "the job has left the queue", status.job};
+  } catch (const Error& error) {
+    warn("{}", error.what());
+    return status;
+  }
 }
 
 void check_setup(const SlurmSettings& slurm) {

@@ -1,14 +1,15 @@
 /// Calls sbatch and squeue for `heddle submit`, and keeps a numbered folder for each submission.
 #pragma once
 
+#include "io/runs/status.hpp"
 #include "launch/slurm/batch_script.hpp"
 
 namespace heddle {
 
 /// The folder for the next submission in `submissions`, which holds one for each, numbered from 1.
-JobFolder next_job_folder(const std::filesystem::path& submissions);
+JobFolder next_job_folder(const fs::path& submissions);
 
-JobFolder last_job_folder(const std::filesystem::path& submissions);
+JobFolder last_job_folder(const fs::path& submissions);
 
 struct QueuedJob {
   std::string id;
@@ -16,8 +17,11 @@ struct QueuedJob {
 };
 
 /// The last submission's jobs that wait or run, the oldest first.
-std::vector<QueuedJob> queued_jobs(const std::filesystem::path& submissions);
-void refuse_if_queued(const std::filesystem::path& submissions);
+std::vector<QueuedJob> queued_jobs(const fs::path& submissions);
+
+/// Corrects a status by Slurm's queue. A job that is cancelled while it waits, or requeued once its node has
+/// died, cannot report that itself.
+Status with_slurm_state(Status status, const RunFolder& run);
 
 /// Refuses a set-up line that is not bash.
 void check_setup(const SlurmSettings& slurm);

@@ -53,8 +53,7 @@ std::string sbatch_option(const std::string& text) {
 }
 
 bool has_option(const SlurmSettings& slurm, std::string_view start) {
-  return std::ranges::any_of(slurm.sbatch_options,
-                             [&](const std::string& one) { return one.starts_with(start); });
+  return std::ranges::any_of(slurm.sbatch_options, [&](const auto& one) { return one.starts_with(start); });
 }
 
 /// Whether an option or a variable of sbatch's own asks for them.
@@ -72,11 +71,18 @@ auto sets(T SlurmSettings::*member, Values values) {
   return [=](SlurmSettings& slurm, const std::string& text) { slurm.*member = values.parse(text); };
 }
 
-std::vector<SlurmSetting> make_table() {
+}  // namespace
+
+void SlurmSettings::provide(int threads, bool gpu) {
+  if (!cpus_per_rank && threads > 1 && !has_option(*this, "--cpus-per-gpu")) cpus_per_rank = threads;
+  if (gpu && !gpus_are_given && !has_gpus_from_sbatch(*this)) gpus_per_node = ranks_per_node();
+}
+
+const std::vector<SlurmSetting>& slurm_table() {
   using S = SlurmSettings;
   using Text = const std::string&;
-  const OneOf<Launcher> launchers{{{"srun", Launcher::srun}, {"mpirun", Launcher::mpirun}}};
-  return {
+  static const OneOf<Launcher> launchers{{{"srun", Launcher::srun}, {"mpirun", Launcher::mpirun}}};
+  static const std::vector<SlurmSetting> table{
       {"nodes", "N", "nodes to allocate (1)", sets(&S::nodes, Between{1, 1 << 16})},
       {"ranks-per-node", "N", "ranks on each node (one for each GPU, or else 1)",
        sets(&S::given_ranks_per_node, Between{1, 1024})},
@@ -100,17 +106,6 @@ std::vector<SlurmSetting> make_table() {
       {"at-once", "N", "the most variants of a sweep that run at a time; 0 for any number (0)",
        sets(&S::at_once, Between{0, 1 << 20})},
   };
-}
-
-}  // namespace
-
-void SlurmSettings::provide(int threads, bool gpu) {
-  if (!cpus_per_rank && threads > 1 && !has_option(*this, "--cpus-per-gpu")) cpus_per_rank = threads;
-  if (gpu && !gpus_are_given && !has_gpus_from_sbatch(*this)) gpus_per_node = ranks_per_node();
-}
-
-const std::vector<SlurmSetting>& slurm_table() {
-  static const std::vector<SlurmSetting> table = make_table();
   return table;
 }
 

@@ -1,5 +1,6 @@
 #include "launch/submit/submission.hpp"
 
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -44,8 +45,12 @@ JobFolder Submission::folder_in(const fs::path& submissions) const {
     if (access((nearest_existing(folder) / ".").c_str(), W_OK | X_OK) != 0)
       throw InputError("cannot write to the folder {}: {}", folder.string(), std::strerror(errno));
   }
-  if (!dry_run) refuse_if_queued(submissions);
-  return next_job_folder(submissions);
+  if (dry_run) return next_job_folder(submissions);
+  std::vector<std::string> queued;
+  for (const QueuedJob& job : queued_jobs(submissions)) queued.push_back(job.id);
+  if (queued.empty()) return next_job_folder(submissions);
+  throw InputError("job {} of {} is still queued or running; wait for it, or end it with scancel {}",
+                   queued.front(), submissions.string(), fmt::join(queued, " "));
 }
 
 }  // namespace heddle

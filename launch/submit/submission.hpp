@@ -27,13 +27,6 @@ struct PreparedJob {
 std::optional<PreparedJob> prepare_training(const Submission& submission, const World& world);
 std::optional<PreparedJob> prepare_sweep(const Submission& submission, const World& world);
 
-/// Refuses what the job would, as far as that can be told without its nodes.
-ParallelPlan plan_for_slurm(const SlurmSettings& slurm, const Overrides& overrides, Mixture& data);
-void warn_of_waste(const SlurmSettings& slurm, const MachineSettings& machine);
-
-/// The submission's arguments are train's, and `settings` is what they resolve to.
-Job training_job(const Submission& submission, const TrainRequest& request, const RunSettings& settings);
-
 /// A flag with the word that follows it. Either may be empty.
 struct Argument {
   std::string flag;

@@ -1,3 +1,4 @@
+/// The Slurm job that trains a run, and the array of such jobs that trains a sweep.
 #include "io/runs/status.hpp"
 #include "launch/settings/machine.hpp"
 #include "launch/settings/resolve.hpp"
@@ -47,8 +48,7 @@ std::vector<std::string> arguments_for_the_job(Arguments given, const TrainReque
   return words_of("train", arguments);
 }
 
-}  // namespace
-
+/// Refuses what the job would, as far as that can be told without its nodes.
 ParallelPlan plan_for_slurm(const SlurmSettings& slurm, const Overrides& overrides, Mixture& data) {
   Environment environment{.ranks = slurm.ranks(),
                           .threads = slurm.cpus_per_rank.value_or(1),
@@ -71,6 +71,7 @@ void warn_of_waste(const SlurmSettings& slurm, const MachineSettings& machine) {
   if (used < slurm.gpus_per_node) warn("{} GPUs of each node will stay idle", slurm.gpus_per_node - used);
 }
 
+/// The submission's arguments are train's, and `settings` is what they resolve to.
 Job training_job(const Submission& submission, const TrainRequest& request, const RunSettings& settings) {
   const RunFolder run(whole_path(request.out));
   const JobFolder folder = submission.folder_in(run.submissions());
@@ -84,6 +85,30 @@ Job training_job(const Submission& submission, const TrainRequest& request, cons
           .config = config_for_the_job(settings),
           .run = run.path()};
 }
+
+/// train's arguments for a variant, but for the settings, which its job's config holds.
+std::vector<std::string> arguments_of_a_task(Arguments of_the_sweep, const fs::path& run) {
+  const std::set<std::string> kept{"--data",          "--init",  "--from",       "--skip-batches",
+                                   "--allow-changes", "--trace", "--trace-steps"};
+  std::vector<Argument> arguments = paired(of_the_sweep);
+  std::erase_if(arguments, [&](const Argument& argument) { return !kept.contains(argument.flag); });
+  arguments.push_back({"--out", run});
+  return words_of("", arguments);
+}
+
+/// The tasks of an array get the same resources, so those of the variant that uses most.
+void provide_for_all(SlurmSettings& slurm, const CheckedSweep& sweep) {
+  int threads = 1;
+  bool gpu = false;
+  for (const CheckedVariant& one : sweep.variants) {
+    if (one.standing != CheckedVariant::Standing::pending) continue;
+    threads = std::max(threads, one.plan.value().settings.machine.threads);
+    gpu |= one.plan.value().settings.machine.device == DeviceKind::cuda;
+  }
+  slurm.provide(threads, gpu);
+}
+
+}  // namespace
 
 std::optional<PreparedJob> prepare_training(const Submission& submission, const World& world) {
   SlurmSettings slurm = submission.slurm;
@@ -102,6 +127,41 @@ std::optional<PreparedJob> prepare_training(const Submission& submission, const 
   slurm.provide(settings.machine.threads, settings.machine.device == DeviceKind::cuda);
   warn_of_waste(slurm, settings.machine);
   return PreparedJob{training_job({submission.arguments, slurm, submission.dry_run}, request, settings)};
+}
+
+std::optional<PreparedJob> prepare_sweep(const Submission& submission, const World& world) {
+  SlurmSettings slurm = submission.slurm;
+  const SweepRequest request = read_sweep_request(submission.arguments);
+  if (request.dry_run) {
+    throw InputError(
+        "a dry run needs no job; give --dry-run to heddle sweep alone, or to submit before the --");
+  }
+  const CheckedSweep checked = check_sweep(
+      request, world, slurm.ranks(), [&](const Variant&, const Overrides& overrides, Mixture& data) {
+        return world.together([&] { return plan_for_slurm(slurm, overrides, data); });
+      });
+  checked.require_all();
+  provide_for_all(slurm, checked);
+
+  const SweepFolder sweep(whole_path(request.common.out));
+  Job array{.name = "heddle-" + sweep.path().filename().string(), .slurm = slurm};
+  for (const CheckedVariant& one : checked.variants) {
+    if (one.standing != CheckedVariant::Standing::pending) {
+      note("skipping {}: {}", one.variant.name, one.remark);
+      continue;
+    }
+    if (array.tasks.empty()) warn_of_waste(slurm, one.plan.value().settings.machine);
+    const TrainRequest training = request.training_of(one.variant);
+    const std::vector<std::string> arguments = arguments_of_a_task(submission.arguments, training.out);
+    array.tasks.push_back(
+        training_job({arguments, slurm, submission.dry_run}, training, one.plan.value().settings));
+  }
+  if (array.tasks.empty()) {
+    note("nothing left to do in {}, so no job is queued", request.common.out.string());
+    return std::nullopt;
+  }
+  array.folder = submission.folder_in(sweep.submissions());
+  return PreparedJob{array, checked};
 }
 
 }  // namespace heddle

@@ -33,9 +33,9 @@ std::string table_of_seeds(const RunList& runs) {
   rows.front().emplace_back("seeds");
   for (const SeedGroup& seeds : by_recipe(runs)) {
     if (seeds.runs.size() < 2) continue;
-    const SeedMeans means = seeds.means();
+    SeedMeans means = seeds.means();
     Cells& row = rows.emplace_back(Cells{seeds.name(), rounded(means.nll, 4)});
-    for (const std::string& tokenizer : tokenizers) row.push_back(rounded(means.bleu_by(tokenizer), 2));
+    for (const std::string& tokenizer : tokenizers) row.push_back(rounded(means.bleu[tokenizer], 2));
     row.push_back(std::to_string(means.nll.count));
   }
   return rows.size() > 1 ? aligned(rows) : "";

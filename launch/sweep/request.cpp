@@ -136,12 +136,11 @@ SweepRequest read_sweep_request(Arguments arguments) {
 
 CheckedSweep check_sweep(const SweepRequest& request, const World& world, int ranks,
                          const VariantPlanner& planner) {
-  std::optional<Mixture> data;
   world.on_leader([&] {
     check_output_path("--out", request.common.out, OutputKind::stored);
     request.folder().check_is_free();
   });
-  world.together([&] { data.emplace(request.common.data); });
+  const auto data = world.together([&] { return std::make_unique<Mixture>(request.common.data); });
   CheckedSweep sweep{data->vocabulary().size()};
   for (const Variant& variant : request.variants) {
     CheckedVariant& checked = sweep.variants.emplace_back(CheckedVariant{variant});

@@ -21,11 +21,9 @@ void check_ranks_agree(const World& world, const Mixture& mixture, const RunSett
       "{} with {} validation tokens", mixture.fingerprint(), mixture.validation_totals().target_tokens));
   world.together([&] {
     check_agreement(configs);
-    const auto other =
-        std::ranges::find_if(data, [&](const std::string& seen) { return seen != data.front(); });
-    if (other == data.end()) return;
-    throw InputError("rank 0 has the dataset {}, but rank {} has {}", data.front(), other - data.begin(),
-                     *other);
+    if (const auto last = std::ranges::adjacent_find(data, std::not_equal_to()); last != data.end())
+      throw InputError("rank 0 has the dataset {}, but rank {} has {}", data[0], last + 1 - data.begin(),
+                       last[1]);
   });
 }
 
@@ -33,8 +31,8 @@ void check_ranks_agree(const World& world, const Mixture& mixture, const RunSett
 /// choice for as long as that suits the ranks.
 ParallelPlan measured_plan(const World& world, const Backend& backend, const RunSettings& settings,
                            const Environment& environment, const RunSettings& earlier) {
-  std::vector<ParallelPlan> plans;
-  world.together([&] { plans = possible_plans(settings, environment); });
+  const std::vector<ParallelPlan> plans =
+      world.together([&] { return possible_plans(settings, environment); });
   const auto same = std::ranges::find_if(plans, [&](const ParallelPlan& one) {
     return earlier.measured_layout && earlier.machine.device == backend.kind &&
            one.settings.layout == earlier.layout && one.memory.fits;
@@ -60,8 +58,7 @@ ParallelPlan measured_plan(const World& world, const Backend& backend, const Run
 Ending train_as_requested(const TrainRequest& request, const World& world, double started,
                           const std::function<void()>& on_begun) {
   // Open the data, and lock the run. Locking already deletes what killed jobs have left, so check first.
-  std::unique_ptr<Mixture> data;
-  world.together([&] { data = std::make_unique<Mixture>(request.data); });
+  const auto data = world.together([&] { return std::make_unique<Mixture>(request.data); });
   const Cores cores = survey_cores(world.host());
   const RunFolder folder(request.out);
   check_outputs(world, request);
@@ -75,8 +72,7 @@ Ending train_as_requested(const TrainRequest& request, const World& world, doubl
   const Backend backend = open_backend(wanted_device(overrides), world);
   Environment environment{
       .ranks = world.size(), .threads = cores.threads, .hardware = survey_hardware(world, backend)};
-  RunSettings settings;
-  world.together([&] { settings = resolve(overrides, data.get(), environment); });
+  const RunSettings settings = world.together([&] { return resolve(overrides, data.get(), environment); });
   check_ranks_agree(world, *data, settings);
   world.set_timeout(settings.machine.timeout);
   start_threads(settings.machine.threads);

@@ -1,5 +1,9 @@
 #include "launch/train/start.hpp"
 
+#include <fmt/ranges.h>
+
+#include <sstream>
+
 #include "io/data/batch_sampler.hpp"
 #include "launch/outputs/output_path.hpp"
 #include "launch/settings/resuming.hpp"
@@ -11,6 +15,51 @@ namespace heddle {
 namespace {
 
 using enum Start::Kind;
+
+/// The flags, with the path as `spelled`.
+std::string flags_of(const TrainRequest& request, const std::function<fs::path(const fs::path&)>& spelled) {
+  if (!request.init.empty()) return fmt::format("--init {:?}", spelled(request.init).string());
+  if (request.from.empty()) return "random weights";
+  return fmt::format("--from {:?} --skip-batches {}", spelled(request.from).string(), request.skip_batches);
+}
+
+/// The path in full, and as seen from the run: one of them survives a move.
+std::array<std::string, 2> spellings_of(const TrainRequest& request) {
+  const auto from_the_run = [&](const fs::path& path) {
+    return full_path(path).lexically_relative(full_path(request.out));
+  };
+  return {flags_of(request, full_path), flags_of(request, from_the_run)};
+}
+
+void compare_with_origin_file(const TrainRequest& request, bool has_checkpoint) {
+  const bool given = !request.init.empty() || !request.from.empty();
+  const fs::path file = RunFolder(request.out).origin_file();
+  std::array<std::string, 2> recorded{"random weights"};
+  if (fs::is_regular_file(file)) {
+    std::istringstream lines(read_file(file, 1 << 20));
+    for (std::string& spelling : recorded) std::getline(lines, spelling);
+  }
+  const std::array<std::string, 2> now = spellings_of(request);
+  if (given != has_checkpoint || now[0] == recorded[0] || now[1] == recorded[1]) return;
+  throw InputError(
+      "{} holds a run that began with {}, and not {}; {}, or choose another --out", request.out.string(),
+      recorded[0], now[0],
+      has_checkpoint ? "leave that out to resume it" : "it has no checkpoint yet, so give that again");
+}
+
+Checkpoint open_parent(const World& world, const fs::path& given) {
+  const RunFolder run(world.from_leader([&] { return follow_folder_link(given).string(); }));
+  const std::string kind = world.from_leader([&] {
+    if (fs::is_regular_file(given)) {
+      throw InputError("--from {}: that is a file; for a model.h5, which has no optimizer, use --init",
+                       given.string());
+    }
+    if (!run.steps().empty()) return "run";
+    if (fs::exists(run.path() / checkpoint_index_file)) return "checkpoint";
+    throw InputError("--from {}: that is neither a checkpoint nor a run that has one", given.string());
+  });
+  return kind == "run" ? newest_checkpoint(world, run).value() : open_checkpoint(world, run.path());
+}
 
 void check_same_data(const Start& start, const Mixture& data) {
   const StoredModel& model = start.model.value();
@@ -75,6 +124,31 @@ void check_outputs(const World& world, const TrainRequest& request) {
   });
 }
 
+void check_origin(const World& world, const TrainRequest& request, bool has_checkpoint) {
+  const std::vector<std::string> all = world.everyone().all_gather(flags_of(request, std::identity()));
+  world.on_leader([&] {
+    if (const auto last = std::ranges::adjacent_find(all, std::not_equal_to()); last != all.end()) {
+      throw InputError("rank 0 is to begin with {}, but rank {} with {}", all[0], last + 1 - all.begin(),
+                       last[1]);
+    }
+    compare_with_origin_file(request, has_checkpoint);
+  });
+}
+
+Start start_at_origin(const World& world, const TrainRequest& request) {
+  Start start;
+  if (!request.init.empty()) {
+    start = {fine_tuned, open_together(request.init, world)};
+  } else if (!request.from.empty()) {
+    const auto [model, state] = open_parent(world, request.from);
+    // The parent's best and milestones are not in this folder.
+    start = {branched, model, {state.progress, state.settings, state.fingerprint}};
+  }
+  if (start.model && !request.out.empty())
+    start.origin = fmt::format("{}\n", fmt::join(spellings_of(request), "\n"));
+  return start;
+}
+
 Start find_start(const World& world, const TrainRequest& request, const Mixture& data) {
   check_outputs(world, request);
   const std::optional<Checkpoint> own = newest_checkpoint(world, RunFolder(request.out));
@@ -93,18 +167,15 @@ ConfigFile earlier_config(const Start& start) {
 
 Overrides inherited_overrides(const World& world, const TrainRequest& request, const Start& start,
                               int ranks) {
-  Overrides overrides = request.overrides;
-  world.together([&] {
-    if (start.kind == fine_tuned) {
-      overrides = inherit_model(overrides, checked_config(start.model.value()));
-    } else if (start.kind != afresh) {
-      const fs::path config = RunFolder(request.out).config_file();
-      const bool has_config = start.kind == resumed && fs::exists(config);
-      overrides = inherit(overrides, has_config ? read_config(config).requested() : Overrides(),
-                          earlier_config(start), ranks);
-    }
+  return world.together([&] {
+    if (start.kind == afresh) return request.overrides;
+    if (start.kind == fine_tuned)
+      return inherit_model(request.overrides, checked_config(start.model.value()));
+    const fs::path config = RunFolder(request.out).config_file();
+    const bool has_config = start.kind == resumed && fs::exists(config);
+    return inherit(request.overrides, has_config ? read_config(config).requested() : Overrides(),
+                   earlier_config(start), ranks);
   });
-  return overrides;
 }
 
 void adapt_start(Start& start, const RunSettings& settings, const TrainRequest& request, const Mixture& data,

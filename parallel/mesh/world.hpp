@@ -50,6 +50,14 @@ class World {
   /// Runs `work`, which must not communicate, and waits for all. If any rank threw, all throw SharedError.
   void together(const std::function<void()>& work) const;
 
+  /// The same for work that has a result. Each rank gets its own.
+  template <class Work, class Result = std::invoke_result_t<Work>>
+  std::enable_if_t<!std::is_void_v<Result>, Result> together(const Work& work) const {
+    std::optional<Result> result;
+    together([&] { result.emplace(work()); });
+    return std::move(result).value();
+  }
+
   /// As `together`, with work for the leader alone.
   void on_leader(const std::function<void()>& work) const;
 
