@@ -51,13 +51,13 @@ BatchSampler::SampledPair BatchSampler::pair_at(size_t dataset, const DatasetPos
   Example split{
       data.subword_sampler.split(stored.source, key.at("source"), longest),
       data.subword_sampler.split(stored.target, key.at("target"), std::min(longest, batch_tokens_))};
-  return {data.task.pose(std::move(split), here(masks_)), std::ssize(stored.target)};
+  return {data.builder.build(std::move(split), here(masks_)), std::ssize(stored.target)};
 }
 
 /// The target tokens left in the epoch. The count is exact unless they fill two batches.
 int64_t BatchSampler::tokens_left() {
   const DataSource& data = shuffles_.front().data();
-  const bool counted = data.tokens_are_counted && data.task.kind() != Task::Kind::spans;
+  const bool counted = data.tokens_are_counted && data.builder.keeps_target_length();
   // Until it is looked at, a pair counts for the least that it can have.
   int64_t left = counted ? data.totals.target_tokens - cursor_.tokens : data.totals.pairs - cursor_.pairs;
   if (counted && !data.subword_sampler.splits()) return left;

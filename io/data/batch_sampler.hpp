@@ -16,7 +16,7 @@ struct GlobalBatch {
 /// Each epoch of a dataset visits every pair once, in an order of its own. A batch holds at most
 /// `batch_tokens` target tokens but at least one pair. Outside a mixture it never spans two epochs, and the
 /// last two batches of an epoch are evened out so that neither is tiny. Tokens are counted after subword
-/// regularisation and the task.
+/// regularisation and the objective.
 class BatchSampler {
  public:
   BatchSampler(std::vector<DataSource> sources, DataCursor cursor, int64_t batch_tokens, uint64_t seed);

@@ -5,8 +5,8 @@
 
 #include "io/data/corpus.hpp"
 #include "io/data/data_cursor.hpp"
+#include "io/data/example_builder.hpp"
 #include "io/data/subword_sampler.hpp"
-#include "io/data/task.hpp"
 
 namespace heddle {
 
@@ -17,7 +17,7 @@ struct DataSource {
   double weight = 1;               ///< in a mixture, pairs are sampled in proportion to it
   SubwordSampler subword_sampler;  ///< applied to each pair as it is sampled
   bool tokens_are_counted = true;  ///< or else estimated, in the totals
-  Task task = {};                  ///< applied after that
+  ExampleBuilder builder = {};     ///< applied after that
 };
 
 /// A share of the pairs, and at least one. They are picked at random but by no run's seed, and a larger

@@ -27,9 +27,9 @@ Totals totals_as_sampled(const DataSource& data) {
   };
   grow(totals.source_tokens, sample.sources());
   grow(totals.target_tokens, sample.targets());
-  if (data.task.kind() == Task::Kind::translation) return totals;
+  if (data.builder.objective() == Objective::translation) return totals;
 
-  const Corpus examples = data.task.pose_for_good(sample);
+  const Corpus examples = data.builder.build_all(sample);
   totals.source_tokens = scaled(totals.target_tokens, examples.source_tokens(), sample.targets());
   totals.target_tokens = std::max<int64_t>(
       totals.pairs, scaled(totals.target_tokens, examples.target_tokens(), sample.targets()));
@@ -76,14 +76,14 @@ void Mixture::set_weights(std::span<const double> weights) {
   shares_ = std::move(shares);
 }
 
-void Mixture::set_sampling(double fraction, double split_probability, Task task) {
+void Mixture::set_sampling(double fraction, double split_probability, ExampleBuilder builder) {
   fraction_ = fraction;
-  task_ = std::move(task);
+  builder_ = std::move(builder);
   subword_sampler_ = split_probability > 0
                          ? SubwordSampler(parents_of_pieces(vocabulary()), split_probability)
                          : SubwordSampler();
   sampled_totals_.clear();
-  if (subword_sampler_.splits() || task_.kind() != Task::Kind::translation) {
+  if (subword_sampler_.splits() || builder_.objective() != Objective::translation) {
     for (const DataSource& data : data_sources()) sampled_totals_.push_back(totals_as_sampled(data));
   } else {
     for (const Dataset& dataset : datasets_)
@@ -140,7 +140,7 @@ std::vector<ValidationSet> Mixture::validation_sets() const {
     const std::string prefix = i == 0 ? "" : fmt::format("data{}.", i + 1);
     for (const std::string& name : dataset.validation_names()) {
       Corpus pairs = dataset.validation(name);
-      if (dataset.is_text()) pairs = task_.pose_for_good(pairs);
+      if (dataset.is_text()) pairs = builder_.build_all(pairs);
       sets.push_back({prefix + name, std::move(pairs), dataset.validation_text(name), !dataset.is_text()});
     }
   }
@@ -155,7 +155,7 @@ std::vector<DataSource> Mixture::data_sources() const {
         fraction_of(datasets_[i].data_source(files_kept_open / std::ssize(datasets_)), fraction_));
     sources.back().weight = shares_[i];
     sources.back().subword_sampler = subword_sampler_;
-    if (datasets_[i].is_text()) sources.back().task = task_;
+    if (datasets_[i].is_text()) sources.back().builder = builder_;
   }
   return sources;
 }

@@ -9,7 +9,7 @@ struct ValidationSet {
   std::string name;
   Corpus pairs;
   std::vector<TextPair> text;  ///< the same pairs as they were typed
-  bool has_sources = true;     ///< or else it is text in one language, and the pairs are its task's
+  bool has_sources = true;     ///< or else it is text in one language, and the pairs are its objective's
 };
 
 class Mixture {
@@ -21,8 +21,8 @@ class Mixture {
   void set_weights(std::span<const double> weights);
 
   /// Samples from this `fraction` of each dataset, with this probability of subword regularisation, and
-  /// applies the task to monolingual text. With either of the last two, it reads a sample.
-  void set_sampling(double fraction, double split_probability, Task task = {});
+  /// applies the builder to monolingual text. With either of the last two, it reads a sample.
+  void set_sampling(double fraction, double split_probability, ExampleBuilder builder = {});
 
   std::span<const Dataset> datasets() const { return datasets_; }
   /// They add up to 1.
@@ -52,7 +52,7 @@ class Mixture {
   std::vector<double> shares_;
   double fraction_ = 1;
   SubwordSampler subword_sampler_;
-  Task task_;
+  ExampleBuilder builder_;
   std::vector<Totals> sampled_totals_;
 };
 

@@ -43,6 +43,7 @@ void take_settings(Reading& reading, const ConfigFile& config) {
   summary.fraction = settings.data.fraction;
   summary.seed = settings.train.seed;
   summary.kind = settings.model.kind;
+  summary.objective = settings.train.objective;
   summary.budget = budget_of(settings);
   if (!is_unset(config.values, "parallel.data")) summary.layout = settings.layout;
   settings.model.vocabulary = summary.data.vocabulary;

@@ -5,7 +5,7 @@
 #include <deque>
 #include <numeric>
 
-#include "trainer/run/objective.hpp"
+#include "trainer/step/objective.hpp"
 
 namespace heddle {
 
@@ -53,14 +53,14 @@ Scores RunSummary::scores() const {
 }
 
 std::string RunSummary::training_objective() const {
-  return data.has_pairs || data.has_text ? objective_of(kind, data.has_pairs, data.has_text)
+  return data.has_pairs || data.has_text ? name_of_loss(kind, objective, data.has_pairs, data.has_text)
                                          : validation_objective();
 }
 
 std::string RunSummary::validation_objective() const {
   if (kind == ModelKind::encoder_decoder && data.fingerprint.empty()) return "";
   const bool on_text = data.validation.empty() ? data.has_text : data.sources.empty();
-  return objective_of(kind, !on_text, on_text);
+  return name_of_loss(kind, objective, !on_text, on_text);
 }
 
 std::string rounded(std::optional<double> number, int digits) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "io/data/objective.hpp"
 #include "io/runs/overview.hpp"
 #include "io/runs/status.hpp"
 #include "launch/reports/history.hpp"
@@ -35,6 +36,7 @@ struct RunSummary {
   std::string recipe;   ///< the same for runs that differ in the seed alone
   uint64_t seed = 0;
   ModelKind kind = ModelConfig().kind;
+  std::optional<Objective> objective;  ///< as train.objective has it
   History history;
   int64_t model_step = 0;                 ///< that model.h5 ends at, if the run is done
   std::vector<std::string> translations;  ///< of the data's samples, if a report has fetched them

@@ -7,6 +7,7 @@
 #include "model/blocks/model_chunk.hpp"
 #include "trainer/planning/budget.hpp"
 #include "trainer/planning/probe.hpp"
+#include "trainer/step/objective.hpp"
 
 namespace heddle {
 
@@ -33,33 +34,16 @@ std::vector<int64_t> blocks_named(std::span<const std::string> names, const Mode
   return blocks;
 }
 
-/// What a model of this kind learns from the mixture's text in one language. Refuses data that does not suit
-/// the run.
-Task task_for(const RunSettings& run, const Mixture& mixture) {
-  const ModelKind kind = run.model.kind;
-  Task task;
-  bool validates = false;
+/// The metric is taken from the first validation set.
+void check_metric(Metric metric, const Mixture& mixture) {
   for (const Dataset& dataset : mixture.datasets()) {
-    const std::string folder = dataset.folder();
-    if (!dataset.is_text() && !run.model.has_source()) {
+    if (dataset.is_text() && metric != Metric::loss) {
       throw InputError(
-          "model.kind {} learns from text in one language, but {} holds pairs; prepare the text with "
-          "--train-text",
-          name_of(kind), folder);
+          "valid.metric judges translations, but {} holds text in one language; leave it at loss",
+          dataset.folder().string());
     }
-    if (dataset.is_text() && !validates && run.valid_metric != Metric::loss) {
-      throw InputError(
-          "valid.metric judges translations, but {} holds text in one language; leave it at loss", folder);
-    }
-    validates |= !dataset.validation_names().empty();
-    if (!dataset.is_text()) continue;
-    using enum Task::Kind;
-    task = {kind == ModelKind::decoder   ? next_token
-            : kind == ModelKind::encoder ? masked_tokens
-                                         : spans,
-            hidden_share, dataset.vocabulary(), folder};
+    if (!dataset.validation_names().empty()) return;
   }
-  return task;
 }
 
 Workload workload_of(const Mixture& mixture, int64_t batch_tokens) {
@@ -118,8 +102,7 @@ void resolve_learning_rate(RunSettings& settings) {
   } else if (lr.decay_steps <= lr.warmup) {
     throw InputError(
         "train.decay-steps is {}, but the learning rate decays only after train.warmup, {}; raise one or "
-        "lower "
-        "the other",
+        "lower the other",
         lr.decay_steps, lr.warmup);
   }
 }
@@ -180,7 +163,9 @@ RunSettings resolve(const Overrides& overrides, Mixture* data, Environment& envi
   }
   if (data != nullptr) {
     data->set_weights(settings.data.weights);
-    data->set_sampling(settings.data.fraction, settings.data.split_probability, task_for(settings, *data));
+    data->set_sampling(settings.data.fraction, settings.data.split_probability,
+                       example_builder_for(settings.model, settings.train.objective, *data));
+    check_metric(settings.valid_metric, *data);
     environment.workload = workload_of(*data, settings.train.batch_tokens);
     environment.vocabulary = data->vocabulary().size();
   }

@@ -43,6 +43,12 @@ std::vector<Setting> training_rows() {
     row("data.split-pieces", result, FIELD(data.split_probability), Between{0.0, 1.0},
         "subword regularisation, like BPE-dropout: the probability of splitting a token into the two that BPE merged"),
 
+    row("train.objective", result, FIELD(train.objective),
+        OneOf<std::optional<Objective>>{{{"auto", std::nullopt},
+                                         {"next-token", Objective::next_token},
+                                         {"masked-tokens", Objective::masked_tokens},
+                                         {"span-corruption", Objective::span_corruption}}},
+        "what to predict in monolingual text; auto: as GPT for a decoder, as BERT for an encoder, as T5 for both"),
     or_auto(row("train.steps", budget, FIELD(train.steps), Between<int64_t>{1, TrainSettings::most_steps},
                 "optimizer steps to train for; auto: from train.tokens or train.flops, else 100000")),
     row("train.tokens", budget, FIELD(budget.tokens), amounts,

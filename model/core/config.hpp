@@ -17,7 +17,7 @@ enum class NormPlace { post, pre };
 enum class Initialization { glorot, depth_scaled };
 
 /// The share of a text's tokens that BERT's objective and T5's mask.
-constexpr double hidden_share = 0.15;
+constexpr double masked_share = 0.15;
 
 /// Each field needs a row in config.cpp, from which its flag, its range and its JSON follow.
 struct ModelConfig {
@@ -57,7 +57,7 @@ struct ModelConfig {
   bool has_embedding_norm() const { return kind == ModelKind::encoder; }
   bool has_masked_lm_head() const { return kind == ModelKind::encoder; }
   /// The share of the target tokens that have a label.
-  double label_share() const { return has_masked_lm_head() ? hidden_share : 1; }
+  double label_share() const { return has_masked_lm_head() ? masked_share : 1; }
 };
 
 /// The fields that users set, in the order of --help.

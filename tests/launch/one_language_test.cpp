@@ -66,6 +66,35 @@ TEST_F(OneLanguage, ADocumentWithoutSpacesIsLearnedWholeAndCutBetweenCharacters)
   EXPECT_EQ(std::accumulate(parts.begin(), parts.end(), std::string()), document);
 }
 
+TEST_F(OneLanguage, AnEncoderDecoderTakesAnyObjectiveAndKeepsItOnResuming) {
+  const auto tokens = [&](const std::string& objective) {
+    const auto step = small.train(objective, Words{"--train.objective", objective} + until_step(1)).front();
+    return step["src_tokens"].get<double>() / step["tgt_tokens"].get<double>();
+  };
+  EXPECT_EQ(tokens("masked-tokens"), 1);
+  EXPECT_GT(tokens("span-corruption"), 1.5);
+  EXPECT_THAT(tokens("next-token"), AllOf(Gt(0.5), Lt(1.5), Ne(1)));
+  const auto resumed = small.train("masked-tokens", until_step(2)).back();
+  EXPECT_EQ(resumed["src_tokens"], resumed["tgt_tokens"]);
+  EXPECT_THAT(run(program() + small.training("masked-tokens") + Words{"--train.objective", "next-token"}),
+              Exits(2, "train.objective"));
+
+  const std::string page = small.path("report.html");
+  ASSERT_THAT(
+      run(program() + Words{"report", small.path("masked-tokens"), small.path("next-token"), "--out", page}),
+      Exits(0));
+  EXPECT_THAT(read_file(page),
+              AllOf(HasSubstr("<h3>denoising</h3>"), HasSubstr("<h3>prefix continuation</h3>")));
+}
+
+TEST_F(OneLanguage, AnObjectiveThatTheModelOrTheDataCannotHaveIsRefused) {
+  const Words masked{"--train.objective", "masked-tokens"};
+  EXPECT_THAT(run(program() + small.training("gpt") + masked + Words{"--model.kind", "decoder"}),
+              Exits(2, "model.kind decoder learns only to predict the next token"));
+  const SmallRun pairs;
+  EXPECT_THAT(run(program() + pairs.training("run") + masked), Exits(2, "train.objective is for text"));
+}
+
 TEST_F(OneLanguage, ATableGivesTheDatasetOfItsTextColumn) {
   const auto fingerprint_of = [&](const std::string& name, const std::string& bytes, const Words& more = {}) {
     EXPECT_THAT(prepare(Words{"--train-text", small.folder().write(name, bytes), "--vocab",

@@ -7,7 +7,7 @@
 #include "io/storage/checksum.hpp"
 #include "io/text/unicode.hpp"
 #include "model/inference/model.hpp"
-#include "trainer/run/objective.hpp"
+#include "trainer/step/objective.hpp"
 
 namespace heddle {
 
@@ -43,7 +43,8 @@ Validator::Validator(const Mixture& data, const RunSettings& settings, const Run
       folder_(folder),
       sets_(data.validation_sets()),
       trained_on_(training_record_of(data)) {
-  if (has_pairs(data) && has_text(data)) mixed_objective_ = objective_of(settings.model.kind, true, true);
+  if (has_pairs(data) && has_text(data))
+    mixed_objective_ = name_of_loss(settings.model.kind, settings.train.objective, true, true);
 }
 
 std::vector<ValidationScores> Validator::validate(Trainer& trainer) const {
@@ -52,7 +53,8 @@ std::vector<ValidationScores> Validator::validate(Trainer& trainer) const {
     ValidationScores& scores =
         all.emplace_back(ValidationScores{all.empty() ? "" : set.name, trainer.validate(set.pairs)});
     if (!mixed_objective_.empty())
-      scores.objective = objective_of(settings_.model.kind, set.has_sources, !set.has_sources);
+      scores.objective =
+          name_of_loss(settings_.model.kind, settings_.train.objective, set.has_sources, !set.has_sources);
     if (!settings_.valid_bleu || !set.has_sources || !std::isfinite(scores.nll)) continue;
     const ModelView view = trainer.view(vocabulary_, trained_on_);
     const std::vector<TranslatedLine> translated =

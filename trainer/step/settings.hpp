@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "io/data/objective.hpp"
 #include "io/runs/retention.hpp"
 #include "io/scoring/tokenizer.hpp"
 #include "model/backend/backend.hpp"
@@ -32,6 +33,7 @@ struct Budget {
 struct TrainSettings {
   static constexpr int64_t most_steps = 1'000'000'000;
 
+  std::optional<Objective> objective;  ///< on monolingual text; none for the usual one of the model's kind
   int64_t steps = 100000;
   int64_t batch_tokens = 25000;
   int64_t micro_batch_tokens = 1;
