@@ -83,7 +83,7 @@ TEST_F(OneLanguage, AnEncoderDecoderTakesAnyObjectiveAndKeepsItOnResuming) {
   ASSERT_THAT(
       run(program() + Words{"report", small.path("masked-tokens"), small.path("next-token"), "--out", page}),
       Exits(0));
-  EXPECT_THAT(read_file(page),
+  EXPECT_THAT(contents(page),
               AllOf(HasSubstr("<h3>denoising</h3>"), HasSubstr("<h3>prefix continuation</h3>")));
 }
 

@@ -121,10 +121,55 @@ def test_the_flags_that_stand_for_other_trainers_exist(heddle):
     assert settings <= set(re.findall(FLAG, heddle("train", "--help")))
 
 
+FOLDERS = ["parallel", "io", "model", "trainer", "launch"]
+SOURCES = {
+    str(file.relative_to(ROOT)): file.read_text()
+    for folder in FOLDERS
+    for file in (ROOT / folder).rglob("*.[ch]pp")
+}
+ARCHITECTURE = (ROOT / "docs/architecture.md").read_text()
+
+
 def test_the_excerpts_are_in_the_source():
-    files = [ROOT / "model/layers/feed_forward.cpp", ROOT / "launch/settings/table.cpp"]
-    source = "".join("".join(file.read_text().split()) for file in files)
+    source = "".join("".join(SOURCES.values()).split())
     excerpts = [block for page in PAGES for block in blocks_of(page, "cpp")]
     assert excerpts
     for excerpt in excerpts:
         assert "".join(excerpt.split()) in source
+
+
+@pytest.mark.parametrize("page", ["architecture.md", "contributing.md"])
+def test_the_paths_and_names_that_describe_the_code_exist(page):
+    text = (ROOT / "docs" / page).read_text().split("## Checking an idea")[0]
+    paths = re.findall(rf"`((?:{'|'.join(FOLDERS)})/[^`]*)`", text)
+    names = re.findall(r"`([A-Z][a-z]\w*|[a-z]+_\w+)(?:::\w+)?`", text)
+    assert paths
+    assert names
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+    assert set(names) <= set(re.findall(r"\w+", " ".join(SOURCES.values())))
+
+
+def test_each_call_of_a_step_is_defined_where_the_architecture_says():
+    rows = re.findall(r"^\| `([\w:]+)` \| `(\S+\.cpp)` \| (.*)", ARCHITECTURE, re.MULTILINE)
+    assert len(rows) > 10
+    for call, file, _ in rows:
+        assert re.search(rf"^\S.* {call}\(", SOURCES[file], re.MULTILINE), call
+
+
+def test_the_architecture_lists_every_library():
+    libraries = re.findall(r"^subject\((\w+)/(\w+) ", (ROOT / "CMakeLists.txt").read_text(), re.MULTILINE)
+    rows = dict(re.findall(r"^\| `(\w+)/` \| (.*)", ARCHITECTURE, re.MULTILINE))
+    listed = {(folder, name) for folder, row in rows.items() for name in re.findall(r"`(\w+)`", row)}
+    assert listed == set(libraries)
+
+
+def test_the_architecture_lists_every_file_that_moves_tensors_between_ranks():
+    section = ARCHITECTURE.split("## Where ranks communicate")[1].split("\n## ")[0]
+    collective = r"(\.|->)(all_reduce|exchange)\(|(?<!tensor_parallel)(\.|->)reduce_scatter\("
+    # The groups implement the calls, heartbeats are no tensors, and the doctor and the planner only time.
+    exempt = ("parallel/groups/", "parallel/fault/", "launch/doctor/", "trainer/planning/")
+    files = [
+        file for file, text in SOURCES.items() if re.search(collective, text) and not file.startswith(exempt)
+    ]
+    assert len(files) >= 4
+    assert [file for file in files if file not in section] == []
