@@ -133,19 +133,19 @@ TEST_F(Examples, AreDrawnAfreshInEachEpochAndAlikeAfterAnyCursor) {
   Corpus stored;
   for (int64_t i = 0; i < 40; ++i) stored.add(text_of(0), text_of(30 + i));
   for (const Objective objective : {masked_tokens, span_corruption}) {
-    DataSource supply = data_source_of(stored);
-    supply.builder = builder(objective);
-    BatchSampler batches({supply}, {}, 100, 1);
+    DataSource source = data_source_of(stored);
+    source.builder = builder(objective);
+    BatchSampler batches({source}, {}, 100, 1);
     std::set<std::vector<int32_t>> targets;
     int64_t drawn = 0;
     for (DataCursor cursor; cursor.epoch < 2;) {
-      const GlobalBatch draw = batches.next();
-      EXPECT_EQ(BatchSampler({supply}, cursor, 100, 1).next().ids->targets().tokens,
-                draw.ids->targets().tokens);
-      EXPECT_THAT(draw.ids->target_tokens(), testing::AllOf(testing::Gt(25), testing::Le(100)));
-      for (const Pair& pair : draw.pairs) targets.emplace(pair.target.begin(), pair.target.end());
-      drawn += std::ssize(draw.pairs);
-      cursor = draw.next;
+      const GlobalBatch batch = batches.next();
+      EXPECT_EQ(BatchSampler({source}, cursor, 100, 1).next().ids->targets().tokens,
+                batch.ids->targets().tokens);
+      EXPECT_THAT(batch.ids->target_tokens(), testing::AllOf(testing::Gt(25), testing::Le(100)));
+      for (const Pair& pair : batch.pairs) targets.emplace(pair.target.begin(), pair.target.end());
+      drawn += std::ssize(batch.pairs);
+      cursor = batch.next;
     }
     EXPECT_EQ(drawn, 80);
     EXPECT_GE(targets.size(), 78);
