@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include "io/data/corpus_in_parallel.hpp"
+#include "io/data/threaded_corpus.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {

@@ -33,9 +33,9 @@ Example split_off_prefix(std::span<const int32_t> text, Random key) {
 
 }  // namespace
 
-ExampleBuilder::ExampleBuilder(Objective objective, bool has_source, double share,
+ExampleBuilder::ExampleBuilder(Objective objective, bool has_source, double fraction,
                                const Vocabulary& vocabulary, const std::string& origin)
-    : objective_(objective), has_source_(has_source), share_(share) {
+    : objective_(objective), has_source_(has_source), fraction_(fraction) {
   if (objective == Objective::masked_tokens) {
     if (const auto mask = vocabulary.find(mask_token)) mask_ids_.push_back(*mask);
     for (int32_t id = 0; id < vocabulary.size(); ++id) {
@@ -78,7 +78,7 @@ Corpus ExampleBuilder::build_all(const Corpus& stored) const {
 /// Rounded up or down at random, so that short texts keep to the share too.
 int64_t ExampleBuilder::count_to_mask(int64_t tokens, Random key) const {
   return std::max<int64_t>(
-      1, static_cast<int64_t>(share_ * static_cast<double>(tokens) + key.at("count").uniform(0)));
+      1, static_cast<int64_t>(fraction_ * static_cast<double>(tokens) + key.at("count").uniform(0)));
 }
 
 /// Of the chosen tokens, 80% become the mask, 10% become any token, and 10% stay.

@@ -24,7 +24,7 @@ class ExampleBuilder {
 
   /// For a model that reads a source or does not. It masks this share of each text's tokens, and at least
   /// one. Refuses a vocabulary that lacks the special tokens for that; `origin` is its path.
-  ExampleBuilder(Objective objective, bool has_source, double share, const Vocabulary& vocabulary,
+  ExampleBuilder(Objective objective, bool has_source, double fraction, const Vocabulary& vocabulary,
                  const std::string& origin);
 
   Objective objective() const { return objective_; }
@@ -45,7 +45,7 @@ class ExampleBuilder {
 
   Objective objective_ = Objective::translation;
   bool has_source_ = true;
-  double share_ = 0;
+  double fraction_ = 0;
   std::vector<int32_t> mask_ids_;  ///< the mask, or the sentinels
   std::vector<int32_t> text_ids_;
 };

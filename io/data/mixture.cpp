@@ -111,7 +111,7 @@ Totals Mixture::validation_totals() const {
   return totals;
 }
 
-double Mixture::source_share() const {
+double Mixture::source_ratio() const {
   double source = 0;
   double target = 0;
   for (size_t i = 0; i < datasets_.size(); ++i) {

@@ -39,7 +39,7 @@ class Mixture {
   /// The expected totals of one epoch of each dataset, as `set_sampling` has changed them.
   std::span<const Totals> sampled_totals() const { return sampled_totals_; }
   /// The source tokens that a batch is expected to hold for each target token.
-  double source_share() const;
+  double source_ratio() const;
   /// The pairs sampled up to the cursor, divided by those of one epoch of all datasets.
   double epochs(DataCursor cursor) const;
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <boost/algorithm/string/trim.hpp>
 
-#include "io/data/corpus_in_parallel.hpp"
+#include "io/data/threaded_corpus.hpp"
 #include "io/text/task_prefix.hpp"
 #include "io/text/unicode.hpp"
 #include "parallel/core/messages.hpp"

@@ -1,5 +1,5 @@
-/// The result is a plain SentencePiece model, which decodes as the target's does, with the two files inside
-/// it.
+/// Joins a source and a target vocabulary into one SentencePiece model, which decodes as the target's does
+/// and holds both files.
 #include <algorithm>
 #include <unordered_map>
 #include <unordered_set>

@@ -1,4 +1,4 @@
-/// BPE never merges across the start of a word, so it is learned from the words and their counts.
+/// Learns a BPE vocabulary from the words of a text and their counts, since BPE never merges across words.
 #include <sentencepiece_trainer.h>
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-#include "io/models/average.hpp"
+#include "io/models/model_writer.hpp"
 
 #include "io/runs/open_model.hpp"
 #include "launch/commands/commands.hpp"

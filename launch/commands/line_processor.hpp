@@ -3,7 +3,7 @@
 
 #include "io/text/line_reader.hpp"
 #include "launch/commands/inference_options.hpp"
-#include "launch/commands/resume_record.hpp"
+#include "launch/commands/output_resume.hpp"
 
 namespace heddle {
 
@@ -48,7 +48,7 @@ class LineProcessor {
   bool numbered_;
   std::optional<ResultWriter> results_;  ///< the leader's alone, as are the next three
   std::optional<LineReader> reader_;
-  std::optional<ResumeRecord> record_;
+  std::optional<OutputResume> record_;
   std::deque<std::string> read_ahead_;
   int64_t lines_done_ = 0;
 };

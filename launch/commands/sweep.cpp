@@ -16,7 +16,7 @@ std::string measuring_key(const RunSettings& settings, const Environment& enviro
   const int threads = settings.chosen.contains("machine.threads") ? 0 : settings.machine.threads;
   return fmt::format("{} {} {} {} {} {}", to_json_text(settings.model),
                      environment.hardware.device == DeviceKind::cpu, size_of(settings.train.precision),
-                     threads, environment.workload.target_tokens, environment.workload.source_share);
+                     threads, environment.workload.target_tokens, environment.workload.source_ratio);
 }
 
 /// A dry run also prints its forecast.

@@ -128,8 +128,8 @@ class CollectiveBenchmark {
   void send_to_next(int64_t count) {
     using enum Transfer::Direction;
     group_
-        ->exchange(std::array{Transfer{send, neighbour(1), send_buffer_.slice_rows({0, count})},
-                              Transfer{receive, neighbour(-1), receive_buffer_.slice_rows({0, count})}})
+        ->send_receive(std::array{Transfer{send, neighbour(1), send_buffer_.slice_rows({0, count})},
+                                  Transfer{receive, neighbour(-1), receive_buffer_.slice_rows({0, count})}})
         .wait();
   }
 

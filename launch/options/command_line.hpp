@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "launch/options/help.hpp"
-#include "parallel/core/values.hpp"
+#include "parallel/core/setting_values.hpp"
 
 namespace heddle {
 

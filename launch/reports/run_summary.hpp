@@ -5,7 +5,7 @@
 #include <set>
 
 #include "io/data/objective.hpp"
-#include "io/runs/overview.hpp"
+#include "io/runs/data_overview.hpp"
 #include "io/runs/status.hpp"
 #include "launch/reports/history.hpp"
 #include "model/blocks/model_chunk.hpp"

@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include "io/text/line_reader.hpp"
-#include "parallel/core/values.hpp"
+#include "parallel/core/setting_values.hpp"
 
 namespace heddle {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/backend/backend.hpp"
-#include "parallel/core/values.hpp"
+#include "parallel/core/setting_values.hpp"
 #include "parallel/mesh/cpu_affinity.hpp"
 #include "parallel/mesh/world.hpp"
 

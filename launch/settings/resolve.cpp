@@ -47,7 +47,7 @@ void check_metric(Metric metric, const Mixture& mixture) {
 }
 
 Workload workload_of(const Mixture& mixture, int64_t batch_tokens) {
-  Workload workload{.target_tokens = 0, .source_share = mixture.source_share()};
+  Workload workload{.target_tokens = 0, .source_ratio = mixture.source_ratio()};
   for (size_t i = 0; i < mixture.datasets().size(); ++i) {
     const Totals& totals = mixture.sampled_totals()[i];
     workload.target_tokens +=
@@ -169,7 +169,7 @@ RunSettings resolve(const Overrides& overrides, Mixture* data, Environment& envi
     environment.workload = workload_of(*data, settings.train.batch_tokens);
     environment.vocabulary = data->vocabulary().size();
   }
-  if (!settings.model.has_source()) environment.workload.source_share = 0;
+  if (!settings.model.has_source()) environment.workload.source_ratio = 0;
   resolve_model(settings, environment.vocabulary);
   resolve_machine(settings, environment);
   resolve_steps(settings, environment.workload, data);

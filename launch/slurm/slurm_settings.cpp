@@ -5,7 +5,7 @@
 #include <map>
 
 #include "launch/options/hints.hpp"
-#include "parallel/core/values.hpp"
+#include "parallel/core/setting_values.hpp"
 
 namespace heddle {
 

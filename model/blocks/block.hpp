@@ -9,13 +9,13 @@
 namespace heddle {
 
 /// Its constructor declares its weights. Their initial values, sharding, optimizer state and checkpoints
-/// follow from that, and ModelChunk adds pipelining and activation checkpointing.
+/// follow from that, and Stack adds activation checkpointing and the final norm.
 /// Each tensor is [this rank's range of the tokens, d_model].
 class Block {
  public:
   virtual ~Block() = default;
 
-  /// `x` is in kept memory, and the result must be too.
+  /// `x` stays valid until the backward, and the result must too: allocate it with `context.memory.keep`.
   virtual Tensor forward(Tensor x, LayerContext& context) const = 0;
   /// Turns the output's gradient into the input's, in place, and adds to the weights' gradients.
   virtual void backward(Tensor d, LayerContext& context) const = 0;

@@ -1,4 +1,5 @@
-/// The model as one list of blocks: the embeddings, the encoder's layers, the decoder's layers, the loss.
+/// The numbering of the model's blocks, which pipelines are cut by: 0 is the embeddings, then comes a `Block`
+/// for each layer of the encoder and the decoder, and the last is the head, named "loss".
 #pragma once
 
 #include "model/core/batch.hpp"

@@ -41,6 +41,8 @@ Stack::Stack(Parameters& parameters, const ModelConfig& config, Side side, Range
     parameters.begin_block(first_ + i);
     blocks_.push_back(make_block(parameters, config, side, layers.begin + i));
   }
+  if (config.norm == NormPlace::pre && layers.contains(config.layers(side) - 1))
+    final_norm_.emplace(parameters, config, config.stack(side));
 }
 
 Tensor Stack::forward(Tensor x, LayerContext& context) const {
@@ -49,10 +51,11 @@ Tensor Stack::forward(Tensor x, LayerContext& context) const {
     context.enter_block(first_ + i);
     x = recomputes ? checkpointed_forward(*blocks_[i], x, context) : blocks_[i]->forward(x, context);
   }
-  return x;
+  return final_norm_ ? final_norm_->forward({x}, context) : x;
 }
 
 void Stack::backward(Tensor d, LayerContext& context) const {
+  if (final_norm_) final_norm_->backward({.d_out = d, .d_x = d}, context);
   const bool recomputes = context.mode().recompute != nullptr;
   for (int64_t i = std::ssize(blocks_) - 1; i >= 0; --i) {
     recomputes ? checkpointed_backward(*blocks_[i], d, context) : blocks_[i]->backward(d, context);

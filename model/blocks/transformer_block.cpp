@@ -7,28 +7,25 @@ namespace heddle {
 
 TransformerBlock::TransformerBlock(Parameters& parameters, const ModelConfig& config, Side side,
                                    int64_t index) {
-  const std::string stack = config.stack(side);
-  const auto add = [&]<class F>(std::type_identity<F>, const std::string& kind, auto... more) {
-    const std::string name = stack + '/' + std::to_string(index) + '/' + kind;
-    sublayers_.emplace_back(parameters, config, name, side,
-                            std::make_unique<F>(parameters, config, name, more...));
+  const auto add = [&](const std::string& name, std::unique_ptr<Sublayer> f) {
+    sublayers_.emplace_back(parameters, config, name, side, std::move(f));
   };
-  add(std::type_identity<SelfAttention>(), "self_attention", side);
+  const std::string layer = fmt::format("{}/{}/", config.stack(side), index);
+  const std::string self = layer + "self_attention";
+  const std::string cross = layer + "cross_attention";
+  const std::string feed_forward = layer + "feed_forward";
+  add(self, std::make_unique<SelfAttention>(parameters, config, self, side));
   if (side == Side::target && config.has_source())
-    add(std::type_identity<CrossAttention>(), "cross_attention");
-  add(std::type_identity<FeedForward>(), "feed_forward", side);
-
-  const bool last = index == config.layers(side) - 1;
-  if (last && config.norm == NormPlace::pre) final_norm_.emplace(parameters, config, stack);
+    add(cross, std::make_unique<CrossAttention>(parameters, config, cross));
+  add(feed_forward, std::make_unique<FeedForward>(parameters, config, feed_forward, side));
 }
 
 Tensor TransformerBlock::forward(Tensor x, LayerContext& context) const {
   for (const Residual& sublayer : sublayers_) x = sublayer.forward(x, context);
-  return final_norm_ ? final_norm_->forward({x}, context) : x;
+  return x;
 }
 
 void TransformerBlock::backward(Tensor d, LayerContext& context) const {
-  if (final_norm_) final_norm_->backward({.d_out = d, .d_x = d}, context);
   for (auto sublayer = sublayers_.rbegin(); sublayer != sublayers_.rend(); ++sublayer) {
     sublayer->backward(d, context);
   }

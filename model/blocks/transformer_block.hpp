@@ -15,7 +15,6 @@ class TransformerBlock final : public Block {
 
  private:
   std::vector<Residual> sublayers_;
-  std::optional<Norm> final_norm_;  ///< ends a pre-norm stack
 };
 
 }  // namespace heddle

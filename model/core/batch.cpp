@@ -57,14 +57,14 @@ void Batch::pad(int tensor_ranks) {
 }
 
 Batch Batch::of_size(int64_t source_tokens, int64_t target_tokens, int64_t sentences, int tensor_ranks,
-                     double label_share) {
+                     double label_fraction) {
   const std::vector<int32_t> ids(divide_up(std::max(source_tokens, target_tokens), sentences));
   Batch batch;
   for (int64_t i = 0; i < sentences; ++i) {
     batch.add_pair(std::span(ids).first(split(source_tokens, sentences, i).size()),
                    std::span(ids).first(split(target_tokens, sentences, i).size()), i);
   }
-  const int64_t labels = std::llround(label_share * static_cast<double>(target_tokens));
+  const int64_t labels = std::llround(label_fraction * static_cast<double>(target_tokens));
   for (Token& token : std::span(batch.target).subspan(labels)) token.label = no_token;
   batch.pad(tensor_ranks);
   return batch;

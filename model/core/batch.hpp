@@ -38,7 +38,7 @@ struct Batch {
 
   /// For dry runs: so many tokens on each side, in so many sentences of even lengths.
   static Batch of_size(int64_t source_tokens, int64_t target_tokens, int64_t sentences, int tensor_ranks,
-                       double label_share = 1);
+                       double label_fraction = 1);
 
   /// A batch that needs as much memory as any with up to so many tokens on each side that it has.
   static Batch largest(int64_t tokens, bool has_source, int tensor_ranks) {

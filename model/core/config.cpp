@@ -3,7 +3,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
-#include "parallel/core/values.hpp"
+#include "parallel/core/setting_values.hpp"
 
 namespace heddle {
 

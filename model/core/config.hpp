@@ -6,7 +6,7 @@
 
 #include "model/core/batch.hpp"
 #include "model/kernels/kernels.hpp"
-#include "parallel/core/field.hpp"
+#include "parallel/core/setting_field.hpp"
 
 namespace heddle {
 
@@ -16,8 +16,8 @@ enum class Positions { sinusoidal, learned };
 enum class NormPlace { post, pre };
 enum class Initialization { glorot, depth_scaled };
 
-/// The share of a text's tokens that BERT's objective and T5's mask.
-constexpr double masked_share = 0.15;
+/// The fraction of a text's tokens that BERT's objective and T5's mask.
+constexpr double masked_fraction = 0.15;
 
 /// Each field needs a row in config.cpp, from which its flag, its range and its JSON follow.
 struct ModelConfig {
@@ -53,11 +53,11 @@ struct ModelConfig {
     return decodes(side) ? decoder_layers : encoder_layers;
   }
 
-  /// An encoder that stands alone has both, as BERT does.
+  /// An encoder-only model has an embedding norm and a masked-LM head, as BERT does.
   bool has_embedding_norm() const { return kind == ModelKind::encoder; }
   bool has_masked_lm_head() const { return kind == ModelKind::encoder; }
-  /// The share of the target tokens that have a label.
-  double label_share() const { return has_masked_lm_head() ? masked_share : 1; }
+  /// The fraction of the target tokens that have a label.
+  double label_fraction() const { return has_masked_lm_head() ? masked_fraction : 1; }
 };
 
 /// The fields that users set, in the order of --help.
@@ -69,8 +69,8 @@ std::vector<SettingDifference> settings_that_differ(const ModelConfig& first, co
 /// As model.kind and model files spell it.
 std::string name_of(ModelKind kind);
 
-/// What scales the initial weights of each sub-layer's output projection. With one over the root of the
-/// stack's sub-layers, all that they add to the residual stream has the same variance at any depth.
+/// What scales the initial weights of each sub-layer's output projection. With 1 / √(sub-layers in the
+/// stack), their sum on the residual stream has the same variance at any depth.
 double branch_gain(const ModelConfig& config, Side side);
 
 /// Refuses a stack that has no layers although the kind has it, and the reverse.

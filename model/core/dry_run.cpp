@@ -49,7 +49,7 @@ class DryRun::Counter final : public Device, public Kernels, public Group {
   void run(const Multiply& op) override { count({op.a, op.b, op.out}); }
   void run(const ColumnSums& op) override { count({op.x, op.input, op.input}); }
   void run(const SummarizeLogits& op) override { count({op.logits, op.logits}); }
-  void run(const CrossEntropy& op) override { count({op.share.logits, op.share.logits}); }
+  void run(const CrossEntropy& op) override { count({op.local.logits, op.local.logits}); }
   void run(const TopLogits& op) override { count({op.logits}); }
   void run(const Convert& op) override { count({op.from, op.to}); }
   void run(const ScatterRows& op) override { count({op.from, op.from}); }
@@ -68,7 +68,7 @@ class DryRun::Counter final : public Device, public Kernels, public Group {
     send(2 * (tensor.bytes() - tensor.bytes() / size()));
     return {};
   }
-  Pending exchange(std::span<const Transfer> transfers) override {
+  Pending send_receive(std::span<const Transfer> transfers) override {
     for (const Transfer& transfer : transfers) {
       if (transfer.direction == Transfer::Direction::send) send(transfer.tensor.bytes());
     }

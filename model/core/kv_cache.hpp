@@ -12,7 +12,8 @@ namespace heddle {
 /// which rows it writes and reads. Cross-attention's rows are on the source side.
 class KvCache {
  public:
-  /// The layer's keys and values, a row for each token, in the type and the width of `fresh`.
+  /// The layer's cache, with a row for each token. The first call registers it with the type and the width of
+  /// `fresh`. LayerContext::with_cached writes the rows.
   Tensor of(int64_t layer, Side side, Tensor fresh);
 
   /// Gives each layer at least so many rows on this side. The first `rows_to_keep` keep their contents.

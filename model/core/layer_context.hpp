@@ -78,18 +78,18 @@ class LayerContext {
     from.type == DType::fp32 ? memory.copy(from, to) : run(Convert{from, to});
   }
 
-  /// No layer needs a weight's gradient, so the zero-bubble schedule defers those GEMMs: from
-  /// `defer_weight_gradients` on, they wait for `run_weight_gradients`.
+  /// The rest of the backward does not depend on weight gradients, so the zero-bubble schedule defers those
+  /// GEMMs: from `defer_weight_gradients` on, they wait for `run_weight_gradients`.
   void add_weight_gradient(const Gemm& gemm);
   void defer_weight_gradients();
   void run_weight_gradients();
 
-  /// ModelChunk calls these before a block's forward and after its backward. They call the first two hooks.
+  /// Around each block's forward and backward. They call `before_weights` and `after_gradients`.
   void enter_block(int64_t block) const;
   void leave_block(int64_t block);
 
-  /// The keys and values that the layer's mask refers to: `fresh`, which are of this side's tokens, or
-  /// when decoding the cache with them in it.
+  /// Returns `fresh`, this side's keys and values. In decoding, it adds them to the KV cache and returns
+  /// that.
   Tensor with_cached(int64_t layer, Side side, Tensor fresh);
 
   ActivationMemory memory;

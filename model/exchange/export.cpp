@@ -1,5 +1,5 @@
 /// Writes a model as a Hugging Face folder, in the family that can express it.
-#include "io/data/training_record.hpp"
+#include "io/data/training_data_stats.hpp"
 #include "io/storage/safetensors.hpp"
 #include "model/exchange/exchange.hpp"
 #include "model/exchange/family.hpp"
@@ -64,7 +64,7 @@ void publish_all(const std::deque<StagedFile>& staged, bool replace) {
 void export_model(const StoredModel& stored, const fs::path& folder, bool replace) {
   const ModelConfig model = checked_config(stored);
   ExportedFiles files = files_for(stored, model, Vocabulary(stored.header().vocabulary, stored.path()));
-  if (const auto trained_on = training_record_from(stored.header().trained_on, stored.path())) {
+  if (const auto trained_on = data_stats_from(stored.header().trained_on, stored.path())) {
     files.config[trained_on_key] = nlohmann::json::parse(stored.header().trained_on);
     if (const auto& prefixes = trained_on->prefixes; prefixes.size() == 1 && !prefixes.front().empty())
       files.config["prefix"] = prefixes.front() + ' ';

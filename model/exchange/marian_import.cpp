@@ -1,7 +1,7 @@
 /// Reads a Hugging Face folder with a MarianMTModel, and writes it as a model.h5.
 #include <fmt/ranges.h>
 
-#include "io/models/average.hpp"
+#include "io/models/model_writer.hpp"
 #include "io/storage/safetensors.hpp"
 #include "model/blocks/model_chunk.hpp"
 #include "model/exchange/exchange.hpp"

@@ -33,8 +33,8 @@ class Head {
   virtual Loss loss(Tensor states, LossOptions options, LayerContext& context) const = 0;
   /// The `count` likeliest tokens.
   virtual Prediction predict(Tensor states, int64_t count, LayerContext& context) const = 0;
-  /// The softmax, in fp32: [rows, this rank's share of the vocabulary]. Every token's label must lie past the
-  /// vocabulary's end.
+  /// The softmax, in fp32: [rows, this rank's share of the vocabulary]. Set every label to the vocabulary's
+  /// size first: this is the cross-entropy's gradient p - onehot(label), which is then p.
   virtual Tensor probabilities(Tensor states, LayerContext& context) const = 0;
 };
 

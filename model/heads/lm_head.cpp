@@ -39,14 +39,14 @@ void LmHead::for_logits(LogitInputs inputs, LayerContext& context,
 }
 
 /// The ranks exchange four numbers for each token, and no logits.
-void LmHead::cross_entropy(SummarizeLogits share, LossOptions options, Tensor losses,
+void LmHead::cross_entropy(SummarizeLogits local, LossOptions options, Tensor losses,
                            LayerContext& context) const {
   TensorParallel& group = context.tensor_parallel;
   const Tensor summaries = context.memory.scratch(group.size() * losses.rows, summary_floats, DType::fp32);
-  share.summaries = summaries.slice_rows(group.share(summaries.rows));
-  context.run(share);
+  local.summaries = summaries.slice_rows(group.share(summaries.rows));
+  context.run(local);
   group.all_gather_in_place(summaries);
-  context.run(CrossEntropy{share, summaries, vocabulary_, options.smoothing, options.weight, losses});
+  context.run(CrossEntropy{local, summaries, vocabulary_, options.smoothing, options.weight, losses});
 }
 
 Head::Loss LmHead::loss(Tensor states, LossOptions options, LayerContext& context) const {
@@ -54,25 +54,23 @@ Head::Loss LmHead::loss(Tensor states, LossOptions options, LayerContext& contex
   const Tensor& x = inputs.x;
   const Tensor losses = context.memory.keep(x.rows, 2, DType::fp32);
   const Tensor d_x = context.memory.keep(context.training() ? x.rows : 0, x.cols);
-  for_logits(inputs, context, [&](Range rows, SummarizeLogits share) {
-    cross_entropy(share, options, losses.slice_rows(rows), context);
+  for_logits(inputs, context, [&](Range rows, SummarizeLogits local) {
+    cross_entropy(local, options, losses.slice_rows(rows), context);
     if (!context.training()) return;
-    if (bias_ != nullptr) context.run(ColumnSums{share.logits, bias_->gradient});
-    linear_backward(matrix_, x.slice_rows(rows), share.logits, d_x.slice_rows(rows), false, context);
+    if (bias_ != nullptr) context.run(ColumnSums{local.logits, bias_->gradient});
+    linear_backward(matrix_, x.slice_rows(rows), local.logits, d_x.slice_rows(rows), false, context);
   });
   return {losses, context.tensor_parallel.reduce_scatter(context.training() ? transform_backward(d_x, context)
                                                                             : d_x)};
 }
 
-/// The logits' gradient is the softmax less the label, and so the softmax itself where no column is the
-/// label.
 Tensor LmHead::probabilities(Tensor states, LayerContext& context) const {
   const LogitInputs inputs = transform(context.tensor_parallel.all_gather(states), context);
   const Tensor& x = inputs.x;
   const Tensor all = context.memory.keep(x.rows, matrix_.value.rows, DType::fp32);
-  for_logits(inputs, context, [&](Range rows, SummarizeLogits share) {
-    cross_entropy(share, {.weight = 1}, context.memory.scratch(rows.size(), 2, DType::fp32), context);
-    context.widen(share.logits, all.slice_rows(rows));
+  for_logits(inputs, context, [&](Range rows, SummarizeLogits local) {
+    cross_entropy(local, {.weight = 1}, context.memory.scratch(rows.size(), 2, DType::fp32), context);
+    context.widen(local.logits, all.slice_rows(rows));
   });
   return all;
 }
@@ -82,11 +80,11 @@ Head::Prediction LmHead::predict(Tensor states, int64_t count, LayerContext& con
   const Tensor& x = inputs.x;
   const std::span<Candidate> best = context.memory.kept().array<Candidate>(x.rows * count);
   const Tensor summaries = context.memory.keep(x.rows, summary_floats, DType::fp32);
-  for_logits(inputs, context, [&](Range rows, SummarizeLogits share) {
+  for_logits(inputs, context, [&](Range rows, SummarizeLogits local) {
     context.run(
-        TopLogits{share.logits, share.ids, count, best.subspan(rows.begin * count, rows.size() * count)});
-    share.summaries = summaries.slice_rows(rows);
-    context.run(share);
+        TopLogits{local.logits, local.ids, count, best.subspan(rows.begin * count, rows.size() * count)});
+    local.summaries = summaries.slice_rows(rows);
+    context.run(local);
   });
   return {best, std::span(summaries.row<LogitSummary>(0), x.rows)};
 }

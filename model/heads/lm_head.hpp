@@ -33,7 +33,7 @@ class LmHead : public Head {
   void for_logits(LogitInputs inputs, LayerContext& context,
                   const std::function<void(Range, SummarizeLogits)>& use) const;
   /// Fills a chunk's losses and, unless the weight is 0, turns its logits into their gradient.
-  void cross_entropy(SummarizeLogits share, LossOptions options, Tensor losses, LayerContext& context) const;
+  void cross_entropy(SummarizeLogits local, LossOptions options, Tensor losses, LayerContext& context) const;
 
   int64_t vocabulary_;
   const Parameter& matrix_;

@@ -2,7 +2,7 @@
 #include <boost/algorithm/string.hpp>
 #include <numeric>
 
-#include "model/inference/assignment.hpp"
+#include "model/inference/data_parallel_inference.hpp"
 #include "model/inference/model.hpp"
 
 namespace heddle {

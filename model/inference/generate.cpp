@@ -1,6 +1,6 @@
 /// Model::generate: continues prompts with a decoder-only model.
 #include "io/text/unicode.hpp"
-#include "model/inference/assignment.hpp"
+#include "model/inference/data_parallel_inference.hpp"
 #include "model/inference/model.hpp"
 
 namespace heddle {

@@ -37,7 +37,7 @@ Model Model::load(std::span<const fs::path> paths, const World& world, const Loa
       parameters.load(engine.device, std::bind_front(&StoredModel::read, &file));
       views.push_back({world, layout, engine, *loaded->pipeline, std::span(&whole, 1),
                        Vocabulary(file.header().vocabulary, path), config,
-                       training_record_from(file.header().trained_on, path)});
+                       data_stats_from(file.header().trained_on, path)});
     }
     if (options.context > max_positions(views)) {
       throw InputError("--context is {}, but the model has learned only {} positions", *options.context,

@@ -175,7 +175,7 @@ void ModelRunner::forward(Batch& batch, KvCache* cache, const HeadCall& call, co
 void ModelRunner::transfer(Transfer::Direction direction, States states) const {
   Group& ring = model_.pipeline;
   const int peer = (ring.rank() + (direction == send ? 1 : ring.size() - 1)) % ring.size();
-  ring.exchange(
+  ring.send_receive(
           std::array{Transfer{direction, peer, states.source}, Transfer{direction, peer, states.target}})
       .wait();
 }

@@ -2,7 +2,7 @@
 /// from the trainer.
 #pragma once
 
-#include "io/data/training_record.hpp"
+#include "io/data/training_data_stats.hpp"
 #include "io/text/vocabulary.hpp"
 #include "model/blocks/model_chunk.hpp"
 #include "parallel/mesh/layout.hpp"
@@ -20,7 +20,7 @@ struct ModelView {
   std::span<ModelChunk> chunks;
   Vocabulary vocabulary;
   ModelConfig config = {};
-  std::optional<TrainingRecord> trained_on = {};
+  std::optional<TrainingDataStats> trained_on = {};
 
   /// Whether the text that it generates may have several lines.
   bool writes_line_ends() const { return !config.has_source() && trained_on && trained_on->has_line_ends; }

@@ -1,7 +1,7 @@
 /// Model::score: the log-probabilities of given translations, or of given texts.
 #include <numeric>
 
-#include "model/inference/assignment.hpp"
+#include "model/inference/data_parallel_inference.hpp"
 #include "model/inference/model.hpp"
 
 namespace heddle {

@@ -16,15 +16,16 @@ std::string normalized(std::string_view text) { return boost::trim_copy(canonica
 
 }  // namespace
 
-std::optional<TrainingRecord> common_training_record(std::span<const ModelView> models) {
-  std::optional<TrainingRecord> record;
+std::optional<TrainingDataStats> common_training_record(std::span<const ModelView> models) {
+  std::optional<TrainingDataStats> record;
   for (const ModelView& model : models) record = common_record(record, model.trained_on);
   return record;
 }
 
 TaskPrefix::TaskPrefix(std::span<const ModelView> models, const std::optional<std::string>& chosen)
     : vocabulary_(models.front().vocabulary) {
-  const TrainingRecord record = common_training_record(models).value_or(TrainingRecord{.prefixes = {""}});
+  const TrainingDataStats record =
+      common_training_record(models).value_or(TrainingDataStats{.prefixes = {""}});
   std::set<std::string> prefixes;
   for (const std::string& prefix : record.prefixes) prefixes.insert(normalized(prefix));
   if (prefixes.empty() && !chosen)

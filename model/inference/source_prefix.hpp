@@ -6,7 +6,7 @@
 namespace heddle {
 
 /// What all the models were trained on. Those without a record are ignored.
-std::optional<TrainingRecord> common_training_record(std::span<const ModelView> models);
+std::optional<TrainingDataStats> common_training_record(std::span<const ModelView> models);
 
 class TaskPrefix {
  public:

@@ -13,10 +13,11 @@ SourceSplitter::SourceSplitter(std::span<const ModelView> models, int64_t max_le
     : vocabulary_(models.front().vocabulary),
       max_length_(max_length),
       positions_(max_positions(models)),
-      usual_source_(
-          common_training_record(models).value_or(TrainingRecord{.usual_source = max_length}).usual_source),
+      usual_source_(common_training_record(models)
+                        .value_or(TrainingDataStats{.usual_source = max_length})
+                        .usual_source),
       splits_sentences_(splits_sentences),
-      tags_(common_training_record(models).value_or(TrainingRecord()).tags) {
+      tags_(common_training_record(models).value_or(TrainingDataStats()).tags) {
   for (const PieceFile::Piece& piece : PieceFile(vocabulary_.bytes()).pieces) {
     if (piece.kind == PieceFile::Kind::user_defined && !is_blank_line(piece.text)) tags_.emplace(piece.text);
   }

@@ -1,6 +1,6 @@
 /// Model::translate: splits lines into sources, searches, and joins the parts' translations.
 #include "io/text/sentences.hpp"
-#include "model/inference/assignment.hpp"
+#include "model/inference/data_parallel_inference.hpp"
 #include "model/inference/model.hpp"
 
 namespace heddle {
@@ -30,7 +30,7 @@ std::vector<Hypothesis> join(std::span<const std::vector<Hypothesis>> parts) {
 
 /// The most tokens in the translation of a source of this length. Neither counts EOS.
 int64_t length_limit(int64_t length, const TranslateSettings& settings,
-                     const std::optional<TrainingRecord>& record) {
+                     const std::optional<TrainingDataStats>& record) {
   if (record && !settings.extra_length) {
     const int64_t expected = std::llround(record->length_ratio * static_cast<double>(length));
     length = std::max(length, std::min(expected, record->longest_target));
@@ -42,7 +42,7 @@ int64_t length_limit(int64_t length, const TranslateSettings& settings,
 
 std::vector<TranslatedLine> Model::translate(std::span<const std::string> lines,
                                              const TranslateSettings& settings, int64_t before) {
-  const std::optional<TrainingRecord> record = common_training_record(views_);
+  const std::optional<TrainingDataStats> record = common_training_record(views_);
   const int64_t longest = std::max<int64_t>(1, max_positions(views_) - 1);
   std::vector<TranslatedLine> results;
   std::vector<SearchInput> inputs;

@@ -111,7 +111,8 @@ struct AttentionMask {
 };
 
 /// out = dropout(softmax(q kᵀ / √d_k)) v, for each span and head. A query with no keys gives zeros.
-/// The mask of a weight is draw number `key's index in its span · all_heads + head` of its query's token.
+/// Dropout on a probability uses random number `key · all_heads + head` of the query token's stream, where
+/// `key` counts from the start of the span.
 struct Attention {
   Tensor queries;  ///< [rows, heads · d_k]
   Tensor keys;     ///< [key rows, heads · d_k]
@@ -138,13 +139,14 @@ struct AttentionGradient {
 };
 
 /// out = x Φ(x) for GELU, and x / (1 + exp(-x)) for swish. A ReLU is part of its Gemm.
+/// The backward of all three is fused into ColumnSums.
 struct Activate {
   Activation activation;
   Tensor x;
   Tensor out;
 };
 
-/// out = a b, element by element. `out` may be `a` itself.
+/// out = a ⊙ b, element by element. `out` may be `a` itself.
 struct Multiply {
   Tensor a;
   Tensor b;
@@ -194,7 +196,7 @@ struct SummarizeLogits {
 /// losses[i] = (-Σ q ln p, -ln p[label]) and, unless `weight` is 0, logits = weight · (p - q).
 /// Both are zero for a token with no label.
 struct CrossEntropy {
-  SummarizeLogits share;  ///< as it was run
+  SummarizeLogits local;  ///< as it was run
   Tensor summaries;       ///< those of every rank, one rank after another
   int64_t vocabulary;
   float smoothing;
@@ -270,10 +272,10 @@ struct Adam {
   float shrink = 1;         ///< 1 - learning rate · weight decay
 };
 
-/// ema += share · (master - ema).
+/// ema += step_size · (master - ema).
 struct UpdateEma {
   std::span<const ParamChunk> chunks;
-  float share;
+  float step_size;
 };
 
 /// Calls take effect in order, after the device's earlier copies, but may return before they have.

@@ -19,12 +19,12 @@ class MultiHeadAttention : public Sublayer {
   Tensor attend(Tensor queries, Tensor keys_values, const AttentionMask& mask, LayerContext& context) const;
   void attend_backward(Tensor d_y, Tensor d_queries, Tensor d_keys_values, LayerContext& context) const;
 
-  int64_t layer_;  ///< its index in the list of blocks, which is its key in the KV cache
+  int64_t block_;  ///< its index in the list of blocks, which is its key in the KV cache
   Side side_;      ///< of the queries
   int64_t all_heads_;
   Range heads_;
-  Features keys_;  ///< and queries
-  Features values_;
+  Features qk_features_;
+  Features v_features_;
 
  private:
   std::string name_;

@@ -47,7 +47,7 @@ class RowParallelLinear {
 
   /// Without the bias. The result is in scratch memory.
   Tensor forward(Tensor x, LayerContext& context) const;
-  /// Returns d_x, in memory for a gradient.
+  /// Returns d_x, allocated with `memory.gradient`.
   Tensor backward(Tensor x, Tensor d_y, LayerContext& context) const;
 
   const Parameter& bias() const { return bias_; }

@@ -134,7 +134,7 @@ Pending Communicator::start(std::vector<Operation> operations, Order order, cons
   return pending;
 }
 
-Pending Communicator::exchange(std::span<const Transfer> transfers) const {
+Pending Communicator::send_receive(std::span<const Transfer> transfers) const {
   if (transfers.empty()) return {};
   return start({post_transfers({transfers.begin(), transfers.end()}, exchange_tag)}, Order::immediately,
                "a transfer");
@@ -198,7 +198,7 @@ void Communicator::gather_to_root(const std::string& text,
     const int64_t words = divide_up(size, size_of(DType::fp32));
     bytes.resize(words * size_of(DType::fp32));
     const Tensor tensor{reinterpret_cast<std::byte*>(bytes.data()), DType::fp32, words, 1};
-    exchange(std::array{Transfer{direction, peer, tensor}}).wait();
+    send_receive(std::array{Transfer{direction, peer, tensor}}).wait();
     return bytes.substr(0, size);
   };
   if (rank_ != 0) return void(transfer(send, 0, text, sizes[rank_]));

@@ -17,7 +17,7 @@ class ProgressThread;
 /// Throws unless the MPI call that returned this has succeeded.
 void check_mpi(int status);
 
-/// Copies share one MPI communicator. All calls but `exchange` are collective.
+/// Copies share one MPI communicator. All calls but `send_receive` are collective.
 class Communicator {
  public:
   /// A part of a collective call: messages, and what to do once they have all arrived.
@@ -43,8 +43,8 @@ class Communicator {
   /// The same members, with calls that the progress thread advances while nobody waits for them.
   Communicator in_background() const;
 
-  /// As Group::exchange, for tensors of any size on the host.
-  Pending exchange(std::span<const Transfer> transfers) const;
+  /// As Group::send_receive, for tensors of any size on the host.
+  Pending send_receive(std::span<const Transfer> transfers) const;
 
   /// Goes through the rounds, after those of earlier calls. `what` is a literal that names the call.
   Pending start(const std::vector<Round>& rounds, const char* what) const;

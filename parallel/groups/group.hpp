@@ -60,7 +60,7 @@ class Group {
 
   /// Starts all of these at once. Transfers have no tags: between two ranks they match in order, and a send
   /// does not end before its receive has started.
-  virtual Pending exchange(std::span<const Transfer> transfers) = 0;
+  virtual Pending send_receive(std::span<const Transfer> transfers) = 0;
 
   /// This rank's range of [0, count).
   Range share(int64_t count) const { return split(count, size(), rank()); }

@@ -15,7 +15,9 @@ class MpiGroup final : public Group {
   Pending all_gather(std::span<const SplitTensor> tensors) override;
   Pending reduce_scatter(std::span<const SplitTensor> tensors) override;
   Pending all_reduce(Tensor tensor) override;
-  Pending exchange(std::span<const Transfer> transfers) override { return communicator_.exchange(transfers); }
+  Pending send_receive(std::span<const Transfer> transfers) override {
+    return communicator_.send_receive(transfers);
+  }
 
  private:
   using Round = Communicator::Round;

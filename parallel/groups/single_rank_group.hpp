@@ -25,7 +25,7 @@ class SingleRankGroup final : public Group {
 
   Pending all_reduce(Tensor /*tensor*/) override { return {}; }
 
-  Pending exchange(std::span<const Transfer> transfers) override {
+  Pending send_receive(std::span<const Transfer> transfers) override {
     std::vector<Tensor> sent;
     std::vector<Tensor> received;
     for (const Transfer& transfer : transfers) {

@@ -26,7 +26,7 @@ class TensorParallel {
     return size() == 1 ? own : all_gather(own, memory_.keep(own.rows * size(), own.cols));
   }
 
-  /// The result is in memory for a gradient.
+  /// The result is allocated with `memory.gradient`.
   Tensor all_gather_gradient(Tensor own) {
     return size() == 1 ? own : all_gather(own, memory_.gradient(own.rows * size(), own.cols));
   }

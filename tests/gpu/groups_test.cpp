@@ -99,7 +99,7 @@ TEST_P(GpuGroup, NeighboursSendToEachOtherAtOnceAndMessagesKeepTheirOrder) {
       }
     }
   }
-  group->exchange(transfers).wait();
+  group->send_receive(transfers).wait();
   for (const auto& [direction, peer, tensor] : transfers) {
     if (direction == send) continue;
     EXPECT_TRUE(read(device, tensor) == terms({peer, peer + 1}, {0, tensor.rows})) << peer;

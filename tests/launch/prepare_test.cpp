@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "io/data/dataset.hpp"
-#include "io/models/average.hpp"
+#include "io/models/model_writer.hpp"
 #include "io/text/piece_file.hpp"
 #include "tests/support/corpus_in_memory.hpp"
 #include "tests/support/folder_listing.hpp"

@@ -165,7 +165,7 @@ def test_the_architecture_lists_every_library():
 
 def test_the_architecture_lists_every_file_that_moves_tensors_between_ranks():
     section = ARCHITECTURE.split("## Where ranks communicate")[1].split("\n## ")[0]
-    collective = r"(\.|->)(all_reduce|exchange)\(|(?<!tensor_parallel)(\.|->)reduce_scatter\("
+    collective = r"(\.|->)(all_reduce|send_receive)\(|(?<!tensor_parallel)(\.|->)reduce_scatter\("
     # The groups implement the calls, heartbeats are no tensors, and the doctor and the planner only time.
     exempt = ("parallel/groups/", "parallel/fault/", "launch/doctor/", "trainer/planning/")
     files = [

@@ -71,8 +71,8 @@ TEST_P(Groups, ManyCallsAreUnderWayAtOnceAndEndInAnyOrder) {
   const int previous = (group.rank() + group.size() - 1) % group.size();
   const Tensor inbox = own_terms(7);
   group
-      .exchange(std::array{Transfer{Transfer::Direction::send, next, own_terms(7)},
-                           Transfer{Transfer::Direction::receive, previous, inbox}})
+      .send_receive(std::array{Transfer{Transfer::Direction::send, next, own_terms(7)},
+                               Transfer{Transfer::Direction::receive, previous, inbox}})
       .wait();
   EXPECT_EQ(read(host, inbox)[1], term(previous, 1));
   for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
@@ -115,7 +115,7 @@ TEST(Huge, AMessageOfMoreThanTwoToThe31ElementsArrivesWhole) {
   const std::array marked{int64_t{0}, int64_t{1} << 29, int64_t{1} << 30, tensor.rows - 1};
   for (const int64_t i : marked) tensor.row<BFloat16>(i)->bits = sends ? i % 1001 + 1 : 0;
   group
-      .exchange(std::array{
+      .send_receive(std::array{
           Transfer{sends ? Transfer::Direction::send : Transfer::Direction::receive, sends ? 1 : 0, tensor}})
       .wait();
   for (const int64_t i : marked) EXPECT_EQ(tensor.row<BFloat16>(i)->bits, i % 1001 + 1);

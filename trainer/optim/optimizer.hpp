@@ -26,8 +26,8 @@ class Optimizer {
 
   virtual ~Optimizer() = default;
 
-  /// Names the fp32 values that the rule keeps for each of the parameter's weights. They begin as zeros, and
-  /// a checkpoint holds them as SLOT/TENSOR. A new rule's names begin with `optimizer/`.
+  /// Names the fp32 values, two at most, that the rule keeps for each weight. They begin as zeros, and a
+  /// checkpoint holds them as SLOT/TENSOR. A new rule's names begin with `optimizer/`.
   virtual std::vector<std::string> slots(const Parameter& parameter) const = 0;
 
   /// Updates the chunks' master weights, slots and copies in bf16.

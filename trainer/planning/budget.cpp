@@ -19,7 +19,7 @@ double steps_within(Budget budget, const RunSettings& settings, const Workload& 
   if (sources.empty()) {
     const double target = workload.target_tokens;
     steps = target / static_cast<double>(settings.train.batch_tokens);
-    spent = cost_of(target * workload.source_share, target);
+    spent = cost_of(target * workload.source_ratio, target);
   } else {
     BatchSampler batches(sources, {}, settings.train.batch_tokens, settings.train.seed);
     for (int64_t tokens = 0; spent < allowed && tokens < counted_tokens; ++steps) {

@@ -3,7 +3,7 @@
 
 #include "model/backend/backend.hpp"
 #include "model/core/dry_run.hpp"
-#include "parallel/core/values.hpp"
+#include "parallel/core/setting_values.hpp"
 
 namespace heddle {
 

@@ -3,8 +3,8 @@
 #include "model/inference/model.hpp"
 #include "parallel/data/zero1.hpp"
 #include "trainer/step/micro_batches.hpp"
-#include "trainer/step/model_part.hpp"
 #include "trainer/step/pipeline_runner.hpp"
+#include "trainer/step/rank_model.hpp"
 
 namespace heddle {
 
@@ -28,10 +28,10 @@ int64_t compiled_bytes(const RunSettings& settings, const MicroBatchSizes& sizes
 }
 
 /// Validation's beam search, for a batch of sources of the mean length.
-int64_t search_bytes(const ModelPart& part, const RunSettings& settings, const Workload& workload,
+int64_t search_bytes(const RankModel& part, const RunSettings& settings, const Workload& workload,
                      const Hardware& hardware) {
   if (!settings.valid_bleu || !settings.model.has_source()) return 0;
-  const auto length = std::max<int64_t>(1, std::llround(workload.target_tokens * workload.source_share));
+  const auto length = std::max<int64_t>(1, std::llround(workload.target_tokens * workload.source_ratio));
   const Prompt source{std::vector<int32_t>(length), length + TranslateSettings::usual_extra_length};
   return InferenceSession::max_bytes(part.chunks, largest_shard(settings, hardware),
                                      settings.model.has_source(),
@@ -69,7 +69,7 @@ int64_t saved_bytes(const Parameters& parameters, const RunSettings& settings, i
 }
 
 /// As the runner takes it, if a step has so many micro-batches like this one.
-int64_t activation_bytes(const ModelPart& part, int stage, const Schedule& schedule, int64_t micro_batches,
+int64_t activation_bytes(const RankModel& part, int stage, const Schedule& schedule, int64_t micro_batches,
                          const Batch& batch, const RunSettings& settings, const Hardware& hardware) {
   ArenaSizes all;
   int number = stage;
@@ -117,7 +117,7 @@ MemoryForecast forecast_memory(const RunSettings& settings, const Workload& work
   std::vector<int64_t> reserved;
   std::vector<int64_t> checkpoint_copies;
   for (int stage = 0; stage < layout.pipeline; ++stage) {
-    const ModelPart part(settings, {.stage = stage, .tensor_rank = layout.tensor - 1});
+    const RankModel part(settings, {.stage = stage, .tensor_rank = layout.tensor - 1});
     const int64_t fixed = overhead(settings, workload, hardware) + state_bytes(part.parameters, settings) +
                           search_bytes(part, settings, workload, hardware);
     const auto with = [&](int64_t count, const Batch& batch) {

@@ -1,6 +1,6 @@
 #include "trainer/planning/parallel_plan.hpp"
 
-#include "trainer/step/model_part.hpp"
+#include "trainer/step/rank_model.hpp"
 
 namespace heddle {
 

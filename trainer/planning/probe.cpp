@@ -5,7 +5,7 @@
 #include "parallel/groups/single_rank_group.hpp"
 #include "trainer/planning/stopwatch.hpp"
 #include "trainer/step/micro_batch_state.hpp"
-#include "trainer/step/model_part.hpp"
+#include "trainer/step/rank_model.hpp"
 
 namespace heddle {
 
@@ -48,7 +48,7 @@ double slowdown(const Backend& backend, const RunSettings& small, const Workload
   SingleRankGroup alone(device);
   const Engine engine{device, *backend.kernels, alone, small.train.precision};
   const double target = std::ceil(workload.target_tokens);
-  const double source = std::ceil(target * workload.source_share);
+  const double source = std::ceil(target * workload.source_ratio);
   const double threads = backend.kind == DeviceKind::cpu ? thread_count() : 1;
   const double pairs =
       std::ceil(std::min(threads * probe.flops / ModelFlops(small.model).of_pair(source, target),
@@ -56,7 +56,7 @@ double slowdown(const Backend& backend, const RunSettings& small, const Workload
   const Batch batch =
       Batch::of_size(std::llround(pairs * source), std::llround(pairs * target), std::llround(pairs), 1);
 
-  ModelPart part(small, {});
+  RankModel part(small, {});
   part.parameters.allocate_values(device);
   part.parameters.allocate_gradients(device);
   part.parameters.load(device, part.parameters.initial_values(1));

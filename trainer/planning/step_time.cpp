@@ -5,7 +5,7 @@
 #include "trainer/planning/memory.hpp"
 #include "trainer/step/micro_batch_state.hpp"
 #include "trainer/step/micro_batches.hpp"
-#include "trainer/step/model_part.hpp"
+#include "trainer/step/rank_model.hpp"
 
 namespace heddle {
 
@@ -107,7 +107,7 @@ class Forecaster {
   }
 
   StageWork stage_work(int number) {
-    const ModelPart part(settings_, {.stage = number, .tensor_rank = layout_.tensor - 1});
+    const RankModel part(settings_, {.stage = number, .tensor_rank = layout_.tensor - 1});
     const auto count = static_cast<double>(usual_.count);
     StageWork stage;
     for (const ModelChunk& chunk : part.chunks) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "io/runs/metrics.hpp"
-#include "parallel/core/values.hpp"
+#include "parallel/core/setting_values.hpp"
 #include "trainer/step/settings.hpp"
 
 namespace heddle {

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "io/models/average.hpp"
+#include "io/models/model_writer.hpp"
 
 namespace heddle {
 

@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "io/data/data_loader.hpp"
-#include "io/runs/overview.hpp"
+#include "io/runs/data_overview.hpp"
 #include "io/runs/status.hpp"
 #include "parallel/core/threads.hpp"
 #include "trainer/run/train_loop.hpp"

@@ -69,11 +69,11 @@ std::optional<std::string> TrainLoop::run_steps() {
   });
   progress_line_.clear();
   if (run_.world.leads() && pauses_.size() > 1) {
-    note("training paused {:.3f} s in all for the checkpoints on the way, which were {}",
+    note("training paused {:.3f} s in total for {} intermediate checkpoints",
          std::accumulate(pauses_.begin(), pauses_.end() - 1, 0.0), pauses_.size() - 1);
   }
   if (state_.is_final(settings_)) return std::nullopt;
-  trainer_.check_next_batch();
+  trainer_.rethrow_read_error();
   return cause_.value_or("signal");
 }
 
@@ -120,19 +120,20 @@ bool TrainLoop::run_step() {
   const bool is_milestone = due(step, settings_.saving.milestone_every);
   if (is_milestone) state_.milestones.push_back(step);
   const bool is_last = flags.stop > 0 || state_.is_final(settings_);
-  const bool blocks = is_last || flags.trial_save > 0;
-  if (!blocks && !is_best && !is_milestone && flags.save == 0 && !due(step, settings_.checkpoint.every)) {
+  const bool waits_for_save = is_last || flags.trial_save > 0;
+  if (!waits_for_save && !is_best && !is_milestone && flags.save == 0 &&
+      !due(step, settings_.checkpoint.every)) {
     return false;
   }
 
   run_.world.set_task(fmt::format("the save of step {}", step));
   trainer_.synchronize();
   {
-    const Phase phase(blocks ? nullptr : &trainer_.timeline(), {"save"});
-    saver_.save(state_, !blocks);
+    const Phase phase(waits_for_save ? nullptr : &trainer_.timeline(), {"save"});
+    saver_.save(state_, !waits_for_save);
   }
   last_save_ = host_seconds();
-  const bool ends = is_last || (blocks && is_out_of_time());
+  const bool ends = is_last || (waits_for_save && is_out_of_time());
   if (ends && trace_) end_trace();
   return ends;
 }

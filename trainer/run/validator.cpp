@@ -42,7 +42,7 @@ Validator::Validator(const Mixture& data, const RunSettings& settings, const Run
       settings_(settings),
       folder_(folder),
       sets_(data.validation_sets()),
-      trained_on_(training_record_of(data)) {
+      trained_on_(data_stats_of(data)) {
   if (has_pairs(data) && has_text(data))
     mixed_objective_ = name_of_loss(settings.model.kind, settings.train.objective, true, true);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "io/data/mixture.hpp"
-#include "io/runs/overview.hpp"
+#include "io/runs/data_overview.hpp"
 #include "trainer/step/trainer.hpp"
 
 namespace heddle {
@@ -22,14 +22,14 @@ class Validator {
   const std::string& mixed_objective() const { return mixed_objective_; }
 
   /// What checkpoints record, and validation translates by.
-  const std::optional<TrainingRecord>& trained_on() const { return trained_on_; }
+  const std::optional<TrainingDataStats>& trained_on() const { return trained_on_; }
 
  private:
   const Vocabulary& vocabulary_;
   const RunSettings& settings_;
   const RunFolder& folder_;
   std::vector<ValidationSet> sets_;
-  std::optional<TrainingRecord> trained_on_;
+  std::optional<TrainingDataStats> trained_on_;
   std::string mixed_objective_;
 };
 

@@ -27,8 +27,8 @@ std::vector<ChunkCost> block_flops(const RunSettings& settings, const Workload& 
   constexpr double least_tokens = 1024;
   const double sequences = std::ceil(least_tokens / workload.target_tokens);
   const double targets = sequences * workload.target_tokens;
-  const Batch batch = Batch::of_size(std::llround(targets * workload.source_share), std::llround(targets),
-                                     std::llround(sequences), 1, settings.model.label_share());
+  const Batch batch = Batch::of_size(std::llround(targets * workload.source_ratio), std::llround(targets),
+                                     std::llround(sequences), 1, settings.model.label_fraction());
   std::vector<ChunkCost> blocks;
   for (const ChunkProfile& block : dry_run_blocks(settings, batch)) {
     blocks.push_back({block.forward.flops, block.backward.flops, block.weights.flops});
@@ -57,7 +57,7 @@ ModelFlops::PerToken ModelFlops::per_token(const ModelConfig& config, Side side)
   }
   // The head sees only the labelled tokens. The order of these operations fixes the last bit of train.flops.
   const auto d_model = static_cast<double>(config.d_model);
-  weights.back() = config.label_share() * d_model * (weights.back() / d_model);
+  weights.back() = config.label_fraction() * d_model * (weights.back() / d_model);
   return {flops_per_weight * std::reduce(weights.begin(), weights.end()), attention};
 }
 

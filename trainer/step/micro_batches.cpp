@@ -91,13 +91,13 @@ MicroBatchSizes::MicroBatchSizes(const RunSettings& settings, const Workload& wo
                                                   : divide_up(workload.epoch_tokens, batches_in_an_epoch));
   const double pairs = std::ceil(batch / settings.layout.data / workload.target_tokens);
   // The sentence that does not fit leaves half its length unused, on average.
-  const double longer_side = workload.target_tokens * std::max(1.0, workload.source_share);
+  const double longer_side = workload.target_tokens * std::max(1.0, workload.source_ratio);
   const double pairs_in_each = std::max(1.0, static_cast<double>(bound_of(settings)) / longer_side - 0.5);
   const auto cut_into = [&](double at_least) -> Cut {
     const int64_t count = std::min(round_up(rounded_up(at_least), multiple_of(settings)), rounded_up(pairs));
     const double targets = pairs * workload.target_tokens / static_cast<double>(count);
-    return {count, divide_up(rounded_up(pairs), count), rounded_up(targets * workload.source_share),
-            rounded_up(targets), settings.model.label_share()};
+    return {count, divide_up(rounded_up(pairs), count), rounded_up(targets * workload.source_ratio),
+            rounded_up(targets), settings.model.label_fraction()};
   };
   fullest_tokens = std::min(bound_of(settings), rounded_up(1.1 * pairs * longer_side));
   usual = cut_into(pairs / pairs_in_each);

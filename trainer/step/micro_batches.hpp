@@ -30,10 +30,10 @@ struct MicroBatchSizes {
     int64_t sentences;
     int64_t source_tokens;
     int64_t target_tokens;
-    double label_share;
+    double label_fraction;
 
     Batch batch(int tensor_ranks) const {
-      return Batch::of_size(source_tokens, target_tokens, sentences, tensor_ranks, label_share);
+      return Batch::of_size(source_tokens, target_tokens, sentences, tensor_ranks, label_fraction);
     }
   };
 

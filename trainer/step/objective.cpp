@@ -26,7 +26,7 @@ ExampleBuilder example_builder_for(const ModelConfig& model, std::optional<Objec
   for (const Dataset& dataset : data.datasets()) {
     const std::string folder = dataset.folder();
     if (dataset.is_text()) {
-      builder = {objective, model.has_source(), masked_share, dataset.vocabulary(), folder};
+      builder = {objective, model.has_source(), masked_fraction, dataset.vocabulary(), folder};
     } else if (!model.has_source()) {
       throw InputError(
           "model.kind {} learns from text in one language, but {} holds pairs; prepare the text with "

@@ -82,8 +82,8 @@ void PipelineRunner::transfer(Action action, MicroBatch& active) {
   const int peer = action.peer() % pipeline_.size();
   const Phase phase(&timeline_, {action.sends() ? "start a send" : "start a receive", Activity::pipeline,
                                  action.micro_batch});
-  Pending pending =
-      pipeline_.exchange(std::array{Transfer{direction, peer, source}, Transfer{direction, peer, target}});
+  Pending pending = pipeline_.send_receive(
+      std::array{Transfer{direction, peer, source}, Transfer{direction, peer, target}});
   if (!settings_.communication.overlap) return pending.wait();
   Pending& sending = action.carries_states() ? active.sending_states : active.sending_gradients;
   (action.sends() ? sending : active.receiving) = std::move(pending);

@@ -108,7 +108,7 @@ inline bool saves_on_the_way(const RunSettings& settings) {
 /// What memory and time depend on in the data. The defaults are about those of WMT14 English to German.
 struct Workload {
   double target_tokens = 30;  ///< in the mean sentence
-  double source_share = 1;    ///< source tokens for each of them
+  double source_ratio = 1;    ///< source tokens for each of them
   int64_t longest = 257;
   int64_t epoch_tokens = 135'000'000;  ///< target tokens, after which a batch must end
   int readers = 1;                     ///< threads of each rank that fetch it

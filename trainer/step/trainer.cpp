@@ -65,7 +65,7 @@ Trainer::Trainer(const World& world, const Backend& backend, const DeviceMesh& m
 }
 
 Trainer::Step Trainer::step(const std::function<ControlFlags()>& poll_flags) {
-  check_next_batch();
+  rethrow_read_error();
   const double began = host_seconds();
   const Phase phase(&timeline_, {.name = "step", .number = ++progress_.step});
   const auto [batch, own_micro_batches] = std::move(prefetched_);
@@ -115,7 +115,7 @@ void Trainer::prefetch_batch() try {
   read_error_ = std::current_exception();
 }
 
-void Trainer::check_next_batch() {
+void Trainer::rethrow_read_error() {
   if (!stopping_) return;
   synchronize();
   world_.together([&] {

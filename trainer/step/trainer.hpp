@@ -10,8 +10,8 @@
 #include "parallel/mesh/world.hpp"
 #include "trainer/optim/distributed_optimizer.hpp"
 #include "trainer/step/micro_batches.hpp"
-#include "trainer/step/model_part.hpp"
 #include "trainer/step/pipeline_runner.hpp"
+#include "trainer/step/rank_model.hpp"
 #include "trainer/step/step_stats.hpp"
 
 namespace heddle {
@@ -49,7 +49,7 @@ class Trainer {
   Step step(const std::function<ControlFlags()>& poll_flags);
 
   /// Throws on all ranks if any could not read it. The error waits until now so that the last step is saved.
-  void check_next_batch();
+  void rethrow_read_error();
 
   /// Waits for the new weights and the device. After a step, it must precede anything but another step.
   void synchronize();
@@ -61,7 +61,7 @@ class Trainer {
   double validate(const Corpus& corpus);
 
   /// The weights in training, for inference.
-  ModelView view(const Vocabulary& vocabulary, const std::optional<TrainingRecord>& trained_on = {}) {
+  ModelView view(const Vocabulary& vocabulary, const std::optional<TrainingDataStats>& trained_on = {}) {
     return {world_,        settings_.layout, engine_,         *mesh_.pipeline,
             model_.chunks, vocabulary,       settings_.model, trained_on};
   }
@@ -87,7 +87,7 @@ class Trainer {
   std::vector<ChunkCost> block_flops_;
   Engine engine_;
   Timeline timeline_;
-  ModelPart model_;
+  RankModel model_;
   std::unique_ptr<DataParallel> data_parallel_;
   DistributedOptimizer optimizer_;
   PipelineRunner runner_;

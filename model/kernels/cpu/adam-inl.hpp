@@ -48,7 +48,7 @@ inline void update_ema(const UpdateEma& op) {
       const Row<const float> master(chunk.master, chunk.size);
       const Row<float> ema(chunk.ema, chunk.size);
       for (int64_t i = 0; i < chunk.size; i += lanes) {
-        ema.set(i, hn::MulAdd(all(op.share), hn::Sub(master[i], ema[i]), ema[i]));
+        ema.set(i, hn::MulAdd(all(op.step_size), hn::Sub(master[i], ema[i]), ema[i]));
       }
     }
   });

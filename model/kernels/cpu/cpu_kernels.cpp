@@ -77,7 +77,7 @@ class CpuKernels final : public Kernels {
     (half(op.logits) ? summarize_logits<Half> : summarize_logits<float>)(op);
   }
   void run(const CrossEntropy& op) override {
-    (half(op.share.logits) ? cross_entropy<Half> : cross_entropy<float>)(op);
+    (half(op.local.logits) ? cross_entropy<Half> : cross_entropy<float>)(op);
   }
   void run(const TopLogits& op) override { (half(op.logits) ? top_logits<Half> : top_logits<float>)(op); }
   void run(const Convert& op) override {

@@ -33,14 +33,14 @@ void summarize_logits(const SummarizeLogits& op) {
 
 template <class T>
 void cross_entropy(const CrossEntropy& op) {
-  const SummarizeLogits& share = op.share;
+  const SummarizeLogits& local = op.local;
   const float even_mass = op.even_mass();
-  in_parallel(share.logits.rows, [&](Range rows, int) HWY_ATTR {
-    const int64_t width = share.logits.cols;
+  in_parallel(local.logits.rows, [&](Range rows, int) HWY_ATTR {
+    const int64_t width = local.logits.cols;
     for (int64_t r = rows.begin; r < rows.end; ++r) {
-      const int32_t label = share.tokens[r].label;
+      const int32_t label = local.tokens[r].label;
       const LogitSummary whole = LogitSummary::merge(
-          op.summaries.row<LogitSummary>(0) + r, op.summaries.rows / share.logits.rows, share.logits.rows);
+          op.summaries.row<LogitSummary>(0) + r, op.summaries.rows / local.logits.rows, local.logits.rows);
       const float nll = whole.nll();
       op.losses.row<float>(r)[0] = label == no_token ? 0 : op.smoothed_loss(whole);
       op.losses.row<float>(r)[1] = label == no_token ? 0 : nll;
@@ -48,13 +48,13 @@ void cross_entropy(const CrossEntropy& op) {
 
       const float weight = label == no_token ? 0 : op.weight;
       const float scale =
-          weight * std::exp(share.summaries.row<LogitSummary>(0)[r].max - whole.max) / whole.sum_exp;
-      const Row<T> powers(share.logits, r);
+          weight * std::exp(local.summaries.row<LogitSummary>(0)[r].max - whole.max) / whole.sum_exp;
+      const Row<T> powers(local.logits, r);
       for (int64_t i = 0; i < width; i += lanes) {
         powers.set(i, hn::MulAdd(powers[i], all(scale), all(-weight * even_mass)));
       }
-      if (share.ids.contains(label)) {
-        share.logits.row<T>(r)[label - share.ids.begin] =
+      if (local.ids.contains(label)) {
+        local.logits.row<T>(r)[label - local.ids.begin] =
             T(weight * (std::exp(-nll) - even_mass - (1 - op.smoothing)));
       }
     }

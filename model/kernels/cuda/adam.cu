@@ -42,7 +42,7 @@ template <int N>
 __device__ void update(const UpdateEma& op, const ParamChunk& chunk, int64_t i) {
   const Floats<N> master = load<N>(chunk.master + i);
   const Floats<N> ema = load<N>(chunk.ema + i);
-  store(generate<N>([&](int k) { return fmaf(op.share, master[k] - ema[k], ema[k]); }), chunk.ema + i);
+  store(generate<N>([&](int k) { return fmaf(op.step_size, master[k] - ema[k], ema[k]); }), chunk.ema + i);
 }
 
 template <class Op>

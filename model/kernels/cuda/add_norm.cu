@@ -61,7 +61,7 @@ __global__ void __launch_bounds__(block_size, wide ? 2 : forward_blocks)
   };
 
   const unsigned own = threadIdx.x * N;
-  const float share = 1 / static_cast<float>(op.x.cols);
+  const float per_feature = 1 / static_cast<float>(op.x.cols);
   GroupReduce group_reduce;
   for_fetched_rows<N>(op.x, fetch_terms, [&](int64_t row, bool real, const Terms& terms) {
     const Floats<N> held = real ? add(terms, own) : Floats<N>{};
@@ -75,10 +75,10 @@ __global__ void __launch_bounds__(block_size, wide ? 2 : forward_blocks)
 
     float total = 0;
     for_sums([&](int64_t, Floats<N> sum) { total += sum_of(sum); });
-    const float mean = group_reduce(total, Plus()) * share;
+    const float mean = group_reduce(total, Plus()) * per_feature;
     float squares = 0;
     for_sums([&](int64_t, Floats<N> sum) { squares += sum_of((sum - mean) * (sum - mean)); });
-    const float inverse_std = rsqrtf(group_reduce(squares, Plus()) * share + norm_epsilon);
+    const float inverse_std = rsqrtf(group_reduce(squares, Plus()) * per_feature + norm_epsilon);
     for_sums([&](int64_t col, Floats<N> sum) {
       const Floats<N> normalized = (sum - mean) * inverse_std;
       const Floats<N> out = normalized * load<N>(from(op.norm.gain, col)) + load<N>(from(op.norm.shift, col));
@@ -147,7 +147,7 @@ __global__ void __launch_bounds__(block_size, wide ? 2 : backward_blocks)
   };
 
   const unsigned own = threadIdx.x * N;
-  const float share = 1 / static_cast<float>(op.d_out.cols);
+  const float per_feature = 1 / static_cast<float>(op.d_out.cols);
   GroupReduce group_reduce;
   ParameterSums<N, wide> sums(partial_sums, op.d_out.cols);
   for_fetched_rows<N>(op.d_out, fetch_terms, [&](int64_t row, bool real, const Terms& held_terms) {
@@ -165,7 +165,7 @@ __global__ void __launch_bounds__(block_size, wide ? 2 : backward_blocks)
         sums.add(sums.gain, held, col, d * n);
         sums.add(sums.shift, held, col, d);
       });
-      means = group_reduce(means, Plus()) * share;
+      means = group_reduce(means, Plus()) * per_feature;
     }
     for_terms([&](int64_t col, const Terms& terms, bool held) {
       Floats<N> g = widen(terms.d_out);

@@ -1,7 +1,7 @@
 /// What the .cu files offer to host code: for each call, the function that queues its kernels.
 #pragma once
 
-#include "model/kernels/cuda/launcher.hpp"
+#include "model/kernels/cuda/kernel_launcher.hpp"
 #include "model/kernels/kernels.hpp"
 
 namespace heddle::gpu {

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "model/kernels/cuda/launcher.hpp"
+#include "model/kernels/cuda/kernel_launcher.hpp"
 #include "model/kernels/kernels.hpp"
 #include "parallel/devices/cuda/cuda_device.hpp"
 

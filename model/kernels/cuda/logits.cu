@@ -40,23 +40,23 @@ __global__ void __launch_bounds__(block_size, resident_blocks)
 template <class T>
 __global__ void __launch_bounds__(block_size, resident_blocks)
     cross_entropy(const __grid_constant__ CrossEntropy op, const int64_t shares) {
-  const SummarizeLogits& share = op.share;
+  const SummarizeLogits& local = op.local;
   const float even_mass = op.even_mass();
-  for_own_rows(share.logits.rows, [&](int64_t row) {
-    const int32_t label = share.tokens[row].label;
+  for_own_rows(local.logits.rows, [&](int64_t row) {
+    const int32_t label = local.tokens[row].label;
     const LogitSummary whole =
-        LogitSummary::merge(summaries_in(op.summaries) + row, shares, share.logits.rows);
+        LogitSummary::merge(summaries_in(op.summaries) + row, shares, local.logits.rows);
     if (threadIdx.x == 0) {
       *at<float>(op.losses, row, 0) = label == no_token ? 0 : op.smoothed_loss(whole);
       *at<float>(op.losses, row, 1) = label == no_token ? 0 : whole.nll();
     }
     if (op.weight == 0) return;
 
-    T* const logits = at<T>(share.logits, row);
+    T* const logits = at<T>(local.logits, row);
     const float weight = label == no_token ? 0 : op.weight;
     const float scale = weight / whole.sum_exp;
-    scan_row(logits, share.logits.cols, [&]<int N>(int64_t col, Floats<N> v) {
-      const auto place = static_cast<int32_t>(label - share.ids.begin - col);
+    scan_row(logits, local.logits.cols, [&]<int N>(int64_t col, Floats<N> v) {
+      const auto place = static_cast<int32_t>(label - local.ids.begin - col);
       const Floats<N> q =
           generate<N>([&](int i) { return i == place ? even_mass + (1 - op.smoothing) : even_mass; });
       store(exp_of(v - whole.max) * scale - q * weight, logits + col);
@@ -122,7 +122,7 @@ void run(const SummarizeLogits& op, const Launcher& launcher) {
 }
 
 void run(const CrossEntropy& op, const Launcher& launcher) {
-  const Tensor& logits = op.share.logits;
+  const Tensor& logits = op.local.logits;
   if (logits.rows == 0) return;
   with_element(logits.type, [&]<class T>(T) {
     launcher.launch(cross_entropy<T>, block_per_row(logits, launcher), op, op.summaries.rows / logits.rows);

@@ -2,7 +2,7 @@
 /// one row with a Vec for each thread, and its row groups lie along y. Every reduction has a fixed order.
 #pragma once
 
-#include "model/kernels/cuda/launcher.hpp"
+#include "model/kernels/cuda/kernel_launcher.hpp"
 #include "model/kernels/cuda/vec.cuh"
 
 namespace heddle::gpu {

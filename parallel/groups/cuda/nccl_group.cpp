@@ -36,8 +36,8 @@ void NcclGroup::open_connections() {
   reduce_scatter(std::array{SplitTensor{whole, own}}).wait();
   all_reduce(whole).wait();
   for (const int step : {1, size_ - 1}) {
-    exchange(std::array{Transfer{send, (rank_ + step) % size_, own},
-                        Transfer{receive, (rank_ + size_ - step) % size_, received}})
+    send_receive(std::array{Transfer{send, (rank_ + step) % size_, own},
+                            Transfer{receive, (rank_ + size_ - step) % size_, received}})
         .wait();
   }
   device_.finish();
@@ -86,7 +86,7 @@ Pending NcclGroup::all_reduce(Tensor tensor) {
   });
 }
 
-Pending NcclGroup::exchange(std::span<const Transfer> transfers) {
+Pending NcclGroup::send_receive(std::span<const Transfer> transfers) {
   return start([&](ncclComm_t comm, cudaStream_t stream) {
     for (const auto& [direction, peer, tensor] : transfers) {
       if (tensor.size() == 0) continue;

@@ -18,7 +18,7 @@ class NcclGroup final : public Group {
   Pending all_gather(std::span<const SplitTensor> tensors) override;
   Pending reduce_scatter(std::span<const SplitTensor> tensors) override;
   Pending all_reduce(Tensor tensor) override;
-  Pending exchange(std::span<const Transfer> transfers) override;
+  Pending send_receive(std::span<const Transfer> transfers) override;
 
  private:
   /// Starts NCCL's `calls` as one, after the device's earlier work.

@@ -57,7 +57,7 @@ Pending StagedGroup::all_reduce(Tensor tensor) {
   return {};
 }
 
-Pending StagedGroup::exchange(std::span<const Transfer> transfers) {
+Pending StagedGroup::send_receive(std::span<const Transfer> transfers) {
   const auto sends = [&](size_t i) { return transfers[i].direction == Transfer::Direction::send; };
   std::vector<Tensor> tensors;
   for (const Transfer& transfer : transfers) tensors.push_back(transfer.tensor);
@@ -68,7 +68,7 @@ Pending StagedGroup::exchange(std::span<const Transfer> transfers) {
     if (sends(i)) start_copy(tensors[i], pinned, cudaMemcpyDeviceToHost);
   }
   device_.finish();
-  hosts_.exchange(staged).wait();
+  hosts_.send_receive(staged).wait();
   for (size_t i = 0; i < staged.size(); ++i) {
     if (!sends(i)) start_copy(staged[i].tensor, tensors[i], cudaMemcpyHostToDevice);
   }

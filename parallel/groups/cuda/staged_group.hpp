@@ -17,7 +17,7 @@ class StagedGroup final : public Group {
   Pending all_gather(std::span<const SplitTensor> tensors) override;
   Pending reduce_scatter(std::span<const SplitTensor> tensors) override;
   Pending all_reduce(Tensor tensor) override;
-  Pending exchange(std::span<const Transfer> transfers) override;
+  Pending send_receive(std::span<const Transfer> transfers) override;
 
  private:
   using Collective = Pending (MpiGroup::*)(std::span<const SplitTensor>);

@@ -184,7 +184,7 @@ TEST_F(Mixtures, SampleByWeightOrElseBySize) {
   EXPECT_NEAR(share_of("law", DataLoader(both, {}, 2000, 1).next()), 0.75, 0.01);
 
   const GlobalBatch large = DataLoader(both, {}, 100'000, 1).next();
-  EXPECT_NEAR(both.source_share(), static_cast<double>(large.ids->source_tokens()) / 100'000, 0.01);
+  EXPECT_NEAR(both.source_ratio(), static_cast<double>(large.ids->source_tokens()) / 100'000, 0.01);
   EXPECT_EQ(both.training_totals().pairs, 1000);
 }
 

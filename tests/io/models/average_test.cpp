@@ -1,4 +1,4 @@
-#include "io/models/average.hpp"
+#include "io/models/model_writer.hpp"
 
 #include <bit>
 

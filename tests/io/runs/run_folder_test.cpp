@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "io/models/average.hpp"
+#include "io/models/model_writer.hpp"
 #include "io/runs/open_model.hpp"
 #include "io/runs/run_lock.hpp"
 #include "io/runs/status.hpp"

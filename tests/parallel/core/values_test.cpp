@@ -1,4 +1,4 @@
-#include "parallel/core/values.hpp"
+#include "parallel/core/setting_values.hpp"
 
 #include "tests/support/scratch.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "trainer/step/model_part.hpp"
+#include "trainer/step/rank_model.hpp"
 
 namespace heddle {
 namespace {
@@ -20,7 +20,7 @@ TEST(BlockFlops, TheLossOfTheBigModelCostsAboutTwoDecoderLayers) {
 }
 
 TEST(BlockFlops, ActivationCheckpointingAddsAForwardToEachLayersBackward) {
-  const Workload text{.target_tokens = 128, .source_share = 0};
+  const Workload text{.target_tokens = 128, .source_ratio = 0};
   const ChunkCost keeping = block_flops({.model = gpt}, text)[1];
   EXPECT_EQ(keeping.backward, 2 * keeping.forward);
   EXPECT_EQ(block_flops({.model = gpt, .train = {.recompute = true}}, text)[1].backward, 3 * keeping.forward);
@@ -28,7 +28,7 @@ TEST(BlockFlops, ActivationCheckpointingAddsAForwardToEachLayersBackward) {
 
 TEST(BlockFlops, AZeroBubbleScheduleDefersTheWeightGradientsButNoAttention) {
   const ChunkCost layer = block_flops({.model = gpt, .pipeline = {ScheduleKind::zero_bubble}},
-                                      {.target_tokens = 1024, .source_share = 0})[1];
+                                      {.target_tokens = 1024, .source_ratio = 0})[1];
   const double gemms = 2.0 * 1024 * 12 * 512 * 512;
   const double attention = 2.0 * 1024 * 2 * 512 * 512.5;
   EXPECT_EQ(layer.forward, gemms + attention);
@@ -44,7 +44,7 @@ TEST(PipelineCuts, MoveTowardTheMiddleWhenLongSequencesMakeAttentionExpensive) {
     const double layer = 12 * 512 * 512 + 2 * 512 * (length + 1) / 2;
     const double head = 32'000 * 512;
     ASSERT_EQ(std::lround((12 * layer + head) / 2 / layer), layers_in_first);
-    EXPECT_THAT(balanced_cuts(settings, {.target_tokens = length, .source_share = 0}),
+    EXPECT_THAT(balanced_cuts(settings, {.target_tokens = length, .source_ratio = 0}),
                 testing::ElementsAre(1 + layers_in_first));
   }
 }

@@ -1,7 +1,7 @@
 /// Loads cuBLASLt at its first call, which saves commands without a GPU a third of a second and 200 MB.
 #include <cublasLt.h>
 
-#include "parallel/devices/cuda/loader/forward.hpp"
+#include "parallel/devices/cuda/loader/lazy_symbols.hpp"
 
 #define FORWARD(...) HEDDLE_FORWARD("libcublasLt.so", CUBLAS_VER_MAJOR, __VA_ARGS__)
 

@@ -1,7 +1,7 @@
 /// Loads NCCL at its first call, so that the program runs on hosts without it as long as it needs none.
 #include <nccl.h>
 
-#include "parallel/devices/cuda/loader/forward.hpp"
+#include "parallel/devices/cuda/loader/lazy_symbols.hpp"
 
 #define FORWARD(...) HEDDLE_FORWARD("libnccl.so", NCCL_MAJOR, __VA_ARGS__)
 

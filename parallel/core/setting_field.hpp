@@ -11,10 +11,10 @@ namespace heddle {
 enum class SettingRole {
   shape,      ///< another model: refused
   result,     ///< another result: refused unless allowed
-  placement,  ///< other ranks or hardware: free, and inherited only by as many ranks
-  budget,     ///< a way to say how long the run is: free, and it replaces the other ways
+  placement,  ///< how it runs: may change, and is inherited only if the number of ranks is the same
+  budget,     ///< a way to say how long the run is: may change, and replaces the other ways
   shorthand,  ///< it only gives other settings their automatic values, and their roles count
-  harmless,   ///< free
+  harmless,   ///< may change
 };
 
 /// One field of an `Owner`, as the text of a flag or of an INI file.

@@ -14,10 +14,10 @@ namespace heddle {
 /// The command, its models and each flag that bears on the results, by the names that a message gives them.
 using ResultSettings = std::map<std::string, std::string>;
 
-class ResumeRecord {
+class OutputResume {
  public:
   /// The `results` must outlive it, and have opened their file before any other call.
-  ResumeRecord(const ResultWriter& results, ResultSettings settings)
+  OutputResume(const ResultWriter& results, ResultSettings settings)
       : results_(results), settings_(std::move(settings)) {}
 
   /// Reads the input past the lines that are done. Refuses other settings, or other lines, than the

@@ -1,4 +1,4 @@
-#include "trainer/step/model_part.hpp"
+#include "trainer/step/rank_model.hpp"
 
 #include <utility>
 
@@ -6,7 +6,7 @@
 
 namespace heddle {
 
-ModelPart::ModelPart(const RunSettings& settings, MeshCoordinate coordinates)
+RankModel::RankModel(const RunSettings& settings, MeshCoordinate coordinates)
     : parameters(settings.layout.tensor, coordinates.tensor_rank, settings.train.precision) {
   const std::vector<Range> ranges = chunks_of(settings);
   for (size_t chunk = coordinates.stage; chunk < ranges.size(); chunk += settings.layout.pipeline) {

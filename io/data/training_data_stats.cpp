@@ -1,4 +1,4 @@
-#include "io/data/training_record.hpp"
+#include "io/data/training_data_stats.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -8,8 +8,8 @@
 
 namespace heddle {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainingRecord, prefixes, usual_source, longest_target, length_ratio, tags,
-                                   has_line_ends)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainingDataStats, prefixes, usual_source, longest_target, length_ratio,
+                                   tags, has_line_ends)
 
 namespace {
 
@@ -59,13 +59,13 @@ bool sample_has_line_ends(const Dataset& dataset) {
 
 }  // namespace
 
-std::optional<TrainingRecord> training_record_of(const Mixture& data) {
+std::optional<TrainingDataStats> data_stats_of(const Mixture& data) {
   if (std::ranges::all_of(data.datasets(), &Dataset::is_text)) {
     if (std::ranges::none_of(data.datasets(), sample_has_line_ends)) return std::nullopt;
-    return TrainingRecord{
+    return TrainingDataStats{
         .prefixes = {""}, .usual_source = data.training_totals().longest(), .has_line_ends = true};
   }
-  TrainingRecord record;
+  TrainingDataStats record;
   const std::vector<DataSource> data_sources = data.data_sources();
   for (size_t i = 0; i < data_sources.size(); ++i) {
     const Dataset& dataset = data.datasets()[i];
@@ -82,7 +82,7 @@ std::optional<TrainingRecord> training_record_of(const Mixture& data) {
       const int64_t target =
           std::ssize(data_sources[i].subword_sampler.split(sample[k].target, Random(0).at(k), longest)) - 1;
       sources.push_back(std::max<int64_t>(1, std::ssize(sample[k].source) - 1 - prefix));
-      ratios.push_back(static_cast<double>(target - TrainingRecord::slack) /
+      ratios.push_back(static_cast<double>(target - TrainingDataStats::slack) /
                        static_cast<double>(sources.back()));
       record.longest_target =
           std::max({record.longest_target, target, data_sources[i].totals.longest_target - 1});
@@ -94,29 +94,29 @@ std::optional<TrainingRecord> training_record_of(const Mixture& data) {
   return record;
 }
 
-std::optional<TrainingRecord> common_record(const std::optional<TrainingRecord>& a,
-                                            const std::optional<TrainingRecord>& b) {
+std::optional<TrainingDataStats> common_record(const std::optional<TrainingDataStats>& a,
+                                               const std::optional<TrainingDataStats>& b) {
   if (!a || !b) return a ? a : b;
-  TrainingRecord both{a->prefixes,
-                      std::min(a->usual_source, b->usual_source),
-                      std::max(a->longest_target, b->longest_target),
-                      std::max(a->length_ratio, b->length_ratio),
-                      a->tags,
-                      a->has_line_ends || b->has_line_ends};
+  TrainingDataStats both{a->prefixes,
+                         std::min(a->usual_source, b->usual_source),
+                         std::max(a->longest_target, b->longest_target),
+                         std::max(a->length_ratio, b->length_ratio),
+                         a->tags,
+                         a->has_line_ends || b->has_line_ends};
   both.tags.insert(b->tags.begin(), b->tags.end());
   std::erase_if(both.prefixes,
                 [&](const std::string& prefix) { return std::ranges::count(b->prefixes, prefix) == 0; });
   return both;
 }
 
-std::string to_json_text(const std::optional<TrainingRecord>& record) {
+std::string to_json_text(const std::optional<TrainingDataStats>& record) {
   return record ? nlohmann::json(*record).dump() : "";
 }
 
-std::optional<TrainingRecord> training_record_from(const std::string& text, const std::string& origin) {
+std::optional<TrainingDataStats> data_stats_from(const std::string& text, const std::string& origin) {
   if (text.empty()) return std::nullopt;
   try {
-    return nlohmann::json::parse(text).get<TrainingRecord>();
+    return nlohmann::json::parse(text).get<TrainingDataStats>();
   } catch (const nlohmann::json::exception& error) {
     throw InputError("{}: the record of its training data is damaged: {}", origin, error.what());
   }

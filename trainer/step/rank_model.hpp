@@ -6,11 +6,11 @@
 
 namespace heddle {
 
-struct ModelPart {
+struct RankModel {
   /// Declares the parameters, and takes no memory for them.
-  ModelPart(const RunSettings& settings, MeshCoordinate coordinates);
-  ModelPart(const ModelPart&) = delete;
-  ModelPart& operator=(const ModelPart&) = delete;
+  RankModel(const RunSettings& settings, MeshCoordinate coordinates);
+  RankModel(const RankModel&) = delete;
+  RankModel& operator=(const RankModel&) = delete;
 
   Parameters parameters;
   std::vector<ModelChunk> chunks;  ///< the model's chunk c is chunks[c / stages], on stage c % stages

@@ -1,4 +1,4 @@
-#include "launch/commands/resume_record.hpp"
+#include "launch/commands/output_resume.hpp"
 
 #include <fmt/ranges.h>
 
@@ -18,7 +18,7 @@ fs::path record_path(const fs::path& results) { return sibling_path(results, "."
 }  // namespace
 
 /// None if the record is missing, or is that of an earlier file of the same name.
-ResumeRecord::Windows ResumeRecord::read_windows(const std::string& first_result) const {
+OutputResume::Windows OutputResume::read_windows(const std::string& first_result) const {
   std::ifstream file(record_path(results_.written()));
   std::string line;
   std::getline(file, line);
@@ -41,7 +41,7 @@ ResumeRecord::Windows ResumeRecord::read_windows(const std::string& first_result
   return windows;
 }
 
-std::deque<std::string> ResumeRecord::resume(const ResultWriter::Kept& kept, LineReader& input) {
+std::deque<std::string> OutputResume::resume(const ResultWriter::Kept& kept, LineReader& input) {
   if (kept.lines_done == 0) return {};
   first_result_ = kept.first_line;
   const Windows windows = read_windows(first_result_);
@@ -73,12 +73,12 @@ std::deque<std::string> ResumeRecord::resume(const ResultWriter::Kept& kept, Lin
   return ahead;
 }
 
-void ResumeRecord::add_line(const std::string& line) {
+void OutputResume::add_line(const std::string& line) {
   input_.add(std::as_bytes(std::span<const char>(line + '\n')));
   ++lines_;
 }
 
-void ResumeRecord::add(std::span<const std::string> lines, std::string_view results) {
+void OutputResume::add(std::span<const std::string> lines, std::string_view results) {
   if (lines.empty()) return;
   if (lines_ == 0) first_result_ = results.substr(0, results.find('\n'));
   for (const std::string& line : lines) add_line(line);
@@ -89,7 +89,7 @@ void ResumeRecord::add(std::span<const std::string> lines, std::string_view resu
   file_.emplace(record_path(results_.written()), File::Mode::append);
 }
 
-void ResumeRecord::finish() {
+void OutputResume::finish() {
   if (file_) file_->close();
   if (lines_ == 0) {
     fs::remove(record_path(results_.target()));

@@ -1,4 +1,4 @@
-#include "model/inference/assignment.hpp"
+#include "model/inference/data_parallel_inference.hpp"
 
 #include <gmock/gmock.h>
 

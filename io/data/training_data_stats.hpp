@@ -11,7 +11,7 @@
 namespace heddle {
 
 /// Lengths are in tokens, without the prefix and EOS.
-struct TrainingRecord {
+struct TrainingDataStats {
   /// What a target may have beyond `length_ratio` times its source, since short pairs vary most.
   static constexpr int64_t slack = 25;
 
@@ -25,14 +25,14 @@ struct TrainingRecord {
 
 /// Estimated from a fixed sample, which no seed or layout changes. Monolingual text has a record only if it
 /// has line ends.
-std::optional<TrainingRecord> training_record_of(const Mixture& data);
+std::optional<TrainingDataStats> data_stats_of(const Mixture& data);
 
 /// The record that suits both models of an ensemble. It has only the prefixes that both know.
-std::optional<TrainingRecord> common_record(const std::optional<TrainingRecord>& a,
-                                            const std::optional<TrainingRecord>& b);
+std::optional<TrainingDataStats> common_record(const std::optional<TrainingDataStats>& a,
+                                               const std::optional<TrainingDataStats>& b);
 
 /// Empty if there is no record.
-std::string to_json_text(const std::optional<TrainingRecord>& record);
-std::optional<TrainingRecord> training_record_from(const std::string& text, const std::string& origin);
+std::string to_json_text(const std::optional<TrainingDataStats>& record);
+std::optional<TrainingDataStats> data_stats_from(const std::string& text, const std::string& origin);
 
 }  // namespace heddle

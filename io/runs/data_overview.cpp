@@ -1,4 +1,4 @@
-#include "io/runs/overview.hpp"
+#include "io/runs/data_overview.hpp"
 
 #include <fstream>
 #include <nlohmann/json.hpp>

@@ -1,4 +1,4 @@
-#include "model/kernels/cuda/launcher.hpp"
+#include "model/kernels/cuda/kernel_launcher.hpp"
 
 #include "parallel/core/messages.hpp"
 #include "parallel/devices/cuda/cuda_device.hpp"
