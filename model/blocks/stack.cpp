@@ -42,7 +42,7 @@ Stack::Stack(Parameters& parameters, const ModelConfig& config, Side side, Range
     blocks_.push_back(make_block(parameters, config, side, layers.begin + i));
   }
   if (config.norm == NormPlace::pre && layers.contains(config.layers(side) - 1))
-    final_norm_.emplace(parameters, config, config.stack(side));
+    final_norm_ = std::make_unique<Norm>(parameters, config, config.stack(side));
 }
 
 Tensor Stack::forward(Tensor x, LayerContext& context) const {

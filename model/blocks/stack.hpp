@@ -21,7 +21,7 @@ class Stack {
  private:
   int64_t first_ = 0;  ///< its place in the model's list of blocks
   std::vector<std::unique_ptr<Block>> blocks_;
-  std::optional<Norm> final_norm_;  ///< ends a pre-norm stack; its weights count as the last block's
+  std::unique_ptr<Norm> final_norm_;  ///< ends a pre-norm stack; its weights count as the last block's
 };
 
 }  // namespace heddle
