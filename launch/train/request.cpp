@@ -1,5 +1,6 @@
 #include "launch/train/request.hpp"
 
+#include "io/runs/run_folder.hpp"
 #include "launch/settings/config_file.hpp"
 
 namespace heddle {
