@@ -107,7 +107,7 @@ void filter_by_length(InputPair& pair, Pair ids, const Vocabulary& vocabulary, c
     pair.drop = Drop::ratio;
   }
   if (!pair.kept())
-    pair.detail = fmt::format("{} and {} pieces", ids.source.size() - 1, ids.target.size() - 1);
+    pair.detail = fmt::format("{} and {} tokens", ids.source.size() - 1, ids.target.size() - 1);
 }
 
 void DropList::add(const InputPair& pair) {

@@ -153,7 +153,7 @@ TEST_F(OneLanguage, FlagsAndDataThatDoNotGoTogetherAreRefused) {
   EXPECT_THAT(train_on(small.path("data"), {"--model.encoder-layers", "0"}),
               Exits(2, "with no encoder is decoder"));
   ASSERT_THAT(prepare({"--train-text", file, "--vocab", pairs}), Exits(0));
-  EXPECT_THAT(train_on(small.path("new"), {"--model.kind", "encoder"}), Exits(2, "no piece <mask>"));
+  EXPECT_THAT(train_on(small.path("new"), {"--model.kind", "encoder"}), Exits(2, "no token <mask>"));
   EXPECT_THAT(train_on(small.path("new"), {"--model.kind", "decoder"}), Exits(0));
   EXPECT_THAT(train_on(small.path("new"), {"--model.kind", "encoder-decoder"}), Exits(2));
   EXPECT_THAT(run_heddle({"translate", small.path("run")}), Exits(2, "kind decoder", "heddle generate"));
