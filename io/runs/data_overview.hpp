@@ -1,6 +1,8 @@
 /// A run's data.json: what a report needs to know of the data, which may be far away by then.
 #pragma once
 
+#include <optional>
+
 #include "io/runs/run_folder.hpp"
 
 namespace heddle {

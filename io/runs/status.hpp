@@ -1,6 +1,7 @@
 /// A run's status.json: the state that its last job has reported.
 #pragma once
 
+#include <optional>
 #include <thread>
 
 #include "io/runs/run_folder.hpp"

@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include "trainer/step/objective.hpp"
+
 namespace heddle {
 
 namespace {
@@ -84,7 +86,11 @@ std::vector<std::string> check_changes(const ConfigFile& earlier, const RunSetti
   std::vector<std::string> changes;
   bool needs_permission = false;
   // A setting that the run did not record had its default.
-  for (const SettingDifference& change : fields_that_differ(setting_table(), earlier.settings(), now)) {
+  RunSettings before = earlier.settings();
+  const ModelKind kind = now.model.kind;
+  if (objective_on_text(kind, before.train.objective) == objective_on_text(kind, now.train.objective))
+    before.train.objective = now.train.objective;
+  for (const SettingDifference& change : fields_that_differ(setting_table(), before, now)) {
     if (change.role != SettingRole::result || (change.key == decay_key && decay_had_no_effect(earlier)))
       continue;
     changes.push_back(described(change));

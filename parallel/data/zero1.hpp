@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "parallel/data/data_parallel.hpp"
 #include "parallel/devices/timeline.hpp"

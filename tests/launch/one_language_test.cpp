@@ -87,6 +87,18 @@ TEST_F(OneLanguage, AnEncoderDecoderTakesAnyObjectiveAndKeepsItOnResuming) {
               AllOf(HasSubstr("<h3>denoising</h3>"), HasSubstr("<h3>prefix continuation</h3>")));
 }
 
+TEST_F(OneLanguage, AnotherObjectiveStartsTheSearchForTheBestAgainButTheSameSpelledOutDoesNot) {
+  small.train("run", until_step(1));
+  const auto resume = [&](int last, const Words& flags) {
+    return run(program() + small.training("run") + until_step(last) + flags);
+  };
+  EXPECT_THAT(resume(2, {"--train.objective", "span-corruption"}),
+              AllOf(Exits(0), Not(Exits(0, "validation has changed"))));
+  EXPECT_THAT(resume(3, {"--train.objective", "masked-tokens", "--allow-changes"}),
+              Exits(0, "validation has changed"));
+  EXPECT_EQ(fs::read_symlink(small.path("run/best")).filename(), "step-3");
+}
+
 TEST_F(OneLanguage, AnObjectiveThatTheModelOrTheDataCannotHaveIsRefused) {
   const Words masked{"--train.objective", "masked-tokens"};
   EXPECT_THAT(run(program() + small.training("gpt") + masked + Words{"--model.kind", "decoder"}),

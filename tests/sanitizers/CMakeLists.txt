@@ -16,7 +16,7 @@ target_compile_options(sanitized_headers PRIVATE ${no_pointer_checks})
 
 # A subject is one translation unit, so that its templates are instantiated once. If two of its sources define one
 # name in their unnamed namespaces, rename one or list the subject here.
-set(file_by_file launch_commands model_kernels_cpu)
+set(file_by_file model_kernels_cpu)
 
 function(sanitize_subject subject)
   get_target_property(sources ${subject} SOURCES)

@@ -96,6 +96,9 @@ std::string validation_basis(const Mixture& data, const RunSettings& settings) {
   if (sets.empty()) return "";
   const ValidationSet& set = sets.front();
   std::string basis = fingerprint_of(set);
+  const ModelKind kind = settings.model.kind;
+  if (!set.has_sources && objective_on_text(kind, settings.train.objective) != objective_on_text(kind))
+    basis += ' ' + name_of_loss(kind, settings.train.objective, false, true);
   if (settings.valid_metric == Metric::loss) return basis;
   basis += fmt::format(" beam {}", settings.valid_beam);
   // A stored basis that says no more than that stands for 13a, on the references as they were typed.

@@ -4,19 +4,16 @@
 
 namespace heddle {
 
-namespace {
-
-Objective usual_objective(ModelKind kind) {
+Objective objective_on_text(ModelKind kind, std::optional<Objective> chosen) {
+  if (chosen) return *chosen;
   if (kind == ModelKind::encoder_decoder) return Objective::span_corruption;
   return kind == ModelKind::decoder ? Objective::next_token : Objective::masked_tokens;
 }
 
-}  // namespace
-
 ExampleBuilder example_builder_for(const ModelConfig& model, std::optional<Objective> chosen,
                                    const Mixture& data) {
-  const Objective objective = chosen.value_or(usual_objective(model.kind));
-  if (!model.has_source() && objective != usual_objective(model.kind)) {
+  const Objective objective = objective_on_text(model.kind, chosen);
+  if (!model.has_source() && objective != objective_on_text(model.kind)) {
     throw InputError(
         "model.kind {} learns only to predict {}; set train.objective to auto, or model.kind to "
         "encoder-decoder",
@@ -43,7 +40,7 @@ ExampleBuilder example_builder_for(const ModelConfig& model, std::optional<Objec
 }
 
 std::string name_of_loss(ModelKind kind, std::optional<Objective> chosen, bool on_pairs, bool on_text) {
-  const Objective objective = chosen.value_or(usual_objective(kind));
+  const Objective objective = objective_on_text(kind, chosen);
   if (kind != ModelKind::encoder_decoder)
     return objective == Objective::next_token ? "next token" : "masked tokens";
   if (!on_text) return "translation";

@@ -6,6 +6,9 @@
 
 namespace heddle {
 
+/// The `chosen` one, or else the usual one for the kind.
+Objective objective_on_text(ModelKind kind, std::optional<Objective> chosen = {});
+
 /// Refuses an objective or data that the model cannot be trained on.
 ExampleBuilder example_builder_for(const ModelConfig& model, std::optional<Objective> chosen,
                                    const Mixture& data);
