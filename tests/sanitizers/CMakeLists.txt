@@ -64,6 +64,7 @@ function(sanitized_test program filter)
   get_target_property(libraries ${program} LINK_LIBRARIES)
   add_executable(${program}_sanitized $<TARGET_OBJECTS:${program}>)
   target_link_libraries(${program}_sanitized PRIVATE sanitized_product ${libraries})
+  target_link_options(${program}_sanitized PRIVATE $<TARGET_PROPERTY:${program},LINK_OPTIONS>)
   add_dependencies(sanitized ${program}_sanitized)
   add_test(NAME Sanitized.${program} CONFIGURATIONS sanitized
     COMMAND ${ARGN} $<TARGET_FILE:${program}_sanitized> --gtest_brief=1 --gtest_filter=${filter})
@@ -73,8 +74,9 @@ endfunction()
 get_property(programs GLOBAL PROPERTY test_programs)
 list(REMOVE_ITEM programs test_launch)
 foreach(program IN LISTS programs ITEMS test_cpu_kernels)
-  # Start.* leaves MPI unfinished, and so its memory.
-  sanitized_test(${program} -*.Huge*:WithoutGpus.*:Start.*:${heavy_tests})
+  # Start.* leaves MPI unfinished, and so its memory. Two tests of Session count calls through the linker's --wrap,
+  # which does not reach into a shared library.
+  sanitized_test(${program} -*.Huge*:WithoutGpus.*:Start.*:*Session.Walks*:*Session.Grows*:${heavy_tests})
 endforeach()
 
 # The parallel runs. Open MPI has no frame pointers, so only the slow unwinder shows that its leaks are its own.
