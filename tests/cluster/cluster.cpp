@@ -86,8 +86,8 @@ void WithCluster::wait_until(const std::string& what, const std::function<bool()
   }
 }
 
-void WithCluster::wait_for_progress_in_try(int number) const {
-  const std::string start = fmt::format("try {}, from step ", number);
+void WithCluster::wait_for_progress_in_attempt(int number) const {
+  const std::string start = fmt::format("attempt {}, from step ", number);
   wait_until(start, [&] {
     const std::string text = log();
     const size_t place = text.find(start);

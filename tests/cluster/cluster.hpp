@@ -32,7 +32,7 @@ class WithCluster : public testing::Test {
   /// Throws if that takes many minutes.
   void wait_until(const std::string& what, const std::function<bool()>& holds) const;
   /// Until this attempt has saved a checkpoint.
-  void wait_for_progress_in_try(int number) const;
+  void wait_for_progress_in_attempt(int number) const;
   void wait_for_empty_queue() const;
 
   std::string in_run(const std::string& name) const { return small.path(out + "/" + name); }

@@ -75,7 +75,7 @@ TEST_F(SlurmAtLength, TasksOfAnArrayGoOnAloneByRequeueingAndBySuccessors) {
 TEST_F(SlurmAtLength, ATimeLimitAndALostBatchHostChangeNoBit) {
   start(3);
   const std::string id = submit_endless({"--time", "1"});
-  wait_for_progress_in_try(2);
+  wait_for_progress_in_attempt(2);
   EXPECT_THAT(log(), AllOf(HasSubstr("(time)"), HasSubstr("exited with 75; job " + id + " goes on")));
   lose_node_and_finish(0);
   EXPECT_THAT(log(), HasSubstr("job " + id + ": attempt 3"));
@@ -84,9 +84,9 @@ TEST_F(SlurmAtLength, ATimeLimitAndALostBatchHostChangeNoBit) {
 TEST_F(SlurmAtLength, PreEmptionAndAShortenedLimitChangeNoBit) {
   start(2);
   const std::string id = submit_endless({"--time", "60"});
-  wait_for_progress_in_try(1);
+  wait_for_progress_in_attempt(1);
   pre_empt();
-  wait_for_progress_in_try(2);
+  wait_for_progress_in_attempt(2);
   EXPECT_THAT(log(), AllOf(HasSubstr("DUE TO PREEMPTION"), HasSubstr("(signal)")));
   slurm({"scontrol", "update", "partition=main", "state=down"});
   slurm({"scontrol", "update", "job=" + id, "EndTime=now+2"});
@@ -102,31 +102,31 @@ TEST_F(SlurmAtLength, SrunOutlivesItsSecondNode) {
   start(3);
   out = "50%j\nof it";
   submit_endless({});
-  wait_for_progress_in_try(1);
+  wait_for_progress_in_attempt(1);
   lose_node_and_finish(1);
 }
 
 TEST_F(SlurmAtLength, MpirunOutlivesASignalAndEitherNode) {
   start(4);
   const std::string id = submit_endless({"--launcher", "mpirun"});
-  wait_for_progress_in_try(1);
+  wait_for_progress_in_attempt(1);
   slurm({"scancel", "--batch", "--signal=USR1", id});
-  wait_for_progress_in_try(2);
+  wait_for_progress_in_attempt(2);
   EXPECT_THAT(log(), HasSubstr("(signal)"));
   kill_node(1);
-  wait_for_progress_in_try(3);
+  wait_for_progress_in_attempt(3);
   lose_node_and_finish(0);
 }
 
 TEST_F(SlurmAtLength, SuccessorsStandInWhereRequeueingIsForbidden) {
   start(3);
   const std::string first = submit_endless({"--sbatch", "no-requeue"});
-  wait_for_progress_in_try(1);
+  wait_for_progress_in_attempt(1);
   slurm({"scancel", "--signal=USR1", first});
-  wait_for_progress_in_try(2);
+  wait_for_progress_in_attempt(2);
   EXPECT_NE(status()["job"], first);
   pre_empt();
-  wait_for_progress_in_try(3);
+  wait_for_progress_in_attempt(3);
   lose_node_and_finish(0);
 }
 
@@ -137,7 +137,7 @@ TEST_F(SlurmAtLength, ScancelAndTheStopFileEndAJobForGood) {
     out = "run" + std::to_string(i);
     const bool cancels = i < ways.size();
     const std::string id = submit_endless(ways[i % ways.size()]);
-    wait_for_progress_in_try(1);
+    wait_for_progress_in_attempt(1);
     EXPECT_THAT(on_head(program() + Words{"submit", "--"} + small.training(out) + until_step(1000000)),
                 Exits(2, "scancel " + id));
     slurm(cancels ? Words{"scancel", id} : Words{"touch", in_run("STOP")});
