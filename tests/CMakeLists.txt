@@ -170,9 +170,13 @@ target_link_libraries(print_logits PRIVATE model_inference model_backend_no_cuda
 set_target_properties(print_logits PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # They are the longest, and a COST has them start first.
-file(GLOB oracles CONFIGURE_DEPENDS oracles/test_*.py)
+file(GLOB_RECURSE oracles CONFIGURE_DEPENDS oracles/test_*.py)
 foreach(oracle IN LISTS oracles)
   cmake_path(GET oracle STEM name)
+  set(how LABELS oracle)
+  if(oracle MATCHES "/oracles/long/")
+    set(how LABELS long TIMEOUT 3600)
+  endif()
   add_test(NAME Oracle.${name} COMMAND ${PROJECT_BINARY_DIR}/oracles/bin/python -m pytest -q -rs ${oracle})
-  set_tests_properties(Oracle.${name} PROPERTIES LABELS oracle COST 100 ENVIRONMENT HEDDLE=$<TARGET_FILE:heddle>)
+  set_tests_properties(Oracle.${name} PROPERTIES ${how} COST 100 ENVIRONMENT HEDDLE=$<TARGET_FILE:heddle>)
 endforeach()

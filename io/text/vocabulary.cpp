@@ -93,12 +93,23 @@ bool is_boundary(const Vocabulary& vocabulary, std::span<const int32_t> ids, siz
 
 std::string sentinel_token(size_t number) { return fmt::format("<extra_id_{}>", number); }
 
+std::vector<int32_t> SpecialTokens::around(std::span<const int32_t> text) const {
+  std::vector<int32_t> ids = before;
+  ids.insert(ids.end(), text.begin(), text.end());
+  ids.insert(ids.end(), after.begin(), after.end());
+  return ids;
+}
+
 struct Vocabulary::Model {
   std::string bytes;
   SentencePieceProcessor processor;
   std::optional<Vocabulary> source;  ///< both or neither
   std::optional<Vocabulary> target;
   bool keeps_layout = false;
+  bool imported = false;
+  bool starts_prompts = true;
+  SpecialTokens source_specials;
+  SpecialTokens target_specials;
   /// Each two characters that stand side by side in a piece. Only long texts need them.
   mutable std::unordered_set<std::u32string> neighbours;
   mutable std::once_flag neighbours_found;
@@ -177,6 +188,8 @@ Vocabulary::Vocabulary(std::string model_bytes, const std::string& origin) {
   if (model->processor.eos_id() < 0) {
     throw InputError("{} has no end-of-sentence piece; train it again without --eos_id=-1", origin);
   }
+  const int32_t eos = model->processor.eos_id();
+  model->source_specials = model->target_specials = {.between = {eos}, .after = {eos}};
   const PieceFile file(model->bytes);
   model->keeps_layout = file.keeps_layout;
   if (!file.source.empty()) {
@@ -196,6 +209,12 @@ std::optional<int32_t> Vocabulary::find(std::string_view piece) const {
   const int32_t id = model_->processor.PieceToId(piece);
   return id == unknown() ? std::nullopt : std::optional(id);
 }
+
+std::optional<int32_t> Vocabulary::mask() const { return find(mask_token); }
+bool Vocabulary::is_imported() const { return model_->imported; }
+const SpecialTokens& Vocabulary::source_specials() const { return model_->source_specials; }
+const SpecialTokens& Vocabulary::target_specials() const { return model_->target_specials; }
+bool Vocabulary::starts_prompts() const { return model_->starts_prompts; }
 
 std::string Vocabulary::source_file() const { return model_->source.value_or(*this).bytes(); }
 std::string Vocabulary::target_file() const { return model_->target.value_or(*this).bytes(); }

@@ -16,6 +16,20 @@ namespace heddle {
 constexpr std::string_view mask_token = "<mask>";
 std::string sentinel_token(std::size_t number);
 
+/// The special tokens that a model reads around a text, such as BERT's [CLS] and [SEP].
+struct SpecialTokens {
+  std::vector<std::int32_t> before;
+  std::vector<std::int32_t> between;  ///< the two texts of a pair
+  std::vector<std::int32_t> after;    ///< begins with EOS
+
+  std::int64_t count() const { return std::ssize(before) + std::ssize(after); }
+  std::vector<std::int32_t> around(std::span<const std::int32_t> text) const;
+  /// The reverse of `around`.
+  std::span<const std::int32_t> inside(std::span<const std::int32_t> ids) const {
+    return ids.subspan(before.size(), ids.size() - count());
+  }
+};
+
 /// Cheap to copy, and safe to use from several threads.
 class Vocabulary {
  public:
@@ -28,6 +42,16 @@ class Vocabulary {
   std::int32_t unknown() const;
   const std::string& piece(std::int32_t id) const;
   std::optional<std::int32_t> find(std::string_view piece) const;
+  std::optional<std::int32_t> mask() const;
+
+  /// Whether it came from a tokenizer.json.
+  bool is_imported() const;
+  /// The text of a model with one stack is a target. A decoder's start token is in neither: it is the
+  /// model's.
+  const SpecialTokens& source_specials() const;
+  const SpecialTokens& target_specials() const;
+  /// Whether a decoder reads its start token before a prompt. GPT-2's tokenizer puts nothing there.
+  bool starts_prompts() const;
 
   /// The SentencePiece files that tokenise each language: this one, unless it was joined from two.
   std::string source_file() const;

@@ -61,7 +61,7 @@ Workload workload_of(const Mixture& mixture, int64_t batch_tokens) {
   return workload;
 }
 
-void resolve_model(RunSettings& settings, int64_t vocabulary) {
+void resolve_model(RunSettings& settings, const Environment& environment) {
   ModelConfig& model = settings.model;
   const auto is_auto = [&](const char* key) { return settings.chosen.contains(key); };
   if (model.d_model % model.heads != 0 && (is_auto("model.d-k") || is_auto("model.d-v"))) {
@@ -69,7 +69,7 @@ void resolve_model(RunSettings& settings, int64_t vocabulary) {
         "model.d-model {} is no multiple of model.heads {}; change one, or set model.d-k and model.d-v",
         model.d_model, model.heads);
   }
-  model.vocabulary = vocabulary;
+  model.vocabulary = environment.vocabulary;
   if (is_auto("model.d-k")) model.d_k = model.d_model / model.heads;
   if (is_auto("model.d-v")) model.d_v = model.d_model / model.heads;
   if (is_auto("model.encoder-layers")) model.encoder_layers = settings.layers;
@@ -77,7 +77,8 @@ void resolve_model(RunSettings& settings, int64_t vocabulary) {
   // A stack that the kind lacks has no layers, whatever a config says.
   if (model.kind == ModelKind::decoder) model.encoder_layers = 0;
   if (model.kind == ModelKind::encoder) model.decoder_layers = 0;
-  check_depths(model);
+  if (model.start_token == ModelConfig::eos_as_start) model.start_token = environment.eos;
+  check_model(model);
 }
 
 void resolve_steps(RunSettings& settings, const Workload& workload, const Mixture* data) {
@@ -168,9 +169,10 @@ RunSettings resolve(const Overrides& overrides, Mixture* data, Environment& envi
     check_metric(settings.valid_metric, *data);
     environment.workload = workload_of(*data, settings.train.batch_tokens);
     environment.vocabulary = data->vocabulary().size();
+    environment.eos = data->vocabulary().eos();
   }
   if (!settings.model.has_source()) environment.workload.source_ratio = 0;
-  resolve_model(settings, environment.vocabulary);
+  resolve_model(settings, environment);
   resolve_machine(settings, environment);
   resolve_steps(settings, environment.workload, data);
   resolve_learning_rate(settings);

@@ -11,6 +11,7 @@ namespace heddle {
 /// same ranks on the same hardware choose the same again.
 struct Environment {
   int64_t vocabulary = ModelConfig().vocabulary;
+  int64_t eos = 0;
   int ranks;
   int threads;  ///< this rank's share of the cores
   Hardware hardware;

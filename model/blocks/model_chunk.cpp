@@ -1,5 +1,7 @@
 #include "model/blocks/model_chunk.hpp"
 
+#include "model/layers/attention.hpp"
+
 namespace heddle {
 
 ParameterCounts::ParameterCounts(const ModelConfig& config) {
@@ -23,24 +25,23 @@ std::vector<TensorShard> weights_of(const ModelConfig& config) {
 }
 
 ModelChunk::ModelChunk(Parameters& parameters, const ModelConfig& config, Range blocks)
-    : blocks_(blocks), d_model_(config.d_model), has_source_(config.has_source()) {
-  const bool embeds = blocks.contains(0);
+    : blocks_(blocks),
+      d_model_(config.d_model),
+      has_source_(config.has_source()),
+      positions_(config, first()) {
   const bool has_head = blocks.contains(block_count(config) - 1);
-  if (embeds || has_head) {
-    parameters.begin_block(embeds ? 0 : blocks.end - 1);
-    const Parameter& matrix = declare_embedding_matrix(parameters, config);
-    if (embeds && has_source_) source_embedding_.emplace(parameters, config, matrix, Side::source);
-    if (embeds) target_embedding_.emplace(parameters, config, matrix, Side::target);
-    parameters.begin_block(blocks.end - 1);
-    if (has_head) head_ = make_head(parameters, config, matrix);
-  }
+  // Every stage holds the relative biases, whichever layers it has.
+  parameters.begin_block(blocks.begin);
+  for (const Side side : {Side::source, Side::target}) declare_relative_bias(parameters, config, side);
+  parameters.begin_block(first() ? 0 : blocks.end - 1);
+  const Parameter* matrix =
+      first() || (has_head && config.ties_output()) ? &declare_embedding_matrix(parameters, config) : nullptr;
+  if (first() && has_source_) source_embedding_.emplace(parameters, config, *matrix, Side::source);
+  if (first()) target_embedding_.emplace(parameters, config, *matrix, Side::target);
+  parameters.begin_block(blocks.end - 1);
+  if (has_head) head_ = make_head(parameters, config, matrix);
   source_stack_ = Stack(parameters, config, Side::source, blocks);
   target_stack_ = Stack(parameters, config, Side::target, blocks);
-}
-
-void ModelChunk::extend_positions(int64_t longest, Device& device) {
-  if (source_embedding_) source_embedding_->extend_positions(longest, device);
-  if (target_embedding_) target_embedding_->extend_positions(longest, device);
 }
 
 States ModelChunk::empty_states(const Batch& batch, const EngineShape& shape, Arena& arena) const {
@@ -49,6 +50,7 @@ States ModelChunk::empty_states(const Batch& batch, const EngineShape& shape, Ar
 }
 
 States ModelChunk::forward(States states, LayerContext& context) const {
+  context.positions = positions_.rows();
   if (first()) context.enter_block(0);
   if (source_embedding_) states.source = source_embedding_->forward(context);
   if (target_embedding_) states.target = target_embedding_->forward(context);

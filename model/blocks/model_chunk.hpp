@@ -5,6 +5,7 @@
 #include "model/blocks/stack.hpp"
 #include "model/heads/head.hpp"
 #include "model/layers/embedding.hpp"
+#include "model/layers/positions.hpp"
 
 namespace heddle {
 
@@ -43,7 +44,7 @@ class ModelChunk {
   const Head& head() const { return *head_; }
 
   /// Must be called before any sentence of `longest` tokens is run.
-  void extend_positions(int64_t longest, Device& device);
+  void extend_positions(int64_t longest, Device& device) { positions_.extend(longest, device); }
 
   /// Memory for the batch's states or their gradients.
   States empty_states(const Batch& batch, const EngineShape& shape, Arena& arena) const;
@@ -60,6 +61,7 @@ class ModelChunk {
   Range blocks_;
   int64_t d_model_;
   bool has_source_;
+  PositionTable positions_;
   std::optional<Embedding> source_embedding_;
   std::optional<Embedding> target_embedding_;
   Stack source_stack_;

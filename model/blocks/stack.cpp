@@ -34,15 +34,17 @@ void checkpointed_backward(const Block& block, Tensor d, LayerContext& context) 
 
 }  // namespace
 
-Stack::Stack(Parameters& parameters, const ModelConfig& config, Side side, Range blocks) {
+Stack::Stack(Parameters& parameters, const ModelConfig& config, Side side, Range blocks) : side_(side) {
   const Range layers = layers_in(blocks, config, side);
   first_ = first_block(config, side) + layers.begin;
   for (int64_t i = 0; i < layers.size(); ++i) {
     parameters.begin_block(first_ + i);
     blocks_.push_back(make_block(parameters, config, side, layers.begin + i));
   }
-  if (config.norm == NormPlace::pre && layers.contains(config.layers(side) - 1))
+  if (!layers.contains(config.layers(side) - 1)) return;
+  if (config.norm == NormPlace::pre)
     final_norm_ = std::make_unique<Norm>(parameters, config, config.stack(side));
+  final_dropout_ = {config.stack(side), config.final_dropout};
 }
 
 Tensor Stack::forward(Tensor x, LayerContext& context) const {
@@ -51,10 +53,13 @@ Tensor Stack::forward(Tensor x, LayerContext& context) const {
     context.enter_block(first_ + i);
     x = recomputes ? checkpointed_forward(*blocks_[i], x, context) : blocks_[i]->forward(x, context);
   }
-  return final_norm_ ? final_norm_->forward({x}, context) : x;
+  if (final_norm_) x = final_norm_->forward({x}, context);
+  context.drop(x, final_dropout_, context.own_tokens(side_));
+  return x;
 }
 
 void Stack::backward(Tensor d, LayerContext& context) const {
+  context.drop(d, final_dropout_, context.own_tokens(side_));
   if (final_norm_) final_norm_->backward({.d_out = d, .d_x = d}, context);
   const bool recomputes = context.mode().recompute != nullptr;
   for (int64_t i = std::ssize(blocks_) - 1; i >= 0; --i) {

@@ -22,6 +22,8 @@ class Stack {
   int64_t first_ = 0;  ///< its place in the model's list of blocks
   std::vector<std::unique_ptr<Block>> blocks_;
   std::unique_ptr<Norm> final_norm_;  ///< ends a pre-norm stack; its weights count as the last block's
+  Side side_ = Side::target;
+  DropoutSite final_dropout_{"", 0};
 };
 
 }  // namespace heddle

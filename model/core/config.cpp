@@ -14,6 +14,18 @@ OneOf<ModelKind> model_kinds() {
   return {{{"encoder-decoder", encoder_decoder}, {"decoder", decoder}, {"encoder", encoder}}};
 }
 
+OneOf<Activation> activations() {
+  using enum Activation;
+  return {{{"relu", relu}, {"gelu", gelu}, {"gelu-tanh", gelu_tanh}, {"swish", swish}}};
+}
+
+/// As a JSON array, since a label may hold any character.
+struct Labels {
+  static std::vector<std::string> parse(const std::string& text) { return nlohmann::json::parse(text); }
+  static std::string show(const std::vector<std::string>& labels) { return nlohmann::json(labels).dump(); }
+  static std::string placeholder() { return "JSON"; }
+};
+
 /// A field, and how model files hold it: model.d-model has the JSON key d_model.
 struct ModelField : Field<ModelConfig> {
   bool has_flag;
@@ -72,6 +84,8 @@ const std::vector<ModelField>& model_fields() {
                 {.automatic = true}),
     model_field("d-model", shape, &C::d_model, widths, "hidden size: the width of the embeddings and of every layer"),
     model_field("heads", shape, &C::heads, widths, "attention heads"),
+    model_field("kv-heads", shape, &C::kv_heads, NumberOr<int64_t>{{0, C::most_width}, {{{"heads", 0}}}},
+                "key and value heads; fewer than model.heads is grouped-query attention", {.absent = 0}),
     model_field("d-k", shape, &C::d_k, widths, "size of each head's queries and keys; auto: d-model / heads",
                 {.automatic = true}),
     model_field("d-v", shape, &C::d_v, widths, "size of each head's values; auto: d-model / heads", {.automatic = true}),
@@ -80,19 +94,67 @@ const std::vector<ModelField>& model_fields() {
                 {.stored_values = stored_dropouts}),
     model_field("attention-dropout", result, &C::attention_dropout, dropouts, "dropout on the attention probabilities",
                 {.stored_values = stored_dropouts}),
+    model_field("activation-dropout", result, &C::activation_dropout, dropouts,
+                "dropout on the hidden features of the feed-forward layers", {.absent = 0}),
+    model_field("final-dropout", result, &C::final_dropout, dropouts, "dropout on the output of each stack, as in T5",
+                {.absent = 0}),
     model_field("positions", shape, &C::positions,
-                OneOf<Positions>{{{"sinusoidal", Positions::sinusoidal}, {"learned", Positions::learned}}},
-                "the position embeddings"),
+                OneOf<Positions>{{{"sinusoidal", Positions::sinusoidal}, {"learned", Positions::learned},
+                                  {"rotary", Positions::rotary}, {"relative", Positions::relative},
+                                  {"fairseq", Positions::fairseq}}},
+                "how positions are encoded: sinusoidal or learned embeddings, RoPE, T5's relative bias, or fairseq's sinusoids"),
     model_field("max-positions", shape, &C::max_positions, widths,
                 "number of learned position embeddings, and so the longest sequence that they allow"),
+    model_field("position-offset", shape, &C::position_offset, Between<int64_t>{0, 1000},
+                "rows of the position embeddings that come before the first position's: 2 in BART and RoBERTa", {.absent = 0}),
+    model_field("rotary-base", result, &C::rotary_base, Between{1.0, 1e12}, "the base of RoPE's wavelengths, or theta",
+                {.absent = 10000}),
+    model_field("rotary-stretch", result, &C::rotary_stretch, Between{1.0, 1e4},
+                "Llama 3's RoPE scaling: the factor for wavelengths longer than model.rotary-context", {.absent = 1}),
+    model_field("rotary-context", result, &C::rotary_context, widths,
+                "the context before RoPE was stretched; wavelengths under a quarter of it stay as they are", {.absent = 8192}),
+    model_field("relative-buckets", shape, &C::relative_buckets, Between<int64_t>{4, 1024},
+                "buckets of distances that each have a relative bias", {.absent = 32}),
+    model_field("relative-distance", shape, &C::relative_distance, Between<int64_t>{2, 4096},
+                "the distance from which on all share the last bucket", {.absent = 128}),
+    model_field("token-types", shape, &C::token_types, Between<int64_t>{0, 1000},
+                "an encoder's token type embeddings, which tell the two texts of a pair apart", {.absent = 0}),
+    model_field("start-token", shape, &C::start_token,
+                NumberOr<int64_t>{{no_token, std::numeric_limits<int32_t>::max()}, {{{"none", no_token}, {"eos", C::eos_as_start}}}},
+                "the id that the decoder reads first; none is a zero vector", {.absent = no_token}),
+    model_field("embedding-scale", shape, &C::embedding_scale, NumberOr<double>{{0, 1e4}, {{{"sqrt", 0}}}},
+                "factor on the token embeddings; sqrt: the square root of d-model", {.absent = 0}),
+    model_field("attention-scale", shape, &C::attention_scale, NumberOr<double>{{0, 1e4}, {{{"rsqrt", 0}}}},
+                "factor on the attention scores; rsqrt: one over the square root of d-k", {.absent = 0}),
+    model_field("logit-scale", shape, &C::logit_scale, NumberOr<double>{{0, 1e4}, {{{"rsqrt", 0}}}},
+                "factor on the last hidden states before the logits; rsqrt: one over the square root of d-model", {.absent = 1}),
+    model_field("embedding-norm", shape, &C::embedding_norm, Switch{},
+                "a norm on the embeddings, before their dropout; without it, an encoder-only model has one after it",
+                {.absent = false}),
+    model_field("norm-type", shape, &C::norm_type, OneOf<NormType>{{{"layer", NormType::layer}, {"rms", NormType::rms}}},
+                "LayerNorm or RMSNorm", {.absent = NormType::layer}),
+    model_field("norm-epsilon", result, &C::norm_epsilon, Between{1e-20, 1.0}, "added to the variance in each norm",
+                {.absent = 1e-5}),
     model_field("norm", shape, &C::norm, OneOf<NormPlace>{{{"post", NormPlace::post}, {"pre", NormPlace::pre}}},
                 "layer norm after each sub-layer (post-LN) or before it (pre-LN)"),
-    model_field("activation", shape, &C::activation,
-                OneOf<Activation>{{{"relu", Activation::relu}, {"gelu", Activation::gelu}, {"swish", Activation::swish}}},
-                "activation function of the feed-forward layers"),
+    model_field("activation", shape, &C::activation, activations(),
+                "activation function of the feed-forward layers; gelu-tanh is GPT-2's approximation of GELU"),
     model_field("gated", shape, &C::gated, Switch{},
                 "gated feed-forward layers: SwiGLU with swish, GEGLU with gelu, ReGLU with relu", {.absent = false}),
     model_field("output-bias", shape, &C::output_bias, Switch{}, "add a bias to the logits", {.absent = false}),
+    model_field("linear-bias", shape, &C::linear_bias, Switch{}, "biases in the linear layers of attention and feed-forward",
+                {.absent = true}),
+    model_field("tied-output", shape, &C::tied_output, Switch{}, "take the logits with the embedding matrix",
+                {.absent = true}),
+    model_field("head", shape, &C::head,
+                OneOf<HeadKind>{{{"language-model", HeadKind::language_model}, {"classifier", HeadKind::classifier},
+                                 {"none", HeadKind::none}}},
+                "what follows the last layer, which the dataset decides", {.absent = HeadKind::language_model, .flag = false}),
+    model_field("labels", shape, &C::labels, Labels{}, "a classifier's labels, which the dataset decides",
+                {.absent = std::vector<std::string>(), .flag = false}),
+    model_field("pooler-activation", shape, &C::pooler_activation,
+                OneOf<Activation>{{{"tanh", Activation::tanh}, {"relu", Activation::relu}}},
+                "activation function of the dense layer before a classifier's logits", {.absent = Activation::tanh}),
     model_field("init", result, &C::initialization,
                 OneOf<Initialization>{{{"glorot", Initialization::glorot}, {"depth-scaled", Initialization::depth_scaled}}},
                 "weight initialisation; depth-scaled divides each sub-layer's output projection by the square root of "
@@ -139,7 +201,24 @@ double branch_gain(const ModelConfig& config, Side side) {
   return 1 / std::sqrt((side == Side::target && config.has_source() ? 3 : 2) * config.layers(side));
 }
 
-void check_depths(const ModelConfig& config) {
+void check_model(const ModelConfig& config) {
+  if (config.heads % config.key_heads() != 0) {
+    throw InputError("model.heads {} is no multiple of model.kv-heads {}; change one", config.heads,
+                     config.kv_heads);
+  }
+  if (config.positions == Positions::rotary && config.d_k % 2 != 0) {
+    throw InputError("rotary positions turn pairs of features, but model.d-k is {}; make it even",
+                     config.d_k);
+  }
+  if (config.positions == Positions::relative && 2 * config.relative_distance <= config.relative_buckets) {
+    throw InputError(
+        "model.relative-distance is {}, and must be more than half of model.relative-buckets, {}",
+        config.relative_distance, config.relative_buckets);
+  }
+  if (config.start_token >= config.vocabulary) {
+    throw InputError("model.start-token is {}, but the vocabulary's last id is {}", config.start_token,
+                     config.vocabulary - 1);
+  }
   for (const auto& [stack, depth, without] :
        {std::tuple("encoder", config.encoder_layers, ModelKind::decoder),
         {"decoder", config.decoder_layers, ModelKind::encoder}}) {
@@ -181,7 +260,7 @@ ModelConfig config_from_json_text(const std::string& text, const std::string& or
     }
     ModelConfig config;
     for (const auto& [key, value] : stored) read_stored(config, key, value);
-    check_depths(config);
+    check_model(config);
     return config;
   } catch (const InputError& error) {
     throw InputError("{}: {}", origin, error.what());

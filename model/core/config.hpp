@@ -12,7 +12,10 @@ namespace heddle {
 
 /// A model of one stack has no source: its stack runs on the target side, where the labels are.
 enum class ModelKind { encoder_decoder, decoder, encoder };
-enum class Positions { sinusoidal, learned };
+/// `fairseq` is that library's sinusoids: all the sines, and then all the cosines, down to exactly 1 / 10000.
+enum class Positions { sinusoidal, learned, rotary, relative, fairseq };
+enum class NormType { layer, rms };
+enum class HeadKind { language_model, classifier, none };
 enum class NormPlace { post, pre };
 enum class Initialization { glorot, depth_scaled };
 
@@ -23,6 +26,7 @@ constexpr double masked_fraction = 0.15;
 struct ModelConfig {
   static constexpr int64_t most_layers = 1000;    ///< in each stack
   static constexpr int64_t most_width = 1 << 20;  ///< of any other size but the vocabulary's
+  static constexpr int64_t eos_as_start = -2;     ///< a start token that `resolve` replaces by EOS's id
 
   int64_t vocabulary = 37000;
   int64_t encoder_layers = 6;
@@ -42,7 +46,34 @@ struct ModelConfig {
   bool output_bias = false;
   Initialization initialization = Initialization::glorot;  ///< no part of a stored model
   ModelKind kind = ModelKind::encoder_decoder;             ///< the stack that it lacks has 0 layers
+  int64_t kv_heads = 0;                                    ///< 0: as many as `heads`
+  NormType norm_type = NormType::layer;
+  double norm_epsilon = 1e-5;
+  bool linear_bias = true;
+  bool tied_output = true;
+  bool embedding_norm = false;
+  double embedding_scale = 0;  ///< 0: √d_model
+  double attention_scale = 0;  ///< 0: 1 / √d_k
+  double logit_scale = 1;      ///< 0: 1 / √d_model
+  double activation_dropout = 0;
+  double final_dropout = 0;
+  int64_t start_token = no_token;
+  int64_t token_types = 0;
+  int64_t position_offset = 0;
+  double rotary_base = 10000;
+  double rotary_stretch = 1;
+  int64_t rotary_context = 8192;
+  int64_t relative_buckets = 32;
+  int64_t relative_distance = 128;
+  HeadKind head = HeadKind::language_model;
+  Activation pooler_activation = Activation::tanh;
+  std::vector<std::string> labels = {};  ///< of a classifier's classes, as they were typed
 
+  int64_t key_heads() const { return kv_heads > 0 ? kv_heads : heads; }
+  double embedding_factor() const { return embedding_scale > 0 ? embedding_scale : std::sqrt(d_model); }
+  double logit_factor() const { return logit_scale > 0 ? logit_scale : 1 / std::sqrt(d_model); }
+  /// Whether the head reads the embedding matrix.
+  bool ties_output() const { return tied_output && head == HeadKind::language_model; }
   bool has_source() const { return kind == ModelKind::encoder_decoder; }
   /// Whether the stack on this side is the decoder, whose tokens see only the earlier ones.
   bool decodes(Side side) const { return side == Side::target && kind != ModelKind::encoder; }
@@ -53,9 +84,9 @@ struct ModelConfig {
     return decodes(side) ? decoder_layers : encoder_layers;
   }
 
-  /// An encoder-only model has an embedding norm and a masked-LM head, as BERT does.
-  bool has_embedding_norm() const { return kind == ModelKind::encoder; }
-  bool has_masked_lm_head() const { return kind == ModelKind::encoder; }
+  /// An encoder-only model has an embedding norm, and predicts tokens with a masked-LM head, as BERT does.
+  bool has_embedding_norm() const { return embedding_norm || kind == ModelKind::encoder; }
+  bool has_masked_lm_head() const { return kind == ModelKind::encoder && head == HeadKind::language_model; }
   /// The fraction of the target tokens that have a label.
   double label_fraction() const { return has_masked_lm_head() ? masked_fraction : 1; }
 };
@@ -73,8 +104,8 @@ std::string name_of(ModelKind kind);
 /// stack), their sum on the residual stream has the same variance at any depth.
 double branch_gain(const ModelConfig& config, Side side);
 
-/// Refuses a stack that has no layers although the kind has it, and the reverse.
-void check_depths(const ModelConfig& config);
+/// Refuses settings that contradict each other, such as a stack without layers in a kind that has it.
+void check_model(const ModelConfig& config);
 
 /// Why the model cannot be split over a tensor group of this size, if it cannot.
 std::optional<std::string> too_many_shards(const ModelConfig& config, int shards);

@@ -45,8 +45,10 @@ class DryRun::Counter final : public Device, public Kernels, public Group {
     run(op.forward);
     work.kernels -= 1;
   }
+  void run(const Rotate& op) override { count({op.x, op.x}); }
   void run(const Activate& op) override { count({op.x, op.out}); }
   void run(const Multiply& op) override { count({op.a, op.b, op.out}); }
+  void run(const ApplyDropout& op) override { count({op.x, op.out}); }
   void run(const ColumnSums& op) override { count({op.x, op.input, op.input}); }
   void run(const SummarizeLogits& op) override { count({op.logits, op.logits}); }
   void run(const CrossEntropy& op) override { count({op.local.logits, op.local.logits}); }

@@ -73,6 +73,11 @@ class LayerContext {
     kernels_.run(call);
   }
 
+  /// Dropout in place, for the forward and the backward alike. It costs nothing if there is none.
+  void drop(Tensor x, const DropoutSite& site, std::span<const Token> its_tokens, int64_t first_feature = 0) {
+    if (training() && site.rate > 0) run(ApplyDropout{x, its_tokens, dropout(site), x, first_feature});
+  }
+
   /// Copies into an fp32 tensor.
   void widen(Tensor from, Tensor to) {
     from.type == DType::fp32 ? memory.copy(from, to) : run(Convert{from, to});
@@ -96,6 +101,7 @@ class LayerContext {
   Tape tape;
   TensorParallel tensor_parallel;
 
+  Tensor positions;         ///< the PositionTable's rows
   Tensor encoder_output;    ///< for all source tokens, while the decoder's blocks run
   Tensor d_encoder_output;  ///< where they accumulate this rank's part of its gradient
 

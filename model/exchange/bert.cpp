@@ -18,7 +18,7 @@ nlohmann::json bert_config(const ModelConfig& model, int32_t /*eos*/) {
           {"max_position_embeddings", model.max_positions},
           {"type_vocab_size", token_types},
           {"hidden_act", activation_name(model)},
-          {"layer_norm_eps", norm_epsilon},
+          {"layer_norm_eps", model.norm_epsilon},
           {"hidden_dropout_prob", model.dropout},
           {"attention_probs_dropout_prob", model.attention_dropout},
           {"pad_token_id", nullptr}};

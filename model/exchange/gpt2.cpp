@@ -16,7 +16,7 @@ nlohmann::json gpt2_config(const ModelConfig& model, int32_t eos) {
           {"n_inner", model.d_ff},
           {"n_positions", model.max_positions},
           {"activation_function", activation_name(model)},
-          {"layer_norm_epsilon", norm_epsilon},
+          {"layer_norm_epsilon", model.norm_epsilon},
           {"embd_pdrop", model.dropout},
           {"resid_pdrop", model.dropout},
           {"attn_pdrop", model.attention_dropout},

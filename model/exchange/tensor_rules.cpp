@@ -2,7 +2,7 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "model/layers/embedding.hpp"
+#include "model/layers/positions.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {

@@ -38,8 +38,9 @@ class Head {
   virtual Tensor probabilities(Tensor states, LayerContext& context) const = 0;
 };
 
-/// The one place that chooses a model's head, which may tie its weights to the `embedding` matrix.
+/// The one place that chooses a model's head, which gets the `embedding` matrix if it ties its weights to
+/// that.
 std::unique_ptr<Head> make_head(Parameters& parameters, const ModelConfig& config,
-                                const Parameter& embedding);
+                                const Parameter* embedding);
 
 }  // namespace heddle

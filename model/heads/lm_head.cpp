@@ -14,9 +14,19 @@ constexpr int64_t row_multiple = 64;
 }  // namespace
 
 LmHead::LmHead(Parameters& parameters, const ModelConfig& config, const Parameter& matrix)
-    : vocabulary_(config.vocabulary), matrix_(matrix) {
-  if (config.output_bias)
-    bias_ = &parameters.declare({{{"output/bias", {vocabulary_}, matrix.shards.front().rows}}});
+    : vocabulary_(config.vocabulary),
+      matrix_(matrix),
+      bias_(config.output_bias
+                ? parameters.declare({{{"output/bias", {vocabulary_}, matrix.shards.front().rows}}})
+                : Parameters::absent()),
+      scale_(static_cast<float>(config.logit_factor())) {}
+
+LmHead::LogitInputs LmHead::inputs_for(Tensor states, LayerContext& context) const {
+  const auto [x, tokens] = transform(context.tensor_parallel.all_gather(states), context);
+  if (scale_ == 1) return {x, tokens};
+  const Tensor scaled = context.memory.keep(x.rows, x.cols);
+  context.run(ApplyDropout{.x = x, .out = scaled, .scale = scale_});
+  return {scaled, tokens};
 }
 
 void LmHead::for_logits(LogitInputs inputs, LayerContext& context,
@@ -33,7 +43,7 @@ void LmHead::for_logits(LogitInputs inputs, LayerContext& context,
                      .b = matrix_.value,
                      .out = logits,
                      .transpose_b = true,
-                     .bias = bias_ != nullptr ? bias_->value : Tensor()});
+                     .bias = bias_.value});
     use(rows, {logits, ids, tokens.subspan(rows.begin, rows.size())});
   }
 }
@@ -50,22 +60,23 @@ void LmHead::cross_entropy(SummarizeLogits local, LossOptions options, Tensor lo
 }
 
 Head::Loss LmHead::loss(Tensor states, LossOptions options, LayerContext& context) const {
-  const LogitInputs inputs = transform(context.tensor_parallel.all_gather(states), context);
+  const LogitInputs inputs = inputs_for(states, context);
   const Tensor& x = inputs.x;
   const Tensor losses = context.memory.keep(x.rows, 2, DType::fp32);
   const Tensor d_x = context.memory.keep(context.training() ? x.rows : 0, x.cols);
   for_logits(inputs, context, [&](Range rows, SummarizeLogits local) {
     cross_entropy(local, options, losses.slice_rows(rows), context);
     if (!context.training()) return;
-    if (bias_ != nullptr) context.run(ColumnSums{local.logits, bias_->gradient});
+    if (!bias_.frozen) context.run(ColumnSums{local.logits, bias_.gradient});
     linear_backward(matrix_, x.slice_rows(rows), local.logits, d_x.slice_rows(rows), false, context);
   });
+  if (scale_ != 1) context.run(ApplyDropout{.x = d_x, .out = d_x, .scale = scale_});
   return {losses, context.tensor_parallel.reduce_scatter(context.training() ? transform_backward(d_x, context)
                                                                             : d_x)};
 }
 
 Tensor LmHead::probabilities(Tensor states, LayerContext& context) const {
-  const LogitInputs inputs = transform(context.tensor_parallel.all_gather(states), context);
+  const LogitInputs inputs = inputs_for(states, context);
   const Tensor& x = inputs.x;
   const Tensor all = context.memory.keep(x.rows, matrix_.value.rows, DType::fp32);
   for_logits(inputs, context, [&](Range rows, SummarizeLogits local) {
@@ -76,7 +87,7 @@ Tensor LmHead::probabilities(Tensor states, LayerContext& context) const {
 }
 
 Head::Prediction LmHead::predict(Tensor states, int64_t count, LayerContext& context) const {
-  const LogitInputs inputs = transform(context.tensor_parallel.all_gather(states), context);
+  const LogitInputs inputs = inputs_for(states, context);
   const Tensor& x = inputs.x;
   const std::span<Candidate> best = context.memory.kept().array<Candidate>(x.rows * count);
   const Tensor summaries = context.memory.keep(x.rows, summary_floats, DType::fp32);

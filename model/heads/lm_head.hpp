@@ -1,5 +1,6 @@
-/// The language-model head: logits from the tied embedding matrix, and the label-smoothed cross-entropy loss.
-/// The vocabulary is split over the tensor group and the tokens go in chunks, so whole logits never exist.
+/// The language-model head: logits from the embedding matrix or one like it, and the label-smoothed
+/// cross-entropy loss. The vocabulary is split over the tensor group and the tokens go in chunks, so whole
+/// logits never exist.
 #pragma once
 
 #include "model/heads/head.hpp"
@@ -29,6 +30,8 @@ class LmHead : public Head {
   virtual Tensor transform_backward(Tensor d_x, LayerContext& /*context*/) const { return d_x; }
 
  private:
+  /// The inputs for this rank's `states`, with the logits' scale.
+  LogitInputs inputs_for(Tensor states, LayerContext& context) const;
   /// Calls `use` with each chunk's rows, and with the kernel call that would summarise its logits.
   void for_logits(LogitInputs inputs, LayerContext& context,
                   const std::function<void(Range, SummarizeLogits)>& use) const;
@@ -37,7 +40,8 @@ class LmHead : public Head {
 
   int64_t vocabulary_;
   const Parameter& matrix_;
-  const Parameter* bias_ = nullptr;
+  const Parameter& bias_;
+  float scale_;
 };
 
 }  // namespace heddle

@@ -9,12 +9,7 @@ constexpr const char* head_name = "output/transform";
 /// Gathers the rows that the tokens' ids name, with the embedding's kernel.
 Tensor gather_rows(std::span<const Token> tokens, Tensor rows, LayerContext& context) {
   const Tensor found = context.memory.keep(std::ssize(tokens), rows.cols);
-  context.run(Embed{.tokens = tokens,
-                    .ids = {0, rows.rows},
-                    .matrix = rows,
-                    .scale = 1,
-                    .positions = context.memory.zeroed(context.memory.keep(1, rows.cols, DType::fp32)),
-                    .out = found});
+  context.run(Embed{.tokens = tokens, .ids = {0, rows.rows}, .matrix = rows, .scale = 1, .out = found});
   return found;
 }
 
@@ -23,8 +18,8 @@ Tensor gather_rows(std::span<const Token> tokens, Tensor rows, LayerContext& con
 MaskedLmHead::MaskedLmHead(Parameters& parameters, const ModelConfig& config, const Parameter& matrix)
     : LmHead(parameters, config, matrix),
       activation_(config.activation),
-      dense_(parameters, {{head_name, {config.d_model, {0, config.d_model}}}}, config.d_model, 1,
-             Replication::tensor_parallel),
+      dense_(parameters, {{head_name, {config.d_model, {0, config.d_model}, /*overlaps=*/true}}},
+             config.d_model),
       norm_(parameters, config, head_name) {}
 
 LmHead::LogitInputs MaskedLmHead::transform(Tensor all, LayerContext& context) const {

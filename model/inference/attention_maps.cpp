@@ -12,20 +12,25 @@ std::vector<float> read_rows(Device& device, Tensor view, int64_t rows) {
   return read(device, Tensor{view.data, view.type, (rows - 1) * view.stride + view.cols, 1});
 }
 
-/// softmax(q kᵀ / √d_k) for each of the call's heads. No kernel keeps it.
+/// softmax(scale · q kᵀ + bias) for each of the call's heads. No kernel keeps it.
 std::vector<AttentionMaps::Weights> softmax_of(const Attention& call, Device& device) {
   const Span sentence = read(device, call.mask.spans).front();
   const std::vector<float> queries = read_rows(device, call.queries, sentence.queries);
   const std::vector<float> keys = read_rows(device, call.keys, sentence.keys);
+  const std::vector<float> biases = call.bias.table ? read(device, call.bias.table) : std::vector<float>();
+  const std::vector<int32_t> buckets = read(device, call.bias.buckets);
+  const RelativeBias on_host{.buckets = buckets};
   const int64_t d_k = call.d_k();
   std::vector<AttentionMaps::Weights> heads(call.heads.size());
-  for (int64_t head = 0; head < call.heads.size(); ++head) {
-    for (int64_t i = 0; i < sentence.queries; ++i) {
+  for (int head = 0; head < call.heads.size(); ++head) {
+    for (int i = 0; i < sentence.queries; ++i) {
       const float* query = &queries[i * call.queries.stride + head * d_k];
       std::vector<float>& row = heads[head].emplace_back(call.mask.causal ? i + 1 : sentence.keys);
-      for (int64_t j = 0; j < std::ssize(row); ++j) {
-        row[j] = std::inner_product(query, query + d_k, &keys[j * call.keys.stride + head * d_k], 0.0F) /
-                 std::sqrt(static_cast<float>(d_k));
+      for (int j = 0; j < std::ssize(row); ++j) {
+        const float* key = &keys[j * call.keys.stride + call.key_head_of(head) * d_k];
+        row[j] = std::inner_product(query, query + d_k, key, 0.0F) * call.scale();
+        if (call.bias.table)
+          row[j] += biases[on_host.bucket_of(j - i) * call.all_heads + call.heads.begin + head];
       }
       const float most = std::ranges::max(row);
       for (float& weight : row) weight = std::exp(weight - most);

@@ -4,7 +4,7 @@
 /// Every tensor and span is in the device's memory. Activations and their gradients share one type, fp32 or
 /// bf16, with the weight matrices. Vectors, and the gradients of all parameters, are fp32, as is every sum.
 /// Any tensor may be a strided view and may have no rows. A `d_` parameter gradient is added to, not
-/// replaced. The same call on the same hardware and threads gives the same bits.
+/// replaced, and may be left out. The same call on the same hardware and threads gives the same bits.
 #pragma once
 
 #include <array>
@@ -17,9 +17,11 @@
 
 namespace heddle {
 
-enum class Activation { none, relu, gelu, swish };
+enum class Activation { none, relu, gelu, swish, gelu_tanh, tanh };
 
-constexpr float norm_epsilon = 1e-5F;
+/// GELU by tanh is x σ(gelu_linear · x + gelu_cubic · x³).
+constexpr float gelu_linear = 1.5957691216F;
+constexpr float gelu_cubic = 0.044715F * gelu_linear;
 
 /// out = relu(a b + bias) or, with `accumulate`, out += a b. At most one side is transposed.
 struct Gemm {
@@ -36,26 +38,28 @@ struct Gemm {
 /// Whether the rank that holds these rows of the embedding matrix embeds the token.
 constexpr bool owns(Range ids, const Token& token) { return ids.contains(std::max(token.id, 0)); }
 
-constexpr int64_t position_row(const Token& token, const Tensor& positions) {
-  return token.position < positions.rows ? token.position : positions.rows - 1;
+constexpr int64_t row_or_last(int64_t row, const Tensor& matrix) {
+  return row < matrix.rows ? row : matrix.rows - 1;
 }
 
-/// out = dropout(scale · matrix[id] + positions[position]) for the tokens whose id is in `ids`, and 0 for the
-/// rest. `no_token` has a zero vector and goes with id 0. A position past the last row takes that row.
+/// out = dropout(scale · matrix[id] + positions[position] + types[type]) for the tokens whose id is in `ids`,
+/// and 0 for the rest. `no_token` has a zero vector and goes with id 0. A position or a type past the last
+/// row takes that row.
 struct Embed {
   std::span<const Token> tokens;
   Range ids;  ///< of the matrix's rows
   Tensor matrix;
   float scale;
-  Tensor positions;  ///< fp32
+  Tensor positions;  ///< fp32, optional
   Dropout dropout;
   Tensor out;
+  Tensor types;  ///< fp32, optional
 };
 
-/// Embed's backward for its matrix or its positions: d_matrix[row] += scale · dropout(d_out), for the same
-/// tokens.
+/// Embed's backward for its matrix, its positions or its types: d_matrix[row] += scale · dropout(d_out), for
+/// the same tokens.
 struct EmbedGradient {
-  enum class Key { id, position };
+  enum class Key { id, position, type };
 
   std::span<const Token> tokens;
   Key key;                         ///< which field of a token picks the row
@@ -65,21 +69,29 @@ struct EmbedGradient {
   Dropout dropout;
   Tensor d_out;
   Tensor d_matrix;
+
+  /// Negative if the token's id is not in the matrix.
+  constexpr int64_t row_of(const Token& token) const {
+    if (key == Key::id) return ids.contains(token.id) ? token.id - ids.begin : -1;
+    return row_or_last(key == Key::position ? token.position : token.type, d_matrix);
+  }
 };
 
-/// A layer norm's parameters, and what its forward leaves for its backward.
+/// A layer norm's parameters, and what its forward leaves for its backward. Without a `shift` it is RMSNorm,
+/// which takes the mean to be 0.
 struct Normalization {
   Tensor gain;
   Tensor shift;
   Tensor normalized;   ///< (x - mean) · inverse_std
   Tensor inverse_std;  ///< fp32, [rows, 1]
+  float epsilon = 1e-5F;
 };
 
 /// out = norm(x + dropout(branch + bias)). Without a `branch` there is no sum, and without a gain no norm.
 struct AddNorm {
   Tensor x;
   Tensor branch;
-  Tensor bias;
+  Tensor bias;  ///< optional
   std::span<const Token> tokens;
   Dropout dropout;
   Normalization norm;
@@ -110,23 +122,47 @@ struct AttentionMask {
   bool causal = false;  ///< query i of a span sees its keys up to i + (keys - queries)
 };
 
-/// out = dropout(softmax(q kᵀ / √d_k)) v, for each span and head. A query with no keys gives zeros.
+/// T5's bias on the scores, which depends on the head and on how far the key lies after the query. The last
+/// query of a span lies at its last key.
+struct RelativeBias {
+  Tensor table;                      ///< fp32, dense, [buckets, all the model's heads]
+  std::span<const int32_t> buckets;  ///< of the distances from -n to n; those beyond go with the ends
+
+  constexpr int32_t bucket_of(int distance) const {
+    const auto n = static_cast<int>(buckets.size() / 2);
+    return buckets[n + (distance < -n ? -n : distance > n ? n : distance)];
+  }
+};
+
+/// out = dropout(softmax(scale · q kᵀ + bias)) v, for each span and head. A query with no keys gives zeros.
 /// Dropout on a probability uses random number `key · all_heads + head` of the query token's stream, where
 /// `key` counts from the start of the span.
 struct Attention {
   Tensor queries;  ///< [rows, heads · d_k]
-  Tensor keys;     ///< [key rows, heads · d_k]
-  Tensor values;   ///< [key rows, heads · d_v]
+  Tensor keys;     ///< [key rows, key heads · d_k]
+  Tensor values;   ///< [key rows, key heads · d_v]
   Range heads;     ///< among all the model's
   int64_t all_heads;
   AttentionMask mask;
   std::span<const Token> tokens;  ///< of the queries
   Dropout dropout;
-  Tensor out;            ///< [rows, heads · d_v]
-  Tensor softmax_stats;  ///< fp32, [rows, 2 · heads]: such as the log-sum-exp, kept for the backward
+  Tensor out;             ///< [rows, heads · d_v]
+  Tensor softmax_stats;   ///< fp32, [rows, 2 · heads]: such as the log-sum-exp, kept for the backward
+  int32_t group = 1;      ///< so many of the model's heads in a row share a key head
+  float given_scale = 0;  ///< 0: 1 / √d_k
+  RelativeBias bias;      ///< optional
 
   int64_t d_k() const { return queries.cols / heads.size(); }
-  int64_t d_v() const { return values.cols / heads.size(); }
+  int64_t d_v() const { return out.cols / heads.size(); }
+  float scale() const { return given_scale > 0 ? given_scale : 1 / std::sqrt(static_cast<float>(d_k())); }
+
+  /// These two count from the call's first head and its first key head.
+  constexpr int key_head_of(int head) const { return (head + static_cast<int>(heads.begin) % group) / group; }
+  constexpr Range heads_sharing(int key_head) const {
+    return intersect(
+        Range{key_head, key_head + 1}.scaled(group).shifted(-(static_cast<int>(heads.begin) % group)),
+        {0, heads.size()});
+  }
 };
 
 /// Writes all of the three gradients. Keys that no query sees get zeros.
@@ -136,10 +172,20 @@ struct AttentionGradient {
   Tensor d_queries;
   Tensor d_keys;
   Tensor d_values;
+  Tensor d_bias;  ///< like the bias's table
 };
 
-/// out = x Φ(x) for GELU, and x / (1 + exp(-x)) for swish. A ReLU is part of its Gemm.
-/// The backward of all three is fused into ColumnSums.
+/// RoPE, in place. In each head, features i and i + d_k / 2 are a point that turns by the angle of the
+/// token's position. Turning back is its backward.
+struct Rotate {
+  Tensor x;  ///< [rows, any heads · d_k]
+  std::span<const Token> tokens;
+  Tensor angles;  ///< fp32, [positions, d_k]: the sines, and then the cosines
+  bool back = false;
+};
+
+/// out = x Φ(x) for GELU, x σ(√(8 / π) (x + 0.044715 x³)) for GELU by tanh, x σ(x) for swish, or tanh(x). A
+/// ReLU is part of its Gemm. The backward of them all is fused into ColumnSums.
 struct Activate {
   Activation activation;
   Tensor x;
@@ -153,10 +199,20 @@ struct Multiply {
   Tensor out;
 };
 
+/// out = scale · dropout(x), which is also its own backward. `out` may be `x` itself.
+struct ApplyDropout {
+  Tensor x;
+  std::span<const Token> tokens;
+  Dropout dropout;
+  Tensor out;
+  int64_t first_feature = 0;  ///< of x's columns, among the whole layer's
+  float scale = 1;
+};
+
 /// First x *= activation′(input), in place, unless there is no activation. Then sums[j] += Σᵢ x[i, j].
 struct ColumnSums {
   Tensor x;
-  Tensor sums;
+  Tensor sums;  ///< optional
   Activation activation = Activation::none;
   Tensor input;  ///< of the activation; for ReLU its output does as well
 };
@@ -292,8 +348,10 @@ class Kernels {
   virtual void run(const AddNormGradient&) = 0;
   virtual void run(const Attention&) = 0;
   virtual void run(const AttentionGradient&) = 0;
+  virtual void run(const Rotate&) = 0;
   virtual void run(const Activate&) = 0;
   virtual void run(const Multiply&) = 0;
+  virtual void run(const ApplyDropout&) = 0;
   virtual void run(const ColumnSums&) = 0;
   virtual void run(const SummarizeLogits&) = 0;
   virtual void run(const CrossEntropy&) = 0;

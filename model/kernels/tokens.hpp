@@ -15,6 +15,7 @@ struct Token {
   int32_t label = no_token;
   int32_t sentence = 0;  ///< within the step's whole batch, over all ranks and micro-batches
   int32_t position = 0;
+  int32_t type = 0;  ///< 1 in the second text of a pair
 };
 
 /// Rows of queries, and the rows of keys that they attend to. Either count may be zero.

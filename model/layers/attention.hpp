@@ -7,6 +7,9 @@
 
 namespace heddle {
 
+/// T5's table of biases, which all the self-attention of a stack shares. It is absent with other positions.
+const Parameter& declare_relative_bias(Parameters& parameters, const ModelConfig& config, Side side);
+
 /// What self- and cross-attention share: everything that follows the projections to queries, keys and values.
 class MultiHeadAttention : public Sublayer {
  public:
@@ -16,18 +19,22 @@ class MultiHeadAttention : public Sublayer {
   MultiHeadAttention(Parameters& parameters, const ModelConfig& config, const std::string& name, Side side);
 
   /// `keys_values` has this rank's keys, and then its values, side by side.
-  Tensor attend(Tensor queries, Tensor keys_values, const AttentionMask& mask, LayerContext& context) const;
-  void attend_backward(Tensor d_y, Tensor d_queries, Tensor d_keys_values, LayerContext& context) const;
+  Tensor attend(Tensor queries, Tensor keys_values, const AttentionMask& mask, LayerContext& context,
+                const RelativeBias& bias = {}) const;
+  void attend_backward(Tensor d_y, Tensor d_queries, Tensor d_keys_values, LayerContext& context,
+                       Tensor d_bias = {}) const;
+  int64_t key_value_width() const { return key_.outputs.own.size() + value_.outputs.own.size(); }
 
   int64_t block_;  ///< its index in the list of blocks, which is its key in the KV cache
   Side side_;      ///< of the queries
   int64_t all_heads_;
   Range heads_;
-  Features qk_features_;
-  Features v_features_;
+  ColumnParallelLinear::Part query_, key_, value_;
 
  private:
   std::string name_;
+  int32_t group_;  ///< heads for each key head
+  float scale_;
   DropoutSite dropout_;
   RowParallelLinear output_;
 };
@@ -41,7 +48,13 @@ class SelfAttention final : public MultiHeadAttention {
   void backward(Tensor d_y, Tensor d_x, LayerContext& context) const override;
 
  private:
+  /// RoPE on the queries and keys, which come first in `projected`.
+  void rotate(Tensor projected, bool back, LayerContext& context) const;
+
   bool causal_;
+  bool rotary_;
+  const Parameter& relative_bias_;
+  std::vector<int32_t> buckets_;
   ColumnParallelLinear query_key_value_;
 };
 
@@ -54,8 +67,8 @@ class CrossAttention final : public MultiHeadAttention {
   void backward(Tensor d_y, Tensor d_x, LayerContext& context) const override;
 
  private:
-  ColumnParallelLinear query_;
-  ColumnParallelLinear key_value_;
+  ColumnParallelLinear to_queries_;
+  ColumnParallelLinear to_keys_values_;
 };
 
 }  // namespace heddle

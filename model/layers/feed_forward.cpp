@@ -17,11 +17,15 @@ struct Saved {
 FeedForward::FeedForward(Parameters& parameters, const ModelConfig& config, const std::string& name,
                          Side side)
     : activation_(config.activation),
+      side_(side),
       hidden_{config.d_ff, parameters.share(config.d_ff)},
-      up_(parameters, {{name + "/up", hidden_}}, config.d_model),
-      down_(parameters, name + "/down", config.d_model, hidden_, branch_gain(config, side)) {
+      dropout_(name + "/hidden", config.activation_dropout),
+      up_(parameters, {{name + "/up", hidden_}}, config.d_model, config.linear_bias),
+      down_(parameters, name + "/down", config.d_model, hidden_, branch_gain(config, side),
+            config.linear_bias) {
   if (config.gated)
-    gate_.emplace(ColumnParallelLinear(parameters, {{name + "/gate", hidden_}}, config.d_model));
+    gate_.emplace(
+        ColumnParallelLinear(parameters, {{name + "/gate", hidden_}}, config.d_model, config.linear_bias));
 }
 
 /// max(0, x W1 + b1) W2 or, gated, (max(0, x W1 + b1) ⊙ (x V + c)) W2. Add & Norm adds b2.
@@ -37,12 +41,14 @@ Tensor FeedForward::forward(Tensor x, LayerContext& context) const {
     context.run(Multiply{activated, gate, hidden});
   }
   context.tape.save(Saved{input, pre_activation, activated, gate, hidden});
+  context.drop(hidden, dropout_, context.tokens(side_), hidden_.own.begin);
   return context.tensor_parallel.reduce_scatter(down_.forward(hidden, context));
 }
 
 void FeedForward::backward(Tensor d_y, Tensor d_x, LayerContext& context) const {
   const auto [input, pre_activation, activated, gate, hidden] = context.tape.restore<Saved>();
   const Tensor d_hidden = down_.backward(hidden, context.tensor_parallel.all_gather_gradient(d_y), context);
+  context.drop(d_hidden, dropout_, context.tokens(side_), hidden_.own.begin);
   const Tensor d_input = context.tensor_parallel.accumulator(d_x);
   if (gate_) {
     const Tensor d_gate = context.memory.gradient(gate.rows, gate.cols);

@@ -17,7 +17,9 @@ class FeedForward final : public Sublayer {
 
  private:
   Activation activation_;
+  Side side_;
   Features hidden_;
+  DropoutSite dropout_;
   ColumnParallelLinear up_;
   std::optional<ColumnParallelLinear> gate_;
   RowParallelLinear down_;

@@ -10,6 +10,7 @@ namespace heddle {
 struct Features {
   int64_t all;
   Range own;
+  bool overlaps = false;  ///< whether any two ranks' parts do
 };
 
 /// Each rank computes some of the output features, from all of the input ones.
@@ -18,12 +19,12 @@ class ColumnParallelLinear {
   struct Part {
     std::string name;
     Features outputs;
+    double gain = 1;  ///< on Glorot's initial weights
   };
 
   /// Several layers with the same input are computed as one, their outputs side by side.
-  /// `gain` scales Glorot's initial weights.
   ColumnParallelLinear(Parameters& parameters, const std::vector<Part>& parts, int64_t inputs,
-                       double gain = 1, Replication replication = Replication::none);
+                       bool biased = true);
 
   /// The result is kept.
   Tensor forward(Tensor x, LayerContext& context, bool relu = false) const;
@@ -34,8 +35,16 @@ class ColumnParallelLinear {
                 Activation activation = Activation::none, Tensor y = {}) const;
 
  private:
-  const Parameter& weight_;
-  const Parameter& bias_;
+  /// The parts that one GEMM computes: all of them, unless some are frozen or overlap. Every rank holds the
+  /// whole of a part that overlaps, and computes its own rows.
+  struct Stacked {
+    const Parameter* weight;
+    const Parameter* bias;
+    Range rows;     ///< of the two parameters
+    Range columns;  ///< of y
+  };
+
+  std::vector<Stacked> stacks_;
 };
 
 /// Each rank computes a partial sum of all the output features, from some of the input ones. The bias is left
@@ -43,13 +52,15 @@ class ColumnParallelLinear {
 class RowParallelLinear {
  public:
   RowParallelLinear(Parameters& parameters, const std::string& name, int64_t outputs, Features inputs,
-                    double gain);
+                    double gain, bool biased);
 
   /// Without the bias. The result is in scratch memory.
   Tensor forward(Tensor x, LayerContext& context) const;
   /// Returns d_x, allocated with `memory.gradient`.
   Tensor backward(Tensor x, Tensor d_y, LayerContext& context) const;
 
+  /// This rank's.
+  int64_t inputs() const { return weight_.value.cols; }
   const Parameter& bias() const { return bias_; }
 
  private:
@@ -61,8 +72,9 @@ class RowParallelLinear {
 /// has applied. The result is kept.
 Tensor activate(Activation activation, Tensor pre_activation, LayerContext& context);
 
-/// The backward of y = x Wᵀ: d_x = d_y W (+= with `accumulate`), and d_W += d_yᵀ x.
+/// The backward of y = x Wᵀ: d_x = d_y W (+= with `accumulate`), and d_W += d_yᵀ x unless W is frozen.
+/// W is as many rows of the `weight` as y has columns, from `first_row` on.
 void linear_backward(const Parameter& weight, Tensor x, Tensor d_y, Tensor d_x, bool accumulate,
-                     LayerContext& context);
+                     LayerContext& context, int64_t first_row = 0);
 
 }  // namespace heddle

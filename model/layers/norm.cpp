@@ -4,12 +4,15 @@ namespace heddle {
 
 Norm::Norm(Parameters& parameters, const ModelConfig& config, const std::string& name)
     : gain_(parameters.declare_replicated(name + "/norm/weight", {config.d_model}, {.mean = 1})),
-      shift_(parameters.declare_replicated(name + "/norm/bias", {config.d_model}, {})) {}
+      shift_(config.norm_type == NormType::rms
+                 ? Parameters::absent()
+                 : parameters.declare_replicated(name + "/norm/bias", {config.d_model}, {})),
+      epsilon_(static_cast<float>(config.norm_epsilon)) {}
 
 Tensor Norm::forward(AddNorm call, LayerContext& context) const {
   const Tensor& x = call.x;
   call.norm = {gain_.value, shift_.value, context.memory.keep(x.rows, x.cols),
-               context.memory.keep(x.rows, 1, DType::fp32)};
+               context.memory.keep(x.rows, 1, DType::fp32), epsilon_};
   call.out = context.memory.keep(x.rows, x.cols);
   context.run(call);
   context.tape.save(call.norm);

@@ -1,4 +1,4 @@
-/// A layer norm over each token's features.
+/// LayerNorm or RMSNorm, over each token's features.
 #pragma once
 
 #include "model/core/config.hpp"
@@ -19,6 +19,7 @@ class Norm {
  private:
   const Parameter& gain_;
   const Parameter& shift_;
+  float epsilon_;
 };
 
 }  // namespace heddle

@@ -72,6 +72,27 @@ struct OneOf {
   }
 };
 
+/// A number, or a name that stands for one of the numbers.
+template <class T>
+struct NumberOr {
+  Between<T> numbers;
+  OneOf<T> names;
+
+  T parse(const std::string& text) const {
+    for (const auto& [name, value] : names.choices) {
+      if (same_name(name, text)) return value;
+    }
+    return numbers.parse(text);
+  }
+
+  std::string show(T value) const {
+    const bool named = std::ranges::count(names.choices, value, &std::pair<std::string, T>::second) > 0;
+    return named ? names.show(value) : numbers.show(value);
+  }
+
+  std::string placeholder() const { return numbers.placeholder() + '|' + names.placeholder(); }
+};
+
 /// True or false, under any of their usual names.
 struct Switch {
   static bool parse(const std::string& text);

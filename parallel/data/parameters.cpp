@@ -53,7 +53,8 @@ const Parameter& Parameters::declare(Parameter parameter) {
   int64_t rows = 0;
   for (const TensorShard& shard : parameter.shards) rows += shard.rows.size();
   parameter.value = {nullptr, parameter.type, rows, parameter.shards.front().cols.size()};
-  parameter.gradient = {nullptr, DType::fp32, rows, parameter.value.cols};
+  parameter.frozen = is_frozen(parameter.shards.front().name);
+  if (!parameter.frozen) parameter.gradient = {nullptr, DType::fp32, rows, parameter.value.cols};
   parameter.block = block_;
   return all_.emplace_back(std::move(parameter));
 }
@@ -61,6 +62,20 @@ const Parameter& Parameters::declare(Parameter parameter) {
 const Parameter& Parameters::declare_replicated(std::string name, std::vector<int64_t> shape,
                                                 Initializer initial) {
   return declare({{whole(std::move(name), std::move(shape))}, initial, Replication::tensor_parallel});
+}
+
+const Parameter& Parameters::declare_shared(const std::string& name, std::vector<int64_t> shape,
+                                            Initializer initial) {
+  const auto found =
+      std::ranges::find(all_, name, [](const Parameter& one) { return one.shards.front().name; });
+  return found != all_.end()
+             ? *found
+             : declare({{whole(name, std::move(shape))}, initial, Replication::model_parallel});
+}
+
+const Parameter& Parameters::absent() {
+  static const Parameter none{.frozen = true};
+  return none;
 }
 
 void Parameters::allocate_values(Device& device, int replicas) {
@@ -74,7 +89,7 @@ void Parameters::allocate_gradients(Device& device, int replicas) {
     std::byte* const start = arena.tensor(0, 1, DType::fp32).data;
     const auto allocate_all = [&](bool replicated) {
       for (Parameter& parameter : all_) {
-        if ((parameter.replication == Replication::tensor_parallel) == replicated)
+        if (!parameter.frozen && parameter.on_all_tensor_ranks() == replicated)
           allocate_padded(parameter.gradient, arena, replicas);
       }
       return Tensor{start, DType::fp32, arena.peak() / size_of(DType::fp32), 1};
@@ -87,7 +102,10 @@ void Parameters::allocate_gradients(Device& device, int replicas) {
 ShardSource Parameters::initial_values(uint64_t seed) const {
   std::map<std::string, Initializer> initials;
   for (const Parameter& parameter : all_) {
-    for (const TensorShard& shard : parameter.shards) initials[shard.name] = parameter.initial;
+    for (size_t i = 0; i < parameter.shards.size(); ++i) {
+      Initializer& initial = initials[parameter.shards[i].name] = parameter.initial;
+      if (!parameter.gains.empty()) initial.deviation *= parameter.gains[i];
+    }
   }
   return [initials, weights = Random(seed).at("weights")](const TensorShard& shard, std::span<float> values) {
     fill_uniform(shard, initials.at(shard.name), weights.at(shard.name), values);

@@ -9,7 +9,9 @@
 namespace heddle {
 
 /// The group of the DeviceMesh, replicas aside, whose ranks hold the same weights and sum their gradients.
-enum class Replication { none, tensor_parallel, tied_embeddings };
+/// `model_parallel` is the tensor group and the pipeline together, so every stage must declare such a
+/// parameter.
+enum class Replication { none, tensor_parallel, tied_embeddings, model_parallel };
 
 /// Initial values are uniform, with this mean and standard deviation.
 struct Initializer {
@@ -29,8 +31,14 @@ struct Parameter {
   Replication replication = Replication::none;
   DType type = DType::fp32;
   Tensor value;
-  Tensor gradient;    ///< fp32
+  Tensor gradient;    ///< fp32; left out if it is frozen
   int64_t block = 0;  ///< the first of this rank's blocks that uses it
+  bool frozen = false;
+  std::vector<double> gains;  ///< on each shard's initial values, unless they are all 1
+
+  bool on_all_tensor_ranks() const {
+    return replication == Replication::tensor_parallel || replication == Replication::model_parallel;
+  }
 
   /// Describes a tensor with a value for each weight in these `rows` of the parameter, with `prefix` before
   /// the names. A view has a few megabytes at most, so the host never needs a copy of a whole tensor.
@@ -39,12 +47,20 @@ struct Parameter {
 
 class Parameters {
  public:
-  Parameters(int tensor_size, int tensor_rank, DType matrix_type)
-      : tensor_size_(tensor_size), tensor_rank_(tensor_rank), matrix_type_(matrix_type) {}
+  /// Whether training leaves the tensor of this name as it is.
+  using Frozen = std::function<bool(const std::string&)>;
+
+  Parameters(int tensor_size, int tensor_rank, DType matrix_type, Frozen frozen = {})
+      : tensor_size_(tensor_size),
+        tensor_rank_(tensor_rank),
+        matrix_type_(matrix_type),
+        frozen_(std::move(frozen)) {}
 
   /// This rank's range of `count` heads, features or tokens of the vocabulary.
   Range share(int64_t count) const { return split(count, tensor_size_, tensor_rank_); }
+  int tensor_size() const { return tensor_size_; }
   DType matrix_type() const { return matrix_type_; }
+  bool is_frozen(const std::string& name) const { return frozen_ && frozen_(name); }
 
   /// What is declared next belongs to this block.
   void begin_block(int64_t block) { block_ = block; }
@@ -56,13 +72,19 @@ class Parameters {
   /// An fp32 tensor that every member of the tensor group holds whole.
   const Parameter& declare_replicated(std::string name, std::vector<int64_t> shape, Initializer initial);
 
+  /// An fp32 tensor for all layers, with Replication::model_parallel. Only the first call declares it.
+  const Parameter& declare_shared(const std::string& name, std::vector<int64_t> shape, Initializer initial);
+
+  /// Stands for one that the model lacks, such as a bias: its tensors are left out, and it is frozen.
+  static const Parameter& absent();
+
   /// Each tensor is padded with rows of zeros, so that it splits evenly among the `replicas`.
   void allocate_values(Device& device, int replicas = 1);
   void allocate_gradients(Device& device, int replicas = 1);
 
   const std::deque<Parameter>& all() const { return all_; }
 
-  /// All gradients as one vector, and the start of it that has Replication::tensor_parallel.
+  /// All gradients as one vector, and the start of it that is on all tensor ranks.
   Tensor gradients() const { return gradients_; }
   Tensor replicated_gradients() const { return replicated_gradients_; }
 
@@ -76,6 +98,7 @@ class Parameters {
   int tensor_size_;
   int tensor_rank_;
   DType matrix_type_;
+  Frozen frozen_;
   int64_t block_ = 0;
   std::deque<Parameter> all_;
   Arena value_memory_;

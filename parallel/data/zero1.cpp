@@ -15,6 +15,15 @@ bool on_two_stages(const Parameter& parameter, Layout layout) {
   return parameter.replication == Replication::tied_embeddings && layout.pipeline > 1;
 }
 
+bool holds_first_copy(const Parameter& parameter, const DeviceMesh& mesh) {
+  switch (parameter.replication) {
+    case Replication::tensor_parallel: return mesh.tensor->rank() == 0;
+    case Replication::tied_embeddings: return mesh.tied_embeddings->rank() == 0;
+    case Replication::model_parallel: return mesh.tensor->rank() == 0 && mesh.pipeline->rank() == 0;
+    default: return true;
+  }
+}
+
 }  // namespace
 
 Range own_rows(const Parameter& parameter, int replicas, int replica) {
@@ -24,8 +33,7 @@ Range own_rows(const Parameter& parameter, int replicas, int replica) {
 
 /// Vectors, and what a tensor group sums, are too small to matter.
 bool reduces_in_bf16(const Parameter& parameter, Layout layout, CommunicationSettings settings) {
-  return settings.gradients == DType::bf16 && parameter.value.cols > 1 &&
-         parameter.replication != Replication::tensor_parallel &&
+  return settings.gradients == DType::bf16 && parameter.value.cols > 1 && !parameter.on_all_tensor_ranks() &&
          (layout.data > 1 || on_two_stages(parameter, layout));
 }
 
@@ -41,10 +49,8 @@ Zero1::Zero1(Parameters& parameters, const DeviceMesh& mesh, CommunicationSettin
   parameters.allocate_gradients(device, mesh.data->size());
   for (const Parameter& parameter : parameters.all()) {
     const Range rows = own_rows(parameter, mesh.data->size(), mesh.data->rank());
-    const Group& holders =
-        parameter.replication == Replication::tensor_parallel ? *mesh.tensor : *mesh.tied_embeddings;
     owned_.push_back({&parameter, rows, parameter.value.slice_rows(rows), parameter.gradient.slice_rows(rows),
-                      parameter.replication == Replication::none || holders.rank() == 0});
+                      holds_first_copy(parameter, mesh)});
   }
   const Purpose purpose{"the gradients in bf16", "set --parallel.gradients fp32"};
   bf16_memory_ = fitted_arena(device, purpose, [&](Arena& arena) {
@@ -62,6 +68,8 @@ void Zero1::add_to_block(const Parameter& parameter, Arena& arena) {
     gradient = block.in_bf16.emplace_back(gradient, split_over(*mesh_.data, copy)).second;
   }
   if (on_two_stages(parameter, mesh_.layout)) tied_gradient_ = gradient.own;
+  if (parameter.replication == Replication::model_parallel && mesh_.layout.pipeline > 1)
+    block.on_all_stages.push_back(gradient.own);
 }
 
 void Zero1::zero_gradients() {
@@ -107,6 +115,10 @@ void Zero1::finish_reducing() {
     mesh_.tied_embeddings->all_reduce(tied_gradient_).wait();
   }
   for (const auto& [number, block] : blocks_) {
+    for (const Tensor& gradient : block.on_all_stages) {
+      const Phase phase(&timeline_, {"sum shared gradients", Activity::pipeline});
+      mesh_.pipeline->all_reduce(gradient).wait();
+    }
     for (const auto& [gradient, copy] : block.in_bf16) convert_(copy.own, gradient.own);
   }
 }

@@ -38,6 +38,7 @@ class Zero1 final : public DataParallel {
     std::vector<SplitTensor> values;
     std::vector<SplitTensor> gradients;                        ///< in the type of their reduction
     std::vector<std::pair<SplitTensor, SplitTensor>> in_bf16;  ///< fp32 gradients, each with its copy
+    std::vector<Tensor> on_all_stages;  ///< own rows of the gradients that every stage has a term of
     std::optional<Pending> reducing;
     std::optional<Pending> gathering;
   };

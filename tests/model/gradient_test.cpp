@@ -15,15 +15,15 @@
 namespace heddle {
 namespace {
 
-constexpr ModelConfig plain{.vocabulary = 13,
-                            .encoder_layers = 2,
-                            .decoder_layers = 2,
-                            .d_model = 10,
-                            .heads = 3,
-                            .d_k = 4,
-                            .d_v = 5,
-                            .d_ff = 17,
-                            .dropout = 0.2};
+const ModelConfig plain{.vocabulary = 13,
+                        .encoder_layers = 2,
+                        .decoder_layers = 2,
+                        .d_model = 10,
+                        .heads = 3,
+                        .d_k = 4,
+                        .d_v = 5,
+                        .d_ff = 17,
+                        .dropout = 0.2};
 
 class WholeModel {
  public:
@@ -44,6 +44,7 @@ class WholeModel {
       batch_.add_pair({}, std::array{no_token, 0, no_token, 5, 9, no_token}, 0,
                       std::array{12, 3, 5, 5, 3, 2});
       batch_.add_pair({}, std::array{4, no_token}, 1, std::array{7, 2});
+      batch_.target.back().type = 1;
     }
     batch_.pad(1);
   }
@@ -151,6 +152,7 @@ TEST(AnyConfig, HasTheGradientsOfFiniteDifferences) {
     ModelConfig config =
         config_from_json_text(StoredModel(small.path("run/model.h5")).header().settings, file);
     config.vocabulary = plain.vocabulary;
+    config.start_token = std::min<int64_t>(config.start_token, 2);
     check_gradients(config);
   }
 }

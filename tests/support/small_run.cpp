@@ -59,10 +59,21 @@ Words configs_to_check() {
   return files;
 }
 
-SmallRun::Data SmallRun::data_for(const std::string& config) {
+static bool sets(const std::string& config, const std::string& key) {
   const fs::path file =
       fs::exists(config) ? fs::path(config) : fs::path(in_source("configs/" + config + ".ini"));
-  return contents(file).find("kind =") == std::string::npos ? Data::pairs : Data::text;
+  return contents(file).find(key + " =") != std::string::npos;
+}
+
+SmallRun::Data SmallRun::data_for(const std::string& config) {
+  return sets(config, "kind") ? Data::text : Data::pairs;
+}
+
+/// RoPE needs an even d_k, and the key heads must divide any number of heads.
+Words SmallRun::like(const std::string& config) const {
+  return {"--config",      config,
+          "--config",      path("small.ini"),
+          "--model.d-k=6", sets(config, "kv-heads") ? "--model.kv-heads=1" : "--model.kv-heads=heads"};
 }
 
 SmallRun::SmallRun(Data data) {

@@ -45,7 +45,7 @@ class SmallRun {
   Words training(const std::string& name) const;
 
   /// More arguments, which take from a config all but the small run's own sizes and settings.
-  Words like(const std::string& config) const { return {"--config", config, "--config", path("small.ini")}; }
+  Words like(const std::string& config) const;
 
   /// As `training`, for a sweep, which takes 4 steps and searches greedily.
   Words sweeping(const std::string& name) const;

@@ -61,7 +61,9 @@ int64_t state_bytes(const Parameters& parameters, const RunSettings& settings) {
 int64_t saved_bytes(const Parameters& parameters, const RunSettings& settings, int stage) {
   int64_t values = 0;
   for (const Parameter& parameter : parameters.all()) {
-    if (parameter.replication == Replication::tied_embeddings && stage > 0) continue;
+    const bool on_first_stage_too = parameter.replication == Replication::tied_embeddings ||
+                                    parameter.replication == Replication::model_parallel;
+    if (on_first_stage_too && stage > 0) continue;
     values += own_rows(parameter, settings.layout.data, 0).size() * parameter.value.cols *
               values_per_weight(parameter, settings.train.optimizer);
   }

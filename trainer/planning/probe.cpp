@@ -34,10 +34,12 @@ RunSettings probe_model(const RunSettings& settings, int64_t widest) {
   for (int64_t* size : {&model.d_model, &model.heads, &model.d_ff}) *size = divide_up(*size, narrowing);
   model.d_ff = std::min(model.d_ff, 8 * widest);
   model.heads = std::min(model.heads, divide_up(2 * widest, std::max(model.d_k, model.d_v)));
+  if (model.kv_heads > 0) model.kv_heads = std::gcd(model.kv_heads, model.heads);
   const int64_t layers = model.encoder_layers + model.decoder_layers;
   for (int64_t* depth : {&model.encoder_layers, &model.decoder_layers}) *depth = std::min<int64_t>(*depth, 1);
   const int64_t left = model.encoder_layers + model.decoder_layers;
   model.vocabulary = std::min(16 * widest, divide_up(left * model.vocabulary, narrowing * layers));
+  model.start_token = no_token;
   return small;
 }
 

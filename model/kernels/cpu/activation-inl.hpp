@@ -2,7 +2,7 @@
 
 namespace heddle::HWY_NAMESPACE {
 
-/// A smooth activation is x times the cumulative distribution function of some distribution.
+/// GELU and swish are x times the cumulative distribution function of some distribution.
 struct Distribution {
   Floats density;
   Floats cdf;
@@ -28,7 +28,17 @@ HWY_INLINE Distribution logistic(Floats x) {
 }
 
 HWY_INLINE Distribution distribution_of(Activation activation, Floats x) {
-  return activation == Activation::gelu ? gaussian(x) : logistic(x);
+  if (activation == Activation::gelu) return gaussian(x);
+  if (activation == Activation::swish) return logistic(x);
+  const Floats square = hn::Mul(x, x);
+  const Distribution outer = logistic(hn::Mul(x, hn::MulAdd(square, all(gelu_cubic), all(gelu_linear))));
+  return {hn::Mul(outer.density, hn::MulAdd(square, all(3 * gelu_cubic), all(gelu_linear))), outer.cdf};
+}
+
+/// tanh(x) = 2 σ(2x) - 1.
+HWY_INLINE Floats activated(Activation activation, Floats x) {
+  if (activation == Activation::tanh) return hn::MulSub(all(2), logistic(hn::Add(x, x)).cdf, all(1));
+  return hn::Mul(x, distribution_of(activation, x).cdf);
 }
 
 template <class T>
@@ -37,8 +47,7 @@ void activate(const Activate& op) {
     for (int64_t r = rows.begin; r < rows.end; ++r) {
       const Row<T> x(op.x, r);
       const Row<T> out(op.out, r);
-      for (int64_t i = 0; i < op.x.cols; i += lanes)
-        out.set(i, hn::Mul(x[i], distribution_of(op.activation, x[i]).cdf));
+      for (int64_t i = 0; i < op.x.cols; i += lanes) out.set(i, activated(op.activation, x[i]));
     }
   });
 }
@@ -57,6 +66,8 @@ void multiply(const Multiply& op) {
 
 HWY_INLINE Floats through(Activation activation, Floats input, Floats gradient) {
   if (activation == Activation::relu) return hn::IfThenElseZero(hn::Gt(input, all(0)), gradient);
+  if (activation == Activation::tanh)
+    return hn::Mul(gradient, hn::Mul(all(4), logistic(hn::Add(input, input)).density));
   const Distribution at = distribution_of(activation, input);
   return hn::Mul(gradient, hn::MulAdd(input, at.density, at.cdf));
 }
@@ -74,6 +85,7 @@ void column_sums(const ColumnSums& op, ThreadMemory& memory) {
         const Row<T> input(op.input, r);
         for (int64_t i = 0; i < width; i += lanes) x.set(i, through(activation, input[i], x[i]));
       }
+      if (!op.sums) continue;
       for (int64_t i = 0; i < width; i += lanes) sum.add(i, x[i]);
     }
   });

@@ -13,7 +13,7 @@ HWY_INLINE float add_branch(const AddNorm& op, int64_t r, const Row<float>& sum)
     const Row<float> bias(op.bias);
     const Mask dropout = Mask::along_features(op.dropout, op.tokens, r);
     for (int64_t i = 0; i < width; i += lanes) {
-      const Floats v = hn::Add(x[i], dropout(i, hn::Add(branch[i], bias[i])));
+      const Floats v = hn::Add(x[i], dropout(i, op.bias ? hn::Add(branch[i], bias[i]) : branch[i]));
       sum.set(i, v);
       total = hn::Add(total, v);
     }
@@ -32,7 +32,7 @@ HWY_INLINE void normalize(const AddNorm& op, int64_t r, const Row<float>& sum, f
     const Floats centered = sum.trim(i, hn::Sub(sum[i], all(mean)));
     squares = hn::MulAdd(centered, centered, squares);
   }
-  const float inverse_std = 1 / std::sqrt(sum_of(squares) / static_cast<float>(width) + norm_epsilon);
+  const float inverse_std = 1 / std::sqrt(sum_of(squares) / static_cast<float>(width) + op.norm.epsilon);
   *op.norm.inverse_std.row<float>(r) = inverse_std;
 
   const Row<float> gain(op.norm.gain);
@@ -42,7 +42,7 @@ HWY_INLINE void normalize(const AddNorm& op, int64_t r, const Row<float>& sum, f
   for (int64_t i = 0; i < width; i += lanes) {
     const Floats v = hn::Mul(hn::Sub(sum[i], all(mean)), all(inverse_std));
     normalized.set(i, v);
-    out.set(i, hn::MulAdd(v, gain[i], shift[i]));
+    out.set(i, hn::MulAdd(v, gain[i], op.norm.shift ? shift[i] : all(0)));
   }
 }
 
@@ -54,7 +54,7 @@ void add_norm(const AddNorm& op, ThreadMemory& memory) {
     for (int64_t r = rows.begin; r < rows.end; ++r) {
       const float mean = add_branch<T>(op, r, sum);
       if (op.norm.gain) {
-        normalize<T>(op, r, sum, mean);
+        normalize<T>(op, r, sum, op.norm.shift ? mean : 0);
       } else {
         sum.copy_to(Row<T>(op.out, r));
       }
@@ -63,6 +63,7 @@ void add_norm(const AddNorm& op, ThreadMemory& memory) {
 }
 
 /// With h = gain · d_out and n the normalized input: g = inverse_std · (h - mean(h) - n · mean(h · n)).
+/// RMSNorm lacks the term mean(h).
 template <class T>
 HWY_INLINE void norm_gradient(const AddNormGradient& op, int64_t r, const Row<float>& g,
                               const Row<float>& d_gain, const Row<float>& d_shift) {
@@ -82,7 +83,7 @@ HWY_INLINE void norm_gradient(const AddNormGradient& op, int64_t r, const Row<fl
     d_gain.set(i, hn::MulAdd(d, n, d_gain[i]));
     d_shift.add(i, d);
   }
-  const Floats mean = all(sum_of(total) / static_cast<float>(width));
+  const Floats mean = all(op.norm.shift ? sum_of(total) / static_cast<float>(width) : 0);
   const Floats mean_along = all(sum_of(along) / static_cast<float>(width));
   const Floats inverse_std = all(*op.norm.inverse_std.row<float>(r));
   for (int64_t i = 0; i < width; i += lanes) {

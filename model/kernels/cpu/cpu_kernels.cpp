@@ -35,6 +35,7 @@ HWY_BEFORE_NAMESPACE();
 #include "model/kernels/cpu/embedding-inl.hpp"
 #include "model/kernels/cpu/gemm-inl.hpp"
 #include "model/kernels/cpu/logits-inl.hpp"
+#include "model/kernels/cpu/rotate-inl.hpp"
 
 namespace heddle::HWY_NAMESPACE {
 
@@ -68,8 +69,10 @@ class CpuKernels final : public Kernels {
   }
   void run(const Attention& op) override { run_attention(op, nullptr); }
   void run(const AttentionGradient& op) override { run_attention(op.forward, &op); }
+  void run(const Rotate& op) override { (half(op.x) ? rotate<Half> : rotate<float>)(op); }
   void run(const Activate& op) override { (half(op.x) ? activate<Half> : activate<float>)(op); }
   void run(const Multiply& op) override { (half(op.a) ? multiply<Half> : multiply<float>)(op); }
+  void run(const ApplyDropout& op) override { (half(op.x) ? drop<Half> : drop<float>)(op); }
   void run(const ColumnSums& op) override {
     (half(op.x) ? column_sums<Half> : column_sums<float>)(op, memory_);
   }

@@ -45,4 +45,17 @@ class Mask {
   float scale_;
 };
 
+template <class T>
+void drop(const ApplyDropout& op) {
+  in_parallel(op.x.rows, [&](Range rows, int) HWY_ATTR {
+    for (int64_t r = rows.begin; r < rows.end; ++r) {
+      const Row<T> x(op.x, r);
+      const Row<T> out(op.out, r);
+      const Mask dropout = Mask::along_features(op.dropout, op.tokens, r);
+      for (int64_t i = 0; i < op.x.cols; i += lanes)
+        out.set(i, dropout(op.first_feature + i, hn::Mul(x[i], all(op.scale))));
+    }
+  });
+}
+
 }  // namespace heddle::HWY_NAMESPACE

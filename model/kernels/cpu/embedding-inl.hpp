@@ -13,11 +13,13 @@ void embed(const Embed& op) {
       }
       const Row<T> out(op.out, r);
       const Row<T> word(op.matrix, std::max(token.id, 0) - op.ids.begin);
-      const Row<float> position(op.positions, position_row(token, op.positions));
+      const Row<float> position(op.positions, row_or_last(token.position, op.positions));
+      const Row<float> type(op.types, row_or_last(token.type, op.types));
       const Floats scale = all(token.id == no_token ? 0 : op.scale);
       const Mask dropout = Mask::along_features(op.dropout, op.tokens, r);
       for (int64_t i = 0; i < op.out.cols; i += lanes) {
-        out.set(i, dropout(i, hn::MulAdd(word[i], scale, position[i])));
+        const Floats sum = hn::MulAdd(word[i], scale, op.positions ? position[i] : all(0));
+        out.set(i, dropout(i, op.types ? hn::Add(sum, type[i]) : sum));
       }
     }
   });
@@ -30,8 +32,7 @@ void embed_gradient(const EmbedGradient& op) {
   in_parallel(threads, [&](Range, int thread) HWY_ATTR {
     for (const int32_t r : op.order) {
       const Token& token = op.tokens[r];
-      const int64_t row =
-          op.key == EmbedGradient::Key::id ? token.id - op.ids.begin : position_row(token, op.d_matrix);
+      const int64_t row = op.row_of(token);
       if (!owns(op.ids, token) || row < 0 || row % threads != thread) continue;
       const Row<T> d_out(op.d_out, r);
       const Row<float> d_matrix(op.d_matrix, row);

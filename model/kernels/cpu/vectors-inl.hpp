@@ -150,8 +150,9 @@ class Row {
   int64_t size_;
 };
 
-/// Adds the threads' partial sums to a vector, in the threads' order.
+/// Adds the threads' partial sums to a vector, in the threads' order, unless it is left out.
 inline void add_rows(const Tensor& partial_sums, const Tensor& vector) {
+  if (!vector) return;
   const Row<float> total(vector);
   for (int64_t thread = 0; thread < partial_sums.rows; ++thread) {
     const Row<float> part(partial_sums, thread);

@@ -56,7 +56,7 @@ __global__ void __launch_bounds__(block_size, wide ? 2 : forward_blocks)
   };
   const auto add = [&](const Terms& terms, int64_t col) {
     if (!given(op.branch)) return widen(terms.x);
-    const Floats<N> branch = widen(terms.branch) + load<N>(from(op.bias, col));
+    const Floats<N> branch = widen(terms.branch) + load_if_given<N>(op.bias, col);
     return widen(terms.x) + drop(branch, op.dropout, op.dropout.of(terms.token), col);
   };
 
@@ -75,13 +75,14 @@ __global__ void __launch_bounds__(block_size, wide ? 2 : forward_blocks)
 
     float total = 0;
     for_sums([&](int64_t, Floats<N> sum) { total += sum_of(sum); });
-    const float mean = group_reduce(total, Plus()) * per_feature;
+    const float mean = given(op.norm.shift) ? group_reduce(total, Plus()) * per_feature : 0;
     float squares = 0;
     for_sums([&](int64_t, Floats<N> sum) { squares += sum_of((sum - mean) * (sum - mean)); });
-    const float inverse_std = rsqrtf(group_reduce(squares, Plus()) * per_feature + norm_epsilon);
+    const float inverse_std = rsqrtf(group_reduce(squares, Plus()) * per_feature + op.norm.epsilon);
     for_sums([&](int64_t col, Floats<N> sum) {
       const Floats<N> normalized = (sum - mean) * inverse_std;
-      const Floats<N> out = normalized * load<N>(from(op.norm.gain, col)) + load<N>(from(op.norm.shift, col));
+      const Floats<N> out =
+          normalized * load<N>(from(op.norm.gain, col)) + load_if_given<N>(op.norm.shift, col);
       store(normalized, at<T>(op.norm.normalized, row, col));
       store(out, at<T>(op.out, row, col));
       if (col == 0) *at<float>(op.norm.inverse_std, row) = inverse_std;
@@ -127,6 +128,7 @@ class ParameterSums {
 };
 
 /// With h = gain · d_out and n the normalized input: g = inverse_std · (h - mean(h) - n · mean(h · n)).
+/// RMSNorm lacks the term mean(h).
 template <class T, int N, bool wide>
 __global__ void __launch_bounds__(block_size, wide ? 2 : backward_blocks)
     add_norm_gradient(const __grid_constant__ AddNormGradient op,
@@ -166,6 +168,7 @@ __global__ void __launch_bounds__(block_size, wide ? 2 : backward_blocks)
         sums.add(sums.shift, held, col, d);
       });
       means = group_reduce(means, Plus()) * per_feature;
+      if (!given(op.norm.shift)) means[0] = 0;
     }
     for_terms([&](int64_t col, const Terms& terms, bool held) {
       Floats<N> g = widen(terms.d_out);

@@ -22,7 +22,7 @@ inline int64_t tiles_in(int64_t rows) { return divide_up(rows, tile_rows); }
 struct Tasks {
   int d_k;
   int d_v;
-  float scale;         ///< 1 / √d_k
+  float scale;
   int64_t group_size;  ///< 1 if the average span is so long that many will have later items
   int64_t groups;
   int64_t later;  ///< tasks of later items, for each head
@@ -31,7 +31,7 @@ struct Tasks {
   Tasks(const Attention& op, int64_t most_items)
       : d_k(static_cast<int>(op.d_k())),
         d_v(static_cast<int>(op.d_v())),
-        scale(1 / std::sqrt(static_cast<float>(d_k))),
+        scale(op.scale()),
         group_size(op.queries.rows > std::ssize(op.mask.spans) * tile_rows * 5 / 8 ? 1 : 16),
         groups(divide_up(std::ssize(op.mask.spans), group_size)),
         later(std::max<int64_t>(most_items - 1, 0) * groups),
@@ -44,6 +44,17 @@ struct Head {
   const Tasks& tasks;
   Span span;
   int index;  ///< among this rank's
+
+  __device__ int key_index() const { return op.key_head_of(index); }
+
+  /// Calls `body` with each head that shares this one's keys, if this is the first of them.
+  template <class Body>
+  __device__ __forceinline__ bool for_group(Body body) const {
+    const Range group = op.heads_sharing(key_index());
+    if (group.begin != index) return false;
+    for (int i = index, end = static_cast<int>(group.end); i < end; ++i) body(Head{op, tasks, span, i});
+    return true;
+  }
 
   __device__ int64_t query_row(int query) const { return span.first_query + query; }
 
@@ -66,8 +77,31 @@ struct Head {
     return op.mask.causal ? max(key + span.queries - span.keys, 0) : 0;
   }
 
-  /// Scores are kept in units of ln 2, as the hardware's exponential has base 2.
-  __device__ float score_scale() const { return tasks.scale * 1.4426950409F; }
+  __device__ int distance(int query, int key) const { return key - query - (span.keys - span.queries); }
+
+  /// From q · k, for N keys from `key` on. Scores are in units of ln 2, as the hardware's exponential has
+  /// base 2.
+  template <int N>
+  __device__ Floats<N> scores(int query, int key, const Floats<N>& dots) const {
+    constexpr float log2_e = 1.4426950409F;
+    if (!given(op.bias.table)) return dots * (tasks.scale * log2_e);
+    return generate<N>([&](int i) {
+      const float bias =
+          *at<float>(op.bias.table, op.bias.bucket_of(distance(query, key + i)), op.heads.begin + index);
+      return (dots[i] * tasks.scale + bias) * log2_e;
+    });
+  }
+
+  /// Adds the gradients of q · k at `count` distances from `first` on to `d_table`, which no other block
+  /// writes. All the threads along x call it, and each has buckets of its own.
+  __device__ void add_bias_gradients(const float* d_dots, int first, int count, float* d_table) const {
+    for (int bucket = threadIdx.x; bucket < op.bias.table.rows; bucket += blockDim.x) {
+      float sum = 0;
+#pragma unroll 1
+      for (int i = 0; i < count; ++i) sum += op.bias.bucket_of(first + i) == bucket ? d_dots[i] : 0;
+      d_table[bucket * op.all_heads + op.heads.begin + index] += sum / tasks.scale;
+    }
+  }
 
   /// From the forward: log₂ Σ 2^score over a query's keys.
   __device__ float& log_sum_exp(int query) const {
@@ -162,13 +196,27 @@ struct WeightGradients {
 /// For a query and N keys from `key` on, given q · k and d_out · v. Both are 0 for an unseen key.
 template <int N>
 __device__ WeightGradients<N> weight_gradients(const Head& head, int query, const QueryStats& stats, int key,
-                                               const Floats<N>& scores, const Floats<N>& d_weights) {
+                                               const Floats<N>& dots, const Floats<N>& d_weights) {
   const int seen = head.keys_seen_by(query) - key;
-  const Floats<N> weights = generate<N>([&](int i) {
-    return exp2f(i < seen ? scores[i] * head.score_scale() - stats.log_sum_exp : -INFINITY);
-  });
+  const Floats<N> scores = head.scores(query, key, dots);
+  const Floats<N> weights =
+      generate<N>([&](int i) { return exp2f(i < seen ? scores[i] - stats.log_sum_exp : -INFINITY); });
   const Floats<N> mask = head.kept<N>(stats.draws, key) * head.op.dropout.scale;
   return {weights * mask, weights * (d_weights * mask - stats.mean_gradient) * head.tasks.scale};
+}
+
+/// Launches a backward kernel that also takes `d_tables`. If the relative bias has a gradient, each block
+/// sums its part in a row of those, and fewer blocks are launched.
+inline void launch_with_bias_sums(void (*kernel)(AttentionGradient, Tasks, Tensor), Grid grid,
+                                  const AttentionGradient& op, const Tasks& tasks, const Launcher& launcher) {
+  if (!op.d_bias) return launcher.launch(kernel, grid, op, tasks, Tensor());
+  constexpr int warps_per_multiprocessor = 32;
+  const int blocks = std::max<int>(1, warps_per_multiprocessor * warp_size / grid.threads.x);
+  const Tensor d_tables = launcher.zeroed_workspace(launcher.blocks(tasks.count, blocks), op.d_bias.size());
+  grid.blocks.x = static_cast<unsigned>(d_tables.rows);
+  grid.threads.y = 1;
+  launcher.launch(kernel, grid, op, tasks, d_tables);
+  add_partial_sums(d_tables, {op.d_bias}, launcher);
 }
 
 }  // namespace heddle::gpu

@@ -23,6 +23,7 @@ struct Shared {
   Tile<tile_rows> weights;  ///< [queries, keys]
   Tile<tile_rows> d_scores;
   QueryStats stats[tile_rows];
+  float diagonals[2 * tile_rows];  ///< sums of d_scores
   StripBuffer strip_buffers[warps];
 };
 
@@ -44,26 +45,33 @@ class Backward {
   __device__ Backward(const AttentionGradient& op, const Head& head, Shared<D>& shared)
       : op_(op), head_(head), shared_(shared) {}
 
-  /// The gradients of a tile of keys and values. If they are the `only` ones, then also those of the queries.
-  __device__ void for_keys(Rows keys, bool only) {
+  /// The gradients of a tile of keys and values, which the first of the heads that share them sums. If they
+  /// are the `only` ones, then also those of the queries. `d_table` is the block's sum for the relative bias,
+  /// or null.
+  __device__ void for_keys(Rows keys, bool only, float* d_table) {
     Column d_keys;
     Column d_values;
     const int start = only ? 0 : head_.first_query_to_see(keys.first);
-    for (int first = start; first < head_.span.queries; first += tile_rows) {
-      const Rows queries(first, head_.span.queries);
-      __syncthreads();
-      if (first == start) start_keys(keys);
-      start_queries(queries);
-      weigh(queries, keys);
-      add<wmma::col_major>(d_values, shared_.weights, keys, shared_.d_out, queries);
-      add<wmma::col_major>(d_keys, shared_.d_scores, keys, shared_.queries, queries);
-      if (!only) continue;
-      Column d_queries;
-      add<wmma::row_major>(d_queries, shared_.d_scores, queries, shared_.keys, keys);
-      write(d_queries, op_.d_queries, head_.span.first_query, queries);
-    }
-    write(d_keys, op_.d_keys, head_.span.first_key, keys);
-    write(d_values, op_.d_values, head_.span.first_key, keys);
+    const bool summed = head_.for_group([&](const Head& head) {
+      Backward one(op_, head, shared_);
+      for (int first = start; first < head.span.queries; first += tile_rows) {
+        const Rows queries(first, head.span.queries);
+        __syncthreads();
+        if (first == start && head.index == head_.index) start_keys(keys);
+        one.start_queries(queries);
+        one.weigh(queries, keys);
+        add<wmma::col_major>(d_values, shared_.weights, keys, shared_.d_out, queries);
+        add<wmma::col_major>(d_keys, shared_.d_scores, keys, shared_.queries, queries);
+        if (d_table != nullptr) one.add_bias_gradients(queries, keys, d_table);
+        if (!only) continue;
+        Column d_queries;
+        add<wmma::row_major>(d_queries, shared_.d_scores, queries, shared_.keys, keys);
+        write(d_queries, op_.d_queries, head.span.first_query, queries, head.index);
+      }
+    });
+    if (!summed) return;
+    write(d_keys, op_.d_keys, head_.span.first_key, keys, head_.key_index());
+    write(d_values, op_.d_values, head_.span.first_key, keys, head_.key_index());
   }
 
   __device__ void for_queries(Rows queries) {
@@ -77,7 +85,7 @@ class Backward {
       weigh(queries, keys);
       add<wmma::row_major>(d_queries, shared_.d_scores, queries, shared_.keys, keys);
     }
-    write(d_queries, op_.d_queries, head_.span.first_query, queries);
+    write(d_queries, op_.d_queries, head_.span.first_query, queries, head_.index);
   }
 
  private:
@@ -145,6 +153,23 @@ class Backward {
     __syncthreads();
   }
 
+  /// The scores on a diagonal share their relative bias.
+  __device__ void add_bias_gradients(Rows queries, Rows keys, float* d_table) const {
+    const int count = queries.count + keys.count - 1;
+    for (int diagonal = threadIdx.x; diagonal < count; diagonal += blockDim.x) {
+      const int shift = diagonal - (queries.count - 1);
+      float sum = 0;
+#pragma unroll 1
+      for (int i = max(-shift, 0); i < min(queries.count, keys.count - shift); ++i) {
+        sum += load<1>(&shared_.d_scores.rows[i][i + shift])[0];
+      }
+      shared_.diagonals[diagonal] = sum;
+    }
+    __syncthreads();
+    head_.add_bias_gradients(shared_.diagonals, head_.distance(queries.first + queries.count - 1, keys.first),
+                             count, d_table);
+  }
+
   /// sums[rows] += a[rows, depth] b[depth], where `a` is stored transposed if it is `col_major`.
   template <class Layout>
   __device__ static void add(Column& sums, const Tile<tile_rows>& a, Rows rows, const Tile<D>& b,
@@ -162,8 +187,9 @@ class Backward {
     }
   }
 
-  __device__ void write(const Column& sums, const Tensor& matrix, int64_t span_start, Rows rows) const {
-    const int col = head_.index * D + strip_col(warp_index());
+  __device__ void write(const Column& sums, const Tensor& matrix, int64_t span_start, Rows rows,
+                        int head) const {
+    const int col = head * D + strip_col(warp_index());
 #pragma unroll
     for (int i = 0; i < tile_fragments; ++i) {
       if (i >= rows.fragments()) break;
@@ -181,14 +207,16 @@ class Backward {
 
 template <int D>
 __global__ void __launch_bounds__(Shared<D>::threads, D <= 64 ? 3 : 1)
-    attention_gradient(const __grid_constant__ AttentionGradient op, const __grid_constant__ Tasks tasks) {
+    attention_gradient(const __grid_constant__ AttentionGradient op, const __grid_constant__ Tasks tasks,
+                       const __grid_constant__ Tensor d_tables) {
   static_assert(sizeof(Shared<D>) <= most_shared_bytes);
   for_own_items(op.forward, tasks, [&](const Head& head, int item) {
     Backward<D> backward(op, head, *reinterpret_cast<Shared<D>*>(dynamic_shared));
     const bool one_item = head.span.keys <= tile_rows;
     const int first = item / 2 * tile_rows;
     if (item % 2 == 0) {
-      if (item == 0 || first < head.span.keys) backward.for_keys({first, head.span.keys}, one_item);
+      if (item > 0 && first >= head.span.keys) return;
+      backward.for_keys({first, head.span.keys}, one_item, at<float>(d_tables, blockIdx.x));
     } else if (!one_item && first < head.span.queries) {
       backward.for_queries({first, head.span.queries});
     }
@@ -204,8 +232,9 @@ bool try_on_tensor_cores(const AttentionGradient& op, const Launcher& launcher) 
   return with_head_size(
       op.forward, {op.d_out, op.d_queries, op.d_keys, op.d_values}, [&]<int D>(HeadSize<D>) {
         const Tasks tasks(op.forward, items);
-        launcher.launch(attention_gradient<D>,
-                        {launcher.blocks(tasks.count), Shared<D>::threads, sizeof(Shared<D>)}, op, tasks);
+        launch_with_bias_sums(attention_gradient<D>,
+                              {launcher.blocks(tasks.count), Shared<D>::threads, sizeof(Shared<D>)}, op,
+                              tasks, launcher);
       });
 }
 

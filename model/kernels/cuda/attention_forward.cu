@@ -67,9 +67,9 @@ class Query {
 #pragma unroll
     for (int j = 0; j < tile_fragments; ++j) {
       if (j >= fragments) break;
-      const Strip raw = to_strip(dots(shared_.queries, warp_index(), shared_.keys, j));
-      scores[j] = generate<strip_size>(
-          [&](int i) { return strip_col(j) + i < seen ? raw[i] * head_.score_scale() : -INFINITY; });
+      const Strip raw = head_.scores(query_, first_key + strip_col(j),
+                                     to_strip(dots(shared_.queries, warp_index(), shared_.keys, j)));
+      scores[j] = generate<strip_size>([&](int i) { return strip_col(j) + i < seen ? raw[i] : -INFINITY; });
       best = fmaxf(best, max_of(scores[j]));
     }
     const float factor = softmax_.update_max(best);

@@ -48,6 +48,9 @@ class WeightedSum {
     });
   }
 
+  /// Those of the last `add`.
+  __device__ const float* weights() const { return weights_; }
+
   __device__ void write(int size, T* to, float factor = 1) const {
     for_own_vecs<1>(size, [&](int64_t i) { store(Floats<1>{sums_[i] * factor}, to + i); });
   }
@@ -64,17 +67,16 @@ struct Features {
   const Head& head;
 
   __device__ T* like_query(const Tensor& matrix, int query) const {
-    return of(matrix, head.query_row(query), d_k());
+    return at<T>(matrix, head.query_row(query), head.index * d_k());
   }
   __device__ T* like_out(const Tensor& matrix, int query) const {
-    return of(matrix, head.query_row(query), d_v());
+    return at<T>(matrix, head.query_row(query), head.index * d_v());
   }
-  __device__ T* like_key(const Tensor& matrix, int key) const { return of(matrix, head.key_row(key), d_k()); }
+  __device__ T* like_key(const Tensor& matrix, int key) const {
+    return at<T>(matrix, head.key_row(key), head.key_index() * d_k());
+  }
   __device__ T* like_value(const Tensor& matrix, int key) const {
-    return of(matrix, head.key_row(key), d_v());
-  }
-  __device__ T* of(const Tensor& matrix, int64_t row, int size) const {
-    return at<T>(matrix, row, head.index * size);
+    return at<T>(matrix, head.key_row(key), head.key_index() * d_v());
   }
   __device__ int d_k() const { return head.tasks.d_k; }
   __device__ int d_v() const { return head.tasks.d_v; }
@@ -118,8 +120,9 @@ __global__ void __launch_bounds__(block_size, 2)
     OnlineSoftmax<warp_size> softmax;
     auto& out = WeightedSum<T>::begin(tasks.d_v);
     for_batches(0, head.keys_seen_by(query), [&](int key, int left) {
-      const float score =
-          static_cast<int>(threadIdx.x) < left ? features.score(query, key) * head.score_scale() : -INFINITY;
+      const float score = static_cast<int>(threadIdx.x) < left
+                              ? head.scores<1>(query, key, {features.score(query, key)})[0]
+                              : -INFINITY;
       const float factor = softmax.update_max(score);
       const Floats<1> weight = softmax.weigh<1>({score}) * head.kept<1>(draws, key);
       out.add(tasks.d_v, weight[0], features.like_value(op.values, key), left, factor);
@@ -131,7 +134,8 @@ __global__ void __launch_bounds__(block_size, 2)
 /// Also saves `mean_gradient`, for the keys' kernel.
 template <class T>
 __global__ void __launch_bounds__(block_size, 2)
-    plain_query_gradients(const __grid_constant__ AttentionGradient op, const __grid_constant__ Tasks tasks) {
+    plain_query_gradients(const __grid_constant__ AttentionGradient op, const __grid_constant__ Tasks tasks,
+                          const Tensor d_tables) {
   for_own<T>(&Span::queries, op.forward, tasks, [&](Features<T> features, int query) {
     const Head& head = features.head;
     const QueryStats stats{
@@ -142,6 +146,9 @@ __global__ void __launch_bounds__(block_size, 2)
     for_batches(0, head.keys_seen_by(query), [&](int key, int left) {
       const WeightGradients<1> found = features.gradients(op.d_out, query, stats, key);
       d_query.add(tasks.d_k, found.d_scores[0], features.like_key(op.forward.keys, key), left);
+      if (!given(d_tables)) return;
+      head.add_bias_gradients(d_query.weights(), head.distance(query, head.keys_seen_by(query) - left),
+                              min(left, warp_size), at<float>(d_tables, blockIdx.x));
     });
     d_query.write(tasks.d_k, features.like_query(op.d_queries, query));
   });
@@ -150,18 +157,21 @@ __global__ void __launch_bounds__(block_size, 2)
 template <class T>
 __global__ void __launch_bounds__(block_size, 2)
     plain_key_gradients(const __grid_constant__ AttentionGradient op, const __grid_constant__ Tasks tasks) {
-  for_own<T>(&Span::keys, op.forward, tasks, [&](Features<T> features, int key) {
-    const Head& head = features.head;
+  for_own<T>(&Span::keys, op.forward, tasks, [&](Features<T> first, int key) {
     auto& d_key = WeightedSum<T>::begin(tasks.d_k, 0, 2);
     auto& d_value = WeightedSum<T>::begin(tasks.d_v, 1, 2);
-    for_batches(head.first_query_to_see(key), head.span.queries, [&](int query, int left) {
-      const QueryStats stats{head.draws_of(query), head.log_sum_exp(query), head.mean_gradient(query)};
-      const WeightGradients<1> found = features.gradients(op.d_out, query, stats, key);
-      d_key.add(tasks.d_k, found.d_scores[0], features.like_query(op.forward.queries, query), left);
-      d_value.add(tasks.d_v, found.weights[0], features.like_out(op.d_out, query), left);
+    const bool summed = first.head.for_group([&](const Head& head) {
+      const Features<T> features{head};
+      for_batches(head.first_query_to_see(key), head.span.queries, [&](int query, int left) {
+        const QueryStats stats{head.draws_of(query), head.log_sum_exp(query), head.mean_gradient(query)};
+        const WeightGradients<1> found = features.gradients(op.d_out, query, stats, key);
+        d_key.add(tasks.d_k, found.d_scores[0], features.like_query(op.forward.queries, query), left);
+        d_value.add(tasks.d_v, found.weights[0], features.like_out(op.d_out, query), left);
+      });
     });
-    d_key.write(tasks.d_k, features.like_key(op.d_keys, key));
-    d_value.write(tasks.d_v, features.like_value(op.d_values, key));
+    if (!summed) return;
+    d_key.write(tasks.d_k, first.like_key(op.d_keys, key));
+    d_value.write(tasks.d_v, first.like_value(op.d_values, key));
   });
 }
 
@@ -189,8 +199,9 @@ void run_plain(const AttentionGradient& op, const Launcher& launcher) {
   const Tasks queries(forward, tiles_in(forward.mask.most_queries));
   const Tasks keys(forward, tiles_in(forward.mask.most_keys));
   with_element(forward.queries.type, [&]<class T>(T) {
-    launcher.launch(plain_query_gradients<T>,
-                    grid_for<T>(forward, queries, forward.queries.rows, 1, launcher), op, queries);
+    launch_with_bias_sums(plain_query_gradients<T>,
+                          grid_for<T>(forward, queries, forward.queries.rows, 1, launcher), op, queries,
+                          launcher);
     launcher.launch(plain_key_gradients<T>, grid_for<T>(forward, keys, forward.keys.rows, 2, launcher), op,
                     keys);
   });

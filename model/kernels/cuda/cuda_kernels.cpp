@@ -24,8 +24,10 @@ class CudaKernels final : public Kernels {
   void run(const AddNormGradient& op) override { gpu::run(op, launcher_); }
   void run(const Attention& op) override { run_attention(op, op); }
   void run(const AttentionGradient& op) override { run_attention(op, op.forward); }
+  void run(const Rotate& op) override { gpu::run(op, launcher_); }
   void run(const Activate& op) override { gpu::run(op, launcher_); }
   void run(const Multiply& op) override { gpu::run(op, launcher_); }
+  void run(const ApplyDropout& op) override { gpu::run(op, launcher_); }
   void run(const ColumnSums& op) override { gpu::run(op, launcher_); }
   void run(const SummarizeLogits& op) override { gpu::run(op, launcher_); }
   void run(const CrossEntropy& op) override { gpu::run(op, launcher_); }

@@ -23,8 +23,10 @@ __global__ void __launch_bounds__(block_size) embed(const __grid_constant__ Embe
     for_own_vecs<N>(op.out.cols, [&](int64_t col) {
       Floats<N> v{};
       if (owns(op.ids, token)) {
-        v = load<N>(at<float>(op.positions, position_row(token, op.positions), col));
+        if (given(op.positions))
+          v = load<N>(at<float>(op.positions, row_or_last(token.position, op.positions), col));
         if (token.id != no_token) v += load<N>(at<T>(op.matrix, token.id - op.ids.begin, col)) * op.scale;
+        if (given(op.types)) v += load<N>(at<float>(op.types, row_or_last(token.type, op.types), col));
         v = drop(v, op.dropout, op.dropout.of(token), col);
       }
       store(v, at<T>(op.out, row, col));
@@ -32,14 +34,9 @@ __global__ void __launch_bounds__(block_size) embed(const __grid_constant__ Embe
   });
 }
 
-__device__ int64_t row_of(const EmbedGradient& op, const Token& token) {
-  if (op.key == EmbedGradient::Key::position) return position_row(token, op.d_matrix);
-  return op.ids.contains(token.id) ? token.id - op.ids.begin : no_row;
-}
-
 /// The row of the token at one place of the order.
 __device__ int64_t row_at(const EmbedGradient& op, int64_t place) {
-  return 0 <= place && place < std::ssize(op.order) ? row_of(op, op.tokens[op.order[place]]) : no_row;
+  return 0 <= place && place < std::ssize(op.order) ? op.row_of(op.tokens[op.order[place]]) : no_row;
 }
 
 /// `partial_sums` has a row for each chunk of `length` tokens.
@@ -72,7 +69,7 @@ __global__ void __launch_bounds__(block_size)
             return Term{fetch<N>(at<T>(op.d_out, index, col)), op.tokens[index]};
           },
           [&](int64_t, const Term& term) {
-            go_to(row_of(op, term.token));
+            go_to(op.row_of(term.token));
             if (owns(op.ids, term.token)) {
               sum += drop(widen(term.d_out) * op.scale, op.dropout, op.dropout.of(term.token), col);
             }
@@ -110,7 +107,7 @@ __global__ void __launch_bounds__(block_size)
 }  // namespace
 
 void run(const Embed& op, const Launcher& launcher) {
-  with_vec({op.out, op.matrix, op.positions}, {}, [&]<class T, int N>(Vec<T, N>) {
+  with_vec({op.out, op.matrix, op.positions, op.types}, {}, [&]<class T, int N>(Vec<T, N>) {
     launcher.launch(embed<T, N>, group_per_row(launcher, op.out.rows, op.out.cols / N), op);
   });
 }

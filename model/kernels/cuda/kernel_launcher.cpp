@@ -30,4 +30,10 @@ Tensor Launcher::workspace(int64_t wanted, int64_t cols) const {
   return {workspace_.get(), DType::fp32, std::min(wanted, workspace_floats / cols), cols};
 }
 
+Tensor Launcher::zeroed_workspace(int64_t wanted, int64_t cols) const {
+  const Tensor all = workspace(wanted, cols);
+  check(cudaMemsetAsync(all.data, 0, all.bytes(), stream_));
+  return all;
+}
+
 }  // namespace heddle::gpu

@@ -46,6 +46,7 @@ class Launcher {
 
   /// A dense fp32 matrix of the `wanted` rows, or of as many as fit. It is the same memory every time.
   Tensor workspace(int64_t wanted, int64_t cols) const;
+  Tensor zeroed_workspace(int64_t wanted, int64_t cols) const;
 
  private:
   static constexpr size_t default_shared_bytes = 48 << 10;

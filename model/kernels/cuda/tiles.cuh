@@ -63,7 +63,7 @@ struct alignas(32) Tile {
   }
 
   __device__ void start_keys(const Tensor& matrix, const Head& head, int first, int count) {
-    start_copy(matrix, head.index, count, [&](int r) { return head.key_row(first + r); });
+    start_copy(matrix, head.key_index(), count, [&](int r) { return head.key_row(first + r); });
   }
 
   __device__ void set(int down, int across, const Strip& strip) {

@@ -170,6 +170,12 @@ __device__ inline float* from(const Tensor& vector, int64_t index) { return at<f
 
 __device__ inline bool given(const Tensor& tensor) { return tensor.data != nullptr; }
 
+/// From a vector of parameters, or zeros if it is left out.
+template <int N>
+__device__ Floats<N> load_if_given(const Tensor& vector, int64_t index) {
+  return given(vector) ? load<N>(from(vector, index)) : Floats<N>{};
+}
+
 __host__ __device__ inline bool aligned(const void* address, size_t bytes = access_bytes) {
   return reinterpret_cast<std::uintptr_t>(address) % bytes == 0;
 }

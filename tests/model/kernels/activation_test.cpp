@@ -11,9 +11,17 @@ double exact_gelu(double x) { return x * (1 + std::erf(x / std::numbers::sqrt2))
 
 double exact_swish(double x) { return x / (1 + std::exp(-x)); }
 
-TEST_P(KernelTest, GeluAndSwishAreTheExactOnes) {
-  for (const auto& [activation, exact] :
-       {std::pair(Activation::gelu, &exact_gelu), {Activation::swish, &exact_swish}}) {
+double gelu_by_tanh(double x) {
+  return x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))) / 2;
+}
+
+double exact_tanh(double x) { return std::tanh(x); }
+
+TEST_P(KernelTest, SmoothActivationsFollowTheirFormulas) {
+  for (const auto& [activation, exact] : {std::pair(Activation::gelu, &exact_gelu),
+                                          {Activation::swish, &exact_swish},
+                                          {Activation::gelu_tanh, &gelu_by_tanh},
+                                          {Activation::tanh, &exact_tanh}}) {
     for (const auto& [rows, cols] : shapes) {
       Matrix x = random(rows, cols, 2);
       const Activate call{activation, put(x, 8), blank(rows, cols, 16)};
@@ -46,6 +54,18 @@ TEST_P(KernelTest, MultiplyWorksInPlaceToo) {
     std::ranges::transform(a.values, b.values, a.values.begin(), std::multiplies());
     EXPECT_TRUE(matches(call.out, a)) << cols;
     EXPECT_TRUE(matches(call.a, a)) << cols;
+  }
+}
+
+TEST_P(KernelTest, DropoutOnAShareOfTheFeaturesDrawsAsForTheWholeLayer) {
+  for (const auto& [rows, cols] : shapes) {
+    const std::vector<Token> tokens = random_tokens(rows, 5);
+    Matrix x = random(rows, cols);
+    const ApplyDropout call{put(x, 8), put(tokens), some_dropout(), blank(rows, cols, 16), 21, 0.5};
+    kernels().run(call);
+    for (int64_t i = 0; i < rows * cols; ++i)
+      x.values[i] *= 0.5 * mask(some_dropout(), tokens[i / cols], 21 + i % cols);
+    EXPECT_TRUE(matches(call.out, x)) << cols;
   }
 }
 
@@ -83,6 +103,9 @@ TEST_P(KernelTest, ColumnSumsAreTakenAfterTheActivationsSlope) {
       {Activation::none, [](double) { return 1.0; }},
       {Activation::relu, [](double x) { return x > 0 ? 1.0 : 0.0; }},
       {Activation::gelu, [](double x) { return (exact_gelu(x + 1e-6) - exact_gelu(x - 1e-6)) / 2e-6; }},
+      {Activation::gelu_tanh,
+       [](double x) { return (gelu_by_tanh(x + 1e-6) - gelu_by_tanh(x - 1e-6)) / 2e-6; }},
+      {Activation::tanh, [](double x) { return std::pow(std::cosh(x), -2); }},
       {Activation::swish, [](double x) { return (exact_swish(x + 1e-6) - exact_swish(x - 1e-6)) / 2e-6; }}};
   for (const auto& [rows, cols] : shapes) {
     for (const auto& [activation, slope] : slopes) {
@@ -90,9 +113,12 @@ TEST_P(KernelTest, ColumnSumsAreTakenAfterTheActivationsSlope) {
       Matrix x = random(rows, cols), sums = random(cols, 1);
       const ColumnSums call{put(x, 8), put_fp32(sums), activation,
                             activation == Activation::none ? Tensor{} : put(input)};
+      const ColumnSums without_sums{put(x), {}, activation, call.input};
       kernels().run(call);
+      kernels().run(without_sums);
       for (int64_t i = 0; i < rows * cols; ++i) sums(i % cols) += x.values[i] *= slope(input.values[i]);
       EXPECT_TRUE(matches(call.x, x)) << cols;
+      EXPECT_TRUE(matches(without_sums.x, x)) << cols;
       EXPECT_TRUE(matches(call.sums, sums)) << cols;
     }
   }

@@ -9,6 +9,7 @@ struct Case {
   bool adds = true;
   bool norms = true;
   int64_t margin = 0;
+  bool rms = false;  ///< and then with no bias, and a large epsilon
 };
 
 constexpr Case cases[] = {{35, 37},
@@ -22,7 +23,10 @@ constexpr Case cases[] = {{35, 37},
                           {27, 768},
                           {11, 2056},
                           {700, 8, true, true, 8},
-                          {5, 64, true, true, 3}};
+                          {5, 64, true, true, 3},
+                          {35, 37, true, true, 0, true},
+                          {11, 2056, true, true, 0, true},
+                          {9, 64, false, true, 0, true}};
 
 template <class Term>
 double mean(int64_t count, Term term) {
@@ -35,15 +39,17 @@ TEST_P(KernelTest, AddAndNormFollowsItsFormula) {
   for (const Case& c : cases) {
     const std::vector<Token> tokens = random_tokens(c.rows, 5);
     const Matrix x = random(c.rows, c.width), branch = random(c.rows, c.width);
-    const Matrix bias = random(c.width, 1), gain = random(c.width, 1), shift = random(c.width, 1);
+    const Matrix gain = random(c.width, 1), zeros(c.width, 1);
+    const Matrix bias = c.rms ? zeros : random(c.width, 1), shift = c.rms ? zeros : random(c.width, 1);
+    const float epsilon = c.rms ? 0.25F : 1e-5F;
     Matrix sum = x, normalized = x, out = x, inverse_std(c.rows, 1);
     for (int64_t r = 0; r < c.rows; ++r) {
       for (int64_t i = 0; c.adds && i < c.width; ++i) {
         sum(r, i) += mask(some_dropout(), tokens[r], i) * (branch(r, i) + bias(i));
       }
-      const double center = mean(c.width, [&](int64_t i) { return sum(r, i); });
+      const double center = c.rms ? 0 : mean(c.width, [&](int64_t i) { return sum(r, i); });
       inverse_std(r) =
-          1 / std::sqrt(mean(c.width, [&](int64_t i) { return std::pow(sum(r, i) - center, 2); }) + 1e-5);
+          1 / std::sqrt(mean(c.width, [&](int64_t i) { return std::pow(sum(r, i) - center, 2); }) + epsilon);
       for (int64_t i = 0; i < c.width; ++i) {
         normalized(r, i) = (sum(r, i) - center) * inverse_std(r);
         out(r, i) = normalized(r, i) * gain(i) + shift(i);
@@ -52,7 +58,9 @@ TEST_P(KernelTest, AddAndNormFollowsItsFormula) {
 
     AddNorm call{.x = put(x, c.margin), .out = blank(c.rows, c.width, 2 * c.margin)};
     if (c.adds) call = {call.x, put(branch), put_fp32(bias), put(tokens), some_dropout(), {}, call.out};
-    if (c.norms) call.norm = {put_fp32(gain), put_fp32(shift), blank(c.rows, c.width), blank_fp32(c.rows, 1)};
+    if (c.norms)
+      call.norm = {put_fp32(gain), put_fp32(shift), blank(c.rows, c.width), blank_fp32(c.rows, 1), epsilon};
+    if (c.rms) call.bias = call.norm.shift = {};
     kernels().run(call);
     EXPECT_TRUE(matches(call.out, c.norms ? out : sum)) << c.width;
     if (!c.norms) continue;
@@ -83,10 +91,11 @@ TEST_P(KernelTest, AddAndNormsGradientFollowsItsFormula) {
       call.d_gain = put_fp32(d_gain);
       call.d_shift = put_fp32(d_shift);
     }
+    if (c.rms) call.norm.shift = call.d_shift = call.d_bias = {};
     kernels().run(call);
 
     for (int64_t r = 0; r < c.rows; ++r) {
-      const double center = mean(c.width, [&](int64_t i) { return gain(i) * d_out(r, i); });
+      const double center = c.rms ? 0 : mean(c.width, [&](int64_t i) { return gain(i) * d_out(r, i); });
       const double along = mean(c.width, [&](int64_t i) { return gain(i) * d_out(r, i) * n(r, i); });
       for (int64_t i = 0; i < c.width; ++i) {
         const double g =
@@ -101,11 +110,11 @@ TEST_P(KernelTest, AddAndNormsGradientFollowsItsFormula) {
     EXPECT_TRUE(matches(call.d_x, d_x)) << c.width;
     if (c.adds) {
       EXPECT_TRUE(matches(call.d_branch, d_branch)) << c.width;
-      EXPECT_TRUE(matches(call.d_bias, d_bias)) << c.width;
+      EXPECT_TRUE(c.rms || matches(call.d_bias, d_bias)) << c.width;
     }
     if (c.norms) {
       EXPECT_TRUE(matches(call.d_gain, d_gain)) << c.width;
-      EXPECT_TRUE(matches(call.d_shift, d_shift)) << c.width;
+      EXPECT_TRUE(c.rms || matches(call.d_shift, d_shift)) << c.width;
     }
   }
 }

@@ -14,9 +14,17 @@ struct Case {
   bool indexed = false;
   Range heads{1, 3};
   bool aligned = true;
+  int32_t group = 1;
+  float scale = 0;
+  bool biased = false;
+
+  int64_t key_head(int64_t head) const { return (heads.begin + head) / group - heads.begin / group; }
 };
 
-constexpr int64_t all_heads = 5;
+constexpr int64_t all_heads = 6;
+
+/// Of the distances from -4 to 4.
+const std::vector<int32_t> buckets{3, 2, 2, 1, 0, 4, 35, 6, 6};
 
 /// Random inputs for a case, and the results that they should give.
 class Example {
@@ -33,10 +41,11 @@ class Example {
     for (int32_t j = 0; c.indexed && j < key_count; ++j) key_rows.push_back(j * j % key_count);
     const int64_t heads = c.heads.size();
     q = random(query_count, heads * c.d_k);
-    k = random(key_count, heads * c.d_k);
-    v = random(key_count, heads * c.d_v);
+    k = random(key_count, (c.key_head(heads - 1) + 1) * c.d_k);
+    v = random(key_count, (c.key_head(heads - 1) + 1) * c.d_v);
     d_out = random(query_count, heads * c.d_v);
-    out = Matrix(query_count, v.cols);
+    if (c.biased) bias = random(bias.rows, all_heads);
+    out = Matrix(query_count, d_out.cols);
     d_q = Matrix(query_count, q.cols);
     d_k = Matrix(key_count, k.cols);
     d_v = Matrix(key_count, v.cols);
@@ -57,6 +66,7 @@ class Example {
   int32_t query_count = 0;
   int32_t key_count = 0;
   Matrix q{0, 0}, k{0, 0}, v{0, 0}, out{0, 0}, d_out{0, 0}, d_q{0, 0}, d_k{0, 0}, d_v{0, 0};
+  Matrix bias{36, all_heads}, d_bias{36, all_heads};
 
  private:
   void compute_query(const Span& span, int64_t head, int64_t i,
@@ -67,28 +77,35 @@ class Example {
     const auto row = [&](int64_t j) {
       return case_.indexed ? key_rows[span.first_key + j] : span.first_key + j;
     };
-    const double scale = 1 / std::sqrt(case_.d_k);
+    const int64_t to_key = (case_.key_head(head) - head) * case_.d_k,
+                  to_value = (case_.key_head(head) - head) * case_.d_v;
+    const double scale = case_.scale > 0 ? case_.scale : 1 / std::sqrt(case_.d_k);
+    const auto bucket = [&](int64_t j) {
+      return buckets[4 + std::clamp<int64_t>(j - (i + span.keys - span.queries), -4, 4)];
+    };
 
     std::vector<double> p(seen), d_p(seen);
     for (int64_t j = 0; j < seen; ++j) {
       p[j] = std::exp(scale * std::inner_product(&q(r, kc.begin), &q(r, kc.begin) + kc.size(),
-                                                 &k(row(j), kc.begin), 0.0));
+                                                 &k(row(j), kc.begin + to_key), 0.0) +
+                      bias(bucket(j), case_.heads.begin + head));
     }
     const double total = std::reduce(p.begin(), p.end());
     for (int64_t j = 0; j < seen; ++j) {
       p[j] /= total;
       const double kept = dropout(r, j * all_heads + case_.heads.begin + head);
       for (int64_t c = vc.begin; c < vc.end; ++c) {
-        out(r, c) += kept * p[j] * v(row(j), c);
-        d_v(row(j), c) += kept * p[j] * d_out(r, c);
-        d_p[j] += kept * d_out(r, c) * v(row(j), c);
+        out(r, c) += kept * p[j] * v(row(j), c + to_value);
+        d_v(row(j), c + to_value) += kept * p[j] * d_out(r, c);
+        d_p[j] += kept * d_out(r, c) * v(row(j), c + to_value);
       }
     }
     const double along = std::inner_product(p.begin(), p.end(), d_p.begin(), 0.0);
     for (int64_t j = 0; j < seen; ++j) {
+      d_bias(bucket(j), case_.heads.begin + head) += p[j] * (d_p[j] - along);
       for (int64_t c = kc.begin; c < kc.end; ++c) {
-        d_q(r, c) += scale * p[j] * (d_p[j] - along) * k(row(j), c);
-        d_k(row(j), c) += scale * p[j] * (d_p[j] - along) * q(r, c);
+        d_q(r, c) += scale * p[j] * (d_p[j] - along) * k(row(j), c + to_key);
+        d_k(row(j), c + to_key) += scale * p[j] * (d_p[j] - along) * q(r, c);
       }
     }
   }
@@ -116,18 +133,27 @@ void check(KernelTest& test, const Case& c) {
                           test.put(tokens),
                           dropout,
                           test.blank(e.out.rows, e.out.cols),
-                          test.blank_fp32(e.query_count, 2 * c.heads.size())};
+                          test.blank_fp32(e.query_count, 2 * c.heads.size()),
+                          c.group,
+                          c.scale,
+                          c.biased ? RelativeBias{test.put_fp32(e.bias), test.put(buckets)} : RelativeBias()};
   test.kernels().run(forward);
   EXPECT_TRUE(test.matches(forward.out, e.out));
   if (c.indexed) return;
 
-  const AttentionGradient backward{forward, test.put(e.d_out), test.blank(e.q.rows, e.q.cols, margin),
+  const AttentionGradient backward{forward,
+                                   test.put(e.d_out),
+                                   test.blank(e.q.rows, e.q.cols, margin),
                                    test.blank(e.k.rows, e.k.cols, margin),
-                                   test.blank(e.v.rows, e.v.cols, margin)};
+                                   test.blank(e.v.rows, e.v.cols, margin),
+                                   c.biased ? test.put_fp32(Matrix(e.bias.rows, all_heads)) : Tensor()};
   test.kernels().run(backward);
   EXPECT_TRUE(test.matches(backward.d_queries, e.d_q));
   EXPECT_TRUE(test.matches(backward.d_keys, e.d_k));
   EXPECT_TRUE(test.matches(backward.d_values, e.d_v));
+  if (c.biased) {
+    EXPECT_TRUE(test.matches(backward.d_bias, e.d_bias));
+  }
 }
 
 constexpr std::pair<int64_t, int64_t> head_sizes[] = {{32, 32}, {64, 64}, {128, 128}, {7, 19}, {16, 64}};
@@ -195,6 +221,40 @@ TEST_P(KernelTest, ADecodingStepFindsItsKeysThroughTheIndex) {
                   .d_v = d_v,
                   .causal = true,
                   .indexed = true});
+  }
+}
+
+TEST_P(KernelTest, HeadsShareKeysEvenIfTheirGroupIsSplitOverRanks) {
+  for (const auto& [d_k, d_v] : {std::pair(32, 32), {7, 19}}) {
+    check(*this, {.lengths = {{17, 17}, {70, 70}, {3, 0}, {0, 3}},
+                  .d_k = d_k,
+                  .d_v = d_v,
+                  .causal = true,
+                  .drops = true,
+                  .heads = {2, 6},
+                  .group = 3});
+    check(*this, {.lengths = {{1, 12}, {1, 70}},
+                  .d_k = d_k,
+                  .d_v = d_v,
+                  .indexed = true,
+                  .heads = {1, 4},
+                  .group = 6});
+  }
+}
+
+TEST_P(KernelTest, ARelativeBiasGoesByDistanceAndHead) {
+  for (const auto& [d_k, d_v] : {std::pair(32, 32), {7, 19}}) {
+    for (const bool causal : {false, true}) {
+      check(*this, {.lengths = {{1, 1}, {19, 19}, {70, 70}, {2, 9}, {3, 0}, {0, 3}},
+                    .d_k = d_k,
+                    .d_v = d_v,
+                    .causal = causal,
+                    .drops = causal,
+                    .heads = {1, 4},
+                    .group = causal ? 2 : 1,
+                    .scale = 0.25,
+                    .biased = true});
+    }
   }
 }
 

@@ -1,3 +1,4 @@
+#include <complex>
 #include <numeric>
 
 #include "tests/model/kernels/kernel_fixture.hpp"
@@ -36,6 +37,55 @@ TEST_P(KernelTest, AnEmbeddingIsItsScaledRowPlusItsPosition) {
     const Tensor out = blank(count, width);
     kernels().run(Embed{put(tokens), ids, put(matrix), scale, put_fp32(places), some_dropout(), out});
     EXPECT_TRUE(matches(out, expected)) << width;
+  }
+}
+
+TEST_P(KernelTest, AnEmbeddingMayHaveTokenTypesAndNoPositions) {
+  constexpr int64_t width = 40;
+  const std::vector<Token> tokens{{.id = 3, .type = 1}, {.id = 0, .position = 1}, {.id = 3, .type = 5}};
+  const Matrix matrix = random(vocabulary, width), types = random(2, width), d_out = random(3, width);
+  Matrix expected(3, width), d_types(2, width);
+  const Embed call{put(tokens), {0, vocabulary}, put(matrix), 1, {}, {}, blank(3, width), put_fp32(types)};
+  const EmbedGradient backward{
+      call.tokens, EmbedGradient::Key::type, put(std::vector{1, 0, 2}), call.ids, 1, {},
+      put(d_out),  put_fp32(d_types)};
+  kernels().run(call);
+  kernels().run(backward);
+  for (int64_t r = 0; r < 3; ++r) {
+    for (int64_t c = 0; c < width; ++c) {
+      expected(r, c) = matrix(tokens[r].id, c) + types(r == 1 ? 0 : 1, c);
+      d_types(r == 1 ? 0 : 1, c) += d_out(r, c);
+    }
+  }
+  EXPECT_TRUE(matches(call.out, expected));
+  EXPECT_TRUE(matches(backward.d_matrix, d_types));
+}
+
+TEST_P(KernelTest, RotaryPositionsTurnEachHeadsTwoHalves) {
+  constexpr int64_t heads = 3, count = 20;
+  for (const int64_t half : {1, 5, 32}) {
+    for (const bool back : {false, true}) {
+      const std::vector<Token> tokens = random_tokens(count, vocabulary);
+      const Matrix x = random(count, heads * 2 * half), angles = random(positions, half);
+      Matrix table(positions, 2 * half), expected = x;
+      for (int64_t i = 0; i < positions * half; ++i) {
+        table(i / half, i % half) = std::sin(angles.values[i]);
+        table(i / half, half + i % half) = std::cos(angles.values[i]);
+      }
+      for (int64_t r = 0; r < count; ++r) {
+        for (int64_t i = 0; i < heads * half; ++i) {
+          const int64_t c = i / half * 2 * half + i % half;
+          const double angle = angles(position_row(tokens[r]), i % half);
+          const std::complex turned =
+              std::complex(x(r, c), x(r, c + half)) * std::polar(1.0, back ? -angle : angle);
+          expected(r, c) = turned.real();
+          expected(r, c + half) = turned.imag();
+        }
+      }
+      const Rotate call{put(x, 8), put(tokens), put_fp32(table), back};
+      kernels().run(call);
+      EXPECT_TRUE(matches(call.x, expected)) << half;
+    }
   }
 }
 
