@@ -22,8 +22,10 @@ struct Shared {
   Tile<D> values;
   Tile<tile_rows> weights;  ///< [queries, keys]
   Tile<tile_rows> d_scores;
-  QueryStats stats[tile_rows];
-  float diagonals[2 * tile_rows];  ///< sums of d_scores
+  union {
+    QueryStats stats[tile_rows];
+    float diagonals[2 * tile_rows];  ///< sums of d_scores, once the weights are known
+  };
   StripBuffer strip_buffers[warps];
 };
 
