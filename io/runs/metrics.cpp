@@ -49,6 +49,7 @@ MetricsRecord record_of(const StepMetrics& metrics) {
                           {"input_wait_seconds", metrics.spent.input_wait},
                           {"model_flops_per_second", metrics.model_flops / metrics.seconds},
                           {"peak_memory_bytes", metrics.peak_bytes}};
+  if (metrics.step == 0) record = {{"step", 0}};
   if (metrics.epochs) record["passes"] = *metrics.epochs;
   for (const ValidationScores& scores : metrics.validation) {
     const std::string suffix = scores.set.empty() ? "" : '/' + scores.set;

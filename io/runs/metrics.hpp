@@ -31,7 +31,8 @@ struct ValidationScores {
   std::string objective;                      ///< of the loss, for the log of a run that has several
 };
 
-/// A number that is not finite is written as null.
+/// A number that is not finite is written as null. Step 0 is the validation before training, and its line has
+/// nothing else.
 struct StepMetrics {
   int64_t step = 0;
   double loss = 0;       ///< smoothed, in nats per target token, before the update
@@ -63,7 +64,7 @@ class MetricsLog {
  public:
   /// Goes on at the end.
   explicit MetricsLog(const fs::path& path) : file_(path, File::Mode::append) {}
-  /// Keeps the whole lines up to `resumed_step`, which is 0 for a new run.
+  /// Keeps the whole lines up to `resumed_step`, which is negative for a new run.
   MetricsLog(const fs::path& path, int64_t resumed_step);
 
   /// The line is visible to readers at once.

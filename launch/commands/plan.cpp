@@ -37,7 +37,7 @@ PlanRequest read_plan_request(Arguments arguments) {
     line.option_or_flag(name, "...", "", "is train's, and changes no plan", [](const std::string&) {});
   }
   line.flag("json", "print one JSON object", request.json);
-  request.training.overrides = parse_with_settings(line, arguments).merged();
+  request.training.settings = parse_with_settings(line, arguments).merged();
   if (request.vocabulary && !request.training.data.empty())
     throw InputError("give either --data or --vocab-size");
   return request;

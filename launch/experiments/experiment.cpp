@@ -79,9 +79,10 @@ History history_of(const RunFolder& run) {
   const std::vector<StepMetrics> steps = read_metrics(run.metrics_file());
   const std::vector<int64_t> saved = run.steps();
   const int64_t taken = std::max(steps.empty() ? 0 : steps.back().step, saved.empty() ? 0 : saved.back());
-  if (std::ssize(steps) < taken && current_status(run).value_or(Status()).state != State::running) {
-    warn("{} has {} of the run's {} steps, so its totals fall short", run.metrics_file().string(),
-         steps.size(), taken);
+  const int64_t logged = std::ssize(steps) - std::ranges::count(steps, 0, &StepMetrics::step);
+  if (logged < taken && current_status(run).value_or(Status()).state != State::running) {
+    warn("{} has {} of the run's {} steps, so its totals fall short", run.metrics_file().string(), logged,
+         taken);
   }
   return History(steps);
 }

@@ -15,13 +15,13 @@ namespace {
 constexpr size_t most_variants = 10'000;
 
 /// A comparison wants BLEU, and models of many sizes cannot share one layout.
-Overrides sweep_defaults() { return {{"valid.bleu", "true"}, {"parallel.fit", "true"}}; }
+GivenSettings sweep_defaults() { return {Overrides{{"valid.bleu", "true"}, {"parallel.fit", "true"}}}; }
 
 std::string checked_value(const std::string& key, const std::string& value) {
   if (key == config_key) {
     read_config(value);
     // A shipped config names the same variant in any letter case.
-    return fs::exists(value) && !fs::is_directory(value) ? value : boost::to_lower_copy(value);
+    return names_a_file(value) ? value : boost::to_lower_copy(value);
   }
   const Setting& setting = find_setting(key);
   return with_context(key, [&] { return checked(setting, value); });
@@ -35,13 +35,13 @@ std::string label_of(const std::string& key, const std::string& value) {
   return (std::ranges::count_if(setting_table(), ends_alike) > 1 ? key : name) + '=' + value;
 }
 
-Overrides config_in(const Overrides& own) {
-  return own.contains(config_key) ? read_config(own.at(config_key)).requested() : Overrides();
+GivenSettings config_in(const Overrides& own) {
+  return own.contains(config_key) ? GivenSettings::of_config(own.at(config_key)) : GivenSettings();
 }
 
-Overrides keys_in(Overrides own) {
+GivenSettings keys_in(Overrides own) {
   own.erase(config_key);
-  return own;
+  return {std::move(own)};
 }
 
 /// The first has no name, and holds what comes before the first section.
@@ -130,14 +130,15 @@ std::vector<Variant> variants_of(const std::string& file, std::span<const GridAx
   }
   for (const GridAxis& axis : axes) variants = along(axis, variants);
 
-  const Overrides common =
+  const GivenSettings common =
       over(given.files, over(keys_in(shared), over(config_in(shared), sweep_defaults())));
   std::set<std::string> folders;
   for (Variant& variant : variants) {
     if (!folders.insert(SweepFolder::folder_name(variant.name)).second) {
       throw InputError("two variants are named {}; rename one", variant.name);
     }
-    variant.overrides = over(keys_in(variant.own), over(given.flags, over(config_in(variant.own), common)));
+    variant.settings =
+        over(keys_in(variant.own), over(GivenSettings{given.flags}, over(config_in(variant.own), common)));
   }
   return variants;
 }

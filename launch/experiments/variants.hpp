@@ -19,8 +19,8 @@ struct GridAxis {
 
 struct Variant {
   std::string name;
-  Overrides own;        ///< what sets it apart; it may name a config
-  Overrides overrides;  ///< all that it is trained with
+  Overrides own;           ///< what sets it apart; it may name a config
+  GivenSettings settings;  ///< all that it is trained with
 };
 
 /// Each section of the file, if there is one, at each point of the grid. From the weakest, a variant's

@@ -22,9 +22,8 @@ struct Synonyms {
 
 constexpr std::initializer_list<Synonyms> synonyms = {
     {"train.learning-rate", "lr learning-rate learn-rate max-lr peak-lr"},
-    {"train.steps train.tokens",
-     "epochs epoch max-epoch max-epochs num-epochs n-epochs num-train-epochs after-epochs after "
-     "train-samples"},
+    {"train.epochs", "epochs epoch max-epoch max-epochs num-epochs n-epochs num-train-epochs after-epochs"},
+    {"train.steps train.epochs", "after train-samples"},
     {"train.steps",
      "max-update max-updates max-steps train-iters train-steps num-steps total-steps max-iters iters "
      "iterations after-batches"},

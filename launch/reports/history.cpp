@@ -36,7 +36,12 @@ bool blows_up(std::span<const StepMetrics> steps) {
 
 }  // namespace
 
-History::History(std::span<const StepMetrics> steps) : has_blown_up(blows_up(steps)) {
+History::History(std::span<const StepMetrics> steps) {
+  if (!steps.empty() && steps.front().step == 0) {
+    if (!steps.front().validation.empty()) initial = steps.front().validation.front();
+    steps = steps.subspan(1);
+  }
+  has_blown_up = blows_up(steps);
   for (size_t first = 0; first < steps.size();) {
     const size_t count = std::min(1 + first / steps_before_for_each, steps.size() - first);
     for (const StepMetrics& step : steps.subspan(first, count)) {

@@ -32,7 +32,8 @@ struct History {
   std::optional<double> epochs;
   int64_t peak_bytes = 0;
   std::vector<Bucket> training;
-  std::vector<Validation> validations;  ///< on the first set
+  std::vector<Validation> validations;      ///< on the first set
+  std::optional<ValidationScores> initial;  ///< the same before step 1, which is none of those
 
   /// Whether the last tenth of the steps has a loss more than a nat above an earlier tenth's, or above the
   /// first step's. Training can diverge like this and stay finite.

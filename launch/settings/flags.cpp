@@ -27,7 +27,7 @@ FilesAndFlags parse_with_settings(CommandLine& line, Arguments arguments) {
         setting.may_be_automatic ? setting.help : fmt::format("{} ({})", setting.help, default_of(setting)));
   }
   line.parse(arguments);
-  for (const std::string& config : configs) given.files = over(read_config(config).requested(), given.files);
+  for (const std::string& config : configs) given.files = over(GivenSettings::of_config(config), given.files);
   return given;
 }
 

@@ -2,16 +2,16 @@
 #pragma once
 
 #include "launch/options/command_line.hpp"
-#include "launch/settings/overrides.hpp"
+#include "launch/settings/given_settings.hpp"
 
 namespace heddle {
 
 /// They are kept apart because a sweep puts each variant's config between them.
 struct FilesAndFlags {
-  Overrides files;
+  GivenSettings files;
   Overrides flags;
 
-  Overrides merged() const { return over(flags, files); }
+  GivenSettings merged() const { return over(GivenSettings{flags}, files); }
 };
 
 /// Adds those options to the command's own, and parses them all.

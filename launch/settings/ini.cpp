@@ -65,11 +65,14 @@ void parse_ini(const std::string& text, const std::string& origin,
   }
 }
 
+/// A run's folder may well be called tiny.
+bool names_a_file(const std::string& name) {
+  return std::filesystem::exists(name) && !std::filesystem::is_directory(name);
+}
+
 std::string ini_text(const std::string& flag, const std::string& name,
                      const std::map<std::string, std::string>& shipped) {
-  namespace fs = std::filesystem;
-  // A run's folder may well be called tiny.
-  if (!fs::exists(name) || fs::is_directory(name)) {
+  if (!names_a_file(name)) {
     std::vector<std::string> names;
     for (const auto& [known, text] : shipped) {
       if (same_name(name, known) || same_name(name, known + ".ini")) return text;

@@ -7,6 +7,9 @@
 
 namespace heddle {
 
+/// Whether `ini_text` would read a file, and no shipped text.
+bool names_a_file(const std::string& name);
+
 /// The file at this path or, if there is none, the text that is `shipped` under this name, in any
 /// letter case. `flag` gave it.
 std::string ini_text(const std::string& flag, const std::string& name,

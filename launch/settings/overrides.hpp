@@ -19,7 +19,7 @@ std::string default_of(const Setting& setting);
 /// Whether the key is missing or "auto".
 bool is_unset(const Overrides& overrides, const std::string& key);
 
-/// Which of train.steps, train.tokens and train.flops say how long the run is.
+/// Which of train.steps, train.epochs, train.tokens and train.flops say how long the run is.
 std::vector<std::string> budgets_in(const Overrides& overrides);
 
 /// Both, of which the upper win. A budget of any kind there replaces a lower one.

@@ -3,10 +3,13 @@
 #include <fmt/ranges.h>
 
 #include "io/data/data_loader.hpp"
+#include "launch/settings/fine_tuning.hpp"
+#include "launch/settings/frozen_tensors.hpp"
 #include "launch/settings/machine.hpp"
 #include "model/blocks/model_chunk.hpp"
 #include "trainer/planning/budget.hpp"
 #include "trainer/planning/probe.hpp"
+#include "trainer/step/epoch_length.hpp"
 #include "trainer/step/objective.hpp"
 
 namespace heddle {
@@ -46,7 +49,7 @@ void check_metric(Metric metric, const Mixture& mixture) {
   }
 }
 
-Workload workload_of(const Mixture& mixture, int64_t batch_tokens) {
+Workload workload_of(const Mixture& mixture) {
   Workload workload{.target_tokens = 0, .source_ratio = mixture.source_ratio()};
   for (size_t i = 0; i < mixture.datasets().size(); ++i) {
     const Totals& totals = mixture.sampled_totals()[i];
@@ -57,7 +60,6 @@ Workload workload_of(const Mixture& mixture, int64_t batch_tokens) {
   if (mixture.datasets().size() == 1) workload.epoch_tokens = mixture.sampled_totals().front().target_tokens;
   all.add(mixture.validation_totals());
   workload.longest = all.longest();
-  workload.window_bytes = DataLoader::memory(mixture, batch_tokens);
   return workload;
 }
 
@@ -81,6 +83,16 @@ void resolve_model(RunSettings& settings, const Environment& environment) {
   check_model(model);
 }
 
+bool follows_fine_tuning(const RunSettings& settings, const char* key) {
+  return settings.fine_tuning && settings.chosen.contains(key);
+}
+
+void resolve_batch(RunSettings& settings, Workload& workload, const Mixture* data) {
+  if (follows_fine_tuning(settings, "train.batch-tokens"))
+    settings.train.batch_tokens = fine_tuning_batch_tokens(workload, data);
+  if (data != nullptr) workload.window_bytes = DataLoader::memory(*data, settings.train.batch_tokens);
+}
+
 void resolve_steps(RunSettings& settings, const Workload& workload, const Mixture* data) {
   if (!settings.budget) return;
   const double steps = steps_within(settings.budget, settings, workload,
@@ -88,15 +100,32 @@ void resolve_steps(RunSettings& settings, const Workload& workload, const Mixtur
   if (steps > TrainSettings::most_steps) {
     throw InputError(
         "train.{} would take {:.3g} steps, and {} is the most; lower it, or raise train.batch-tokens",
-        settings.budget.tokens > 0 ? "tokens" : "flops", steps, TrainSettings::most_steps);
+        settings.budget.tokens > 0  ? "tokens"
+        : settings.budget.flops > 0 ? "flops"
+                                    : "epochs",
+        steps, TrainSettings::most_steps);
   }
   settings.train.steps = std::llround(steps);
 }
 
+/// Epochs differ by a few steps. Rounding up keeps the last regular validation from coming just before the
+/// end.
+void resolve_validation_interval(RunSettings& settings, const Workload& workload, const Mixture* data) {
+  if (!follows_fine_tuning(settings, "valid.every") || data == nullptr) return;
+  const double epoch = settings.budget.epochs >= 1
+                           ? static_cast<double>(settings.train.steps) / settings.budget.epochs
+                           : steps_in_an_epoch(*data, settings.train.batch_tokens, workload);
+  settings.valid_every = std::min<int64_t>(std::llround(std::ceil(epoch)), TrainSettings::most_steps);
+}
+
 void resolve_learning_rate(RunSettings& settings) {
   LrSettings& lr = settings.train.lr;
-  if (settings.chosen.contains("train.learning-rate"))
-    lr.peak = paper_peak_lr(settings.model.d_model, lr.warmup);
+  if (follows_fine_tuning(settings, "train.warmup"))
+    lr.warmup = fine_tuning_warmup(lr.decay_steps > 0 ? lr.decay_steps : settings.train.steps);
+  if (settings.chosen.contains("train.learning-rate")) {
+    lr.peak = settings.fine_tuning ? fine_tuning_peak_lr(settings.model)
+                                   : paper_peak_lr(settings.model.d_model, lr.warmup);
+  }
   if (lr.schedule == LrSchedule::inverse_sqrt) return;
   if (settings.chosen.contains("train.decay-steps")) {
     lr.decay_steps = settings.train.steps;
@@ -167,14 +196,17 @@ RunSettings resolve(const Overrides& overrides, Mixture* data, Environment& envi
     data->set_sampling(settings.data.fraction, settings.data.split_probability,
                        example_builder_for(settings.model, settings.train.objective, *data));
     check_metric(settings.valid_metric, *data);
-    environment.workload = workload_of(*data, settings.train.batch_tokens);
+    environment.workload = workload_of(*data);
     environment.vocabulary = data->vocabulary().size();
     environment.eos = data->vocabulary().eos();
   }
   if (!settings.model.has_source()) environment.workload.source_ratio = 0;
   resolve_model(settings, environment);
+  check_frozen(settings);
   resolve_machine(settings, environment);
+  resolve_batch(settings, environment.workload, data);
   resolve_steps(settings, environment.workload, data);
+  resolve_validation_interval(settings, environment.workload, data);
   resolve_learning_rate(settings);
   const bool has_pairs = data == nullptr || !std::ranges::all_of(data->datasets(), &Dataset::is_text);
   const bool wants_bleu = settings.valid_bleu || settings.valid_metric != Metric::loss;

@@ -9,6 +9,7 @@ namespace heddle {
 namespace {
 
 constexpr const char* decay_key = "train.decay-steps";
+constexpr const char* warmup_key = "train.warmup";
 
 std::string described(const SettingDifference& change) {
   return fmt::format("{} was {} and is now {}", change.key, change.first, change.second);
@@ -25,6 +26,12 @@ bool lowers_the_budget(const Overrides& given, const ConfigFile& earlier) {
   return std::ranges::any_of(budgets_in(given), [&](const std::string& key) {
     return std::stod(given.at(key)) < std::stod(before.at(key));
   });
+}
+
+bool changes_the_budget(const Overrides& given, const ConfigFile& earlier) {
+  const Overrides before = earlier.completed();
+  return std::ranges::any_of(budgets_in(given),
+                             [&](const std::string& key) { return given.at(key) != before.at(key); });
 }
 
 }  // namespace
@@ -57,6 +64,10 @@ Overrides inherit(Overrides given, Overrides from_run, const ConfigFile& earlier
   if (is_unset(given, decay_key) && earlier.chosen.contains(decay_key) && !decay_had_no_effect(earlier) &&
       lowers_the_budget(given, earlier))
     given[decay_key] = earlier.values.at(decay_key);
+  // A warm-up that followed the run's length stays as it has been.
+  if (before.fine_tuning && is_unset(given, warmup_key) && earlier.chosen.contains(warmup_key) &&
+      changes_the_budget(given, earlier))
+    given[warmup_key] = earlier.values.at(warmup_key);
   return given;
 }
 

@@ -58,7 +58,8 @@ void refuse_relabelling(const Start& start, const RunSettings& now) {
 void check_variant(CheckedVariant& checked, const TrainRequest& request, Mixture& data, const World& world,
                    int ranks, const VariantPlanner& planner) {
   const RunFolder run(request.out);
-  checked.remark = world.from_leader([&] { return how_it_has_ended(run, request.overrides, data); });
+  checked.remark =
+      world.from_leader([&] { return how_it_has_ended(run, request.settings.for_an_earlier_run(), data); });
   if (!checked.remark.empty()) {
     check_origin(world, request, true);
     world.together([&] { checked.plan = {read_config(run.config_file()).settings()}; });
@@ -92,11 +93,11 @@ void warn_of_duplicates(std::span<const CheckedVariant> variants) {
 TrainRequest SweepRequest::training_of(const Variant& variant) const {
   TrainRequest request = common;
   request.out = folder().run(variant.name).path();
-  request.overrides = variant.overrides;
+  request.settings = common.init.empty() ? variant.settings : with_fine_tuning_defaults(variant.settings);
   // What the command leaves out has its default or its origin's value, and not that of an earlier command.
   for (const Setting& setting : setting_table()) {
     if (!common.from.empty() || (!common.init.empty() && setting.key.starts_with("model."))) continue;
-    request.overrides.emplace(setting.key, default_of(setting));
+    request.settings.values.emplace(setting.key, default_of(setting));
   }
   if (!request.trace.file.empty()) request.trace.file = request.out / request.trace.file.filename();
   return request;

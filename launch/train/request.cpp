@@ -15,7 +15,8 @@ void complete_from_the_run(TrainRequest& request) {
     throw InputError("--data is required, since {} is no run that has recorded its data",
                      request.out.string());
   if (run.steps().empty())
-    request.overrides = over(request.overrides, read_config(run.config_file()).requested());
+    request.settings = {
+        over(request.settings.for_an_earlier_run(), read_config(run.config_file()).requested())};
 }
 
 }  // namespace
@@ -23,7 +24,9 @@ void complete_from_the_run(TrainRequest& request) {
 FilesAndFlags TrainRequest::parse(CommandLine& line, Arguments arguments, CommandLine::Times times_data) {
   line.option("data", "DATA", "a dataset from heddle prepare; repeat it to mix several", into(data),
               times_data);
-  line.option("init", "MODEL", "fine-tune: begin with this model's shape and weights", into(init));
+  line.option("init", "MODEL",
+              "fine-tune: begin with this model's shape and weights, by default as --config fine-tune",
+              into(init));
   line.option("from", "CHECKPOINT", "branch: continue another run's checkpoint as a new run", into(from));
   line.option("skip-batches", "N", "with --from, skip this many batches",
               into(skip_batches, Between<int64_t>{0, 1'000'000'000}));
@@ -52,7 +55,7 @@ TrainRequest read_train_request(Arguments arguments) {
       "mpirun -np 4 heddle train --config base --data data --out run --parallel.tensor 2 --parallel.pipeline "
       "2");
   line.option("out", "RUN", "the run's folder", into(request.out), CommandLine::Times::required);
-  request.overrides = request.parse(line, arguments, CommandLine::Times::any).merged();
+  request.settings = request.parse(line, arguments, CommandLine::Times::any).merged();
   if (request.data.empty()) complete_from_the_run(request);
   return request;
 }

@@ -15,9 +15,9 @@ struct TrainRequest {
   int64_t skip_batches = 0;
   bool allow_changes = false;
   TraceSettings trace;
-  Overrides overrides;
+  GivenSettings settings;
 
-  /// Adds these options and the settings to the command's own, and reads them all. `overrides` stays empty.
+  /// Adds these options and the settings to the command's own, and reads them all. `settings` stays empty.
   FilesAndFlags parse(CommandLine& line, Arguments arguments,
                       CommandLine::Times times_data = CommandLine::Times::at_least_once);
 };

@@ -6,6 +6,7 @@
 
 #include "io/data/batch_sampler.hpp"
 #include "launch/outputs/output_path.hpp"
+#include "launch/settings/frozen_tensors.hpp"
 #include "launch/settings/resuming.hpp"
 #include "model/inference/open_models.hpp"
 #include "trainer/run/validator.hpp"
@@ -168,13 +169,15 @@ ConfigFile earlier_config(const Start& start) {
 Overrides inherited_overrides(const World& world, const TrainRequest& request, const Start& start,
                               int ranks) {
   return world.together([&] {
-    if (start.kind == afresh) return request.overrides;
-    if (start.kind == fine_tuned)
-      return inherit_model(request.overrides, checked_config(start.model.value()));
+    if (start.kind == afresh) return request.settings.for_a_new_model();
+    if (start.kind == fine_tuned) {
+      return inherit_model(with_fine_tuning_defaults(request.settings).for_a_trained_model(),
+                           checked_config(start.model.value()));
+    }
     const fs::path config = RunFolder(request.out).config_file();
     const bool has_config = start.kind == resumed && fs::exists(config);
-    return inherit(request.overrides, has_config ? read_config(config).requested() : Overrides(),
-                   earlier_config(start), ranks);
+    return inherit(request.settings.for_an_earlier_run(),
+                   has_config ? read_config(config).requested() : Overrides(), earlier_config(start), ranks);
   });
 }
 
@@ -189,10 +192,16 @@ void adapt_start(Start& start, const RunSettings& settings, const TrainRequest& 
   const std::string where = start.model->path().string();
   check_shape(checked_config(*start.model), settings.model, where,
               start.kind == resumed ? "choose another --out" : "leave those settings out");
+  if (const std::vector<std::string> unused = request.settings.unused_in(settings); logs && !unused.empty()) {
+    note("the {} keeps its own {} in place of the shipped config's",
+         start.kind == fine_tuned ? "model" : "run", fmt::join(unused, ", "));
+  }
   if (start.kind == fine_tuned) return;
 
   Progress& progress = start.state.progress;
   const ConfigFile earlier = earlier_config(start);
+  const RunSettings before = earlier.settings();
+  check_same_frozen(before.train.optimizer.frozen, settings, where);
   const std::vector<std::string> changes =
       check_changes(earlier, settings, request.allow_changes || start.kind == branched);
   if (settings.train.steps < progress.step) {
@@ -204,7 +213,6 @@ void adapt_start(Start& start, const RunSettings& settings, const TrainRequest& 
   }
   // Another seed or fraction is another order of the examples, in which the position within an epoch means
   // nothing.
-  const RunSettings before = earlier.settings();
   if (before.train.seed != settings.train.seed || before.data.fraction != settings.data.fraction) {
     progress.cursor = new_epoch(progress.cursor);
   }

@@ -16,8 +16,8 @@ struct OwnedSlice {
   const Parameter* parameter;
   Range rows;
   Tensor value;
-  Tensor gradient;
-  bool counted;  ///< false if the parameter is replicated, and another rank saves it and counts its norm
+  Tensor gradient;  ///< left out if the parameter is frozen
+  bool counted;     ///< false if the parameter is replicated, and another rank saves it and counts its norm
 };
 
 /// A scheme allocates the weights and gradients. The calls are listed in the order of a step.
@@ -35,7 +35,7 @@ class DataParallel {
   virtual void start_reducing(int64_t block) = 0;
   /// Leaves in each owned slice the sum of its gradient over every rank that has a term of it.
   virtual void finish_reducing() = 0;
-  /// The owned slices have new values, which the other replicas need.
+  /// The owned slices have new values, which the other replicas need. Frozen ones are never sent.
   virtual void publish_weights() = 0;
 
   /// Waits until no communication is under way.

@@ -33,8 +33,8 @@ Range own_rows(const Parameter& parameter, int replicas, int replica) {
 
 /// Vectors, and what a tensor group sums, are too small to matter.
 bool reduces_in_bf16(const Parameter& parameter, Layout layout, CommunicationSettings settings) {
-  return settings.gradients == DType::bf16 && parameter.value.cols > 1 && !parameter.on_all_tensor_ranks() &&
-         (layout.data > 1 || on_two_stages(parameter, layout));
+  return settings.gradients == DType::bf16 && !parameter.frozen && parameter.value.cols > 1 &&
+         !parameter.on_all_tensor_ranks() && (layout.data > 1 || on_two_stages(parameter, layout));
 }
 
 Zero1::Zero1(Parameters& parameters, const DeviceMesh& mesh, CommunicationSettings settings, Device& device,
@@ -55,7 +55,9 @@ Zero1::Zero1(Parameters& parameters, const DeviceMesh& mesh, CommunicationSettin
   const Purpose purpose{"the gradients in bf16", "set --parallel.gradients fp32"};
   bf16_memory_ = fitted_arena(device, purpose, [&](Arena& arena) {
     blocks_.clear();
-    for (const Parameter& parameter : parameters.all()) add_to_block(parameter, arena);
+    for (const Parameter& parameter : parameters.all()) {
+      if (!parameter.frozen) add_to_block(parameter, arena);
+    }
   });
 }
 
@@ -74,7 +76,7 @@ void Zero1::add_to_block(const Parameter& parameter, Arena& arena) {
 
 void Zero1::zero_gradients() {
   if (!settings_.overlap) synchronize();
-  device_.zero(parameters_.gradients());
+  if (!blocks_.empty()) device_.zero(parameters_.gradients());
 }
 
 void Zero1::await_weights(int64_t block) {
@@ -106,7 +108,7 @@ void Zero1::finish_reducing() {
     const Phase phase = phase_on(*mesh_.data, {"sum gradients", Activity::data});
     for (auto& [number, block] : blocks_) std::exchange(block.reducing, std::nullopt).value().wait();
   }
-  {
+  if (parameters_.replicated_gradients().size() > 0) {
     const Phase phase = phase_on(*mesh_.tensor, {"sum replicated gradients", Activity::tensor});
     mesh_.tensor->all_reduce(parameters_.replicated_gradients()).wait();
   }

@@ -55,7 +55,7 @@ class Zero1 final : public DataParallel {
   Timeline& timeline_;
   std::vector<OwnedSlice> owned_;
   Arena bf16_memory_;
-  std::map<int64_t, Block> blocks_;
+  std::map<int64_t, Block> blocks_;  ///< without the frozen parameters
   Tensor tied_gradient_;  ///< own rows of the embedding matrix's, if another stage has a term of it
 };
 

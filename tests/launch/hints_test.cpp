@@ -32,7 +32,7 @@ TEST(Hints, TurnOtherTrainersNamesIntoThoseOfTheCommandAtHand) {
   const std::vector<std::pair<Words, std::string>> cases{
       {{"train", "--lr", "0.1"}, "use --train.learning-rate\n"},
       {{"train", "-lr", "0.1"}, "use --train.learning-rate\n"},
-      {{"train", "--num_train_epochs=3"}, "use --train.steps or --train.tokens\n"},
+      {{"train", "--num_train_epochs=3"}, "use --train.epochs\n"},
       {{"train", "--max-tokens", "9"}, "use --train.batch-tokens\n"},
       {{"train", "--seed", "9"}, "use --train.seed\n"},
       {{"train", "--num-beams", "9"}, "use --valid.beam\n"},

@@ -12,9 +12,12 @@ DistributedOptimizer::DistributedOptimizer(std::unique_ptr<Optimizer> rule, cons
   const Purpose purpose{"the optimizer", "raise --parallel.data, with more ranks"};
   memory_ = fitted_arena(device, purpose, [&](Arena& arena) {
     slices_.clear();
+    frozen_.clear();
     for (const OwnedSlice& own : owned) {
       const auto in_fp32 = [&] { return arena.tensor(own.value.rows, own.value.cols, DType::fp32); };
-      Slice& slice = slices_.emplace_back(Slice{own, own.value.type == DType::fp32 ? own.value : in_fp32()});
+      std::vector<Slice>& list = own.parameter->frozen ? frozen_ : slices_;
+      Slice& slice = list.emplace_back(Slice{own, own.value.type == DType::fp32 ? own.value : in_fp32()});
+      if (own.parameter->frozen) continue;
       for (const std::string& name : rule_->slots(*own.parameter)) {
         if (!is_optimizer_state(name)) throw Error("the slot {} would be read as weights", name);
         slice.slots.push_back(in_fp32());
@@ -28,7 +31,8 @@ DistributedOptimizer::DistributedOptimizer(std::unique_ptr<Optimizer> rule, cons
     for (const Tensor& slot : slice.slots) device.zero(slot);
   }
   const std::vector<ParamChunk> chunks = list_chunks();
-  device.upload(std::as_bytes(std::span(chunks)), std::as_writable_bytes(chunks_).data());
+  if (!chunks.empty())
+    device.upload(std::as_bytes(std::span(chunks)), std::as_writable_bytes(chunks_).data());
 }
 
 std::vector<ParamChunk> DistributedOptimizer::list_chunks() const {
@@ -67,10 +71,24 @@ std::vector<ShardView> DistributedOptimizer::state() const {
   for (const Slice& slice : slices_) {
     if (slice.counted) std::ranges::move(state_of(slice, has_ema()), std::back_inserter(views));
   }
+  for (const Slice& slice : frozen_) {
+    if (slice.counted)
+      std::ranges::move(slice.parameter->views(slice.rows, slice.master), std::back_inserter(views));
+  }
   return views;
 }
 
+/// Each replica reads them whole, so they never pass between replicas.
+void DistributedOptimizer::load_frozen(const ShardSource& source) const {
+  for (const Slice& slice : frozen_) {
+    const Parameter& parameter = *slice.parameter;
+    load(device_, parameter.views({0, parameter.value.rows}, parameter.value), source);
+    if (slice.value.type != DType::fp32) load(device_, parameter.views(slice.rows, slice.master), source);
+  }
+}
+
 void DistributedOptimizer::load_weights(const ShardSource& source) {
+  load_frozen(source);
   for (const Slice& slice : slices_) {
     load(device_, slice.parameter->views(slice.rows, slice.master), source);
     round_master(slice);
@@ -79,18 +97,25 @@ void DistributedOptimizer::load_weights(const ShardSource& source) {
 }
 
 void DistributedOptimizer::load_state(const ShardSource& source, bool had_ema) {
+  load_frozen(source);
   for (const Slice& slice : slices_) {
     load(device_, state_of(slice, had_ema), source);
     round_master(slice);
   }
 }
 
+void DistributedOptimizer::add_squared_norm(Tensor sum) const {
+  if (!chunks_.empty()) kernels_.run(SquaredNorm{chunks_, sum});
+}
+
 void DistributedOptimizer::update(int64_t number, double learning_rate, double gradient_norm) {
+  if (chunks_.empty()) return;
   const bool clips = settings_.clip_norm > 0 && gradient_norm > settings_.clip_norm;
   rule_->update(kernels_, chunks_, {number, learning_rate, clips ? settings_.clip_norm / gradient_norm : 1});
 }
 
 void DistributedOptimizer::update_ema(int64_t number) {
+  if (chunks_.empty()) return;
   // With this bias correction, the weights that the EMA began with have no part in it.
   const double share =
       (1 - settings_.ema_decay) / (1 - std::pow(settings_.ema_decay, static_cast<double>(number)));

@@ -1,5 +1,6 @@
 /// What every update rule needs on the slices that a rank owns: fp32 master weights, memory for its slots,
-/// the gradient's norm and clipping, the EMA, and the tensors of a checkpoint.
+/// the gradient's norm and clipping, the EMA, and the tensors of a checkpoint. Of a frozen parameter it has
+/// only the fp32 weights, which it saves as they came.
 #pragma once
 
 #include "parallel/data/data_parallel.hpp"
@@ -24,7 +25,7 @@ class DistributedOptimizer {
   std::vector<ShardView> state() const;
 
   /// Adds to `sum` from the reduced gradients so that, over all ranks, every weight counts once.
-  void add_squared_norm(Tensor sum) const { kernels_.run(SquaredNorm{chunks_, sum}); }
+  void add_squared_norm(Tensor sum) const;
 
   /// Clips the gradient by its global norm, and applies the rule. Updates count from 1, here and for the EMA.
   void update(int64_t number, double learning_rate, double gradient_norm);
@@ -42,13 +43,15 @@ class DistributedOptimizer {
 
   std::vector<ParamChunk> list_chunks() const;
   std::vector<ShardView> state_of(const Slice& slice, bool stores_ema) const;
+  void load_frozen(const ShardSource& source) const;
   void round_master(const Slice& slice) const;
 
   std::unique_ptr<Optimizer> rule_;
   OptimizerSettings settings_;
   Device& device_;
   Kernels& kernels_;
-  std::vector<Slice> slices_;
+  std::vector<Slice> slices_;  ///< that it updates
+  std::vector<Slice> frozen_;
   Arena memory_;
   std::span<ParamChunk> chunks_;  ///< on the device
 };

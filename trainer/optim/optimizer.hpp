@@ -13,7 +13,8 @@ struct OptimizerSettings {
   double adam_beta2 = 0.98;
   double adam_epsilon = 1e-9;
   double weight_decay = 0;
-  double ema_decay = 0;  ///< of the weights' exponential moving average; 0 for none
+  double ema_decay = 0;                  ///< of the weights' exponential moving average; 0 for none
+  std::vector<std::string> frozen = {};  ///< patterns of the tensors that it leaves as they are
 };
 
 class Optimizer {
@@ -37,7 +38,7 @@ class Optimizer {
 std::unique_ptr<Optimizer> make_optimizer(const OptimizerSettings& settings);
 
 /// The fp32 values that training and a checkpoint hold for each of the parameter's weights: the master
-/// weight, the optimizer's slots, and any EMA.
+/// weight and, unless it is frozen, the optimizer's slots and any EMA.
 int64_t values_per_weight(const Parameter& parameter, const OptimizerSettings& settings);
 
 /// Their size for a whole model.

@@ -47,8 +47,8 @@ int64_t state_bytes(const Parameters& parameters, const RunSettings& settings) {
     const Tensor& value = parameter.value;
     const int64_t bf16_copy =
         reduces_in_bf16(parameter, settings.layout, settings.communication) ? size_of(DType::bf16) : 0;
-    bytes +=
-        round_up(value.rows, settings.layout.data) * value.cols * (size_of(value.type) + fp32 + bf16_copy);
+    const int64_t gradient = parameter.frozen ? 0 : fp32 + bf16_copy;
+    bytes += round_up(value.rows, settings.layout.data) * value.cols * (size_of(value.type) + gradient);
     // Weights in fp32 are their own masters.
     const int64_t owned =
         values_per_weight(parameter, settings.train.optimizer) - (value.type == DType::fp32 ? 1 : 0);

@@ -155,9 +155,8 @@ ParallelPlan with_earlier_cuts(const ParallelPlan& plan, const RunSettings& earl
 std::optional<ParallelPlan> nearest_that_fits(const RunSettings& settings, const Workload& workload,
                                               const Hardware& hardware) {
   constexpr int most_ranks = 1024;
-  // The gradients and the optimizer's state, if nothing at all were held twice.
-  const auto least = static_cast<double>(parameter_count(settings.model) * size_of(DType::fp32) +
-                                         checkpoint_bytes(settings.model, settings.train.optimizer));
+  // The weights and the optimizer's state, if nothing at all were held twice.
+  const auto least = static_cast<double>(checkpoint_bytes(settings.model, settings.train.optimizer));
   const auto split = [&](const ParallelPlan& one) {
     const Layout& layout = one.settings.layout;
     return std::tuple(layout.tensor > hardware.ranks_per_host, layout.tensor * layout.pipeline,

@@ -121,7 +121,9 @@ class Forecaster {
       stage.traffic.pipeline += count * states_bytes_ * ((chunk.first() ? 0 : 1) + (chunk.last() ? 0 : 1));
       number += layout_.pipeline;
     }
-    for (const Parameter& parameter : part.parameters.all()) add(parameter, stage);
+    for (const Parameter& parameter : part.parameters.all()) {
+      if (!parameter.frozen) add(parameter, stage);
+    }
     return stage;
   }
 

@@ -49,12 +49,16 @@ void ProgressLine::show(const StepMetrics& metrics) {
     note("{}", describe(metrics));
     window_ = {};
   }
-  for (const ValidationScores& scores : metrics.validation)
-    note("{}", describe_validation(metrics.step, scores));
+  show_validation(metrics);
   if (terminal_ && !is_logged) {
     (void)std::fputs((erase_line + describe(metrics)).c_str(), stderr);
     showing_ = true;
   }
+}
+
+void ProgressLine::show_validation(const StepMetrics& metrics) {
+  for (const ValidationScores& scores : metrics.validation)
+    note("{}", describe_validation(metrics.step, scores));
 }
 
 void ProgressLine::clear() {

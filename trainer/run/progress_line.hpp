@@ -18,6 +18,7 @@ class ProgressLine {
   ProgressLine& operator=(const ProgressLine&) = delete;
 
   void show(const StepMetrics& metrics);
+  static void show_validation(const StepMetrics& metrics);
 
   /// Makes way for another message.
   void clear();

@@ -6,7 +6,9 @@
 #include "io/runs/data_overview.hpp"
 #include "io/runs/status.hpp"
 #include "parallel/core/threads.hpp"
+#include "trainer/optim/freezing.hpp"
 #include "trainer/run/train_loop.hpp"
+#include "trainer/step/epoch_length.hpp"
 
 namespace heddle {
 
@@ -15,15 +17,18 @@ namespace {
 using enum Start::Kind;
 using State = Status::State;
 
-/// A batch falls half an example short on average, and a single dataset's last batch ends with its epoch.
 double epochs_of(const Run& run) {
   const TrainSettings& train = run.settings.train;
-  double pairs = 0;
-  for (const Totals& totals : run.data.sampled_totals()) pairs += static_cast<double>(totals.pairs);
-  const double pairs_in_a_step =
-      std::max(1.0, static_cast<double>(train.batch_tokens) / run.workload.target_tokens - 0.5);
-  const double steps = pairs / pairs_in_a_step;
-  return static_cast<double>(train.steps) / (run.data.datasets().size() == 1 ? std::ceil(steps) : steps);
+  if (run.settings.budget.epochs > 0) return run.settings.budget.epochs;
+  return static_cast<double>(train.steps) / steps_in_an_epoch(run.data, train.batch_tokens, run.workload);
+}
+
+void log_frozen(const RunSettings& settings) {
+  const Parameters::Frozen is_frozen = frozen_by(settings.train.optimizer.frozen);
+  int64_t frozen = 0;
+  for (const TensorShard& tensor : weights_of(settings.model))
+    frozen += is_frozen(tensor.name) ? tensor.size() : 0;
+  if (frozen > 0) note("{} of the parameters are frozen", frozen);
 }
 
 void log_summary(const Run& run) {
@@ -34,6 +39,7 @@ void log_summary(const Run& run) {
   note("training {} parameters on {} {}, in {} on {}", parameter_count(settings.model), training.pairs,
        std::ranges::all_of(datasets, &Dataset::is_text) ? "texts" : "pairs",
        settings.train.precision == DType::bf16 ? "bf16" : "fp32", run.backend.device->name());
+  log_frozen(settings);
   for (size_t i = 0; i < datasets.size(); ++i) {
     const int64_t pairs = datasets[i].training_totals().pairs;
     if (datasets.size() > 1) {
@@ -114,12 +120,14 @@ void rewind_run_folder(const Run& run, const Start& start) {
   for (const int64_t later : folder.steps()) {
     if (later > step) note("the damaged checkpoint is kept as {}", folder.set_aside(later).string());
   }
-  folder.remove_translations_after(step);
+  // A job that begins at step 1 also repeats the validation of step 0.
+  const int64_t last_kept = step > 0 ? step : -1;
+  folder.remove_translations_after(last_kept);
   if (start.kind == branched) copy_log(start.model.value().path(), folder);
   const int64_t logged = recent_steps(folder.metrics_file()).step;
   if (step == 0 && logged > 0)
     note("the last job ended at step {} without a checkpoint, so training begins again at step 1", logged);
-  const MetricsLog cut(folder.metrics_file(), step);
+  const MetricsLog cut(folder.metrics_file(), last_kept);
   // A job that takes steps renews the events as it begins them.
   if (start.state.is_final(run.settings) && (logged > step || start.kind == branched)) EventLog{folder};
   if (start.kind == resumed) tidy_checkpoints(folder, start.state, run.settings);
@@ -166,7 +174,10 @@ void finish_run(const Run& run, const RunState& state, bool unchanged) {
   if (unchanged) {
     const bool at_the_end = step == run.settings.train.steps;
     note("{}nothing left to do: the run has ended at step {}; raise {}{}{} to go on",
-         wrote ? "apart from that, " : "", step, at_the_end ? "--train.steps" : "",
+         wrote ? "apart from that, " : "", step,
+         !at_the_end                      ? ""
+         : run.settings.budget.epochs > 0 ? "--train.epochs"
+                                          : "--train.steps",
          at_the_end && early ? " and " : "", early ? "--valid.patience" : "");
   }
   fs::remove(run.folder.stop_file());
@@ -195,7 +206,9 @@ std::optional<std::string> run_train_loop(const Run& run, Start& start, const st
     begin();
     // From here on a branch is a run like any other, whatever becomes of its parent.
     if (start.kind == branched) loop->save_now();
-    return start.state.is_final(run.settings) ? std::nullopt : loop->run_steps();
+    if (start.state.is_final(run.settings)) return std::nullopt;
+    return loop->run_steps(start.state.progress.step == 0 &&
+                           run.settings.valid_at_start.value_or(start.kind == fine_tuned));
   } catch (const SharedError&) {
     failure = std::current_exception();
   }

@@ -47,11 +47,12 @@ void TrainLoop::save_now() {
   saver_.save(state_);
 }
 
-std::optional<std::string> TrainLoop::run_steps() {
+std::optional<std::string> TrainLoop::run_steps(bool validates_first) {
   run_.world.on_leader([&] {
     log_.emplace(run_.folder.metrics_file());
     events_.emplace(run_.folder);
   });
+  if (validates_first) validate_before_training();
   last_traced_ = std::min(state_.progress.step + run_.trace.steps, settings_.train.steps);
   if (!run_.trace.file.empty())
     trace_.emplace(run_.world, settings_.layout, trainer_.timeline(), run_.trace.file);
@@ -152,6 +153,18 @@ void TrainLoop::validate(StepMetrics& metrics) {
   trainer_.synchronize();
   trainer_.with_model_weights([&] { metrics.validation = validator_.validate(trainer_); });
   walltime_.time_validation(host_seconds() - began);
+}
+
+/// No checkpoint holds these weights, so their scores count neither for the best one nor for the patience.
+void TrainLoop::validate_before_training() {
+  if (run_.data.validation_totals().pairs == 0) return;
+  StepMetrics metrics{.epochs = 0};
+  validate(metrics);
+  run_.world.on_leader([&] {
+    log_->append(metrics);
+    events_->append(metrics);
+    ProgressLine::show_validation(metrics);
+  });
 }
 
 void TrainLoop::end_trace() {

@@ -26,13 +26,14 @@ class TrainLoop {
 
   /// Says why training has stopped, unless it is done. Either way the last step is saved. The run's
   /// log must end at the state's step.
-  std::optional<std::string> run_steps();
+  std::optional<std::string> run_steps(bool validates_first);
 
  private:
   ControlFlags poll_flags(double step_began);
   /// Says whether it was the job's last.
   bool run_step();
   void validate(StepMetrics& metrics);
+  void validate_before_training();
   void end_trace();
   void check_for_divergence(const StepMetrics& metrics);
   void time_save(const CheckpointSaver::Saved& saved);

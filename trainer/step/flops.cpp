@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "trainer/optim/freezing.hpp"
 #include "trainer/step/micro_batch_state.hpp"
 
 namespace heddle {
@@ -13,7 +14,8 @@ std::vector<ChunkProfile> dry_run_blocks(const RunSettings& settings, const Batc
   const EngineShape shape{{.logit_rows = std::ssize(batch.target)}, 1, 0, DType::fp32};
   std::vector<ChunkProfile> blocks;
   for (int64_t block = 0; block < block_count(settings.model); ++block) {
-    Parameters parameters(shape.tensor_size, shape.tensor_rank, shape.type);
+    Parameters parameters(shape.tensor_size, shape.tensor_rank, shape.type,
+                          frozen_by(settings.train.optimizer.frozen));
     const ModelChunk chunk(parameters, settings.model, {block, block + 1});
     blocks.push_back(dry_run_training(chunk, shape, settings, batch));
   }
@@ -36,20 +38,22 @@ std::vector<ChunkCost> block_flops(const RunSettings& settings, const Workload& 
   return blocks;
 }
 
-ModelFlops::ModelFlops(const ModelConfig& config)
-    : source_(per_token(config, Side::source)),
-      target_(per_token(config, Side::target)),
+ModelFlops::ModelFlops(const ModelConfig& config, const std::vector<std::string>& frozen)
+    : source_(per_token(config, frozen, Side::source)),
+      target_(per_token(config, frozen, Side::target)),
       causal_(config.decodes(Side::target)) {}
 
 /// The batch is one tile of sequences of one token, all on this side and all labelled.
-ModelFlops::PerToken ModelFlops::per_token(const ModelConfig& config, Side side) {
+ModelFlops::PerToken ModelFlops::per_token(const ModelConfig& config, const std::vector<std::string>& frozen,
+                                           Side side) {
   // A multiplication comes with an addition, and with two more of each in the backward.
   constexpr double flops_per_weight = 6;
   const int64_t sources = side == Side::source ? tile_rows : 0;
   const Batch batch = Batch::of_size(sources, tile_rows - sources, tile_rows, 1);
+  const RunSettings settings{.model = config, .train = {.optimizer = {.frozen = frozen}}};
   std::vector<double> weights;
   double attention = 0;
-  for (const ChunkProfile& block : dry_run_blocks({.model = config}, batch)) {
+  for (const ChunkProfile& block : dry_run_blocks(settings, batch)) {
     const double in_attention = block.forward.attention_flops + block.backward.attention_flops;
     const double in_gemms = block.forward.flops + block.backward.flops - in_attention;
     weights.push_back(in_gemms / flops_per_weight / tile_rows);

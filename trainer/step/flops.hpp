@@ -11,10 +11,10 @@ namespace heddle {
 std::vector<ChunkCost> block_flops(const RunSettings& settings, const Workload& workload);
 
 /// The FLOPs of one pair's forward and backward, as train.flops and MFU count them: without padding or
-/// recomputation.
+/// recomputation, and without the gradients of frozen weights.
 class ModelFlops {
  public:
-  explicit ModelFlops(const ModelConfig& config);
+  explicit ModelFlops(const ModelConfig& config, const std::vector<std::string>& frozen = {});
   double of_pair(double source_tokens, double target_tokens) const;
 
  private:
@@ -23,7 +23,7 @@ class ModelFlops {
     double attention;  ///< for each key that the token attends to
   };
 
-  static PerToken per_token(const ModelConfig& config, Side side);
+  static PerToken per_token(const ModelConfig& config, const std::vector<std::string>& frozen, Side side);
 
   PerToken source_;
   PerToken target_;

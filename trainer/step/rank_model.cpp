@@ -3,11 +3,13 @@
 #include <utility>
 
 #include "parallel/pipeline/cuts.hpp"
+#include "trainer/optim/freezing.hpp"
 
 namespace heddle {
 
 RankModel::RankModel(const RunSettings& settings, MeshCoordinate coordinates)
-    : parameters(settings.layout.tensor, coordinates.tensor_rank, settings.train.precision) {
+    : parameters(settings.layout.tensor, coordinates.tensor_rank, settings.train.precision,
+                 frozen_by(settings.train.optimizer.frozen)) {
   const std::vector<Range> ranges = chunks_of(settings);
   for (size_t chunk = coordinates.stage; chunk < ranges.size(); chunk += settings.layout.pipeline) {
     chunks.emplace_back(parameters, settings.model, ranges[chunk]);

@@ -26,8 +26,9 @@ struct DataSettings {
 struct Budget {
   double tokens = 0;  ///< of the targets
   double flops = 0;
+  double epochs = 0;
 
-  explicit operator bool() const { return tokens > 0 || flops > 0; }
+  explicit operator bool() const { return tokens > 0 || flops > 0 || epochs > 0; }
 };
 
 struct TrainSettings {
@@ -78,6 +79,7 @@ struct RunSettings {
   SaveSettings saving;
   double time_budget = 0;  ///< seconds for each job; 0 for any
   int64_t valid_every = 1000;
+  std::optional<bool> valid_at_start;  ///< none: if the run begins with another model's weights
   bool valid_bleu = false;
   int64_t valid_beam = 4;
   TokenizerChoice valid_tokenizer;
@@ -90,6 +92,7 @@ struct RunSettings {
   // What the automatic values above were chosen from.
   int64_t layers = 6;  ///< of each stack whose own depth is not given
   Budget budget;
+  bool fine_tuning = false;
   bool measured_layout = false;  ///< parallel.auto
   bool fitted_layout = false;    ///< parallel.fit
   std::set<std::string> chosen;  ///< the keys of those values

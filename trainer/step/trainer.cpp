@@ -40,7 +40,7 @@ Trainer::Trainer(const World& world, const Backend& backend, const DeviceMesh& m
       mesh_(mesh),
       settings_(settings),
       sizes_(settings, workload),
-      model_flops_(settings.model),
+      model_flops_(settings.model, settings.train.optimizer.frozen),
       block_flops_(block_flops(settings, workload)),
       engine_{*backend.device, *backend.kernels, *mesh.tensor, settings.train.precision},
       timeline_(engine_.device),

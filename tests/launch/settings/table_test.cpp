@@ -45,7 +45,7 @@ std::string other_value(const Setting& setting) {
 TEST(SettingRow, SetsItsOwnFieldAndNoOtherFromItsFlag) {
   for (const Setting& setting : setting_table()) {
     const std::string value = other_value(setting);
-    const RunSettings settings = settings_of(parsed({"--" + setting.key, value}).merged());
+    const RunSettings settings = settings_of(parsed({"--" + setting.key, value}).merged().values);
     EXPECT_THAT(fields_that_differ(setting_table(), settings, RunSettings()),
                 ElementsAre(FieldsAre(setting.key, setting.role, value, setting.show({}))));
   }
@@ -110,16 +110,17 @@ TEST(SettingFlags, WinOverFilesAndLaterFilesOverEarlierOnes) {
   const std::string second = folder.write("2.ini", "[model]\nheads = 2\nd-ff = 2\n");
   EXPECT_THAT(
       parsed({"--model.heads=3", "--config", first, "--config", second, "--model.d-k=auto", "--model.gated"})
-          .merged(),
+          .merged()
+          .values,
       ElementsAre(Pair("model.d-ff", "2"), Pair("model.d-k", "auto"), Pair("model.gated", "true"),
                   Pair("model.heads", "3"), Pair("model.layers", "1")));
 }
 
 TEST(SettingFlags, ABudgetOfAnyKindReplacesAFilesBudget) {
-  EXPECT_THAT(budgets_in(parsed({"--config", "tiny"}).merged()), ElementsAre("train.steps"));
-  EXPECT_THAT(budgets_in(parsed({"--config", "tiny", "--train.flops", "1e9"}).merged()),
+  EXPECT_THAT(budgets_in(parsed({"--config", "tiny"}).merged().values), ElementsAre("train.steps"));
+  EXPECT_THAT(budgets_in(parsed({"--config", "tiny", "--train.flops", "1e9"}).merged().values),
               ElementsAre("train.flops"));
-  EXPECT_THAT(budgets_in(parsed({"--config", "tiny", "--train.flops", "0"}).merged()),
+  EXPECT_THAT(budgets_in(parsed({"--config", "tiny", "--train.flops", "0"}).merged().values),
               ElementsAre("train.steps"));
 }
 
