@@ -33,9 +33,9 @@ subject(parallel/data     USES parallel/mesh)
 subject(parallel/tensor   USES parallel/groups)
 subject(parallel/pipeline USES parallel/core)
 
-subject(io/text    USES parallel/core LINKS ZLIB::ZLIB LibArchive::LibArchive EXPAT::EXPAT ICU::uc
-                                            sentencepiece sentencepiece_train)
 subject(io/storage USES parallel/core LINKS HDF5::HDF5 PkgConfig::xxhash nlohmann_json::nlohmann_json)
+subject(io/text    USES io/storage LINKS ZLIB::ZLIB LibArchive::LibArchive EXPAT::EXPAT ICU::i18n ICU::uc
+                                         sentencepiece sentencepiece_train)
 subject(io/data    USES io/storage io/text)
 subject(io/models  USES io/storage)
 subject(io/runs    USES io/models io/text)

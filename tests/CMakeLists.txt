@@ -96,8 +96,6 @@ target_link_libraries(failing_calls PRIVATE ${CMAKE_DL_LIBS})
 add_dependencies(test_launch failing_calls)
 target_compile_definitions(tests_support PRIVATE HEDDLE_FAILING_CALLS="$<TARGET_FILE:failing_calls>")
 
-find_package(ICU REQUIRED COMPONENTS i18n uc)
-target_link_libraries(test_io_scoring PRIVATE ICU::i18n)
 
 # The kernel tests are one body. A program adds the targets() that it runs them on.
 file(GLOB kernel_tests CONFIGURE_DEPENDS model/kernels/*_test.cpp)

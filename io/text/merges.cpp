@@ -60,6 +60,9 @@ std::optional<Parents> last_merge(std::string_view text, const Pieces& pieces) {
 }  // namespace
 
 std::vector<std::optional<Parents>> parents_of_pieces(const Vocabulary& vocabulary) {
+  if (vocabulary.is_imported())
+    throw InputError(
+        "tokens can be split at random only in a SentencePiece vocabulary, and this one is imported");
   const Pieces pieces = ordinary_pieces(PieceFile(vocabulary.bytes()));
   std::vector<std::optional<Parents>> parents(vocabulary.size());
   for (const auto& [text, piece] : pieces) parents.at(piece.id) = last_merge(text, pieces);

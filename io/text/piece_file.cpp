@@ -2,8 +2,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <charconv>
+#include <optional>
 
 #include "io/text/protobuf.hpp"
+#include "io/text/vocabulary.hpp"
+#include "parallel/core/messages.hpp"
 
 namespace heddle {
 
@@ -57,7 +61,12 @@ PieceFile PieceFile::empty_bpe() {
 
 bool PieceFile::is_bpe() const { return protobuf::find(training, trainer_type).value == bpe_type; }
 
-bool PieceFile::rewrites_text() const { return !protobuf::find(normalizer, normalizer_rules).bytes.empty(); }
+bool PieceFile::has_byte_pieces() const { return std::ranges::count(pieces, Kind::byte, &Piece::kind) > 0; }
+
+std::string_view PieceFile::character_map() const {
+  return protobuf::find(normalizer, normalizer_rules).bytes;
+}
+bool PieceFile::rewrites_text() const { return !character_map().empty(); }
 
 bool PieceFile::adds_a_space() const { return is_unset_or_true(normalizer, normalizer_adds_a_space); }
 bool PieceFile::drops_spaces() const { return is_unset_or_true(normalizer, normalizer_drops_spaces); }
@@ -75,10 +84,23 @@ std::string PieceFile::bytes(std::string_view eos) const {
     file += field(model_piece, field(piece_text, text) + field(piece_score, score) +
                                    field(piece_kind, static_cast<int64_t>(kind)));
   }
-  const int64_t has_bytes = std::ranges::count(pieces, Kind::byte, &Piece::kind) > 0 ? 1 : 0;
+  const int64_t has_bytes = has_byte_pieces() ? 1 : 0;
   file += field(model_trainer, training + field(trainer_byte_fallback, has_bytes) + field(trainer_eos, eos));
   return file + field(model_normalizer, normalizer) + field(model_source, source) +
          field(model_target, target);
+}
+
+PieceFile piece_file_of(const Vocabulary& vocabulary) {
+  if (vocabulary.is_imported())
+    throw InputError("this needs a SentencePiece vocabulary, and the model's is an imported tokenizer");
+  return PieceFile(vocabulary.bytes());
+}
+
+std::optional<char> byte_named(std::string_view piece) {
+  if (piece.size() != 6 || !piece.starts_with("<0x") || !piece.ends_with('>')) return std::nullopt;
+  unsigned char byte = 0;
+  if (std::from_chars(&piece[3], &piece[5], byte, 16).ptr != &piece[5]) return std::nullopt;
+  return static_cast<char>(byte);
 }
 
 }  // namespace heddle

@@ -1,11 +1,14 @@
 /// Reads and writes the fields of a SentencePiece file, which the library's interface does not expose.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace heddle {
+
+class Vocabulary;
 
 /// It views the file's bytes. The numbers are those of sentencepiece_model.proto.
 struct PieceFile {
@@ -24,6 +27,9 @@ struct PieceFile {
   static PieceFile empty_bpe();
 
   bool is_bpe() const;
+  bool has_byte_pieces() const;
+  /// Its rules of replacement, as SentencePiece compiled them.
+  std::string_view character_map() const;
   /// Whether it replaces characters before it encodes, as NFKC does.
   bool rewrites_text() const;
   /// Whether it puts a space before a text.
@@ -45,5 +51,11 @@ struct PieceFile {
   std::string_view target;
   bool keeps_layout = false;  ///< in such a field too
 };
+
+/// Refuses an imported vocabulary.
+PieceFile piece_file_of(const Vocabulary& vocabulary);
+
+/// The byte that a piece such as <0x0A> stands for.
+std::optional<char> byte_named(std::string_view piece);
 
 }  // namespace heddle

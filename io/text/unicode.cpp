@@ -6,27 +6,12 @@
 #include <unicode/unistr.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 
-#include "parallel/core/messages.hpp"
+#include "io/text/icu.hpp"
 
 namespace heddle {
-
-namespace {
-
-icu::UnicodeString to_icu(std::string_view text) { return icu::UnicodeString::fromUTF8(text); }
-
-std::string from_icu(const icu::UnicodeString& text) {
-  std::string bytes;
-  text.toUTF8String(bytes);
-  return bytes;
-}
-
-void check(UErrorCode status) {
-  if (U_FAILURE(status)) throw Error("ICU failed with {}", u_errorName(status));
-}
-
-}  // namespace
 
 std::u32string code_points(std::string_view text) {
   const icu::UnicodeString units = to_icu(text);
@@ -44,12 +29,25 @@ std::string utf8(std::u32string_view text) {
   return from_icu(units);
 }
 
+char32_t next_character(std::string_view text, size_t& at) {
+  UChar32 letter = 0;
+  U8_NEXT_OR_FFFD(reinterpret_cast<const uint8_t*>(text.data()), at, text.size(), letter);
+  return letter;
+}
+
+void append_character(std::string& text, char32_t letter) {
+  std::array<char, U8_MAX_LENGTH> bytes{};
+  size_t length = 0;
+  U8_APPEND_UNSAFE(bytes, length, letter);
+  text.append(bytes.data(), length);
+}
+
 std::string composed(std::string_view text) {
   UErrorCode status = U_ZERO_ERROR;
   const icu::Normalizer2* nfc = icu::Normalizer2::getNFCInstance(status);
-  check(status);
+  check_icu(status);
   const icu::UnicodeString result = nfc->normalize(to_icu(text), status);
-  check(status);
+  check_icu(status);
   return from_icu(result);
 }
 
@@ -65,10 +63,8 @@ bool is_invisible(char32_t letter) {
 }
 
 bool is_blank_line(std::string_view text) {
-  const auto* bytes = reinterpret_cast<const uint8_t*>(text.data());
-  for (int64_t at = 0; at < std::ssize(text);) {
-    UChar32 letter = 0;
-    U8_NEXT_OR_FFFD(bytes, at, std::ssize(text), letter);
+  for (size_t at = 0; at < text.size();) {
+    const char32_t letter = next_character(text, at);
     if (!is_space(letter) && !is_invisible(letter)) return false;
   }
   return true;

@@ -11,6 +11,10 @@ namespace heddle {
 std::u32string code_points(std::string_view text);
 std::string utf8(std::u32string_view text);
 
+/// The character that starts at byte `at`, which moves past it.
+char32_t next_character(std::string_view text, std::size_t& at);
+void append_character(std::string& text, char32_t letter);
+
 /// Normalisation form C, in which a letter and its accents are one character where they can be.
 std::string composed(std::string_view text);
 

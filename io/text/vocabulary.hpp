@@ -1,8 +1,10 @@
-/// Text to token ids and back, through a SentencePiece model whose ids both languages share.
+/// Text to token ids and back, through a SentencePiece model or the tokenizer of a published model. Both
+/// languages share the ids.
 #pragma once
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -30,22 +32,31 @@ struct SpecialTokens {
   }
 };
 
+class VocabularyBackend;
+
 /// Cheap to copy, and safe to use from several threads.
 class Vocabulary {
  public:
-  /// From the bytes of a SentencePiece file, which errors call `origin`.
+  /// From a SentencePiece file, or from the `bytes()` of an imported vocabulary. Errors call them `origin`.
   Vocabulary(std::string model_bytes, const std::string& origin);
 
   const std::string& bytes() const;
   std::int32_t size() const;
   std::int32_t eos() const;
+  /// -1 if there is none, as in byte-level BPE.
   std::int32_t unknown() const;
   const std::string& piece(std::int32_t id) const;
+  /// What the token adds in the middle of a text. That may be only a part of a character.
+  std::string token_bytes(std::int32_t id) const;
   std::optional<std::int32_t> find(std::string_view piece) const;
   std::optional<std::int32_t> mask() const;
+  /// The tokens that were reserved or added by name, such as <2ko>, and that text is encoded to.
+  std::vector<std::string> tags() const;
 
-  /// Whether it came from a tokenizer.json.
+  /// Whether it came from `import_tokenizer`.
   bool is_imported() const;
+  /// What it was imported from, by file name. Empty for any other vocabulary.
+  std::map<std::string, std::string> imported_files() const;
   /// The text of a model with one stack is a target. A decoder's start token is in neither: it is the
   /// model's.
   const SpecialTokens& source_specials() const;
@@ -53,7 +64,8 @@ class Vocabulary {
   /// Whether a decoder reads its start token before a prompt. GPT-2's tokenizer puts nothing there.
   bool starts_prompts() const;
 
-  /// The SentencePiece files that tokenise each language: this one, unless it was joined from two.
+  /// The SentencePiece files that tokenise each language: this one, unless it was joined from two. An
+  /// imported vocabulary has none.
   std::string source_file() const;
   std::string target_file() const;
 
@@ -63,18 +75,20 @@ class Vocabulary {
   std::optional<Vocabulary> with_layout() const;
   Vocabulary without_layout() const;
 
-  /// The tokens of `canonical(line)` as a source, without EOS; where layout is kept, of the line in NFC. A
-  /// blank line has none.
+  /// The tokens of `canonical(line)` as a source, without special tokens; where layout is kept, of the line
+  /// in NFC. A blank line has none. An imported vocabulary applies its own normaliser instead, to any line.
   std::vector<std::int32_t> encode(std::string_view line) const;
   std::vector<std::int32_t> encode_target(std::string_view line) const;
   /// The tokens of text that continues other tokens, and so begins a word only if it begins with a space.
   std::vector<std::int32_t> encode_continuation(std::string_view text) const;
+  /// As `encode`, but that <mask>, [MASK] and the mask's own name are the mask token, which must exist.
+  std::vector<std::int32_t> encode_with_masks(std::string_view line) const;
   /// One line of valid UTF-8, with no LF or CR, whichever tokens are given.
   std::string decode(std::span<const std::int32_t> ids) const;
   /// The same, with its line ends.
   std::string decode_document(std::span<const std::int32_t> ids) const;
 
-  /// False for the unknown token and for control tokens, EOS among them.
+  /// False for the unknown token and for control tokens, EOS among them, and for padding.
   bool is_text(std::int32_t id) const;
   /// Whether the token, alone, decodes to nothing but white space.
   bool is_blank(std::int32_t id) const;
@@ -89,8 +103,7 @@ class Vocabulary {
   bool same_tokens(const Vocabulary& other) const;
 
  private:
-  struct Model;
-  std::shared_ptr<const Model> model_;
+  std::shared_ptr<const VocabularyBackend> backend_;
 };
 
 /// One for two languages that are each tokenised by a SentencePiece file of their own. `pieces` has the text

@@ -2,7 +2,6 @@
 
 #include <boost/algorithm/string/trim.hpp>
 
-#include "io/text/piece_file.hpp"
 #include "io/text/sentences.hpp"
 #include "io/text/task_prefix.hpp"
 #include "io/text/unicode.hpp"
@@ -18,8 +17,8 @@ SourceSplitter::SourceSplitter(std::span<const ModelView> models, int64_t max_le
                         .usual_source),
       splits_sentences_(splits_sentences),
       tags_(common_training_record(models).value_or(TrainingDataStats()).tags) {
-  for (const PieceFile::Piece& piece : PieceFile(vocabulary_.bytes()).pieces) {
-    if (piece.kind == PieceFile::Kind::user_defined && !is_blank_line(piece.text)) tags_.emplace(piece.text);
+  for (const std::string& tag : vocabulary_.tags()) {
+    if (!is_blank_line(tag)) tags_.insert(tag);
   }
 }
 
