@@ -38,7 +38,7 @@ std::string table_of(std::span<const Row> rows) {
 }
 
 Row row_of_run(const RunSummary& run, std::span<const std::string> varied,
-               const std::set<std::string>& tokenizers, const Legend& legend) {
+               const std::set<std::string>& tokenizers, bool with_initial, const Legend& legend) {
   Row row{{"run", legend.label(run), "text"}, {"status", run.state(), "text " + run.state()}};
   for (const std::string& key : varied) {
     row.push_back({boost::replace_all_copy(escaped(key), ".", ".<wbr>"),
@@ -49,6 +49,10 @@ Row row_of_run(const RunSummary& run, std::span<const std::string> varied,
     const int64_t exactly = std::invoke(part, *run.parameters);
     return fmt::format(R"(<span title="{}">{}</span>)", exactly, with_prefix(static_cast<double>(exactly)));
   };
+  if (with_initial) {
+    const std::optional<ValidationScores>& initial = run.history.initial;
+    row.push_back({"initial valid_nll", rounded(initial ? initial->nll : NAN, 4)});
+  }
   const TrainingCost& spent = run.history.total;
   const double perplexity = std::exp(run.best_nll().value_or(NAN));
   row.insert(row.end(), {{"best valid_nll", rounded(run.best_nll(), 4)},
@@ -126,9 +130,11 @@ std::string table_of_runs(const Experiment& experiment, const Legend& legend) {
   std::string html;
   for (const auto& [objective, runs] : by_objective(experiment.runs)) {
     const std::set<std::string> tokenizers = tokenizers_of(runs);
+    const bool with_initial =
+        std::ranges::any_of(runs, [](const RunSummary* run) { return run->history.initial.has_value(); });
     std::vector<Row> rows;
     for (const RunSummary* run : runs)
-      rows.push_back(row_of_run(*run, experiment.varied, tokenizers, legend));
+      rows.push_back(row_of_run(*run, experiment.varied, tokenizers, with_initial, legend));
     html += headed(objective, table_of(rows));
   }
   std::map<std::string, std::vector<std::string>> names_by_cause;

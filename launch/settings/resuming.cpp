@@ -65,8 +65,8 @@ Overrides inherit(Overrides given, Overrides from_run, const ConfigFile& earlier
       lowers_the_budget(given, earlier))
     given[decay_key] = earlier.values.at(decay_key);
   // A warm-up that followed the run's length stays as it has been.
-  if (before.fine_tuning && is_unset(given, warmup_key) && earlier.chosen.contains(warmup_key) &&
-      changes_the_budget(given, earlier))
+  if (before.fine_tuning && is_unset(given, warmup_key) &&
+      (changes_the_budget(given, earlier) || !earlier.chosen.contains(warmup_key)))
     given[warmup_key] = earlier.values.at(warmup_key);
   return given;
 }

@@ -21,6 +21,14 @@ Setting or_auto(Setting setting) {
   return setting;
 }
 
+/// Nothing is frozen automatically.
+struct TensorPattern : AnyName {
+  static std::string parse(const std::string& text) {
+    if (text.empty() || text == automatic) throw InputError("'{}' names no tensor; for no frozen ones, give none", text);
+    return text;
+  }
+};
+
 #define FIELD(member) ([](auto& settings) -> auto& { return settings.member; })
 
 // clang-format off
@@ -59,7 +67,7 @@ std::vector<Setting> training_rows() {
         "passes over the training set, such as 3 or 0.5, instead of train.steps; 0 for no such budget"),
     row("train.fine-tuning", shorthand, FIELD(fine_tuning), Switch{},
         "choose the automatic batch size, warm-up, learning rate and valid.every for a pretrained model"),
-    row("train.freeze", result, FIELD(train.optimizer.frozen), ListOf{AnyName{}, "none"},
+    row("train.freeze", result, FIELD(train.optimizer.frozen), ListOf{TensorPattern{}, "none"},
         "tensors that training leaves as they are, such as embedding,encoder/0; * and ? are wildcards"),
     or_auto(row("train.batch-tokens", result, FIELD(train.batch_tokens), counts,
                 "global batch size: the most target tokens in a step, over all ranks; "

@@ -71,6 +71,12 @@ TEST_F(ReleasedFiles, ARunOfFourRanksResumesOnTwo) {
   EXPECT_TRUE(same_curve(steps_in("run/metrics.jsonl"), steps_in("expected/run-resumed.jsonl")));
 }
 
+TEST_F(ReleasedFiles, ARunResumesAsItWasUnderAShippedConfigThatHasChanged) {
+  heddle({"train", "--config", "t5-small", "--data", "pairs", "--out", "run", "--train.steps", "8",
+          "--threads", "1"});
+  EXPECT_TRUE(same_curve(steps_in("run/metrics.jsonl"), steps_in("expected/run-resumed.jsonl")));
+}
+
 TEST_F(ReleasedFiles, EachKindOfModelIsFineTuned) {
   const Words recipe{"--threads=1",
                      "--device=cpu",
@@ -82,9 +88,10 @@ TEST_F(ReleasedFiles, EachKindOfModelIsFineTuned) {
   for (const std::string model : {"translator", "spans", "decoder", "encoder"}) {
     const std::string data = model == "translator" ? "pairs" : "text";
     heddle(Words{"train", "--init", model + ".h5", "--data", data, "--out", model} + recipe);
-    EXPECT_TRUE(
-        same_curve(steps_in(model + "/metrics.jsonl"), steps_in("expected/" + model + "-tuned.jsonl")))
-        << model;
+    Metrics steps = steps_in(model + "/metrics.jsonl");
+    ASSERT_EQ(steps.at(0)["step"], 0);
+    steps.erase(steps.begin());
+    EXPECT_TRUE(same_curve(steps, steps_in("expected/" + model + "-tuned.jsonl"))) << model;
   }
 }
 
