@@ -47,6 +47,7 @@ std::vector<Command> commands() {
       {"fill", "rank the tokens that could stand for a mask, as BERT does", fill_command, true},
       {"embed", "write a vector for each line of text", embed_command, true},
       {"score", "print how likely a model finds given translations or texts", score_command, true},
+      {"tokenize", "print the ids of the tokens that a model reads", once(tokenize_command)},
       {"bleu", "score translations against references, as sacreBLEU does", once(bleu_command)},
       {"average", "write the mean of several checkpoints", once(average_command)},
       {"export", "write a model for Hugging Face's transformers and CTranslate2", once(export_command)},

@@ -165,7 +165,9 @@ endforeach()
 
 add_executable(print_logits oracles/print_logits.cpp)
 target_link_libraries(print_logits PRIVATE model_inference model_backend_no_cuda)
-set_target_properties(print_logits PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_executable(print_tokens oracles/print_tokens.cpp)
+target_link_libraries(print_tokens PRIVATE io_text)
+set_target_properties(print_logits print_tokens PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # They are the longest, and a COST has them start first.
 file(GLOB_RECURSE oracles CONFIGURE_DEPENDS oracles/test_*.py)

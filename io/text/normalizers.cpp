@@ -52,7 +52,7 @@ void write_lower_case(char32_t letter, std::string& text) {
 }
 
 void write_unless_mark(char32_t letter, std::string& text) {
-  if ((U_GET_GC_MASK(static_cast<UChar32>(letter)) & U_GC_M_MASK) == 0) append_character(text, letter);
+  if ((category_in_unicode(9, letter) & U_GC_M_MASK) == 0) append_character(text, letter);
 }
 
 void write_bert_clean(char32_t letter, std::string& text) {

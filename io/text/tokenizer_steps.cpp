@@ -48,8 +48,19 @@ size_t trailing_space(std::string_view text) {
   return text.size() - end;
 }
 
-uint32_t bert_category(char32_t letter) {
-  constexpr uint8_t version = 8;
+uint32_t category_in_unicode(int version, char32_t letter) {
+  // Those that have changed since, from or to a mark or punctuation.
+  switch (letter) {
+    case 0x1885:
+    case 0x1886: return version < 9 ? U_GC_LO_MASK : U_GC_MN_MASK;
+    case 0x1734: return U_GC_MN_MASK;
+    case 0x1CF2:
+    case 0x1CF3:
+    case 0xA9BD: return U_GC_MC_MASK;
+    case 0x166D:
+    case 0x111C9: return U_GC_PO_MASK;
+    default: break;
+  }
   const auto point = static_cast<UChar32>(letter);
   std::array<uint8_t, U_MAX_VERSION_LENGTH> age{};
   if (letter >= 0x80) u_charAge(point, age.data());

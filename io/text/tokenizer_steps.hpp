@@ -52,8 +52,10 @@ bool is_white_space(char32_t letter);
 std::size_t leading_space(std::string_view text);
 std::size_t trailing_space(std::string_view text);
 
-/// The general category, as a mask of ICU's, in the old version of Unicode that BERT's steps use.
-std::uint32_t bert_category(char32_t letter);
+/// The general category, as a mask of ICU's, in Unicode 8 or 9. Some tables of the tokenizers library are so
+/// old.
+std::uint32_t category_in_unicode(int version, char32_t letter);
+inline std::uint32_t bert_category(char32_t letter) { return category_in_unicode(8, letter); }
 
 [[noreturn]] inline void refuse_part(std::string_view part, std::string_view name) {
   throw InputError("the {} {} is not supported", part, name);

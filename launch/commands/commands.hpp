@@ -26,6 +26,7 @@ int score_command(Arguments arguments, const World& world);
 int submit_command(Arguments arguments, const World& world);
 int report_command(Arguments arguments, const World& world);
 int doctor_command(Arguments arguments, const World& world);
+int tokenize_command(Arguments arguments);
 int bleu_command(Arguments arguments);
 int inspect_command(Arguments arguments);
 int average_command(Arguments arguments);

@@ -103,8 +103,7 @@ void add_maps(std::vector<AttentionMaps>& maps, const TranslateRequest& request,
               std::span<const TranslatedLine> translated) {
   for (const auto& [best, parts] : translated) {
     if (parts.sources.size() != 1 || maps.size() == request.attention_lines) continue;
-    const std::vector<int32_t>& source = parts.sources.front();
-    maps.push_back(attention_maps(model.runner(), {source.begin(), source.end() - 1}, best.front().tokens));
+    maps.push_back(attention_maps(model.runner(), parts.sources.front(), best.front().tokens));
   }
 }
 

@@ -29,6 +29,9 @@ Strips strips_of(std::span<const int32_t> tokens_and_eos, const Vocabulary& voca
   constexpr int64_t longest_character = 4;
   const int64_t count = std::ssize(tokens_and_eos) - 1;
   const auto text_of = [&](Range range) {
+    const int32_t first = tokens_and_eos[range.begin];
+    // An imported vocabulary decodes its special tokens to nothing.
+    if (vocabulary.is_imported() && !vocabulary.is_text(first)) return vocabulary.piece(first);
     return vocabulary.decode(tokens_and_eos.subspan(range.begin, range.size()));
   };
   Strips strips;
@@ -39,8 +42,10 @@ Strips strips_of(std::span<const int32_t> tokens_and_eos, const Vocabulary& voca
       range.end = end;
       break;
     }
-    strips.push_back(
-        {(vocabulary.starts_word(tokens_and_eos[first]) ? "\u2581" : "") + text_of(range), range});
+    std::string label = text_of(range);
+    if (vocabulary.starts_word(tokens_and_eos[first]))
+      label.replace(0, vocabulary.is_imported() && label.starts_with(' ') ? 1 : 0, "\u2581");
+    strips.push_back({label, range});
   }
   strips.push_back({"(end)", {count, count + 1}});
   return strips;

@@ -46,8 +46,7 @@ std::vector<AttentionMaps::Weights> softmax_of(const Attention& call, Device& de
 
 AttentionMaps attention_maps(ModelRunner& runner, std::vector<int32_t> source, std::vector<int32_t> target) {
   const ModelView& model = runner.model();
-  source.push_back(model.vocabulary.eos());
-  target.push_back(model.vocabulary.eos());
+  target = model.vocabulary.target_specials().around(target);
   Batch batch;
   batch.add_pair(source, target, 0);
   nlohmann::json own = nlohmann::json::object();

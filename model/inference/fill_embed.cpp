@@ -2,6 +2,7 @@
 #include <boost/algorithm/string.hpp>
 #include <numeric>
 
+#include "io/text/unicode.hpp"
 #include "model/inference/data_parallel_inference.hpp"
 #include "model/inference/model.hpp"
 
@@ -11,21 +12,16 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MaskCandidate, text, probability)
 
 namespace {
 
-std::vector<int32_t> encode_with_masks(const std::string& line, const Vocabulary& vocabulary, int32_t mask) {
-  std::string text = boost::replace_all_copy(line, "[MASK]", mask_token);
-  // The space belongs to the masked token, and a vocabulary that keeps layout would encode it.
-  boost::replace_all(text, ' ' + std::string(mask_token), mask_token);
-  std::vector<std::string> between;
-  boost::iter_split(between, text, boost::first_finder(mask_token));
-  std::vector<int32_t> tokens = vocabulary.encode(between.front());
-  for (const std::string& after : std::span(between).subspan(1)) {
-    tokens.push_back(mask);
-    std::ranges::copy(vocabulary.encode_continuation(after), std::back_inserter(tokens));
-  }
-  return tokens;
+/// Without the space before it. One that goes on with a word is marked by ##, as BERT marks it.
+std::string candidate_text(int32_t id, const Vocabulary& vocabulary) {
+  const std::string mark = vocabulary.starts_word(id) ? "" : "##";
+  if (!vocabulary.is_imported()) return mark + vocabulary.decode(std::array{id});
+  std::string text = utf8(code_points(vocabulary.token_bytes(id)));
+  std::ranges::replace_if(text, boost::is_any_of("\t\r\n"), ' ');
+  return mark + boost::trim_left_copy(text);
 }
 
-/// Lines, cut to fit the context. Each part ends in EOS, and each line has at least one.
+/// Lines, cut to fit the context. Each part has its special tokens, and each line has at least one part.
 struct LineParts {
   std::vector<std::vector<int32_t>> tokens;
   std::vector<int64_t> lengths;
@@ -33,10 +29,14 @@ struct LineParts {
 
   void add_line(std::span<const int32_t> rest, const Vocabulary& vocabulary, int64_t context) {
     const size_t line = lines.empty() ? 0 : lines.back() + 1;
+    const SpecialTokens& specials = vocabulary.target_specials();
+    if (context <= specials.count()) {
+      throw SharedError(
+          fmt::format("a context of {} leaves no room for text among the special tokens", context), true);
+    }
     do {
-      const std::span words = vocabulary.first_words(rest, context - 1);
-      tokens.emplace_back(words.begin(), words.end()).push_back(vocabulary.eos());
-      lengths.push_back(std::ssize(words) + 1);
+      const std::span words = vocabulary.first_words(rest, context - specials.count());
+      lengths.push_back(std::ssize(tokens.emplace_back(specials.around(words))));
       lines.push_back(line);
       rest = rest.subspan(words.size());
     } while (!rest.empty());
@@ -59,14 +59,15 @@ struct LineParts {
 
 std::vector<FilledMasks> Model::fill(std::span<const std::string> lines, int64_t count) {
   const Vocabulary& vocabulary = view().vocabulary;
-  const int32_t mask = vocabulary.find(mask_token).value();
+  if (!vocabulary.mask()) throw SharedError("the model's vocabulary has no mask token", true);
+  const int32_t mask = *vocabulary.mask();
   std::vector<bool> is_visible(vocabulary.size());
   for (int32_t id = 0; id < vocabulary.size(); ++id)
     is_visible[id] = vocabulary.is_text(id) && !vocabulary.is_blank(id);
   const int64_t wanted = std::min<int64_t>(vocabulary.size(), count + std::ranges::count(is_visible, false));
   LineParts parts;
   for (const std::string& line : lines)
-    parts.add_line(encode_with_masks(line, vocabulary, mask), vocabulary, context_);
+    parts.add_line(vocabulary.encode_with_masks(line), vocabulary, context_);
 
   const std::vector<FilledMasks> found =
       map_over_batches(view(), parts.lengths, batch_tokens_, [&](const Assignment& assignment) {
@@ -82,9 +83,7 @@ std::vector<FilledMasks> Model::fill(std::span<const std::string> lines, int64_t
           std::vector<MaskCandidate>& candidates = masks[token.sentence].emplace_back();
           for (const auto [logit, id] : std::span(top.best).subspan(wanted * row++, wanted)) {
             if (is_visible[id] && std::ssize(candidates) < count) {
-              candidates.push_back(
-                  {(vocabulary.starts_word(id) ? "" : "##") + vocabulary.decode(std::array{id}),
-                   std::exp(logit - log_sum)});
+              candidates.push_back({candidate_text(id, vocabulary), std::exp(logit - log_sum)});
             }
           }
         }

@@ -20,13 +20,10 @@ std::vector<TextScore> Model::score(std::span<const TextPair> pairs, const std::
     for (const TextPair& pair : pairs) {
       const int64_t number = before + std::ssize(scores) + 1;
       std::vector<int32_t> source;
-      std::vector<int32_t> target = vocabulary.encode_target(pair.target);
-      target.push_back(vocabulary.eos());
+      const std::vector<int32_t> target =
+          vocabulary.target_specials().around(vocabulary.encode_target(pair.target));
       if (view().config.has_source()) {
-        const TaskPrefix::Source prefixed = task_prefix.apply(pair.source, number);
-        source = prefixed.prefix;
-        std::ranges::copy(vocabulary.encode(prefixed.text), std::back_inserter(source));
-        source.push_back(vocabulary.eos());
+        source = vocabulary.source_specials().around(task_prefix.apply(pair.source, number).tokens);
         if (const int64_t longer = std::max(std::ssize(source), std::ssize(target)); longer > positions) {
           throw InputError("line {} has {} tokens, but the model has learned only {} positions; split it",
                            number, longer, positions);

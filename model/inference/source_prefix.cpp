@@ -9,23 +9,16 @@
 
 namespace heddle {
 
-namespace {
-
-/// As a vocabulary sees it.
-std::string normalized(std::string_view text) { return boost::trim_copy(canonical(text)); }
-
-}  // namespace
-
 std::optional<TrainingDataStats> common_training_record(std::span<const ModelView> models) {
   std::optional<TrainingDataStats> record;
   for (const ModelView& model : models) record = common_record(record, model.trained_on);
   return record;
 }
 
-TaskPrefix::TaskPrefix(std::span<const ModelView> models, const std::optional<std::string>& chosen)
-    : vocabulary_(models.front().vocabulary) {
-  const TrainingDataStats record =
-      common_training_record(models).value_or(TrainingDataStats{.prefixes = {""}});
+TaskPrefix::TaskPrefix(Vocabulary vocabulary, const std::optional<TrainingDataStats>& trained_on,
+                       const std::optional<std::string>& chosen)
+    : vocabulary_(std::move(vocabulary)) {
+  const TrainingDataStats record = trained_on.value_or(TrainingDataStats{.prefixes = {""}});
   std::set<std::string> prefixes;
   for (const std::string& prefix : record.prefixes) prefixes.insert(normalized(prefix));
   if (prefixes.empty() && !chosen)
@@ -46,13 +39,31 @@ TaskPrefix::TaskPrefix(std::span<const ModelView> models, const std::optional<st
   known_.assign(prefixes.rbegin(), prefixes.rend());
 }
 
+/// As heddle's own vocabularies see it. An imported one applies no normaliser but its own.
+std::string TaskPrefix::normalized(std::string_view text) const {
+  return boost::trim_copy(vocabulary_.is_imported() ? std::string(text) : canonical(text));
+}
+
+TaskPrefix::Source TaskPrefix::source_of(const std::string& prefix, std::string text,
+                                         std::string_view whole) const {
+  Source source{vocabulary_.encode(prefix), std::move(text)};
+  source.tokens = vocabulary_.encode(vocabulary_.is_imported() ? whole : source.text);
+  if (!vocabulary_.is_imported())
+    source.tokens.insert(source.tokens.begin(), source.prefix.begin(), source.prefix.end());
+  return source;
+}
+
 TaskPrefix::Source TaskPrefix::apply(std::string_view line, int64_t number) const {
   const std::string text = known_.empty() ? "" : normalized(line);
   for (const std::string& prefix : known_) {
     if (has_prefix(text, prefix))
-      return {vocabulary_.encode(prefix), boost::trim_copy(text.substr(prefix.size()))};
+      return source_of(prefix, boost::trim_copy(text.substr(prefix.size())), line);
   }
-  if (default_ || is_blank_line(line)) return {vocabulary_.encode(default_.value_or("")), std::string(line)};
+  if (default_ || is_blank_line(line)) {
+    const std::string prefix = default_.value_or("");
+    return source_of(prefix, std::string(line),
+                     prefix.empty() ? std::string(line) : fmt::format("{} {}", prefix, line));
+  }
   throw InputError(
       "the model was trained with several prefixes, and line {} has none of them; give --prefix '{}'", number,
       fmt::join(known_, "' or --prefix '"));

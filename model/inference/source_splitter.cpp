@@ -38,30 +38,42 @@ size_t SourceSplitter::end_of_tags(std::string_view text) const {
 }
 
 SourceParts SourceSplitter::split(const TaskPrefix::Source& line) const {
-  const std::vector<int32_t> whole = vocabulary_.encode(line.text);
-  const int64_t room = std::clamp<int64_t>(positions_ - 1 - std::ssize(line.prefix), 1, max_length_);
+  const SpecialTokens& specials = vocabulary_.source_specials();
+  const int64_t room =
+      std::clamp<int64_t>(positions_ - specials.count() - std::ssize(line.prefix), 1, max_length_);
+  const int64_t length = std::ssize(line.tokens) - std::ssize(line.prefix);
   SourceParts parts;
-  const auto add = [&](std::span<const int32_t> tag_tokens, std::span<const int32_t> words) {
-    std::vector<int32_t>& source = parts.sources.emplace_back(line.prefix);
-    source.insert(source.end(), tag_tokens.begin(), tag_tokens.end());
-    source.insert(source.end(), words.begin(), words.end());
-    source.push_back(vocabulary_.eos());
-  };
-  if (std::ssize(whole) <= (splits_sentences_ ? std::min(room, usual_source_) : room)) {
-    if (!whole.empty()) add({}, whole);
+  if (length <= 0 || is_blank_line(line.text)) return parts;
+  if (length <= (splits_sentences_ ? std::min(room, usual_source_) : room)) {
+    parts.sources.push_back(specials.around(line.tokens));
     return parts;
   }
 
+  const auto add = [&](std::span<const int32_t> tag_tokens, std::span<const int32_t> words) {
+    std::vector<int32_t> source = line.prefix;
+    source.insert(source.end(), tag_tokens.begin(), tag_tokens.end());
+    source.insert(source.end(), words.begin(), words.end());
+    parts.sources.push_back(specials.around(source));
+  };
+  // In an imported vocabulary, the space after a prefix or a tag may be a part of the next token.
+  const auto encode = [&](const std::string& part, bool follows) {
+    return follows && vocabulary_.is_imported() && !part.empty() ? vocabulary_.encode_continuation(' ' + part)
+                                                                 : vocabulary_.encode(part);
+  };
+  const bool has_a_prefix = !line.prefix.empty();
   std::string tags = line.text.substr(0, end_of_tags(line.text.substr(0, 1024)));
-  if (std::ssize(vocabulary_.encode(tags)) >= room || is_blank_line(line.text.substr(tags.size())))
-    tags.clear();
-  const std::vector<int32_t> tag_tokens = vocabulary_.encode(tags);
+  const auto encode_tags = [&] {
+    return encode(vocabulary_.is_imported() ? boost::trim_copy(tags) : tags, has_a_prefix);
+  };
+  if (std::ssize(encode_tags()) >= room || is_blank_line(line.text.substr(tags.size()))) tags.clear();
+  const std::vector<int32_t> tag_tokens = encode_tags();
   const std::string text = line.text.substr(tags.size());
   for (std::string& sentence : splits_sentences_ ? sentences_of(text) : std::vector{text}) {
     boost::trim(sentence);
-    const std::vector<int32_t> tokens = vocabulary_.encode(sentence);
-    if (tokens.empty()) continue;
-    if (const std::vector<int32_t> tagged = vocabulary_.encode(tags + sentence); std::ssize(tagged) <= room) {
+    const std::vector<int32_t> tokens = encode(sentence, has_a_prefix || !tags.empty());
+    if (tokens.empty() || is_blank_line(sentence)) continue;
+    if (const std::vector<int32_t> tagged = encode(tags + sentence, has_a_prefix);
+        std::ssize(tagged) <= room) {
       add({}, tagged);
       continue;
     }

@@ -8,7 +8,7 @@
 namespace heddle {
 
 struct SourceParts {
-  /// Each has the prefix, the line's tags and EOS. A blank line has none.
+  /// Each has the prefix, the line's tags and the special tokens. A blank line has none.
   std::vector<std::vector<int32_t>> sources;
   bool cuts_a_sentence = false;
 };

@@ -1,0 +1,360 @@
+"""Tokenizers that are trained on the spot give the ids of transformers, and the commands read them so."""
+
+import io
+import json
+import shutil
+
+import numpy
+import pytest
+import sentencepiece
+import tokenizers
+import torch
+import transformers
+from conftest import PROGRAM
+from tokenizer_checks import Imported, random_texts
+from tokenizers import AddedToken, Regex, decoders, models, normalizers, pre_tokenizers, processors, trainers
+
+torch.set_num_threads(1)
+
+CORPUS = random_texts(400, seed=3)
+TEXTS = [*random_texts(400), "a" * 5000, " " * 5000, "日本語" * 1000]
+FAIRSEQ = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
+LLAMA_3 = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+"
+    r"|\s+(?!\S)|\s+"
+)
+
+
+def configure(folder, tokenizer_class, **settings):
+    (folder / "tokenizer_config.json").write_text(
+        json.dumps({"tokenizer_class": tokenizer_class, **settings})
+    )
+
+
+def trained(model, trainer, pre_tokenizer, normalizer=None):
+    tokenizer = tokenizers.Tokenizer(model)
+    tokenizer.normalizer, tokenizer.pre_tokenizer = normalizer, pre_tokenizer
+    tokenizer.train_from_iterator(CORPUS, trainer)
+    return tokenizer
+
+
+def byte_level(specials, pre_tokenizer=None, **options):
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(vocab_size=600, special_tokens=specials, initial_alphabet=alphabet)
+    tokenizer = trained(models.BPE(**options), trainer, pre_tokenizer or pre_tokenizers.ByteLevel(False))
+    tokenizer.decoder = decoders.ByteLevel()
+    return tokenizer
+
+
+def write_pieces(path, kind, **options):
+    with path.open("wb") as file:
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter(text.replace("\0", "") for text in CORPUS),
+            model_writer=file,
+            model_type=kind,
+            vocab_size=1200,
+            hard_vocab_limit=False,
+            character_coverage=0.98,
+            minloglevel=2,
+            num_threads=1,
+            **options,
+        )
+
+
+def bert(folder, **settings):
+    trainer = trainers.WordPieceTrainer(
+        vocab_size=700, limit_alphabet=200, special_tokens=["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+    )
+    normalizer = normalizers.BertNormalizer(lowercase=settings.get("do_lower_case", True))
+    model = models.WordPiece(unk_token="[UNK]")
+    trained(model, trainer, pre_tokenizers.BertPreTokenizer(), normalizer).model.save(str(folder))
+    configure(folder, "BertTokenizer", **settings)
+
+
+def gpt2(folder, **settings):
+    byte_level(["<|endoftext|>"]).model.save(str(folder))
+    configure(folder, "GPT2Tokenizer", **settings)
+
+
+def roberta(folder):
+    byte_level(FAIRSEQ).model.save(str(folder))
+    mask = {"__type": "AddedToken", "content": "<mask>", "lstrip": True, "normalized": True}
+    configure(folder, "RobertaTokenizer", mask_token=mask)
+
+
+def t5(folder):
+    write_pieces(folder / "spiece.model", "unigram", pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
+    configure(folder, "T5Tokenizer", extra_ids=4, clean_up_tokenization_spaces=True)
+
+
+def fairseq(tokenizer_class, kind="unigram", **settings):
+    def write(folder):
+        write_pieces(folder / "sentencepiece.bpe.model", kind)
+        configure(folder, tokenizer_class, **settings)
+
+    return write
+
+
+def m2m100(folder):
+    fairseq("M2M100Tokenizer", "bpe", tgt_lang="de")(folder)
+    pieces = sentencepiece.SentencePieceProcessor(str(folder / "sentencepiece.bpe.model"))
+    names = [*FAIRSEQ[:4], *(pieces.id_to_piece(id) for id in range(len(pieces) - 9, 2, -1))]
+    (folder / "vocab.json").write_text(json.dumps({name: id for id, name in enumerate(names)}))
+    languages = transformers.models.m2m_100.tokenization_m2m_100.FAIRSEQ_LANGUAGE_CODES["m2m100"]
+    added = {"additional_special_tokens": [f"__{code}__" for code in languages]}
+    configure(folder, "M2M100Tokenizer", tgt_lang="de", **added)
+
+
+def llama_2(folder):
+    options = {
+        "byte_fallback": True,
+        "normalization_rule_name": "identity",
+        "remove_extra_whitespaces": False,
+    }
+    write_pieces(folder / "tokenizer.model", "bpe", **options)
+    configure(folder, "LlamaTokenizer", add_bos_token=True)
+
+
+def write_whole(folder, tokenizer, **settings):
+    tokenizer.save(str(folder / "tokenizer.json"))
+    configure(folder, "PreTrainedTokenizerFast", **{"bos_token": "<s>", "eos_token": "</s>", **settings})
+
+
+def llama_3(folder):
+    steps = [
+        pre_tokenizers.Split(Regex(LLAMA_3), "isolated"),
+        pre_tokenizers.ByteLevel(False, use_regex=False),
+    ]
+    tokenizer = byte_level([], pre_tokenizers.Sequence(steps), ignore_merges=True)
+    tokenizer.add_special_tokens(["<s>", "</s>"])
+    start = processors.TemplateProcessing("<s> $A", "<s> $A <s> $B", [("<s>", tokenizer.token_to_id("<s>"))])
+    tokenizer.post_processor = processors.Sequence([processors.ByteLevel(), start])
+    write_whole(folder, tokenizer)
+
+
+def with_added_tokens(write):
+    def write_and_add(folder):
+        write(folder)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+        tag = AddedToken("<tag>", lstrip=True, rstrip=True, normalized=False)
+        tokenizer.add_tokens([tag, "new word", AddedToken("Whole", single_word=True)])
+        tokenizer.save_pretrained(folder)
+
+    return write_and_add
+
+
+def saved_again(write):
+    """With only the tokenizer.json and the tokenizer_config.json that transformers writes."""
+
+    def write_and_save(folder):
+        write(folder)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+        shutil.rmtree(folder)
+        tokenizer.save_pretrained(folder)
+
+    return write_and_save
+
+
+def of_steps(normalizer, pre_tokenizer, decoder=None, byte_fallback=False):
+    def write(folder):
+        trainer = trainers.BpeTrainer(vocab_size=700, limit_alphabet=200, special_tokens=FAIRSEQ + BYTES)
+        model = models.BPE(unk_token="<unk>", byte_fallback=byte_fallback)
+        file = json.loads(trained(model, trainer, pre_tokenizer, normalizer).to_str())
+        file["added_tokens"] = file["added_tokens"][: len(FAIRSEQ)]
+        tokenizer = tokenizers.Tokenizer.from_str(json.dumps(file))
+        tokenizer.post_processor = processors.BertProcessing(("</s>", 2), ("<s>", 0))
+        tokenizer.decoder = decoder
+        write_whole(folder, tokenizer, unk_token="<unk>")
+
+    return write
+
+
+def split(behavior, invert=False):
+    return of_steps(None, pre_tokenizers.Split(Regex(r"[\s.]"), behavior, invert))
+
+
+LANGUAGES = ["eng_Latn", "deu_Latn", "fra_Latn"]
+DECODERS = {
+    "GPT-2 from vocab.json": gpt2,
+    "GPT-2 with added tokens": with_added_tokens(lambda folder: gpt2(folder, add_prefix_space=True)),
+    "Llama 2 from SentencePiece": llama_2,
+    "Llama 2 with added tokens": with_added_tokens(llama_2),
+    "Llama 3": llama_3,
+}
+OTHERS = {
+    "BERT from vocab.txt": bert,
+    "cased BERT": saved_again(lambda folder: bert(folder, do_lower_case=False, tokenize_chinese_chars=False)),
+    "BERT with added tokens": with_added_tokens(bert),
+    "RoBERTa from vocab.json": roberta,
+    "RoBERTa": saved_again(roberta),
+    "T5 from SentencePiece": t5,
+    "T5 with added tokens": with_added_tokens(t5),
+    "XLM-R from SentencePiece": fairseq("XLMRobertaTokenizer"),
+    "mBART": saved_again(fairseq("MBartTokenizer", src_lang="ro_RO", tgt_lang="de_DE")),
+    "mBART-50 from SentencePiece": fairseq("MBart50Tokenizer", tgt_lang="sl_SI"),
+    "NLLB": saved_again(fairseq("NllbTokenizer", "bpe", tgt_lang="deu_Latn")),
+    "M2M-100": m2m100,
+    "NFKC and Whitespace": of_steps(
+        normalizers.Sequence([normalizers.NFKC(), normalizers.Lowercase()]), pre_tokenizers.Whitespace()
+    ),
+    "Strip and Digits": of_steps(
+        normalizers.Sequence([normalizers.NFD(), normalizers.StripAccents(), normalizers.Strip()]),
+        pre_tokenizers.Sequence([pre_tokenizers.Digits(), pre_tokenizers.Punctuation("contiguous")]),
+    ),
+    "Prepend and ByteFallback": of_steps(
+        normalizers.Sequence([normalizers.NFC(), normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]),
+        None,
+        decoders.Sequence([decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()]),
+        byte_fallback=True,
+    ),
+    "Split, merged with the previous": split("merged_with_previous"),
+    "Split, inverted": split("merged_with_next", invert=True),
+}
+
+
+@pytest.mark.parametrize("name", DECODERS | OTHERS)
+def test_the_ids_and_the_text_are_those_of_transformers(tmp_path, name):
+    (DECODERS | OTHERS)[name](tmp_path)
+    Imported(PROGRAM, tmp_path, name in DECODERS).check(TEXTS)
+
+
+def test_chosen_languages_replace_the_configured_ones(tmp_path):
+    fairseq("NllbTokenizer", "bpe", additional_special_tokens=LANGUAGES, tgt_lang="deu_Latn")(tmp_path)
+    saved_again(lambda _: None)(tmp_path)
+    Imported(PROGRAM, tmp_path, languages=["deu_Latn", "fra_Latn"]).check(TEXTS[:20])
+    for wrong in ["de", "German", "deu_latn"]:
+        message = Imported(PROGRAM, tmp_path, languages=["eng_Latn", wrong]).run([], status=2)
+        assert f"no language '{wrong}'; the nearest is deu_Latn" in message
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"normalizer": {"type": "Nmt"}}, "normalizer Nmt is not supported"),
+        ({"pre_tokenizer": {"type": "UnicodeScripts"}}, "pre_tokenizer UnicodeScripts is not supported"),
+        ({"decoder": {"type": "CTC"}}, "decoder CTC is not supported"),
+        ({"post_processor": {"type": "Other"}}, "post_processor Other is not supported"),
+        ({"model": {"type": "WordLevel", "vocab": {"a": 0}}}, "model WordLevel is not supported"),
+        ({"model": {"vocab": {"a": 0}, "merges": [], "dropout": 0.1}}, "option dropout is not supported"),
+        ({"model": {"vocab": {"a": 0}, "merges": ["a a"]}}, "needs a token 'aa'"),
+        ({"model": {"vocab": {"a": -1}, "merges": []}}, "has the id -1"),
+        ({"model": 3}, "not as transformers writes it"),
+        ({"normalizer": {"type": "Precompiled", "precompiled_charsmap": "AAAA"}}, "charsmap is damaged"),
+        (
+            {"normalizer": {"type": "Replace", "pattern": {"Regex": "("}, "content": ""}},
+            "expression ( is not",
+        ),
+    ],
+)
+def test_a_part_that_is_unsupported_or_damaged_is_refused_by_name(tmp_path, change, message):
+    (tmp_path / "tokenizer.json").write_text(
+        json.dumps({"model": {"vocab": {"a": 0}, "merges": []}} | change)
+    )
+    configure(tmp_path, "PreTrainedTokenizerFast", eos_token="</s>")
+    assert message in Imported(PROGRAM, tmp_path, True).run([], status=2)
+
+
+def test_missing_and_cut_files_and_other_classes_are_named(tmp_path):
+    def refusal():
+        return Imported(PROGRAM, tmp_path).run([], status=2)
+
+    configure(tmp_path, "BertTokenizer")
+    assert "no vocab.txt" in refusal()
+    configure(tmp_path, "BertJapaneseTokenizer")
+    assert "class BertJapaneseTokenizer is not supported" in refusal()
+    (tmp_path / "tokenizer.json").write_text('{"model": {"voc')
+    assert "tokenizer.json is damaged or cut short" in refusal()
+
+
+LINES = ["the cat Sat, nai\u0308ve 日本語", "", " it's  2024\t</s> [SEP] ", "ﬁ"]
+SIZES = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+
+
+def as_input(lines):
+    return "".join(line + "\n" for line in lines)
+
+
+def tiny_model(folder, write, model_class, **settings):
+    write(folder)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, split_special_tokens=True)
+    torch.manual_seed(1)
+    model = model_class(model_class.config_class(vocab_size=len(tokenizer) + 3, **settings)).eval()
+    model.save_pretrained(folder)
+    return model, tokenizer
+
+
+def tokenized(heddle, *arguments, lines=LINES):
+    return [
+        list(map(int, line.split()))
+        for line in heddle("tokenize", *arguments, input=as_input(lines)).splitlines()
+    ]
+
+
+@pytest.mark.parametrize(
+    ("write", "model_class"),
+    [(bert, transformers.BertForMaskedLM), (roberta, transformers.RobertaForMaskedLM)],
+)
+def test_an_encoder_reads_its_special_tokens(heddle, tmp_path, write, model_class):
+    model, tokenizer = tiny_model(tmp_path, write, model_class, initializer_range=0.5, **SIZES)
+    assert tokenized(heddle, tmp_path) == tokenizer(LINES)["input_ids"]
+    vectors = numpy.loadtxt(io.StringIO(heddle("embed", tmp_path, input=as_input(LINES))))
+    with torch.no_grad():
+        for line, ours in zip(LINES, vectors, strict=True):
+            states = model.base_model(**tokenizer(line, return_tensors="pt")).last_hidden_state
+            assert ours == pytest.approx(states[0].mean(0).numpy(), abs=1e-4)
+        ids = tokenizer(f"the {tokenizer.mask_token} sat", split_special_tokens=False)["input_ids"]
+        expected = model(torch.tensor([ids])).logits[0, ids.index(tokenizer.mask_token_id)].softmax(0)
+    filled = heddle("fill", tmp_path, "--top-k", 9999, input="the <mask> sat\nthe [MASK] sat\n")
+    rows = [line.split("\t") for line in filled.split("\n")[:-1]]
+    the = tokenizer("a the", add_special_tokens=False)["input_ids"][-1]
+    ours = [float(row[2]) for row in rows if row[3] == "the"]
+    assert ours == pytest.approx([expected[the].item()] * 2, rel=1e-3)
+
+
+def test_an_encoder_decoder_reads_its_special_tokens_and_a_prefix(heddle, tmp_path):
+    sizes = {f"{side}_{name}": 2 for side in ["encoder", "decoder"] for name in ["layers", "attention_heads"]}
+    sizes |= {"d_model": 16, "encoder_ffn_dim": 16, "decoder_ffn_dim": 16, "init_std": 0.3}
+    model, tokenizer = tiny_model(tmp_path, roberta, transformers.BartForConditionalGeneration, **sizes)
+    sources = [f"cat: {line}" for line in LINES]
+    assert tokenized(heddle, tmp_path, "--prefix", "cat:") == tokenizer(sources)["input_ids"]
+    assert tokenized(heddle, tmp_path, "--prefix", "cat:", lines=sources) == tokenizer(sources)["input_ids"]
+    (tmp_path / "lines").write_text(as_input(LINES))
+    scores = heddle(
+        "score", tmp_path, "--prefix", "cat:", "--src", tmp_path / "lines", "--tgt", tmp_path / "lines"
+    )
+    for source, target, ours in zip(sources, LINES, scores.split(), strict=True):
+        batch = tokenizer(source, text_target=target, return_tensors="pt")
+        assert float(ours) == pytest.approx(-model(**batch).loss.item() * batch["labels"].numel(), abs=1e-3)
+
+
+@pytest.mark.parametrize("write", [gpt2, llama_3])
+def test_tokenize_gives_a_decoder_its_prompts(heddle, tmp_path, write):
+    write(tmp_path)
+    names = transformers.AutoTokenizer.from_pretrained(tmp_path)
+    ends = {"bos_token_id": names.bos_token_id, "eos_token_id": names.eos_token_id}
+    _, tokenizer = tiny_model(tmp_path, lambda _: None, transformers.LlamaForCausalLM, **ends, **SIZES)
+    assert tokenized(heddle, tmp_path) == tokenizer(LINES)["input_ids"]
+    assert tokenized(heddle, tmp_path, "--jsonl", lines=['"a\\nb"']) == [tokenizer("a\nb")["input_ids"]]
+
+
+def test_tokenize_and_an_exported_tokenizer_agree_on_a_model_of_heddle(heddle, tmp_path):
+    (tmp_path / "text").write_text(as_input(["the cat sat on the mat", "a dog ran in the park"] * 9))
+    heddle("prepare", "--train-text", tmp_path / "text", "--vocab-size", 280, "--out", tmp_path / "data")
+    options = "--model.layers 1 --model.d-model 8 --model.heads 2 --model.d-ff 8 --train.steps 1 --threads 1"
+    heddle(
+        "train",
+        "--config",
+        "gpt2-small",
+        "--train.batch-tokens",
+        64,
+        *options.split(),
+        "--data",
+        tmp_path / "data",
+        "--out",
+        tmp_path / "run",
+    )
+    heddle("export", tmp_path / "run", "--out", tmp_path / "export")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path / "export", split_special_tokens=True)
+    assert tokenized(heddle, tmp_path / "run") == tokenizer(LINES)["input_ids"]
+    Imported(PROGRAM, tmp_path / "export", True).check(TEXTS)
