@@ -46,6 +46,7 @@ std::vector<Command> commands() {
       {"generate", "continue lines of text, as GPT does", generate_command, true},
       {"fill", "rank the tokens that could stand for a mask, as BERT does", fill_command, true},
       {"embed", "write a vector for each line of text", embed_command, true},
+      {"classify", "print the likeliest label of each line of text", classify_command, true},
       {"score", "print how likely a model finds given translations or texts", score_command, true},
       {"tokenize", "print the ids of the tokens that a model reads", once(tokenize_command)},
       {"bleu", "score translations against references, as sacreBLEU does", once(bleu_command)},

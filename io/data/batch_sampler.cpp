@@ -48,9 +48,19 @@ BatchSampler::SampledPair BatchSampler::pair_at(size_t dataset, const DatasetPos
   const int64_t longest = data.totals.longest();
   const auto here = [&](Random stream) { return stream.at(dataset).at(position.epoch).at(position.pairs); };
   const Random key = here(splits_);
-  Example split{
-      data.subword_sampler.split(stored.source, key.at("source"), longest),
-      data.subword_sampler.split(stored.target, key.at("target"), std::min(longest, batch_tokens_))};
+  const Objective objective = data.builder.objective();
+  // A prompt and its answer are one sequence.
+  const auto room_beside = [&](std::span<const int32_t> other) {
+    return objective == Objective::answer ? std::min(longest, data.totals.longest_pair - std::ssize(other))
+                                          : longest;
+  };
+  Example split;
+  split.source =
+      objective == Objective::classification
+          ? std::vector(stored.source.begin(), stored.source.end())
+          : data.subword_sampler.split(stored.source, key.at("source"), room_beside(stored.target));
+  split.target = data.subword_sampler.split(stored.target, key.at("target"),
+                                            std::min(room_beside(split.source), batch_tokens_));
   return {data.builder.build(std::move(split), here(masks_)), std::ssize(stored.target)};
 }
 

@@ -22,6 +22,7 @@ bool is_garbled(std::string_view text) {
 struct TextFilters {
   Cleaning cleaning;
   bool has_targets;
+  bool has_labels;
   SentenceSet validation;
   SentenceSet excluded;
   std::unordered_set<uint64_t> seen;
@@ -29,12 +30,13 @@ struct TextFilters {
   bool drops(Drop cause) const { return cleaning.causes.contains(cause); }
 
   uint64_t hash_of(const TextPair& pair) const {
-    const bool by_layout = !has_targets && cleaning.layout.value_or(has_layout(pair.source));
+    const bool by_layout = !has_targets && !has_labels && cleaning.layout.value_or(has_layout(pair.source));
     return by_layout ? layout_hash(pair.source) : sentence_hash(pair.target, sentence_hash(pair.source));
   }
 
-  Drop cause_to_drop(const TextPair& pair) {
-    const auto& [source, target] = pair;
+  Drop cause_to_drop(const InputPair& pair) {
+    const auto& [source, target] = pair.text;
+    if (has_labels && is_blank_line(pair.label)) return Drop::unlabelled;
     if (is_blank_line(source) || (has_targets && is_blank_line(target))) return Drop::empty;
     if (drops(Drop::invalid) && (is_garbled(source) || is_garbled(target))) return Drop::invalid;
     if (drops(Drop::copy) && has_targets &&
@@ -42,7 +44,8 @@ struct TextFilters {
       return Drop::copy;
     if (drops(Drop::validation) && validation.contains(source)) return Drop::validation;
     if (excluded.contains(source)) return Drop::excluded;
-    if (drops(Drop::duplicate) && !seen.insert(hash_of(pair)).second) return Drop::duplicate;
+    if (drops(Drop::duplicate) && !seen.insert(sentence_hash(pair.label, hash_of(pair.text))).second)
+      return Drop::duplicate;
     return Drop::none;
   }
 };
@@ -53,7 +56,7 @@ struct TextFilters {
 bool exceeds_ratio(Pair ids, const Vocabulary& vocabulary, double ratio) {
   const auto length = [&](std::span<const int32_t> side) {
     return static_cast<double>(
-        std::ranges::count_if(side, [&](int32_t id) { return !vocabulary.continues_character(id); }));
+        1 + std::ranges::count_if(side, [&](int32_t id) { return !vocabulary.continues_character(id); }));
   };
   const auto [shorter, longer] =
       std::minmax(ids.source, ids.target, [&](auto a, auto b) { return length(a) < length(b); });
@@ -66,6 +69,8 @@ bool exceeds_ratio(Pair ids, const Vocabulary& vocabulary, double ratio) {
 std::pair<std::string, std::string> wording_of(Drop cause, const Cleaning& cleaning = {}) {
   switch (cause) {
     case Drop::empty: return {"empty", "with an empty side"};
+    case Drop::unlabelled: return {"no label", "without a label"};
+    case Drop::past_positions: return {"too long", "longer than the model's positions"};
     case Drop::too_long:
       return {"too long",
               fmt::format("with a side of more than {} tokens (--max-length)", cleaning.max_length)};
@@ -83,14 +88,15 @@ std::pair<std::string, std::string> wording_of(Drop cause, const Cleaning& clean
 }  // namespace
 
 PairSource cleaned(const TextFiles& text, const Cleaning& cleaning, SentenceSet validation) {
-  TextFilters filters{cleaning, !text.one_language, std::move(validation)};
+  TextFilters filters{cleaning, !text.one_language && !text.is_labelled(), text.is_labelled(),
+                      std::move(validation)};
   PairSource pairs = text.open(filters.drops(Drop::invalid));
   // Every line and every cell is excluded, so that no column can be mistaken.
   for (const std::string& path : cleaning.excluded)
     text.for_each_text_in(path, std::bind_front(&SentenceSet::add, &filters.excluded));
   return transformed(std::move(pairs), [filters = std::move(filters)](InputPair& pair) mutable {
     if (!pair.kept()) return;
-    pair.drop = filters.cause_to_drop(pair.text);
+    pair.drop = filters.cause_to_drop(pair);
     if (pair.drop == Drop::invalid)
       pair.detail = "bytes of another encoding, a control character or a formula's error";
   });
@@ -99,15 +105,14 @@ PairSource cleaned(const TextFiles& text, const Cleaning& cleaning, SentenceSet 
 void filter_by_length(InputPair& pair, Pair ids, const Vocabulary& vocabulary, const Cleaning& cleaning) {
   if (!pair.kept()) return;
   const auto [shorter, longer] = std::minmax({std::ssize(ids.source), std::ssize(ids.target)});
-  if (shorter == 1) {
+  if (shorter == 0) {
     pair.drop = Drop::empty;  // not blank, but a vocabulary from elsewhere may normalise it away
-  } else if (longer - 1 > cleaning.max_length) {
+  } else if (longer > cleaning.max_length) {
     pair.drop = Drop::too_long;
   } else if (cleaning.causes.contains(Drop::ratio) && exceeds_ratio(ids, vocabulary, cleaning.max_ratio)) {
     pair.drop = Drop::ratio;
   }
-  if (!pair.kept())
-    pair.detail = fmt::format("{} and {} tokens", ids.source.size() - 1, ids.target.size() - 1);
+  if (!pair.kept()) pair.detail = fmt::format("{} and {} tokens", ids.source.size(), ids.target.size());
 }
 
 void DropList::add(const InputPair& pair) {

@@ -10,7 +10,7 @@ namespace heddle {
 
 struct Cleaning {
   std::set<Drop> causes;     ///< of invalid, copy, duplicate, validation and ratio; the others always hold
-  int64_t max_length = 256;  ///< of a side, in tokens without EOS
+  int64_t max_length = 256;  ///< of a side, without special tokens; of a labelled text, with them
   double max_ratio = 3;      ///< of the longer side's tokens to the shorter's, with EOS
   std::vector<std::string> excluded;  ///< files of sources
   /// Whether documents keep their line ends, tabs and indentation. By default they do if they have any.
@@ -20,7 +20,7 @@ struct Cleaning {
 /// The text's pairs, marked by the filters that need no tokens. `validation` has all validation sources.
 PairSource cleaned(const TextFiles& text, const Cleaning& cleaning, SentenceSet validation);
 
-/// Drops the pair if its lengths call for that.
+/// Drops the pair if its lengths call for that. The `ids` have no special tokens.
 void filter_by_length(InputPair& pair, Pair ids, const Vocabulary& vocabulary, const Cleaning& cleaning);
 
 /// Counts the pairs that are dropped, and lists them in a CSV file, if there are any.

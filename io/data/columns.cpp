@@ -74,13 +74,100 @@ std::string meaning_of(const std::string& heading) {
   return folded(heading);
 }
 
+constexpr std::array label_headings{"label",     "labels", "gold_label", "class", "category",
+                                    "sentiment", "intent", "topic",      "target"};
+constexpr std::array text_headings{"text", "sentence", "review", "content", "document", "tweet", "message"};
+constexpr std::array<std::pair<const char*, const char*>, 7> pair_headings{{{"sentence1", "sentence2"},
+                                                                            {"premise", "hypothesis"},
+                                                                            {"question1", "question2"},
+                                                                            {"question", "sentence"},
+                                                                            {"text1", "text2"},
+                                                                            {"text_a", "text_b"},
+                                                                            {"text", "text_pair"}}};
+
+/// The column that alone has the first of these headings that any has.
+std::optional<size_t> column_headed(std::span<const char* const> usual, const Cells& headings) {
+  for (const char* name : usual) {
+    if (const std::vector<size_t> found = columns_named(name, headings); found.size() == 1)
+      return found.front();
+  }
+  return std::nullopt;
+}
+
+Columns choose_labelled(const Cells& headings, std::span<const size_t> in_use, const LabelledColumns& named,
+                        const std::string& file) {
+  const auto given = [&](const std::string& column) {
+    return column.empty() ? std::nullopt : std::optional(find_column(column, headings, file));
+  };
+  std::optional<size_t> text = given(named.text);
+  std::optional<size_t> second = given(named.second_text);
+  std::optional<size_t> label = given(named.label);
+  if (!label) label = column_headed(label_headings, headings);
+  for (const auto& [first_name, second_name] : pair_headings) {
+    const std::optional<size_t> first_found = column_headed({&first_name, 1}, headings);
+    const std::optional<size_t> second_found = column_headed({&second_name, 1}, headings);
+    if (text || !first_found || !second_found) continue;
+    text = first_found;
+    if (!second) second = second_found;
+  }
+  if (!text) text = column_headed(text_headings, headings);
+
+  // Where one is known, the other may be the only column that is left.
+  std::vector<size_t> left(in_use.begin(), in_use.end());
+  std::erase_if(left, [&](size_t column) {
+    const std::string heading = folded(headings[column]);
+    return column == text || column == second || column == label || heading == "id" || heading == "idx";
+  });
+  if (left.size() == 1 && text.has_value() != label.has_value()) (text ? label : text) = left.front();
+  if (!text || !label) {
+    throw InputError("{} has the columns {}; choose with --text-column and --label-column", file,
+                     listed(headings));
+  }
+  if (text == label || second == label || second == text) {
+    throw InputError(
+        "{}: column {} is named twice among --text-column, --second-text-column and --label-column", file,
+        (second == label ? *label : *text) + 1);
+  }
+  return {*text, second.value_or(*text), label};
+}
+
+bool is_labelled_header(const Cells& row, const LabelledColumns& named) {
+  bool by_name = false;
+  for (const std::string& column : {named.text, named.second_text, named.label}) {
+    if (column.empty() || is_number(column)) continue;
+    if (columns_named(column, row).empty()) return false;
+    by_name = true;
+  }
+  // The other usual headings, such as "topic" and "review", could be labels.
+  const auto has = [&](const char* name) { return !columns_named(name, row).empty(); };
+  return by_name || has("label") || has("labels") || has("gold_label") ||
+         (column_headed(label_headings, row) && column_headed(text_headings, row));
+}
+
 }  // namespace
 
+void note_labelled_columns(const Columns& columns, const Cells& headings, const TableForm& form,
+                           const std::string& file) {
+  if (!form.labelled || (!form.labelled->text.empty() && !form.labelled->label.empty())) return;
+  const auto name = [&](size_t column) {
+    return headings.empty() ? fmt::format("column {}", column + 1) : fmt::format("'{}'", headings[column]);
+  };
+  note("{}: the texts are {}{} and the labels {}; if not, give --text-column and --label-column", file,
+       name(columns.source), columns.has_target() ? " with " + name(columns.target) + ',' : "",
+       name(columns.label.value_or(0)));
+}
+
 bool names_headings(const TableForm& form) {
+  if (const std::optional<LabelledColumns>& named = form.labelled) {
+    return std::ranges::any_of(
+        std::array{named->text, named->second_text, named->label},
+        [](const std::string& column) { return !column.empty() && !is_number(column); });
+  }
   return !form.source_column.empty() && !(is_number(form.source_column) && is_number(form.target_column));
 }
 
 bool is_header(const Cells& row, const TableForm& form) {
+  if (form.labelled) return is_labelled_header(row, *form.labelled);
   if (!names_headings(form)) {
     return std::ranges::count_if(std::set(row.begin(), row.end()), looks_like_a_heading) >= 2;
   }
@@ -92,6 +179,7 @@ bool is_header(const Cells& row, const TableForm& form) {
 
 Columns choose_columns(const Cells& headings, std::span<const size_t> in_use, const TableForm& form,
                        const std::string& file) {
+  if (form.labelled) return choose_labelled(headings, in_use, *form.labelled, file);
   if (!form.source_column.empty()) {
     const Columns columns{find_column(form.source_column, headings, file),
                           find_column(form.target_column, headings, file)};

@@ -113,11 +113,17 @@ const Totals& Dataset::validation_totals(const std::string& name) const {
   return validation_split(name).totals;
 }
 
+Totals Dataset::all_totals() const {
+  Totals totals = training_totals();
+  for (const std::string& name : validation_names()) totals.add(validation_totals(name));
+  return totals;
+}
+
 Corpus Dataset::validation(const std::string& name) const {
   Corpus corpus;
   for (const DataShard& shard : validation_split(name).shards) {
     shard.digest.verify(folder_);
-    read_pairs(folder_ / shard.digest.file, vocabulary_, corpus);
+    read_pairs(folder_ / shard.digest.file, vocabulary_, corpus, std::ssize(labels()));
   }
   return corpus;
 }

@@ -18,12 +18,20 @@ class Dataset {
   const fs::path& folder() const { return folder_; }
   /// Whether it is text in one language.
   bool is_text() const { return index_.is_text; }
+  /// Whether it is sources and their targets.
+  bool is_parallel() const { return !is_text() && labels().empty(); }
+  /// Of labelled texts, as they were typed, in the order of the classes' numbers.
+  const std::vector<std::string>& labels() const { return index_.labels; }
+  /// Whether any label is that of a pair of texts.
+  bool has_second_texts() const { return index_.has_second_texts; }
   /// The words that were put before each source. Empty if the index records none.
   const std::string& prefix() const { return index_.prefix; }
   const Vocabulary& vocabulary() const { return vocabulary_; }
-  /// Hashes the training pairs' ids in order, and nothing else.
+  /// Hashes the training pairs' ids in order and any labels, and nothing else.
   const std::string& fingerprint() const { return index_.fingerprint; }
   const Totals& training_totals() const { return index_.training.totals; }
+  /// Of training and all validation sets.
+  Totals all_totals() const;
 
   /// The training pairs, each checked as it is fetched. A small dataset is also checked whole, at once.
   DataSource data_source(int64_t files_kept_open) const;

@@ -6,8 +6,22 @@
 
 namespace heddle {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Totals, pairs, source_tokens, target_tokens, longest_source,
-                                   longest_target)
+void to_json(nlohmann::json& json, const Totals& totals) {
+  json = {{"pairs", totals.pairs},
+          {"source_tokens", totals.source_tokens},
+          {"target_tokens", totals.target_tokens},
+          {"longest_source", totals.longest_source},
+          {"longest_target", totals.longest_target}};
+  if (totals.longest_pair < totals.longest_source + totals.longest_target)
+    json["longest_pair"] = totals.longest_pair;
+}
+
+void from_json(const nlohmann::json& json, Totals& totals) {
+  totals = {json.at("pairs"), json.at("source_tokens"), json.at("target_tokens"), json.at("longest_source"),
+            json.at("longest_target")};
+  totals.longest_pair = json.value("longest_pair", totals.longest_source + totals.longest_target);
+}
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OffsetIndex, rows, sources, targets, key)
 
 void to_json(nlohmann::json& json, const DataShard& shard) {
@@ -33,9 +47,14 @@ constexpr Format unchunked_shard_format{shard_format.kind, shard_format.version,
 /// Version 2 has text with layout. It is written only for such text, and both versions are read.
 constexpr Format with_layout(Format format) { return {format.kind, 2, format.checksums}; }
 
+/// Version 3 has labels or an imported vocabulary, and is likewise written only for those.
+constexpr Format newest_index_format{index_format.kind, 3, index_format.checksums};
+
 constexpr const char* extra_validation_key = "further_validation";
 constexpr const char* text_key = "text";
 constexpr const char* prefix_key = "prefix";
+constexpr const char* labels_key = "labels";
+constexpr const char* second_texts_key = "second_texts";
 
 fs::path shard_path(const fs::path& folder, std::string_view name, size_t number) {
   return folder / fmt::format("{}-{:05}.h5", name, number);
@@ -51,13 +70,13 @@ Sentences read_side(const Hdf5Reader& file, const std::string& side) {
           file.read<std::vector<int64_t>>(side + "/offsets")};
 }
 
-/// Whether the offsets cut the tokens into sentences that end in EOS.
-bool has_valid_offsets(const Sentences& sentences, int32_t eos) {
+/// Whether the offsets cut the tokens into sentences that each have a valid last token.
+bool has_valid_offsets(const Sentences& sentences, const std::function<bool(int32_t)>& may_be_last) {
   const auto& [tokens, offsets, longest] = sentences;
   return !offsets.empty() && offsets.front() == 0 && offsets.back() == std::ssize(tokens) &&
          std::ranges::adjacent_find(offsets, std::greater_equal()) == offsets.end() &&
          std::all_of(offsets.begin() + 1, offsets.end(),
-                     [&](int64_t end) { return sentences.tokens[end - 1] == eos; });
+                     [&](int64_t end) { return may_be_last(sentences.tokens[end - 1]); });
 }
 
 bool has_line_ends(const TextPair& pair) {
@@ -123,18 +142,23 @@ void Split::add_indexed_shard(const fs::path& folder, std::string_view name, con
   totals.add(pairs.totals());
 }
 
-void read_pairs(const fs::path& shard, const Vocabulary& vocabulary, Corpus& corpus) {
+void read_pairs(const fs::path& shard, const Vocabulary& vocabulary, Corpus& corpus, int64_t classes) {
   const Hdf5Reader file(shard, with_layout(shard_format));
   const Sentences sources = read_side(file, "source");
   const Sentences targets = read_side(file, "target");
-  const Range ids{0, vocabulary.size()};
   for (const Sentences* side : {&sources, &targets}) {
+    const bool has_classes = classes > 0 && side == &sources;
+    const Range ids{0, has_classes ? classes : vocabulary.size()};
+    const auto may_be_last = [&](int32_t id) {
+      return has_classes || id == vocabulary.eos() || id == vocabulary.source_specials().after.back() ||
+             id == vocabulary.target_specials().after.back();
+    };
     const auto outside = std::ranges::find_if(side->tokens, [ids](int32_t id) { return !ids.contains(id); });
     if (outside != side->tokens.end()) {
       throw InputError("{} holds the id {}, but the vocabulary has {} pieces", shard.string(), *outside,
                        ids.size());
     }
-    if (!has_valid_offsets(*side, vocabulary.eos()) || sources.size() != targets.size()) {
+    if (!has_valid_offsets(*side, may_be_last) || sources.size() != targets.size()) {
       throw InputError("{} is damaged: its offsets do not mark pairs that end in EOS", shard.string());
     }
   }
@@ -154,19 +178,25 @@ void DatasetIndex::write(const fs::path& folder) const {
   if (!extra_validation.empty()) contents[extra_validation_key] = extra_validation;
   if (is_text) contents[text_key] = true;
   if (!prefix.empty()) contents[prefix_key] = prefix;
-  Hdf5Writer index(folder / file, keeps_layout ? with_layout(index_format) : index_format);
+  if (!labels.empty()) contents[labels_key] = labels;
+  if (has_second_texts) contents[second_texts_key] = true;
+  Hdf5Writer index(folder / file, !labels.empty() || has_imported_vocabulary ? newest_index_format
+                                  : keeps_layout                             ? with_layout(index_format)
+                                                                             : index_format);
   index.set("contents", contents.dump());
   index.close();
 }
 
 DatasetIndex DatasetIndex::read(const fs::path& folder) {
-  return Hdf5Reader(folder / file, with_layout(index_format)).parse("contents", [](const std::string& text) {
+  return Hdf5Reader(folder / file, newest_index_format).parse("contents", [](const std::string& text) {
     const auto contents = nlohmann::json::parse(text);
     auto index = contents.get<DatasetIndex>();
     if (contents.contains(extra_validation_key))
       contents.at(extra_validation_key).get_to(index.extra_validation);
     index.is_text = contents.value(text_key, false);
     index.prefix = contents.value(prefix_key, "");
+    index.labels = contents.value(labels_key, std::vector<std::string>());
+    index.has_second_texts = contents.value(second_texts_key, false);
     return index;
   });
 }

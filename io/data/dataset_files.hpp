@@ -52,9 +52,12 @@ struct DatasetIndex {
   Split training;
   Split validation;
   std::map<std::string, Split> extra_validation;
-  bool is_text = false;       ///< in one language
-  std::string prefix;         ///< that each source begins with
-  bool keeps_layout = false;  ///< as its vocabulary does; only `write` needs to know
+  bool is_text = false;                  ///< in one language
+  std::string prefix;                    ///< that each source begins with
+  bool keeps_layout = false;             ///< as its vocabulary does; only `write` needs to know
+  bool has_imported_vocabulary = false;  ///< likewise
+  std::vector<std::string> labels = {};
+  bool has_second_texts = false;
 
   static DatasetIndex read(const fs::path& folder);
   void write(const fs::path& folder) const;
@@ -63,8 +66,8 @@ struct DatasetIndex {
   std::vector<FileDigest> files() const;
 };
 
-/// Adds a shard's pairs to `corpus`.
-void read_pairs(const fs::path& shard, const Vocabulary& vocabulary, Corpus& corpus);
+/// Adds a shard's pairs to `corpus`. Those of a dataset with so many `classes` have one as their source.
+void read_pairs(const fs::path& shard, const Vocabulary& vocabulary, Corpus& corpus, int64_t classes = 0);
 void read_text(const fs::path& shard, std::vector<TextPair>& text);
 
 }  // namespace heddle

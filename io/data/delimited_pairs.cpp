@@ -26,6 +26,10 @@ class DelimitedPairs {
     Cells headings = header_.empty() ? ahead_.front().cells : header_;
     std::vector<size_t> in_use = find_width();
     headings.resize(width_);
+    if (form.labelled) {
+      choose_labelled(headings, in_use, form);
+      return;
+    }
     columns_ = choose_columns(headings, in_use,
                               header_.empty() ? TableForm{.source_column = form.source_column,
                                                           .target_column = form.target_column,
@@ -62,6 +66,8 @@ class DelimitedPairs {
     }
     pair = row.flaw.empty() ? InputPair{{row.cells[columns_.source], row.cells[columns_.target]}, row.line}
                             : invalid_row(row.line, boost::join(row.cells, " | "), row.flaw);
+    if (!columns_.has_target()) pair.text.target.clear();
+    if (columns_.label && row.flaw.empty()) pair.label = row.cells[*columns_.label];
     return true;
   }
 
@@ -69,8 +75,40 @@ class DelimitedPairs {
   /// Every row may leave out the header's last cells, or add empty ones. One that alone does so is invalid.
   bool fits(const TableRow& row) const {
     const size_t cells = row.cells.size();
-    return cells == width_ || (cells == usual_width_ && width_of(row) <= width_ &&
-                               cells > std::max(columns_.source, columns_.target));
+    return cells == width_ || (cells == usual_width_ && width_of(row) <= width_ && cells > columns_.last());
+  }
+
+  /// How often each cell of the column comes in the sample.
+  std::map<std::string, size_t> cells_in(size_t column) const {
+    std::map<std::string, size_t> counts;
+    for (const TableRow& row : ahead_) {
+      if (column < row.cells.size()) ++counts[row.cells[column]];
+    }
+    return counts;
+  }
+
+  /// Labels repeat. That tells them from texts where no heading does, and from an unusual heading.
+  void choose_labelled(const Cells& headings, const std::vector<size_t>& in_use, TableForm form) {
+    const TableForm given = form;
+    LabelledColumns& named = form.labelled.value();
+    if (header_.empty() && named.text.empty() && named.label.empty() && in_use.size() == 2) {
+      const size_t label = cells_in(in_use[0]).size() < cells_in(in_use[1]).size() ? 0 : 1;
+      named.label = std::to_string(in_use[label] + 1);
+      named.text = std::to_string(in_use[1 - label] + 1);
+    }
+    columns_ = choose_columns(headings, in_use, form, file_);
+    if (header_.empty() && !form.header) {
+      const std::string& first = headings[columns_.label.value()];
+      std::map<std::string, size_t> labels = cells_in(columns_.label.value());
+      const auto is_alone = [](const auto& entry) { return entry.second == 1; };
+      if (labels[first] == 1 && labels.size() > 2 && std::ranges::count_if(labels, is_alone) == 1) {
+        note("{}: no other row has the label '{}', so the first is a header; if not, give --header false",
+             file_, first);
+        header_ = ahead_.front().cells;
+        ahead_.pop_front();
+      }
+    }
+    note_labelled_columns(columns_, header_, given, file_);
   }
 
   bool read(TableRow& row) {

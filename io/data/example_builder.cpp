@@ -22,22 +22,21 @@ std::vector<int64_t> choose(int64_t count, int64_t limit, Random key) {
   return chosen;
 }
 
-/// The source ends in EOS too. Both parts have a token, if the text has two.
-Example split_off_prefix(std::span<const int32_t> text, Random key) {
-  const int64_t tokens = std::ssize(text) - 1;
-  const auto rest = text.begin() + (tokens < 2 ? 0 : 1 + key.at("prefix").bits(0) % (tokens - 1));
-  Example example{{text.begin(), rest}, {rest, text.end()}};
-  example.source.push_back(text.back());
-  return example;
-}
-
 }  // namespace
+
+ExampleBuilder::ExampleBuilder(Objective objective, bool has_source, const Vocabulary& vocabulary)
+    : objective_(objective),
+      has_source_(has_source),
+      starts_prompts_(vocabulary.starts_prompts()),
+      source_specials_(vocabulary.source_specials()),
+      target_specials_(vocabulary.target_specials()) {}
 
 ExampleBuilder::ExampleBuilder(Objective objective, bool has_source, double fraction,
                                const Vocabulary& vocabulary, const std::string& origin)
-    : objective_(objective), has_source_(has_source), fraction_(fraction) {
+    : ExampleBuilder(objective, has_source, vocabulary) {
+  fraction_ = fraction;
   if (objective == Objective::masked_tokens) {
-    if (const auto mask = vocabulary.find(mask_token)) mask_ids_.push_back(*mask);
+    if (const auto mask = vocabulary.mask()) mask_ids_.push_back(*mask);
     for (int32_t id = 0; id < vocabulary.size(); ++id) {
       if (vocabulary.is_text(id)) text_ids_.push_back(id);
     }
@@ -48,10 +47,43 @@ ExampleBuilder::ExampleBuilder(Objective objective, bool has_source, double frac
     return;
   }
   if (!mask_ids_.empty()) return;
+  if (vocabulary.is_imported()) {
+    throw InputError("the tokenizer of {} has no {}, which this objective masks text with; {}", origin,
+                     objective == Objective::span_corruption ? "token " + sentinel_token(0) : "mask token",
+                     !has_source         ? "train on labelled texts"
+                     : vocabulary.mask() ? "give --train.objective masked-tokens"
+                     : vocabulary.find(sentinel_token(0)).has_value()
+                         ? "give --train.objective span-corruption"
+                         : "give --train.objective next-token");
+  }
   throw InputError(
       "the vocabulary of {} has no token {}, which this objective masks text with; prepare the text with "
       "--vocab-size, or train with --model.kind decoder",
       origin, objective == Objective::span_corruption ? sentinel_token(0) : std::string(mask_token));
+}
+
+ExampleBuilder ExampleBuilder::for_answers(const Vocabulary& vocabulary) {
+  return {Objective::answer, false, vocabulary};
+}
+
+ExampleBuilder ExampleBuilder::for_classes(bool has_encoder, bool has_decoder, const Vocabulary& vocabulary) {
+  ExampleBuilder builder(Objective::classification, has_encoder && has_decoder, vocabulary);
+  builder.has_decoder_ = has_decoder;
+  return builder;
+}
+
+bool ExampleBuilder::keeps_target_length() const {
+  switch (objective_) {
+    case Objective::next_token: return !has_source_;
+    case Objective::classification: return has_source_ || !has_decoder_;
+    default: return objective_ != Objective::span_corruption && objective_ != Objective::answer;
+  }
+}
+
+/// Of a prompt and its answer, neither EOS is read.
+int64_t ExampleBuilder::longest(const Totals& stored) const {
+  if (objective_ != Objective::answer) return stored.longest();
+  return std::max(stored.longest(), stored.longest_pair - (starts_prompts_ ? 1 : 2));
 }
 
 Example ExampleBuilder::build(Example stored, Random key) const {
@@ -60,6 +92,8 @@ Example ExampleBuilder::build(Example stored, Random key) const {
       return has_source_ ? split_off_prefix(stored.target, key) : Example{{}, std::move(stored.target)};
     case Objective::masked_tokens: return mask_tokens(std::move(stored.target), key);
     case Objective::span_corruption: return corrupt_spans(stored.target, key);
+    case Objective::answer: return answer(stored);
+    case Objective::classification: return classify(std::move(stored.target), stored.source.front());
     default: return stored;
   }
 }
@@ -75,6 +109,53 @@ Corpus ExampleBuilder::build_all(const Corpus& stored) const {
   return built;
 }
 
+/// As transformers' tokenizer gives it: without EOS, and behind the start token if it has one or is empty.
+std::vector<int32_t> ExampleBuilder::as_prompt(std::span<const int32_t> source) const {
+  std::vector<int32_t> prompt(source.begin(), source.end() - std::ssize(source_specials_.after));
+  if (starts_prompts_ || prompt.empty()) prompt.insert(prompt.begin(), start_of_input);
+  return prompt;
+}
+
+Example ExampleBuilder::answer(const Example& stored) const {
+  const auto first = stored.target.begin() + std::ssize(target_specials_.before);
+  Example example{.input = as_prompt(stored.source)};
+  example.target.assign(example.input.size() - 1, no_label);
+  example.target.insert(example.target.end(), first, stored.target.end());
+  example.input.insert(example.input.end(), first, stored.target.end() - 1);
+  return example;
+}
+
+/// An encoder is read at its first token, and a decoder at its last. A model with both reads the text in
+/// each, shifted right in the decoder, and is read where that would predict the last EOS.
+Example ExampleBuilder::classify(std::vector<int32_t> text, int32_t label) const {
+  const auto end = text.end() - std::ssize(source_specials_.after);
+  const auto first_eos = std::find(text.begin(), end, *end);
+  Example example{.second_text = first_eos == end ? 0 : static_cast<int32_t>(first_eos + 1 - text.begin())};
+  int64_t position = 0;
+  if (has_source_) {
+    position = end - text.begin();
+    // mBART's shift moves the language from behind EOS to the front.
+    example.input = {source_specials_.after.size() > 1 ? text.back() : start_of_input};
+    example.input.insert(example.input.end(), text.begin(), text.end() - 1);
+    example.source = std::move(text);
+  } else if (has_decoder_) {
+    example.input = as_prompt(text);
+    position = std::ssize(example.input) - 1;
+  } else {
+    example.input = std::move(text);
+  }
+  example.target.assign(example.input.size(), no_label);
+  example.target[position] = label;
+  return example;
+}
+
+/// Both parts have a token, if the text has two.
+Example ExampleBuilder::split_off_prefix(std::span<const int32_t> text, Random key) const {
+  text = target_specials_.inside(text);
+  const size_t prefix = text.size() < 2 ? 0 : 1 + key.at("prefix").bits(0) % (text.size() - 1);
+  return {source_specials_.around(text.first(prefix)), target_specials_.around(text.subspan(prefix))};
+}
+
 /// Rounded up or down at random, so that short texts keep to the share too.
 int64_t ExampleBuilder::count_to_mask(int64_t tokens, Random key) const {
   return std::max<int64_t>(
@@ -83,10 +164,11 @@ int64_t ExampleBuilder::count_to_mask(int64_t tokens, Random key) const {
 
 /// Of the chosen tokens, 80% become the mask, 10% become any token, and 10% stay.
 Example ExampleBuilder::mask_tokens(std::vector<int32_t> text, Random key) const {
-  const int64_t tokens = std::ssize(text) - 1;
+  const int64_t tokens = std::ssize(text) - target_specials_.count();
   std::vector<int32_t> labels = has_source_ ? text : std::vector<int32_t>(text.size(), no_label);
-  for (const int64_t position : choose(count_to_mask(tokens, key), tokens, key.at("places"))) {
-    const Random own = key.at("shown").at(position);
+  for (const int64_t chosen : choose(count_to_mask(tokens, key), tokens, key.at("places"))) {
+    const Random own = key.at("shown").at(chosen);
+    const int64_t position = std::ssize(target_specials_.before) + chosen;
     labels[position] = text[position];
     if (own.uniform(0) < becomes_the_mask) {
       text[position] = mask_ids_.front();
@@ -94,13 +176,14 @@ Example ExampleBuilder::mask_tokens(std::vector<int32_t> text, Random key) const
       text[position] = text_ids_[own.bits(1) % text_ids_.size()];
     }
   }
-  if (has_source_) return {std::move(text), std::move(labels)};
+  if (has_source_) return {source_specials_.around(target_specials_.inside(text)), std::move(labels)};
   return {{}, std::move(labels), std::move(text)};
 }
 
 /// Each span lies in a gap of its own among the tokens that are kept, so no two touch.
 Example ExampleBuilder::corrupt_spans(std::span<const int32_t> text, Random key) const {
-  const int64_t tokens = std::ssize(text) - 1;
+  text = target_specials_.inside(text);
+  const int64_t tokens = std::ssize(text);
   const int64_t masked = count_to_mask(tokens, key);
   const int64_t gaps = tokens - masked + 1;
   const int64_t spans = std::clamp<int64_t>(std::llround(static_cast<double>(masked) / mean_span), 1,
@@ -120,8 +203,7 @@ Example ExampleBuilder::corrupt_spans(std::span<const int32_t> text, Random key)
     example.target.insert(example.target.end(), begin, next);
   }
   example.source.insert(example.source.end(), next, text.end());
-  example.target.push_back(text.back());
-  return example;
+  return {source_specials_.around(example.source), target_specials_.around(example.target)};
 }
 
 }  // namespace heddle

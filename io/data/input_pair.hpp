@@ -8,15 +8,28 @@
 namespace heddle {
 
 /// Why a training pair is left out.
-enum class Drop { none, empty, too_long, invalid, copy, duplicate, validation, excluded, ratio };
+enum class Drop {
+  none,
+  empty,
+  too_long,
+  invalid,
+  copy,
+  duplicate,
+  validation,
+  excluded,
+  ratio,
+  unlabelled,
+  past_positions
+};
 
 struct InputPair {
   TextPair text;
   int64_t line = 0;
   size_t file = 0;  ///< among those that are read as one
   Drop drop = Drop::none;
-  std::string detail;  ///< of that cause
-  int64_t count = 1;   ///< of the pairs that it stands for: more than one only for consecutive blank ones
+  std::string detail;      ///< of that cause
+  int64_t count = 1;       ///< of the pairs that it stands for: more than one only for consecutive blank ones
+  std::string label = {};  ///< of a labelled text, which is the source; a second text is the target
 
   bool kept() const { return drop == Drop::none; }
 };

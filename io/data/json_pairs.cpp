@@ -40,15 +40,15 @@ class JsonPairs {
       pair = invalid_row(line, text, "the line is not a JSON object");
       return true;
     }
-    if (!keys_) choose_keys(row.flatten());
+    if (keys_.empty()) choose_keys(row.flatten());
     pair = {.line = line};
-    for (const auto& [key, side] :
-         {std::pair(&keys_->first, &pair.text.source), {&keys_->second, &pair.text.target}}) {
-      if (!row.contains(*key) || row[*key].is_structured()) {
-        pair = invalid_row(line, text, "the line has no text at " + heading_of(key->to_string()));
+    for (const auto& [key, cell] : keys_) {
+      if (!row.contains(key) || row[key].is_structured()) {
+        pair = invalid_row(line, text, "the line has no text at " + heading_of(key.to_string()));
         break;
       }
-      const Json& value = row[*key];
+      const Json& value = row[key];
+      std::string* side = cell(pair);
       *side = value.is_string() ? value.get<std::string>() : value.is_null() ? "" : value.dump();
       boost::replace_all(*side, "\r\n", "\n");
     }
@@ -75,16 +75,22 @@ class JsonPairs {
       keys.emplace_back(key);
       headings.push_back(heading_of(key));
     }
-    const auto [source, target] = choose_columns(headings, texts, form_, lines_.name());
-    keys_ = {keys[source], keys[target]};
+    const Columns columns = choose_columns(headings, texts, form_, lines_.name());
+    keys_ = {{keys[columns.source], [](InputPair& pair) { return &pair.text.source; }}};
+    if (columns.has_target())
+      keys_.emplace_back(keys[columns.target], [](InputPair& pair) { return &pair.text.target; });
+    if (columns.label) {
+      keys_.emplace_back(keys[*columns.label], [](InputPair& pair) { return &pair.label; });
+      return note_labelled_columns(columns, headings, form_, lines_.name());
+    }
     if (names_headings(form_)) return;
     note("{}: the sources are '{}' and the targets '{}'; if not, give --src-column and --tgt-column",
-         lines_.name(), headings[source], headings[target]);
+         lines_.name(), headings[columns.source], headings[columns.target]);
   }
 
   LinesAhead lines_;
   TableForm form_;
-  std::optional<std::pair<Json::json_pointer, Json::json_pointer>> keys_;
+  std::vector<std::pair<Json::json_pointer, std::string* (*)(InputPair&)>> keys_;  ///< and where each goes
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "io/data/mixture.hpp"
 
+#include <fmt/ranges.h>
+
 #include <cmath>
 #include <numeric>
 
@@ -25,7 +27,7 @@ Totals totals_as_sampled(const DataSource& data) {
         data.subword_sampler.split(side.tokens, Random(0), std::numeric_limits<int64_t>::max()).size();
     tokens = std::min<int64_t>(scaled(tokens, split, side), totals.pairs * totals.longest());
   };
-  grow(totals.source_tokens, sample.sources());
+  if (data.builder.objective() != Objective::classification) grow(totals.source_tokens, sample.sources());
   grow(totals.target_tokens, sample.targets());
   if (data.builder.objective() == Objective::translation) return totals;
 
@@ -44,6 +46,11 @@ Mixture::Mixture(std::span<const fs::path> folders) : datasets_(folders.begin(),
     if (datasets_[i].vocabulary().same_tokens(vocabulary())) continue;
     throw InputError("{0} has another vocabulary than {1}; to mix them, prepare it with --vocab {1}",
                      folders[i].string(), folders.front().string());
+  }
+  for (const Dataset& dataset : datasets_) {
+    if (dataset.labels() == labels()) continue;
+    throw InputError("{} has the labels {}, but {} has {}; only datasets with the same labels can be mixed",
+                     dataset.folder().string(), dataset.labels(), folders.front().string(), labels());
   }
   set_weights({});
   set_sampling(1, 0);
@@ -76,19 +83,35 @@ void Mixture::set_weights(std::span<const double> weights) {
   shares_ = std::move(shares);
 }
 
-void Mixture::set_sampling(double fraction, double split_probability, ExampleBuilder builder) {
+void Mixture::set_sampling(double fraction, double split_probability, ExampleBuilder for_text,
+                           ExampleBuilder for_pairs) {
   fraction_ = fraction;
-  builder_ = std::move(builder);
+  text_builder_ = std::move(for_text);
+  pair_builder_ = std::move(for_pairs);
+  if (split_probability > 0 && vocabulary().is_imported()) {
+    throw InputError(
+        "data.split-pieces undoes the merges of a SentencePiece vocabulary, but {} has an imported "
+        "tokenizer; leave it at 0",
+        datasets_.front().folder().string());
+  }
   subword_sampler_ = split_probability > 0
                          ? SubwordSampler(parents_of_pieces(vocabulary()), split_probability)
                          : SubwordSampler();
   sampled_totals_.clear();
-  if (subword_sampler_.splits() || builder_.objective() != Objective::translation) {
+  if (subword_sampler_.splits() || text_builder_.objective() != Objective::translation ||
+      pair_builder_.objective() != Objective::translation) {
     for (const DataSource& data : data_sources()) sampled_totals_.push_back(totals_as_sampled(data));
   } else {
     for (const Dataset& dataset : datasets_)
       sampled_totals_.push_back(fraction_of(dataset.training_totals(), fraction));
   }
+}
+
+int64_t Mixture::longest() const {
+  int64_t longest = 0;
+  for (const Dataset& dataset : datasets_)
+    longest = std::max(longest, builder_for(dataset).longest(dataset.all_totals()));
+  return longest;
 }
 
 std::string Mixture::fingerprint() const {
@@ -139,9 +162,8 @@ std::vector<ValidationSet> Mixture::validation_sets() const {
     const Dataset& dataset = datasets_[i];
     const std::string prefix = i == 0 ? "" : fmt::format("data{}.", i + 1);
     for (const std::string& name : dataset.validation_names()) {
-      Corpus pairs = dataset.validation(name);
-      if (dataset.is_text()) pairs = builder_.build_all(pairs);
-      sets.push_back({prefix + name, std::move(pairs), dataset.validation_text(name), !dataset.is_text()});
+      sets.push_back({prefix + name, builder_for(dataset).build_all(dataset.validation(name)),
+                      dataset.validation_text(name), dataset.is_parallel()});
     }
   }
   return sets;
@@ -155,7 +177,7 @@ std::vector<DataSource> Mixture::data_sources() const {
         fraction_of(datasets_[i].data_source(files_kept_open / std::ssize(datasets_)), fraction_));
     sources.back().weight = shares_[i];
     sources.back().subword_sampler = subword_sampler_;
-    if (datasets_[i].is_text()) sources.back().builder = builder_;
+    sources.back().builder = builder_for(datasets_[i]);
   }
   return sources;
 }

@@ -7,9 +7,9 @@ namespace heddle {
 
 struct ValidationSet {
   std::string name;
-  Corpus pairs;
+  Corpus pairs;                ///< as the objective makes them
   std::vector<TextPair> text;  ///< the same pairs as they were typed
-  bool has_sources = true;     ///< or else it is text in one language, and the pairs are its objective's
+  bool has_sources = true;     ///< or else it is text in one language, or labelled
 };
 
 class Mixture {
@@ -21,8 +21,10 @@ class Mixture {
   void set_weights(std::span<const double> weights);
 
   /// Samples from this `fraction` of each dataset, with this probability of subword regularisation, and
-  /// applies the builder to monolingual text. With either of the last two, it reads a sample.
-  void set_sampling(double fraction, double split_probability, ExampleBuilder builder = {});
+  /// applies one builder to monolingual text and one to the rest. With any of the last three, it reads a
+  /// sample.
+  void set_sampling(double fraction, double split_probability, ExampleBuilder for_text = {},
+                    ExampleBuilder for_pairs = {});
 
   std::span<const Dataset> datasets() const { return datasets_; }
   /// They add up to 1.
@@ -30,6 +32,13 @@ class Mixture {
 
   /// All have the same tokens. It keeps layout if any does, unless there are pairs, which are single lines.
   const Vocabulary& vocabulary() const;
+  /// Those of every dataset, which all have the same, or none.
+  const std::vector<std::string>& labels() const { return datasets_.front().labels(); }
+  const ExampleBuilder& builder_for(const Dataset& dataset) const {
+    return dataset.is_text() ? text_builder_ : pair_builder_;
+  }
+  /// The most tokens on a side of any example, in training or validation.
+  int64_t longest() const;
   /// The datasets' fingerprints in order, with + between them. The weights have no part in it.
   std::string fingerprint() const;
   /// Of all the datasets, each counted once.
@@ -52,7 +61,8 @@ class Mixture {
   std::vector<double> shares_;
   double fraction_ = 1;
   SubwordSampler subword_sampler_;
-  ExampleBuilder builder_;
+  ExampleBuilder text_builder_;
+  ExampleBuilder pair_builder_;
   std::vector<Totals> sampled_totals_;
 };
 

@@ -8,6 +8,8 @@ enum class Objective {
   next_token,       ///< GPT's; a model with a source reads a random prefix there, and predicts the rest
   masked_tokens,    ///< BERT's; a model with a source reads the masked text there, and predicts the original
   span_corruption,  ///< T5's: a sentinel stands for each masked span, and the target lists them
+  answer,           ///< a decoder reads a pair's source as a prompt, and predicts its target
+  classification,   ///< the label of a text, or of a pair of texts
 };
 
 }  // namespace heddle

@@ -7,11 +7,11 @@
 
 namespace heddle {
 
-Overlap::Overlap(const std::map<std::string, std::vector<TextPair>>& validation) {
+Overlap::Overlap(const std::map<std::string, std::vector<InputPair>>& validation) {
   for (const auto& [name, text] : validation) {
     Set& set = sets_[name] = {text.size()};
-    for (const TextPair& pair : text)
-      unmatched_.emplace(sentence_hash(pair.source), Entry{&set, sentence_hash(pair.target)});
+    for (const InputPair& pair : text)
+      unmatched_.emplace(sentence_hash(pair.text.source), Entry{&set, sentence_hash(pair.text.target)});
   }
 }
 

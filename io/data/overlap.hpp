@@ -3,14 +3,14 @@
 
 #include <unordered_map>
 
-#include "io/data/dataset_files.hpp"
+#include "io/data/input_pair.hpp"
 
 namespace heddle {
 
 class Overlap {
  public:
   /// The sets by their names.
-  explicit Overlap(const std::map<std::string, std::vector<TextPair>>& validation);
+  explicit Overlap(const std::map<std::string, std::vector<InputPair>>& validation);
 
   void add_training(const TextPair& pair);
   /// A warning for each set that has any.

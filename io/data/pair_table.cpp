@@ -61,6 +61,8 @@ bool TableFile::is_table() {
 }
 
 PairSource TableFile::pairs(TableForm form) {
+  if (tmx_ && form.labelled)
+    throw InputError("{} is TMX, which has no labels; give CSV, TSV or JSON Lines", tmx_->name());
   if (tmx_) return read_tmx(std::move(tmx_), form);
   LinesAhead& ahead = lines_.value();
   const std::string first = ahead.peek(0) != nullptr ? boost::trim_copy(*ahead.peek(0)) : "";

@@ -8,6 +8,13 @@
 
 namespace heddle {
 
+/// Each is a heading, a JSON key or a number from 1, or else empty, to be found by the usual headings.
+struct LabelledColumns {
+  std::string text;
+  std::string second_text;
+  std::string label;
+};
+
 /// How to read a table. Whatever is not set is detected from the text, and a note says what was found.
 struct TableForm {
   std::string source_column;  ///< a heading, a JSON key, a language or a number from 1; both or neither
@@ -18,6 +25,7 @@ struct TableForm {
   /// The headings of the two columns, in each table that was read in this form or in a copy of it.
   std::shared_ptr<std::set<std::pair<std::string, std::string>>> directions =
       std::make_shared<decltype(directions)::element_type>();
+  std::optional<LabelledColumns> labelled = {};  ///< in place of a source's and a target's column
 };
 
 /// A file that may be a table, as its name or its first lines tell. Only one of the last three methods may be

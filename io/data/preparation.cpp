@@ -1,5 +1,6 @@
 #include "io/data/preparation.hpp"
 
+#include "io/data/labels.hpp"
 #include "io/data/sharded_encoder.hpp"
 #include "io/data/spool.hpp"
 #include "io/data/staged_dataset.hpp"
@@ -9,15 +10,32 @@ namespace heddle {
 
 namespace {
 
-std::vector<TextPair> read_all(const PairSource& source, const TextFiles& files) {
-  std::vector<TextPair> pairs;
+/// What a row or a line holds, for messages.
+const char* unit_of(const TextFiles& files) {
+  return files.one_language ? "text" : files.is_labelled() ? "labelled text" : "pair";
+}
+
+std::vector<InputPair> read_all(const PairSource& source, const TextFiles& files) {
+  std::vector<InputPair> pairs;
   for (InputPair pair; source(pair);) {
-    if (pair.kept()) pairs.insert(pairs.end(), pair.count, pair.text);
+    if (pair.kept()) pairs.insert(pairs.end(), pair.count, pair);
   }
   if (pairs.empty())
     throw InputError("{} hold no {} for validation", files.name(),
-                     files.one_language ? "text" : "sentence pair");
+                     files.one_language || files.is_labelled() ? unit_of(files) : "sentence pair");
   return pairs;
+}
+
+void check_labels(std::span<const InputPair> validation, const TextFiles& files,
+                  const std::vector<std::string>& labels) {
+  for (const InputPair& pair : validation) {
+    if (std::ranges::count(labels, pair.label) > 0) continue;
+    throw InputError(
+        "{}:{}: {}; mend it, or leave the row out", file_name(files.sources[pair.file]), pair.line,
+        pair.label.empty()
+            ? "this validation text has no label"
+            : fmt::format("this validation text has the label '{}', which no training text has", pair.label));
+  }
 }
 
 /// Training never sees a held-out source, however often the text repeats it.
@@ -61,6 +79,13 @@ Vocabulary vocabulary_for(const TextFiles& training, const PairSource& sample, c
                           bool keep_layout) {
   const std::optional<Vocabulary>& given = preparation.vocabulary;
   if (!given) return learn_from(sample, preparation, training.one_language, keep_layout);
+  if (given->is_imported()) {
+    if (preparation.cleaning.layout == false)
+      throw InputError(
+          "--layout false would rewrite the text, which only an imported tokenizer itself may do; leave it "
+          "out");
+    return *given;
+  }
   if (!training.one_language || preparation.cleaning.layout == false) return given->without_layout();
   if (const std::optional<Vocabulary> suited = keep_layout ? given->with_layout() : given) return *suited;
   throw InputError(
@@ -82,29 +107,31 @@ void refuse_many_invalid(const TextFiles& training, int64_t invalid, int64_t kep
 void prepare_dataset(const TextFiles& training, const std::map<std::string, TextFiles>& validation,
                      const Preparation& preparation, const fs::path& out) {
   // The small texts come first, so that a fault in one is found at once.
-  std::map<std::string, std::vector<TextPair>> validation_text;
+  std::map<std::string, std::vector<InputPair>> validation_text;
   SentenceSet validation_sources;
   for (const auto& [name, files] : validation) {
     validation_text[name] = read_all(files.open(), files);
-    for (const TextPair& pair : validation_text[name]) validation_sources.add(pair.source);
+    for (const InputPair& pair : validation_text[name]) validation_sources.add(pair.text.source);
   }
   PairSource pairs = cleaned(training, preparation.cleaning, std::move(validation_sources));
   const StagedDataset staged(out);
   DropList drops(staged.folder(), training);
   const auto nothing_left = [&] {
     const std::string causes = drops.summary(preparation.cleaning);
-    return InputError("{} hold no usable {}{}", training.name(), training.one_language ? "text" : "pair",
+    return InputError("{} hold no usable {}{}", training.name(), unit_of(training),
                       causes.empty() ? "" : ": " + causes);
   };
 
   PairSource to_learn_from;
   SentenceSet held_out;
   LayoutDetector detector;
+  std::vector<std::string> labels;
   const std::optional<bool> layout = preparation.cleaning.layout;
-  const bool detects_layout =
-      training.one_language && !layout && !(preparation.vocabulary && preparation.vocabulary->keeps_layout());
+  const bool detects_layout = training.one_language && !layout &&
+                              !(preparation.vocabulary && (preparation.vocabulary->keeps_layout() ||
+                                                           preparation.vocabulary->is_imported()));
   if (detects_layout) pairs = transformed(std::move(pairs), std::bind_front(&LayoutDetector::add, &detector));
-  if (!preparation.vocabulary || preparation.hold_out > 0 || detects_layout) {
+  if (!preparation.vocabulary || preparation.hold_out > 0 || detects_layout || training.is_labelled()) {
     const Spool spooled(staged.folder() / "training-text", pairs, preparation.hold_out);
     pairs = apart_from(held_out, spooled.replay(false));
     if (spooled.count() == 0) {
@@ -117,14 +144,19 @@ void prepare_dataset(const TextFiles& training, const std::map<std::string, Text
     }
     if (preparation.hold_out > 0) {
       validation_text[main_validation] = read_all(spooled.replay(true), training);
-      for (const TextPair& pair : validation_text[main_validation]) held_out.add(pair.source);
+      for (const InputPair& pair : validation_text[main_validation]) held_out.add(pair.text.source);
+    }
+    if (training.is_labelled()) {
+      labels = labels_of(apart_from(held_out, spooled.replay(false)), training.name());
+      for (const auto& [name, text] : validation_text)
+        check_labels(text, validation.contains(name) ? validation.at(name) : training, labels);
     }
     to_learn_from = apart_from(held_out, spooled.sample(preparation.vocabulary_sample));
   }
 
   const Vocabulary vocabulary =
       vocabulary_for(training, to_learn_from, preparation, layout.value_or(detector.finds_layout()));
-  ShardedEncoder encoder(staged.folder(), vocabulary, preparation, training.one_language);
+  ShardedEncoder encoder(staged.folder(), vocabulary, preparation, training.one_language, labels);
   Overlap overlap(validation_text);
   to_learn_from = {};  // on NFS, a file that is still open cannot be removed
   encoder.write_training(std::exchange(pairs, {}), drops, overlap);
@@ -135,10 +167,13 @@ void prepare_dataset(const TextFiles& training, const std::map<std::string, Text
   staged.publish(encoder.index(), preparation.replace);
 
   if (const std::string causes = drops.summary(preparation.cleaning); !causes.empty()) {
-    note("dropped training {}: {}; {} lists them", training.one_language ? "lines" : "pairs", causes,
-         (out / DropList::file).string());
+    note("dropped training {}: {}; {} lists them",
+         training.one_language    ? "lines"
+         : training.is_labelled() ? "rows"
+                                  : "pairs",
+         causes, (out / DropList::file).string());
   }
-  overlap.report(training.one_language);
+  overlap.report(training.one_language || training.is_labelled());
   if (!preparation.cleaning.excluded.empty() && drops.count(Drop::excluded) == 0)
     note("--exclude has dropped no pair");
 }

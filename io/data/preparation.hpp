@@ -1,4 +1,5 @@
-/// Turns parallel text, or text in one language, into a dataset, holding one shard of it at a time.
+/// Turns parallel text, text in one language, or labelled texts into a dataset, holding one shard of it at a
+/// time.
 #pragma once
 
 #include <optional>
@@ -14,11 +15,13 @@ struct Preparation {
   std::vector<std::string> reserved_tags;
   Cleaning cleaning;
   std::string prefix;      ///< words to go before each source
-  int64_t context = 512;   ///< the most tokens in a part of a document, with EOS
+  int64_t context = 512;   ///< the most tokens in a part of a document, with its special ones
   int64_t hold_out = 0;    ///< training pairs to make the validation set of, if there is no other
   double max_unknown = 5;  ///< the percentage of a side's training tokens that may be the unknown one
   int64_t shard_pairs = 100'000;
-  bool replace = false;  ///< a different dataset at the destination
+  bool replace = false;              ///< a different dataset at the destination
+  std::optional<int64_t> positions;  ///< the most tokens that the vocabulary's model reads of a pair's side
+  bool joins_sides = false;          ///< that model is a decoder, which reads both sides as one text
 };
 
 /// Reads each text once. `validation` is by name, the first set's being `main_validation`. After a failure,

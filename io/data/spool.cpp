@@ -14,7 +14,7 @@ PairSource read_spool(const fs::path& file) {
     int drop = 0;
     *input >> pair.line >> pair.file >> drop >> pair.count;
     pair.drop = static_cast<Drop>(drop);
-    for (std::string* text : {&pair.detail, &pair.text.source, &pair.text.target}) {
+    for (std::string* text : {&pair.detail, &pair.text.source, &pair.text.target, &pair.label}) {
       std::streamsize size = 0;
       (*input >> size).ignore();
       text->resize(size);
@@ -45,7 +45,7 @@ Spool::Spool(fs::path file, const PairSource& pairs, int64_t hold_out) : file_(s
   for (InputPair pair; pairs(pair);) {
     if (pair.kept()) ++count_;
     block += fmt::format("{} {} {} {} ", pair.line, pair.file, static_cast<int>(pair.drop), pair.count);
-    for (const std::string* text : {&pair.detail, &pair.text.source, &pair.text.target})
+    for (const std::string* text : {&pair.detail, &pair.text.source, &pair.text.target, &pair.label})
       block.append(std::to_string(text->size())).append(1, ' ').append(*text);
     if (block.size() < block_bytes) continue;
     output.write(block);

@@ -31,7 +31,7 @@ std::optional<DatasetIndex> readable_index(const fs::path& folder) {
 
 bool have_the_same_files(const DatasetIndex& old, const DatasetIndex& index) {
   const auto identity = [](const FileDigest& digest) { return std::pair(digest.file, digest.checksum); };
-  return old.is_text == index.is_text &&
+  return old.is_text == index.is_text && old.labels == index.labels &&
          std::ranges::equal(old.files(), index.files(), {}, identity, identity);
 }
 

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <boost/algorithm/string/trim.hpp>
 #include <cerrno>
 #include <sstream>
 
@@ -67,12 +68,25 @@ PairSource read_documents(TableFile file, const TextFiles& files) {
   };
 }
 
+/// A label is printed as a cell of a line. The spaces around it are no part of it.
+void check_label(InputPair& pair) {
+  boost::trim(pair.label);
+  if (pair.label.find_first_of("\t\r\n") == std::string::npos) return;
+  pair.drop = Drop::invalid;
+  pair.detail = "the label holds a tab or a line end";
+}
+
 PairSource open_one(const TextFiles& files, size_t file, bool lenient) {
   if (files.one_language) return read_documents(table_file(files.sources[file], files, lenient), files);
   if (files.targets.empty()) {
-    // A sentence is one line, so the line ends in a cell become spaces.
-    return transformed(table_file(files.sources[file], files, lenient).pairs(files.form),
-                       [](InputPair& pair) { pair.text.join_lines(); });
+    TableForm form = files.form;
+    form.dialect.has_documents = files.is_labelled();
+    return transformed(table_file(files.sources[file], files, lenient).pairs(form),
+                       [keeps_line_ends = files.keeps_line_ends](InputPair& pair) {
+                         // A sentence is one line, so the line ends in a cell become spaces.
+                         if (!keeps_line_ends) pair.text.join_lines();
+                         check_label(pair);
+                       });
   }
   LineReader sources(files.sources[file], files.source_encoding, lenient);
   LineReader targets(files.targets.at(file), files.target_encoding, lenient);

@@ -20,6 +20,9 @@ struct TextFiles {
   std::string text_column = {};
   /// In a plain file; by default a line. If a line is asked for, only its name makes a file a table.
   std::optional<DocumentUnit> documents = {};
+  bool keeps_line_ends = false;  ///< in the cells of pairs
+
+  bool is_labelled() const { return form.labelled.has_value(); }
 
   /// Refuses at once a file that cannot be read, but holds only one pair of them open at a time. A row or a
   /// byte that is not valid is refused too, unless it is `lenient`.

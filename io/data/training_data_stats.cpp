@@ -14,6 +14,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainingDataStats, prefixes, usual_source, lo
 namespace {
 
 constexpr int64_t sample_pairs = 4096;
+constexpr const char* has_second_texts_key = "has_second_texts";
 
 /// The least of the values that this share of them does not exceed.
 template <class T>
@@ -40,9 +41,9 @@ std::set<std::string> tags_in(const Corpus& sample, const Vocabulary& vocabulary
   std::set<std::string> tags;
   int64_t tagged = 0;
   for (int64_t i = 0; i < sample.size(); ++i) {
-    const std::span source = sample[i].source;
+    const std::span source = sample[i].source.subspan(vocabulary.source_specials().before.size());
     const std::vector<std::string> own = tags_of(source.subspan(source.size() > prefix ? prefix : 0));
-    if (own.empty() || !tags_of(sample[i].target).empty()) continue;
+    if (own.empty() || !tags_of(vocabulary.target_specials().inside(sample[i].target)).empty()) continue;
     tags.insert(own.begin(), own.end());
     ++tagged;
   }
@@ -60,15 +61,26 @@ bool sample_has_line_ends(const Dataset& dataset) {
 }  // namespace
 
 std::optional<TrainingDataStats> data_stats_of(const Mixture& data) {
+  if (!data.labels().empty()) {
+    return TrainingDataStats{
+        .prefixes = {""},
+        .usual_source = data.training_totals().longest(),
+        .has_second_texts = std::ranges::any_of(data.datasets(), &Dataset::has_second_texts)};
+  }
   if (std::ranges::all_of(data.datasets(), &Dataset::is_text)) {
     if (std::ranges::none_of(data.datasets(), sample_has_line_ends)) return std::nullopt;
     return TrainingDataStats{
         .prefixes = {""}, .usual_source = data.training_totals().longest(), .has_line_ends = true};
   }
+  const int64_t source_specials = data.vocabulary().source_specials().count();
+  // A decoder writes those that come before a target, as it does the target's own tokens.
+  const int64_t target_specials = std::ssize(data.vocabulary().target_specials().after);
   TrainingDataStats record;
   const std::vector<DataSource> data_sources = data.data_sources();
   for (size_t i = 0; i < data_sources.size(); ++i) {
     const Dataset& dataset = data.datasets()[i];
+    if (data.builder_for(dataset).objective() == Objective::answer)
+      record.has_line_ends = record.has_line_ends || sample_has_line_ends(dataset);
     if (dataset.is_text()) continue;
     if (std::ranges::count(record.prefixes, dataset.prefix()) == 0)
       record.prefixes.push_back(dataset.prefix());
@@ -80,12 +92,13 @@ std::optional<TrainingDataStats> data_stats_of(const Mixture& data) {
     for (int64_t k = 0; k < sample.size(); ++k) {
       // A model that was trained with subword regularisation may write the smaller tokens.
       const int64_t target =
-          std::ssize(data_sources[i].subword_sampler.split(sample[k].target, Random(0).at(k), longest)) - 1;
-      sources.push_back(std::max<int64_t>(1, std::ssize(sample[k].source) - 1 - prefix));
+          std::ssize(data_sources[i].subword_sampler.split(sample[k].target, Random(0).at(k), longest)) -
+          target_specials;
+      sources.push_back(std::max<int64_t>(1, std::ssize(sample[k].source) - source_specials - prefix));
       ratios.push_back(static_cast<double>(target - TrainingDataStats::slack) /
                        static_cast<double>(sources.back()));
       record.longest_target =
-          std::max({record.longest_target, target, data_sources[i].totals.longest_target - 1});
+          std::max({record.longest_target, target, data_sources[i].totals.longest_target - target_specials});
     }
     record.tags.merge(tags_in(sample, data.vocabulary(), prefix));
     record.usual_source = std::max(record.usual_source, quantile(sources, 0.99));
@@ -110,13 +123,20 @@ std::optional<TrainingDataStats> common_record(const std::optional<TrainingDataS
 }
 
 std::string to_json_text(const std::optional<TrainingDataStats>& record) {
-  return record ? nlohmann::json(*record).dump() : "";
+  if (!record) return "";
+  nlohmann::json json = *record;
+  if (record->has_second_texts) json[has_second_texts_key] = *record->has_second_texts;
+  return json.dump();
 }
 
 std::optional<TrainingDataStats> data_stats_from(const std::string& text, const std::string& origin) {
   if (text.empty()) return std::nullopt;
   try {
-    return nlohmann::json::parse(text).get<TrainingDataStats>();
+    const auto json = nlohmann::json::parse(text);
+    auto record = json.get<TrainingDataStats>();
+    if (json.contains(has_second_texts_key))
+      record.has_second_texts = json.at(has_second_texts_key).get<bool>();
+    return record;
   } catch (const nlohmann::json::exception& error) {
     throw InputError("{}: the record of its training data is damaged: {}", origin, error.what());
   }

@@ -56,6 +56,8 @@ MetricsRecord record_of(const StepMetrics& metrics) {
     record["valid_nll" + suffix] = scores.nll;
     if (scores.bleu) record["valid_bleu" + suffix] = *scores.bleu;
     if (scores.chrf) record["valid_chrf" + suffix] = *scores.chrf;
+    if (scores.accuracy) record["valid_accuracy" + suffix] = *scores.accuracy;
+    if (scores.macro_f1) record["valid_macro_f1" + suffix] = *scores.macro_f1;
     if (scores.tokenizer != unnamed_tokenizer) record["valid_tokenize" + suffix] = scores.tokenizer;
   }
   if (metrics.skipped) record["skipped"] = true;
@@ -98,6 +100,8 @@ std::vector<StepMetrics> read_metrics(const fs::path& log) {
     const std::optional<double> nll = given("valid_nll");
     if (!nll) return;
     step.validation = {{"", *nll, given("valid_bleu"), given("valid_chrf")}};
+    step.validation.front().accuracy = given("valid_accuracy");
+    step.validation.front().macro_f1 = given("valid_macro_f1");
     if (const auto named = record.find("valid_tokenize"); named != record.end() && named->is_string())
       step.validation.front().tokenizer = *named;
   });

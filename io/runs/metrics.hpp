@@ -29,6 +29,8 @@ struct ValidationScores {
   std::optional<double> chrf;
   std::string tokenizer = unnamed_tokenizer;  ///< of that BLEU
   std::string objective;                      ///< of the loss, for the log of a run that has several
+  std::optional<double> accuracy = {};        ///< from 0 to 1, as is the next
+  std::optional<double> macro_f1 = {};
 };
 
 /// A number that is not finite is written as null. Step 0 is the validation before training, and its line has

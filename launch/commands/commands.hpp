@@ -21,6 +21,7 @@ int plan_command(Arguments arguments, const World& world);
 int translate_command(Arguments arguments, const World& world);
 int generate_command(Arguments arguments, const World& world);
 int fill_command(Arguments arguments, const World& world);
+int classify_command(Arguments arguments, const World& world);
 int embed_command(Arguments arguments, const World& world);
 int score_command(Arguments arguments, const World& world);
 int submit_command(Arguments arguments, const World& world);

@@ -47,6 +47,7 @@ Model load_model(const InferenceOptions& options, const World& world);
 InferenceOptions read_translate(Arguments arguments, int ranks);
 InferenceOptions read_generate(Arguments arguments, int ranks);
 InferenceOptions read_fill(Arguments arguments, int ranks);
+InferenceOptions read_classify(Arguments arguments, int ranks);
 InferenceOptions read_embed(Arguments arguments, int ranks);
 
 }  // namespace heddle

@@ -29,6 +29,7 @@ Json inspect_dataset(const fs::path& path, bool verify) {
   Json facts = {{"kind", "dataset"}};
   facts.update(describe(dataset.training_totals()));
   if (dataset.is_text()) facts["one_language"] = true;
+  if (!dataset.labels().empty()) facts["labels"] = dataset.labels();
   facts["fingerprint"] = dataset.fingerprint();
   facts["vocabulary_size"] = dataset.vocabulary().size();
   facts["validation"] = describe(dataset.validation_totals());

@@ -19,11 +19,12 @@ void check_combination(const PrepareOptions& options) {
     throw InputError("--vocab-sample needs --vocab-size: a vocabulary from --vocab is not learned");
   }
   const std::array trainings{options.train_sources.size() + options.train_targets.size(),
-                             options.train_tables.size(), options.train_texts.size()};
-  if (std::ranges::count(trainings, 0U) != 2) {
+                             options.train_tables.size(), options.train_texts.size(),
+                             options.train_labelled.size()};
+  if (std::ranges::count(trainings, 0U) != 3) {
     throw InputError(
         "the training text is required: give either --train-src and --train-tgt, or --train-pairs, or "
-        "--train-text");
+        "--train-text, or --train-labelled");
   }
   if (options.train_sources.size() != options.train_targets.size()) {
     throw InputError("--train-src names {} files and --train-tgt {}; each needs its translation, in order",
@@ -32,12 +33,13 @@ void check_combination(const PrepareOptions& options) {
   if (options.valid_source.empty() != options.valid_target.empty()) {
     throw InputError("--valid-src and --valid-tgt go together");
   }
-  const auto first_sets =
-      std::ranges::count(std::array{!options.valid_source.empty(), !options.valid_table.empty(),
-                                    !options.valid_text.empty(), options.preparation.hold_out > 0},
-                         true);
+  const auto first_sets = std::ranges::count(
+      std::array{!options.valid_source.empty(), !options.valid_table.empty(), !options.valid_text.empty(),
+                 !options.valid_labelled.empty(), options.preparation.hold_out > 0},
+      true);
   if (first_sets > 1) {
-    throw InputError("give either {}, or --hold-out", options.train_texts.empty()
+    throw InputError("give either {}, or --hold-out", !options.train_labelled.empty() ? "--valid-labelled"
+                                                      : options.train_texts.empty()
                                                           ? "--valid-src and --valid-tgt, or --valid-pairs"
                                                           : "--valid-text");
   }
@@ -49,14 +51,15 @@ void check_combination(const PrepareOptions& options) {
   int64_t standard_inputs = 0;
   for (const auto& paths :
        {options.train_sources, options.train_targets, options.train_tables, options.train_texts,
-        options.valid_sets, options.preparation.cleaning.excluded,
-        std::vector{options.valid_source, options.valid_target, options.valid_table, options.valid_text}}) {
+        options.train_labelled, options.valid_sets, options.preparation.cleaning.excluded,
+        std::vector{options.valid_source, options.valid_target, options.valid_table, options.valid_text,
+                    options.valid_labelled}}) {
     standard_inputs += std::ranges::count(paths, "-");
   }
   if (standard_inputs > 1) throw InputError("only one of the texts can be standard input");
 }
 
-/// Refuses a flag that is for pairs beside text in one language, and the other way round.
+/// Refuses a flag that is for another kind of dataset.
 void check_languages(const PrepareOptions& options, Arguments arguments) {
   const bool one = !options.train_texts.empty();
   const std::vector<std::string> for_pairs{
@@ -64,8 +67,19 @@ void check_languages(const PrepareOptions& options, Arguments arguments) {
       "--max-length", "--src-encoding", "--tgt-encoding", "--src-column", "--tgt-column"};
   const std::vector<std::string> for_text{"--valid-text", "--text-column", "--context", "--documents",
                                           "--layout"};
+  const std::vector<std::string> for_labels{"--valid-labelled", "--second-text-column", "--label-column"};
   for (const std::string& word : arguments) {
     const std::string flag = word.substr(0, word.find('='));
+    if (!options.train_labelled.empty()) {
+      const bool is_for_others = std::ranges::count(for_pairs, flag) + std::ranges::count(for_text, flag) > 0;
+      if (!is_for_others || flag == "--text-column" || flag == "--max-length" || flag == "--valid-set")
+        continue;
+      throw InputError(
+          "{} is not for --train-labelled, which has --valid-labelled, --text-column, "
+          "--second-text-column, --label-column and --max-length",
+          flag);
+    }
+    if (std::ranges::count(for_labels, flag) > 0) throw InputError("{} needs --train-labelled", flag);
     if (std::ranges::count(one ? for_pairs : for_text, flag) == 0) continue;
     throw InputError("{} {}", flag,
                      one ? "is for pairs; --train-text has --valid-text, --text-column and --context"
@@ -81,7 +95,8 @@ void check_form(const PrepareOptions& options) {
   const TableForm& form = options.form;
   if (form.source_column.empty() != form.target_column.empty())
     throw InputError("--src-column and --tgt-column go together");
-  const bool has_table = !options.train_tables.empty() || !options.valid_table.empty();
+  const bool has_table =
+      !options.train_tables.empty() || !options.valid_table.empty() || !options.train_labelled.empty();
   if (options.documents && !options.text_column.empty())
     throw InputError("give either --documents, for plain text, or --text-column, for tables");
   if (has_table && options.source_encoding != options.target_encoding) {
@@ -120,7 +135,7 @@ void add_table_options(CommandLine& line, TableForm& form) {
                       into(form.dialect.quoted, Switch{}));
 }
 
-void add_cleaning_options(CommandLine& line, Cleaning& cleaning) {
+void add_cleaning_options(CommandLine& line, Cleaning& cleaning, std::optional<int64_t>& max_length) {
   static const OneOf<Drop> causes{{{"duplicates", Drop::duplicate},
                                    {"copies", Drop::copy},
                                    {"invalid", Drop::invalid},
@@ -145,21 +160,28 @@ void add_cleaning_options(CommandLine& line, Cleaning& cleaning) {
                 cleaning.causes.insert(Drop::ratio);
               });
   line.option("max-length", "N",
-              fmt::format("drop a training pair with a side of more tokens ({})", cleaning.max_length),
-              into(cleaning.max_length, Between<int64_t>{1, 1'000'000}));
+              fmt::format("drop a training pair with a side of more tokens ({}), or truncate a labelled text "
+                          "to so many ({}); with --vocab MODEL, what that reads",
+                          cleaning.max_length, Preparation().context),
+              into(max_length, Between<int64_t>{1, 1'000'000}));
   line.list("exclude", "FILE...", "drop a pair whose source is a line or a cell of these, such as test sets",
             into(cleaning.excluded));
 }
 
 void add_text_options(CommandLine& line, PrepareOptions& options) {
   Preparation& preparation = options.preparation;
+  line.option("context", "N",
+              fmt::format("cut text in one language into parts of up to so many tokens ({}; with --vocab "
+                          "MODEL, what that reads)",
+                          preparation.context),
+              into(options.context, Between<int64_t>{2, 1'000'000}));
   line.option(
-      "context", "N",
-      fmt::format("cut text in one language into parts of up to so many tokens ({})", preparation.context),
-      into(preparation.context, Between<int64_t>{2, 1'000'000}));
-  line.option("text-column", "NAME|N",
-              "where text in one language is a table, its heading, JSON key or number (text)",
-              into(options.text_column));
+      "text-column", "NAME|N",
+      "in a table of labelled texts or of text in one language, their heading, JSON key or number (text)",
+      into(options.text_column));
+  line.option("second-text-column", "NAME|N", "where pairs of texts are labelled, the same for the second",
+              into(options.second_text_column));
+  line.option("label-column", "NAME|N", "the same for the labels (label)", into(options.label_column));
   line.option("documents", "line|paragraph|file", "where it is plain text, what makes one document (line)",
               into(options.documents, OneOf<DocumentUnit>{{{"line", DocumentUnit::line},
                                                            {"paragraph", DocumentUnit::paragraph},
@@ -177,9 +199,10 @@ PrepareOptions read_prepare_options(Arguments arguments) {
   Preparation& preparation = options.preparation;
   CommandLine line(
       "heddle prepare (--train-src FILE... --train-tgt FILE... | --train-pairs FILE... | --train-text "
-      "FILE...) (--vocab-size N | --vocab FILE|MODEL) --out DATA",
+      "FILE... | --train-labelled FILE...) (--vocab-size N | --vocab FILE|MODEL) --out DATA",
       "Makes a dataset of two texts, with a sentence and its translation on the same line of each, or of a "
-      "table,\nor of text in one language, with a document in each line, paragraph, file or cell.\n"
+      "table,\nor of text in one language, with a document in each line, paragraph, file or cell,\nor of a "
+      "table of labelled texts.\n"
       "Any of them may be compressed, a pipe, or - for standard input. DATA/dropped.csv lists the pairs left "
       "out.",
       "heddle prepare --train-src train.en --train-tgt train.de --valid-src val.en --valid-tgt val.de \\\n"
@@ -190,10 +213,14 @@ PrepareOptions read_prepare_options(Arguments arguments) {
             into(options.train_tables));
   line.list("train-text", "FILE...", "or text in one language, for any model.kind",
             into(options.train_texts));
+  line.list("train-labelled", "FILE...",
+            "or tables of texts, or pairs of texts, with their labels, for a classifier",
+            into(options.train_labelled));
   line.option("valid-src", "FILE", "validation sentences", into(options.valid_source));
   line.option("valid-tgt", "FILE", "their translations", into(options.valid_target));
   line.option("valid-pairs", "FILE", "or both in a table", into(options.valid_table));
   line.option("valid-text", "FILE", "or text in one language", into(options.valid_text));
+  line.option("valid-labelled", "FILE", "or a table of labelled texts", into(options.valid_labelled));
   line.option("hold-out", "N", "or take so many training pairs, and at most about a tenth, for validation",
               into(preparation.hold_out, Between<int64_t>{1, 1'000'000}));
   line.list("valid-set", "NAME SRC TGT",
@@ -219,7 +246,7 @@ PrepareOptions read_prepare_options(Arguments arguments) {
               into(preparation.prefix));
   add_text_options(line, options);
   add_table_options(line, options.form);
-  add_cleaning_options(line, preparation.cleaning);
+  add_cleaning_options(line, preparation.cleaning, options.max_length);
   line.option("encoding", "NAME", "of the files without a byte-order mark (utf-8)", into(options.encoding));
   line.option("src-encoding", "NAME", "the same, for the source side alone", into(options.source_encoding));
   line.option("tgt-encoding", "NAME", "the same, for the target side alone", into(options.target_encoding));
@@ -233,6 +260,8 @@ PrepareOptions read_prepare_options(Arguments arguments) {
   check_languages(options, arguments);
   check_combination(options);
   check_form(options);
+  if (!options.train_labelled.empty())
+    options.form.labelled = {options.text_column, options.second_text_column, options.label_column};
   preparation.vocabulary_sample = options.vocabulary_sample.value_or(preparation.vocabulary_sample);
   return options;
 }

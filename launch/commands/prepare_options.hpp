@@ -11,6 +11,12 @@ struct PrepareOptions {
   std::vector<std::string> train_targets;
   std::vector<std::string> train_tables;
   std::vector<std::string> train_texts;
+  std::vector<std::string> train_labelled;
+  std::string valid_labelled;
+  std::string second_text_column;
+  std::string label_column;
+  std::optional<int64_t> max_length;
+  std::optional<int64_t> context;
   std::string valid_text;
   std::string text_column;
   std::optional<DocumentUnit> documents;
@@ -36,11 +42,13 @@ struct PrepareOptions {
             form,
             !train_texts.empty(),
             text_column,
-            documents};
+            documents,
+            preparation.vocabulary && preparation.vocabulary->is_imported()};
   }
 
   TextFiles training() const {
     if (!train_texts.empty()) return text(train_texts, {});
+    if (!train_labelled.empty()) return text(train_labelled, {});
     return text(train_tables.empty() ? train_sources : train_tables, train_targets);
   }
 };

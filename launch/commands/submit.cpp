@@ -50,7 +50,8 @@ OneOf<JobMaker> job_makers() {
            {"sweep", prepare_sweep},
            {"generate", prepare_inference<read_generate>},
            {"fill", prepare_inference<read_fill>},
-           {"embed", prepare_inference<read_embed>}}};
+           {"embed", prepare_inference<read_embed>},
+           {"classify", prepare_inference<read_classify>}}};
 }
 
 struct SubmitRequest : Submission {

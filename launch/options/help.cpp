@@ -129,7 +129,7 @@ _heddle() {{
   done
   case $command:$previous:$current in
     :* | help:help:*) words='--help --version {}' ;;
-    submit:--:*) words='train sweep translate generate fill embed' ;;
+    submit:--:*) words='train sweep translate generate fill embed classify' ;;
 {}  esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
 }}

@@ -53,13 +53,17 @@ Scores RunSummary::scores() const {
 }
 
 std::string RunSummary::training_objective() const {
+  if (data.has_labels) return classification_loss;
   return data.has_pairs || data.has_text ? name_of_loss(kind, objective, data.has_pairs, data.has_text)
                                          : validation_objective();
 }
 
 std::string RunSummary::validation_objective() const {
+  if (data.has_labels) return classification_loss;
   if (kind == ModelKind::encoder_decoder && data.fingerprint.empty()) return "";
-  const bool on_text = data.validation.empty() ? data.has_text : data.sources.empty();
+  const bool on_text = data.validation.empty()
+                           ? data.has_text || (kind == ModelKind::decoder && !data.has_pairs)
+                           : data.sources.empty();
   return name_of_loss(kind, objective, !on_text, on_text);
 }
 

@@ -37,18 +37,6 @@ std::vector<int64_t> blocks_named(std::span<const std::string> names, const Mode
   return blocks;
 }
 
-/// The metric is taken from the first validation set.
-void check_metric(Metric metric, const Mixture& mixture) {
-  for (const Dataset& dataset : mixture.datasets()) {
-    if (dataset.is_text() && metric != Metric::loss) {
-      throw InputError(
-          "valid.metric judges translations, but {} holds text in one language; leave it at loss",
-          dataset.folder().string());
-    }
-    if (!dataset.validation_names().empty()) return;
-  }
-}
-
 Workload workload_of(const Mixture& mixture) {
   Workload workload{.target_tokens = 0, .source_ratio = mixture.source_ratio()};
   for (size_t i = 0; i < mixture.datasets().size(); ++i) {
@@ -56,10 +44,8 @@ Workload workload_of(const Mixture& mixture) {
     workload.target_tokens +=
         mixture.shares()[i] * static_cast<double>(totals.target_tokens) / static_cast<double>(totals.pairs);
   }
-  Totals all = mixture.training_totals();
   if (mixture.datasets().size() == 1) workload.epoch_tokens = mixture.sampled_totals().front().target_tokens;
-  all.add(mixture.validation_totals());
-  workload.longest = all.longest();
+  workload.longest = mixture.longest();
   return workload;
 }
 
@@ -194,8 +180,10 @@ RunSettings resolve(const Overrides& overrides, Mixture* data, Environment& envi
   if (data != nullptr) {
     data->set_weights(settings.data.weights);
     data->set_sampling(settings.data.fraction, settings.data.split_probability,
-                       example_builder_for(settings.model, settings.train.objective, *data));
-    check_metric(settings.valid_metric, *data);
+                       example_builder_for(settings.model, settings.train.objective, *data),
+                       pair_builder_for(settings.model, *data));
+    settings.model = with_head_for(settings.model, *data);
+    check_metric(settings, *data);
     environment.workload = workload_of(*data);
     environment.vocabulary = data->vocabulary().size();
     environment.eos = data->vocabulary().eos();
@@ -208,7 +196,7 @@ RunSettings resolve(const Overrides& overrides, Mixture* data, Environment& envi
   resolve_steps(settings, environment.workload, data);
   resolve_validation_interval(settings, environment.workload, data);
   resolve_learning_rate(settings);
-  const bool has_pairs = data == nullptr || !std::ranges::all_of(data->datasets(), &Dataset::is_text);
+  const bool has_pairs = data == nullptr || std::ranges::any_of(data->datasets(), &Dataset::is_parallel);
   const bool wants_bleu = settings.valid_bleu || settings.valid_metric != Metric::loss;
   settings.valid_bleu = wants_bleu && has_pairs && settings.model.has_source();
   settings.pipeline.cuts = blocks_named(settings.pipeline.cut_names, settings.model);

@@ -10,6 +10,7 @@
 #include "launch/settings/resuming.hpp"
 #include "model/inference/open_models.hpp"
 #include "trainer/run/validator.hpp"
+#include "trainer/step/objective.hpp"
 
 namespace heddle {
 
@@ -87,15 +88,19 @@ void check_schedule(const TrainSettings& train) {
 void check_positions(const ModelConfig& model, const Mixture& data) {
   if (model.positions != Positions::learned) return;
   for (const Dataset& dataset : data.datasets()) {
-    int64_t longest = dataset.training_totals().longest();
-    const bool in_training = longest > model.max_positions;
-    for (const std::string& name : dataset.validation_names())
-      longest = std::max(longest, dataset.validation_totals(name).longest());
+    const ExampleBuilder& builder = data.builder_for(dataset);
+    const int64_t longest = builder.longest(dataset.all_totals());
+    const bool in_training = builder.longest(dataset.training_totals()) > model.max_positions;
     if (longest <= model.max_positions) continue;
     const std::string remedy =
-        dataset.is_text() ? fmt::format("prepare it with --context {}", model.max_positions)
+        dataset.is_text()           ? fmt::format("prepare it with --context {}", model.max_positions)
+        : !dataset.labels().empty() ? fmt::format("prepare it with --max-length {}", model.max_positions)
+        : in_training && !model.has_source()
+            ? fmt::format("it is a prompt and its answer, so prepare it with --max-length {}",
+                          (model.max_positions - 1) / 2)
         : in_training
-            ? fmt::format("prepare it with --max-length {}, less any --prefix", model.max_positions - 1)
+            ? fmt::format("prepare it with --max-length {}, less any --prefix",
+                          model.max_positions - data.vocabulary().source_specials().count())
             : "it is a validation pair, so prepare it with shorter ones as --valid-src and --valid-tgt";
     throw InputError(
         "{0} has a text of {1} tokens, but the model learns only {2} positions; {3}, or give a new model "
@@ -110,7 +115,9 @@ void check_validation(const RunSettings& run, const Mixture& data) {
   if (judges && data.validation_totals().pairs == 0) {
     throw InputError("valid.{} needs a validation set; prepare the data with {}",
                      run.patience > 0 ? "patience" : "metric",
-                     data.datasets().front().is_text() ? "--valid-text" : "--valid-src and --valid-tgt");
+                     !data.labels().empty()              ? "--valid-labelled"
+                     : data.datasets().front().is_text() ? "--valid-text"
+                                                         : "--valid-src and --valid-tgt");
   }
   if (run.patience > 0 && run.valid_every == 0)
     throw InputError("valid.patience needs a valid.every above 0");
@@ -190,7 +197,8 @@ void adapt_start(Start& start, const RunSettings& settings, const TrainRequest& 
   }
   if (start.kind == afresh) return;
   const std::string where = start.model->path().string();
-  check_shape(checked_config(*start.model), settings.model, where,
+  const ModelConfig stored = checked_config(*start.model);
+  check_shape(start.kind == fine_tuned ? with_head_for(stored, data) : stored, settings.model, where,
               start.kind == resumed ? "choose another --out" : "leave those settings out");
   if (const std::vector<std::string> unused = request.settings.unused_in(settings); logs && !unused.empty()) {
     note("the {} keeps its own {} in place of the shipped config's",

@@ -1,5 +1,6 @@
 #include "model/heads/head.hpp"
 
+#include "model/heads/classifier_head.hpp"
 #include "model/heads/masked_lm_head.hpp"
 #include "model/layers/embedding.hpp"
 #include "parallel/core/messages.hpp"
@@ -30,6 +31,7 @@ class NoHead final : public Head {
 std::unique_ptr<Head> make_head(Parameters& parameters, const ModelConfig& config,
                                 const Parameter* embedding) {
   if (config.head == HeadKind::none) return std::make_unique<NoHead>();
+  if (config.head == HeadKind::classifier) return std::make_unique<ClassifierHead>(parameters, config);
   const Parameter& matrix = config.ties_output() ? *embedding : declare_output_matrix(parameters, config);
   if (config.has_masked_lm_head()) return std::make_unique<MaskedLmHead>(parameters, config, matrix);
   return std::make_unique<LmHead>(parameters, config, matrix);

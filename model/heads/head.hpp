@@ -21,7 +21,7 @@ class Head {
     Tensor gradient;   ///< of `states`, in training
   };
 
-  /// Over this rank's share of the vocabulary.
+  /// Over this rank's share of the vocabulary, or over all of a classifier's classes.
   struct Prediction {
     std::span<const Candidate> best;          ///< [rows, count]
     std::span<const LogitSummary> summaries;  ///< [rows]
@@ -37,6 +37,15 @@ class Head {
   /// size first: this is the cross-entropy's gradient p - onehot(label), which is then p.
   virtual Tensor probabilities(Tensor states, LayerContext& context) const = 0;
 };
+
+/// The floats in a row of LogitSummary.
+constexpr int64_t summary_floats = sizeof(LogitSummary) / sizeof(float);
+
+/// Rows of logits start on aligned addresses, however many columns they have.
+inline Tensor scratch_logits(int64_t rows, int64_t columns, LayerContext& context) {
+  constexpr int64_t row_multiple = 64;
+  return context.memory.scratch(rows, round_up(columns, row_multiple)).slice_cols({0, columns});
+}
 
 /// The one place that chooses a model's head, which gets the `embedding` matrix if it ties its weights to
 /// that.

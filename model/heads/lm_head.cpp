@@ -4,15 +4,6 @@
 
 namespace heddle {
 
-namespace {
-
-constexpr int64_t summary_floats = sizeof(LogitSummary) / sizeof(float);
-
-/// Rows of logits start on aligned addresses, whatever the size of the vocabulary.
-constexpr int64_t row_multiple = 64;
-
-}  // namespace
-
 LmHead::LmHead(Parameters& parameters, const ModelConfig& config, const Parameter& matrix)
     : vocabulary_(config.vocabulary),
       matrix_(matrix),
@@ -21,7 +12,7 @@ LmHead::LmHead(Parameters& parameters, const ModelConfig& config, const Paramete
                 : Parameters::absent()),
       scale_(static_cast<float>(config.logit_factor())) {}
 
-LmHead::LogitInputs LmHead::inputs_for(Tensor states, LayerContext& context) const {
+LogitInputs LmHead::inputs_for(Tensor states, LayerContext& context) const {
   const auto [x, tokens] = transform(context.tensor_parallel.all_gather(states), context);
   if (scale_ == 1) return {x, tokens};
   const Tensor scaled = context.memory.keep(x.rows, x.cols);
@@ -37,8 +28,7 @@ void LmHead::for_logits(LogitInputs inputs, LayerContext& context,
   for (int64_t first = 0; first < x.rows; first += chunk) {
     const Arena::Scope scope = context.memory.scope();
     const Range rows{first, std::min(first + chunk, x.rows)};
-    const Tensor logits =
-        context.memory.scratch(rows.size(), round_up(ids.size(), row_multiple)).slice_cols({0, ids.size()});
+    const Tensor logits = scratch_logits(rows.size(), ids.size(), context);
     context.run(Gemm{.a = x.slice_rows(rows),
                      .b = matrix_.value,
                      .out = logits,

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "model/heads/head.hpp"
+#include "model/heads/labelled_rows.hpp"
 
 namespace heddle {
 
@@ -16,12 +17,6 @@ class LmHead : public Head {
   Tensor probabilities(Tensor states, LayerContext& context) const final;
 
  protected:
-  /// The vectors to take logits of, with a token for each that holds its label.
-  struct LogitInputs {
-    Tensor x;
-    std::span<const Token> tokens;
-  };
-
   /// What comes between the states of all tokens and the logits. Here it is nothing.
   virtual LogitInputs transform(Tensor all, LayerContext& context) const {
     return {all, context.tokens(Side::target)};

@@ -89,6 +89,15 @@ TopTokens ModelRunner::top_tokens(Batch batch, int64_t count, KvCache* cache) {
   return whole;
 }
 
+TopTokens ModelRunner::top_classes(Batch batch, int64_t count) {
+  Head::Prediction own;
+  forward(batch, nullptr, [&](const Head& head, Tensor states, LayerContext& context) {
+    own = head.predict(states, count, context);
+  });
+  // Every shard has all of the classes.
+  return {from_last_stage(own.best).front(), from_last_stage(own.summaries).front()};
+}
+
 std::vector<float> ModelRunner::hidden_states(Batch batch) {
   std::span<const float> own;
   forward(batch, nullptr, [&](const Head& /*head*/, Tensor last, LayerContext& context) {

@@ -55,6 +55,9 @@ class ModelRunner {
   /// The softmax for each target row, padding included: [rows, vocabulary].
   std::vector<float> probabilities(Batch batch, KvCache& cache);
 
+  /// A classifier's likeliest classes, for each target row that has a label.
+  TopTokens top_classes(Batch batch, int64_t count);
+
   /// The last layer's output for each target row, padding included: [rows, d_model].
   std::vector<float> hidden_states(Batch batch);
 

@@ -62,10 +62,15 @@ void require_usable(const StoredModel& model, Capability needed, int tensor_size
 }  // namespace
 
 std::string name_of(Capability capability) {
-  return std::array{"translate", "generate", "score", "fill", "embed"}.at(static_cast<size_t>(capability));
+  return std::array{"translate", "generate", "score", "fill", "embed", "classify"}.at(
+      static_cast<size_t>(capability));
 }
 
 std::vector<Capability> capabilities_of(const ModelConfig& config) {
+  if (config.head == HeadKind::classifier) {
+    if (config.kind == ModelKind::encoder) return {Capability::classify, Capability::embed};
+    return {Capability::classify};
+  }
   if (config.has_source()) return {Capability::translate, Capability::score};
   if (config.decodes(Side::target)) return {Capability::generate, Capability::score};
   return {Capability::fill, Capability::embed};

@@ -8,7 +8,7 @@
 namespace heddle {
 
 /// What a model can be asked to do. Each is the command of that name.
-enum class Capability { translate, generate, score, fill, embed };
+enum class Capability { translate, generate, score, fill, embed, classify };
 
 std::string name_of(Capability capability);
 std::vector<Capability> capabilities_of(const ModelConfig& config);

@@ -160,7 +160,7 @@ TEST_F(OneLanguage, FlagsAndDataThatDoNotGoTogetherAreRefused) {
         Words{"train", "--config", small.path("small.ini"), "--data", data, "--out", small.path("run")} +
         more);
   };
-  EXPECT_THAT(train_on(pairs, {"--model.kind", "decoder"}), Exits(2, "holds pairs", "--train-text"));
+  EXPECT_THAT(train_on(pairs, {"--model.kind", "encoder"}), Exits(2, "holds pairs", "--train-text"));
   EXPECT_THAT(train_on(small.path("data"), {"--valid.metric", "bleu"}), Exits(2, "valid.metric"));
   EXPECT_THAT(train_on(small.path("data"), {"--model.encoder-layers", "0"}),
               Exits(2, "with no encoder is decoder"));

@@ -8,7 +8,21 @@
 namespace heddle {
 
 inline OneOf<Metric> metric_names() {
-  return {{{"loss", Metric::loss}, {"bleu", Metric::bleu}, {"chrf", Metric::chrf}}};
+  return {{{"loss", Metric::loss},
+           {"bleu", Metric::bleu},
+           {"chrf", Metric::chrf},
+           {"accuracy", Metric::accuracy},
+           {"macro-f1", Metric::macro_f1}}};
+}
+
+inline double score_by(Metric metric, const ValidationScores& scores) {
+  switch (metric) {
+    case Metric::bleu: return scores.bleu.value();
+    case Metric::chrf: return scores.chrf.value();
+    case Metric::accuracy: return scores.accuracy.value();
+    case Metric::macro_f1: return scores.macro_f1.value();
+    default: return scores.nll;
+  }
 }
 
 struct BestValidation {
@@ -24,8 +38,7 @@ struct BestValidation {
     if (metrics.validation.empty() || metrics.skipped) return false;
     const ValidationScores& scores = metrics.validation.front();
     const bool by_loss = settings.valid_metric == Metric::loss;
-    const double found =
-        by_loss ? scores.nll : (settings.valid_metric == Metric::bleu ? scores.bleu : scores.chrf).value();
+    const double found = score_by(settings.valid_metric, scores);
     if (step == 0 || (by_loss ? found < score : found > score)) {
       *this = {metric, basis, metrics.step, found};
       return true;

@@ -16,8 +16,10 @@ std::string describe_loss(double nll, const std::string& objective) {
 }
 
 std::string describe_validation(int64_t step, const ValidationScores& scores) {
-  std::string line = fmt::format("step {}  validation {}  perplexity {:.2f}", step,
-                                 describe_loss(scores.nll, scores.objective), std::exp(scores.nll));
+  std::string line = fmt::format("step {}  validation {}", step, describe_loss(scores.nll, scores.objective));
+  line += scores.accuracy && scores.macro_f1
+              ? fmt::format("  accuracy {:.4f}  macro-F1 {:.4f}", *scores.accuracy, *scores.macro_f1)
+              : fmt::format("  perplexity {:.2f}", std::exp(scores.nll));
   if (scores.bleu && scores.chrf)
     line += fmt::format("  tok:{}  BLEU {:.2f}  chrF {:.2f}", scores.tokenizer, *scores.bleu, *scores.chrf);
   return scores.set.empty() ? line : line + "  on " + scores.set;

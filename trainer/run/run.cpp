@@ -7,6 +7,7 @@
 #include "io/runs/status.hpp"
 #include "parallel/core/threads.hpp"
 #include "trainer/optim/freezing.hpp"
+#include "trainer/run/pretrained_weights.hpp"
 #include "trainer/run/train_loop.hpp"
 #include "trainer/step/epoch_length.hpp"
 
@@ -37,7 +38,7 @@ void log_summary(const Run& run) {
   const Layout& layout = settings.layout;
   const std::span<const Dataset> datasets = run.data.datasets();
   note("training {} parameters on {} {}, in {} on {}", parameter_count(settings.model), training.pairs,
-       std::ranges::all_of(datasets, &Dataset::is_text) ? "texts" : "pairs",
+       std::ranges::none_of(datasets, &Dataset::is_parallel) ? "texts" : "pairs",
        settings.train.precision == DType::bf16 ? "bf16" : "fp32", run.backend.device->name());
   log_frozen(settings);
   for (size_t i = 0; i < datasets.size(); ++i) {
@@ -66,9 +67,10 @@ void log_summary(const Run& run) {
     warn("the longest target has {} tokens, more than train.batch-tokens; such a pair is a batch by itself",
          training.longest_target);
   }
-  const int64_t longest = training.longest();
-  if (!settings.model.has_source() && settings.model.positions == Positions::learned &&
-      longest < settings.model.max_positions) {
+  const int64_t longest =
+      std::ranges::all_of(datasets, &Dataset::is_text) ? training.longest() : run.data.longest();
+  if (run.data.labels().empty() && !settings.model.has_source() &&
+      settings.model.positions == Positions::learned && longest < settings.model.max_positions) {
     note("the longest text has {} tokens, so the later positions of model.max-positions, {}, stay untrained",
          longest, settings.model.max_positions);
   }
@@ -147,7 +149,7 @@ void record_aborts_in_status(const Run& run) {
   });
 }
 
-void load(Trainer& trainer, const Start& start, bool logs) {
+void load(Trainer& trainer, const Start& start, const RunSettings& settings, bool logs) {
   if (start.kind == afresh) return trainer.start_afresh();
   const StoredModel& model = start.model.value();
   if (logs) {
@@ -157,9 +159,10 @@ void load(Trainer& trainer, const Start& start, bool logs) {
                                   : "fine-tuning",
          model.path().string());
   }
-  const ShardSource source = std::bind_front(&StoredModel::read, &model);
-  if (start.kind == fine_tuned) return trainer.start_afresh(source);
-  trainer.resume(source, start.state.progress);
+  if (start.kind != fine_tuned)
+    return trainer.resume(std::bind_front(&StoredModel::read, &model), start.state.progress);
+  trainer.start_afresh(pretrained_weights(model, settings.model,
+                                          trainer.parameters().initial_values(settings.train.seed), logs));
 }
 
 /// The leader's work.
@@ -200,7 +203,7 @@ std::optional<std::string> run_train_loop(const Run& run, Start& start, const st
     loop.emplace(run, *trainer, start.state);
   });
   if (world.leads()) log_summary(run);
-  load(*trainer, start, world.leads());
+  load(*trainer, start, run.settings, world.leads());
   std::exception_ptr failure;
   try {
     begin();

@@ -1,11 +1,13 @@
 #include "trainer/run/validator.hpp"
 
+#include "io/scoring/accuracy.hpp"
 #include "io/scoring/bleu.hpp"
 #include "io/scoring/chrf.hpp"
 #include "io/scoring/language.hpp"
 #include "io/scoring/tokenizer.hpp"
 #include "io/storage/checksum.hpp"
 #include "io/text/unicode.hpp"
+#include "model/inference/classify.hpp"
 #include "model/inference/model.hpp"
 #include "trainer/step/objective.hpp"
 
@@ -32,8 +34,23 @@ std::string fingerprint_of(const ValidationSet& set) {
   return checksum.hex();
 }
 
-bool has_pairs(const Mixture& data) { return !std::ranges::all_of(data.datasets(), &Dataset::is_text); }
+bool has_pairs(const Mixture& data) { return std::ranges::any_of(data.datasets(), &Dataset::is_parallel); }
 bool has_text(const Mixture& data) { return std::ranges::any_of(data.datasets(), &Dataset::is_text); }
+
+/// One forward pass gives the loss and the predictions.
+ValidationScores classifier_scores(const Corpus& examples, const ModelView& view, int64_t batch_tokens) {
+  ModelRunner runner(view);
+  std::vector<int32_t> predicted;
+  std::vector<int32_t> truth;
+  double nll = 0;
+  for (const Classification& one : classify(runner, examples, 1, batch_tokens)) {
+    truth.push_back(std::ranges::max(examples[std::ssize(truth)].target));
+    predicted.push_back(one.best.front().first);
+    nll += one.nll;
+  }
+  const auto [accuracy, macro_f1] = class_scores(predicted, truth);
+  return {.nll = nll / static_cast<double>(examples.size()), .accuracy = accuracy, .macro_f1 = macro_f1};
+}
 
 }  // namespace
 
@@ -50,8 +67,11 @@ Validator::Validator(const Mixture& data, const RunSettings& settings, const Run
 std::vector<ValidationScores> Validator::validate(Trainer& trainer) const {
   std::vector<ValidationScores> all;
   for (const ValidationSet& set : sets_) {
-    ValidationScores& scores =
-        all.emplace_back(ValidationScores{all.empty() ? "" : set.name, trainer.validate(set.pairs)});
+    ValidationScores& scores = all.emplace_back(
+        settings_.model.head == HeadKind::classifier
+            ? classifier_scores(set.pairs, trainer.view(vocabulary_), search_tokens(settings_))
+            : ValidationScores{.nll = trainer.validate(set.pairs)});
+    if (all.size() > 1) scores.set = set.name;
     if (!mixed_objective_.empty())
       scores.objective =
           name_of_loss(settings_.model.kind, settings_.train.objective, set.has_sources, !set.has_sources);
@@ -99,7 +119,7 @@ std::string validation_basis(const Mixture& data, const RunSettings& settings) {
   const ModelKind kind = settings.model.kind;
   if (!set.has_sources && objective_on_text(kind, settings.train.objective) != objective_on_text(kind))
     basis += ' ' + name_of_loss(kind, settings.train.objective, false, true);
-  if (settings.valid_metric == Metric::loss) return basis;
+  if (settings.valid_metric == Metric::loss || !data.labels().empty()) return basis;
   basis += fmt::format(" beam {}", settings.valid_beam);
   // A stored basis that says no more than that stands for 13a, on the references as they were typed.
   if (const Tokenizer tokenizer = tokenizer_of(set, settings);
@@ -114,7 +134,8 @@ DataOverview overview_of(const Mixture& data) {
   DataOverview overview{.fingerprint = data.fingerprint(),
                         .vocabulary = data.vocabulary().size(),
                         .has_pairs = has_pairs(data),
-                        .has_text = has_text(data)};
+                        .has_text = has_text(data),
+                        .has_labels = !data.labels().empty()};
   const std::vector<ValidationSet> sets = data.validation_sets();
   if (sets.empty()) return overview;
   overview.validation = fingerprint_of(sets.front());

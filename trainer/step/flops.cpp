@@ -1,6 +1,7 @@
 #include "trainer/step/flops.hpp"
 
 #include <numeric>
+#include <utility>
 
 #include "trainer/optim/freezing.hpp"
 #include "trainer/step/micro_batch_state.hpp"
@@ -30,7 +31,7 @@ std::vector<ChunkCost> block_flops(const RunSettings& settings, const Workload& 
   const double sequences = std::ceil(least_tokens / workload.target_tokens);
   const double targets = sequences * workload.target_tokens;
   const Batch batch = Batch::of_size(std::llround(targets * workload.source_ratio), std::llround(targets),
-                                     std::llround(sequences), 1, settings.model.label_fraction());
+                                     std::llround(sequences), 1, label_fraction(settings.model, workload));
   std::vector<ChunkCost> blocks;
   for (const ChunkProfile& block : dry_run_blocks(settings, batch)) {
     blocks.push_back({block.forward.flops, block.backward.flops, block.weights.flops});
@@ -59,17 +60,19 @@ ModelFlops::PerToken ModelFlops::per_token(const ModelConfig& config, const std:
     weights.push_back(in_gemms / flops_per_weight / tile_rows);
     attention += in_attention / tile_rows;
   }
+  const double classifier =
+      config.head == HeadKind::classifier ? flops_per_weight * std::exchange(weights.back(), 0) : 0;
   // The head sees only the labelled tokens. The order of these operations fixes the last bit of train.flops.
   const auto d_model = static_cast<double>(config.d_model);
   weights.back() = config.label_fraction() * d_model * (weights.back() / d_model);
-  return {flops_per_weight * std::reduce(weights.begin(), weights.end()), attention};
+  return {flops_per_weight * std::reduce(weights.begin(), weights.end()), attention, classifier};
 }
 
 /// Cross-attention costs as much for each key as self-attention.
 double ModelFlops::of_pair(double source_tokens, double target_tokens) const {
   const double seen = causal_ ? (target_tokens + 1) / 2 : target_tokens;
   return source_tokens * (source_.gemms + source_.attention * source_tokens) +
-         target_tokens * (target_.gemms + target_.attention * (seen + source_tokens));
+         target_tokens * (target_.gemms + target_.attention * (seen + source_tokens)) + target_.classifier;
 }
 
 }  // namespace heddle

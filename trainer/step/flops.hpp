@@ -6,6 +6,11 @@
 
 namespace heddle {
 
+/// The fraction of the workload's target tokens that the head reads. A classifier's reads one in each text.
+inline double label_fraction(const ModelConfig& model, const Workload& workload) {
+  return model.head == HeadKind::classifier ? 1 / workload.target_tokens : model.label_fraction();
+}
+
 /// What each block executes for a batch of the workload's mean sequences, attention and activation
 /// checkpointing included. Only the proportions have a meaning.
 std::vector<ChunkCost> block_flops(const RunSettings& settings, const Workload& workload);
@@ -20,7 +25,8 @@ class ModelFlops {
  private:
   struct PerToken {
     double gemms;
-    double attention;  ///< for each key that the token attends to
+    double attention;   ///< for each key that the token attends to
+    double classifier;  ///< for the one token that it reads
   };
 
   static PerToken per_token(const ModelConfig& config, const std::vector<std::string>& frozen, Side side);

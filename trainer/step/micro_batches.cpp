@@ -1,10 +1,11 @@
 #include "trainer/step/micro_batches.hpp"
 
+#include "model/inference/example_batch.hpp"
+#include "trainer/step/flops.hpp"
+
 namespace heddle {
 
 namespace {
-
-static_assert(no_label == no_token);
 
 int64_t length(const Pair& pair) { return std::ssize(pair.source) + std::ssize(pair.target); }
 
@@ -74,7 +75,7 @@ std::vector<Batch> micro_batches(std::span<const Pair> pairs, const RunSettings&
                                          std::min(bound_of(settings), most_tokens), multiple_of(settings))) {
     Batch& batch = batches.emplace_back();
     for (int64_t i = share.begin + range.begin; i < share.begin + range.end; ++i) {
-      batch.add_pair(pairs[i].source, pairs[i].target, i, pairs[i].masked_input);
+      add_example(batch, pairs[i], i);
     }
     batch.pad(layout.tensor);
   }
@@ -97,7 +98,7 @@ MicroBatchSizes::MicroBatchSizes(const RunSettings& settings, const Workload& wo
     const int64_t count = std::min(round_up(rounded_up(at_least), multiple_of(settings)), rounded_up(pairs));
     const double targets = pairs * workload.target_tokens / static_cast<double>(count);
     return {count, divide_up(rounded_up(pairs), count), rounded_up(targets * workload.source_ratio),
-            rounded_up(targets), settings.model.label_fraction()};
+            rounded_up(targets), label_fraction(settings.model, workload)};
   };
   fullest_tokens = std::min(bound_of(settings), rounded_up(1.1 * pairs * longer_side));
   usual = cut_into(pairs / pairs_in_each);

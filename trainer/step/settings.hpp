@@ -67,7 +67,7 @@ struct MachineSettings {
   double timeout = World::default_timeout;  ///< seconds
 };
 
-enum class Metric { loss, bleu, chrf };
+enum class Metric { loss, bleu, chrf, accuracy, macro_f1 };
 
 struct RunSettings {
   ModelConfig model;

@@ -46,15 +46,15 @@ TEST_F(Examples, MaskFifteenPerCentOfTheTokensByEightyTenTen) {
   double masks = 0;
   double same = 0;
   for (int turn = 0; turn < turns; ++turn) {
-    const auto [source, target, masked_input] = masking.build({{vocabulary.eos()}, text}, Random(turn));
+    const auto [source, target, input] = masking.build({{vocabulary.eos()}, text}, Random(turn));
     ASSERT_TRUE(source.empty());
     for (size_t i = 0; i < text.size(); ++i) {
-      ASSERT_EQ(target.at(i) == no_label ? masked_input.at(i) : target[i], text[i]);
+      ASSERT_EQ(target.at(i) == no_label ? input.at(i) : target[i], text[i]);
       if (target[i] == no_label) continue;
       ++masked[i];
-      masks += vocabulary.piece(masked_input[i]) == "<mask>" ? 1 : 0;
-      same += masked_input[i] == text[i] ? 1 : 0;
-      ASSERT_TRUE(vocabulary.is_text(masked_input[i]) || vocabulary.piece(masked_input[i]) == "<mask>");
+      masks += vocabulary.piece(input[i]) == "<mask>" ? 1 : 0;
+      same += input[i] == text[i] ? 1 : 0;
+      ASSERT_TRUE(vocabulary.is_text(input[i]) || vocabulary.piece(input[i]) == "<mask>");
     }
   }
   EXPECT_EQ(masked.back(), 0);
@@ -70,7 +70,7 @@ TEST_F(Examples, GiveSpansThatPutTheTextTogetherAgainAtAnyLength) {
   const ExampleBuilder corruption = builder(span_corruption);
   for (const int64_t tokens : {1, 2, 3, 7, 40, 200, 3000}) {
     for (int turn = 0; turn < 50; ++turn) {
-      const auto [source, target, masked_input] = corruption.build({{}, text_of(tokens)}, Random(turn));
+      const auto [source, target, input] = corruption.build({{}, text_of(tokens)}, Random(turn));
       std::vector<int32_t> whole;
       auto next = target.begin();
       size_t number = 0;
@@ -126,7 +126,7 @@ TEST_F(Examples, OfMaskedTokensForAnEncoderDecoderRestoreWhatBertWouldRead) {
       ExampleBuilder(masked_tokens, true, 0.15, vocabulary, "data").build({{}, text_of(60)}, Random(3));
   EXPECT_EQ(example.target, text_of(60));
   EXPECT_THAT(example.source, testing::Contains(vocabulary.find("<mask>").value()));
-  EXPECT_EQ(example.source, builder(masked_tokens).build({{}, text_of(60)}, Random(3)).masked_input);
+  EXPECT_EQ(example.source, builder(masked_tokens).build({{}, text_of(60)}, Random(3)).input);
 }
 
 TEST_F(Examples, AreDrawnAfreshInEachEpochAndAlikeAfterAnyCursor) {
