@@ -48,7 +48,8 @@ subject(model/core        USES model/kernels parallel/data parallel/tensor LINKS
 subject(model/layers      USES model/core)
 subject(model/heads       USES model/layers)
 subject(model/blocks      USES model/heads)
-subject(model/inference   USES model/blocks model/backend io/runs io/data)
+subject(model/families    USES model/blocks io/runs)
+subject(model/inference   USES model/families model/backend io/data)
 subject(model/exchange    USES model/inference)
 
 subject(trainer/optim    USES model/blocks io/models)

@@ -19,6 +19,15 @@ inline bool is_optimizer_state(std::string_view name) {
   return name.starts_with("optimizer/") || name.starts_with("adam/");
 }
 
+/// Before the name of an imported tensor that the model does not use, and that only an export needs.
+constexpr const char* spare_prefix = "spare/";
+inline bool is_spare(std::string_view name) { return name.starts_with(spare_prefix); }
+
+/// Whether the path is a folder as transformers saves it, and no checkpoint.
+inline bool is_hugging_face_folder(const fs::path& path) {
+  return fs::is_directory(path) && fs::exists(path / "config.json") && !fs::exists(path / checkpoint_index_file);
+}
+
 /// Gives the text back if it is a JSON object of a modest size, and else throws.
 std::string checked_settings(const std::string& text);
 
@@ -32,6 +41,7 @@ struct ModelHeader {
   /// The oldest version that describes the file, so that older programs read what they can: 2 if the
   /// vocabulary keeps the layout of text.
   int64_t format_version = 1;
+  std::string imported_from = {};  ///< what an export needs of the folder that it began as, as JSON text
 
   Format of(Format newest) const { return {newest.kind, format_version, newest.checksums}; }
 };
@@ -39,12 +49,14 @@ struct ModelHeader {
 inline void write_header(Hdf5Writer& file, const ModelHeader& header) {
   file.set("settings", header.settings);
   if (!header.trained_on.empty()) file.set("trained_on", header.trained_on);
+  if (!header.imported_from.empty()) file.set("imported_from", header.imported_from);
   file.write<char>(ModelHeader::vocabulary_dataset, header.vocabulary);
 }
 
 inline ModelHeader read_header(const Hdf5Reader& file) {
   return {file.parse("settings", checked_settings), file.read<std::string>(ModelHeader::vocabulary_dataset),
-          file.has("trained_on") ? file.text("trained_on") : "", file.number("format_version")};
+          file.has("trained_on") ? file.text("trained_on") : "", file.number("format_version"),
+ file.has("imported_from") ? file.text("imported_from") : ""};
 }
 
 /// A rank's file, its checksum and its shards, as JSON text. An index holds the list of them.

@@ -7,6 +7,7 @@ namespace {
 void require_weights_in(const StoredModel& model, const StoredModel& other) {
   const std::vector<TensorShard> theirs = other.weights();
   for (const TensorShard& weight : model.weights()) {
+    if (is_spare(weight.name)) continue;
     const auto found = std::ranges::find(theirs, weight.name, &TensorShard::name);
     if (found == theirs.end()) {
       throw InputError("{} has no tensor {}, which {} has", other.path().string(), weight.name,
@@ -51,13 +52,16 @@ void write_average(std::span<const StoredModel> models, const fs::path& out, int
   if (models.empty()) throw Error("there is no checkpoint to write {} from", out.string());
   const StoredModel& last = models.back();
   std::vector<int64_t> steps;
+  std::vector<TensorShard> weights = last.weights();
   for (const StoredModel& model : models) {
     require_alike(last, model);
+    const std::vector<TensorShard> own = model.weights();
+    std::erase_if(weights, [&](const TensorShard& weight) { return is_spare(weight.name) && std::ranges::count(own, weight) == 0; });
     steps.insert(steps.end(), model.steps().begin(), model.steps().end());
   }
 
   const StagedFile staged(out);
-  write_model_file(staged.path(), last.header(), last.weights(), std::bind_front(read_mean, models), steps,
+  write_model_file(staged.path(), last.header(), weights, std::bind_front(read_mean, models), steps,
                    trained_to > last.step() ? trained_to : 0);
   staged.publish();
 }

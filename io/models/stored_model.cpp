@@ -22,6 +22,11 @@ StoredModel::StoredModel(const fs::path& path) : path_(follow_folder_link(path))
   }
 }
 
+StoredModel::StoredModel(fs::path folder, ModelHeader header, Converted tensors)
+    : path_(std::move(folder)), header_(std::move(header)), steps_{0}, converted_(std::move(tensors)) {
+  for (const TensorShard& weight : converted_.weights) manifest_.tensors[weight.name].tensor = weight;
+}
+
 StoredModel StoredModel::verified(const fs::path& path) {
   StoredModel model(path);
   model.verify();
@@ -31,7 +36,12 @@ StoredModel StoredModel::verified(const fs::path& path) {
 int64_t StoredModel::step() const { return steps_.empty() ? 0 : std::ranges::max(steps_); }
 
 std::string StoredModel::checksum() const {
-  return FileDigest::of(is_checkpoint() ? path_ / checkpoint_index_file : path_).checksum;
+  if (!converted_.read) return FileDigest::of(is_checkpoint() ? path_ / checkpoint_index_file : path_).checksum;
+  std::string all = header_.settings + header_.vocabulary;
+  for (const fs::path& file : converted_.files) all += FileDigest::of(file).checksum;
+  Checksum checksum;
+  checksum.add(std::as_bytes(std::span(all)));
+  return checksum.hex();
 }
 
 std::vector<TensorShard> StoredModel::weights() const {
@@ -50,6 +60,7 @@ void StoredModel::read(const TensorShard& shard, std::span<float> values) const 
   require_size(shard, values);
   if (overlap(shard, tensor).size() != shard.size()) throw Error("a shard of {} reaches past it", shard.name);
 
+  if (converted_.read) converted_.read(shard, values);
   if (model_file_) model_file_->read(shard, values, shard.cols.size());
   for (const auto& source : sources) read_source(source, shard, values);
 }
@@ -68,9 +79,15 @@ void StoredModel::read_source(const Hdf5Writer::Source& source, const TensorShar
 
 void StoredModel::verify(int part, int parts) const {
   for (size_t i = part; i < manifest_.files.size(); i += parts) manifest_.files[i].verify(path_);
-  if (is_checkpoint() || part != 0) return;
-  // A model.h5 has its checksums in its chunks, which HDF5 checks as it reads them. An edit renews them.
   std::vector<float> values;
+  for (size_t i = part; i < converted_.weights.size(); i += parts) {
+    for (const TensorShard& block : row_blocks(converted_.weights[i])) {
+      values.resize(block.size());
+      read(block, values);
+    }
+  }
+  if (!model_file_ || part != 0) return;
+  // A model.h5 has its checksums in its chunks, which HDF5 checks as it reads them. An edit renews them.
   for (const TensorShard& tensor : weights()) {
     for (const TensorShard& block : row_blocks(tensor)) {
       values.resize(block.size());

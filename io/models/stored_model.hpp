@@ -1,4 +1,4 @@
-/// Reads a model.h5 or a checkpoint, on any layout. Whatever is wrong is an InputError that names the file.
+/// Reads a model.h5, a checkpoint or converted tensors, on any layout. Whatever is wrong is an InputError that names the file.
 #pragma once
 
 #include <memory>
@@ -13,11 +13,21 @@ class StoredModel {
   /// only by verify().
   explicit StoredModel(const fs::path& path);
 
+  /// Tensors that are converted from another program's files as they are read. Reading checks them.
+  struct Converted {
+    std::vector<TensorShard> weights;
+    ShardSource read;
+    std::vector<fs::path> files;
+  };
+
+  /// It is at step 0.
+  StoredModel(fs::path folder, ModelHeader header, Converted tensors);
+
   /// Opens it, and checks all of it.
   static StoredModel verified(const fs::path& path);
 
   const fs::path& path() const { return path_; }
-  bool is_checkpoint() const { return model_file_ == nullptr; }
+  bool is_checkpoint() const { return model_file_ == nullptr && !converted_.read; }
   const ModelHeader& header() const { return header_; }
 
   /// A checkpoint's step, or the steps that a model.h5 is the mean of.
@@ -29,10 +39,10 @@ class StoredModel {
   /// What write_index was given. Empty for a model.h5.
   const std::string& state() const { return state_; }
 
-  /// Of the file or, for a checkpoint, of its index, which covers the rest. It reads all of a model.h5.
+  /// Of the file or, for a checkpoint, of its index, which covers the rest. It reads all of any other model.
   std::string checksum() const;
 
-  /// The whole tensors in the order of their names, without the optimizer's.
+  /// The whole tensors in the order of their names, with the spare ones and without the optimizer's.
   std::vector<TensorShard> weights() const;
   /// Any rectangle of a tensor, which must exist with this shape.
   void read(const TensorShard& shard, std::span<float> values) const;
@@ -51,6 +61,7 @@ class StoredModel {
   Manifest manifest_;
   /// Stays open, so that it may be replaced meanwhile. A checkpoint's many files are opened for each read.
   std::shared_ptr<const Hdf5Reader> model_file_;
+  Converted converted_;
 };
 
 }  // namespace heddle

@@ -11,9 +11,9 @@ namespace heddle {
 
 using Shapes = std::map<std::string, std::vector<int64_t>>;
 
-/// In fp32. It asks for one tensor's values at a time.
+/// Vectors and matrices, in fp32. It asks for some rows of one tensor at a time.
 void write_safetensors(const fs::path& path, const Shapes& shapes,
-                       const std::function<std::vector<float>(const std::string& name)>& values_of);
+                       const std::function<std::vector<float>(const std::string& name, Range rows)>& values_of);
 
 /// The tensors of one file or of several. Whatever is wrong is an InputError that names the file.
 class Safetensors {
@@ -22,8 +22,12 @@ class Safetensors {
 
   const Shapes& shapes() const { return shapes_; }
 
-  /// From fp32, fp16 or bf16. Refuses a value that is not finite.
-  std::vector<float> read(const std::string& name) const;
+  const fs::path& file_of(const std::string& name) const { return locations_.at(name).file; }
+
+  /// Refuses all but a vector or a matrix in fp32, fp16 or bf16.
+  void require_readable(const std::string& name) const;
+  /// A rectangle of such a tensor. Refuses a value that is not finite.
+  std::vector<float> read(const std::string& name, Range rows, Range cols) const;
 
  private:
   struct Location {

@@ -28,9 +28,7 @@ nlohmann::json parse_object(const std::string& text, const std::string& name) {
 
 TokenizerFiles TokenizerFiles::read(const fs::path& folder, const TokenizerImport& model) {
   TokenizerFiles files{.size = model.size, .eos = model.eos, .decoder_only = model.decoder_only};
-  for (const char* name : {"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json",
-                           "added_tokens.json", "vocab.txt", "vocab.json", "merges.txt", "spiece.model",
-                           "sentencepiece.bpe.model", "tokenizer.model", "chat_template.jinja"}) {
+  for (const char* name : names) {
     if (fs::exists(folder / name)) files.contents[name] = read_file(folder / name, largest_tokenizer_file);
   }
   const auto object_in = [&](const char* name) {

@@ -1,6 +1,7 @@
 /// The files of an imported tokenizer, and the one string in which datasets and models keep them.
 #pragma once
 
+#include <array>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
 
@@ -9,6 +10,18 @@
 namespace heddle {
 
 struct TokenizerFiles {
+  static constexpr std::array names{"tokenizer.json",
+                                    "tokenizer_config.json",
+                                    "special_tokens_map.json",
+                                    "added_tokens.json",
+                                    "vocab.txt",
+                                    "vocab.json",
+                                    "merges.txt",
+                                    "spiece.model",
+                                    "sentencepiece.bpe.model",
+                                    "tokenizer.model",
+                                    "chat_template.jinja"};
+
   /// Chosen languages are written into its copy of tokenizer_config.json, so that an export has them.
   static TokenizerFiles read(const std::filesystem::path& folder, const TokenizerImport& model);
 

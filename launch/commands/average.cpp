@@ -1,6 +1,5 @@
 #include "io/models/model_writer.hpp"
 
-#include "io/runs/open_model.hpp"
 #include "launch/commands/commands.hpp"
 #include "launch/outputs/output_path.hpp"
 #include "model/core/config.hpp"
@@ -41,7 +40,7 @@ int average_command(Arguments arguments) {
 
   check_output_path("--out", out, OutputKind::stored, inputs);
   std::vector<StoredModel> models;
-  for (const fs::path& input : inputs) models.push_back(open_model(input));
+  for (const fs::path& input : inputs) models.push_back(open_any_model(input));
   for (const StoredModel& model : models) require_same_model(models.back(), model);
   make_writable_folder(fs::absolute(out).parent_path());
   std::deque<StagedFile> staged;

@@ -6,6 +6,7 @@
 #include "launch/commands/commands.hpp"
 #include "launch/settings/config_file.hpp"
 #include "launch/slurm/queue.hpp"
+#include "model/families/published_model.hpp"
 #include "trainer/run/checkpoints.hpp"
 #include "trainer/run/progress_line.hpp"
 
@@ -41,13 +42,15 @@ Json inspect_dataset(const fs::path& path, bool verify) {
 }
 
 StoredModel open_for_inspection(const fs::path& path, bool verify) {
-  return verify ? StoredModel::verified(path) : StoredModel(path);
+  StoredModel model = open_stored(path);
+  if (verify) model.verify();
+  return model;
 }
 
 Json describe(const StoredModel& model) {
   const fs::path& path = model.path();
   int64_t parameters = 0;
-  for (const TensorShard& weight : model.weights()) parameters += weight.size();
+  for (const TensorShard& weight : model.weights()) parameters += is_spare(weight.name) ? 0 : weight.size();
   Json facts = {{"kind", model.is_checkpoint() ? "checkpoint" : "model"},
                 {"step", model.step()},
                 {"parameters", parameters},
@@ -156,7 +159,7 @@ Json inspect_run(const RunFolder& run, bool verify) {
 Json inspect(const fs::path& path, bool verify) {
   if (Dataset::is_at(path)) return inspect_dataset(path, verify);
   if (const RunFolder run(path); run.exists()) return inspect_run(run, verify);
-  if (fs::is_directory(path) && !fs::exists(path / checkpoint_index_file)) {
+  if (fs::is_directory(path) && !fs::exists(path / checkpoint_index_file) && !is_hugging_face_folder(path)) {
     throw InputError("{} is not a dataset, a checkpoint or a run: it holds no {}, {} or checkpoints",
                      path.string(), DatasetIndex::file, checkpoint_index_file);
   }
@@ -185,7 +188,7 @@ int inspect_command(Arguments arguments) {
   std::string TextPair::*side = nullptr;
   std::optional<std::string> set;
   CommandLine line("heddle inspect PATH [--json] [--verify]",
-                   "Describes a dataset, a model.h5, a checkpoint or a run, and tells how a run stands.",
+                   "Describes a dataset, a model.h5, a checkpoint, a Hugging Face folder or a run, and tells how a run stands.",
                    "heddle inspect run --verify");
   line.positional("PATH", into(path));
   line.flag("json", "print one JSON object", json);

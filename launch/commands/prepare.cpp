@@ -1,9 +1,9 @@
 #include "io/data/dataset.hpp"
-#include "io/runs/open_model.hpp"
 #include "launch/commands/commands.hpp"
 #include "launch/commands/prepare_options.hpp"
 #include "launch/outputs/output_path.hpp"
 #include "model/core/config.hpp"
+#include "model/families/published_model.hpp"
 #include "parallel/core/threads.hpp"
 #include "parallel/mesh/cpu_affinity.hpp"
 
@@ -57,7 +57,7 @@ std::optional<ModelConfig> take_vocabulary(const fs::path& path, Preparation& pr
   if (Dataset::is_at(path)) {
     preparation.vocabulary = Dataset(path).vocabulary();
   } else if (fs::is_directory(path) || is_hdf5(path)) {
-    const StoredModel model = open_model(path);
+    const StoredModel model = open_any_model(path);
     preparation.vocabulary.emplace(model.header().vocabulary, path);
     return config_from_json_text(model.header().settings, path);
   } else {

@@ -4,15 +4,12 @@
 
 #include <deque>
 
-#include "io/models/stored_model.hpp"
+#include "model/families/published_model.hpp"
 
 namespace heddle {
 
-/// Where config.json keeps the record of what a model was trained on, for an import to find.
-constexpr const char* trained_on_key = "heddle_trained_on";
-
 void export_model(const StoredModel& stored, const fs::path& folder, bool replace);
-void import_model(const fs::path& folder, const fs::path& out, bool replace);
+void import_model(const fs::path& folder, const Languages& languages, const fs::path& out, bool replace);
 
 /// Whether an export could have written it, and a model's weights lie beside it.
 bool is_file_of_an_export(const fs::path& file);

@@ -2,7 +2,8 @@
 #include <unordered_set>
 
 #include "io/text/piece_file.hpp"
-#include "model/exchange/family.hpp"
+#include "model/exchange/exported_tokenizer.hpp"
+#include "model/families/their_vocabulary.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
@@ -35,20 +36,22 @@ json replacing(const char* pattern, const char* by) {
   return {{"type", "Replace"}, {"pattern", {{"Regex", pattern}}}, {"content", by}};
 }
 
-/// A decoder reads EOS before a text, and an encoder after it.
-json framing(const Vocabulary& vocabulary, ModelKind kind) {
-  const std::string& eos = vocabulary.piece(vocabulary.eos());
-  const json mark = {{"SpecialToken", {{"id", eos}, {"type_id", 0}}}};
+/// A decoder reads its start token before a text, and an encoder EOS after it.
+json framing(const Vocabulary& vocabulary, const ModelConfig& model) {
+  const bool decodes = model.kind == ModelKind::decoder;
+  const int32_t id = decodes ? static_cast<int32_t>(model.start_token) : vocabulary.eos();
+  const std::string& token = vocabulary.piece(id);
   json pair;
-  for (const char* name : {"A", "B"}) {
-    const json text = {{"Sequence", {{"id", name}, {"type_id", 0}}}};
-    pair.push_back(kind == ModelKind::decoder ? mark : text);
-    pair.push_back(kind == ModelKind::decoder ? text : mark);
+  for (const auto& [name, type] : {std::pair("A", 0), {"B", model.token_types > 1 ? 1 : 0}}) {
+    const json mark = {{"SpecialToken", {{"id", token}, {"type_id", type}}}};
+    const json text = {{"Sequence", {{"id", name}, {"type_id", type}}}};
+    pair.push_back(decodes ? mark : text);
+    pair.push_back(decodes ? text : mark);
   }
   return {{"type", "TemplateProcessing"},
           {"single", json::array({pair[0], pair[1]})},
           {"pair", pair},
-          {"special_tokens", {{eos, {{"id", eos}, {"ids", {vocabulary.eos()}}, {"tokens", {eos}}}}}}};
+          {"special_tokens", {{token, {{"id", token}, {"ids", {id}}, {"tokens", {token}}}}}}};
 }
 
 json normalizer_of(const PieceFile& file, ModelKind kind) {
@@ -105,14 +108,15 @@ json special_tokens_of(const Vocabulary& vocabulary) {
   return added;
 }
 
-json tokenizer_of(const Vocabulary& vocabulary, const PieceFile& file, ModelKind kind) {
+json tokenizer_of(const Vocabulary& vocabulary, const PieceFile& file, const ModelConfig& model) {
+  const ModelKind kind = model.kind;
   json ids;
   for (int32_t id = 0; id < vocabulary.size(); ++id) ids[vocabulary.piece(id)] = id;
   const std::string tags = pattern_of_tags(file.pieces);
   json decoders = json::array({replacing(space_mark, " "), {{"type", "ByteFallback"}}, {{"type", "Fuse"}}});
   // transformers decodes what a decoder adds by itself, and appends that to the prompt, so its first space
   // must stay.
-  if (kind == ModelKind::encoder && file.adds_a_space())
+  if (kind != ModelKind::decoder && file.adds_a_space())
     decoders.push_back({{"type", "Strip"}, {"content", " "}, {"start", 1}, {"stop", 0}});
   return {{"version", "1.0"},
           {"added_tokens", special_tokens_of(vocabulary)},
@@ -126,14 +130,32 @@ json tokenizer_of(const Vocabulary& vocabulary, const PieceFile& file, ModelKind
             {"byte_fallback", true},
             {"fuse_unk", true},
             {"unk_token", vocabulary.piece(vocabulary.unknown())}}},
-          {"post_processor", framing(vocabulary, kind)},
+          {"post_processor", framing(vocabulary, model)},
           {"decoder", {{"type", "Sequence"}, {"decoders", decoders}}}};
+}
+
+/// A decoder writes only text and EOS.
+json generation_settings(const Vocabulary& vocabulary, const ModelConfig& model) {
+  const int32_t eos = vocabulary.eos();
+  json generation = {{model.has_source() ? "decoder_start_token_id" : "bos_token_id", model.start_token},
+                     {"eos_token_id", eos},
+                     {"pad_token_id", eos}};
+  if (model.has_source()) generation["max_length"] = model.max_positions;
+  for (int32_t id = 0; id < vocabulary.size(); ++id) {
+    if (!vocabulary.is_text(id) && id != eos) generation["suppress_tokens"].push_back(id);
+  }
+  return generation;
 }
 
 }  // namespace
 
 void add_tokenizer_json(const Vocabulary& vocabulary, const ModelConfig& model, ExportedFiles& files) {
-  files.other_files["vocabulary.spm"] = vocabulary.bytes();
+  files.other_files[own_vocabulary_file] = vocabulary.bytes();
+  if (model.kind != ModelKind::encoder)
+    files.json_files["generation_config.json"] = generation_settings(vocabulary, model);
+  // BERT would never train the embedding of its padding token.
+  if (model.kind == ModelKind::encoder) files.config["pad_token_id"] = nullptr;
+  if (model.has_source()) files.config["pad_token_id"] = vocabulary.eos();
   const PieceFile file(vocabulary.bytes());
   if (!file.is_bpe() || file.rewrites_text() || !file.source.empty()) {
     warn(
@@ -141,7 +163,7 @@ void add_tokenizer_json(const Vocabulary& vocabulary, const ModelConfig& model, 
         "SentencePiece and vocabulary.spm");
     return;
   }
-  files.json_files["tokenizer.json"] = tokenizer_of(vocabulary, file, model.kind);
+  files.json_files["tokenizer.json"] = tokenizer_of(vocabulary, file, model);
   const std::string& eos = vocabulary.piece(vocabulary.eos());
   json& settings = files.json_files["tokenizer_config.json"] = {
       {"tokenizer_class", "PreTrainedTokenizerFast"},
@@ -153,8 +175,10 @@ void add_tokenizer_json(const Vocabulary& vocabulary, const ModelConfig& model, 
       {"clean_up_tokenization_spaces", false}};
   if (model.kind == ModelKind::encoder) {
     settings["mask_token"] = mask_token;
-  } else {
-    settings.update({{"bos_token", eos}, {"padding_side", "left"}});
+    if (model.token_types > 1) settings["model_input_names"].push_back("token_type_ids");
+  } else if (model.kind == ModelKind::decoder) {
+    settings.update(
+        {{"bos_token", vocabulary.piece(static_cast<int32_t>(model.start_token))}, {"padding_side", "left"}});
   }
 }
 

@@ -7,6 +7,7 @@
 #include "io/runs/open_model.hpp"
 #include "io/text/vocabulary.hpp"
 #include "model/blocks/model_chunk.hpp"
+#include "model/families/published_model.hpp"
 
 namespace heddle {
 
@@ -16,7 +17,9 @@ namespace {
 StoredModel verify_together(const fs::path& path, const World& world) {
   std::optional<StoredModel> model;
   try {
-    world.together([&] { model.emplace(path).verify(world.everyone().rank(), world.size()); });
+    world.together([&] {
+      model.emplace(open_stored(path, world.leads())).verify(world.everyone().rank(), world.size());
+    });
   } catch (const SharedError& error) {
     if (!error.bad_input()) throw;
     throw InputError("{}", error.what());
@@ -35,7 +38,9 @@ StoredModel verify_together(const fs::path& path, const World& world) {
 void require_tensors_of(const ModelConfig& config, const StoredModel& stored) {
   const std::string path = stored.path().string();
   std::map<std::string, TensorShard> unused;
-  for (const TensorShard& weight : stored.weights()) unused[weight.name] = weight;
+  for (const TensorShard& weight : stored.weights()) {
+    if (!is_spare(weight.name)) unused[weight.name] = weight;
+  }
 
   for (const TensorShard& wanted : weights_of(config)) {
     const auto found = unused.extract(wanted.name);
@@ -53,6 +58,12 @@ void require_usable(const StoredModel& model, Capability needed, int tensor_size
   std::vector<std::string> commands;
   for (const Capability capability : capabilities_of(config)) commands.push_back(name_of(capability));
   if (std::ranges::count(commands, name_of(needed)) == 0) {
+    if (config.head != HeadKind::language_model) {
+      throw InputError("{} holds {}, which {} cannot use; it is for heddle {}train --init", path,
+                       config.head == HeadKind::none ? "a model with no head" : "a classifier",
+                       name_of(needed),
+                       commands.empty() ? "" : fmt::format("{} and ", fmt::join(commands, ", ")));
+    }
     throw InputError("{} holds a model of the kind {}, which {} cannot use; it is for heddle {}", path,
                      name_of(config.kind), name_of(needed), fmt::join(commands, " and "));
   }
@@ -71,6 +82,8 @@ std::vector<Capability> capabilities_of(const ModelConfig& config) {
     if (config.kind == ModelKind::encoder) return {Capability::classify, Capability::embed};
     return {Capability::classify};
   }
+  if (config.head == HeadKind::none)
+    return config.kind == ModelKind::encoder ? std::vector{Capability::embed} : std::vector<Capability>();
   if (config.has_source()) return {Capability::translate, Capability::score};
   if (config.decodes(Side::target)) return {Capability::generate, Capability::score};
   return {Capability::fill, Capability::embed};

@@ -200,7 +200,7 @@ std::optional<std::string> run_train_loop(const Run& run, Start& start, const st
                    run.workload.readers);
     trainer.emplace(world, run.backend, mesh, run.settings, run.workload,
                     std::bind_front(&DataLoader::next, &*loader));
-    loop.emplace(run, *trainer, start.state);
+    loop.emplace(run, *trainer, start.state, start.model ? start.model->header().imported_from : "");
   });
   if (world.leads()) log_summary(run);
   load(*trainer, start, run.settings, world.leads());

@@ -23,7 +23,7 @@ Diverged::Diverged(const std::string& symptom)
                               symptom),
                   false) {}
 
-TrainLoop::TrainLoop(const Run& run, Trainer& trainer, RunState& state)
+TrainLoop::TrainLoop(const Run& run, Trainer& trainer, RunState& state, const std::string& imported_from)
     : run_(run),
       settings_(run.settings),
       trainer_(trainer),
@@ -33,7 +33,8 @@ TrainLoop::TrainLoop(const Run& run, Trainer& trainer, RunState& state)
               run.folder,
               settings_,
               {to_json_text(settings_.model), run.data.vocabulary().bytes(),
-               to_json_text(validator_.trained_on()), run.data.vocabulary().keeps_layout() ? 2 : 1},
+               to_json_text(validator_.trained_on()), run.data.vocabulary().keeps_layout() ? 2 : 1,
+               imported_from},
               *run.backend.device,
               trainer.state(),
               std::bind_front(&TrainLoop::time_save, this)},

@@ -19,7 +19,8 @@ class Diverged : public SharedError {
 class TrainLoop {
  public:
   /// Takes the memory that saving will need. The arguments must outlive it, and it keeps `state` up to date.
-  TrainLoop(const Run& run, Trainer& trainer, RunState& state);
+  /// `imported_from` goes into each checkpoint's header.
+  TrainLoop(const Run& run, Trainer& trainer, RunState& state, const std::string& imported_from);
 
   /// Blocks until the checkpoint is complete.
   void save_now();
