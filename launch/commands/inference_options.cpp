@@ -24,6 +24,16 @@ void SamplingOptions::add_to(CommandLine& line, const std::string& help, double 
          "and among the fewest that have this share of the probability (1)");
 }
 
+void add_penalty_options(CommandLine& line, Penalties& penalties) {
+  constexpr Between<int64_t> lengths{0, ModelConfig::most_width};
+  line.option("repetition-penalty", "X", "above 1 makes each token that the text has already less likely (1)",
+              into(penalties.repetition, Between{0.01, 100.0}));
+  line.option("no-repeat-ngram-size", "N", "never repeat a sequence of N tokens; 0 allows any (0)",
+              into(penalties.no_repeat_ngram, lengths));
+  line.option("min-new-tokens", "N", "do not end before so many tokens (0)",
+              into(penalties.min_new_tokens, lengths));
+}
+
 void add_prefix_options(CommandLine& line, std::optional<std::string>& prefix) {
   const auto choose = [&prefix](const std::string& text) {
     if (prefix) throw InputError("give either --prefix or --no-prefix");
@@ -72,8 +82,10 @@ void InferenceOptions::parse(CommandLine& line, Arguments arguments, int ranks,
   for (const fs::path& path : std::span(models).subspan(1)) {
     const bool is_sentence = !fs::exists(path) && path.string().find(' ') != std::string::npos;
     if (!is_sentence && (!fs::is_regular_file(path) || is_hdf5(path))) continue;
-    throw InputError("{} is not a model; the text to {} goes after --input, in a file, or to standard input",
-                     path.string(), load.needed == Capability::generate ? "continue" : command());
+    const bool generates = load.needed == Capability::generate;
+    throw InputError(
+        "{} is not a model; the text to {} goes after --input, in a file, or to standard input{}",
+        path.string(), generates ? "continue" : command(), generates ? ", or after --prompt" : "");
   }
   // What follows a flag that takes no value is a model.
   flags_before_paths = {""};

@@ -17,6 +17,9 @@ struct SamplingOptions {
   void add_to(CommandLine& line, const std::string& help, double least_temperature);
 };
 
+/// --repetition-penalty, --no-repeat-ngram-size and --min-new-tokens.
+void add_penalty_options(CommandLine& line, Penalties& penalties);
+
 /// --prefix and --no-prefix. With neither, `prefix` stays empty and the model's own is used.
 void add_prefix_options(CommandLine& line, std::optional<std::string>& prefix);
 
@@ -24,6 +27,7 @@ struct InferenceOptions {
   LoadOptions load;
   std::vector<fs::path> models;
   fs::path input = "-";
+  std::optional<std::string> prompt;  ///< the one text to read, in place of the input
   bool resume = false;
   fs::path output = "-";
   std::string encoding = "utf-8";

@@ -41,13 +41,20 @@ std::vector<std::string> next_window(
   return window;
 }
 
-ResultSettings sampling_settings(const std::optional<Sampling>& sampling) {
-  if (!sampling) return {{"--sample", "false"}};
-  return {{"--sample", "true"},
-          {"--seed", fmt::to_string(sampling->seed)},
-          {"--temperature", fmt::to_string(sampling->temperature)},
-          {"--top-k", fmt::to_string(sampling->top_k)},
-          {"--top-p", fmt::to_string(sampling->top_p)}};
+ResultSettings search_settings(const std::optional<Sampling>& sampling, const Penalties& penalties) {
+  const auto unless_usual = [&](auto field) {
+    return penalties.*field == Penalties().*field ? "not given" : fmt::to_string(penalties.*field);
+  };
+  ResultSettings settings{{"--sample", fmt::to_string(sampling.has_value())},
+                          {"--repetition-penalty", unless_usual(&Penalties::repetition)},
+                          {"--no-repeat-ngram-size", unless_usual(&Penalties::no_repeat_ngram)},
+                          {"--min-new-tokens", unless_usual(&Penalties::min_new_tokens)}};
+  if (!sampling) return settings;
+  settings.insert({{"--seed", fmt::to_string(sampling->seed)},
+                   {"--temperature", fmt::to_string(sampling->temperature)},
+                   {"--top-k", fmt::to_string(sampling->top_k)},
+                   {"--top-p", fmt::to_string(sampling->top_p)}});
+  return settings;
 }
 
 LineProcessor::LineProcessor(const InferenceOptions& options, const World& world, bool numbered)
@@ -56,7 +63,7 @@ LineProcessor::LineProcessor(const InferenceOptions& options, const World& world
   world.with_user([&] {
     results_.emplace(options.output, std::array{options.input});
     if (options.resume && !results_->is_file()) throw InputError("--resume needs an --output that is a file");
-    reader_.emplace(options.input, options.encoding);
+    if (!options.prompt) reader_.emplace(options.input, options.encoding);
   });
 }
 
@@ -87,11 +94,16 @@ bool LineProcessor::next(std::string& line) {
   return true;
 }
 
+std::vector<std::string> LineProcessor::next_lines() {
+  if (options_.prompt) return std::vector(lines_done_ == 0 ? 1 : 0, *options_.prompt);
+  return next_window(world_, std::bind_front(&LineProcessor::next, this), [&](auto deadline) {
+    return !read_ahead_.empty() || reader_.value().ready_by(deadline);
+  });
+}
+
 void LineProcessor::process_all(const Process& process) {
   for (bool more = true; more;) {
-    const std::vector<std::string> lines = next_window(
-        world_, std::bind_front(&LineProcessor::next, this),
-        [&](auto deadline) { return !read_ahead_.empty() || reader_.value().ready_by(deadline); });
+    const std::vector<std::string> lines = next_lines();
     const std::string text = process(lines, lines_done_);
     more = !lines.empty();
     world_.with_user([&] {

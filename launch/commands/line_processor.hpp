@@ -16,8 +16,8 @@ std::string text_in_json(const std::string& line, int64_t number);
 std::vector<std::string> next_window(const World& world, const std::function<bool(std::string&)>& next,
                                      const std::function<bool(std::chrono::steady_clock::time_point)>& ready);
 
-/// The flags of sampling, for `LineProcessor::make_resumable`.
-ResultSettings sampling_settings(const std::optional<Sampling>& sampling);
+/// The flags of sampling and of the penalties, for `LineProcessor::make_resumable`.
+ResultSettings search_settings(const std::optional<Sampling>& sampling, const Penalties& penalties);
 
 /// All ranks make each call together.
 class LineProcessor {
@@ -37,11 +37,14 @@ class LineProcessor {
   /// About the line with this number, from 1.
   template <class... Args>
   void warn_of(int64_t line, fmt::format_string<Args...> text, Args&&... args) const {
-    if (reader_) warn("{}:{}: {}", reader_->name(), line, fmt::format(text, std::forward<Args>(args)...));
+    if (!results_) return;
+    warn("{}: {}", reader_ ? fmt::format("{}:{}", reader_->name(), line) : "--prompt",
+         fmt::format(text, std::forward<Args>(args)...));
   }
 
  private:
   bool next(std::string& line);
+  std::vector<std::string> next_lines();
 
   const InferenceOptions& options_;
   const World& world_;

@@ -37,13 +37,16 @@ TranslateRequest read_translate_request(Arguments arguments, int ranks) {
               into(search.length_penalty.offset, Between{0.0, 1000.0}));
   line.option("n-best", "N", "print the N best of each line as: line number, tab, score, tab, text",
               into(request.n_best, widths));
-  line.option("max-length", "N", "a source of more tokens is translated in parts (256)",
+  line.option("max-length", "N", "a source of more tokens is translated in parts (256; imported models 4096)",
               into(request.settings.max_length, Between<int64_t>{1, 1 << 16}));
   line.flag("no-split", "do not split a long line into its sentences",
             [&](const std::string&) { request.settings.splits_sentences = false; });
   line.option("extra-length", "N",
               "tokens that a translation may have beyond its source's (50, or as the training pairs need)",
               into(request.settings.extra_length, Between<int64_t>{0, 1 << 16}));
+  line.option("max-new-tokens", "N", "the most tokens in a translation, in place of --extra-length",
+              into(request.settings.max_new_tokens, Between<int64_t>{1, 1 << 16}));
+  add_penalty_options(line, search.penalties);
   line.option("attention", "FILE.html", "also draw every head's attention, for the first lines",
               into(request.attention));
   line.option("attention-lines", "N", fmt::format("so many ({})", request.attention_lines),
@@ -65,6 +68,8 @@ TranslateRequest read_translate_request(Arguments arguments, int ranks) {
   if (request.n_best > search.beam) {
     throw InputError("--n-best {} needs a --beam at least as wide, not {}", request.n_best, search.beam);
   }
+  if (request.settings.max_new_tokens && request.settings.extra_length)
+    throw InputError("give either --max-new-tokens or --extra-length");
   if (attention_lines && request.attention.empty()) throw InputError("--attention-lines needs --attention");
   request.attention_lines = attention_lines.value_or(request.attention_lines);
   for (const fs::path& other : {request.options.input, request.options.output}) {
@@ -74,18 +79,20 @@ TranslateRequest read_translate_request(Arguments arguments, int ranks) {
   return request;
 }
 
-ResultSettings result_settings(const TranslateRequest& request) {
+ResultSettings result_settings(const TranslateRequest& request, const Model& model) {
   const TranslateSettings& given = request.settings;
   const SearchSettings& search = given.search;
-  ResultSettings settings = sampling_settings(search.sampling);
-  settings.insert({{"--beam", fmt::to_string(search.beam)},
-                   {"--n-best", fmt::to_string(request.n_best)},
-                   {"--length-penalty", fmt::to_string(search.length_penalty.alpha)},
-                   {"--length-offset", fmt::to_string(search.length_penalty.offset)},
-                   {"--max-length", fmt::to_string(given.max_length)},
-                   {"--no-split", fmt::to_string(!given.splits_sentences)},
-                   {"--extra-length", given.extra_length ? fmt::to_string(*given.extra_length) : "not given"},
-                   {"--prefix", given.prefix ? fmt::format("{:?}", *given.prefix) : "not given"}});
+  ResultSettings settings = search_settings(search.sampling, search.penalties);
+  settings.insert(
+      {{"--beam", fmt::to_string(search.beam)},
+       {"--n-best", fmt::to_string(request.n_best)},
+       {"--length-penalty", fmt::to_string(search.length_penalty.alpha)},
+       {"--length-offset", fmt::to_string(search.length_penalty.offset)},
+       {"--max-length", fmt::to_string(given.max_length.value_or(model.usual_max_length()))},
+       {"--no-split", fmt::to_string(!given.splits_sentences)},
+       {"--extra-length", given.extra_length ? fmt::to_string(*given.extra_length) : "not given"},
+       {"--max-new-tokens", given.max_new_tokens ? fmt::to_string(*given.max_new_tokens) : "not given"},
+       {"--prefix", given.prefix ? fmt::format("{:?}", *given.prefix) : "not given"}});
   return settings;
 }
 
@@ -124,7 +131,7 @@ int translate_command(Arguments arguments, const World& world) {
   });
   Model model = load_model(request.options, world);
   model.check_prefix(request.settings.prefix);
-  processor.make_resumable(model, result_settings(request));
+  processor.make_resumable(model, result_settings(request, model));
 
   std::vector<AttentionMaps> maps;
   processor.process_all([&](std::span<const std::string> lines, int64_t number) {

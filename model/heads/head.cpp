@@ -18,7 +18,7 @@ class NoHead final : public Head {
   Prediction predict(Tensor /*states*/, int64_t /*count*/, LayerContext& /*context*/) const override {
     refuse();
   }
-  Tensor probabilities(Tensor /*states*/, LayerContext& /*context*/) const override { refuse(); }
+  Probabilities probabilities(Tensor /*states*/, LayerContext& /*context*/) const override { refuse(); }
 
  private:
   [[noreturn]] static void refuse() {

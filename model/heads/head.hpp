@@ -27,15 +27,21 @@ class Head {
     std::span<const LogitSummary> summaries;  ///< [rows]
   };
 
+  /// Both in fp32.
+  struct Probabilities {
+    Tensor of_tokens;  ///< [rows, this rank's share of the vocabulary]
+    Tensor losses;     ///< as in Loss; with no label's logit to subtract, the second is ln Σ exp(logit)
+  };
+
   virtual ~Head() = default;
 
   /// The forward and, in training, the backward too, so that the logits need not be kept.
   virtual Loss loss(Tensor states, LossOptions options, LayerContext& context) const = 0;
   /// The `count` likeliest tokens.
   virtual Prediction predict(Tensor states, int64_t count, LayerContext& context) const = 0;
-  /// The softmax, in fp32: [rows, this rank's share of the vocabulary]. Set every label to the vocabulary's
-  /// size first: this is the cross-entropy's gradient p - onehot(label), which is then p.
-  virtual Tensor probabilities(Tensor states, LayerContext& context) const = 0;
+  /// The softmax. Set every label to the vocabulary's size first: this is the cross-entropy's gradient
+  /// p - onehot(label), which is then p.
+  virtual Probabilities probabilities(Tensor states, LayerContext& context) const = 0;
 };
 
 /// The floats in a row of LogitSummary.

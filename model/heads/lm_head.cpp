@@ -65,15 +65,16 @@ Head::Loss LmHead::loss(Tensor states, LossOptions options, LayerContext& contex
                                                                             : d_x)};
 }
 
-Tensor LmHead::probabilities(Tensor states, LayerContext& context) const {
+Head::Probabilities LmHead::probabilities(Tensor states, LayerContext& context) const {
   const LogitInputs inputs = inputs_for(states, context);
   const Tensor& x = inputs.x;
   const Tensor all = context.memory.keep(x.rows, matrix_.value.rows, DType::fp32);
+  const Tensor losses = context.memory.keep(x.rows, 2, DType::fp32);
   for_logits(inputs, context, [&](Range rows, SummarizeLogits local) {
-    cross_entropy(local, {.weight = 1}, context.memory.scratch(rows.size(), 2, DType::fp32), context);
+    cross_entropy(local, {.weight = 1}, losses.slice_rows(rows), context);
     context.widen(local.logits, all.slice_rows(rows));
   });
-  return all;
+  return {all, losses};
 }
 
 Head::Prediction LmHead::predict(Tensor states, int64_t count, LayerContext& context) const {

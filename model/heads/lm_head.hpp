@@ -14,7 +14,7 @@ class LmHead : public Head {
 
   Loss loss(Tensor states, LossOptions options, LayerContext& context) const final;
   Prediction predict(Tensor states, int64_t count, LayerContext& context) const final;
-  Tensor probabilities(Tensor states, LayerContext& context) const final;
+  Probabilities probabilities(Tensor states, LayerContext& context) const final;
 
  protected:
   /// What comes between the states of all tokens and the logits. Here it is nothing.

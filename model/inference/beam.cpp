@@ -8,9 +8,8 @@ using enum TokenKind;
 
 bool Beam::allows(int64_t parent, TokenKind kind) const {
   const Hypothesis& so_far = live_[parent];
-  const int64_t room = max_length_ - std::ssize(so_far.tokens);
   if (kind == eos) return so_far.visible;
-  return room > (so_far.visible || kind == visible ? 0 : 1);
+  return room(parent) > (so_far.visible || kind == visible ? 0 : 1);
 }
 
 Hypothesis Beam::extend(const Continuation& continuation) const {

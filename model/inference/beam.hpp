@@ -58,6 +58,9 @@ class Beam {
   /// The best first. None is blank.
   const std::vector<Hypothesis>& finished() const { return finished_; }
 
+  /// The tokens that a live hypothesis may still gain, without EOS.
+  int64_t room(int64_t parent) const { return max_length_ - std::ssize(live_[parent].tokens); }
+
   /// Whether such a token may follow a live hypothesis, which must end neither blank nor too long.
   bool allows(int64_t parent, TokenKind kind) const;
 

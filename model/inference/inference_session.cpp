@@ -9,27 +9,39 @@ namespace heddle {
 
 namespace {
 
-/// A decoder's prompt is shifted right, like any target, which leaves its last token for the first step.
-Batch prefill_batch(std::span<const Prompt> prompts, bool has_source) {
-  Batch batch;
+/// The tokens of a prompt that the prefill reads. A decoder's last is left for the first step.
+int64_t prefill_length(const Prompt& prompt) {
+  return std::ssize(prompt.tokens) - (prompt.behind_start ? 0 : 1);
+}
+
+/// All sources go in one batch. A decoder's tokens take the rows of the cache in their order.
+std::vector<Batch> prefill_batches(std::span<const Prompt> prompts, bool has_source, int64_t batch_tokens) {
+  std::vector<Batch> batches(1);
+  int32_t row = 0;
   for (const Prompt& prompt : prompts) {
+    const std::span tokens = prompt.tokens;
+    const int64_t length = prefill_length(prompt);
     if (has_source) {
-      batch.add_source(prompt.tokens, 0);
-    } else if (!prompt.tokens.empty()) {
-      batch.add_pair({}, prompt.tokens, 0);
+      batches.back().add_source(tokens, 0);
+    } else if (length > 0) {
+      Batch& batch =
+          std::ssize(batches.back().target) < batch_tokens ? batches.back() : batches.emplace_back();
+      batch.add_pair({}, tokens.last(length), 0, tokens.first(prompt.behind_start ? 0 : length));
+      while (batch.cache_rows.size() < batch.target.size()) batch.cache_rows.push_back(row++);
     }
   }
-  batch.cache_rows.resize(batch.target.size());
-  std::iota(batch.cache_rows.begin(), batch.cache_rows.end(), 0);
-  return batch;
+  return batches;
 }
 
 /// The activations of the prefill or of the widest step, whichever are larger. The cache learns its layers.
-ArenaSizes dry_run_decoding(std::span<const ModelChunk> chunks, const EngineShape& shape, Batch prefill,
-                            int64_t sequences, SessionLimits limits, KvCache& cache) {
+ArenaSizes dry_run_decoding(std::span<const ModelChunk> chunks, const EngineShape& shape,
+                            std::vector<Batch> prefill, int64_t sequences, SessionLimits limits,
+                            KvCache& cache) {
   DryRun dry_run(shape);
-  prefill.pad(shape.tensor_size);
-  dry_run_forward(dry_run, chunks, shape, prefill, &cache, {});
+  for (Batch& batch : prefill) {
+    batch.pad(shape.tensor_size);
+    dry_run_forward(dry_run, chunks, shape, batch, &cache, {});
+  }
   Batch step = Batch::of_size(0, sequences, sequences, shape.tensor_size);
   step.cache_rows.resize(sequences);
   dry_run_forward(dry_run, chunks, shape, step, &cache,
@@ -48,40 +60,38 @@ ArenaSizes with_key_rows(ArenaSizes sizes, int64_t keys) {
 /// The longest sequence that a prefill makes room for. Few come near a very high limit.
 int64_t usual_positions(std::span<const Prompt> prompts) {
   int64_t positions = 0;
-  for (const auto& [tokens, max_steps] : prompts)
-    positions = std::max(positions, std::ssize(tokens) + std::min<int64_t>(max_steps, 256));
+  for (const Prompt& prompt : prompts)
+    positions = std::max(positions, std::ssize(prompt.tokens) + std::min<int64_t>(prompt.max_steps, 256));
   return positions;
 }
 
 /// If no sequence ends early or shares a prefix.
-int64_t max_cache_rows(const Batch& prefill, std::span<const Prompt> prompts, int64_t beam) {
-  int64_t rows = std::ssize(prefill.target);
-  for (const Prompt& prompt : prompts) rows += beam * prompt.max_steps;
+int64_t max_cache_rows(std::span<const Prompt> prompts, bool has_source, int64_t beam) {
+  int64_t rows = 0;
+  for (const Prompt& prompt : prompts)
+    rows += (has_source ? 0 : prefill_length(prompt)) + beam * prompt.max_steps;
   return rows;
 }
 
 int64_t padded(int64_t rows, int tensor_size) { return round_up(rows, std::lcm(tile_rows, tensor_size)); }
 
-/// For an ensemble, whose logits are the logarithms of its mean probabilities. Ties go to the lower id.
-TopTokens top_tokens_of(std::span<const float> probabilities, int64_t rows, const Vocabulary& vocabulary,
-                        int64_t count) {
-  TopTokens top{std::vector(rows * count, Candidate{-1, 0}), std::vector<LogitSummary>(rows)};
+}  // namespace
+
+TopTokens top_tokens_of(const Softmax& softmax, int64_t rows, int32_t eos, int64_t count) {
+  TopTokens top{std::vector(rows * count, Candidate{-1, 0}), std::vector<LogitSummary>(rows),
+                softmax.log_sums};
   in_parallel(rows, [&](Range part, int) {
     for (int64_t r = part.begin; r < part.end; ++r) {
-      const std::span row = probabilities.subspan(r * vocabulary.size(), vocabulary.size());
+      const std::span row = softmax.row(r);
       const std::span best = std::span(top.best).subspan(r * count, count);
       for (int32_t id = 0; id < std::ssize(row); ++id) insert_candidate({row[id], id}, best);
       for (Candidate& candidate : best) candidate.logit = log_of(candidate.logit);
-      top.summaries[r] = {.max = 0,
-                          .sum_exp = 1,
-                          .sum = std::reduce(row.begin(), row.end()),
-                          .label = log_of(row[vocabulary.eos()])};
+      top.summaries[r] = {
+          .max = 0, .sum_exp = 1, .sum = std::reduce(row.begin(), row.end()), .label = log_of(row[eos])};
     }
   });
   return top;
 }
-
-}  // namespace
 
 InferenceSession::InferenceSession(std::span<const ModelView> models) {
   for (const ModelView& model : models) members_.push_back({ModelRunner(model)});
@@ -89,14 +99,14 @@ InferenceSession::InferenceSession(std::span<const ModelView> models) {
 
 int64_t InferenceSession::max_bytes(std::span<const ModelChunk> chunks, const EngineShape& shape,
                                     bool has_source, std::span<const Prompt> prompts, SessionLimits limits) {
-  const Batch batch = prefill_batch(prompts, has_source);
+  const std::vector<Batch> batches = prefill_batches(prompts, has_source, limits.prefill_tokens);
   KvCache cache;
   const int64_t sequences = std::ssize(prompts) * limits.beam;
-  const ArenaSizes sizes = with_key_rows(dry_run_decoding(chunks, shape, batch, sequences, limits, cache),
+  const ArenaSizes sizes = with_key_rows(dry_run_decoding(chunks, shape, batches, sequences, limits, cache),
                                          sequences * usual_positions(prompts));
   return ModelRunner::with_spare(sizes.kept + sizes.scratch) +
-         max_cache_rows(batch, prompts, limits.beam) * cache.row_bytes(Side::target) +
-         padded(std::ssize(batch.source), shape.tensor_size) * cache.row_bytes(Side::source);
+         max_cache_rows(prompts, has_source, limits.beam) * cache.row_bytes(Side::target) +
+         padded(std::ssize(batches.front().source), shape.tensor_size) * cache.row_bytes(Side::source);
 }
 
 /// The worst case can be fifty times what a batch uses, and a GPU pays for memory that is never touched. So
@@ -104,30 +114,32 @@ int64_t InferenceSession::max_bytes(std::span<const ModelChunk> chunks, const En
 void InferenceSession::prefill(std::span<const Prompt> prompts, SessionLimits limits) {
   constexpr int64_t rows_for_any_batch = 1024;
   const bool has_source = model().config.has_source();
-  const Batch batch = prefill_batch(prompts, has_source);
+  const std::vector<Batch> batches = prefill_batches(prompts, has_source, limits.prefill_tokens);
   sequences_.clear();
   int64_t tokens = 0;
   for (const Prompt& prompt : prompts) {
-    const Range rows{tokens, tokens + std::ssize(prompt.tokens)};
-    const auto cached = batch.cache_rows.begin();
-    sequences_.push_back(has_source ? Sequence{rows}
-                                    : Sequence{{}, {cached + rows.begin, cached + rows.end}});
+    const Range rows{tokens, tokens + prefill_length(prompt)};
+    std::vector<int32_t> cached(has_source ? 0 : rows.size());
+    std::iota(cached.begin(), cached.end(), static_cast<int32_t>(rows.begin));
+    sequences_.push_back({has_source ? rows : Range{}, std::move(cached)});
     tokens = rows.end;
   }
 
   const int64_t sequences = std::ssize(prompts) * limits.beam;
   const int64_t positions = usual_positions(prompts);
   limits.probabilities |= members_.size() > 1;
-  candidates_ = limits.candidates;
-  max_cache_rows_ = max_cache_rows(batch, prompts, limits.beam);
+  max_cache_rows_ = max_cache_rows(prompts, has_source, limits.beam);
   cache_rows_ = std::min(max_cache_rows_, std::max(rows_for_any_batch, 4 * (tokens + sequences)));
   for (auto& [runner, cache, activations] : members_) {
     const Engine& engine = runner.model().engine;
-    activations = dry_run_decoding(runner.model().chunks, shape_of(engine), batch, sequences, limits, cache);
+    activations =
+        dry_run_decoding(runner.model().chunks, shape_of(engine), batches, sequences, limits, cache);
     runner.reserve(with_key_rows(activations, sequences * positions), positions);
-    cache.reserve(engine.device, Side::source, padded(std::ssize(batch.source), engine.tensor.size()));
+    cache.reserve(engine.device, Side::source, padded(has_source ? tokens : 0, engine.tensor.size()));
     cache.reserve(engine.device, Side::target, cache_rows_);
-    if (tokens > 0) runner.fill_cache(batch, cache);
+    for (const Batch& batch : batches) {
+      if (tokens > 0) runner.fill_cache(batch, cache);
+    }
   }
 }
 
@@ -174,19 +186,21 @@ Batch InferenceSession::advance(std::span<const NextToken> step) {
   return batch;
 }
 
-TopTokens InferenceSession::decode(std::span<const NextToken> step) {
-  if (members_.size() == 1) return runner().top_tokens(advance(step), candidates_, &members_.front().cache);
-  return top_tokens_of(decode_probabilities(step), std::ssize(step), model().vocabulary, candidates_);
+TopTokens InferenceSession::decode(std::span<const NextToken> step, int64_t candidates) {
+  if (members_.size() == 1) return runner().top_tokens(advance(step), candidates, &members_.front().cache);
+  return top_tokens_of(decode_softmax(step), std::ssize(step), model().vocabulary.eos(), candidates);
 }
 
-std::vector<float> InferenceSession::decode_probabilities(std::span<const NextToken> step) {
+Softmax InferenceSession::decode_softmax(std::span<const NextToken> step) {
   const Batch batch = advance(step);
-  std::vector<float> mean = runner().probabilities(batch, members_.front().cache);
+  Softmax mean = runner().softmax(batch, members_.front().cache);
   for (size_t i = 1; i < members_.size(); ++i) {
-    const std::vector<float> more = members_[i].runner.probabilities(batch, members_[i].cache);
-    const float share = 1 / static_cast<float>(i + 1);
-    std::ranges::transform(mean, more, mean.begin(),
-                           [share](float a, float b) { return a + share * (b - a); });
+    const Softmax more = members_[i].runner.softmax(batch, members_[i].cache);
+    const auto add = [share = 1 / static_cast<float>(i + 1)](float a, float b) {
+      return a + share * (b - a);
+    };
+    std::ranges::transform(mean.probabilities, more.probabilities, mean.probabilities.begin(), add);
+    std::ranges::transform(mean.log_sums, more.log_sums, mean.log_sums.begin(), add);
   }
   return mean;
 }

@@ -10,13 +10,16 @@ namespace heddle {
 struct Prompt {
   std::vector<int32_t> tokens;  ///< the source or, for a model that has none, the start of the text
   int64_t max_steps = 0;        ///< calls of `decode` that its sequences take part in
+  bool behind_start = true;     ///< whether the start token comes before that text, which else is not empty
 };
 
 /// What the steps after a prefill may ask for.
 struct SessionLimits {
   int64_t beam = 1;            ///< sequences for each prompt
-  int64_t candidates = 1;      ///< that `decode` returns for each sequence
-  bool probabilities = false;  ///< whether `decode_probabilities` is called
+  int64_t candidates = 1;      ///< the most that `decode` returns for each sequence
+  bool probabilities = false;  ///< whether `decode_softmax` is called
+  /// A decoder reads its prompts in batches of about so many tokens.
+  int64_t prefill_tokens = std::numeric_limits<int32_t>::max();
 };
 
 /// A sequence of a step: a sequence of the step before, and one more token.
@@ -41,10 +44,10 @@ class InferenceSession {
   void prefill(std::span<const Prompt> prompts, SessionLimits limits);
 
   /// A row for each sequence, perhaps followed by padding. The label in each summary is EOS.
-  TopTokens decode(std::span<const NextToken> step);
+  TopTokens decode(std::span<const NextToken> step, int64_t candidates);
 
-  /// The same step, with the whole softmax as its result: [rows, vocabulary].
-  std::vector<float> decode_probabilities(std::span<const NextToken> step);
+  /// The same step, with the whole softmax as its result. An ensemble's `log_sums` are its models' mean.
+  Softmax decode_softmax(std::span<const NextToken> step);
 
   /// The device memory that a rank with these chunks needs, if no sequence ends early or shares a prefix.
   static int64_t max_bytes(std::span<const ModelChunk> chunks, const EngineShape& shape, bool has_source,
@@ -65,11 +68,13 @@ class InferenceSession {
   Batch advance(std::span<const NextToken> step);
 
   std::vector<Member> members_;
-  int64_t candidates_ = 0;
   int64_t cache_rows_ = 0;  ///< that are reserved
   int64_t max_cache_rows_ = 0;
   std::vector<Sequence> sequences_;
 };
+
+/// Of the first rows, with ln P in place of the logits. Ties go to the lower id.
+TopTokens top_tokens_of(const Softmax& softmax, int64_t rows, int32_t eos, int64_t count);
 
 /// Finite even for a probability that has been rounded to 0.
 inline float log_of(float probability) {

@@ -26,7 +26,9 @@ struct TranslateSettings {
   /// Tokens that a translation may have beyond its source's. If none is given, the usual number, and more if
   /// the training targets were longer than their sources.
   std::optional<int64_t> extra_length = {};
-  int64_t max_length = 256;                ///< tokens of source that are translated at once
+  std::optional<int64_t> max_new_tokens = {};  ///< a limit in place of that one
+  /// Tokens of source that are translated at once. If none is given, the model's `usual_max_length`.
+  std::optional<int64_t> max_length = {};
   std::optional<std::string> prefix = {};  ///< to go before each source, in place of the model's own
   bool splits_sentences = true;
 };
@@ -40,11 +42,13 @@ struct TranslatedLine {
 struct GenerateSettings {
   int64_t max_new_tokens = 100;
   std::optional<Sampling> sampling;  ///< or else it is greedy
+  Penalties penalties = {};
 };
 
 struct Completion {
-  std::string text;            ///< what follows the prompt as it was typed
+  std::string text;            ///< what follows the prompt as it was typed, or an encoder-decoder's answer
   int64_t dropped_tokens = 0;  ///< at the start of the prompt, for which the context had no room
+  int64_t parts = 1;           ///< in which an encoder-decoder has read the prompt
 };
 
 struct TextScore {
@@ -74,6 +78,8 @@ class Model {
   const ModelView& view() const { return views_.front(); }
   /// The most tokens that `generate`, `fill` and `embed` read at once, with EOS.
   int64_t context() const { return context_; }
+  /// An imported model reads a line whole, as in transformers, unless it is very long.
+  int64_t usual_max_length() const { return view().vocabulary.is_imported() ? 4096 : 256; }
   /// Only of a model that was loaded.
   const Backend& backend() const;
   std::span<const StoredModel> files() const;
@@ -84,6 +90,7 @@ class Model {
   std::vector<TranslatedLine> translate(std::span<const std::string> lines, const TranslateSettings& settings,
                                         int64_t before = 0);
 
+  /// A decoder continues each prompt, and an encoder-decoder reads it as a source.
   std::vector<Completion> generate(std::span<const std::string> prompts, const GenerateSettings& settings,
                                    int64_t before = 0);
 

@@ -85,6 +85,7 @@ TopTokens ModelRunner::top_tokens(Batch batch, int64_t count, KvCache* cache) {
     std::ranges::copy(best_of(best, row, rows, count), std::back_inserter(whole.best));
     std::ranges::transform(summaries, shares.begin(), [&](const auto& shard) { return shard[row]; });
     whole.summaries.push_back(LogitSummary::merge(shares.data(), std::ssize(shares), 1));
+    whole.log_sums.push_back(whole.summaries.back().log_sum_exp());
   }
   return whole;
 }
@@ -111,23 +112,27 @@ std::vector<float> ModelRunner::hidden_states(Batch batch) {
   return whole;
 }
 
-std::vector<float> ModelRunner::probabilities(Batch batch, KvCache& cache) {
-  const int32_t vocabulary = model_.vocabulary.size();
-  for (Token& token : batch.target) token.label = vocabulary;
+Softmax ModelRunner::softmax(Batch batch, KvCache& cache) {
+  for (Token& token : batch.target) token.label = model_.vocabulary.size();
   std::span<const float> own;
+  std::span<const float> own_losses;
   forward(batch, &cache, [&](const Head& head, Tensor states, LayerContext& context) {
-    const Tensor share = head.probabilities(states, context);
+    const auto [share, losses] = head.probabilities(states, context);
     own = std::span(share.row<float>(0), share.size());
+    own_losses = std::span(losses.row<float>(0), losses.size());
   });
   std::vector<std::vector<float>> shards = from_last_stage(own);
-  if (shards.size() == 1) return std::move(shards.front());
+  const std::vector<float> losses = from_last_stage(own_losses).front();
+  const int64_t rows = std::ssize(losses) / 2;
+  Softmax whole;
+  for (int64_t row = 0; row < rows; ++row) whole.log_sums.push_back(losses[2 * row + 1]);
+  if (shards.size() == 1) return {std::move(shards.front()), std::move(whole.log_sums)};
 
-  const int64_t rows = std::ssize(shards.front()) / split(vocabulary, std::ssize(shards), 0).size();
-  std::vector<float> whole;
   for (int64_t row = 0; row < rows; ++row) {
     for (const std::vector<float>& shard : shards) {
       const Range part = split(std::ssize(shard), rows, row);
-      whole.insert(whole.end(), shard.begin() + part.begin, shard.begin() + part.end);
+      whole.probabilities.insert(whole.probabilities.end(), shard.begin() + part.begin,
+                                 shard.begin() + part.end);
     }
   }
   return whole;

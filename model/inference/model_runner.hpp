@@ -22,6 +22,18 @@ inline void require_finite(double sum) {
 struct TopTokens {
   std::vector<Candidate> best;  ///< [rows, count], the best first
   std::vector<LogitSummary> summaries;
+  std::vector<float> log_sums;  ///< as in Softmax
+};
+
+/// For each of the head's rows, padding included.
+struct Softmax {
+  std::vector<float> probabilities;  ///< [rows, vocabulary]
+  std::vector<float> log_sums;       ///< ln Σ exp(logit), which added to ln P gives the logit
+
+  std::span<const float> row(int64_t index) const {
+    const size_t width = probabilities.size() / log_sums.size();
+    return std::span(probabilities).subspan(index * width, width);
+  }
 };
 
 /// What the last stage does with the final hidden states. Its results last until the next forward pass.
@@ -52,8 +64,7 @@ class ModelRunner {
   /// `count` is at most the size of the vocabulary.
   TopTokens top_tokens(Batch batch, int64_t count, KvCache* cache = nullptr);
 
-  /// The softmax for each target row, padding included: [rows, vocabulary].
-  std::vector<float> probabilities(Batch batch, KvCache& cache);
+  Softmax softmax(Batch batch, KvCache& cache);
 
   /// A classifier's likeliest classes, for each target row that has a label.
   TopTokens top_classes(Batch batch, int64_t count);

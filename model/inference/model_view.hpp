@@ -22,8 +22,10 @@ struct ModelView {
   ModelConfig config = {};
   std::optional<TrainingDataStats> trained_on = {};
 
+  /// Whether heddle has trained it on text of several lines.
+  bool learned_line_ends() const { return !config.has_source() && trained_on && trained_on->has_line_ends; }
   /// Whether the text that it generates may have several lines.
-  bool writes_line_ends() const { return !config.has_source() && trained_on && trained_on->has_line_ends; }
+  bool writes_line_ends() const { return learned_line_ends() || vocabulary.is_imported(); }
   MeshCoordinate coordinates() const { return layout.coordinates(world.everyone().rank()); }
 };
 

@@ -84,7 +84,7 @@ std::vector<Capability> capabilities_of(const ModelConfig& config) {
   }
   if (config.head == HeadKind::none)
     return config.kind == ModelKind::encoder ? std::vector{Capability::embed} : std::vector<Capability>();
-  if (config.has_source()) return {Capability::translate, Capability::score};
+  if (config.has_source()) return {Capability::translate, Capability::generate, Capability::score};
   if (config.decodes(Side::target)) return {Capability::generate, Capability::score};
   return {Capability::fill, Capability::embed};
 }

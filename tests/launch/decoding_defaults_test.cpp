@@ -154,6 +154,14 @@ TEST_F(DecodingDefaults, AnNBestListHasEachTextOnce) {
   EXPECT_EQ(texts.front(), english[0]);
 }
 
+TEST_F(DecodingDefaults, ASearchEndsEvenWhereEveryTokenIsBanned) {
+  small.train("run", until_step(2));
+  const Words translate{"translate", small.path("run"), "--no-repeat-ngram-size=1", "--min-new-tokens=900",
+                        "--max-new-tokens=450"};
+  for (const char* search : {"--beam=2", "--sample"})
+    EXPECT_THAT(run(program() + translate + Words{search}, "ba\n"), Exits(0, "length limit")) << search;
+}
+
 TEST_F(DecodingDefaults, APromptThatEndsInASpaceIsFollowedByAWord) {
   output_of(Words{"prepare", "--train-text", small.folder().write("t", "mi baz\nmi baz\nmi baz\nmi ba ku\n"),
                   "--out", small.path("text")} +
@@ -180,6 +188,12 @@ TEST_F(DecodingDefaults, ADecoderWritesTheLineEndsAndIndentationThatItLearned) {
                                                               R"({"prompt": "if "})")),
               ElementsAre(result, result));
   EXPECT_THAT(run(program() + generate + Words{"--jsonl"}, "if a\n"), Exits(2, "line 1"));
+  EXPECT_EQ(output_of(generate + Words{"--prompt", "if a:\n    f"}), code + '\n');
+  EXPECT_EQ(output_of(generate + Words{"--format", "jsonl"}, "if a\n"), result + '\n');
+  EXPECT_EQ(output_of(generate + Words{"--format", "lines"}, "if a\n"), "if a:     f() \tg()\n");
+  EXPECT_THAT(run_heddle(generate + Words{"--prompt", "if", "--input", small.path("code.jsonl")}),
+              Exits(2, "either --prompt or --input"));
+  EXPECT_THAT(run_heddle(generate + Words{"--prompt", "caf\xE9"}), Exits(2, "not valid UTF-8"));
   EXPECT_LT(
       std::stod(output_of({"score", small.path("gpt"), "--tgt", small.path("code.jsonl"), "--perplexity"})),
       1.1);
@@ -225,6 +239,9 @@ TEST_F(DecodingDefaults, ResumingIsRefusedWithAnotherInputModelOrSearch) {
               Exits(2, "the model was of step 2"));
   EXPECT_THAT(translate("run", "ba\ndi\nku\n", resume + Words{"--beam", "2"}),
               Exits(2, "--beam was 4 and is now 2"));
+  EXPECT_THAT(
+      translate("run", "ba\ndi\nku\n", resume + Words{"--repetition-penalty=2", "--no-repeat-ngram-size=3"}),
+      Exits(2, "--repetition-penalty was not given and is now 2", "--no-repeat-ngram-size was"));
   EXPECT_EQ(contents(begun), first);
   EXPECT_THAT(translate("run", "ba\ndi\nku\nmi\n", resume + Words{"--batch-tokens", "1"}),
               Exits(0, "after line 1"));

@@ -88,6 +88,13 @@ TEST_P(SixRanks, KeepABeamWiderThanAShardOfTheVocabularyForOneSentence) {
   expect_same_translations({"ba", ""}, {.search = {.beam = 150}, .extra_length = 1});
 }
 
+TEST_P(SixRanks, PenaliseRepeatsAsTheWholeModelDoes) {
+  for (const SearchSettings& search :
+       {SearchSettings{.beam = 3, .penalties = {1.5, 2}}, SearchSettings{.beam = 1, .penalties = {0.8, 2}},
+        SearchSettings{.beam = 1, .sampling = Sampling{.top_k = 3}, .penalties = {1.5}}})
+    expect_same_translations({"ba di", "ku"}, {.search = search, .extra_length = 3});
+}
+
 TEST_P(SixRanks, ScoreAsTheWholeModelDoes) {
   Sentences sentences;
   for (const std::string& line : lines) sentences.add(vocabulary().encode(line));

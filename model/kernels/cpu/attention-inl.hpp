@@ -254,6 +254,7 @@ class HeadAttention {
 /// head in the other.
 template <class T>
 void attention(const Attention& op, const AttentionGradient* gradient, ThreadMemory& memory) {
+  if (gradient == nullptr && is_decoding_step(op)) return cached_attention<T>(op, memory);
   const int64_t working = HeadAttention<T>::floats_needed(op);
   const Tensor own = memory.rows(working + op.bias.table.size());
   const Tensor d_tables = own.slice_cols({working, own.cols});

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <limits>
 #include <numbers>
+#include <numeric>
 #include <utility>
 
 #include "model/kernels/cpu/gemm_partition.hpp"
@@ -27,6 +28,9 @@ HWY_BEFORE_NAMESPACE();
 #include "model/kernels/cpu/dropout-inl.hpp"
 #include "model/kernels/cpu/packing-inl.hpp"
 #include "model/kernels/cpu/tile-inl.hpp"
+
+#include "model/kernels/cpu/cached_attention-inl.hpp"
+#include "model/kernels/cpu/short_gemm-inl.hpp"
 
 #include "model/kernels/cpu/activation-inl.hpp"
 #include "model/kernels/cpu/adam-inl.hpp"

@@ -3,13 +3,8 @@
 
 namespace heddle::HWY_NAMESPACE {
 
-constexpr int64_t block_depth = 256;                                 ///< in words
 constexpr int64_t block_width = HWY_TARGET == HWY_AVX3 ? 512 : 256;  ///< of `b`, at the full depth
 constexpr int64_t block_height = 96;                                 ///< of a transposed `a`
-
-/// Rows that lie a power of two apart would fall into the same sets of the cache.
-constexpr int64_t skew = 16;
-constexpr int64_t strip_pitch = block_depth + skew;
 
 /// One thread's GEMM: for each block of columns, a loop over blocks of the depth.
 template <class T>
@@ -29,7 +24,7 @@ class BlockedGemm {
 
   void run() const {
     const auto [rows, cols, depth] = shape_of(op_);
-    const int64_t step_words = divide_up(words_for<T>(depth), divide_up(words_for<T>(depth), block_depth));
+    const int64_t step_words = words_in_a_block<T>(depth);
     const int64_t step_depth = step_words * numbers_in_a_word<T>;
     const int64_t panels = divide_up(cols, tile_width);
     const int64_t blocks = divide_up(panels, b_floats / Panels::pitch_of(step_words, tile_width));
@@ -114,7 +109,9 @@ void gemm(const Gemm& op, ThreadMemory& memory) {
                             {tile_height / 3, tile_width, numbers_in_a_word<T>});
   const int k_splits = parts.k_splits();
   const GemmShape largest = parts.largest();
-  const int64_t working = BlockedGemm<T>::floats_needed(op, largest);
+  const bool is_short = ShortGemm::suits(op);
+  const int64_t working =
+      is_short ? ShortGemm::floats_needed(largest) : BlockedGemm<T>::floats_needed(op, largest);
   const Tensor own = memory.rows(working + (k_splits > 1 ? largest.rows * largest.cols : 0));
   const auto partial_sum_of = [&](int thread, const Tensor& out) {
     return Tensor{reinterpret_cast<std::byte*>(own.row<float>(thread) + working), DType::fp32, out.rows,
@@ -125,7 +122,8 @@ void gemm(const Gemm& op, ThreadMemory& memory) {
     if (sliced.out.size() == 0) return;
     if (k_splits > 1)
       sliced = {sliced.a, sliced.b, partial_sum_of(thread, sliced.out), op.transpose_a, op.transpose_b};
-    BlockedGemm<T>(sliced, own.row<float>(thread)).run();
+    float* const floats_of_thread = own.row<float>(thread);
+    is_short ? ShortGemm(sliced, floats_of_thread).run() : BlockedGemm<T>(sliced, floats_of_thread).run();
   });
   if (k_splits == 1) return;
 

@@ -25,6 +25,18 @@ HWY_INLINE Floats words_along(const Row<T>& row, int64_t first) {
   return row[first];
 }
 
+constexpr int64_t block_depth = 256;  ///< in words
+
+/// Rows that lie a power of two apart would fall into the same sets of the cache.
+constexpr int64_t skew = 16;
+constexpr int64_t strip_pitch = block_depth + skew;
+
+/// The depth is divided evenly into blocks of so many words.
+template <class T>
+int64_t words_in_a_block(int64_t depth) {
+  return divide_up(words_for<T>(depth), divide_up(words_for<T>(depth), block_depth));
+}
+
 /// Panels of [depth][width] words, `pitch` floats apart. What fills up the last one never reaches a result.
 struct Panels {
   float* data;

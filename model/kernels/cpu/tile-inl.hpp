@@ -31,6 +31,19 @@ HWY_INLINE void finish(const Epilogue& to, int64_t row, int64_t col, Floats v) {
   to.out.type == DType::fp32 ? Row<float>(to.out, row).set(col, v) : Row<T>(to.out, row).set(col, v);
 }
 
+template <class T>
+HWY_INLINE Floats multiply_add(Floats a, Floats b, Floats sum) {
+#if HWY_TARGET == HWY_AVX3
+  return numbers_in_a_word<T> == 2 ? multiply_add_pairs(a, b, sum) : hn::MulAdd(a, b, sum);
+#elif HWY_TARGET == HWY_AVX2
+  // Left to choose the instruction's form, GCC moves the sums between registers and spills one.
+  asm volatile("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+  return sum;
+#else
+  return hn::MulAdd(a, b, sum);
+#endif
+}
+
 /// Sums in registers.
 template <class T, int64_t height>
 class Tile {
@@ -45,8 +58,8 @@ class Tile {
       HWY_UNROLL(12)
       for (int64_t i = 0; i < height; ++i) {
         const Floats factor = all(a[i * row_step]);
-        sums_[i][0] = multiply_add(factor, left, sums_[i][0]);
-        sums_[i][1] = multiply_add(factor, right, sums_[i][1]);
+        sums_[i][0] = multiply_add<T>(factor, left, sums_[i][0]);
+        sums_[i][1] = multiply_add<T>(factor, right, sums_[i][1]);
       }
       a += word_step;
       b += tile_width;
@@ -77,18 +90,6 @@ class Tile {
   }
 
  private:
-  HWY_INLINE static Floats multiply_add(Floats a, Floats b, Floats sum) {
-#if HWY_TARGET == HWY_AVX3
-    return numbers_in_a_word<T> == 2 ? multiply_add_pairs(a, b, sum) : hn::MulAdd(a, b, sum);
-#elif HWY_TARGET == HWY_AVX2
-    // Left to choose the instruction's form, GCC moves the sums between registers and spills one.
-    asm volatile("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
-    return sum;
-#else
-    return hn::MulAdd(a, b, sum);
-#endif
-  }
-
   template <class Body>
   HWY_INLINE void for_each(Body body) {
     HWY_UNROLL(12)

@@ -9,7 +9,7 @@ using testing::ElementsAre;
 
 TEST(Capability, FollowsFromTheStacksThatAModelHas) {
   EXPECT_THAT(capabilities_of({.kind = ModelKind::encoder_decoder}),
-              ElementsAre(Capability::translate, Capability::score));
+              ElementsAre(Capability::translate, Capability::generate, Capability::score));
   EXPECT_THAT(capabilities_of({.kind = ModelKind::decoder}),
               ElementsAre(Capability::generate, Capability::score));
   EXPECT_THAT(capabilities_of({.kind = ModelKind::encoder}),

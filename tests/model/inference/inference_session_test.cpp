@@ -81,12 +81,12 @@ class Session : public testing::TestWithParam<ModelKind> {
   /// Sequence i of every step continues sequence `parent_of(i)`, and all begin at the first prompt. Returns
   /// the last step's result.
   TopTokens decode(int64_t steps, int64_t beam, const std::function<int64_t(int64_t)>& parent_of) {
-    TopTokens last = session.decode(std::array{NextToken{config.has_source() ? no_token : 30, 0}});
+    TopTokens last = session.decode(std::array{NextToken{config.has_source() ? no_token : 30, 0}}, 1);
     for (int64_t number = 1; number < steps; ++number) {
       std::vector<NextToken> step;
       for (int64_t i = 0; i < beam; ++i)
         step.push_back({token_at(number, i), number == 1 ? 0 : parent_of(i)});
-      last = session.decode(step);
+      last = session.decode(step, 1);
     }
     return last;
   }
@@ -141,6 +141,15 @@ TEST_P(Session, WalksTheModelOnceForATokenAndAllocatesNothingAfterThePrefill) {
   EXPECT_EQ(device.allocations, allocations) << "a smaller batch takes the same memory";
 }
 
+TEST_P(Session, GivesTheSameAfterAPrefillInSeveralBatches) {
+  const auto loss_of_last_prompt = [&](int64_t prefill_tokens) {
+    session.prefill(prompts(9, 1), {.prefill_tokens = prefill_tokens});
+    return session.decode(std::array{NextToken{30, 8}}, 1).summaries.front().nll();
+  };
+  const float in_batches = loss_of_last_prompt(5);
+  EXPECT_NEAR(in_batches, loss_of_last_prompt(100), 1e-6);
+}
+
 TEST_P(Session, CachesNoPaddingOfTheSteps) {
   session.prefill(prompts(1, 64), {});
   decode(64, 1, std::identity());
@@ -177,7 +186,7 @@ TEST_P(Session, AllocatesWhatItForecasts) {
   const int64_t forecast = InferenceSession::max_bytes(view.chunks, shape_of(view.engine),
                                                        config.has_source(), prompts(5, 40), limits);
   session.prefill(prompts(5, 40), limits);
-  const std::vector<float> softmax = session.decode_probabilities(std::vector(20, NextToken{30, 0}));
+  const std::vector<float> softmax = session.decode_softmax(std::vector(20, NextToken{30, 0})).probabilities;
   EXPECT_NEAR(std::reduce(softmax.begin(), softmax.begin() + vocabulary.size()), 1, 1e-4);
   EXPECT_EQ(device.allocated["the KV cache"] + device.allocated["a batch's activations"], forecast);
 }

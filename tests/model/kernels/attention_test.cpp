@@ -224,6 +224,16 @@ TEST_P(KernelTest, ADecodingStepFindsItsKeysThroughTheIndex) {
   }
 }
 
+TEST_P(KernelTest, ADecodingStepAddsTheRelativeBias) {
+  check(*this, {.lengths = {{1, 3}, {1, 37}, {2, 0}},
+                .d_k = 32,
+                .d_v = 32,
+                .causal = true,
+                .indexed = true,
+                .scale = 0.1F,
+                .biased = true});
+}
+
 TEST_P(KernelTest, HeadsShareKeysEvenIfTheirGroupIsSplitOverRanks) {
   for (const auto& [d_k, d_v] : {std::pair(32, 32), {7, 19}}) {
     check(*this, {.lengths = {{17, 17}, {70, 70}, {3, 0}, {0, 3}},

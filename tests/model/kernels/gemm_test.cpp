@@ -52,6 +52,19 @@ TEST_P(KernelTest, AForwardGemmAddsItsBiasAndAppliesRelu) {
   }
 }
 
+TEST_P(KernelTest, AFewRowsOfADecodingStepGiveWhatTheyDoAmongMany) {
+  const Matrix x = random(80, 301), w = random(263, 301);
+  const Matrix y = plus_matmul({80, 263}, x, transposed(w));
+  for (const int64_t rows : {1, 16, 17, 48, 64, 80}) {
+    const Gemm gemm{
+        .a = put(x).slice_rows({0, rows}), .b = put(w, 5), .out = blank(rows, 263, 3), .transpose_b = true};
+    kernels().run(gemm);
+    Matrix first_rows(rows, 263);
+    std::copy_n(y.values.begin(), first_rows.values.size(), first_rows.values.begin());
+    EXPECT_TRUE(matches(gemm.out, first_rows)) << rows;
+  }
+}
+
 TEST_P(KernelTest, AnInputsGradientIsWrittenOrAdded) {
   for (const auto [tokens, inputs, outputs, margin] : shapes) {
     const Matrix d_y = random(tokens, outputs), w = random(outputs, inputs),

@@ -1,0 +1,113 @@
+"""generate and translate write what transformers does, with small models of each family that it builds."""
+
+import functools
+
+import pytest
+import test_tokenizers as writers
+import torch
+import transformers
+from generation_checks import Generator, flags_for, in_one_line
+
+PROMPTS = ["A dog runs.", "It ends in a space ", "Two\nlines. And two sentences.", "a", "la la la la"]
+SOURCES = [prompt for prompt in PROMPTS if "\n" not in prompt]
+SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "initializer_range": 0.5}
+T5 = {"d_model": 32, "d_kv": 8, "d_ff": 48, "num_layers": 2, "num_heads": 4, "decoder_start_token_id": 0}
+BART = {"d_model": 32, "init_std": 0.5, "forced_eos_token_id": None} | {
+    f"{stack}_{name}": size
+    for stack in ("encoder", "decoder")
+    for name, size in {"layers": 2, "attention_heads": 4, "ffn_dim": 48}.items()
+}
+FAMILIES = {
+    "gpt2": ("gpt2", writers.gpt2, SIZES),
+    "llama": ("llama", writers.llama_3, SIZES | {"num_key_value_heads": 2, "intermediate_size": 48}),
+    "t5": ("t5", writers.t5, T5 | {"initializer_factor": 3.0}),
+    "flan-t5": ("t5", writers.t5, T5 | {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}),
+    "bart": ("bart", writers.roberta, BART),
+    "mbart": ("mbart", writers.fairseq("MBartTokenizer", src_lang="en_XX", tgt_lang="de_DE"), BART),
+    "m2m100": ("m2m_100", writers.m2m100, BART),
+}
+
+
+@pytest.fixture(scope="module")
+def built(heddle, tmp_path_factory):
+    @functools.cache
+    def build(family):
+        model_type, write_tokenizer, settings = FAMILIES[family]
+        folder = tmp_path_factory.mktemp(family)
+        write_tokenizer(folder)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+        ids = {f"{name}_token_id": getattr(tokenizer, f"{name}_token_id") for name in ("bos", "eos", "pad")}
+        if family == "mbart":
+            ids["decoder_start_token_id"] = tokenizer.convert_tokens_to_ids("de_DE")
+        # Some rows of the embedding matrix are padding.
+        rows = max(tokenizer.get_vocab().values()) + 20
+        config = transformers.AutoConfig.for_model(model_type, vocab_size=rows, **ids, **settings)
+        kind = "Seq2SeqLM" if config.is_encoder_decoder else "CausalLM"
+        torch.manual_seed(1)
+        model = getattr(transformers, f"AutoModelFor{kind}").from_config(config)
+        if family in ("bart", "m2m100"):
+            model.generation_config.forced_bos_token_id = tokenizer(text_target="a").input_ids[0]
+        model.save_pretrained(folder)
+        return Generator(heddle, folder)
+
+    return build
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_greedy_text_is_the_same_whole_and_on_tensor_2(built, family):
+    model = built(family)
+    prompts = PROMPTS if model.has_source else [*PROMPTS, "", " "]
+    expected = model.theirs(prompts, max_new_tokens=12)
+    assert len(set(expected)) > 1
+    assert model.ours(prompts, max_new_tokens=12) == expected
+    assert model.ours(prompts, "--batch-tokens=3", max_new_tokens=12, ranks=2) == expected
+
+
+@pytest.mark.parametrize("family", ["gpt2", "t5", "bart"])
+@pytest.mark.parametrize(
+    "penalties",
+    [
+        {"repetition_penalty": 1.3},
+        {"no_repeat_ngram_size": 1},
+        {"repetition_penalty": 0.3, "no_repeat_ngram_size": 2},
+    ],
+    ids=str,
+)
+def test_penalties_are_the_same_when_greedy_sampling_or_in_an_ensemble(built, family, penalties):
+    model = built(family)
+    expected = model.theirs(PROMPTS, max_new_tokens=24, **penalties)
+    assert expected != model.theirs(PROMPTS, max_new_tokens=24)
+    for more in ([], ["--top-k=1", "--temperature=3"], [model.folder]):
+        assert model.ours(PROMPTS, *more, max_new_tokens=24, **penalties) == expected
+
+
+@pytest.mark.parametrize("penalty", [1.5, 0.6])
+def test_a_beam_with_penalties_holds_the_same_hypotheses(built, penalty):
+    """Without EOS, the rules for ending a beam search play no part."""
+    model = built("bart")
+    settings = {"repetition_penalty": penalty, "no_repeat_ngram_size": 2}
+    settings |= {"min_new_tokens": 10, "max_new_tokens": 10}
+    rows = [row.split("\t", 2) for row in model.translations(SOURCES, "--n-best=3", *flags_for(**settings))]
+    for number, source in enumerate(SOURCES, 1):
+        expected = model.their_texts(source, num_beams=3, num_return_sequences=3, **settings)
+        assert {text for line, _, text in rows if line == str(number)} == set(map(in_one_line, expected))
+
+
+def test_a_long_source_is_read_whole_and_behind_its_prefix(built):
+    model = built("flan-t5")
+    article = " ".join(f"This is sentence {number}." for number in range(60))
+    assert len(model.tokenizer(article).input_ids) > 256
+    expected = model.theirs([f"summarize: {article}"], max_new_tokens=8)
+    assert model.translations([article], "--prefix=summarize:", "--beam=1", "--max-new-tokens=8") == expected
+
+
+def test_a_file_of_prompts_gives_a_line_for_each_and_one_prompt_keeps_its_line_ends(built, heddle):
+    model = built("gpt2")
+    settings = {"max_new_tokens": 30, "repetition_penalty": 0.1}
+    generate = ["generate", model.folder, *flags_for(**settings)]
+    [expected] = model.theirs(["\n"], **settings)
+    assert "\n" in expected[1:]
+    assert heddle(*generate, "--prompt", "\n") == expected + "\n"
+    assert heddle(*generate, "--jsonl", "--format=lines", input='"\\n"\n') == in_one_line(expected) + "\n"
+    lines = heddle(*generate, input="".join(source + "\n" for source in SOURCES))
+    assert lines.split("\n")[:-1] == list(map(in_one_line, model.theirs(SOURCES, **settings)))
