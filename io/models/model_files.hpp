@@ -25,7 +25,8 @@ inline bool is_spare(std::string_view name) { return name.starts_with(spare_pref
 
 /// Whether the path is a folder as transformers saves it, and no checkpoint.
 inline bool is_hugging_face_folder(const fs::path& path) {
-  return fs::is_directory(path) && fs::exists(path / "config.json") && !fs::exists(path / checkpoint_index_file);
+  return fs::is_directory(path) && fs::exists(path / "config.json") &&
+         !fs::exists(path / checkpoint_index_file);
 }
 
 /// Gives the text back if it is a JSON object of a modest size, and else throws.
@@ -56,7 +57,7 @@ inline void write_header(Hdf5Writer& file, const ModelHeader& header) {
 inline ModelHeader read_header(const Hdf5Reader& file) {
   return {file.parse("settings", checked_settings), file.read<std::string>(ModelHeader::vocabulary_dataset),
           file.has("trained_on") ? file.text("trained_on") : "", file.number("format_version"),
- file.has("imported_from") ? file.text("imported_from") : ""};
+          file.has("imported_from") ? file.text("imported_from") : ""};
 }
 
 /// A rank's file, its checksum and its shards, as JSON text. An index holds the list of them.

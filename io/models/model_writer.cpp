@@ -56,7 +56,9 @@ void write_average(std::span<const StoredModel> models, const fs::path& out, int
   for (const StoredModel& model : models) {
     require_alike(last, model);
     const std::vector<TensorShard> own = model.weights();
-    std::erase_if(weights, [&](const TensorShard& weight) { return is_spare(weight.name) && std::ranges::count(own, weight) == 0; });
+    std::erase_if(weights, [&](const TensorShard& weight) {
+      return is_spare(weight.name) && std::ranges::count(own, weight) == 0;
+    });
     steps.insert(steps.end(), model.steps().begin(), model.steps().end());
   }
 

@@ -36,7 +36,8 @@ StoredModel StoredModel::verified(const fs::path& path) {
 int64_t StoredModel::step() const { return steps_.empty() ? 0 : std::ranges::max(steps_); }
 
 std::string StoredModel::checksum() const {
-  if (!converted_.read) return FileDigest::of(is_checkpoint() ? path_ / checkpoint_index_file : path_).checksum;
+  if (!converted_.read)
+    return FileDigest::of(is_checkpoint() ? path_ / checkpoint_index_file : path_).checksum;
   std::string all = header_.settings + header_.vocabulary;
   for (const fs::path& file : converted_.files) all += FileDigest::of(file).checksum;
   Checksum checksum;

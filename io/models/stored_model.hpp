@@ -1,4 +1,5 @@
-/// Reads a model.h5, a checkpoint or converted tensors, on any layout. Whatever is wrong is an InputError that names the file.
+/// Reads a model.h5, a checkpoint or converted tensors, on any layout. Whatever is wrong is an InputError
+/// that names the file.
 #pragma once
 
 #include <memory>

@@ -22,8 +22,10 @@ PathContents contents_of(const fs::path& path) {
   const RunFolder run(path);
   if (run.exists()) return {true, fs::exists(run.model_file()), run.steps()};
   if (fs::is_directory(path) && !fs::exists(path / checkpoint_index_file) && !is_hugging_face_folder(path)) {
-    throw InputError("{} is neither a run nor a checkpoint: {} is missing, and so is the config.json of a Hugging Face model", path.string(),
-                     (path / checkpoint_index_file).string());
+    throw InputError(
+        "{} is neither a run nor a checkpoint: {} is missing, and so is the config.json of a Hugging Face "
+        "model",
+        path.string(), (path / checkpoint_index_file).string());
   }
   return {};
 }

@@ -55,15 +55,19 @@ std::vector<T> rectangle_at(const fs::path& path, Range bytes, int64_t width, Ra
 
 /// The format has each byte after the header in exactly one tensor.
 void require_tiling(const fs::path& path, std::vector<std::pair<Range, std::string>> tensors, int64_t bytes) {
-  std::ranges::sort(tensors, {}, [](const auto& tensor) { return std::pair(tensor.first.begin, tensor.first.end); });
+  std::ranges::sort(tensors, {},
+                    [](const auto& tensor) { return std::pair(tensor.first.begin, tensor.first.end); });
   int64_t end = 0;
   for (const auto& [range, name] : tensors) {
     if (range.begin != end || range.end < range.begin)
-      throw InputError("{} is damaged: {} does not begin where the tensor before it ends", path.string(), name);
-    if (range.end > bytes) throw InputError("{} is cut short, within {}; download it again", path.string(), name);
+      throw InputError("{} is damaged: {} does not begin where the tensor before it ends", path.string(),
+                       name);
+    if (range.end > bytes)
+      throw InputError("{} is cut short, within {}; download it again", path.string(), name);
     end = range.end;
   }
-  if (end != bytes) throw InputError("{} is damaged: {} bytes follow its last tensor", path.string(), bytes - end);
+  if (end != bytes)
+    throw InputError("{} is damaged: {} bytes follow its last tensor", path.string(), bytes - end);
 }
 
 }  // namespace
@@ -112,13 +116,15 @@ void Safetensors::add(const fs::path& path) {
     throw InputError("{} is not a safetensors file; if git made it, git lfs pull fetches the real one",
                      path.string());
   }
-  if (length > size - length_bytes) throw InputError("{} is cut short, within its header; download it again", path.string());
+  if (length > size - length_bytes)
+    throw InputError("{} is cut short, within its header; download it again", path.string());
   const int64_t start = length_bytes + length;
   const auto entries = nlohmann::json::parse(values_at<char>(path, {length_bytes, start}));
   std::vector<std::pair<Range, std::string>> ranges;
   for (const auto& [name, entry] : entries.items()) {
     if (name == "__metadata__") continue;
-    if (locations_.contains(name)) throw InputError("{} and {} both have the tensor {}", file_of(name).string(), path.string(), name);
+    if (locations_.contains(name))
+      throw InputError("{} and {} both have the tensor {}", file_of(name).string(), path.string(), name);
     ranges.push_back({{entry.at("data_offsets").at(0), entry.at("data_offsets").at(1)}, name});
     shapes_[name] = entry.at("shape").get<std::vector<int64_t>>();
     locations_[name] = {path, entry.at("dtype")};
@@ -150,9 +156,12 @@ std::vector<float> Safetensors::read(const std::string& name, Range rows, Range 
   } else {
     const std::vector<uint16_t> halves = rectangle_at<uint16_t>(file, bytes, width, rows, cols);
     values.resize(halves.size());
-    std::transform(halves.data(), halves.data() + halves.size(), values.data(), type == "F16" ? from_fp16 : from_bf16);
+    std::transform(halves.data(), halves.data() + halves.size(), values.data(),
+                   type == "F16" ? from_fp16 : from_bf16);
   }
-  if (std::all_of(values.data(), values.data() + values.size(), [](float value) { return std::isfinite(value); })) return values;
+  if (std::all_of(values.data(), values.data() + values.size(),
+                  [](float value) { return std::isfinite(value); }))
+    return values;
   throw InputError("{}: {} holds a value that is not finite", file.string(), name);
 }
 

@@ -12,8 +12,9 @@ namespace heddle {
 using Shapes = std::map<std::string, std::vector<int64_t>>;
 
 /// Vectors and matrices, in fp32. It asks for some rows of one tensor at a time.
-void write_safetensors(const fs::path& path, const Shapes& shapes,
-                       const std::function<std::vector<float>(const std::string& name, Range rows)>& values_of);
+void write_safetensors(
+    const fs::path& path, const Shapes& shapes,
+    const std::function<std::vector<float>(const std::string& name, Range rows)>& values_of);
 
 /// The tensors of one file or of several. Whatever is wrong is an InputError that names the file.
 class Safetensors {

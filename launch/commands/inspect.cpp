@@ -188,7 +188,8 @@ int inspect_command(Arguments arguments) {
   std::string TextPair::*side = nullptr;
   std::optional<std::string> set;
   CommandLine line("heddle inspect PATH [--json] [--verify]",
-                   "Describes a dataset, a model.h5, a checkpoint, a Hugging Face folder or a run, and tells how a run stands.",
+                   "Describes a dataset, a model.h5, a checkpoint, a Hugging Face folder or a run, and tells "
+                   "how a run stands.",
                    "heddle inspect run --verify");
   line.positional("PATH", into(path));
   line.flag("json", "print one JSON object", json);

@@ -4,9 +4,9 @@
 #include <optional>
 
 #include "io/data/pair_table.hpp"
-#include "io/runs/open_model.hpp"
 #include "launch/commands/commands.hpp"
 #include "launch/commands/line_processor.hpp"
+#include "model/families/published_model.hpp"
 #include "model/inference/source_prefix.hpp"
 
 namespace heddle {
@@ -60,8 +60,7 @@ int tokenize_command(Arguments arguments) {
   const TokenizeRequest request = read_tokenize_request(arguments);
   ResultWriter results(request.output, std::array{request.input});
   LineReader reader(request.input, request.encoding);
-  const StoredModel model =
-      open_model(request.model, {.open = [](const fs::path& path) { return StoredModel(path); }});
+  const StoredModel model = open_any_model(request.model);
   const ModelHeader& header = model.header();
   const std::string origin = request.model;
   const ModelConfig config = config_from_json_text(header.settings, origin);

@@ -24,7 +24,8 @@ Setting or_auto(Setting setting) {
 /// Nothing is frozen automatically.
 struct TensorPattern : AnyName {
   static std::string parse(const std::string& text) {
-    if (text.empty() || text == automatic) throw InputError("'{}' names no tensor; for no frozen ones, give none", text);
+    if (text.empty() || text == automatic)
+      throw InputError("'{}' names no tensor; for no frozen ones, give none", text);
     return text;
   }
 };

@@ -17,11 +17,13 @@ std::string last_norm_of(const ModelConfig& config) {
   return fmt::format("decoder/{}/feed_forward/norm/", config.decoder_layers - 1);
 }
 
-/// The embedding matrix takes on one factor. The last norm takes on the other, and makes up for a tied matrix.
+/// The embedding matrix takes on one factor. The last norm takes on the other, and makes up for a tied
+/// matrix.
 void fold_scales(LazyModel& model, const ModelConfig& wanted) {
   auto& [config, tensors] = model;
   const double on_embeddings = config.embedding_factor() / wanted.embedding_factor();
-  const double on_states = config.logit_factor() / wanted.logit_factor() / (config.tied_output ? on_embeddings : 1);
+  const double on_states =
+      config.logit_factor() / wanted.logit_factor() / (config.tied_output ? on_embeddings : 1);
   config.embedding_scale = wanted.embedding_scale;
   config.logit_scale = wanted.logit_scale;
   for (auto& [name, tensor] : tensors) {
@@ -42,7 +44,8 @@ void store_positions(LazyModel& model, int64_t offset) {
     positions = stacked(
         {filled({offset, config.d_model}, 0),
          is_learned ? rows_of(positions, Range{0, config.max_positions}.shifted(config.position_offset))
-                    : holding({config.max_positions, config.d_model}, sinusoids(config.max_positions, config.d_model))});
+                    : holding({config.max_positions, config.d_model},
+                              sinusoids(config.max_positions, config.d_model))});
   }
   config.positions = Positions::learned;
   config.position_offset = offset;
@@ -52,8 +55,10 @@ void store_positions(LazyModel& model, int64_t offset) {
 void start_with_eos(LazyModel& model, int32_t eos) {
   LazyTensor& positions = model.tensors.at("decoder/positions");
   std::vector<float> first = positions.read({0, 1}, positions.cols());
-  std::ranges::transform(first, model.tensors.at("embedding").read({eos, eos + 1}, positions.cols()), first.begin(), std::minus());
-  positions = stacked({holding({1, model.config.d_model}, first), rows_of(positions, {1, positions.shape.front()})});
+  std::ranges::transform(first, model.tensors.at("embedding").read({eos, eos + 1}, positions.cols()),
+                         first.begin(), std::minus());
+  positions =
+      stacked({holding({1, model.config.d_model}, first), rows_of(positions, {1, positions.shape.front()})});
   model.config.start_token = eos;
 }
 
@@ -75,7 +80,8 @@ void add_padding_token(LazyModel& model) {
 /// Marian's tokenizer needs one. A model that starts with the padding token of its vocabulary has it.
 bool lacks_padding_token(const ModelConfig& config, const Vocabulary& vocabulary) {
   if (config.start_token == no_token) return true;
-  return !vocabulary.is_imported() && vocabulary.piece(static_cast<int32_t>(config.start_token)) != marian_padding;
+  return !vocabulary.is_imported() &&
+         vocabulary.piece(static_cast<int32_t>(config.start_token)) != marian_padding;
 }
 
 Conversion convert_to(const Family& family, const LazyModel& original, const Vocabulary& vocabulary) {
@@ -89,10 +95,11 @@ Conversion convert_to(const Family& family, const LazyModel& original, const Voc
     config.token_types = wanted.token_types;
     model.tensors["encoder/token_types"] = filled({config.token_types, config.d_model}, 0);
   }
-  if (config.kind == ModelKind::decoder && config.start_token == no_token && config.positions == Positions::learned &&
-      !vocabulary.is_imported())
+  if (config.kind == ModelKind::decoder && config.start_token == no_token &&
+      config.positions == Positions::learned && !vocabulary.is_imported())
     start_with_eos(model, vocabulary.eos());
-  conversion.has_padding_token = config.has_source() && family.has_output_bias() && lacks_padding_token(config, vocabulary);
+  conversion.has_padding_token =
+      config.has_source() && family.has_output_bias() && lacks_padding_token(config, vocabulary);
   if (conversion.has_padding_token) add_padding_token(model);
   return conversion;
 }
@@ -101,7 +108,8 @@ Conversion convert_to(const Family& family, const LazyModel& original, const Voc
 
 Conversion convert(const LazyModel& model, const Vocabulary& vocabulary, const std::string& preferred_type) {
   std::vector<Family> families = all_families();
-  std::ranges::stable_partition(families, [&](const Family& family) { return family.model_type == preferred_type; });
+  std::ranges::stable_partition(families,
+                                [&](const Family& family) { return family.model_type == preferred_type; });
   std::string nearest;
   std::vector<std::string> fewest;
   for (const Family& family : families) {

@@ -14,7 +14,8 @@ void import_model(const fs::path& folder, const Languages& languages, const fs::
   publish_all(staged, replace);
   const ModelConfig model = config_from_json_text(theirs.header().settings, folder);
   note("{}: {} parameters and {} pieces{}; prepare data for it with --vocab {}", out.string(),
-       parameter_count(model), model.vocabulary, model.head == HeadKind::none ? ", and no head" : "", out.string());
+       parameter_count(model), model.vocabulary, model.head == HeadKind::none ? ", and no head" : "",
+       out.string());
 }
 
 }  // namespace heddle

@@ -90,13 +90,14 @@ Family like_bart(Family family, const BartDefaults& defaults) {
 // CTranslate2's converter reads normalize_before and normalize_embedding.
 
 Family bart_family() {
-  return like_bart({.name = "BART",
-                    .model_type = "bart",
-                    .language_model_class = "BartForConditionalGeneration",
-                    .classifier_class = "BartForSequenceClassification",
-                    .settings = {.positions = Positions::learned, .embedding_norm = true, .position_offset = 2},
-                    .keys = {config_key::written("normalize_before", false)}},
-                   {});
+  return like_bart(
+      {.name = "BART",
+       .model_type = "bart",
+       .language_model_class = "BartForConditionalGeneration",
+       .classifier_class = "BartForSequenceClassification",
+       .settings = {.positions = Positions::learned, .embedding_norm = true, .position_offset = 2},
+       .keys = {config_key::written("normalize_before", false)}},
+      {});
 }
 
 Family mbart_family() {
@@ -132,7 +133,10 @@ Family marian_family() {
                                    config["share_encoder_decoder_embeddings"] = true;
                                    config["decoder_vocab_size"] = model.vocabulary;
                                  }};
-  return like_bart({.name = "Marian", .model_type = "marian", .language_model_class = "MarianMTModel", .keys = {one_vocabulary}},
+  return like_bart({.name = "Marian",
+                    .model_type = "marian",
+                    .language_model_class = "MarianMTModel",
+                    .keys = {one_vocabulary}},
                    {.vocabulary = 58101, .start_token = 58100, .eos = 0});
 }
 
@@ -141,7 +145,8 @@ Family pegasus_family() {
                     .model_type = "pegasus",
                     .language_model_class = "PegasusForConditionalGeneration",
                     .settings = {.norm = NormPlace::pre},
-                    .keys = {config_key::written("normalize_before", true), config_key::written("normalize_embedding", false)},
+                    .keys = {config_key::written("normalize_before", true),
+                             config_key::written("normalize_embedding", false)},
                     .saves_sinusoids = true},
                    {.start_token = 0, .eos = 1});
 }

@@ -20,25 +20,21 @@ ModelConfig bert_settings() {
 Family bert_base_model(int64_t vocabulary, const std::vector<TensorRule>& heads) {
   using namespace config_key;
   using C = ModelConfig;
-  const ConfigKey token_types{size("type_vocab_size", &C::token_types, 2).read, [](const C& model, nlohmann::json& config) {
+  const ConfigKey token_types{size("type_vocab_size", &C::token_types, 2).read,
+                              [](const C& model, nlohmann::json& config) {
                                 config["type_vocab_size"] = model.token_types > 0 ? model.token_types : 2;
                               }};
   Family family{
       .settings = bert_settings(),
       .keys = {size("vocab_size", &C::vocabulary, vocabulary),
-               size("num_hidden_layers", &C::encoder_layers, 12),
-               size("hidden_size", &C::d_model, 768),
-               size("num_attention_heads", &C::heads, 12),
-               size("intermediate_size", &C::d_ff, 3072),
-               size("max_position_embeddings", &C::max_positions, 512),
-               token_types,
-               activation("hidden_act", "gelu"),
-               number("layer_norm_eps", &C::norm_epsilon, 1e-12),
+               size("num_hidden_layers", &C::encoder_layers, 12), size("hidden_size", &C::d_model, 768),
+               size("num_attention_heads", &C::heads, 12), size("intermediate_size", &C::d_ff, 3072),
+               size("max_position_embeddings", &C::max_positions, 512), token_types,
+               activation("hidden_act", "gelu"), number("layer_norm_eps", &C::norm_epsilon, 1e-12),
                number("hidden_dropout_prob", &C::dropout, 0.1),
                number("attention_probs_dropout_prob", &C::attention_dropout, 0.1),
                flag("tie_word_embeddings", &C::tied_output, true),
-               only("position_embedding_type", "absolute"),
-               only("is_decoder", false),
+               only("position_embedding_type", "absolute"), only("is_decoder", false),
                only("add_cross_attention", false)},
       .base_modules = {"embeddings", "encoder", "pooler"},
       .tensors = {{"embedding", "embeddings.word_embeddings.weight"},
@@ -72,7 +68,8 @@ void write_position_offset(const ModelConfig& model, nlohmann::json& config) {
 
 /// RoBERTa's masked-LM head has GELU, whatever the layers have.
 void require_gelu(const nlohmann::json& /*config*/, ModelConfig& model) {
-  if (model.activation != Activation::gelu) throw InputError("hidden_act is not gelu, which RoBERTa's head has");
+  if (model.activation != Activation::gelu)
+    throw InputError("hidden_act is not gelu, which RoBERTa's head has");
 }
 
 Family roberta_named(const std::string& name, const std::string& model_type, const std::string& class_stem,
@@ -98,12 +95,13 @@ Family roberta_named(const std::string& name, const std::string& model_type, con
 }  // namespace
 
 Family bert_family() {
-  Family family = bert_base_model(30522, {{"output/transform/*", "cls.predictions.transform.dense.*"},
-                                          {"output/transform/norm/*", "cls.predictions.transform.LayerNorm.*"},
-                                          {"output/weight", "cls.predictions.decoder.weight"},
-                                          {"output/bias", "cls.predictions.bias"},
-                                          {"output/pooler/*", "pooler.dense.*"},
-                                          {"output/classifier/*", "classifier.*"}});
+  Family family =
+      bert_base_model(30522, {{"output/transform/*", "cls.predictions.transform.dense.*"},
+                              {"output/transform/norm/*", "cls.predictions.transform.LayerNorm.*"},
+                              {"output/weight", "cls.predictions.decoder.weight"},
+                              {"output/bias", "cls.predictions.bias"},
+                              {"output/pooler/*", "pooler.dense.*"},
+                              {"output/classifier/*", "classifier.*"}});
   family.name = "BERT";
   family.model_type = "bert";
   family.language_model_class = "BertForMaskedLM";
@@ -122,40 +120,37 @@ Family distilbert_family() {
   using C = ModelConfig;
   ModelConfig settings = bert_settings();
   settings.pooler_activation = Activation::relu;
-  return {.name = "DistilBERT",
-          .model_type = "distilbert",
-          .language_model_class = "DistilBertForMaskedLM",
-          .classifier_class = "DistilBertForSequenceClassification",
-          .settings = settings,
-          .keys = {size("vocab_size", &C::vocabulary, 30522),
-                   size("n_layers", &C::encoder_layers, 6),
-                   size("dim", &C::d_model, 768),
-                   size("n_heads", &C::heads, 12),
-                   size("hidden_dim", &C::d_ff, 3072),
-                   size("max_position_embeddings", &C::max_positions, 512),
-                   activation("activation", "gelu"),
-                   number("dropout", &C::dropout, 0.1),
-                   number("attention_dropout", &C::attention_dropout, 0.1),
-                   flag("tie_word_embeddings", &C::tied_output, true)},
-          .prefix = "distilbert.",
-          .base_modules = {"embeddings", "transformer"},
-          .tensors = {{"embedding", "embeddings.word_embeddings.weight"},
-                      {"encoder/positions", "embeddings.position_embeddings.weight"},
-                      {"encoder/input/norm/*", "embeddings.LayerNorm.*"},
-                      {"encoder/*/self_attention/query/*", "transformer.layer.*.attention.q_lin.*"},
-                      {"encoder/*/self_attention/key/*", "transformer.layer.*.attention.k_lin.*"},
-                      {"encoder/*/self_attention/value/*", "transformer.layer.*.attention.v_lin.*"},
-                      {"encoder/*/self_attention/output/*", "transformer.layer.*.attention.out_lin.*"},
-                      {"encoder/*/self_attention/norm/*", "transformer.layer.*.sa_layer_norm.*"},
-                      {"encoder/*/feed_forward/up/*", "transformer.layer.*.ffn.lin1.*"},
-                      {"encoder/*/feed_forward/down/*", "transformer.layer.*.ffn.lin2.*"},
-                      {"encoder/*/feed_forward/norm/*", "transformer.layer.*.output_layer_norm.*"},
-                      {"output/transform/*", "vocab_transform.*"},
-                      {"output/transform/norm/*", "vocab_layer_norm.*"},
-                      {"output/weight", "vocab_projector.weight"},
-                      {"output/bias", "vocab_projector.bias"},
-                      {"output/pooler/*", "pre_classifier.*"},
-                      {"output/classifier/*", "classifier.*"}}};
+  return {
+      .name = "DistilBERT",
+      .model_type = "distilbert",
+      .language_model_class = "DistilBertForMaskedLM",
+      .classifier_class = "DistilBertForSequenceClassification",
+      .settings = settings,
+      .keys = {size("vocab_size", &C::vocabulary, 30522), size("n_layers", &C::encoder_layers, 6),
+               size("dim", &C::d_model, 768), size("n_heads", &C::heads, 12),
+               size("hidden_dim", &C::d_ff, 3072), size("max_position_embeddings", &C::max_positions, 512),
+               activation("activation", "gelu"), number("dropout", &C::dropout, 0.1),
+               number("attention_dropout", &C::attention_dropout, 0.1),
+               flag("tie_word_embeddings", &C::tied_output, true)},
+      .prefix = "distilbert.",
+      .base_modules = {"embeddings", "transformer"},
+      .tensors = {{"embedding", "embeddings.word_embeddings.weight"},
+                  {"encoder/positions", "embeddings.position_embeddings.weight"},
+                  {"encoder/input/norm/*", "embeddings.LayerNorm.*"},
+                  {"encoder/*/self_attention/query/*", "transformer.layer.*.attention.q_lin.*"},
+                  {"encoder/*/self_attention/key/*", "transformer.layer.*.attention.k_lin.*"},
+                  {"encoder/*/self_attention/value/*", "transformer.layer.*.attention.v_lin.*"},
+                  {"encoder/*/self_attention/output/*", "transformer.layer.*.attention.out_lin.*"},
+                  {"encoder/*/self_attention/norm/*", "transformer.layer.*.sa_layer_norm.*"},
+                  {"encoder/*/feed_forward/up/*", "transformer.layer.*.ffn.lin1.*"},
+                  {"encoder/*/feed_forward/down/*", "transformer.layer.*.ffn.lin2.*"},
+                  {"encoder/*/feed_forward/norm/*", "transformer.layer.*.output_layer_norm.*"},
+                  {"output/transform/*", "vocab_transform.*"},
+                  {"output/transform/norm/*", "vocab_layer_norm.*"},
+                  {"output/weight", "vocab_projector.weight"},
+                  {"output/bias", "vocab_projector.bias"},
+                  {"output/pooler/*", "pre_classifier.*"},
+                  {"output/classifier/*", "classifier.*"}}};
 }
 
 }  // namespace heddle

@@ -81,17 +81,19 @@ ConfigKey config_key::activation(const std::string& key, const std::string& abse
           },
           [=](const ModelConfig& model, json& config) {
             const std::string present = value_at(config, key, absent);
-            config[key] = activation_named(present, key) == model.activation ? present : their_name(model.activation);
+            config[key] =
+                activation_named(present, key) == model.activation ? present : their_name(model.activation);
           }};
 }
 
 ConfigKey config_key::start_token(const std::string& key, std::optional<int64_t> absent) {
-  return {[=](const json& config, ModelConfig& model) {
-            const bool is_given = config.contains(key) ? !config[key].is_null() : absent.has_value();
-            model.start_token = is_given ? integer_at(config, key, absent.value_or(0), {0, int64_t{1} << 31})
-                                         : ModelConfig::eos_as_start;
-          },
-          [=](const ModelConfig& model, json& config) { config[key] = std::max<int64_t>(model.start_token, 0); }};
+  return {
+      [=](const json& config, ModelConfig& model) {
+        const bool is_given = config.contains(key) ? !config[key].is_null() : absent.has_value();
+        model.start_token = is_given ? integer_at(config, key, absent.value_or(0), {0, int64_t{1} << 31})
+                                     : ModelConfig::eos_as_start;
+      },
+      [=](const ModelConfig& model, json& config) { config[key] = std::max<int64_t>(model.start_token, 0); }};
 }
 
 ConfigKey config_key::same(const std::string& key, const std::string& earlier, const json& absent) {

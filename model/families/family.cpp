@@ -65,7 +65,8 @@ std::vector<std::string> Family::unsupported_settings(const ModelConfig& model) 
   const ModelConfig nearest = nearest_to(model);
   if (nearest.head != model.head) return {"model.head classifier"};
   std::vector<std::string> unsupported;
-  for (const SettingDifference& setting : settings_that_differ(what_matters_of(model), what_matters_of(nearest))) {
+  for (const SettingDifference& setting :
+       settings_that_differ(what_matters_of(model), what_matters_of(nearest))) {
     // These follow from model.positions.
     if (nearest.positions != model.positions &&
         (setting.key == "model.max-positions" || setting.key == "model.position-offset"))
@@ -82,8 +83,8 @@ bool Family::is_in_base_model(const std::string& their_tensor) const {
 }
 
 std::vector<Family> all_families() {
-  return {marian_family(), pegasus_family(), bart_family(),       mbart_family(),
-          m2m100_family(), t5_family(),      gpt2_family(),       llama_family(),
+  return {marian_family(), pegasus_family(), bart_family(),        mbart_family(),
+          m2m100_family(), t5_family(),      gpt2_family(),        llama_family(),
           bert_family(),   roberta_family(), xlm_roberta_family(), distilbert_family()};
 }
 

@@ -18,7 +18,8 @@ LazyTensor holding(std::vector<int64_t> shape, std::vector<float> values) {
   return {std::move(shape), [all, width](Range rows, Range cols) {
             std::vector<float> part;
             for (int64_t r = rows.begin; r < rows.end; ++r)
-              part.insert(part.end(), all->data() + r * width + cols.begin, all->data() + r * width + cols.end);
+              part.insert(part.end(), all->data() + r * width + cols.begin,
+                          all->data() + r * width + cols.end);
             return part;
           }};
 }
@@ -47,7 +48,8 @@ LazyTensor scaled(const LazyTensor& tensor, double factor) {
 LazyTensor rows_of(const LazyTensor& tensor, Range rows) {
   std::vector<int64_t> shape = tensor.shape;
   shape.front() = rows.size();
-  return {shape, [tensor, rows](Range part, Range cols) { return tensor.read(part.shifted(rows.begin), cols); }};
+  return {shape,
+          [tensor, rows](Range part, Range cols) { return tensor.read(part.shifted(rows.begin), cols); }};
 }
 
 LazyTensor stacked(const std::vector<LazyTensor>& parts) {
@@ -102,7 +104,8 @@ LazyTensor with_cols_reordered(const LazyTensor& tensor, const IndexMap& source)
 bool are_equal(const LazyTensor& first, const LazyTensor& second, float tolerance) {
   const auto is_near = [tolerance](float a, float b) { return std::abs(a - b) <= tolerance; };
   const auto agree = [&](const TensorShard& block) {
-    return std::ranges::equal(first.read(block.rows, block.cols), second.read(block.rows, block.cols), is_near);
+    return std::ranges::equal(first.read(block.rows, block.cols), second.read(block.rows, block.cols),
+                              is_near);
   };
   return first.shape == second.shape && std::ranges::all_of(row_blocks(whole("", first.shape)), agree);
 }

@@ -9,16 +9,19 @@ namespace {
 
 /// transformers 4 has rope_theta and rope_scaling, and 5 has both in rope_parameters.
 void read_rope(const nlohmann::json& config, ModelConfig& model) {
-  const char* key = config.value("rope_scaling", nlohmann::json()).is_null() ? "rope_parameters" : "rope_scaling";
+  const char* key =
+      config.value("rope_scaling", nlohmann::json()).is_null() ? "rope_parameters" : "rope_scaling";
   const nlohmann::json rope = value_at(config, key, nlohmann::json::object());
   model.rotary_base = value_at(rope, "rope_theta", value_at(config, "rope_theta", 10000));
   config_key::only("partial_rotary_factor", 1).read(rope, model);
   const std::string type = value_at(rope, "rope_type", value_at(rope, "type", "default"));
   if (type == "default") return;
-  if (type != "llama3") throw InputError("{} has the type '{}', and heddle has default and llama3", key, type);
+  if (type != "llama3")
+    throw InputError("{} has the type '{}', and heddle has default and llama3", key, type);
   for (const ConfigKey& part :
        {config_key::number("factor", &ModelConfig::rotary_stretch, 1),
-        config_key::size("original_max_position_embeddings", &ModelConfig::rotary_context, model.max_positions),
+        config_key::size("original_max_position_embeddings", &ModelConfig::rotary_context,
+                         model.max_positions),
         config_key::only("low_freq_factor", 1), config_key::only("high_freq_factor", 4)})
     part.read(rope, model);
 }
@@ -41,8 +44,9 @@ void write_rope(const ModelConfig& model, nlohmann::json& config) {
 Family llama_family() {
   using namespace config_key;
   using C = ModelConfig;
-  const ConfigKey key_heads{size("num_key_value_heads", &C::kv_heads, std::nullopt).read,
-                            [](const C& model, nlohmann::json& config) { config["num_key_value_heads"] = model.key_heads(); }};
+  const ConfigKey key_heads{
+      size("num_key_value_heads", &C::kv_heads, std::nullopt).read,
+      [](const C& model, nlohmann::json& config) { config["num_key_value_heads"] = model.key_heads(); }};
   return {.name = "Llama",
           .model_type = "llama",
           .language_model_class = "LlamaForCausalLM",

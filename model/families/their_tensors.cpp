@@ -26,15 +26,22 @@ std::vector<fs::path> files_listed_by(const fs::path& listing) {
   const nlohmann::json index = read_json_object(listing);
   return blaming(listing, [&] {
     std::set<fs::path> files;
-    for (const nlohmann::json& file : index.at("weight_map")) files.insert(listing.parent_path() / file.get<std::string>());
+    for (const nlohmann::json& file : index.at("weight_map"))
+      files.insert(listing.parent_path() / file.get<std::string>());
     return std::vector(files.begin(), files.end());
   });
 }
 
 /// Older versions of transformers saved these, which follow from the settings.
 bool is_buffer(const std::string& name) {
-  constexpr std::array endings{".position_ids", ".token_type_ids", ".attn.bias", ".attn.masked_bias",
-                               ".rotary_emb.inv_freq", "coder.version", ".embed_positions.weights", "._float_tensor"};
+  constexpr std::array endings{".position_ids",
+                               ".token_type_ids",
+                               ".attn.bias",
+                               ".attn.masked_bias",
+                               ".rotary_emb.inv_freq",
+                               "coder.version",
+                               ".embed_positions.weights",
+                               "._float_tensor"};
   return std::ranges::any_of(endings, [&](const char* ending) { return name.ends_with(ending); });
 }
 
@@ -55,8 +62,11 @@ TheirTensors::TheirTensors(const fs::path& folder, const Family& family)
     if (is_buffer(stored)) continue;
     const bool prefixed = stored.starts_with(family.prefix);
     has_prefix_ = has_prefix_ || prefixed;
-    const auto [first, is_new] = stored_names_.emplace(with_new_ending(stored.substr(prefixed ? family.prefix.size() : 0)), stored);
-    if (!is_new) throw InputError("{} has both {} and {}, which are one tensor", listing_.string(), first->second, stored);
+    const auto [first, is_new] =
+        stored_names_.emplace(with_new_ending(stored.substr(prefixed ? family.prefix.size() : 0)), stored);
+    if (!is_new)
+      throw InputError("{} has both {} and {}, which are one tensor", listing_.string(), first->second,
+                       stored);
   }
   for (const auto& [name, copies] : family.copies) {
     for (const std::string& copy : copies) require_tied(name, copy);
@@ -95,15 +105,17 @@ bool TheirTensors::tie(const std::string& name, const std::string& copy) {
 
 void TheirTensors::require_tied(const std::string& name, const std::string& copy) {
   if (tie(name, copy)) return;
-  throw InputError("{}: {} and {} differ, and heddle has one {} for both", file_of(copy), stored_names_.at(name),
-                   stored_names_.at(copy), name.ends_with("bias") ? "bias" : "embedding matrix");
+  throw InputError("{}: {} and {} differ, and heddle has one {} for both", file_of(copy),
+                   stored_names_.at(name), stored_names_.at(copy),
+                   name.ends_with("bias") ? "bias" : "embedding matrix");
 }
 
 LazyTensors TheirTensors::spare() const {
   LazyTensors tensors;
   for (const auto& [name, stored] : stored_names_) {
     if (taken_.contains(name)) continue;
-    const bool is_a_path = name.empty() || name == "." || name.find_first_of(std::string("/\0", 2)) != std::string::npos;
+    const bool is_a_path =
+        name.empty() || name == "." || name.find_first_of(std::string("/\0", 2)) != std::string::npos;
     if (is_a_path || (family_.is_in_base_model(name) && !family_.unused.contains(name)))
       throw InputError("{} has a tensor {}, which its config.json does not call for", file_of(name), stored);
     tensors[name] = lazy(name);

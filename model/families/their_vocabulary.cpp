@@ -20,7 +20,8 @@ std::vector<std::string> marian_pieces(const fs::path& folder, int64_t count) {
     std::vector<std::string> pieces(count);
     for (const auto& [piece, id] : ids.get<std::map<std::string, int64_t>>()) {
       if (id < 0 || id >= count || !pieces[id].empty())
-        throw InputError("'{}' has the id {}, which is another piece's or past the model's {}", piece, id, count);
+        throw InputError("'{}' has the id {}, which is another piece's or past the model's {}", piece, id,
+                         count);
       pieces[id] = piece;
     }
     return pieces;
@@ -34,8 +35,9 @@ Vocabulary their_vocabulary(const fs::path& folder, int64_t rows, const Tokenize
   const bool is_own = fs::exists(folder / own_vocabulary_file);
   if (!is_own && !has_marian_tokenizer(folder)) return import_tokenizer(folder, wanted);
   if (!wanted.source_language.empty() || !wanted.target_language.empty()) {
-    throw InputError("the tokenizer of {} has no languages; leave out --source-language and --target-language",
-                     folder.string());
+    throw InputError(
+        "the tokenizer of {} has no languages; leave out --source-language and --target-language",
+        folder.string());
   }
   if (is_own) {
     Vocabulary own = file(own_vocabulary_file);
@@ -43,10 +45,12 @@ Vocabulary their_vocabulary(const fs::path& folder, int64_t rows, const Tokenize
     throw InputError("{} has {} pieces, but the model has {}", (folder / own_vocabulary_file).string(),
                      own.size(), wanted.size);
   }
-  if (!wanted.eos) throw InputError("{}: eos_token_id is not one of the {} ids", (folder / "config.json").string(), rows);
+  if (!wanted.eos)
+    throw InputError("{}: eos_token_id is not one of the {} ids", (folder / "config.json").string(), rows);
   std::vector<std::string> pieces = marian_pieces(folder, rows);
   pieces.resize(wanted.size);
-  return join_vocabularies(file("source.spm"), file("target.spm"), std::move(pieces), *wanted.eos, folder / "vocab.json");
+  return join_vocabularies(file("source.spm"), file("target.spm"), std::move(pieces), *wanted.eos,
+                           folder / "vocab.json");
 }
 
 }  // namespace heddle

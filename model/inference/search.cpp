@@ -31,8 +31,8 @@ TopTokens top_tokens_with(std::span<const PenalizedTokens> penalized, const Soft
   for (int64_t row = 0; row < std::ssize(penalized); ++row) {
     const std::vector<int32_t>& ids = penalized[row].ids();
     const std::span best = std::span(top.best).subspan(row * count, count);
-    std::ranges::stable_partition(best,
-                                  [&](Candidate one) { return !std::ranges::binary_search(ids, one.id); });
+    std::stable_partition(best.begin(), best.end(),
+                          [&](Candidate one) { return !std::ranges::binary_search(ids, one.id); });
     std::ranges::transform(ids, best.last(ids.size()).begin(), [&](int32_t id) {
       return Candidate{log_of(softmax.row(row)[id]), id};
     });

@@ -1,4 +1,4 @@
-"""What every oracle test needs: the built program, and the public corpora."""
+"""What every oracle test needs: the built program, the public corpora and published models."""
 
 import itertools
 import os
@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from huggingface_hub import snapshot_download
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = os.environ.get("HEDDLE", ROOT / "build/heddle")
@@ -53,4 +54,17 @@ def corpora():
     folder = Path(os.environ.get("HEDDLE_CORPORA", ROOT.parent / "shared/data"))
     if not folder.is_dir():
         pytest.skip(f"the public corpora are not at {folder}; set HEDDLE_CORPORA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def published():
+    """Gives a model's folder: the one of its last name in HEDDLE_MODELS, or else a download."""
+
+    def folder(name):
+        if "HEDDLE_MODELS" in os.environ:
+            return Path(os.environ["HEDDLE_MODELS"]) / name.split("/")[-1]
+        files = ["*.json", "*.txt", "*.model", "model.safetensors"]
+        return Path(snapshot_download(name, allow_patterns=files, ignore_patterns=["*/*"]))
+
     return folder

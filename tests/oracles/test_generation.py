@@ -3,57 +3,26 @@
 import functools
 
 import pytest
-import test_tokenizers as writers
-import torch
-import transformers
 from generation_checks import Generator, flags_for, in_one_line
+from small_models import write_model
 
 PROMPTS = ["A dog runs.", "It ends in a space ", "Two\nlines. And two sentences.", "a", "la la la la"]
 SOURCES = [prompt for prompt in PROMPTS if "\n" not in prompt]
-SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "initializer_range": 0.5}
-T5 = {"d_model": 32, "d_kv": 8, "d_ff": 48, "num_layers": 2, "num_heads": 4, "decoder_start_token_id": 0}
-BART = {"d_model": 32, "init_std": 0.5, "forced_eos_token_id": None} | {
-    f"{stack}_{name}": size
-    for stack in ("encoder", "decoder")
-    for name, size in {"layers": 2, "attention_heads": 4, "ffn_dim": 48}.items()
-}
-FAMILIES = {
-    "gpt2": ("gpt2", writers.gpt2, SIZES),
-    "llama": ("llama", writers.llama_3, SIZES | {"num_key_value_heads": 2, "intermediate_size": 48}),
-    "t5": ("t5", writers.t5, T5 | {"initializer_factor": 3.0}),
-    "flan-t5": ("t5", writers.t5, T5 | {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}),
-    "bart": ("bart", writers.roberta, BART),
-    "mbart": ("mbart", writers.fairseq("MBartTokenizer", src_lang="en_XX", tgt_lang="de_DE"), BART),
-    "m2m100": ("m2m_100", writers.m2m100, BART),
-}
+DECODERS = ["gpt2", "llama"]
 
 
 @pytest.fixture(scope="module")
 def built(heddle, tmp_path_factory):
     @functools.cache
     def build(family):
-        model_type, write_tokenizer, settings = FAMILIES[family]
         folder = tmp_path_factory.mktemp(family)
-        write_tokenizer(folder)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-        ids = {f"{name}_token_id": getattr(tokenizer, f"{name}_token_id") for name in ("bos", "eos", "pad")}
-        if family == "mbart":
-            ids["decoder_start_token_id"] = tokenizer.convert_tokens_to_ids("de_DE")
-        # Some rows of the embedding matrix are padding.
-        rows = max(tokenizer.get_vocab().values()) + 20
-        config = transformers.AutoConfig.for_model(model_type, vocab_size=rows, **ids, **settings)
-        kind = "Seq2SeqLM" if config.is_encoder_decoder else "CausalLM"
-        torch.manual_seed(1)
-        model = getattr(transformers, f"AutoModelFor{kind}").from_config(config)
-        if family in ("bart", "m2m100"):
-            model.generation_config.forced_bos_token_id = tokenizer(text_target="a").input_ids[0]
-        model.save_pretrained(folder)
+        write_model(family, folder, "CausalLM" if family in DECODERS else "Seq2SeqLM")
         return Generator(heddle, folder)
 
     return build
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", [*DECODERS, "t5", "flan-t5", "bart", "mbart", "m2m100"])
 def test_greedy_text_is_the_same_whole_and_on_tensor_2(built, family):
     model = built(family)
     prompts = PROMPTS if model.has_source else [*PROMPTS, "", " "]

@@ -1,93 +1,43 @@
 """The manual's commands run at a small size, its excerpts are in the source, and its links lead somewhere."""
 
-import csv
-import os
 import re
-import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
-from conftest import PROGRAM, ROOT
+from conftest import ROOT
+from manual_commands import blocks_of, models_of, run_commands
+from small_models import write_model
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FLAG = r"--\w[\w.-]*"
-
-# Later flags win. So each command is run as it is written, and then made small.
-STAND_INS = {
-    "heddle": f"""
-        words=("${{@/step-8000/step-2}}")
-        small=(--model.layers 1 --model.d-ff 16 --train.steps 2 --train.warmup 1
-          --train.batch-tokens 200 --checkpoint.average 1)
-        case "$*" in
-          *tiny-text*--init*) words+=("${{small[@]}}" --model.d-model 16 --model.heads 4) ;;
-          *--init*) words+=(--train.steps 2 --train.batch-tokens 200) ;;
-          *--from*) ;;
-          submit*) words=(submit --dry-run "${{@:2}}") ;;
-          train*) words+=("${{small[@]}}" --model.d-model 16 --model.heads 4) ;;
-          sweep*) words+=("${{small[@]}}" --valid.beam 1) ;;
-          translate*) words+=(--extra-length 2) ;;
-        esac
-        exec "{PROGRAM}" "${{words[@]}}" """,
-    "mpirun": f'exec "{shutil.which("mpirun")}" --allow-run-as-root --oversubscribe "$@"',
-    "srun": 'while [[ $1 != heddle ]]; do shift; done; exec mpirun -np 2 "$@"',
+# What stands in for each published model: its family and its task.
+SMALL_MODELS = {
+    "bert-base-uncased": ("bert", "MaskedLM"),
+    "t5-small": ("t5", "Seq2SeqLM"),
+    "gpt2": ("gpt2", "CausalLM"),
+    "bart-large-cnn": ("bart", "Seq2SeqLM"),
 }
-
-
-def blocks_of(page, kind):
-    return re.findall(rf"^```{kind}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-
-
-def write_texts(folder):
-    """The files that the manual's reader has."""
-    corpus = ["awk", "-v", "count=600", "-f", ROOT / "launch/quickstart_corpus.awk"]
-    pairs = [line.split("\t") for line in subprocess.check_output(corpus, text=True).splitlines()]
-    texts = {"train": pairs[20:], "law": pairs[20:99], "commoncrawl.de-en": pairs[20:99]}
-    texts |= {f"training/{name}.de-en": pairs[10:] for name in ("europarl-v7", "news-commentary-v9")}
-    texts |= dict.fromkeys(["val", "test", "second", "news", "news13", "news14"], pairs[:4])
-    (folder / "training").mkdir()
-    for name, text in texts.items():
-        for side, language in enumerate(["en", "de"]):
-            (folder / f"{name}.{language}").write_text("".join(pair[side] + "\n" for pair in text))
-    with (folder / "pairs.csv").open("w", newline="") as file:
-        csv.writer(file).writerows(
-            [["id", "English", "German"], *([i, *pair] for i, pair in enumerate(pairs))]
-        )
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks_of(page, "(?:sh|python)")], ids=lambda page: page.name
 )
 def test_the_commands_run(page, tmp_path):
-    (tmp_path / "bin").mkdir()
-    for name, script in STAND_INS.items():
-        (tmp_path / "bin" / name).write_text(f"#!/bin/bash\n{script}\n")
-        (tmp_path / "bin" / name).chmod(0o755)
-    path = f"{tmp_path / 'bin'}:{os.environ['PATH']}:{Path(sys.executable).parent}"
-
-    def run(*command):
-        environment = os.environ | {"PATH": path, "OMP_WAIT_POLICY": "passive"}
-        done = subprocess.run(
-            command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False, timeout=200
-        )
-        assert done.returncode == 0, f"{command[-1]}\n{done.stderr}"
-
-    write_texts(tmp_path)
+    (tmp_path / "hub").mkdir()
+    for name in {name.split("/")[-1] for name in models_of(page)}:
+        family, task = SMALL_MODELS[name]
+        write_model(family, tmp_path / "hub" / name, task)
     prepare = blocks_of(ROOT / "docs/data.md", "sh")[0]
     train = "heddle train --config tiny --data data --out run\n"
     # What a page takes from those before it.
     earlier = {
         "README.md": "",
         "data.md": "",
+        "fine-tuning.md": "",
         "pretraining.md": "",
         "translating.md": prepare + train + "cp -r run other-run; heddle export run --out opus-mt-en-de",
         "formats.md": prepare + train,
     }
-    for script in [earlier.get(page.name, prepare), *blocks_of(page, "sh")]:
-        run("bash", "-euo", "pipefail", "-c", script)
-    for script in blocks_of(page, "python"):
-        run(sys.executable, "-c", script)
+    run_commands(page, tmp_path, earlier.get(page.name, prepare))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

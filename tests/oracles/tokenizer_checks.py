@@ -118,7 +118,9 @@ class Imported:
             assert not special & set(ours), text
             # transformers' Unigram finds the names in its vocabulary, in spite of split_special_tokens.
             is_unigram = theirs.is_fast and isinstance(theirs.backend_tokenizer.model, Unigram)
-            assert ours == expected or (is_unigram and text[1:-1].strip() in theirs.convert_ids_to_tokens(expected)), text
+            assert ours == expected or (
+                is_unigram and text[1:-1].strip() in theirs.convert_ids_to_tokens(expected)
+            ), text
         for text in masked:
             assert next(results)["masked"] == theirs(text, add_special_tokens=False)["input_ids"], text
         for tokens in ids:
