@@ -11,20 +11,20 @@ import json
 import os
 import sys
 import tempfile
-import time
-from dataclasses import dataclass
 from pathlib import Path
 
-from workbench import Words, add_corpora, describe_cpu, execute, make_parser, median_ratio, print_table
-
-PEER = Path(__file__).with_name("transformers_peer.py")
-
-
-@dataclass
-class Turn:
-    seconds: float
-    working_seconds: float  # without starting and loading
-    texts: list[str]
+from workbench import (
+    Outcome,
+    add_corpora,
+    describe_cpu,
+    execute,
+    make_parser,
+    median_ratio,
+    print_table,
+    run_transformers,
+    timed,
+    written,
+)
 
 
 def read_options() -> argparse.Namespace:
@@ -36,43 +36,24 @@ def read_options() -> argparse.Namespace:
     parser.add_argument(
         "--batches", type=int, nargs="+", default=[32, 128], help="transformers': %(default)s"
     )
-    parser.add_argument(
-        "--scored", type=int, default=100, help="lines for the perplexity, 0 for all: %(default)s"
-    )
-    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="%(default)s")
+    parser.add_argument("--scored", type=int, help="lines for the perplexity: all")
     parser.add_argument("--turns", type=int, default=3, help="%(default)s")
     add_corpora(parser)
     return parser.parse_args()
 
 
-def timed(command: Words) -> tuple[float, str]:
-    began = time.perf_counter()
-    output = execute(command).out
-    return time.perf_counter() - began, output
-
-
-def written(path: Path, lines: list[str]) -> Path:
-    path.write_text("".join(line + "\n" for line in lines), encoding="utf-8")
-    return path
-
-
-def compare_speed(options: argparse.Namespace, prompts: Path, flags: Words) -> bool:
+def compare_speed(options: argparse.Namespace, prompts: Path) -> bool:
     """Whether the texts are the same."""
 
-    def ours() -> Turn:
-        command = [options.heddle, "generate", options.model, *flags, "--format=jsonl"]
+    def ours() -> Outcome:
+        command = [options.heddle, "generate", options.model, "--device=cpu", "--format=jsonl"]
         loading, _ = timed([*command, "--input", os.devnull])
         seconds, output = timed([*command, "--input", prompts, "--max-new-tokens", options.new_tokens])
-        return Turn(
-            seconds, seconds - loading, [json.loads(line)["text"] for line in output.split("\n")[:-1]]
-        )
+        texts = [json.loads(line)["text"] for line in output.split("\n")[:-1]]
+        return Outcome(texts, seconds, seconds - loading)
 
-    def theirs(batch: int) -> Turn:
-        seconds, output = timed(
-            [sys.executable, PEER, options.model, prompts, options.threads, batch, options.new_tokens]
-        )
-        answer = json.loads(output)
-        return Turn(seconds, answer["seconds"], answer["result"])
+    def theirs(batch: int) -> Outcome:
+        return run_transformers("generate", options.model, prompts, batch, options.new_tokens)
 
     trials = {batch: theirs(batch).working_seconds for batch in options.batches}
     print_table(
@@ -85,17 +66,16 @@ def compare_speed(options: argparse.Namespace, prompts: Path, flags: Words) -> b
         listed = [", ".join(f"{seconds:.1f}" for seconds in side) for side in (heddle, peer)]
         rows.append([name, *listed, f"{median_ratio(peer, heddle):.2f}"])
     print_table(["seconds in each turn", "heddle", "transformers", "times as fast"], rows)
-    our_texts, their_texts = (turn.texts for turn in turns[0])
+    our_texts, their_texts = (turn.result for turn in turns[0])
     print(f"\n{sum(map(str.__eq__, our_texts, their_texts))} of {len(their_texts)} texts are the same")
-    return our_texts == their_texts
+    return bool(our_texts == their_texts)
 
 
-def compare_perplexity(options: argparse.Namespace, text: Path, flags: Words) -> bool:
+def compare_perplexity(options: argparse.Namespace, text: Path) -> bool:
     """Whether the two agree."""
-    ours = float(execute([options.heddle, "score", options.model, "--tgt", text, "--perplexity", *flags]).out)
-    theirs: float = json.loads(execute([sys.executable, PEER, options.model, text, options.threads]).out)[
-        "result"
-    ]
+    command = [options.heddle, "score", options.model, "--tgt", text, "--perplexity", "--device=cpu"]
+    ours = float(execute(command).out)
+    theirs: float = run_transformers("perplexity", options.model, text).result
     print(f"perplexity: heddle {ours:.4f}, transformers {theirs:.4f}")
     return abs(ours / theirs - 1) < 1e-4
 
@@ -105,12 +85,9 @@ def main() -> None:
     print(describe_cpu(), flush=True)
     lines = gzip.decompress((options.corpora / "kyoto/valid.en.gz").read_bytes()).decode().split("\n")[:-1]
     starts = [" ".join(line.split()[: options.words]) for line in lines[: options.prompts]]
-    flags = ["--device=cpu", "--threads", options.threads]
     with tempfile.TemporaryDirectory() as name:
-        agree = compare_speed(options, written(Path(name) / "prompts", starts), flags)
-        agree &= compare_perplexity(
-            options, written(Path(name) / "text", lines[: options.scored or None]), flags
-        )
+        agree = compare_speed(options, written(Path(name) / "prompts", starts))
+        agree &= compare_perplexity(options, written(Path(name) / "text", lines[: options.scored]))
     if not agree:
         sys.exit("heddle and transformers disagree")
 

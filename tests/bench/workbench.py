@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from configparser import ConfigParser
 from contextlib import contextmanager, suppress
@@ -20,6 +21,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[2]
 PEAK_MEMORY = ROOT / "tests/bench/peak_memory.py"
 TORCH_PEER = ROOT / "tests/bench/torch_peer.py"
+TRANSFORMERS_PEER = ROOT / "tests/bench/transformers_peer.py"
 TEST_CLUSTER = ROOT / "tests/cluster/test-cluster"
 CPU_FACTS = Path("/proc/cpuinfo")
 
@@ -99,6 +101,33 @@ def execute(command: Words, launcher: Words = (), status: int = 0) -> Finished:
         return Finished((folder / "out").read_text(), peak * 1e-9)
 
 
+def timed(command: Words) -> tuple[float, str]:
+    """Its seconds and its output."""
+    began = time.perf_counter()
+    output = execute(command).out
+    return time.perf_counter() - began, output
+
+
+@dataclass
+class Outcome:
+    result: Any
+    seconds: float
+    working_seconds: float  # without starting and loading
+
+
+def run_transformers(*arguments: object) -> Outcome:
+    """With as many threads as heddle takes: one for each core that this process may use."""
+    threads = f"OMP_NUM_THREADS={len(os.sched_getaffinity(0))}"
+    seconds, output = timed(["env", threads, sys.executable, TRANSFORMERS_PEER, *arguments])
+    answer = json.loads(output)
+    return Outcome(answer["result"], seconds, answer["seconds"])
+
+
+def written(path: Path, lines: Sequence[str]) -> Path:
+    path.write_text("".join(line + "\n" for line in lines), encoding="utf-8")
+    return path
+
+
 @dataclass(frozen=True)
 class Hosts:
     """This host or, given the folder of a test cluster, its two nodes."""
@@ -135,6 +164,7 @@ def two_hosts(rate: str | None = None) -> Iterator[Hosts]:
 class Run:
     steps: list[dict[str, float]]  # the lines of metrics.jsonl
     peak_gigabytes: float
+    seconds: float  # of the whole job
 
     @property
     def seconds_per_step(self) -> float:
@@ -173,9 +203,11 @@ class Bench:
         if not resume:
             shutil.rmtree(self.run_folder, ignore_errors=True)
         command = [self.heddle, "train", *self.settings, *layout.flags(), *flags, "--out", self.run_folder]
+        began = time.perf_counter()
         finished = execute(command, hosts.launcher(layout.ranks), status)
+        seconds = time.perf_counter() - began
         lines = (self.run_folder / "metrics.jsonl").read_text().splitlines()
-        return Run([json.loads(line) for line in lines], finished.peak_gigabytes)
+        return Run([json.loads(line) for line in lines], finished.peak_gigabytes, seconds)
 
     def resolved(self, section: str, key: str) -> str:
         """A setting of the last run, as heddle chose it."""
@@ -224,7 +256,7 @@ def make_parser(about: str | None) -> argparse.ArgumentParser:
 
 
 def add_corpora(parser: argparse.ArgumentParser) -> None:
-    about = "holds multi30k, toy-ende and kyoto"
+    about = "holds multi30k, toy-ende, kyoto, ntrex and sst2"
     parser.add_argument("--corpora", type=Path, default=ROOT.parent / "shared/data", help=about)
 
 
