@@ -81,13 +81,13 @@ Head::Prediction ClassifierHead::predict(Tensor states, int64_t count, LayerCont
   return {best, std::span(logits.summaries.row<LogitSummary>(0), rows)};
 }
 
-Tensor ClassifierHead::probabilities(Tensor states, LayerContext& context) const {
+Head::Probabilities ClassifierHead::probabilities(Tensor states, LayerContext& context) const {
   const Arena::Scope scope = context.memory.scope();
   const SummarizeLogits logits = forward(states, context).logits;
-  cross_entropy(logits, {.weight = 1}, context);
+  const Tensor losses = cross_entropy(logits, {.weight = 1}, context);
   const Tensor all = context.memory.keep(logits.logits.rows, classes_, DType::fp32);
   context.widen(logits.logits, all);
-  return all;
+  return {all, losses};
 }
 
 }  // namespace heddle

@@ -21,7 +21,7 @@ class ClassifierHead final : public Head {
 
   Loss loss(Tensor states, LossOptions options, LayerContext& context) const override;
   Prediction predict(Tensor states, int64_t count, LayerContext& context) const override;
-  Tensor probabilities(Tensor states, LayerContext& context) const override;
+  Probabilities probabilities(Tensor states, LayerContext& context) const override;
 
  private:
   struct Forward {

@@ -80,7 +80,7 @@ def classify(
 ) -> list[float]:
     """Gives the accuracy at the start and after each epoch, with the recipe of a run of heddle's.
 
-    It is Trainer's loop with its defaults: shuffled batches, each padded to its longest text, and fused AdamW.
+    It is Trainer's default loop: shuffled batches, each padded to its longest text, and fused AdamW.
     """
     config = ConfigParser()
     config.read(ini)
