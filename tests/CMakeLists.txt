@@ -71,7 +71,7 @@ tests_of(model/inference model/inference model/backend/no_cuda)
 # inference_session_test.cpp counts the calls of ModelChunk::forward.
 target_link_options(test_model_inference PRIVATE
   LINKER:--wrap=_ZNK6heddle10ModelChunk7forwardENS_6StatesERNS_12LayerContextE)
-tests_of(model/exchange model/exchange model/backend/no_cuda)
+tests_of(model/families model/families model/kernels/cpu)
 tests_of(trainer/optim trainer/optim model/kernels/cpu)
 tests_of(trainer/step trainer/step model/backend/no_cuda)
 tests_of(trainer/run trainer/run model/backend/no_cuda)

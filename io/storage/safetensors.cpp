@@ -111,7 +111,7 @@ Safetensors::Safetensors(std::span<const fs::path> files) {
 void Safetensors::add(const fs::path& path) {
   require_regular_file(path);
   const auto size = static_cast<int64_t>(fs::file_size(path));
-  const int64_t length = values_at<int64_t>(path, {0, length_bytes}).front();
+  const int64_t length = size < length_bytes ? 0 : values_at<int64_t>(path, {0, length_bytes}).front();
   if (length < 0 || length > 100'000'000) {
     throw InputError("{} is not a safetensors file; if git made it, git lfs pull fetches the real one",
                      path.string());

@@ -77,11 +77,11 @@ void add_padding_token(LazyModel& model) {
   ++config.vocabulary;
 }
 
-/// Marian's tokenizer needs one. A model that starts with the padding token of its vocabulary has it.
+/// Marian's tokenizer needs one, and so does a model that starts from a zero vector.
 bool lacks_padding_token(const ModelConfig& config, const Vocabulary& vocabulary) {
   if (config.start_token == no_token) return true;
-  return !vocabulary.is_imported() &&
-         vocabulary.piece(static_cast<int32_t>(config.start_token)) != marian_padding;
+  const std::optional<int32_t> padding = vocabulary.find(marian_padding);
+  return !vocabulary.is_imported() && (!padding || vocabulary.is_text(*padding));
 }
 
 Conversion convert_to(const Family& family, const LazyModel& original, const Vocabulary& vocabulary) {
@@ -108,8 +108,8 @@ Conversion convert_to(const Family& family, const LazyModel& original, const Voc
 
 Conversion convert(const LazyModel& model, const Vocabulary& vocabulary, const std::string& preferred_type) {
   std::vector<Family> families = all_families();
-  std::ranges::stable_partition(families,
-                                [&](const Family& family) { return family.model_type == preferred_type; });
+  std::stable_partition(families.begin(), families.end(),
+                        [&](const Family& family) { return family.model_type == preferred_type; });
   std::string nearest;
   std::vector<std::string> fewest;
   for (const Family& family : families) {

@@ -20,19 +20,16 @@ using nlohmann::json;
 constexpr const char* weights_file = "model.safetensors";
 constexpr const char* generation_file = "generation_config.json";
 
-/// The files of the export that the folder holds, which its tokenizer and its family tell.
+/// The files of the export that the folder holds, which its tokenizer tells.
 std::vector<std::string> files_of_export_in(const fs::path& folder) {
   if (!fs::exists(folder / weights_file) || !fs::exists(folder / "config.json")) return {};
-  std::vector<std::string> names{weights_file, "config.json", "tokenizer_config.json"};
+  std::vector<std::string> names{weights_file, "config.json", generation_file, "tokenizer_config.json"};
   if (has_marian_tokenizer(folder)) {
-    names.insert(names.end(), {"source.spm", "target.spm", "vocab.json", generation_file});
+    names.insert(names.end(), {"source.spm", "target.spm", "vocab.json"});
   } else if (fs::exists(folder / own_vocabulary_file)) {
     names.insert(names.end(), {own_vocabulary_file, "tokenizer.json"});
-    if (read_file(folder / "config.json", 1 << 28).find(R"(bert")") == std::string::npos)
-      names.emplace_back(generation_file);
   } else {
     names.insert(names.end(), TokenizerFiles::names.begin(), TokenizerFiles::names.end());
-    names.emplace_back(generation_file);
   }
   return names;
 }
@@ -136,11 +133,20 @@ json config_of(const Export& what) {
   return config;
 }
 
-/// Its files stay as they were. transformers is told to write the
-/// tokens that begin each target.
+/// An imported tokenizer's files may leave that to the model_type of the folder that they came from.
+std::string tokenizer_class_of(const Vocabulary& vocabulary) {
+  std::string name = TokenizerFiles::unpack(vocabulary.bytes()).tokenizer_class;
+  for (const Family& family : all_families()) {
+    if (family.model_type == name) return family.tokenizer_class;
+  }
+  return name;
+}
+
+/// Its files stay as they were. transformers is told to write the tokens that begin each target.
 void add_imported_tokenizer(const Export& what, ExportedFiles& files) {
   files.other_files = what.vocabulary.imported_files();
   const ModelConfig& model = what.conversion.model.config;
+  if (what.origin.config.empty()) files.config["tokenizer_class"] = tokenizer_class_of(what.vocabulary);
   if (what.conversion.has_padding_token) files.config["pad_token_id"] = model.vocabulary - 1;
   json generation = what.origin.generation_config;
   if (model.has_source() && (!what.is_untrained || !what.origin.target_language.empty())) {

@@ -57,8 +57,8 @@ json generation_config(const Vocabulary& vocabulary, const json& config) {
 }  // namespace
 
 void add_marian_tokenizer(const Vocabulary& vocabulary, const ModelConfig& model, ExportedFiles& files) {
-  const auto padding =
-      static_cast<int32_t>(model.vocabulary > vocabulary.size() ? vocabulary.size() : model.start_token);
+  const int32_t added = vocabulary.size();
+  const int32_t padding = model.vocabulary > added ? added : vocabulary.find(marian_padding).value_or(added);
   files.config["pad_token_id"] = padding;
   files.config["forced_eos_token_id"] = vocabulary.eos();
   files.json_files = {{"generation_config.json", generation_config(vocabulary, files.config)},

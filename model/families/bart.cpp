@@ -95,6 +95,7 @@ Family bart_family() {
        .model_type = "bart",
        .language_model_class = "BartForConditionalGeneration",
        .classifier_class = "BartForSequenceClassification",
+       .tokenizer_class = "BartTokenizer",
        .settings = {.positions = Positions::learned, .embedding_norm = true, .position_offset = 2},
        .keys = {config_key::written("normalize_before", false)}},
       {});
@@ -105,6 +106,7 @@ Family mbart_family() {
                     .model_type = "mbart",
                     .language_model_class = "MBartForConditionalGeneration",
                     .classifier_class = "MBartForSequenceClassification",
+                    .tokenizer_class = "MBartTokenizer",
                     .settings = {.positions = Positions::learned,
                                  .norm = NormPlace::pre,
                                  .embedding_norm = true,
@@ -119,6 +121,7 @@ Family m2m100_family() {
       {.name = "M2M-100",
        .model_type = "m2m_100",
        .language_model_class = "M2M100ForConditionalGeneration",
+       .tokenizer_class = "M2M100Tokenizer",
        .settings = {.positions = Positions::fairseq, .norm = NormPlace::pre, .position_offset = 2},
        .keys = {config_key::only("pad_token_id", 1)},
        .needs_padding_token = true},
@@ -136,6 +139,7 @@ Family marian_family() {
   return like_bart({.name = "Marian",
                     .model_type = "marian",
                     .language_model_class = "MarianMTModel",
+                    .tokenizer_class = "MarianTokenizer",
                     .keys = {one_vocabulary}},
                    {.vocabulary = 58101, .start_token = 58100, .eos = 0});
 }
@@ -144,6 +148,7 @@ Family pegasus_family() {
   return like_bart({.name = "Pegasus",
                     .model_type = "pegasus",
                     .language_model_class = "PegasusForConditionalGeneration",
+                    .tokenizer_class = "PegasusTokenizer",
                     .settings = {.norm = NormPlace::pre},
                     .keys = {config_key::written("normalize_before", true),
                              config_key::written("normalize_embedding", false)},

@@ -84,6 +84,7 @@ Family roberta_named(const std::string& name, const std::string& model_type, con
   family.model_type = model_type;
   family.language_model_class = class_stem + "ForMaskedLM";
   family.classifier_class = class_stem + "ForSequenceClassification";
+  family.tokenizer_class = class_stem + "Tokenizer";
   family.keys.push_back({read_position_offset, write_position_offset});
   family.keys.push_back({require_gelu, config_key::written("hidden_act", "gelu").write});
   family.prefix = "roberta.";
@@ -106,6 +107,7 @@ Family bert_family() {
   family.model_type = "bert";
   family.language_model_class = "BertForMaskedLM";
   family.classifier_class = "BertForSequenceClassification";
+  family.tokenizer_class = "BertTokenizer";
   family.prefix = "bert.";
   family.copies = {{"cls.predictions.bias", {"cls.predictions.decoder.bias"}}};
   return family;
@@ -125,6 +127,7 @@ Family distilbert_family() {
       .model_type = "distilbert",
       .language_model_class = "DistilBertForMaskedLM",
       .classifier_class = "DistilBertForSequenceClassification",
+      .tokenizer_class = "DistilBertTokenizer",
       .settings = settings,
       .keys = {size("vocab_size", &C::vocabulary, 30522), size("n_layers", &C::encoder_layers, 6),
                size("dim", &C::d_model, 768), size("n_heads", &C::heads, 12),

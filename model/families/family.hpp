@@ -14,6 +14,8 @@ struct Family {
   /// transformers' classes. A family without a classifier leaves that one empty.
   std::string language_model_class;
   std::string classifier_class;
+  /// The one that model_type implies, where no file names another.
+  std::string tokenizer_class;
 
   /// The settings that no key changes. Unless one does, the size of a head is d-model / heads.
   ModelConfig settings;

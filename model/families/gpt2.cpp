@@ -14,6 +14,7 @@ Family gpt2_family() {
       .model_type = "gpt2",
       .language_model_class = "GPT2LMHeadModel",
       .classifier_class = "GPT2ForSequenceClassification",
+      .tokenizer_class = "GPT2Tokenizer",
       .settings = {.encoder_layers = 0,
                    .positions = Positions::learned,
                    .norm = NormPlace::pre,

@@ -51,6 +51,7 @@ Family llama_family() {
           .model_type = "llama",
           .language_model_class = "LlamaForCausalLM",
           .classifier_class = "LlamaForSequenceClassification",
+          .tokenizer_class = "PreTrainedTokenizerFast",
           .settings = {.encoder_layers = 0,
                        .dropout = 0,
                        .positions = Positions::rotary,

@@ -45,6 +45,7 @@ struct TheirConfig {
   Family family;
   ModelConfig model;  ///< with a language-model head, unless it names a classifier
   bool names_language_model = false;
+  bool names_an_output_matrix = false;
   std::optional<int32_t> eos;
   std::vector<std::string> warnings;
 
@@ -60,6 +61,7 @@ struct TheirConfig {
   void read_head(const json& config) {
     const json classes = value_at(config, "architectures", json::array());
     names_language_model = std::ranges::count(classes, json(family.language_model_class)) > 0;
+    names_an_output_matrix = value_at(config, "tie_word_embeddings", true) == false;
     if (family.classifier_class.empty() || std::ranges::count(classes, json(family.classifier_class)) == 0)
       return;
     const std::vector<std::string> labels = labels_of(config);
@@ -99,6 +101,7 @@ void fit_head(const TheirConfig& config, TheirTensors& theirs, ModelConfig& mode
   const Family& family = config.family;
   const auto name = [&](const std::string& ours) { return their_name(family.tensors, model, ours).value(); };
   if (!family.unties_output) theirs.require_tied(name("embedding"), name("output/weight"));
+  if (config.names_an_output_matrix && !theirs.has(name("output/weight"))) model.tied_output = false;
   if (model.tied_output) model.tied_output = theirs.tie(name("embedding"), name("output/weight"));
   if (model.has_source() && family.has_output_bias()) model.output_bias = theirs.has(name("output/bias"));
   const auto is_missing = [&](const TensorShard& weight) {
@@ -178,9 +181,8 @@ void check_forced_token(const ImportedFrom& origin, const Vocabulary& vocabulary
   if (forced.is_null() || !origin.target_language.empty() || (!before.empty() && forced == before.front()))
     return;
   warnings.push_back(
-      fmt::format("forced_bos_token_id is {}, but the tokenizer does not begin a target with that token, and "
-                  "heddle follows the tokenizer; "
-                  "import takes a --target-language",
+      fmt::format("forced_bos_token_id is {}, but heddle begins a target as the tokenizer does, without that "
+                  "token; if it is a language's, give import that --target-language",
                   forced.dump()));
 }
 
@@ -251,9 +253,8 @@ StoredModel open_stored(const fs::path& path, bool warns) {
 
 StoredModel open_any_model(const fs::path& path) {
   return open_model(path, {.open = [](const fs::path& found) {
-                      StoredModel model = open_stored(found);
-                      model.verify();
-                      return model;
+                      return is_hugging_face_folder(found) ? open_published(found)
+                                                           : StoredModel::verified(found);
                     }});
 }
 

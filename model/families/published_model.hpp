@@ -36,7 +36,8 @@ StoredModel open_published(const fs::path& folder, const Languages& languages = 
 /// A model.h5, a checkpoint or a Hugging Face folder, not yet verified.
 StoredModel open_stored(const fs::path& path, bool warns = true);
 
-/// Opens and verifies a command's MODEL in one process: one of those, or a run.
+/// Opens and verifies a command's MODEL in one process: one of those, or a run. The values of a Hugging Face
+/// folder are checked only as they are read, so its vocabulary is cheap to get.
 StoredModel open_any_model(const fs::path& path);
 
 }  // namespace heddle

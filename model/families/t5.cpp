@@ -35,7 +35,9 @@ void read_logit_scale(const nlohmann::json& config, ModelConfig& model) {
 }
 
 void write_logit_scale(const ModelConfig& model, nlohmann::json& config) {
-  config["scale_decoder_outputs"] = config["tie_word_embeddings"] = model.logit_scale != 1;
+  const bool scales = model.logit_scale != 1;
+  if (config.value("scale_decoder_outputs", nlohmann::json()) == scales) return;
+  config["scale_decoder_outputs"] = config["tie_word_embeddings"] = scales;
 }
 
 /// One rate serves everywhere, and the decoder is as deep as the encoder unless a key says otherwise.
@@ -57,6 +59,7 @@ Family t5_family() {
           .model_type = "t5",
           .language_model_class = "T5ForConditionalGeneration",
           .classifier_class = "T5ForSequenceClassification",
+          .tokenizer_class = "T5Tokenizer",
           .settings = {.positions = Positions::relative,
                        .norm = NormPlace::pre,
                        .norm_type = NormType::rms,

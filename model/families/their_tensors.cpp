@@ -21,15 +21,37 @@ fs::path listing_in(const fs::path& folder) {
       folder.string());
 }
 
-std::vector<fs::path> files_listed_by(const fs::path& listing) {
-  if (listing.extension() != ".json") return {listing};
+/// The name of each tensor's shard. Empty unless the listing is an index.
+std::map<std::string, std::string> shards_listed_by(const fs::path& listing) {
+  if (listing.extension() != ".json") return {};
   const nlohmann::json index = read_json_object(listing);
   return blaming(listing, [&] {
-    std::set<fs::path> files;
-    for (const nlohmann::json& file : index.at("weight_map"))
-      files.insert(listing.parent_path() / file.get<std::string>());
-    return std::vector(files.begin(), files.end());
+    auto shards = index.at("weight_map").get<std::map<std::string, std::string>>();
+    if (shards.empty()) throw InputError("weight_map is empty");
+    return shards;
   });
+}
+
+std::vector<fs::path> files_listed_by(const fs::path& listing) {
+  std::set<fs::path> files;
+  for (const auto& [tensor, shard] : shards_listed_by(listing)) {
+    const auto [file, is_new] = files.insert(listing.parent_path() / shard);
+    if (is_new && !fs::exists(*file)) {
+      throw InputError("{} is missing, and {} has {} in it; download it", file->string(),
+                       listing.filename().string(), tensor);
+    }
+  }
+  if (files.empty()) return {listing};
+  return {files.begin(), files.end()};
+}
+
+/// Otherwise a model would go without a tensor that it may lack, such as an output matrix of its own.
+void require_listed_tensors(const fs::path& listing, const Safetensors& tensors) {
+  for (const auto& [tensor, shard] : shards_listed_by(listing)) {
+    if (tensors.shapes().contains(tensor)) continue;
+    throw InputError("{} has no tensor {}, which {} lists", (listing.parent_path() / shard).string(), tensor,
+                     listing.filename().string());
+  }
 }
 
 /// Older versions of transformers saved these, which follow from the settings.
@@ -58,6 +80,7 @@ TheirTensors::TheirTensors(const fs::path& folder, const Family& family)
       listing_(listing_in(folder)),
       files_(files_listed_by(listing_)),
       tensors_(std::make_shared<Safetensors>(files_)) {
+  require_listed_tensors(listing_, *tensors_);
   for (const auto& [stored, shape] : tensors_->shapes()) {
     if (is_buffer(stored)) continue;
     const bool prefixed = stored.starts_with(family.prefix);
