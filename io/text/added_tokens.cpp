@@ -28,8 +28,7 @@ AddedTokens::AddedTokens(std::vector<AddedToken> tokens) : tokens_(std::move(tok
   names_ = PrefixTree(std::move(entries));
 }
 
-void AddedTokens::split(const TextSegment& segment, std::optional<int32_t> allowed,
-                        const std::function<void(TextSegment)>& on_text,
+void AddedTokens::split(const TextSegment& segment, std::optional<int32_t> allowed, const OnSegment& on_text,
                         const std::function<void(int32_t)>& on_token) const {
   const std::string_view text = segment.text;
   size_t done = 0;

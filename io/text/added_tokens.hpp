@@ -24,8 +24,7 @@ class AddedTokens {
 
   /// Cuts the segment at the tokens' names, and passes on the parts in order. The name of a special token
   /// stays text, unless that is the token `allowed`.
-  void split(const TextSegment& segment, std::optional<std::int32_t> allowed,
-             const std::function<void(TextSegment)>& on_text,
+  void split(const TextSegment& segment, std::optional<std::int32_t> allowed, const OnSegment& on_text,
              const std::function<void(std::int32_t)>& on_token) const;
 
  private:

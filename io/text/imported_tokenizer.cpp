@@ -1,6 +1,7 @@
 #include "io/text/imported_tokenizer.hpp"
 
 #include <boost/algorithm/string/join.hpp>
+#include <map>
 #include <optional>
 
 #include "io/text/subword_models.hpp"
@@ -44,7 +45,7 @@ class ImportedBackend final : public VocabularyBackend {
   const std::string& piece(int32_t id) const override { return table_[id].name; }
 
   std::string token_bytes(int32_t id) const override {
-    std::string token = piece(id);
+    std::string token = decoded_name(id);
     for (const TokenDecoder& decoder : decoders_) {
       if (decoder.spell) decoder.spell(token);
     }
@@ -75,7 +76,7 @@ class ImportedBackend final : public VocabularyBackend {
   std::string decode(std::span<const int32_t> ids) const override {
     std::vector<std::string> tokens;
     for (const int32_t id : ids) {
-      if (!table_[id].is_special) tokens.push_back(piece(id));
+      if (!table_[id].is_special) tokens.push_back(decoded_name(id));
     }
     for (const TokenDecoder& decoder : decoders_) decoder.decode(tokens);
     std::string text = boost::join(tokens, "");
@@ -84,6 +85,11 @@ class ImportedBackend final : public VocabularyBackend {
   }
 
  private:
+  const std::string& decoded_name(int32_t id) const {
+    const auto found = normalized_names_.find(id);
+    return found == normalized_names_.end() ? piece(id) : found->second;
+  }
+
   TextSegment normalized(TextSegment segment) const {
     for (const Normalizer& normalizer : normalizers_) normalizer(segment);
     return segment;
@@ -96,7 +102,7 @@ class ImportedBackend final : public VocabularyBackend {
       if (token.content.empty()) continue;
       token.id = table_.add(token.content, token.special);
       if (!token.special) tags_.push_back(token.content);
-      if (token.normalized) token.content = normalized({token.content}).text;
+      if (token.normalized) token.content = normalized_names_[token.id] = normalized({token.content}).text;
       (token.normalized ? after_normalizing : raw).push_back(token);
     }
     raw_tokens_ = AddedTokens(std::move(raw));
@@ -144,14 +150,12 @@ class ImportedBackend final : public VocabularyBackend {
   std::vector<int32_t> run(const TextSegment& text, std::optional<int32_t> allowed) const {
     std::vector<int32_t> ids;
     const auto add_id = [&](int32_t id) { ids.push_back(id); };
-    const auto add_words = [&](TextSegment segment) {
-      std::vector<TextSegment> words;
-      words.push_back(std::move(segment));
-      for (const PreTokenizer& pre_tokenizer : pre_tokenizers_) {
-        for (TextSegment& word : std::exchange(words, {})) pre_tokenizer(std::move(word), words);
-      }
-      for (const TextSegment& word : words) model_(word, ids);
-    };
+    OnSegment add_words = [&](const TextSegment& word) { model_(word, ids); };
+    for (auto step = pre_tokenizers_.rbegin(); step != pre_tokenizers_.rend(); ++step) {
+      add_words = [step, next = std::move(add_words)](TextSegment segment) {
+        (*step)(std::move(segment), next);
+      };
+    }
     const auto add_text = [&](TextSegment segment) {
       normalized_tokens_.split(normalized(std::move(segment)), allowed, add_words, add_id);
     };
@@ -161,6 +165,7 @@ class ImportedBackend final : public VocabularyBackend {
 
   TokenTable table_;
   std::vector<std::string> tags_;
+  std::map<int32_t, std::string> normalized_names_;  ///< of the added tokens that are found after normalizing
   // The steps, in the order in which they run.
   AddedTokens raw_tokens_;
   std::vector<Normalizer> normalizers_;

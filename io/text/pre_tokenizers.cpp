@@ -36,8 +36,7 @@ bool stay_together(Delimiter rule, bool left, bool right) {
 
 /// With `invert`, the delimiters are what lies between the matches.
 PreTokenizer splitting(TextPattern pattern, Delimiter rule, bool invert = false) {
-  return [pattern = std::move(pattern), rule, invert](const TextSegment& segment,
-                                                      std::vector<TextSegment>& words) {
+  return [pattern = std::move(pattern), rule, invert](const TextSegment& segment, const OnSegment& on_word) {
     const std::string_view text = segment.text;
     size_t word_begin = 0;
     size_t done = 0;
@@ -45,8 +44,8 @@ PreTokenizer splitting(TextPattern pattern, Delimiter rule, bool invert = false)
     const auto end_word = [&] {
       const bool leads = word_begin == 0;
       if (done > word_begin && !(rule == Delimiter::removed && after_delimiter)) {
-        words.push_back({std::string(text.substr(word_begin, done - word_begin)), leads && segment.is_first,
-                         leads && segment.continues});
+        on_word({std::string(text.substr(word_begin, done - word_begin)), leads && segment.is_first,
+                 leads && segment.continues});
       }
       word_begin = done;
     };
@@ -55,11 +54,11 @@ PreTokenizer splitting(TextPattern pattern, Delimiter rule, bool invert = false)
       after_delimiter = is_delimiter;
       done = end;
     };
-    for (const std::string_view match : pattern(text)) {
+    pattern(text, [&](std::string_view match) {
       const size_t begin = match.data() - text.data();
       if (begin > done) add_span(begin, invert);
       add_span(begin + match.size(), !invert);
-    }
+    });
     if (done < text.size()) add_span(text.size(), invert);
     end_word();
   };
@@ -68,9 +67,9 @@ PreTokenizer splitting(TextPattern pattern, Delimiter rule, bool invert = false)
 /// `rewrite(segment)` changes it in place.
 template <class Rewrite>
 PreTokenizer rewriting_segments(Rewrite rewrite) {
-  return [rewrite](TextSegment segment, std::vector<TextSegment>& words) {
+  return [rewrite](TextSegment segment, const OnSegment& on_word) {
     rewrite(segment);
-    words.push_back(std::move(segment));
+    on_word(std::move(segment));
   };
 }
 
@@ -82,8 +81,9 @@ bool is_bert_punctuation(char32_t letter) {
 bool is_numeric(char32_t letter) { return (U_GET_GC_MASK(static_cast<UChar32>(letter)) & U_GC_N_MASK) != 0; }
 
 void add_byte_level(const nlohmann::json& step, std::vector<PreTokenizer>& all) {
+  // ICU repeats [\s] in constant memory, but \s with a stack frame for each character.
   constexpr const char* gpt2_words =
-      R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
+      R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|[\s]+(?!\S)|[\s]+)";
   if (step.value("add_prefix_space", true)) {
     all.push_back(rewriting_segments([](TextSegment& segment) {
       if (!segment.continues && !segment.text.starts_with(' ')) segment.text.insert(0, " ");

@@ -8,6 +8,7 @@
 #include <optional>
 #include <queue>
 #include <tuple>
+#include <utility>
 
 #include "io/text/prefix_tree.hpp"
 #include "io/text/unicode.hpp"
@@ -78,23 +79,26 @@ class BpeModel {
     }
     // A linked list of the word's tokens, in which one that was merged into its neighbour has the id -1.
     std::vector<int32_t> tokens = characters_of(word.text);
-    const int64_t count = std::ssize(tokens);
+    // Positions take 32 bits, as in ICU, which halves the memory for a text without spaces.
+    if (!std::in_range<int32_t>(tokens.size()))
+      throw InputError("a word of {} bytes is too long", word.text.size());
+    const auto count = static_cast<int32_t>(tokens.size());
     struct Link {
-      int64_t previous;
-      int64_t next;
+      int32_t previous;
+      int32_t next;
     };
     std::vector<Link> links(count);
-    using Candidate = std::tuple<int32_t, int64_t, int32_t>;  // rank, position, id
+    using Candidate = std::tuple<int32_t, int32_t, int32_t>;  // rank, position, id
     std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> candidates;
-    const auto merge_at = [&](int64_t at) -> const Merge* {
+    const auto merge_at = [&](int32_t at) -> const Merge* {
       if (at < 0 || tokens[at] < 0 || links[at].next == count) return nullptr;
       const auto found = merges_.find(key_of(tokens[at], tokens[links[at].next]));
       return found == merges_.end() ? nullptr : &found->second;
     };
-    const auto consider = [&](int64_t at) {
+    const auto consider = [&](int32_t at) {
       if (const Merge* merge = merge_at(at)) candidates.emplace(merge->rank, at, merge->id);
     };
-    for (int64_t at = 0; at < count; ++at) {
+    for (int32_t at = 0; at < count; ++at) {
       links[at] = {at - 1, at + 1};
       consider(at);
     }
@@ -102,7 +106,7 @@ class BpeModel {
       const auto [rank, at, id] = candidates.top();
       candidates.pop();
       if (const Merge* merge = merge_at(at); merge == nullptr || merge->id != id) continue;
-      const int64_t gone = links[at].next;
+      const int32_t gone = links[at].next;
       tokens[at] = id;
       tokens[gone] = -1;
       links[at].next = links[gone].next;
@@ -110,7 +114,7 @@ class BpeModel {
       consider(links[at].previous);
       consider(at);
     }
-    for (int64_t at = 0; at < count; at = links[at].next) ids.push_back(tokens[at]);
+    for (int32_t at = 0; at < count; at = links[at].next) ids.push_back(tokens[at]);
   }
 
  private:
@@ -195,14 +199,15 @@ class UnigramModel {
     // The last token of the best way to spell the text up to each byte.
     struct Path {
       double score = 0;
-      size_t begin = 0;
+      int32_t length = 0;
       int32_t id = -1;
     };
     std::vector<Path> best(text.size() + 1);
     for (size_t begin = 0; begin < text.size(); begin = character_end(text, begin)) {
       const auto extend = [&](size_t end, int32_t id, double score) {
         score += best[begin].score;
-        if (best[end].id < 0 || score > best[end].score) best[end] = {score, begin, id};
+        if (best[end].id < 0 || score > best[end].score)
+          best[end] = {score, static_cast<int32_t>(end - begin), id};
       };
       const size_t next = character_end(text, begin);
       bool is_known = false;
@@ -213,7 +218,7 @@ class UnigramModel {
       if (!is_known) extend(next, table_.unknown, unknown_score_);
     }
     std::vector<size_t> ends;  // from the last token to the first; a run of unknown characters is one
-    for (size_t end = text.size(); end > 0; end = best[end].begin) {
+    for (size_t end = text.size(); end > 0; end -= best[end].length) {
       const bool fuses =
           !ends.empty() && best[end].id == table_.unknown && best[ends.back()].id == table_.unknown;
       if (!fuses) ends.push_back(end);
@@ -268,7 +273,8 @@ TokenTable::TokenTable(const nlohmann::json& model) {
     }
   }
   if (is_set(model, "unk_token")) unknown = find(model["unk_token"].get<std::string>()).value_or(-1);
-  if (model.contains("unk_id") && model["unk_id"].is_number() && model["unk_id"] < size())
+  if (model.contains("unk_id") && model["unk_id"].is_number_integer() && model["unk_id"] >= 0 &&
+      model["unk_id"] < size())
     unknown = model["unk_id"];
 }
 

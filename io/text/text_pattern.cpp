@@ -11,13 +11,11 @@
 namespace heddle {
 
 TextPattern string_pattern(const std::string& wanted) {
-  return [wanted](std::string_view text) {
-    std::vector<std::string_view> matches;
-    if (wanted.empty()) return matches;
+  return [wanted](std::string_view text, const OnMatch& on_match) {
+    if (wanted.empty()) return;
     for (size_t at = text.find(wanted); at != std::string_view::npos;
          at = text.find(wanted, at + wanted.size()))
-      matches.push_back(text.substr(at, wanted.size()));
-    return matches;
+      on_match(text.substr(at, wanted.size()));
   };
 }
 
@@ -28,7 +26,7 @@ TextPattern regex_pattern(const std::string& expression) {
       icu::RegexPattern::compile(to_icu(expression), UREGEX_MULTILINE | UREGEX_UNIX_LINES, compiling));
   if (U_FAILURE(compiling))
     throw InputError("the regular expression {} is not supported ({})", expression, u_errorName(compiling));
-  return [compiled](std::string_view text) {
+  return [compiled](std::string_view text, const OnMatch& on_match) {
     const icu::UnicodeString units = to_icu(text);
     UErrorCode status = U_ZERO_ERROR;
     const std::unique_ptr<icu::RegexMatcher> matcher(compiled->matcher(units, status));
@@ -40,23 +38,19 @@ TextPattern regex_pattern(const std::string& expression) {
       while (unit < wanted) unit += next_character(text, byte) > 0xFFFF ? 2 : 1;
       return byte;
     };
-    std::vector<std::string_view> matches;
     while (matcher->find(status) != 0) {
       const size_t begin = byte_at(matcher->start(status));
-      matches.push_back(text.substr(begin, byte_at(matcher->end(status)) - begin));
+      on_match(text.substr(begin, byte_at(matcher->end(status)) - begin));
     }
     check_icu(status);
-    return matches;
   };
 }
 
 TextPattern character_pattern(bool (*is_wanted)(char32_t)) {
-  return [is_wanted](std::string_view text) {
-    std::vector<std::string_view> matches;
+  return [is_wanted](std::string_view text, const OnMatch& on_match) {
     for (size_t begin = 0, end = 0; begin < text.size(); begin = end) {
-      if (is_wanted(next_character(text, end))) matches.push_back(text.substr(begin, end - begin));
+      if (is_wanted(next_character(text, end))) on_match(text.substr(begin, end - begin));
     }
-    return matches;
   };
 }
 
@@ -68,10 +62,10 @@ TextPattern pattern_from(const nlohmann::json& pattern) {
 std::string replace_matches(std::string_view text, const TextPattern& pattern, std::string_view by) {
   std::string result;
   const char* done = text.data();
-  for (const std::string_view match : pattern(text)) {
+  pattern(text, [&](std::string_view match) {
     result.append(done, match.data()).append(by);
     done = match.data() + match.size();
-  }
+  });
   return result.append(done, text.data() + text.size());
 }
 

@@ -6,12 +6,12 @@
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace heddle {
 
-/// Gives the matches, in order, as views of the text. It is safe to call from several threads.
-using TextPattern = std::function<std::vector<std::string_view>(std::string_view text)>;
+using OnMatch = std::function<void(std::string_view match)>;
+/// Passes on the matches, in order, as views of the text. It is safe to call from several threads.
+using TextPattern = std::function<void(std::string_view text, const OnMatch&)>;
 
 TextPattern string_pattern(const std::string& wanted);
 TextPattern regex_pattern(const std::string& expression);

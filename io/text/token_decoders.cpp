@@ -102,6 +102,11 @@ TokenDecoder strip_decoder(const std::string& content, int64_t start, int64_t st
   }};
 }
 
+/// As Python's str.strip.
+void strip_white_space(TokenTexts& tokens) {
+  tokens = {utf8(boost::trim_copy_if(code_points(boost::join(tokens, "")), is_space))};
+}
+
 TokenDecoder decoder_from(const nlohmann::json& step) {
   const std::string type = step.at("type");
   if (type == "ByteLevel") return for_each_token(spell_byte_level);
@@ -110,6 +115,7 @@ TokenDecoder decoder_from(const nlohmann::json& step) {
     return metaspace_decoder(step.at("replacement"), prepend_scheme_of(step) != "never");
   if (type == "ByteFallback") return {decode_byte_tokens, spell_byte_token};
   if (type == "Fuse") return {fuse_tokens};
+  if (type == "StripWhiteSpace") return {strip_white_space};  // no file has it
   if (type == "Strip") return strip_decoder(step.at("content"), step.at("start"), step.at("stop"));
   if (type == "Replace") {
     return for_each_token([pattern = pattern_from(step.at("pattern")),

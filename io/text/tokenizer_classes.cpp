@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <boost/algorithm/string.hpp>
-#include <limits>
 
 #include "io/text/subword_models.hpp"
 #include "io/text/tokenizer_vocabularies.hpp"
@@ -40,13 +39,13 @@ json metaspace_step(const std::string& scheme, bool splits = true) {
   return {{"type", "Metaspace"}, {"replacement", "\u2581"}, {"prepend_scheme", scheme}, {"split", splits}};
 }
 
-/// Turns marks into spaces, and strips at most so many from each end of the text.
-json spaces_decoder(int64_t start, int64_t stop) {
+/// Turns marks into spaces, and then strips the text.
+json spaces_decoder(const json& strip) {
   return sequence_of("decoders",
                      {{{"type", "Replace"}, {"pattern", {{"String", "\u2581"}}}, {"content", " "}},
                       {{"type", "ByteFallback"}},
                       {{"type", "Fuse"}},
-                      {{"type", "Strip"}, {"content", " "}, {"start", start}, {"stop", stop}}});
+                      strip});
 }
 
 /// From a name, or from an object with its options.
@@ -170,6 +169,12 @@ class TokenizerBuilder {
 
   void fairseq_tokens() {
     default_tokens("bos <s> eos </s> sep </s> cls <s> unk <unk> pad <pad> mask <mask>");
+  }
+
+  /// A mask that is given by its name alone takes the space before it.
+  void widen_mask(bool normalized) {
+    json& mask = settings_["mask_token"];
+    if (mask.is_string()) mask = {{"content", mask}, {"lstrip", true}, {"normalized", normalized}};
   }
 
   void add_special(const json& named) {
@@ -338,6 +343,7 @@ class TokenizerBuilder {
     TokenNames codes = names_listed(mbart_languages);
     codes.resize(25);
     fairseq_unigram(codes);
+    widen_mask(false);
     split_at_white_space("always");
     use_languages(codes, "en_XX", false);
   }
@@ -345,12 +351,14 @@ class TokenizerBuilder {
   void mbart50() {
     const TokenNames codes = names_listed(mbart_languages);
     fairseq_unigram(codes);
+    widen_mask(false);
     split_at_single_spaces();
     use_languages(codes, "en_XX", true);
   }
 
   void nllb() {
     fairseq_tokens();
+    widen_mask(true);
     take_pieces({{"type", "BPE"}, {"unk_token", token("unk")}, {"fuse_unk", true}},
                 {.file = "sentencepiece.bpe.model", .has_fairseq_ids = true});
     split_at_single_spaces();
@@ -360,6 +368,8 @@ class TokenizerBuilder {
     for (const AddedToken& added : made_.added) {
       if (added.special && added.content.find('_') == 3) codes.push_back(added.content);
     }
+    if (codes.empty())
+      throw InputError("none of its files lists its languages; download special_tokens_map.json too");
     use_languages(codes, "eng_Latn", !setting("legacy_behaviour", false));
   }
 
@@ -377,7 +387,7 @@ class TokenizerBuilder {
     const TokenNames codes = names_listed(m2m100_languages);
     for (size_t id = made_.model["vocab"].size(); const std::string& code : codes)
       made_.model["vocab"][fmt::format("__{}__", code)] = id++;
-    made_.decoder = spaces_decoder(std::numeric_limits<int64_t>::max(), std::numeric_limits<int64_t>::max());
+    made_.decoder = spaces_decoder({{"type", "StripWhiteSpace"}});
     use_languages(codes, "en", true, "__");
   }
 
@@ -389,7 +399,8 @@ class TokenizerBuilder {
                                          : setting("legacy", false) ? "always"
                                                                     : "first",
                                          false);
-    made_.decoder = spaces_decoder(prepends ? 1 : 0, 0);
+    made_.decoder =
+        spaces_decoder({{"type", "Strip"}, {"content", " "}, {"start", prepends ? 1 : 0}, {"stop", 0}});
     take_post_processor();
   }
 

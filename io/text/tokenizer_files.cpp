@@ -1,5 +1,6 @@
 #include "io/text/tokenizer_files.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <optional>
 
@@ -14,10 +15,19 @@ namespace {
 constexpr std::string_view packed_tokenizer_mark = "heddle imported tokenizer 1\n";
 constexpr int64_t largest_tokenizer_file = int64_t{1} << 28;
 
+/// Copying and comparing JSON recurse, so its depth is bounded.
+bool is_within_depth(const nlohmann::json& value, int depth) {
+  if (!value.is_structured()) return true;
+  return depth > 0 && std::all_of(value.begin(), value.end(), [&](const nlohmann::json& inner) {
+           return is_within_depth(inner, depth - 1);
+         });
+}
+
 nlohmann::json parse_object(const std::string& text, const std::string& name) {
   try {
     nlohmann::json parsed = nlohmann::json::parse(text);
     if (!parsed.is_object()) throw InputError("{} holds no JSON object", name);
+    if (!is_within_depth(parsed, 64)) throw InputError("{} is nested too deeply", name);
     return parsed;
   } catch (const nlohmann::json::exception& error) {
     throw InputError("{} is damaged or cut short; download it again ({:.200})", name, error.what());

@@ -22,8 +22,9 @@ struct TextSegment {
 using Normalizer = std::function<void(TextSegment&)>;
 std::vector<Normalizer> normalizers_from(const nlohmann::json& part);
 
-/// Appends the segment's words, none of which is empty.
-using PreTokenizer = std::function<void(TextSegment, std::vector<TextSegment>& words)>;
+using OnSegment = std::function<void(TextSegment)>;
+/// Passes on the segment's words, none of which is empty. They go one by one, so a long text needs no list.
+using PreTokenizer = std::function<void(TextSegment, const OnSegment& on_word)>;
 std::vector<PreTokenizer> pre_tokenizers_from(const nlohmann::json& part);
 
 struct TokenDecoder {

@@ -13,7 +13,9 @@ namespace heddle {
 
 namespace {
 
-std::vector<std::string> lines_of_file(const TokenizerFiles& files, const std::string& name) {
+/// There is about one for each of the `tokens`. Padding, bytes and special tokens have none.
+std::vector<std::string> lines_of_file(const TokenizerFiles& files, const std::string& name, int64_t tokens) {
+  constexpr int64_t most_without_a_line = 1024;
   std::string_view text = files.text(name);
   if (utf8(code_points(text)) != text) throw InputError("{} is not valid UTF-8; download it again", name);
   if (text.starts_with("\uFEFF")) text.remove_prefix(3);
@@ -23,6 +25,10 @@ std::vector<std::string> lines_of_file(const TokenizerFiles& files, const std::s
     lines.emplace_back(line.substr(0, line.find_last_not_of("\r \t") + 1));
     text.remove_prefix(std::min(text.size(), line.size() + 1));
   }
+  if (!files.text(name).ends_with('\n') && std::ssize(lines) + most_without_a_line < tokens) {
+    throw InputError("{} is cut short: it has {} lines for {} tokens; download it again", name, lines.size(),
+                     tokens);
+  }
   return lines;
 }
 
@@ -30,16 +36,18 @@ std::vector<std::string> lines_of_file(const TokenizerFiles& files, const std::s
 
 nlohmann::json word_piece_vocabulary(const TokenizerFiles& files) {
   nlohmann::json ids = nlohmann::json::object();
-  for (int32_t id = 0; const std::string& line : lines_of_file(files, "vocab.txt")) ids[line] = id++;
+  for (int32_t id = 0; const std::string& line : lines_of_file(files, "vocab.txt", files.size))
+    ids[line] = id++;
   ids.erase("");
   return {{"vocab", std::move(ids)}};
 }
 
 nlohmann::json bpe_vocabulary(const TokenizerFiles& files) {
   files.text("vocab.json");
-  std::vector<std::string> merges = lines_of_file(files, "merges.txt");
+  nlohmann::json ids = files.object("vocab.json");
+  std::vector<std::string> merges = lines_of_file(files, "merges.txt", std::ssize(ids));
   std::erase_if(merges, [](const std::string& line) { return line.empty() || line.starts_with("#version"); });
-  return {{"vocab", files.object("vocab.json")}, {"merges", merges}};
+  return {{"vocab", std::move(ids)}, {"merges", merges}};
 }
 
 nlohmann::json piece_vocabulary(const TokenizerFiles& files, const PieceVocabulary& form) {

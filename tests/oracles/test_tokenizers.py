@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 
 import numpy
@@ -10,6 +11,7 @@ import tokenizers
 import torch
 import transformers
 from conftest import PROGRAM
+from small_models import write_model
 from small_tokenizers import (
     BYTES,
     FAIRSEQ,
@@ -25,7 +27,7 @@ from small_tokenizers import (
     trained,
     write_whole,
 )
-from tokenizer_checks import Imported, random_texts
+from tokenizer_checks import Imported, as_input, random_texts, tokenized
 from tokenizers import AddedToken, Regex, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
 torch.set_num_threads(1)
@@ -93,7 +95,7 @@ OTHERS = {
     "XLM-R from SentencePiece": fairseq("XLMRobertaTokenizer"),
     "mBART": saved_again(fairseq("MBartTokenizer", src_lang="ro_RO", tgt_lang="de_DE")),
     "mBART-50 from SentencePiece": fairseq("MBart50Tokenizer", tgt_lang="sl_SI"),
-    "NLLB": saved_again(fairseq("NllbTokenizer", "bpe", tgt_lang="deu_Latn")),
+    "NLLB": saved_again(fairseq("NllbTokenizer", "bpe", extra_special_tokens=LANGUAGES, tgt_lang="deu_Latn")),
     "M2M-100": m2m100,
     "NFKC and Whitespace": of_steps(
         normalizers.Sequence([normalizers.NFKC(), normalizers.Lowercase()]), pre_tokenizers.Whitespace()
@@ -171,10 +173,6 @@ LINES = ["the cat Sat, nai\u0308ve 日本語", "", " it's  2024\t</s> [SEP] ", "
 SIZES = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
 
 
-def as_input(lines):
-    return "".join(line + "\n" for line in lines)
-
-
 def tiny_model(folder, write, model_class, **settings):
     write(folder)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder, split_special_tokens=True)
@@ -184,20 +182,17 @@ def tiny_model(folder, write, model_class, **settings):
     return model, tokenizer
 
 
-def tokenized(heddle, *arguments, lines=LINES):
-    return [
-        list(map(int, line.split()))
-        for line in heddle("tokenize", *arguments, input=as_input(lines)).splitlines()
-    ]
-
-
 @pytest.mark.parametrize(
     ("write", "model_class"),
     [(bert, transformers.BertForMaskedLM), (roberta, transformers.RobertaForMaskedLM)],
 )
 def test_an_encoder_reads_its_special_tokens(heddle, tmp_path, write, model_class):
     model, tokenizer = tiny_model(tmp_path, write, model_class, initializer_range=0.5, **SIZES)
-    assert tokenized(heddle, tmp_path) == tokenizer(LINES)["input_ids"]
+    assert tokenized(heddle, LINES, tmp_path) == tokenizer(LINES)["input_ids"]
+    pair = tokenizer("the cat", "it's\t2024")["input_ids"]
+    assert tokenized(heddle, ["the cat\tit's\t2024"], tmp_path, "--pairs", "true") == [pair]
+    heddle("import", tmp_path, "--out", tmp_path / "model.h5")
+    assert tokenized(heddle, LINES, tmp_path / "model.h5") == tokenizer(LINES)["input_ids"]
     vectors = numpy.loadtxt(io.StringIO(heddle("embed", tmp_path, input=as_input(LINES))))
     with torch.no_grad():
         for line, ours in zip(LINES, vectors, strict=True):
@@ -217,8 +212,8 @@ def test_an_encoder_decoder_reads_its_special_tokens_and_a_prefix(heddle, tmp_pa
     sizes |= {"d_model": 16, "encoder_ffn_dim": 16, "decoder_ffn_dim": 16, "init_std": 0.3}
     model, tokenizer = tiny_model(tmp_path, roberta, transformers.BartForConditionalGeneration, **sizes)
     sources = [f"cat: {line}" for line in LINES]
-    assert tokenized(heddle, tmp_path, "--prefix", "cat:") == tokenizer(sources)["input_ids"]
-    assert tokenized(heddle, tmp_path, "--prefix", "cat:", lines=sources) == tokenizer(sources)["input_ids"]
+    assert tokenized(heddle, LINES, tmp_path, "--prefix", "cat:") == tokenizer(sources)["input_ids"]
+    assert tokenized(heddle, sources, tmp_path, "--prefix", "cat:") == tokenizer(sources)["input_ids"]
     (tmp_path / "lines").write_text(as_input(LINES))
     scores = heddle(
         "score", tmp_path, "--prefix", "cat:", "--src", tmp_path / "lines", "--tgt", tmp_path / "lines"
@@ -228,14 +223,30 @@ def test_an_encoder_decoder_reads_its_special_tokens_and_a_prefix(heddle, tmp_pa
         assert float(ours) == pytest.approx(-model(**batch).loss.item() * batch["labels"].numel(), abs=1e-3)
 
 
+@pytest.mark.parametrize("family", ["bart", "t5", "mbart"])
+def test_the_attention_page_has_the_tokens_and_weights_of_transformers(heddle, tmp_path, family):
+    write_model(family, tmp_path, "Seq2SeqLM")
+    model = transformers.AutoModel.from_pretrained(tmp_path, attn_implementation="eager")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path)
+    line = "the cat Sat"
+    heddle("translate", tmp_path, "--beam", 1, "--attention", tmp_path / "page.html", input=line)
+    figures = re.findall('application/json">(.*?)</script>', (tmp_path / "page.html").read_text())
+    encoder, decoder, _ = map(json.loads, figures)
+    names = [name.replace("Ġ", "▁") for name in tokenizer.tokenize(line, add_special_tokens=True)]
+    assert encoder["rows"] == [*names[:-1], "(end)"]
+    assert decoder["rows"].count("<s>") == (family == "bart")
+    weights = model.encoder(**tokenizer(line, return_tensors="pt"), output_attentions=True).attentions
+    assert encoder["layers"][1][2] == pytest.approx((1000 * weights[1][0, 2]).flatten().tolist(), abs=1)
+
+
 @pytest.mark.parametrize("write", [gpt2, llama_3])
 def test_tokenize_gives_a_decoder_its_prompts(heddle, tmp_path, write):
     write(tmp_path)
     names = transformers.AutoTokenizer.from_pretrained(tmp_path)
     ends = {"bos_token_id": names.bos_token_id, "eos_token_id": names.eos_token_id}
     _, tokenizer = tiny_model(tmp_path, lambda _: None, transformers.LlamaForCausalLM, **ends, **SIZES)
-    assert tokenized(heddle, tmp_path) == tokenizer(LINES)["input_ids"]
-    assert tokenized(heddle, tmp_path, "--jsonl", lines=['"a\\nb"']) == [tokenizer("a\nb")["input_ids"]]
+    assert tokenized(heddle, LINES, tmp_path) == tokenizer(LINES)["input_ids"]
+    assert tokenized(heddle, ['"a\\nb"'], tmp_path, "--jsonl") == [tokenizer("a\nb")["input_ids"]]
 
 
 def test_tokenize_and_an_exported_tokenizer_agree_on_a_model_of_heddle(heddle, tmp_path):
@@ -256,5 +267,5 @@ def test_tokenize_and_an_exported_tokenizer_agree_on_a_model_of_heddle(heddle, t
     )
     heddle("export", tmp_path / "run", "--out", tmp_path / "export")
     tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path / "export", split_special_tokens=True)
-    assert tokenized(heddle, tmp_path / "run") == tokenizer(LINES)["input_ids"]
+    assert tokenized(heddle, LINES, tmp_path / "run") == tokenizer(LINES)["input_ids"]
     Imported(PROGRAM, tmp_path / "export", True).check(TEXTS)

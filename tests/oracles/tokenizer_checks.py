@@ -70,6 +70,25 @@ def random_texts(count, seed=1):
     return ["", " ", *("".join(piece() for _ in range(generator.randint(1, 16))) for _ in range(count))]
 
 
+def as_input(lines):
+    return "".join(line + "\n" for line in lines)
+
+
+def tokenized(heddle, lines, *arguments):
+    printed = heddle("tokenize", *arguments, input=as_input(lines))
+    return [list(map(int, line.split())) for line in printed.splitlines()]
+
+
+def remove_special_pieces(tokenizer):
+    """transformers' Unigram finds special tokens among its pieces, in spite of split_special_tokens."""
+    if not tokenizer.is_fast or not isinstance(tokenizer.backend_tokenizer.model, Unigram):
+        return
+    model = json.loads(tokenizer.backend_tokenizer.to_str())["model"]
+    special = {token.content for token in tokenizer.added_tokens_decoder.values() if token.special}
+    pieces = [("\U0010ffff" + name if name in special else name, score) for name, score in model["vocab"]]
+    tokenizer.backend_tokenizer.model = Unigram(pieces, model["unk_id"], model["byte_fallback"])
+
+
 class Imported:
     def __init__(self, program, folder, is_decoder=False, languages=()):
         kind = "decoder" if is_decoder else "other"
@@ -90,13 +109,15 @@ class Imported:
         generator = random.Random(2)
         names = theirs.all_special_tokens
         named = [f"a{gap}{name}{gap}b" for name in names[:12] for gap in ["", " "]]
+        named += [text + generator.choice(names) + text for text in texts[:50]]
         mask = theirs.mask_token
         forms = ["{0}", "the {0} sat", "the  {0}s {0}{0} .", " {0} "] if mask else []
         masked = [form.format(mask) for form in forms]
         highest = max(theirs.get_vocab().values())
         ids = [[generator.randint(0, highest) for _ in range(generator.randint(1, 9))] for _ in range(200)]
         ids += theirs(texts[:300])["input_ids"]
-        results = iter(self.run([*texts, *named, *masked, *ids]))
+        ids += [[highest // 2, added, highest // 2] for added in list(theirs.added_tokens_decoder)[-9:]]
+        results = iter(self.run([*texts, *masked, *ids, *named]))
 
         def ids_of(*arguments, **options):
             return theirs(*arguments, **options, split_special_tokens=True)["input_ids"]
@@ -112,16 +133,13 @@ class Imported:
                 if number < 50 and text:
                     assert ours["pair"] == ids_of(text, text), text
                     assert ours["target"] == ids_of(text_target=text), text
-        for text in named:
-            ours, expected = next(results)["plain"], ids_of(text, add_special_tokens=False)
-            special = set(theirs.all_special_ids) - {theirs.unk_token_id}
-            assert not special & set(ours), text
-            # transformers' Unigram finds the names in its vocabulary, in spite of split_special_tokens.
-            is_unigram = theirs.is_fast and isinstance(theirs.backend_tokenizer.model, Unigram)
-            assert ours == expected or (
-                is_unigram and text[1:-1].strip() in theirs.convert_ids_to_tokens(expected)
-            ), text
         for text in masked:
             assert next(results)["masked"] == theirs(text, add_special_tokens=False)["input_ids"], text
         for tokens in ids:
             assert next(results) == theirs.decode(tokens, skip_special_tokens=True), tokens
+        special = set(theirs.all_special_ids) - {theirs.unk_token_id}
+        remove_special_pieces(theirs)
+        for text in named:
+            ours = next(results)["plain"]
+            assert not special & set(ours), text
+            assert ours == ids_of(text, add_special_tokens=False), text

@@ -1,13 +1,12 @@
-"""The published tokenizers give transformers' ids on real and on random text."""
+"""The published tokenizers give transformers' ids on real and on random text, and `fill` its words."""
 
 import gzip
-import os
-from pathlib import Path
 
 import pytest
-from tokenizer_checks import Imported, random_texts
+import transformers
+from conftest import PROGRAM
+from tokenizer_checks import Imported, as_input, random_texts, tokenized
 
-PROGRAM = os.environ.get("HEDDLE", Path(__file__).resolve().parents[3] / "build/heddle")
 DECODERS = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"]
 OTHERS = [
     "google-bert/bert-base-uncased",
@@ -29,8 +28,25 @@ def test_random_text(published, name):
 
 
 @pytest.mark.parametrize("name", DECODERS + OTHERS)
-def test_every_line_of_ntrex_and_of_kyoto(published, corpora, name):
+def test_every_line_of_ntrex_and_of_kyoto(heddle, published, corpora, name):
     files = [(corpora / f"ntrex/newstest2019.{language}").read_bytes() for language in ["en", "de", "ko"]]
     files += [gzip.decompress((corpora / f"kyoto/valid.{side}.gz").read_bytes()) for side in ["en", "ja"]]
     lines = [line.decode() for file in files for line in file.splitlines()]
-    Imported(PROGRAM, published(name), name in DECODERS).check(lines)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(published(name), split_special_tokens=True)
+    ours = tokenized(heddle, lines, published(name))
+    for line, ids, expected in zip(lines, ours, tokenizer(lines)["input_ids"], strict=True):
+        assert ids == expected, line
+
+
+@pytest.mark.parametrize("name", ["google-bert/bert-base-uncased", "FacebookAI/roberta-base"])
+def test_fill_gives_the_words_of_the_pipeline(heddle, published, name):
+    theirs = transformers.pipeline("fill-mask", str(published(name)), device="cpu")
+    lines = ["The capital of France is <mask>.", "<mask> dog runs on the <mask> and barks."]
+    expected = []
+    for line in lines:
+        found = theirs(line.replace("<mask>", theirs.tokenizer.mask_token), top_k=5)
+        expected += [word for mask in (found if line.count("<mask>") > 1 else [found]) for word in mask]
+    filled = heddle("fill", published(name), "--top-k", 5, "--precision", "fp32", input=as_input(lines))
+    rows = [line.split("\t") for line in filled.splitlines()]
+    assert [row[3].removeprefix("##") for row in rows] == [word["token_str"].strip() for word in expected]
+    assert [float(row[2]) for row in rows] == pytest.approx([word["score"] for word in expected], rel=1e-3)
