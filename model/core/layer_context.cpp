@@ -66,9 +66,10 @@ Tensor LayerContext::with_cached(int64_t layer, Side side, Tensor fresh) {
   const Tensor cached = mode_.cache->of(layer, side, fresh);
   if (side == Side::target) {
     run(ScatterRows{fresh, cache_rows_, cached});
-  } else {
-    memory.copy(fresh, cached.slice_rows({0, fresh.rows}));
+    // A prefill's spans count the rows of its own batch, which need not be the cache's first.
+    return target_mask_.key_rows.empty() ? fresh : cached;
   }
+  memory.copy(fresh, cached.slice_rows({0, fresh.rows}));
   return cached;
 }
 

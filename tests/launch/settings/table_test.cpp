@@ -39,6 +39,7 @@ std::string other_value(const Setting& setting) {
                                                    {"NAME,...|none", "encoder/4,loss"}};
   if (samples.contains(setting.placeholder)) return samples.at(setting.placeholder);
   const std::string first = setting.placeholder.substr(0, setting.placeholder.find('|'));
+  if (samples.contains(first)) return samples.at(first);
   return first != setting.show({}) ? first : setting.placeholder.substr(setting.placeholder.rfind('|') + 1);
 }
 
