@@ -276,7 +276,7 @@ def test_import_names_what_it_cannot_take(heddle, captions, tmp_path):
         return lambda: save_file(load_file(sound / "model.safetensors") | {name: tensor}, weights)
 
     for words, harm in {
-        "model_type is 'bart'": set_keys(model_type="bart"),
+        "model_type is 'fsmt'": set_keys(model_type="fsmt"),
         "decoder_ffn_dim differ": set_keys(decoder_ffn_dim=7),
         "tanh": set_keys(activation_function="tanh"),
         "share_encoder_decoder_embeddings": set_keys(share_encoder_decoder_embeddings=False),
