@@ -42,7 +42,7 @@ struct TextFilters {
     if (drops(Drop::copy) && has_targets &&
         sentence_hash(lower_case(source)) == sentence_hash(lower_case(target)))
       return Drop::copy;
-    if (drops(Drop::validation) && validation.contains(source)) return Drop::validation;
+    if (drops(Drop::validation) && validation.contains(model_input_of(pair))) return Drop::validation;
     if (excluded.contains(source)) return Drop::excluded;
     if (drops(Drop::duplicate) && !seen.insert(sentence_hash(pair.label, hash_of(pair.text))).second)
       return Drop::duplicate;
@@ -86,6 +86,11 @@ std::pair<std::string, std::string> wording_of(Drop cause, const Cleaning& clean
 }
 
 }  // namespace
+
+std::string model_input_of(const InputPair& pair) {
+  const auto& [source, target] = pair.text;
+  return pair.label.empty() || target.empty() ? source : source + " \x1F " + target;
+}
 
 PairSource cleaned(const TextFiles& text, const Cleaning& cleaning, SentenceSet validation) {
   TextFilters filters{cleaning, !text.one_language && !text.is_labelled(), text.is_labelled(),

@@ -17,7 +17,11 @@ struct Cleaning {
   std::optional<bool> layout;
 };
 
-/// The text's pairs, marked by the filters that need no tokens. `validation` has all validation sources.
+/// What the model is given, and so what training and validation should not share: the source, and of a
+/// labelled pair the second text too.
+std::string model_input_of(const InputPair& pair);
+
+/// The text's pairs, marked by the filters that need no tokens. `validation` has all validation inputs.
 PairSource cleaned(const TextFiles& text, const Cleaning& cleaning, SentenceSet validation);
 
 /// Drops the pair if its lengths call for that. The `ids` have no special tokens.

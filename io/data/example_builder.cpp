@@ -80,8 +80,10 @@ bool ExampleBuilder::keeps_target_length() const {
   }
 }
 
-/// Of a prompt and its answer, neither EOS is read.
+/// A decoder reads the EOS of no prompt, answer or labelled text.
 int64_t ExampleBuilder::longest(const Totals& stored) const {
+  if (objective_ == Objective::classification && has_decoder_ && !has_source_ && !starts_prompts_)
+    return std::max<int64_t>(1, stored.longest() - 1);
   if (objective_ != Objective::answer) return stored.longest();
   return std::max(stored.longest(), stored.longest_pair - (starts_prompts_ ? 1 : 2));
 }
@@ -130,7 +132,9 @@ Example ExampleBuilder::answer(const Example& stored) const {
 Example ExampleBuilder::classify(std::vector<int32_t> text, int32_t label) const {
   const auto end = text.end() - std::ssize(source_specials_.after);
   const auto first_eos = std::find(text.begin(), end, *end);
-  Example example{.second_text = first_eos == end ? 0 : static_cast<int32_t>(first_eos + 1 - text.begin())};
+  // RoBERTa marks the second text with two separators, and not with a token type.
+  const bool has_types = first_eos != end && source_specials_.between.size() == 1;
+  Example example{.second_text = has_types ? static_cast<int32_t>(first_eos + 1 - text.begin()) : 0};
   int64_t position = 0;
   if (has_source_) {
     position = end - text.begin();

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <optional>
 
+#include "io/data/sentence_set.hpp"
 #include "io/text/unicode.hpp"
 #include "parallel/core/messages.hpp"
 
@@ -35,9 +36,22 @@ void warn_of_near_equals(const std::vector<std::string>& labels) {
   }
 }
 
+/// The texts of each class, from those of each spelling.
+std::map<std::string, int64_t> under_commonest_spellings(const std::map<std::string, int64_t>& spellings) {
+  std::map<uint64_t, std::string> commonest;
+  for (const auto& [label, count] : spellings) {
+    std::string& best = commonest.emplace(sentence_hash(label), label).first->second;
+    if (count > spellings.at(best)) best = label;
+  }
+  std::map<std::string, int64_t> counts;
+  for (const auto& [label, count] : spellings) counts[commonest[sentence_hash(label)]] += count;
+  return counts;
+}
+
 }  // namespace
 
-std::vector<std::string> labels_of(const PairSource& pairs, const std::string& origin) {
+std::vector<std::string> labels_of(const PairSource& pairs, std::span<const InputPair> held_out,
+                                   const std::string& origin) {
   constexpr size_t most_grades = 11;  // such as 0 to 5 stars, with halves
   constexpr size_t few_labels = 20;
   std::map<std::string, int64_t> counts;
@@ -47,8 +61,11 @@ std::vector<std::string> labels_of(const PairSource& pairs, const std::string& o
     ++counts[pair.label];
     ++rows;
   }
+  for (const InputPair& pair : held_out) counts.emplace(pair.label, 0);
+  counts = under_commonest_spellings(counts);
   std::vector<std::string> labels;
   for (const auto& [label, count] : counts) labels.push_back(label);
+  std::ranges::sort(labels, {}, [](const std::string& label) { return composed(label); });
   if (labels.size() == 1) {
     throw InputError("{} all have the label '{}', and a classifier needs two; check --label-column", origin,
                      labels.front());
@@ -63,8 +80,7 @@ std::vector<std::string> labels_of(const PairSource& pairs, const std::string& o
        (hardly_repeat && labels.size() > few_labels))) {
     throw InputError(
         "{} have {} different numbers as labels, such as {}: that is a regression target, and heddle learns "
-        "only "
-        "classes; round them to a few grades, or check --label-column",
+        "only classes; round them to a few grades, or check --label-column",
         origin, labels.size(), fmt::join(first, ", "));
   }
   if (hardly_repeat && labels.size() > few_labels) {
@@ -81,11 +97,18 @@ std::vector<std::string> labels_of(const PairSource& pairs, const std::string& o
   return labels;
 }
 
+std::map<uint64_t, int32_t> class_numbers(std::span<const std::string> labels) {
+  std::map<uint64_t, int32_t> numbers;
+  for (int32_t number = 0; const std::string& label : labels) numbers[sentence_hash(label)] = number++;
+  return numbers;
+}
+
 ClassifierInput join_texts(std::span<const int32_t> first, std::span<const int32_t> second,
-                           const Vocabulary& vocabulary, int64_t most) {
+                           const Vocabulary& vocabulary, int64_t most, bool for_decoder) {
   const SpecialTokens& specials = vocabulary.source_specials();
   const std::span between = std::span(specials.between).first(second.empty() ? 0 : specials.between.size());
-  const int64_t room = most - specials.count() - std::ssize(between);
+  const int64_t unread = for_decoder && !vocabulary.starts_prompts() ? 1 : 0;
+  const int64_t room = most + unread - specials.count() - std::ssize(between);
   if (room < (second.empty() ? 1 : 2))
     throw InputError("a limit of {} tokens leaves no room for text among the special tokens; raise it", most);
   const bool is_truncated = std::ssize(first) + std::ssize(second) > room;

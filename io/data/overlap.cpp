@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "io/data/cleaning.hpp"
 #include "io/data/sentence_set.hpp"
 #include "parallel/core/messages.hpp"
 
@@ -11,14 +12,14 @@ Overlap::Overlap(const std::map<std::string, std::vector<InputPair>>& validation
   for (const auto& [name, text] : validation) {
     Set& set = sets_[name] = {text.size()};
     for (const InputPair& pair : text)
-      unmatched_.emplace(sentence_hash(pair.text.source), Entry{&set, sentence_hash(pair.text.target)});
+      unmatched_.emplace(sentence_hash(model_input_of(pair)), Entry{&set, sentence_hash(pair.text.target)});
   }
 }
 
-void Overlap::add_training(const TextPair& pair) {
+void Overlap::add_training(const InputPair& pair) {
   if (unmatched_.empty()) return;
-  auto [at, end] = unmatched_.equal_range(sentence_hash(pair.source));
-  const uint64_t target = at == end ? 0 : sentence_hash(pair.target);
+  auto [at, end] = unmatched_.equal_range(sentence_hash(model_input_of(pair)));
+  const uint64_t target = at == end ? 0 : sentence_hash(pair.text.target);
   while (at != end) {
     Entry& entry = at->second;
     if (!std::exchange(entry.source_is_found, true)) ++entry.set->same_source;

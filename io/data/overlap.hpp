@@ -12,7 +12,7 @@ class Overlap {
   /// The sets by their names.
   explicit Overlap(const std::map<std::string, std::vector<InputPair>>& validation);
 
-  void add_training(const TextPair& pair);
+  void add_training(const InputPair& pair);
   /// A warning for each set that has any.
   void report(bool one_language) const;
 

@@ -4,6 +4,7 @@
 #include "io/data/sharded_encoder.hpp"
 #include "io/data/spool.hpp"
 #include "io/data/staged_dataset.hpp"
+#include "io/text/unicode.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
@@ -28,11 +29,12 @@ std::vector<InputPair> read_all(const PairSource& source, const TextFiles& files
 
 void check_labels(std::span<const InputPair> validation, const TextFiles& files,
                   const std::vector<std::string>& labels) {
+  const std::map<uint64_t, int32_t> classes = class_numbers(labels);
   for (const InputPair& pair : validation) {
-    if (std::ranges::count(labels, pair.label) > 0) continue;
+    if (classes.contains(sentence_hash(pair.label))) continue;
     throw InputError(
         "{}:{}: {}; mend it, or leave the row out", file_name(files.sources[pair.file]), pair.line,
-        pair.label.empty()
+        is_blank_line(pair.label)
             ? "this validation text has no label"
             : fmt::format("this validation text has the label '{}', which no training text has", pair.label));
   }
@@ -41,7 +43,7 @@ void check_labels(std::span<const InputPair> validation, const TextFiles& files,
 /// Training never sees a held-out source, however often the text repeats it.
 PairSource apart_from(const SentenceSet& held_out, PairSource pairs) {
   return transformed(std::move(pairs), [&held_out](InputPair& pair) {
-    if (pair.kept() && held_out.contains(pair.text.source)) pair.drop = Drop::validation;
+    if (pair.kept() && held_out.contains(model_input_of(pair))) pair.drop = Drop::validation;
   });
 }
 
@@ -86,6 +88,7 @@ Vocabulary vocabulary_for(const TextFiles& training, const PairSource& sample, c
           "out");
     return *given;
   }
+  if (training.keeps_line_ends && !training.one_language) return *given;
   if (!training.one_language || preparation.cleaning.layout == false) return given->without_layout();
   if (const std::optional<Vocabulary> suited = keep_layout ? given->with_layout() : given) return *suited;
   throw InputError(
@@ -111,7 +114,7 @@ void prepare_dataset(const TextFiles& training, const std::map<std::string, Text
   SentenceSet validation_sources;
   for (const auto& [name, files] : validation) {
     validation_text[name] = read_all(files.open(), files);
-    for (const InputPair& pair : validation_text[name]) validation_sources.add(pair.text.source);
+    for (const InputPair& pair : validation_text[name]) validation_sources.add(model_input_of(pair));
   }
   PairSource pairs = cleaned(training, preparation.cleaning, std::move(validation_sources));
   const StagedDataset staged(out);
@@ -144,12 +147,13 @@ void prepare_dataset(const TextFiles& training, const std::map<std::string, Text
     }
     if (preparation.hold_out > 0) {
       validation_text[main_validation] = read_all(spooled.replay(true), training);
-      for (const InputPair& pair : validation_text[main_validation]) held_out.add(pair.text.source);
+      for (const InputPair& pair : validation_text[main_validation]) held_out.add(model_input_of(pair));
     }
     if (training.is_labelled()) {
-      labels = labels_of(apart_from(held_out, spooled.replay(false)), training.name());
-      for (const auto& [name, text] : validation_text)
-        check_labels(text, validation.contains(name) ? validation.at(name) : training, labels);
+      std::span<const InputPair> held_out_rows;
+      if (preparation.hold_out > 0) held_out_rows = validation_text[main_validation];
+      labels = labels_of(apart_from(held_out, spooled.replay(false)), held_out_rows, training.name());
+      for (const auto& [name, files] : validation) check_labels(validation_text[name], files, labels);
     }
     to_learn_from = apart_from(held_out, spooled.sample(preparation.vocabulary_sample));
   }

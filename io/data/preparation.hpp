@@ -21,7 +21,7 @@ struct Preparation {
   int64_t shard_pairs = 100'000;
   bool replace = false;              ///< a different dataset at the destination
   std::optional<int64_t> positions;  ///< the most tokens that the vocabulary's model reads of a pair's side
-  bool joins_sides = false;          ///< that model is a decoder, which reads both sides as one text
+  bool for_decoder = false;          ///< that model is a decoder, which reads both sides as one text
 };
 
 /// Reads each text once. `validation` is by name, the first set's being `main_validation`. After a failure,

@@ -50,6 +50,7 @@ ShardedEncoder::ShardedEncoder(fs::path folder, Vocabulary vocabulary, const Pre
       vocabulary_(std::move(vocabulary)),
       preparation_(preparation),
       prefix_(vocabulary_.encode(preparation.prefix)),
+      classes_(class_numbers(labels)),
       index_{.is_text = one_language,
              .prefix = prefix_.empty() ? "" : preparation.prefix,
              .keeps_layout = vocabulary_.keeps_layout(),
@@ -57,7 +58,6 @@ ShardedEncoder::ShardedEncoder(fs::path folder, Vocabulary vocabulary, const Pre
              .labels = labels} {
   if (one_language && preparation.context <= vocabulary_.target_specials().count())
     throw InputError("--context {} leaves no room for text among the special tokens", preparation.context);
-  for (int32_t number = 0; const std::string& label : labels) classes_[label] = number++;
   const fs::path file = folder_ / DatasetIndex::vocabulary_file;
   write_atomically(file, vocabulary_.bytes());
   index_.vocabulary = FileDigest::of(file);
@@ -114,7 +114,7 @@ std::vector<int32_t> ShardedEncoder::behind_prefix(const TextPair& text,
 
 int64_t ShardedEncoder::excess(int64_t source_tokens, int64_t target_tokens) const {
   if (!preparation_.positions) return 0;
-  if (preparation_.joins_sides)
+  if (preparation_.for_decoder)
     return (vocabulary_.starts_prompts() ? 1 : 0) + source_tokens + target_tokens - *preparation_.positions;
   return std::max(source_tokens + vocabulary_.source_specials().count(),
                   target_tokens + vocabulary_.target_specials().count()) -
@@ -125,10 +125,10 @@ int64_t ShardedEncoder::excess(int64_t source_tokens, int64_t target_tokens) con
 bool ShardedEncoder::store(const InputPair& pair, Pair read, const std::function<void(Pair)>& take) {
   const SpecialTokens& specials = vocabulary_.target_specials();
   if (!classes_.empty()) {
-    const auto [ids, is_truncated] =
-        join_texts(read.source, read.target, vocabulary_, preparation_.cleaning.max_length);
+    const auto [ids, is_truncated] = join_texts(read.source, read.target, vocabulary_,
+                                                preparation_.cleaning.max_length, preparation_.for_decoder);
     index_.has_second_texts |= !read.target.empty();
-    take({std::array{classes_.at(pair.label)}, ids});
+    take({std::array{classes_.at(sentence_hash(pair.label))}, ids});
     return is_truncated;
   }
   if (index_.is_text) {
@@ -150,7 +150,7 @@ bool ShardedEncoder::store(const InputPair& pair, Pair read, const std::function
     const int64_t kept =
         std::ssize(source) -
         std::clamp<int64_t>(excess(std::ssize(source), std::ssize(target)), 0, std::ssize(source));
-    source = preparation_.joins_sides ? source.last(kept) : source.first(kept);
+    source = preparation_.for_decoder ? source.last(kept) : source.first(kept);
   }
   take({vocabulary_.source_specials().around(source), specials.around(target)});
   return is_truncated;
@@ -175,7 +175,7 @@ void ShardedEncoder::write_training(const PairSource& pairs, DropList& drops, Ov
     }
     if (!input.kept()) return drops.add(input);
     unknown.add(read);
-    overlap.add_training(input.text);
+    overlap.add_training(input);
     const bool is_truncated = store(input, read, [&](Pair pair) {
       fingerprint.add(std::as_bytes(pair.source));
       fingerprint.add(std::as_bytes(pair.target));

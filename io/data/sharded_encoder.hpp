@@ -35,7 +35,7 @@ class ShardedEncoder {
   Vocabulary vocabulary_;
   const Preparation& preparation_;
   std::vector<int32_t> prefix_;
-  std::map<std::string, int32_t> classes_;  ///< by their labels
+  std::map<uint64_t, int32_t> classes_;  ///< by their labels' hashes
   DatasetIndex index_;
 };
 

@@ -80,7 +80,7 @@ PairSource open_one(const TextFiles& files, size_t file, bool lenient) {
   if (files.one_language) return read_documents(table_file(files.sources[file], files, lenient), files);
   if (files.targets.empty()) {
     TableForm form = files.form;
-    form.dialect.has_documents = files.is_labelled();
+    form.dialect.has_documents = files.is_labelled() || files.keeps_line_ends;
     return transformed(table_file(files.sources[file], files, lenient).pairs(form),
                        [keeps_line_ends = files.keeps_line_ends](InputPair& pair) {
                          // A sentence is one line, so the line ends in a cell become spaces.

@@ -31,6 +31,7 @@ Json inspect_dataset(const fs::path& path, bool verify) {
   facts.update(describe(dataset.training_totals()));
   if (dataset.is_text()) facts["one_language"] = true;
   if (!dataset.labels().empty()) facts["labels"] = dataset.labels();
+  if (dataset.has_second_texts()) facts["second_texts"] = true;
   facts["fingerprint"] = dataset.fingerprint();
   facts["vocabulary_size"] = dataset.vocabulary().size();
   facts["validation"] = describe(dataset.validation_totals());

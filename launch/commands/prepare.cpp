@@ -81,8 +81,8 @@ void set_limits(PrepareOptions& options, const std::optional<ModelConfig>& model
     preparation.context = is_imported ? positions : std::min(preparation.context, positions);
     if (is_imported) max_length = positions;
     if (!options.max_length || (is_imported && is_learned)) preparation.positions = positions;
-    preparation.joins_sides = model->kind == ModelKind::decoder;
   }
+  preparation.for_decoder = model && model->kind == ModelKind::decoder;
   if (!options.train_labelled.empty()) max_length = preparation.context;
   max_length = options.max_length.value_or(max_length);
   preparation.context = options.context.value_or(preparation.context);
@@ -92,18 +92,19 @@ void report(const PrepareOptions& options) {
   const Dataset dataset(options.out);
   const Totals& training = dataset.training_totals();
   if (!dataset.is_parallel()) {
-    return note(
-        "{}: {} training texts ({} tokens, the longest {}), {} validation texts, a vocabulary of {}{}",
-        options.out.string(), training.pairs, training.target_tokens, training.longest_target,
-        dataset.validation_totals().pairs, dataset.vocabulary().size(),
-        dataset.is_text() && dataset.vocabulary().keeps_layout() ? " that keeps layout" : "");
+    note("{}: {} training texts ({} tokens, the longest {}), {} validation texts, a vocabulary of {}{}",
+         options.out.string(), training.pairs, training.target_tokens, training.longest_target,
+         dataset.validation_totals().pairs, dataset.vocabulary().size(),
+         dataset.is_text() && dataset.vocabulary().keeps_layout() ? " that keeps layout" : "");
+  } else {
+    note("{}: {} training pairs ({} source and {} target tokens), {} validation pairs, a vocabulary of {}",
+         options.out.string(), training.pairs, training.source_tokens, training.target_tokens,
+         dataset.validation_totals().pairs, dataset.vocabulary().size());
   }
-  note("{}: {} training pairs ({} source and {} target tokens), {} validation pairs, a vocabulary of {}",
-       options.out.string(), training.pairs, training.source_tokens, training.target_tokens,
-       dataset.validation_totals().pairs, dataset.vocabulary().size());
   for (const std::string& name : dataset.validation_names()) {
     if (name != main_validation)
-      note("validation set {}: {} pairs", name, dataset.validation_totals(name).pairs);
+      note("validation set {}: {} {}", name, dataset.validation_totals(name).pairs,
+           dataset.is_parallel() ? "pairs" : "texts");
   }
 }
 

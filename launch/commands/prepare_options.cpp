@@ -234,7 +234,8 @@ PrepareOptions read_prepare_options(Arguments arguments) {
       fmt::format("learn it from so many pairs, from all over the text ({})", preparation.vocabulary_sample),
       into(options.vocabulary_sample, Between<int64_t>{1, 1'000'000'000'000}));
   line.option("vocab", "FILE|MODEL",
-              "take the vocabulary of a SentencePiece file, a dataset, a model.h5, a checkpoint or a run",
+              "take the vocabulary of a SentencePiece file, a dataset, a model.h5, a checkpoint, a run or a "
+              "Hugging Face folder",
               into(options.vocabulary));
   line.option("max-unknown", "PERCENT",
               fmt::format("refuse that vocabulary if more of a side's tokens are unknown to it ({})",

@@ -43,7 +43,13 @@ struct PrepareOptions {
             !train_texts.empty(),
             text_column,
             documents,
-            preparation.vocabulary && preparation.vocabulary->is_imported()};
+            keeps_line_ends()};
+  }
+
+  /// In the cells of a table. A decoder's prompts and answers are like the documents that it has learned.
+  bool keeps_line_ends() const {
+    const std::optional<Vocabulary>& given = preparation.vocabulary;
+    return given && (given->is_imported() || (preparation.for_decoder && given->keeps_layout()));
   }
 
   TextFiles training() const {

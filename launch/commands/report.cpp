@@ -20,6 +20,7 @@ std::vector<std::string> sample_translations(const RunSummary& summary, const Wo
   if (last != nullptr && fs::exists(run.translations(std::llround(last->by.steps)))) {
     return read_lines(run.translations(std::llround(last->by.steps)));
   }
+  if (summary.kind != ModelKind::encoder_decoder) return {};
   if (summary.data.sources.empty() || (run.steps().empty() && !fs::exists(run.model_file()))) return {};
   Model model = Model::load(std::array{run.path()}, world, {Capability::translate, DeviceKind::cpu});
   std::vector<std::string> lines;

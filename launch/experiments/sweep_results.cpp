@@ -14,8 +14,16 @@ using Json = nlohmann::json;
 void to_json(Json& json, const ResultLine& line) {
   const Scores& scores = line.scores;
   const auto number = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
-  json = {line.first_cells, line.last_cells,    scores.recipe,       scores.seed,
-          scores.done,      number(scores.nll), number(scores.bleu), scores.tokenizer};
+  json = {line.first_cells,
+          line.last_cells,
+          scores.recipe,
+          scores.seed,
+          scores.done,
+          number(scores.nll),
+          number(scores.bleu),
+          scores.tokenizer,
+          number(scores.accuracy),
+          number(scores.macro_f1)};
 }
 
 void from_json(const Json& json, ResultLine& line) {
@@ -24,13 +32,14 @@ void from_json(const Json& json, ResultLine& line) {
   };
   line = {json.at(0),
           json.at(1),
-          {json.at(2), json.at(3), json.at(4), number(json.at(5)), number(json.at(6)), json.at(7)}};
+          {json.at(2), json.at(3), json.at(4), number(json.at(5)), number(json.at(6)), json.at(7),
+           number(json.at(8)), number(json.at(9))}};
 }
 
 namespace {
 
 /// To be raised whenever the columns change.
-constexpr int cache_format = 1;
+constexpr int cache_format = 2;
 
 /// It changes whenever the file is replaced, even where times are in whole seconds.
 std::string file_version(const fs::path& file) {

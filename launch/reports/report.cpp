@@ -44,6 +44,14 @@ Curve validation_bleu(const std::string& tokenizer, const History& history) {
   return curve;
 }
 
+Curve validation_score(std::optional<double> ValidationScores::*score, const History& history) {
+  Curve curve;
+  for (const History::Validation& one : history.validations) {
+    if (const std::optional<double>& value = one.*score) curve.emplace_back(one.by, *value);
+  }
+  return curve;
+}
+
 /// The first fiftieth of a run would take most of the height, or of a logarithmic width.
 Curve training_loss(const History& history) {
   Curve curve;
@@ -119,6 +127,16 @@ std::string bleu_charts(const Plotter& plot) {
   return html;
 }
 
+std::string accuracy_charts(const Plotter& plot) {
+  std::string html;
+  for (const auto& [label, score] : {std::pair("validation accuracy", &ValidationScores::accuracy),
+                                     std::pair("validation macro-F1", &ValidationScores::macro_f1)}) {
+    html +=
+        plot({label}, std::bind_front(validation_score, score), dotted_line, std::array{in_steps, in_flops});
+  }
+  return html;
+}
+
 /// With no content it says why, or else is left out.
 std::string section(std::string_view id, std::string_view heading, const std::string& content,
                     std::string_view why_not = "") {
@@ -142,10 +160,13 @@ std::string report_html(const Experiment& experiment) {
   const Legend legend(runs);
   const Plotter plot{list_of(runs), legend};
   constexpr std::string_view no_step = "No run has taken a step.";
+  const bool only_classifiers =
+      std::ranges::all_of(runs, [](const RunSummary& run) { return run.data.has_labels; });
 
   const std::string top =
       fmt::format(
-          "<h1>{}</h1>\n<p class=\"aside\">Runs: {}. Losses are in nats for each target token, without label "
+          "<h1>{}</h1>\n<p class=\"aside\">Runs: {}. Losses are in nats for each target token or labelled "
+          "text, without label "
           "smoothing. Each BLEU names its tokeniser. Times are those of the steps alone.</p>\n",
           isolated(experiment.title), count_by_state(runs)) +
       section("runs", "Runs", table_of_runs(experiment, legend)) +
@@ -159,13 +180,15 @@ std::string report_html(const Experiment& experiment) {
               loss_charts(by_objective(runs, &RunSummary::training_objective), legend, "training loss",
                           training_loss, line),
               no_step) +
+      section("accuracy", "Accuracy", accuracy_charts(plot)) +
       section("bleu", "BLEU", bleu_charts(plot),
-              "No validation has translated; train on pairs with --valid.bleu.") +
+              only_classifiers ? "" : "No validation has translated; train on pairs with --valid.bleu.") +
       section("throughput", "Throughput",
               plot({"target tokens a second", false, true}, throughput, line, std::array{in_steps}), no_step);
-  const std::string bottom = section("time", "Where the time went", table_of_time(runs, legend)) +
-                             section("samples", "Sample translations", tables_of_samples(runs, legend),
-                                     "No run has both a validation set and a model yet.");
+  const std::string bottom =
+      section("time", "Where the time went", table_of_time(runs, legend)) +
+      section("samples", "Sample translations", tables_of_samples(runs, legend),
+              only_classifiers ? "" : "No run has both a validation set and a model yet.");
   return page_html(experiment.title, std::string(report_style) + legend.style(),
                    fmt::format("{}<div class=\"columns\"><main>\n{}</main>\n{}</div>\n{}", top, charts,
                                legend.html(), bottom));

@@ -38,7 +38,8 @@ std::string table_of(std::span<const Row> rows) {
 }
 
 Row row_of_run(const RunSummary& run, std::span<const std::string> varied,
-               const std::set<std::string>& tokenizers, bool with_initial, const Legend& legend) {
+               const std::set<std::string>& tokenizers, bool with_initial, bool classifies,
+               const Legend& legend) {
   Row row{{"run", legend.label(run), "text"}, {"status", run.state(), "text " + run.state()}};
   for (const std::string& key : varied) {
     row.push_back({boost::replace_all_copy(escaped(key), ".", ".<wbr>"),
@@ -54,10 +55,15 @@ Row row_of_run(const RunSummary& run, std::span<const std::string> varied,
     row.push_back({"initial valid_nll", rounded(initial ? initial->nll : NAN, 4)});
   }
   const TrainingCost& spent = run.history.total;
-  const double perplexity = std::exp(run.best_nll().value_or(NAN));
   row.insert(row.end(), {{"best valid_nll", rounded(run.best_nll(), 4)},
-                         {"last valid_nll", rounded(run.last_nll(), 4)},
-                         {"perplexity", rounded(perplexity, 2)}});
+                         {"last valid_nll", rounded(run.last_nll(), 4)}});
+  if (classifies) {
+    const Scores scores = run.scores();
+    row.insert(row.end(),
+               {{"accuracy", rounded(scores.accuracy, 4)}, {"macro-F1", rounded(scores.macro_f1, 4)}});
+  } else {
+    row.push_back({"perplexity", rounded(std::exp(run.best_nll().value_or(NAN)), 2)});
+  }
   for (const std::string& tokenizer : tokenizers)
     row.push_back({escaped(bleu_heading(tokenizer)), rounded(bleu_by(run, tokenizer), 2)});
   row.insert(row.end(), {{"parameters", count(&ParameterCounts::all)},
@@ -105,13 +111,16 @@ Row row_of_time(const RunSummary& run, const Legend& legend) {
   return row;
 }
 
-Row row_of_seeds(const SeedGroup& seeds, const std::set<std::string>& tokenizers) {
+Row row_of_seeds(const SeedGroup& seeds, const std::set<std::string>& tokenizers, bool classifies) {
   SeedMeans means = seeds.means();
   Row row{{"runs", isolated(seeds.name()), "prose"},
           {"seeds done", std::to_string(means.nll.count)},
           {"best valid_nll", rounded(means.nll, 4)}};
   for (const std::string& tokenizer : tokenizers)
     row.push_back({escaped(bleu_heading(tokenizer)), rounded(means.bleu[tokenizer], 2)});
+  if (classifies)
+    row.insert(row.end(),
+               {{"accuracy", rounded(means.accuracy, 4)}, {"macro-F1", rounded(means.macro_f1, 4)}});
   return row;
 }
 
@@ -132,9 +141,10 @@ std::string table_of_runs(const Experiment& experiment, const Legend& legend) {
     const std::set<std::string> tokenizers = tokenizers_of(runs);
     const bool with_initial =
         std::ranges::any_of(runs, [](const RunSummary* run) { return run->history.initial.has_value(); });
+    const bool classifies = has_classifiers(runs);
     std::vector<Row> rows;
     for (const RunSummary* run : runs)
-      rows.push_back(row_of_run(*run, experiment.varied, tokenizers, with_initial, legend));
+      rows.push_back(row_of_run(*run, experiment.varied, tokenizers, with_initial, classifies, legend));
     html += headed(objective, table_of(rows));
   }
   std::map<std::string, std::vector<std::string>> names_by_cause;
@@ -152,9 +162,10 @@ std::string table_of_seeds(std::span<const RunSummary> runs) {
   std::string html;
   for (const auto& [objective, comparable] : by_objective(runs)) {
     const std::set<std::string> tokenizers = tokenizers_of(comparable);
+    const bool classifies = has_classifiers(comparable);
     std::vector<Row> rows;
     for (const SeedGroup& seeds : by_recipe(comparable)) {
-      if (seeds.runs.size() > 1) rows.push_back(row_of_seeds(seeds, tokenizers));
+      if (seeds.runs.size() > 1) rows.push_back(row_of_seeds(seeds, tokenizers, classifies));
     }
     html += headed(objective, table_of(rows));
   }

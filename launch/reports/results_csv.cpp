@@ -18,12 +18,17 @@ std::string number_cell(std::optional<double> number) {
   return number && std::isfinite(*number) ? fmt::format("{}", *number) : "";
 }
 
-CsvRow cells_of_seeds(const SeedStatistic& nll, const SeedStatistic& bleu) {
+CsvRow cells_of_seeds(const SeedMeans& means, const SeedStatistic& bleu) {
+  const SeedStatistic& nll = means.nll;
   return {{"seeds", std::to_string(nll.count)},
           {"valid_nll_mean", number_cell(nll.mean)},
           {"valid_nll_std", number_cell(nll.deviation)},
           {"bleu_mean", number_cell(bleu.mean)},
-          {"bleu_std", number_cell(bleu.deviation)}};
+          {"bleu_std", number_cell(bleu.deviation)},
+          {"accuracy_mean", number_cell(means.accuracy.mean)},
+          {"accuracy_std", number_cell(means.accuracy.deviation)},
+          {"macro_f1_mean", number_cell(means.macro_f1.mean)},
+          {"macro_f1_std", number_cell(means.macro_f1.deviation)}};
 }
 
 CsvRow first_cells(const RunSummary& run, std::span<const std::string> varied) {
@@ -56,7 +61,9 @@ CsvRow last_cells(const RunSummary& run) {
   return {{"status", run.state()},
           {"cause", csv_cell(run.status ? run.status->cause : "")},
           {"objective", run.history.validations.empty() ? "" : run.validation_objective()},
-          {"bleu_tokenize", csv_cell(run.scores().tokenizer)}};
+          {"bleu_tokenize", csv_cell(run.scores().tokenizer)},
+          {"accuracy", number_cell(run.scores().accuracy)},
+          {"macro_f1", number_cell(run.scores().macro_f1)}};
 }
 
 std::string joined_cells(const CsvRow& row, std::string CsvRow::value_type::*part) {
@@ -78,9 +85,8 @@ std::vector<std::string> means_of(std::span<const ResultLine> lines) {
   for (const auto& [recipe, seeds] : recipes) {
     const SeedMeans means(seeds);
     auto& cells = by_tokenizer[recipe];
-    for (const auto& [tokenizer, bleu] : means.bleu)
-      cells[tokenizer] = text_of(cells_of_seeds(means.nll, bleu));
-    const std::string without_bleu = text_of(cells_of_seeds(means.nll, {}));
+    for (const auto& [tokenizer, bleu] : means.bleu) cells[tokenizer] = text_of(cells_of_seeds(means, bleu));
+    const std::string without_bleu = text_of(cells_of_seeds(means, {}));
     cells.emplace("", cells.size() == 1 ? cells.begin()->second : without_bleu);
     for (const Scores* scores : seeds) cells.try_emplace(scores->tokenizer, without_bleu);
   }
@@ -114,9 +120,11 @@ ResultLine result_line(const RunSummary& run, std::span<const std::string> varie
 std::string results_csv(std::span<const std::string> varied, std::span<const ResultLine> lines) {
   const std::vector<std::string> means = means_of(lines);
   const RunSummary blank{"", RunFolder("")};
-  std::vector<std::string> rows{headings_of(first_cells(blank, varied)) + ',' +
-                                (means.empty() ? "" : headings_of(cells_of_seeds({}, {})) + ',') +
-                                headings_of(last_cells(blank))};
+  std::vector<std::string> rows{
+      headings_of(first_cells(blank, varied)) + ',' +
+      (means.empty() ? ""
+                     : headings_of(cells_of_seeds(SeedMeans(std::span<const Scores* const>()), {})) + ',') +
+      headings_of(last_cells(blank))};
   for (size_t i = 0; i < lines.size(); ++i)
     rows.push_back(lines[i].first_cells + ',' + (means.empty() ? "" : means[i]) + lines[i].last_cells);
   return joined_for_excel(rows);

@@ -45,9 +45,11 @@ const History::Validation* RunSummary::final_validation() const {
 
 Scores RunSummary::scores() const {
   Scores scores{recipe, seed, is(Status::State::done), best_nll()};
-  if (const History::Validation* last = final_validation(); last != nullptr && last->bleu) {
+  if (const History::Validation* last = final_validation(); last != nullptr) {
     scores.bleu = last->bleu;
-    scores.tokenizer = last->tokenizer;
+    if (last->bleu) scores.tokenizer = last->tokenizer;
+    scores.accuracy = last->accuracy;
+    scores.macro_f1 = last->macro_f1;
   }
   return scores;
 }
@@ -95,13 +97,19 @@ SeedMeans SeedGroup::means() const {
 SeedMeans::SeedMeans(std::span<const Scores* const> seeds) {
   std::set<uint64_t> seen;
   std::vector<double> losses;
+  std::vector<double> accuracies;
+  std::vector<double> macro_f1s;
   std::map<std::string, std::vector<double>> bleus;
   for (const Scores* scores : seeds) {
     if (!scores->done || !seen.insert(scores->seed).second) continue;
     if (scores->nll) losses.push_back(*scores->nll);
+    if (scores->accuracy) accuracies.push_back(*scores->accuracy);
+    if (scores->macro_f1) macro_f1s.push_back(*scores->macro_f1);
     if (scores->bleu) bleus[scores->tokenizer].push_back(*scores->bleu);
   }
   nll = statistic_of(losses);
+  accuracy = statistic_of(accuracies);
+  macro_f1 = statistic_of(macro_f1s);
   for (const auto& [tokenizer, values] : bleus) bleu[tokenizer] = statistic_of(values);
 }
 
@@ -139,6 +147,10 @@ std::vector<ObjectiveGroup> by_objective(std::span<const RunSummary> runs,
   }
   if (groups.size() == 1) groups.front().objective.clear();
   return groups;
+}
+
+bool has_classifiers(const RunList& runs) {
+  return std::ranges::any_of(runs, [](const RunSummary* run) { return run->data.has_labels; });
 }
 
 std::set<std::string> tokenizers_of(const RunList& runs) {

@@ -21,6 +21,8 @@ struct Scores {
   std::optional<double> nll;
   std::optional<double> bleu;
   std::string tokenizer;  ///< of that BLEU
+  std::optional<double> accuracy = {};
+  std::optional<double> macro_f1 = {};
 };
 
 struct RunSummary {
@@ -48,7 +50,7 @@ struct RunSummary {
   std::optional<double> last_nll() const;
   /// The validation that stands for the run: that at which model.h5 ends, or else the latest.
   const History::Validation* final_validation() const;
-  /// With the best loss, and that validation's BLEU.
+  /// With the best loss, and that validation's other scores.
   Scores scores() const;
 
   /// Each is empty while the run has not said what data it has, if that matters.
@@ -76,6 +78,8 @@ std::string rounded(const SeedStatistic& statistic, int digits);
 struct SeedMeans {
   SeedStatistic nll;
   std::map<std::string, SeedStatistic> bleu;  ///< for each tokeniser
+  SeedStatistic accuracy;
+  SeedStatistic macro_f1;
 
   /// Of one recipe. Only those that are done count, and of several with one seed the first.
   explicit SeedMeans(std::span<const Scores* const> seeds);
@@ -107,6 +111,8 @@ struct ObjectiveGroup {
 std::vector<ObjectiveGroup> by_objective(std::span<const RunSummary> runs,
                                          std::string (RunSummary::*objective)()
                                              const = &RunSummary::validation_objective);
+
+bool has_classifiers(const RunList& runs);
 
 /// Those of their scores, each once. BLEU compares only where it is the same.
 std::set<std::string> tokenizers_of(const RunList& runs);

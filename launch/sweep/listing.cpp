@@ -13,6 +13,8 @@ std::string table_of_runs(const RunList& runs) {
   const std::set<std::string> tokenizers = tokenizers_of(runs);
   std::vector<Cells> rows{{"name", "parameters", "steps", "time", "valid_nll"}};
   for (const std::string& tokenizer : tokenizers) rows.front().push_back(bleu_heading(tokenizer));
+  const bool classifies = has_classifiers(runs);
+  if (classifies) rows.front().insert(rows.front().end(), {"accuracy", "macro-F1"});
   rows.front().emplace_back("status");
   for (const RunSummary* summary : runs) {
     const TrainingCost& spent = summary->history.total;
@@ -20,6 +22,8 @@ std::string table_of_runs(const RunList& runs) {
         Cells{summary->name, summary->parameters ? std::to_string(summary->parameters->all()) : "-",
               rounded(spent.steps, 0), duration(spent.seconds), rounded(summary->best_nll(), 4)});
     for (const std::string& tokenizer : tokenizers) row.push_back(rounded(bleu_by(*summary, tokenizer), 2));
+    const Scores scores = summary->scores();
+    if (classifies) row.insert(row.end(), {rounded(scores.accuracy, 4), rounded(scores.macro_f1, 4)});
     row.push_back(summary->state());
   }
   return aligned(rows);
@@ -30,12 +34,15 @@ std::string table_of_seeds(const RunList& runs) {
   const std::set<std::string> tokenizers = tokenizers_of(runs);
   std::vector<Cells> rows{{"mean and standard deviation", "valid_nll"}};
   for (const std::string& tokenizer : tokenizers) rows.front().push_back(bleu_heading(tokenizer));
+  const bool classifies = has_classifiers(runs);
+  if (classifies) rows.front().insert(rows.front().end(), {"accuracy", "macro-F1"});
   rows.front().emplace_back("seeds");
   for (const SeedGroup& seeds : by_recipe(runs)) {
     if (seeds.runs.size() < 2) continue;
     SeedMeans means = seeds.means();
     Cells& row = rows.emplace_back(Cells{seeds.name(), rounded(means.nll, 4)});
     for (const std::string& tokenizer : tokenizers) row.push_back(rounded(means.bleu[tokenizer], 2));
+    if (classifies) row.insert(row.end(), {rounded(means.accuracy, 4), rounded(means.macro_f1, 4)});
     row.push_back(std::to_string(means.nll.count));
   }
   return rows.size() > 1 ? aligned(rows) : "";

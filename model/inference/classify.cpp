@@ -15,10 +15,8 @@ ExampleBuilder classifier_builder(const ModelConfig& config, const Vocabulary& v
 
 TextToClassify::TextToClassify(const TextPair& texts, const ModelView& model, int64_t context) {
   const Vocabulary& vocabulary = model.vocabulary;
-  // A decoder does not read the EOS, whose place its start token takes if it reads that.
-  const int64_t unread = model.config.kind == ModelKind::decoder && !vocabulary.starts_prompts() ? 1 : 0;
   ClassifierInput input = join_texts(vocabulary.encode(texts.source), vocabulary.encode(texts.target),
-                                     vocabulary, context + unread);
+                                     vocabulary, context, model.config.kind == ModelKind::decoder);
   example = classifier_builder(model.config, vocabulary).build({{0}, std::move(input.ids)}, Random());
   is_truncated = input.is_truncated;
 }

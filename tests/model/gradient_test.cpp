@@ -33,7 +33,14 @@ class WholeModel {
     parameters.allocate_gradients(device_);
     parameters.load(device_, parameters.initial_values(1));
     stage_.extend_positions(8, device_);
-    if (config.has_source()) {
+    if (config.head == HeadKind::classifier) {
+      const std::vector<int32_t> source =
+          config.has_source() ? std::vector{3, 7, 7, 2} : std::vector<int32_t>();
+      batch_.add_pair(source, std::array{2, no_token, no_token, no_token}, 0, std::array{12, 3, 5, 2});
+      batch_.add_pair(source, std::array{no_token, no_token, 0}, 1, std::array{7, 9, 2});
+      batch_.target.back().type = 1;
+      batch_.add_pair(source, std::array{1}, 2, std::array{2});
+    } else if (config.has_source()) {
       batch_.add_pair(std::array{3, 7, 7, 2}, std::array{12, 0, 5, 5, 9, 2}, 0);
       batch_.add_pair(std::array{2}, std::array{4, 2}, 1);
       batch_.add_pair(std::array{11, 1, 6, 8, 3, 2}, std::array{2}, 2);
@@ -140,6 +147,23 @@ TEST(Gradients, MatchFiniteDifferencesInAnEncoderWithThePapersLayers) {
   config.kind = ModelKind::encoder;
   config.decoder_layers = 0;
   check_gradients(config);
+}
+
+TEST(Gradients, MatchFiniteDifferencesInAClassifierOfEachKind) {
+  for (const auto& [kind, pooling] : {std::pair(ModelKind::encoder, Activation::tanh),
+                                      {ModelKind::encoder, Activation::relu},
+                                      {ModelKind::decoder, Activation::tanh},
+                                      {ModelKind::encoder_decoder, Activation::tanh}}) {
+    SCOPED_TRACE(name_of(kind));
+    ModelConfig config = plain;
+    config.kind = kind;
+    config.encoder_layers = kind == ModelKind::decoder ? 0 : 1;
+    config.decoder_layers = kind == ModelKind::encoder ? 0 : 1;
+    config.head = HeadKind::classifier;
+    config.pooler_activation = pooling;
+    config.labels = {"a", "b", "c"};
+    check_gradients(config);
+  }
 }
 
 TEST(AnyConfig, HasTheGradientsOfFiniteDifferences) {

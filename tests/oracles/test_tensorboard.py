@@ -52,6 +52,18 @@ def test_the_losses_come_first_and_a_bleu_names_its_tokeniser(heddle, small, tmp
     assert [tag for tag in tags if "scores/" in tag] == ["scores/valid_bleu_char", "scores/valid_chrf"]
 
 
+def test_a_classifier_has_its_accuracy_among_the_scores(heddle, small, tmp_path):
+    (tmp_path / "table.csv").write_text("text,label\n" + "".join(f"ba {i},{i % 3}\n" for i in range(40)))
+    table = ["--train-labelled", tmp_path / "table.csv", "--hold-out", 4]
+    heddle("prepare", *table, "--vocab", small[1], "--out", tmp_path / "data")
+    heddle("train", *small[2:], "--data", tmp_path / "data", "--out", tmp_path / "run", "--train.steps", 1)
+    events = EventAccumulator(str(tmp_path / "run")).Reload()
+    for key in ("valid_accuracy", "valid_macro_f1"):
+        assert [(event.step, event.value) for event in events.Scalars(f"scores/{key}")] == logged(
+            tmp_path / "run", key
+        )
+
+
 def test_a_server_that_is_watching_follows_a_resume(resume, tmp_path):
     options = ["--logdir", tmp_path, "--host", "127.0.0.1", "--port", "0", "--reload_interval", "1"]
     command = [sys.executable, "-m", "tensorboard.main", *options]

@@ -51,6 +51,15 @@ std::pair<std::string, std::string> mirrored_text(int count, unsigned seed) {
   return {sources, targets};
 }
 
+std::string labelled_table(int count, unsigned seed) {
+  const auto [sources, targets] = mirrored_text(count, seed);
+  const Words seconds = lines_of(targets);
+  std::string table = "text\ttext_pair\tlabel\n";
+  for (size_t i = 0; const std::string& first : lines_of(sources))
+    table += first + '\t' + seconds[i++] + '\t' + first[1] + '\n';
+  return table;
+}
+
 Words configs_to_check() {
   if (const char* given = std::getenv("HEDDLE_TEST_CONFIG")) return {given};
   Words files;
@@ -66,6 +75,7 @@ static bool sets(const std::string& config, const std::string& key) {
 }
 
 SmallRun::Data SmallRun::data_for(const std::string& config) {
+  if (sets(config, "pooler-activation")) return Data::labels;
   return sets(config, "kind") ? Data::text : Data::pairs;
 }
 
@@ -83,6 +93,12 @@ SmallRun::SmallRun(Data data) {
   folder_.write("valid.tgt", targets);
   if (data == Data::pairs) {
     prepare("data", 200, {"--vocab-size", "331"});
+    return;
+  }
+  if (data == Data::labels) {
+    output_of({"prepare", "--train-labelled", folder_.write("data.tsv", labelled_table(200, 1)),
+               "--valid-labelled", folder_.write("valid.tsv", labelled_table(23, 2)), "--vocab-size", "331",
+               "--out", path("data")});
     return;
   }
   output_of({"prepare", "--train-text", folder_.write("data.src", mirrored_text(200, 1).first),

@@ -20,19 +20,23 @@ inline Words until_step(int64_t last) { return {"--train.steps", std::to_string(
 /// Lines of made-up words, and the same backwards in capitals. The first `count` are the same for a seed.
 std::pair<std::string, std::string> mirrored_text(int count, unsigned seed);
 
+/// A TSV of those lines as pairs of texts, each labelled with the first vowel.
+std::string labelled_table(int count, unsigned seed);
+
 /// What the AnyConfig tests check: the name or the file in HEDDLE_TEST_CONFIG, or else each file in
 /// tests/configs.
 Words configs_to_check();
 
 class SmallRun {
  public:
-  enum class Data { pairs, text };
+  enum class Data { pairs, text, labels };
 
   /// Prepares `data`, and writes `small.ini`: 10 steps in fp32 with dropout, one thread, on the CPU.
   explicit SmallRun(Data data);
   SmallRun() : SmallRun(Data::pairs) {}
 
-  /// Text in one language for a config that names a model.kind, and else pairs.
+  /// Labelled pairs of texts for a config that names a model.pooler-activation, text in one language for
+  /// another that names a model.kind, and else pairs.
   static Data data_for(const std::string& config);
 
   const Scratch& folder() const { return folder_; }

@@ -34,9 +34,13 @@ ExampleBuilder example_builder_for(const ModelConfig& model, std::optional<Objec
     } else if (model.kind == ModelKind::encoder) {
       throw InputError(
           "model.kind {} learns from text in one language or from labels, but {} holds pairs; prepare the "
-          "text with "
-          "--train-text or --train-labelled",
+          "text with --train-text or --train-labelled",
           name_of(model.kind), folder);
+    } else if (model.kind == ModelKind::decoder && !dataset.prefix().empty()) {
+      throw InputError(
+          "{} was prepared with --prefix, but a decoder reads its prompts as they are typed; prepare it "
+          "without, and put those words in the prompts",
+          folder);
     }
   }
   if (chosen && builder.objective() == Objective::translation) {

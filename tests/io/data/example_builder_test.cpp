@@ -46,7 +46,7 @@ TEST_F(Examples, MaskFifteenPerCentOfTheTokensByEightyTenTen) {
   double masks = 0;
   double same = 0;
   for (int turn = 0; turn < turns; ++turn) {
-    const auto [source, target, input] = masking.build({{vocabulary.eos()}, text}, Random(turn));
+    const auto [source, target, input, second_text] = masking.build({{vocabulary.eos()}, text}, Random(turn));
     ASSERT_TRUE(source.empty());
     for (size_t i = 0; i < text.size(); ++i) {
       ASSERT_EQ(target.at(i) == no_label ? input.at(i) : target[i], text[i]);
@@ -70,7 +70,7 @@ TEST_F(Examples, GiveSpansThatPutTheTextTogetherAgainAtAnyLength) {
   const ExampleBuilder corruption = builder(span_corruption);
   for (const int64_t tokens : {1, 2, 3, 7, 40, 200, 3000}) {
     for (int turn = 0; turn < 50; ++turn) {
-      const auto [source, target, input] = corruption.build({{}, text_of(tokens)}, Random(turn));
+      const auto [source, target, input, second_text] = corruption.build({{}, text_of(tokens)}, Random(turn));
       std::vector<int32_t> whole;
       auto next = target.begin();
       size_t number = 0;
@@ -161,6 +161,33 @@ TEST_F(Examples, NeedSpecialTokensWhichNoTypedTextGives) {
   EXPECT_EQ(ExampleBuilder(next_token, false, 0.15, plain, "data").build({{2}, {7, 2}}, Random(1)).target,
             std::vector({7, 2}));
   EXPECT_EQ(vocabulary.decode(vocabulary.encode("a <mask> <extra_id_0>")), "a <mask> <extra_id_0>");
+}
+
+TEST_F(Examples, OfAPromptAndItsAnswerHaveLabelsOnlyOnTheAnswerAndItsEnd) {
+  const int32_t eos = vocabulary.eos();
+  const ExampleBuilder answers = ExampleBuilder::for_answers(vocabulary);
+  const Example example = answers.build({{50, 51, eos}, {60, 61, eos}}, Random());
+  EXPECT_THAT(example.source, testing::IsEmpty());
+  EXPECT_THAT(example.input, testing::ElementsAre(start_of_input, 50, 51, 60, 61));
+  EXPECT_THAT(example.target, testing::ElementsAre(no_label, no_label, 60, 61, eos));
+  EXPECT_EQ(answers.longest({.longest_source = 3, .longest_target = 3, .longest_pair = 6}), 5);
+}
+
+TEST_F(Examples, OfAClassHaveOneLabelWhereTheKindOfModelIsRead) {
+  using testing::ElementsAre;
+  const int32_t eos = vocabulary.eos();
+  const auto built = [&](bool has_encoder, bool has_decoder) {
+    return ExampleBuilder::for_classes(has_encoder, has_decoder, vocabulary)
+        .build({{7}, {50, eos, 60, eos}}, Random());
+  };
+  EXPECT_THAT(built(true, false).input, ElementsAre(50, eos, 60, eos));
+  EXPECT_THAT(built(true, false).target, ElementsAre(7, no_label, no_label, no_label));
+  EXPECT_EQ(built(true, false).second_text, 2);
+  EXPECT_THAT(built(true, true).source, ElementsAre(50, eos, 60, eos));
+  for (const bool has_encoder : {false, true}) {
+    EXPECT_THAT(built(has_encoder, true).input, ElementsAre(start_of_input, 50, eos, 60));
+    EXPECT_THAT(built(has_encoder, true).target, ElementsAre(no_label, no_label, no_label, 7));
+  }
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "io/scoring/accuracy.hpp"
 #include "io/scoring/bleu.hpp"
 #include "io/scoring/chrf.hpp"
 #include "parallel/core/messages.hpp"
@@ -73,6 +74,19 @@ TEST(Chrf, TakesTheBestReferenceOfEachLine) {
 TEST(Chrf, IsZeroWithoutAMatch) {
   EXPECT_EQ(chrf({"x"}, {"y"}), 0);
   EXPECT_EQ(chrf({""}, {""}), 0);
+}
+
+TEST(MacroF1, IsTheMeanOverTheClassesThatArePredictedOrTrue) {
+  const auto f1 = [](double precision, double recall) {
+    return 2 * precision * recall / (precision + recall);
+  };
+  // Class 2 is never predicted, 5 is never true, and 3 and 4 do not occur.
+  const auto [accuracy, macro_f1] =
+      class_scores(std::vector{0, 0, 1, 0, 1, 5, 1}, std::vector{0, 0, 0, 1, 1, 0, 2});
+  EXPECT_NEAR(accuracy, 3. / 7, rounding);
+  EXPECT_NEAR(macro_f1, (f1(2. / 3, 2. / 4) + f1(1. / 3, 1. / 2) + 0 + 0) / 4, rounding);
+  EXPECT_EQ(class_scores(std::vector{1, 1}, std::vector{1, 1}).macro_f1, 1);
+  EXPECT_EQ(class_scores(std::vector{0, 0}, std::vector{1, 1}).macro_f1, 0);
 }
 
 TEST(Scores, RefuseReferencesOfAnotherLength) {
