@@ -53,6 +53,8 @@ def write_texts(folder):
     labelled = [[source, ["negative", "positive"][len(source) % 2]] for source, _ in pairs]
     tables["train.tsv"] = ("\t", ["sentence", "label"], labelled[20:99])
     tables["valid.tsv"] = ("\t", ["sentence", "label"], labelled[:9])
+    judged = [[*pair, "enc"[i % 3]] for i, pair in enumerate(pairs)]
+    tables["inference.tsv"] = ("\t", ["premise", "hypothesis", "label"], judged)
     for name, (delimiter, heading, rows) in tables.items():
         with (folder / name).open("w", newline="") as file:
             csv.writer(file, delimiter=delimiter).writerows([heading, *rows])

@@ -34,7 +34,9 @@ def test_the_commands_run(page, tmp_path):
         "data.md": "",
         "fine-tuning.md": "",
         "pretraining.md": "",
-        "translating.md": prepare + train + "cp -r run other-run; heddle export run --out opus-mt-en-de",
+        "classifying.md": "",
+        "translating.md": prepare + train + "cp -r run other-run",
+        "published-models.md": prepare + train,
         "formats.md": prepare + train,
     }
     run_commands(page, tmp_path, earlier.get(page.name, prepare))
