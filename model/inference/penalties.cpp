@@ -10,7 +10,7 @@ namespace heddle {
 PenalizedTokens::PenalizedTokens(const Penalties& penalties, std::span<const int32_t> sequence,
                                  int64_t new_tokens, int32_t eos)
     : repetition_(penalties.repetition) {
-  if (new_tokens < penalties.min_new_tokens) banned_.push_back(eos);
+  if (new_tokens < penalties.min_new_tokens) banned_.push_back(early_eos_.emplace(eos));
   const int64_t size = penalties.no_repeat_ngram;
   for (int64_t first = 0; size > 0 && first + size <= std::ssize(sequence); ++first) {
     if (std::ranges::equal(sequence.subspan(first, size - 1), sequence.last(size - 1)))
@@ -27,6 +27,8 @@ PenalizedTokens::PenalizedTokens(const Penalties& penalties, std::span<const int
 
 double PenalizedTokens::apply(int32_t id, double log_probability, double offset) const {
   if (!std::ranges::binary_search(ids_, id)) return log_probability;
+  // Where all tokens are banned, an n-gram repeats before the text ends too early.
+  if (id == early_eos_) return 2 * banned_score;
   if (std::ranges::binary_search(banned_, id)) return banned_score;
   const double score = log_probability + offset;
   return (score < 0 ? score * repetition_ : score / repetition_) - offset;

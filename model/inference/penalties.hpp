@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -37,7 +38,8 @@ class PenalizedTokens {
 
  private:
   double repetition_ = 1;
-  std::vector<int32_t> banned_;  ///< in order
+  std::optional<int32_t> early_eos_;  ///< while the text is too short
+  std::vector<int32_t> banned_;       ///< in order
   std::vector<int32_t> ids_;
 };
 

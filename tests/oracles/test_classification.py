@@ -1,4 +1,4 @@
-"""Classifiers, answers and pretraining's objectives read the ids that transformers does, and give its losses."""
+"""Classifiers, answers and pretraining read the ids that transformers does, and give its losses."""
 
 import csv
 import functools
