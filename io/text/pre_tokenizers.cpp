@@ -67,7 +67,7 @@ PreTokenizer splitting(TextPattern pattern, Delimiter rule, bool invert = false)
 /// `rewrite(segment)` changes it in place.
 template <class Rewrite>
 PreTokenizer rewriting_segments(Rewrite rewrite) {
-  return [rewrite](TextSegment segment, const OnSegment& on_word) {
+  return [rewrite](TextSegment&& segment, const OnSegment& on_word) {
     rewrite(segment);
     on_word(std::move(segment));
   };
@@ -86,7 +86,7 @@ void add_byte_level(const nlohmann::json& step, std::vector<PreTokenizer>& all) 
       R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|[\s]+(?!\S)|[\s]+)";
   if (step.value("add_prefix_space", true)) {
     all.push_back(rewriting_segments([](TextSegment& segment) {
-      if (!segment.continues && !segment.text.starts_with(' ')) segment.text.insert(0, " ");
+      if (!segment.continues && !segment.text.starts_with(' ')) segment.text.insert(0, 1, ' ');
     }));
   }
   if (step.value("use_regex", true)) all.push_back(splitting(regex_pattern(gpt2_words), Delimiter::isolated));

@@ -67,7 +67,7 @@ std::vector<int32_t> prompt_ids(std::span<const int32_t> text, const Vocabulary&
 std::vector<int32_t> pair_ids(std::string_view first, std::string_view second, const Vocabulary& vocabulary,
                               const ModelConfig& config) {
   const std::vector<int32_t> ids = join_texts(vocabulary.encode(first), vocabulary.encode(second), vocabulary,
-                                              std::numeric_limits<int64_t>::max())
+                                              std::numeric_limits<int64_t>::max(), /*for_decoder=*/false)
                                        .ids;
   return config.kind == ModelKind::decoder
              ? prompt_ids(vocabulary.source_specials().inside(ids), vocabulary, config)
