@@ -106,7 +106,12 @@ Columns choose_labelled(const Cells& headings, std::span<const size_t> in_use, c
   for (const auto& [first_name, second_name] : pair_headings) {
     const std::optional<size_t> first_found = column_headed({&first_name, 1}, headings);
     const std::optional<size_t> second_found = column_headed({&second_name, 1}, headings);
-    if (text || !first_found || !second_found) continue;
+    if (!first_found || !second_found) continue;
+    if (text == first_found && !second && second_found != label) {
+      note("{}: '{}' is left out; to classify pairs, give it as --second-text-column", file,
+           headings[*second_found]);
+    }
+    if (text) continue;
     text = first_found;
     if (!second) second = second_found;
   }

@@ -192,9 +192,10 @@ void ShardedEncoder::write_training(const PairSource& pairs, DropList& drops, Ov
          preparation_.cleaning.max_length);
   if (unknown.percentage() > preparation_.max_unknown) {
     throw InputError(
-        "the vocabulary cannot spell the training text: {} are unknown; learn one with --vocab-size, or "
-        "raise --max-unknown from {}",
-        unknown.shares(), preparation_.max_unknown);
+        "the vocabulary cannot spell the training text: {} are unknown; {}, or raise --max-unknown from {}",
+        unknown.shares(),
+        vocabulary_.is_imported() ? "choose a model of the text's language" : "learn one with --vocab-size",
+        preparation_.max_unknown);
   }
   if (unknown.percentage() > 0)
     note("in the training text, {} are unknown to the vocabulary", unknown.shares());

@@ -14,6 +14,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainingDataStats, prefixes, usual_source, lo
 namespace {
 
 constexpr int64_t sample_pairs = 4096;
+constexpr const char* shortens_key = "shortens";
 constexpr const char* has_second_texts_key = "has_second_texts";
 
 /// The least of the values that this share of them does not exceed.
@@ -89,17 +90,20 @@ std::optional<TrainingDataStats> data_stats_of(const Mixture& data) {
     const Corpus sample = sample_of(data_sources[i]);
     std::vector<int64_t> sources;
     std::vector<double> ratios;
+    int64_t shortened = 0;
     for (int64_t k = 0; k < sample.size(); ++k) {
       // A model that was trained with subword regularisation may write the smaller tokens.
       const int64_t target =
           std::ssize(data_sources[i].subword_sampler.split(sample[k].target, Random(0).at(k), longest)) -
           target_specials;
       sources.push_back(std::max<int64_t>(1, std::ssize(sample[k].source) - source_specials - prefix));
+      shortened += 2 * target < sources.back() ? 1 : 0;
       ratios.push_back(static_cast<double>(target - TrainingDataStats::slack) /
                        static_cast<double>(sources.back()));
       record.longest_target =
           std::max({record.longest_target, target, data_sources[i].totals.longest_target - target_specials});
     }
+    record.shortens |= 2 * shortened > sample.size();
     record.tags.merge(tags_in(sample, data.vocabulary(), prefix));
     record.usual_source = std::max(record.usual_source, quantile(sources, 0.99));
     record.length_ratio = std::max(record.length_ratio, quantile(ratios, 0.999));
@@ -115,7 +119,8 @@ std::optional<TrainingDataStats> common_record(const std::optional<TrainingDataS
                          std::max(a->longest_target, b->longest_target),
                          std::max(a->length_ratio, b->length_ratio),
                          a->tags,
-                         a->has_line_ends || b->has_line_ends};
+                         a->has_line_ends || b->has_line_ends,
+                         a->shortens || b->shortens};
   both.tags.insert(b->tags.begin(), b->tags.end());
   std::erase_if(both.prefixes,
                 [&](const std::string& prefix) { return std::ranges::count(b->prefixes, prefix) == 0; });
@@ -125,6 +130,7 @@ std::optional<TrainingDataStats> common_record(const std::optional<TrainingDataS
 std::string to_json_text(const std::optional<TrainingDataStats>& record) {
   if (!record) return "";
   nlohmann::json json = *record;
+  if (record->shortens) json[shortens_key] = true;
   if (record->has_second_texts) json[has_second_texts_key] = *record->has_second_texts;
   return json.dump();
 }
@@ -134,6 +140,7 @@ std::optional<TrainingDataStats> data_stats_from(const std::string& text, const 
   try {
     const auto json = nlohmann::json::parse(text);
     auto record = json.get<TrainingDataStats>();
+    record.shortens = json.value(shortens_key, false);
     if (json.contains(has_second_texts_key))
       record.has_second_texts = json.at(has_second_texts_key).get<bool>();
     return record;

@@ -21,6 +21,7 @@ struct TrainingDataStats {
   double length_ratio = 1;          ///< 999 of 1,000 targets keep within it and the slack
   std::set<std::string> tags = {};  ///< words such as [de], with which sources begin and their targets do not
   bool has_line_ends = false;
+  bool shortens = false;  ///< most targets of a dataset are under half as long as their sources
   std::optional<bool> has_second_texts = {};  ///< of labelled texts
 };
 

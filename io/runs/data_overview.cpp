@@ -7,7 +7,7 @@ namespace heddle {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(DataOverview, fingerprint, validation, vocabulary, sources,
                                                 references, source_language, reference_language, has_pairs,
-                                                has_text, has_labels)
+                                                has_text, classes)
 
 void write_overview(const RunFolder& run, const DataOverview& overview) {
   write_atomically(run.overview_file(), nlohmann::json(overview).dump() + '\n');

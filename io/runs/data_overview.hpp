@@ -19,7 +19,7 @@ struct DataOverview {
   std::string reference_language;
   bool has_pairs = false;  ///< among the datasets; neither is set if the file does not say
   bool has_text = false;   ///< in one language
-  bool has_labels = false;
+  int64_t classes = 0;     ///< of labelled texts
 };
 
 void write_overview(const RunFolder& run, const DataOverview& overview);

@@ -47,6 +47,8 @@ void take_settings(Reading& reading, const ConfigFile& config) {
   summary.budget = budget_of(settings);
   if (!is_unset(config.values, "parallel.data")) summary.layout = settings.layout;
   settings.model.vocabulary = summary.data.vocabulary;
+  settings.model.labels.resize(summary.data.classes);
+  if (summary.data.classes > 0) settings.model.head = HeadKind::classifier;
   if (summary.data.vocabulary > 0) summary.parameters.emplace(settings.model);
 }
 

@@ -161,7 +161,7 @@ std::string report_html(const Experiment& experiment) {
   const Plotter plot{list_of(runs), legend};
   constexpr std::string_view no_step = "No run has taken a step.";
   const bool only_classifiers =
-      std::ranges::all_of(runs, [](const RunSummary& run) { return run.data.has_labels; });
+      std::ranges::all_of(runs, [](const RunSummary& run) { return run.data.classes > 0; });
 
   const std::string top =
       fmt::format(

@@ -55,13 +55,13 @@ Scores RunSummary::scores() const {
 }
 
 std::string RunSummary::training_objective() const {
-  if (data.has_labels) return classification_loss;
+  if (data.classes > 0) return classification_loss;
   return data.has_pairs || data.has_text ? name_of_loss(kind, objective, data.has_pairs, data.has_text)
                                          : validation_objective();
 }
 
 std::string RunSummary::validation_objective() const {
-  if (data.has_labels) return classification_loss;
+  if (data.classes > 0) return classification_loss;
   if (kind == ModelKind::encoder_decoder && data.fingerprint.empty()) return "";
   const bool on_text = data.validation.empty()
                            ? data.has_text || (kind == ModelKind::decoder && !data.has_pairs)
@@ -150,7 +150,7 @@ std::vector<ObjectiveGroup> by_objective(std::span<const RunSummary> runs,
 }
 
 bool has_classifiers(const RunList& runs) {
-  return std::ranges::any_of(runs, [](const RunSummary* run) { return run->data.has_labels; });
+  return std::ranges::any_of(runs, [](const RunSummary* run) { return run->data.classes > 0; });
 }
 
 std::set<std::string> tokenizers_of(const RunList& runs) {

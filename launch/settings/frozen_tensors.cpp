@@ -20,6 +20,8 @@ std::vector<std::string> tensor_names(const ModelConfig& model) {
 }
 
 std::string advice_on_pattern(const std::string& pattern, const std::vector<std::string>& names) {
+  if (std::ranges::count(pattern, '[') > std::ranges::count(pattern, ']'))
+    return "a comma ends a pattern, so write [01] for 0 and 1";
   std::set<std::string> beginnings(names.begin(), names.end());
   std::set<std::string> outermost;
   for (const std::string& name : names) {

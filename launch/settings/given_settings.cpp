@@ -71,13 +71,14 @@ GivenSettings over(const GivenSettings& upper, const GivenSettings& lower) {
   return both;
 }
 
-GivenSettings with_fine_tuning_defaults(GivenSettings given) {
+GivenSettings with_fine_tuning_defaults(GivenSettings given, bool has_imported_tokenizer) {
   Overrides defaults = from_ini(shipped_configs().at("fine-tune"), "fine-tune").requested();
   const std::vector<std::string> budgets = budgets_in(given.values);
   if (budgets.empty()) {
     given.values.erase("train.epochs");
   } else if (budgets.front() != "train.epochs") {
     if (!given.shipped.empty()) return given;
+    if (has_imported_tokenizer) return over(given, as_shipped(defaults));
     const Overrides usual = values_of({});
     defaults = {{"train.fine-tuning", "true"},
                 {"train.warmup", std::string(automatic)},

@@ -30,8 +30,9 @@ struct GivenSettings {
 GivenSettings over(const GivenSettings& upper, const GivenSettings& lower);
 
 /// Adds what --init means where the command is silent, as shipped settings. That is all of `--config
-/// fine-tune` unless the budget is in steps, tokens or FLOPs. Then it is only the warm-up and the learning
-/// rate, and not even those if a shipped config is given.
-GivenSettings with_fine_tuning_defaults(GivenSettings given);
+/// fine-tune` unless the budget is in steps, tokens or FLOPs. Then it is nothing if a shipped config is
+/// given, and for a model with heddle's own vocabulary, which may go on pretraining, only the warm-up and the
+/// learning rate.
+GivenSettings with_fine_tuning_defaults(GivenSettings given, bool has_imported_tokenizer);
 
 }  // namespace heddle

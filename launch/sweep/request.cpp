@@ -93,7 +93,9 @@ void warn_of_duplicates(std::span<const CheckedVariant> variants) {
 TrainRequest SweepRequest::training_of(const Variant& variant) const {
   TrainRequest request = common;
   request.out = folder().run(variant.name).path();
-  request.settings = common.init.empty() ? variant.settings : with_fine_tuning_defaults(variant.settings);
+  request.settings = common.init.empty()
+                         ? variant.settings
+                         : with_fine_tuning_defaults(variant.settings, has_imported_tokenizer);
   // What the command leaves out has its default or its origin's value, and not that of an earlier command.
   for (const Setting& setting : setting_table()) {
     if (!common.from.empty() || (!common.init.empty() && setting.key.starts_with("model."))) continue;
@@ -132,6 +134,8 @@ SweepRequest read_sweep_request(Arguments arguments) {
         "starts the ranks");
   }
   request.variants = variants_of(file, grid, given);
+  request.has_imported_tokenizer =
+      !request.common.init.empty() && Mixture(request.common.data).vocabulary().is_imported();
   return request;
 }
 

@@ -11,6 +11,7 @@ namespace heddle {
 struct SweepRequest {
   TrainRequest common;  ///< its `out` is the sweep's folder
   std::vector<Variant> variants;
+  bool has_imported_tokenizer = false;  ///< known only with --init
   bool dry_run = false;
   TargetClusterOptions target;  ///< of a dry run
 

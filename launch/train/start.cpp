@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "io/data/batch_sampler.hpp"
+#include "io/text/tokenizer_files.hpp"
 #include "launch/outputs/output_path.hpp"
 #include "launch/settings/frozen_tensors.hpp"
 #include "launch/settings/resuming.hpp"
@@ -75,6 +76,13 @@ void check_same_data(const Start& start, const Mixture& data) {
   throw InputError("{} was trained on another dataset (fingerprint {}, and not {}); {}", where,
                    start.state.fingerprint, data.fingerprint(),
                    start.kind == resumed ? "choose another --out" : "--init takes its weights alone");
+}
+
+/// For a run from random weights.
+void check_names_a_model(const GivenSettings& given) {
+  const auto is_of_the_model = [](const auto& setting) { return setting.first.starts_with("model."); };
+  if (given.shipped.contains("train.fine-tuning") && std::ranges::none_of(given.values, is_of_the_model))
+    throw InputError("--config fine-tune is a recipe for a trained model; name one with --init");
 }
 
 void check_schedule(const TrainSettings& train) {
@@ -176,10 +184,16 @@ ConfigFile earlier_config(const Start& start) {
 Overrides inherited_overrides(const World& world, const TrainRequest& request, const Start& start,
                               int ranks) {
   return world.together([&] {
-    if (start.kind == afresh) return request.settings.for_a_new_model();
+    if (start.kind == afresh) {
+      check_names_a_model(request.settings);
+      return request.settings.for_a_new_model();
+    }
     if (start.kind == fine_tuned) {
-      return inherit_model(with_fine_tuning_defaults(request.settings).for_a_trained_model(),
-                           checked_config(start.model.value()));
+      const StoredModel& model = start.model.value();
+      const bool has_imported_tokenizer = TokenizerFiles::are_in(model.header().vocabulary);
+      return inherit_model(
+          with_fine_tuning_defaults(request.settings, has_imported_tokenizer).for_a_trained_model(),
+          checked_config(model));
     }
     const fs::path config = RunFolder(request.out).config_file();
     const bool has_config = start.kind == resumed && fs::exists(config);

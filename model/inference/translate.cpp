@@ -47,9 +47,9 @@ int64_t length_limit(int64_t length, const TranslateSettings& settings,
 }
 
 /// An imported model may be a summariser, which needs its whole source. It is taken for one unless it was
-/// tuned on targets of about their sources' length.
+/// tuned on targets that are not much shorter than their sources.
 bool needs_whole_sources(const std::optional<TrainingDataStats>& record, bool is_imported) {
-  return is_imported && (!record || 2 * record->longest_target < record->usual_source);
+  return is_imported && (!record || record->shortens);
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 /// Classifiers, and decoders that learn answers: training on any layout, `--init`, and `classify`.
+#include "io/storage/files.hpp"
 #include "tests/support/small_run.hpp"
 
 namespace heddle {
@@ -66,6 +67,20 @@ TEST_F(Classifier, LearnsAndValidatesAsClassifyPredicts) {
   EXPECT_EQ(facts["best"]["step"], (*best)["step"]);
   EXPECT_THAT(facts["settings"]["labels"].get<Words>(), ElementsAre("a", "i", "u"));
   EXPECT_EQ(small.facts("data")["labels"], facts["settings"]["labels"]);
+}
+
+TEST_F(Classifier, ReadsJsonLinesAndIsCountedWithItsHeadInASweep) {
+  small.train("run", encoder + until_step(1));
+  const std::string rows = R"({"label": "a", "text": "ba", "text_pair": "ki"})"
+                           "\n\"mu\"\n";
+  EXPECT_EQ(output_of(classifying("run") + Words{"--input", small.folder().write("rows.jsonl", rows)}),
+            output_of(classifying("run") + Words{"--pairs=true"}, "ba\tki\nmu\n"));
+  EXPECT_THAT(run(program() + classifying("run"), "\n"), Exits(0, "it is blank"));
+
+  output_of({"sweep", "--init", small.path("run"), "--data", small.path("data"), "--train.steps=1",
+             "--vary=train.seed=1,2", "--device=cpu", "--threads=1", "--out", small.path("sweep")});
+  EXPECT_THAT(read_file(small.path("sweep/results.csv"), 1 << 20),
+              HasSubstr(',' + small.facts("run")["parameters"].dump() + ','));
 }
 
 TEST_F(Classifier, RefusesWhatDoesNotSuitLabels) {

@@ -103,6 +103,13 @@ TEST_F(FineTune, StoppedAtOnceResumesToTheSameBitsWithStepZeroOnce) {
   EXPECT_TRUE(small.same_model("parts", "whole"));
 }
 
+TEST_F(FineTune, IsRefusedWithoutAModel) {
+  EXPECT_THAT(
+      run_heddle({"train", "--config=fine-tune", "--data", small.path("data"), "--out", small.path("new")}),
+      Exits(2, "name one with --init"));
+  tune("new", until_step(1));
+}
+
 TEST_F(FineTune, KeepsItsWarmUpWhenItsBudgetIsRaised) {
   tune("run", until_step(11) + Words{"--train.batch-tokens", "50"});
   EXPECT_DOUBLE_EQ(tune("run", until_step(32)).back()["lr"], 0.025 / 30 * std::sqrt(2.0 / 32));

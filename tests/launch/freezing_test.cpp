@@ -113,6 +113,7 @@ TEST(Freezing, RefusesAPatternThatMatchesNothingOrEverything) {
   EXPECT_THAT(freezing("embedding,encodr/*"),
               Exits(2, "'encodr/*' matches no tensor", "the nearest is encoder"));
   EXPECT_THAT(freezing("bert.pooler"), Exits(2, "begin with decoder, embedding, encoder"));
+  EXPECT_THAT(freezing("encoder/[0,1]"), Exits(2, "a comma ends a pattern"));
   EXPECT_THAT(freezing("embedding,??coder"), Exits(2, "nothing is left to train"));
   EXPECT_FALSE(std::filesystem::exists(small.path("run")));
 }

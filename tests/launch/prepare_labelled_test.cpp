@@ -44,6 +44,12 @@ class LabelledTables : public Test {
   Scratch folder;
 };
 
+TEST_F(LabelledTables, SayWhenTheSecondTextOfAPairIsLeftOut) {
+  EXPECT_THAT(
+      prepare("premise,hypothesis,label\na,b,0\nc,d,1\n", {"--text-column=premise", "--label-column=label"}),
+      Exits(0, "'hypothesis' is left out"));
+}
+
 TEST_F(LabelledTables, GiveTheSameRowsHoweverTheyWereSaved) {
   for (const char* table :
        {"text,label\n\"good, yes\",1\nbad,0\nfine,1\ndull,0\n",

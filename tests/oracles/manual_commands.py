@@ -21,6 +21,7 @@ STAND_INS = {
           *tiny-text*--init*) words+=("${{small[@]}}" --model.d-model 16 --model.heads 4) ;;
           *--init*) words+=(--train.steps 2 --train.batch-tokens 200) ;;
           *--from*) ;;
+          prepare*) words+=(--max-unknown 100) ;;  # the small models know few letters
           submit*) words=(submit --dry-run "${{@:2}}") ;;
           train*) words+=("${{small[@]}}" --model.d-model 16 --model.heads 4) ;;
           sweep*) words+=("${{small[@]}}" --valid.beam 1) ;;

@@ -11,6 +11,7 @@ import pytest
 import torch
 import transformers
 from small_models import write_model
+from tokenizer_checks import remove_special_pieces
 
 LABELS = ["좋음", "bad", "10"]  # not in heddle's order
 LIMIT = 24
@@ -28,6 +29,7 @@ class Tuning:
         self.heddle, self.folder = heddle, folder
         self.model = write_model(family, folder, task, **settings)
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder, split_special_tokens=True)
+        remove_special_pieces(self.tokenizer)
 
     def prepare(self, folder, kind, rows, *flags):
         """The rows, which begin with their headings, are both the training and the validation set."""
@@ -114,6 +116,25 @@ def test_a_classifier_has_the_same_probabilities_loss_and_gradient(heddle, tunin
     assert before["valid_macro_f1"] == pytest.approx(macro_f1(predicted, truth))
 
 
+def test_a_published_model_takes_the_whole_recipe_with_a_budget_in_steps(heddle, tuning, tmp_path):
+    ours = tuning("bert", "")
+    ours.prepare(tmp_path, "labelled", [["text", "label"], *zip(TEXTS, LABELS * 2, strict=True)])
+    tune = ["train", "--init", ours.folder, "--data", tmp_path / "data", "--train.steps=2", *CPU]
+    heddle(*tune, "--out", tmp_path / "plain")
+    heddle(*tune, "--out", tmp_path / "named", "--config=fine-tune")
+    assert (tmp_path / "plain/model.h5").read_bytes() == (tmp_path / "named/model.h5").read_bytes()
+
+
+def test_one_long_summary_does_not_make_a_summariser_read_sentence_by_sentence(heddle, tmp_path):
+    ours = Tuning(heddle, tmp_path / "t5", "t5", "Seq2SeqLM")
+    rows = [["The cat sat. " * 5, "the cat " * (30 if i == 0 else 1)] for i in range(9)]
+    ours.prepare(tmp_path, "pairs", [["source", "target"], *rows])
+    ours.train(tmp_path)
+    translate = ["translate", tmp_path / "run", "--n-best=1", "--max-new-tokens=3", *CPU]
+    article = "The cat sat. " * 9
+    assert heddle(*translate, input=article) == heddle(*translate, "--no-split", input=article)
+
+
 def test_a_new_classifier_takes_the_pooler_and_exports_with_its_labels(heddle, tuning, tmp_path):
     ours = tuning("bert", "")
     ours.prepare(tmp_path, "labelled", [["text", "label"], *zip(TEXTS, LABELS * 2, strict=True)])
@@ -176,7 +197,7 @@ def test_pretraining_goes_on_with_the_models_own_special_tokens(tuning, tmp_path
     """A text of one token leaves no choice of what to mask, but for how the token is then shown."""
     ours = tuning(family, task)
     tokenizer, model = ours.tokenizer, ours.model
-    text = next(word for word in ("a", "b", "e") if len(tokenizer.tokenize(word)) == 1)
+    text = next(word for word in ("a", "the") if len(tokenizer.tokenize(word)) == 1)
     ids = tokenizer(text).input_ids + ([tokenizer.eos_token_id] if family == "gpt2" else [])
     assert ours.prepare(tmp_path, "text", [["text"], [text]]) == [ids]
     before, _ = ours.train(tmp_path, f"--train.objective={objective}")

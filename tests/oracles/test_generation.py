@@ -56,7 +56,8 @@ def test_a_beam_with_penalties_holds_the_same_hypotheses(built, penalty):
     model = built("bart")
     settings = {"repetition_penalty": penalty, "no_repeat_ngram_size": 2}
     settings |= {"min_new_tokens": 10, "max_new_tokens": 10}
-    rows = [row.split("\t", 2) for row in model.translations(SOURCES, "--n-best=3", *flags_for(**settings))]
+    found = model.translations(SOURCES, "--beam=3", "--n-best=3", *flags_for(**settings))
+    rows = [row.split("\t", 2) for row in found]
     for number, source in enumerate(SOURCES, 1):
         expected = model.their_texts(source, num_beams=3, num_return_sequences=3, **settings)
         assert {text for line, _, text in rows if line == str(number)} == set(map(in_one_line, expected))
@@ -72,8 +73,9 @@ def test_a_long_source_is_read_whole_and_behind_its_prefix(built):
 
 def test_a_file_of_prompts_gives_a_line_for_each_and_one_prompt_keeps_its_line_ends(built, heddle):
     model = built("gpt2")
-    settings = {"max_new_tokens": 30, "repetition_penalty": 0.1}
+    settings = {"max_new_tokens": 30, "repetition_penalty": 0.001}
     generate = ["generate", model.folder, *flags_for(**settings)]
+    # So strong a reward makes it repeat the prompt's one token.
     [expected] = model.theirs(["\n"], **settings)
     assert "\n" in expected[1:]
     assert heddle(*generate, "--prompt", "\n") == expected + "\n"

@@ -217,21 +217,19 @@ def test_what_they_cannot_express_is_refused_by_name(heddle, text, tmp_path, fla
 
 
 @pytest.mark.parametrize(
-    ("config", "theirs", "only_theirs"),
+    ("config", "theirs"),
     [
         (
             "gpt2-small",
             lambda: transformers.GPT2LMHeadModel(transformers.GPT2Config(vocab_size=37000)),
-            "nothing",
         ),
         (
             "bert-base",
             lambda: transformers.BertForMaskedLM(transformers.BertConfig(vocab_size=37000)),
-            "token_type",
         ),
     ],
 )
-def test_the_shipped_configs_have_the_originals_parameters(heddle, config, theirs, only_theirs):
+def test_the_shipped_configs_have_the_originals_parameters(heddle, config, theirs):
     with torch.device("meta"):
-        count = sum(weight.numel() for name, weight in theirs().named_parameters() if only_theirs not in name)
+        count = sum(weight.numel() for weight in theirs().parameters())
     assert json.loads(heddle("plan", "--config", config, "--gpu", "h100", "--json"))["parameters"] == count

@@ -150,7 +150,7 @@ def test_export_refuses_by_name_and_replaces_only_by_force(heddle, small, tmp_pa
         tmp_path / "odd",
     )
     message = export("odd", status=2)
-    assert all(option in message for option in options)
+    assert all(option in message for option in ["Pegasus", *options[1:]]), message
     assert not (tmp_path / "out").exists()
 
     for steps in (1, 2):

@@ -18,7 +18,9 @@ bool is_of_the_classifier(const TensorShard& tensor) {
 
 std::string described_head(const ModelConfig& config) {
   if (config.head == HeadKind::language_model) return "language-model head";
-  return fmt::format("classifier of {} labels", config.labels.size());
+  const std::span first = std::span(config.labels).first(std::min<size_t>(config.labels.size(), 3));
+  return fmt::format("classifier of {} labels ('{}'{})", config.labels.size(), fmt::join(first, "', '"),
+                     first.size() < config.labels.size() ? ", ..." : "");
 }
 
 }  // namespace
@@ -34,7 +36,7 @@ ShardSource pretrained_weights(const StoredModel& model, const ModelConfig& conf
   std::map<std::string, std::string> stored_names;
   std::vector<std::string> fresh;
   for (const TensorShard& tensor : weights_of(config)) {
-    for (const std::string& name : {tensor.name, "spare/" + tensor.name}) {
+    for (const std::string& name : {tensor.name, spare_prefix + tensor.name}) {
       if (shapes.contains(name) && shapes[name] == tensor.shape &&
           (keeps_head || !is_of_the_classifier(tensor)))
         stored_names.emplace(tensor.name, name);

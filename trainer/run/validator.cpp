@@ -135,7 +135,7 @@ DataOverview overview_of(const Mixture& data) {
                         .vocabulary = data.vocabulary().size(),
                         .has_pairs = has_pairs(data),
                         .has_text = has_text(data),
-                        .has_labels = !data.labels().empty()};
+                        .classes = std::ssize(data.labels())};
   const std::vector<ValidationSet> sets = data.validation_sets();
   if (sets.empty()) return overview;
   overview.validation = fingerprint_of(sets.front());
