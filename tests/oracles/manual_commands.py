@@ -19,9 +19,11 @@ STAND_INS = {
           --train.batch-tokens 200 --checkpoint.average 1)
         case "$*" in
           *tiny-text*--init*) words+=("${{small[@]}}" --model.d-model 16 --model.heads 4) ;;
-          *--init*) words+=(--train.steps 2 --train.batch-tokens 200) ;;
+          *--init*) words=("${{words[@]/train.epochs/train.steps}}"
+            --train.steps 2 --train.batch-tokens 200) ;;
           *--from*) ;;
-          prepare*) words+=(--max-unknown 100) ;;  # the small models know few letters
+          # The small models know few letters.
+          prepare*"--vocab bert"* | prepare*"--vocab t5"*) words+=(--max-unknown 100) ;;
           submit*) words=(submit --dry-run "${{@:2}}") ;;
           train*) words+=("${{small[@]}}" --model.d-model 16 --model.heads 4) ;;
           sweep*) words+=("${{small[@]}}" --valid.beam 1) ;;

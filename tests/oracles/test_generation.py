@@ -1,6 +1,7 @@
 """generate and translate write what transformers does, with small models of each family that it builds."""
 
 import functools
+import re
 
 import pytest
 from generation_checks import Generator, flags_for, in_one_line
@@ -73,12 +74,13 @@ def test_a_long_source_is_read_whole_and_behind_its_prefix(built):
 
 def test_a_file_of_prompts_gives_a_line_for_each_and_one_prompt_keeps_its_line_ends(built, heddle):
     model = built("gpt2")
-    settings = {"max_new_tokens": 30, "repetition_penalty": 0.001}
+    settings = {"max_new_tokens": 150, "no_repeat_ngram_size": 1}
     generate = ["generate", model.folder, *flags_for(**settings)]
-    # So strong a reward makes it repeat the prompt's one token.
+    # Some of 150 different tokens hold a line end.
     [expected] = model.theirs(["\n"], **settings)
     assert "\n" in expected[1:]
-    assert heddle(*generate, "--prompt", "\n") == expected + "\n"
+    # Python reads the output with universal newlines.
+    assert heddle(*generate, "--prompt", "\n") == re.sub("\r\n?", "\n", expected + "\n")
     assert heddle(*generate, "--jsonl", "--format=lines", input='"\\n"\n') == in_one_line(expected) + "\n"
     lines = heddle(*generate, input="".join(source + "\n" for source in SOURCES))
     assert lines.split("\n")[:-1] == list(map(in_one_line, model.theirs(SOURCES, **settings)))
