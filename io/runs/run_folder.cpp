@@ -28,11 +28,11 @@ int64_t step_in(const std::string& name, std::string_view state) {
   return step;
 }
 
-/// Of step-N.txt and step-N.SET.txt, or of a staged copy of one. Any other name gives 0.
+/// Of step-N.txt and step-N.SET.txt, or of a staged copy of one. Any other name gives -1.
 int64_t step_of_translations(const std::string& name) {
   const int64_t step = step_in(name, finished);
   const bool is_text = name.ends_with(".txt") || name.find(".txt.unfinished-") != std::string::npos;
-  return is_text && name.starts_with(name_of(finished, step) + '.') ? step : 0;
+  return is_text && name.starts_with(name_of(finished, step) + '.') ? step : -1;
 }
 
 /// The steps of the sub-folders that are in this state, ascending.
@@ -74,7 +74,7 @@ bool RunFolder::manages(const fs::path& path) {
   if (std::distance(path.begin(), path.end()) < 2) return false;
   const fs::path folder = *path.begin();
   const std::string name = *std::next(path.begin());
-  if (folder == translations_folder) return step_of_translations(name) > 0;
+  if (folder == translations_folder) return step_of_translations(name) >= 0;
   return folder == run.checkpoints() &&
          std::ranges::any_of(std::array{finished, being_written, being_removed}, [&](std::string_view state) {
            return name == name_of(state, step_in(name, state));

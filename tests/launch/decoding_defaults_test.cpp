@@ -197,9 +197,12 @@ TEST_F(DecodingDefaults, ADecoderWritesTheLineEndsAndIndentationThatItLearned) {
   EXPECT_LT(
       std::stod(output_of({"score", small.path("gpt"), "--tgt", small.path("code.jsonl"), "--perplexity"})),
       1.1);
-  pairs("spaced", {" ba  di "}, {"BA "}, {"--vocab", small.path("gpt")});
-  pairs("plain", {"ba di"}, {"BA"}, {"--vocab", small.path("gpt")});
+  pairs("spaced", {" ba  di "}, {"BA "}, {"--vocab", small.path("code")});
+  pairs("plain", {"ba di"}, {"BA"}, {"--vocab", small.path("code")});
   EXPECT_EQ(small.facts("spaced")["fingerprint"], small.facts("plain")["fingerprint"]);
+  pairs("answers", {" ba  di "}, {"BA "}, {"--vocab", small.path("gpt")});
+  EXPECT_NE(small.facts("answers")["fingerprint"], small.facts("plain")["fingerprint"])
+      << "a decoder's keep their spaces";
   EXPECT_EQ(StoredModel(small.path("gpt/model.h5")).header().format_version, 2);
 
   output_of({"prepare", "--train-text", small.path("valid.src"), "--vocab-size", "300", "--out",

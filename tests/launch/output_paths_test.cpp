@@ -93,7 +93,7 @@ TEST_F(Outputs, AnOldFileKeepsItsRecordUntilItIsReplaced) {
 TEST_F(Outputs, TrainingSparesTheFilesInAFolderOfTheUsers) {
   for (const std::string name :
        {"data.json", "status.json", "origin", "data-paths", "config.ini", "metrics.jsonl", "best", "STOP",
-        ".lock", "checkpoints/unfinished-3/mine", "validation/step-5.txt"}) {
+        ".lock", "checkpoints/unfinished-3/mine", "validation/step-0.txt", "validation/step-5.txt"}) {
     fs::remove_all(small.path("mine"));
     fs::create_directories(fs::path(small.path("mine/" + name)).parent_path());
     small.folder().write("mine/" + name, "{\"mine\": true}\n");

@@ -376,7 +376,9 @@ TEST_F(PrepareCommand, MakesEachReservedTagOnePiece) {
 TEST_F(PrepareCommand, TakesTheVocabularyOfAFileADatasetOrAnyModel) {
   const auto clean = files_from(german);
   fs::rename(out_, scratch_ / "first");
-  const fs::path checkpoint = SampleCheckpoint{.header = {"{}", clean.at("vocabulary.model")}}.write(
+  const std::string settings =
+      StoredModel(in_source("tests/fixtures/format-1/translator.h5")).header().settings;
+  const fs::path checkpoint = SampleCheckpoint{.header = {settings, clean.at("vocabulary.model")}}.write(
       scratch_ / "run/checkpoints/step-10");
   write_average(std::vector{StoredModel(checkpoint)}, scratch_ / "mean.h5");
   for (const char* path : {"first/vocabulary.model", "first", "run/checkpoints/step-10", "run", "mean.h5"}) {

@@ -91,9 +91,10 @@ TEST_F(Train, ShippedConfigsWorkByNameAndFlagsWinOverLaterFilesOverEarlierOnes) 
       "windows.ini", "\xEF\xBB\xBF; a note\r\n[model]\r\nlayers = 1 ; each\r\nd-ff=8 # few\r\n");
   const Words brief = {"--model.d-ff",         "16", "--train.steps", "1",
                        "--train.batch-tokens", "20", "--device",      "cpu"};
-  for (const auto& [name, expected] : {std::pair("tiny", "d-model = 128\nheads = 4\nd-k = 32"),
-                                       {"base", "d-model = 512\nheads = 8\nd-k = 64"},
-                                       {"big", "d-model = 1024\nheads = 16\nd-k = 64"}}) {
+  for (const auto& [name, expected] :
+       {std::pair("tiny", "d-model = 128\nheads = 4\nkv-heads = heads\nd-k = 32"),
+        {"base", "d-model = 512\nheads = 8\nkv-heads = heads\nd-k = 64"},
+        {"big", "d-model = 1024\nheads = 16\nkv-heads = heads\nd-k = 64"}}) {
     output_of(on_data(name) + brief + Words{"--config", name, "--config", file});
     EXPECT_THAT(config(name),
                 AllOf(HasSubstr(expected), HasSubstr("encoder-layers = 1\n"), HasSubstr("d-ff = 16\n")));

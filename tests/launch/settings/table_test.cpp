@@ -32,6 +32,7 @@ FilesAndFlags parsed(const std::vector<std::string>& arguments) {
 
 /// A value other than the default, found from the placeholder in --help.
 std::string other_value(const Setting& setting) {
+  if (setting.key == "model.kv-heads" || setting.key.starts_with("model.rotary-")) return "2";
   const std::map<std::string, std::string> samples{{"N", "7"},
                                                    {"X", "0.25"},
                                                    {"TIME", "90m"},
