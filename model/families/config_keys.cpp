@@ -30,7 +30,7 @@ int64_t integer_at(const json& config, const std::string& key, int64_t absent, R
 }  // namespace
 
 json value_at(const json& config, const std::string& key, const json& absent) {
-  const json value = config.value(key, json());
+  json value = config.value(key, json());
   if (value.is_null()) return absent;
   if (std::string_view(value.type_name()) == absent.type_name()) return value;
   throw InputError("{} is {}, which is no {}", key, value.dump(), absent.type_name());

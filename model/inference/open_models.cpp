@@ -91,7 +91,7 @@ std::vector<Capability> capabilities_of(const ModelConfig& config) {
 
 ModelConfig checked_config(const StoredModel& stored) {
   const std::string path = stored.path().string();
-  const ModelConfig config = config_from_json_text(stored.header().settings, path);
+  ModelConfig config = config_from_json_text(stored.header().settings, path);
   const int64_t pieces = Vocabulary(stored.header().vocabulary, "the vocabulary in " + path).size();
   if (pieces != config.vocabulary) {
     throw InputError("{}: the vocabulary has {} pieces, but the model {}", path, pieces, config.vocabulary);

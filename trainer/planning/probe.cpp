@@ -1,5 +1,7 @@
 #include "trainer/planning/probe.hpp"
 
+#include <numeric>
+
 #include "parallel/core/threads.hpp"
 #include "parallel/devices/cpu_device.hpp"
 #include "parallel/groups/single_rank_group.hpp"
