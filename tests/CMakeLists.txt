@@ -77,7 +77,7 @@ tests_of(trainer/step trainer/step model/backend/no_cuda)
 tests_of(trainer/run trainer/run model/backend/no_cuda)
 tests_of(trainer/planning trainer/planning model/backend/no_cuda)
 tests_of(launch/settings launch/settings model/backend/no_cuda)
-tests_of(launch/reports)
+tests_of(launch/reports launch/reports model/backend/no_cuda)
 tests_of(launch/doctor launch/doctor model/backend/no_cuda)
 tests_of(launch io/data io/runs launch/options)
 

@@ -51,5 +51,10 @@ function(subject folder)
   if(sources AND NOT arg_VARIANT AND NOT folder MATCHES ^tests/)
     target_precompile_headers(${name} REUSE_FROM product_headers)
     set_property(GLOBAL APPEND PROPERTY product_subjects ${name})
+    # Sources that are compiled as one share their headers and templates, so their unnamed namespaces must not share
+    # a name. Highway includes the CPU kernels' source again for each instruction set.
+    if(NOT name STREQUAL model_kernels_cpu)
+      set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+    endif()
   endif()
 endfunction()

@@ -16,7 +16,7 @@ using enum Series::Shape;
 
 constexpr Point canvas{560, 380};
 constexpr Point corner{68, 10};  ///< of the plot
-constexpr Point plot{472, 320};
+constexpr Point plot_size{472, 320};
 constexpr size_t most_ticks = 8;
 
 /// From an axis's values to its share of the plot.
@@ -78,14 +78,14 @@ std::string axes_of(const Chart& chart, const Scale& across, const Scale& up) {
   std::string grid;
   std::string labels;
   for (const double tick : across.ticks()) {
-    const double x = corner.x + plot.x * across.share(tick);
-    grid += fmt::format("M{:.1f} {}v{}", x, corner.y, plot.y);
-    labels +=
-        fmt::format(R"(<text x="{:.1f}" y="{}">{}</text>)", x, corner.y + plot.y + 18, with_prefix(tick));
+    const double x = corner.x + plot_size.x * across.share(tick);
+    grid += fmt::format("M{:.1f} {}v{}", x, corner.y, plot_size.y);
+    labels += fmt::format(R"(<text x="{:.1f}" y="{}">{}</text>)", x, corner.y + plot_size.y + 18,
+                          with_prefix(tick));
   }
   for (const double tick : up.ticks()) {
-    const double y = corner.y + plot.y * (1 - up.share(tick));
-    grid += fmt::format("M{} {:.1f}h{}", corner.x, y, plot.x);
+    const double y = corner.y + plot_size.y * (1 - up.share(tick));
+    grid += fmt::format("M{} {:.1f}h{}", corner.x, y, plot_size.x);
     labels += fmt::format(R"(<text x="{}" y="{:.1f}" text-anchor="end">{}</text>)", corner.x - 6, y + 4,
                           with_prefix(tick));
   }
@@ -96,8 +96,8 @@ std::string axes_of(const Chart& chart, const Scale& across, const Scale& up) {
       R"svg(<path d="{}" stroke="#e1e5eb"/><rect x="{}" y="{}" width="{}" height="{}" fill="none" stroke="#9aa3b0"/>
 <g text-anchor="middle" fill="#1c2430">{}<text x="{}" y="{}">{}</text><text transform="translate(17 {}) rotate(-90)">{}</text></g>
 )svg",
-      grid, corner.x, corner.y, plot.x, plot.y, labels, corner.x + plot.x / 2, canvas.y - 10, title(chart.x),
-      corner.y + plot.y / 2, title(chart.y));
+      grid, corner.x, corner.y, plot_size.x, plot_size.y, labels, corner.x + plot_size.x / 2, canvas.y - 10,
+      title(chart.x), corner.y + plot_size.y / 2, title(chart.y));
 }
 
 std::string drawing_of(const Series& series, const Scale& across, const Scale& up) {
@@ -107,7 +107,7 @@ std::string drawing_of(const Series& series, const Scale& across, const Scale& u
   std::string path;
   std::string marks;
   for (const Point point : series.points) {
-    const Point at{plot.x * across.share(point.x), plot.y * (1 - up.share(point.y))};
+    const Point at{plot_size.x * across.share(point.x), plot_size.y * (1 - up.share(point.y))};
     path += fmt::format("{:.1f},{:.1f} ", at.x, at.y);
     marks += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="{}"/>)", at.x, at.y,
                          shape == dots || shape == rings ? 4.5 : 2.2);
@@ -162,7 +162,7 @@ std::string Chart::svg() const {
 {}</svg></svg>
 )",
       canvas.x, canvas.y, escaped(y.label), escaped(x.label), axes_of(*this, across, up), corner.x, corner.y,
-      plot.x, plot.y, drawings);
+      plot_size.x, plot_size.y, drawings);
 }
 
 }  // namespace heddle

@@ -15,7 +15,7 @@ precompile(sanitized_headers)
 target_compile_options(sanitized_headers PRIVATE ${no_pointer_checks})
 
 # A subject is one translation unit, so that its templates are instantiated once. If two of its sources define one
-# name in their unnamed namespaces, rename one or list the subject here.
+# name in their unnamed namespaces, rename one.
 set(file_by_file model_kernels_cpu)
 
 function(sanitize_subject subject)
