@@ -98,6 +98,14 @@ std::vector<std::string> check_changes(const ConfigFile& earlier, const RunSetti
   bool needs_permission = false;
   // A setting that the run did not record had its default.
   RunSettings before = earlier.settings();
+  if (before.train.optimizer.kind != now.train.optimizer.kind) {
+    const Setting& optimizer = find_setting("train.optimizer");
+    throw InputError(
+        "the run's checkpoints hold the state of train.optimizer {}, from which {} cannot go on; start "
+        "another "
+        "--out with --init and this run, which takes only the weights",
+        optimizer.show(before), optimizer.show(now));
+  }
   const ModelKind kind = now.model.kind;
   if (objective_on_text(kind, before.train.objective) == objective_on_text(kind, now.train.objective))
     before.train.objective = now.train.objective;

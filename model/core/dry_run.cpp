@@ -26,6 +26,11 @@ class DryRun::Counter final : public Device, public Kernels, public Group {
     work.flops +=
         2 * static_cast<double>(op.out.size()) * static_cast<double>(op.transpose_a ? op.a.rows : op.a.cols);
   }
+  void run(const BatchedGemm& op) override {
+    count({op.a, op.b, op.out, op.addend});
+    const int64_t depth = op.transpose_a ? op.a.rows / op.count : op.a.cols;
+    work.flops += 2 * static_cast<double>(op.out.size()) * static_cast<double>(depth);
+  }
   void run(const Embed& op) override { count({op.out, op.out}); }
   void run(const EmbedGradient& op) override { count({op.d_out, op.d_out, op.d_out}); }
   void run(const AddNorm& op) override { count({op.x, op.branch, op.norm.normalized, op.out}); }
@@ -57,6 +62,9 @@ class DryRun::Counter final : public Device, public Kernels, public Group {
   void run(const ScatterRows& op) override { count({op.from, op.from}); }
   void run(const SquaredNorm& /*op*/) override { count({}); }
   void run(const Adam& /*op*/) override { count({}); }
+  void run(const NesterovMomentum& /*op*/) override { count({}); }
+  void run(const Normalize& op) override { count({op.x, op.x, op.out}); }
+  void run(const Sgd& /*op*/) override { count({}); }
   void run(const UpdateEma& /*op*/) override { count({}); }
 
   int rank() const override { return shape_.tensor_rank; }
@@ -107,6 +115,8 @@ LayerContext DryRun::context(const Batch& batch, bool training, bool recompute, 
            .cache = cache,
            .recompute = recompute ? &layer_ : nullptr}};
 }
+
+Kernels& DryRun::kernels() { return *counter_; }
 
 Work DryRun::take_work() { return std::exchange(counter_->work, {}); }
 

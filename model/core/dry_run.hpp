@@ -35,6 +35,8 @@ class DryRun {
 
   /// Since the last call.
   Work take_work();
+  /// For work that needs no batch.
+  Kernels& kernels();
 
  private:
   class Counter;

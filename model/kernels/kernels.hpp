@@ -35,6 +35,21 @@ struct Gemm {
   bool relu = false;
 };
 
+/// out = scale · a b + addend_scale · addend, for each of `count` matrices. All four tensors are dense, of
+/// one type, and stack their matrices by rows. At most one side is transposed.
+struct BatchedGemm {
+  Tensor a;
+  Tensor b;
+  Tensor out;
+  int64_t count = 1;
+  bool transpose_a = false;
+  bool transpose_b = false;
+  bool symmetric = false;  ///< a promise that each result is, so that only a part need be computed
+  float scale = 1;
+  Tensor addend;  ///< optional
+  float addend_scale = 0;
+};
+
 /// Whether the rank that holds these rows of the embedding matrix embeds the token.
 constexpr bool owns(Range ids, const Token& token) { return ids.contains(std::max(token.id, 0)); }
 
@@ -300,7 +315,7 @@ struct ParamChunk {
 
   float* master;
   std::array<float*, 2> slots;  ///< the optimizer's state, in the order of Optimizer::slots
-  const float* gradient;
+  float* gradient;
   BFloat16* rounded;  ///< the copy that GEMMs read, or null if they read the master
   float* ema;
   int32_t size;
@@ -328,6 +343,30 @@ struct Adam {
   float shrink = 1;         ///< 1 - learning rate · weight decay
 };
 
+/// With g = gradient_scale · gradient and the slot m: m = β m + (1 - β) g, and gradient = β m + (1 - β) g.
+struct NesterovMomentum {
+  std::span<const ParamChunk> chunks;
+  float gradient_scale;
+  float beta;
+};
+
+/// out = x / ‖x‖, by the Frobenius norm, for each of `count` matrices that are stacked by rows. x is fp32.
+struct Normalize {
+  Tensor x;
+  int64_t count;
+  Tensor out;
+
+  /// Zeros stay zeros.
+  HEDDLE_PORTABLE static float factor(float squared_norm) { return 1 / fmaxf(sqrtf(squared_norm), 1e-7F); }
+};
+
+/// master -= step_size · gradient, with `shrink` and `rounded` as in Adam.
+struct Sgd {
+  std::span<const ParamChunk> chunks;
+  float step_size;
+  float shrink = 1;
+};
+
 /// ema += step_size · (master - ema).
 struct UpdateEma {
   std::span<const ParamChunk> chunks;
@@ -342,6 +381,7 @@ class Kernels {
   virtual DeviceTraits traits() const = 0;
 
   virtual void run(const Gemm&) = 0;
+  virtual void run(const BatchedGemm&) = 0;
   virtual void run(const Embed&) = 0;
   virtual void run(const EmbedGradient&) = 0;
   virtual void run(const AddNorm&) = 0;
@@ -360,6 +400,9 @@ class Kernels {
   virtual void run(const ScatterRows&) = 0;
   virtual void run(const SquaredNorm&) = 0;
   virtual void run(const Adam&) = 0;
+  virtual void run(const NesterovMomentum&) = 0;
+  virtual void run(const Normalize&) = 0;
+  virtual void run(const Sgd&) = 0;
   virtual void run(const UpdateEma&) = 0;
 };
 

@@ -61,6 +61,7 @@ ColumnParallelLinear::ColumnParallelLinear(Parameters& parameters, const std::ve
     Parameter matrix = stacked(some, inputs);
     matrix.initial = glorot(parts.front().outputs.all, inputs, 1);
     matrix.type = parameters.matrix_type();
+    matrix.linear = true;
     const Parameter& weight = parameters.declare(std::move(matrix));
     const Parameter& bias = biased ? parameters.declare(stacked(some, std::nullopt)) : Parameters::absent();
     const Range rows = parts[i].outputs.overlaps ? parts[i].outputs.own : Range{0, weight.value.rows};
@@ -101,7 +102,8 @@ RowParallelLinear::RowParallelLinear(Parameters& parameters, const std::string& 
     : weight_(
           parameters.declare({.shards = {{name + "/weight", {outputs, inputs.all}, {0, outputs}, inputs.own}},
                               .initial = glorot(outputs, inputs.all, gain),
-                              .type = parameters.matrix_type()})),
+                              .type = parameters.matrix_type(),
+                              .linear = true})),
       bias_(biased ? parameters.declare_replicated(name + "/bias", {outputs}, {}) : Parameters::absent()) {}
 
 Tensor RowParallelLinear::forward(Tensor x, LayerContext& context) const {

@@ -35,6 +35,7 @@ struct Parameter {
   int64_t block = 0;  ///< the first of this rank's blocks that uses it
   bool frozen = false;
   std::vector<double> gains;  ///< on each shard's initial values, unless they are all 1
+  bool linear = false;        ///< the matrices of hidden linear layers, as against embeddings and vectors
 
   bool on_all_tensor_ranks() const {
     return replication == Replication::tensor_parallel || replication == Replication::model_parallel;

@@ -10,7 +10,8 @@ namespace heddle {
 using GroupMaker = std::function<std::unique_ptr<Group>(Communicator)>;
 
 struct DeviceMesh {
-  DeviceMesh(const Communicator& everyone, Layout its_layout, const GroupMaker& make_group)
+  DeviceMesh(const Communicator& everyone, Layout its_layout, const GroupMaker& make_group,
+             bool with_stage = false)
       : layout(its_layout) {
     const auto [replica, stage, tensor_rank] = layout.coordinates(everyone.rank());
     const auto led_by = [&](MeshCoordinate first) { return everyone.split(layout.rank(first)); };
@@ -18,6 +19,7 @@ struct DeviceMesh {
     pipeline = make_group(led_by({replica, 0, tensor_rank}).in_background());
     data = make_group(led_by({0, stage, tensor_rank}).in_background());
     tied_embeddings = make_group(led_by({replica, stage == layout.pipeline - 1 ? 0 : stage, tensor_rank}));
+    if (with_stage) whole_stage = make_group(led_by({0, stage, 0}));
   }
 
   Layout layout;
@@ -25,6 +27,7 @@ struct DeviceMesh {
   std::unique_ptr<Group> pipeline;
   std::unique_ptr<Group> data;
   std::unique_ptr<Group> tied_embeddings;  ///< the first and last stages; each other stage is alone
+  std::unique_ptr<Group> whole_stage;      ///< optional: the tensor groups of all replicas
 };
 
 }  // namespace heddle

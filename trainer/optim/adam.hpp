@@ -11,9 +11,9 @@ class AdamOptimizer final : public Optimizer {
 
   std::vector<std::string> slots(const Parameter&) const override { return {"adam/first", "adam/second"}; }
 
-  void update(Kernels& kernels, std::span<const ParamChunk> chunks, Update update) const override {
+  void update(Kernels& kernels, const OwnedChunks& chunks, Update update) override {
     const auto bias = [&](double beta) { return 1 - std::pow(beta, static_cast<double>(update.number)); };
-    kernels.run(Adam{.chunks = chunks,
+    kernels.run(Adam{.chunks = chunks.all,
                      .gradient_scale = static_cast<float>(update.gradient_scale),
                      .beta1 = static_cast<float>(settings_.adam_beta1),
                      .beta2 = static_cast<float>(settings_.adam_beta2),

@@ -6,14 +6,14 @@
 namespace heddle {
 
 DistributedOptimizer::DistributedOptimizer(std::unique_ptr<Optimizer> rule, const OptimizerSettings& settings,
-                                           std::span<const OwnedSlice> owned, Device& device,
-                                           Kernels& kernels)
-    : rule_(std::move(rule)), settings_(settings), device_(device), kernels_(kernels) {
+                                           const Optimizer::Placement& placement, Kernels& kernels)
+    : rule_(std::move(rule)), settings_(settings), device_(placement.device), kernels_(kernels) {
   const Purpose purpose{"the optimizer", "raise --parallel.data, with more ranks"};
-  memory_ = fitted_arena(device, purpose, [&](Arena& arena) {
+  std::span<ParamChunk> on_device;
+  memory_ = fitted_arena(device_, purpose, [&](Arena& arena) {
     slices_.clear();
     frozen_.clear();
-    for (const OwnedSlice& own : owned) {
+    for (const OwnedSlice& own : placement.owned) {
       const auto in_fp32 = [&] { return arena.tensor(own.value.rows, own.value.cols, DType::fp32); };
       std::vector<Slice>& list = own.parameter->frozen ? frozen_ : slices_;
       Slice& slice = list.emplace_back(Slice{own, own.value.type == DType::fp32 ? own.value : in_fp32()});
@@ -24,20 +24,24 @@ DistributedOptimizer::DistributedOptimizer(std::unique_ptr<Optimizer> rule, cons
       }
       if (has_ema()) slice.ema = in_fp32();
     }
-    chunks_ = arena.array<ParamChunk>(list_chunks().size());
+    on_device = arena.array<ParamChunk>(list_chunks(true).size() + list_chunks(false).size());
   });
   // A host's pages are taken when they are first written, which should not wait for the first update.
   for (const Slice& slice : slices_) {
-    for (const Tensor& slot : slice.slots) device.zero(slot);
+    for (const Tensor& slot : slice.slots) device_.zero(slot);
   }
-  const std::vector<ParamChunk> chunks = list_chunks();
+  std::vector<ParamChunk> chunks = list_chunks(true);
+  chunks_ = {on_device, on_device.first(chunks.size()), on_device.subspan(chunks.size())};
+  std::ranges::copy(list_chunks(false), std::back_inserter(chunks));
   if (!chunks.empty())
-    device.upload(std::as_bytes(std::span(chunks)), std::as_writable_bytes(chunks_).data());
+    device_.upload(std::as_bytes(std::span(chunks)), std::as_writable_bytes(on_device).data());
+  rule_->prepare(placement);
 }
 
-std::vector<ParamChunk> DistributedOptimizer::list_chunks() const {
+std::vector<ParamChunk> DistributedOptimizer::list_chunks(bool linear) const {
   std::vector<ParamChunk> chunks;
   for (const Slice& slice : slices_) {
+    if (slice.parameter->linear != linear) continue;
     for (int64_t at = 0; at < slice.master.size(); at += ParamChunk::longest) {
       chunks.push_back(
           {.master = slice.master.row<float>(0) + at,
@@ -105,21 +109,19 @@ void DistributedOptimizer::load_state(const ShardSource& source, bool had_ema) {
 }
 
 void DistributedOptimizer::add_squared_norm(Tensor sum) const {
-  if (!chunks_.empty()) kernels_.run(SquaredNorm{chunks_, sum});
+  if (!chunks_.all.empty()) kernels_.run(SquaredNorm{chunks_.all, sum});
 }
 
 void DistributedOptimizer::update(int64_t number, double learning_rate, double gradient_norm) {
-  if (chunks_.empty()) return;
   const bool clips = settings_.clip_norm > 0 && gradient_norm > settings_.clip_norm;
   rule_->update(kernels_, chunks_, {number, learning_rate, clips ? settings_.clip_norm / gradient_norm : 1});
 }
 
 void DistributedOptimizer::update_ema(int64_t number) {
-  if (chunks_.empty()) return;
   // With this bias correction, the weights that the EMA began with have no part in it.
   const double share =
       (1 - settings_.ema_decay) / (1 - std::pow(settings_.ema_decay, static_cast<double>(number)));
-  kernels_.run(UpdateEma{chunks_, static_cast<float>(share)});
+  kernels_.run(UpdateEma{chunks_.all, static_cast<float>(share)});
 }
 
 void DistributedOptimizer::swap_with_ema() {

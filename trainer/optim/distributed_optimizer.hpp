@@ -11,7 +11,7 @@ namespace heddle {
 class DistributedOptimizer {
  public:
   DistributedOptimizer(std::unique_ptr<Optimizer> rule, const OptimizerSettings& settings,
-                       std::span<const OwnedSlice> owned, Device& device, Kernels& kernels);
+                       const Optimizer::Placement& placement, Kernels& kernels);
 
   bool has_ema() const { return settings_.ema_decay > 0; }
 
@@ -41,7 +41,7 @@ class DistributedOptimizer {
     std::vector<Tensor> slots;
   };
 
-  std::vector<ParamChunk> list_chunks() const;
+  std::vector<ParamChunk> list_chunks(bool linear) const;
   std::vector<ShardView> state_of(const Slice& slice, bool stores_ema) const;
   void load_frozen(const ShardSource& source) const;
   void round_master(const Slice& slice) const;
@@ -53,7 +53,7 @@ class DistributedOptimizer {
   std::vector<Slice> slices_;  ///< that it updates
   std::vector<Slice> frozen_;
   Arena memory_;
-  std::span<ParamChunk> chunks_;  ///< on the device
+  OwnedChunks chunks_;
 };
 
 }  // namespace heddle

@@ -8,13 +8,14 @@
 
 namespace heddle {
 
-enum class LrSchedule { inverse_sqrt, linear, cosine };
+enum class LrSchedule { inverse_sqrt, linear, cosine, wsd };
 
 struct LrSettings {
   int64_t warmup = 4000;
   double peak = 0;
   LrSchedule schedule = LrSchedule::inverse_sqrt;
-  int64_t decay_steps = 0;  ///< the step at which a linear or cosine schedule reaches 0
+  int64_t decay_steps = 0;  ///< the step at which any schedule but inverse_sqrt reaches 0
+  double cooldown = 0.2;    ///< the fraction of those steps over which wsd falls
 };
 
 /// The peak of the paper's d_model^-0.5 · min(step^-0.5, step · warmup^-1.5).
@@ -30,9 +31,11 @@ inline double learning_rate(const LrSettings& lr, int64_t step) {
   }
   if (step > lr.decay_steps) return 0;
   // The last step counts as half a step before the end, so that it learns too.
-  const double left = std::max(0.5, static_cast<double>(lr.decay_steps - step)) /
-                      static_cast<double>(lr.decay_steps - lr.warmup);
-  return lr.peak * (lr.schedule == LrSchedule::linear ? left : (1 - std::cos(std::numbers::pi * left)) / 2);
+  const double steps_left = std::max(0.5, static_cast<double>(lr.decay_steps - step));
+  const double left = steps_left / static_cast<double>(lr.decay_steps - lr.warmup);
+  if (lr.schedule == LrSchedule::cosine) return lr.peak * (1 - std::cos(std::numbers::pi * left)) / 2;
+  if (lr.schedule == LrSchedule::linear) return lr.peak * left;
+  return lr.peak * std::clamp(steps_left / (lr.cooldown * static_cast<double>(lr.decay_steps)), left, 1.0);
 }
 
 }  // namespace heddle

@@ -1,12 +1,13 @@
 #include "trainer/optim/optimizer.hpp"
 
 #include "model/blocks/model_chunk.hpp"
-#include "trainer/optim/adam.hpp"
 #include "trainer/optim/freezing.hpp"
+#include "trainer/optim/muon.hpp"
 
 namespace heddle {
 
 std::unique_ptr<Optimizer> make_optimizer(const OptimizerSettings& settings) {
+  if (settings.kind == OptimizerKind::muon) return std::make_unique<MuonOptimizer>(settings);
   return std::make_unique<AdamOptimizer>(settings);
 }
 

@@ -42,7 +42,7 @@ int64_t search_bytes(const RankModel& part, const RunSettings& settings, const W
 /// Weights, gradients and the optimizer's state, on the first replica.
 int64_t state_bytes(const Parameters& parameters, const RunSettings& settings) {
   constexpr int64_t fp32 = size_of(DType::fp32);
-  int64_t bytes = 0;
+  int64_t bytes = make_optimizer(settings.train.optimizer)->overhead(parameters, settings.layout).bytes;
   for (const Parameter& parameter : parameters.all()) {
     const Tensor& value = parameter.value;
     const int64_t bf16_copy =

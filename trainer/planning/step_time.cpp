@@ -124,6 +124,11 @@ class Forecaster {
     for (const Parameter& parameter : part.parameters.all()) {
       if (!parameter.frozen) add(parameter, stage);
     }
+    const Work update = make_optimizer(settings_.train.optimizer)->overhead(part.parameters, layout_).work;
+    stage.update_seconds +=
+        cluster_.throughput.seconds(update) +
+        link_over(layout_.tensor * layout_.data).seconds(update.sent_bytes, update.messages);
+    stage.traffic.data += update.sent_bytes;
     return stage;
   }
 

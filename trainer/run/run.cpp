@@ -190,7 +190,8 @@ void finish_run(const Run& run, const RunState& state, bool unchanged) {
 /// Says why training has stopped, unless it is done.
 std::optional<std::string> run_train_loop(const Run& run, Start& start, const std::function<void()>& begin) {
   const World& world = run.world;
-  const DeviceMesh mesh(world.everyone(), run.settings.layout, run.backend.make_group);
+  const DeviceMesh mesh(world.everyone(), run.settings.layout, run.backend.make_group,
+                        run.settings.train.optimizer.needs_whole_matrices());
   std::optional<DataLoader> loader;
   std::optional<Trainer> trainer;
   std::optional<TrainLoop> loop;

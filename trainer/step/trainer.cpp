@@ -32,6 +32,21 @@ void add_results(const StepStats& stats, double labels, StepMetrics& metrics) {
   metrics.peak_bytes = static_cast<int64_t>(stats.peak_bytes);
 }
 
+DistributedOptimizer optimizer_for(std::span<const OwnedSlice> owned, const RunSettings& settings,
+                                   const DeviceMesh& mesh, const Engine& engine) {
+  const OptimizerSettings& optimizer = settings.train.optimizer;
+  std::deque<RankModel> members;
+  std::vector<const Parameters*> declared;
+  for (int rank = 0; optimizer.needs_whole_matrices() && rank < settings.layout.tensor; ++rank) {
+    const MeshCoordinate member{.stage = mesh.pipeline->rank(), .tensor_rank = rank};
+    declared.push_back(&members.emplace_back(settings, member).parameters);
+  }
+  return {make_optimizer(optimizer),
+          optimizer,
+          {owned, engine.device, declared, mesh.whole_stage.get()},
+          engine.kernels};
+}
+
 }  // namespace
 
 Trainer::Trainer(const World& world, const Backend& backend, const DeviceMesh& mesh,
@@ -51,8 +66,7 @@ Trainer::Trainer(const World& world, const Backend& backend, const DeviceMesh& m
             engine_.kernels.run(Convert{from, to});
           },
           timeline_)),
-      optimizer_(make_optimizer(settings.train.optimizer), settings.train.optimizer, data_parallel_->owned(),
-                 engine_.device, engine_.kernels),
+      optimizer_(optimizer_for(data_parallel_->owned(), settings, mesh, engine_)),
       runner_(engine_, model_.chunks, *mesh.pipeline, *data_parallel_, settings, timeline_,
               sizes_.most_tokens),
       sums_memory_(engine_.device, alignment, {"the loss", split_the_model}),

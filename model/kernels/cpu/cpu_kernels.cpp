@@ -39,7 +39,10 @@ HWY_BEFORE_NAMESPACE();
 #include "model/kernels/cpu/embedding-inl.hpp"
 #include "model/kernels/cpu/gemm-inl.hpp"
 #include "model/kernels/cpu/logits-inl.hpp"
+#include "model/kernels/cpu/muon-inl.hpp"
 #include "model/kernels/cpu/rotate-inl.hpp"
+
+#include "model/kernels/cpu/batched_gemm-inl.hpp"
 
 namespace heddle::HWY_NAMESPACE {
 
@@ -57,11 +60,14 @@ class CpuKernels final : public Kernels {
             .compiles_bf16_gemms = instructions_ == InstructionSet::amx};
   }
 
-  /// oneDNN is the faster only with instructions that our GEMMs do not use.
   void run(const Gemm& op) override {
-    constexpr bool has_vectors = HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128;
-    if (half(op.a) ? instructions_ == InstructionSet::amx : !has_vectors) return onednn_.run(op);
+    if (onednn_multiplies(op.a)) return onednn_.run(op);
     (half(op.a) ? gemm<Half> : gemm<float>)(op, memory_);
+  }
+  void run(const BatchedGemm& op) override {
+    const int64_t alone = onednn_multiplies(op.a) ? 0 : op.count - op.count % thread_count();
+    (half(op.a) ? batched_gemm<Half> : batched_gemm<float>)(op, alone, memory_,
+                                                            [this](const Gemm& one) { run(one); });
   }
   void run(const Embed& op) override { (half(op.out) ? embed<Half> : embed<float>)(op); }
   void run(const EmbedGradient& op) override {
@@ -93,10 +99,21 @@ class CpuKernels final : public Kernels {
   void run(const ScatterRows& op) override { (half(op.to) ? scatter_rows<Half> : scatter_rows<float>)(op); }
   void run(const SquaredNorm& op) override { squared_norm(op, memory_); }
   void run(const Adam& op) override { adam(op); }
+  void run(const NesterovMomentum& op) override { nesterov_momentum(op); }
+  void run(const Normalize& op) override {
+    (half(op.out) ? divide_by_norm<Half> : divide_by_norm<float>)(op);
+  }
+  void run(const Sgd& op) override { sgd(op); }
   void run(const UpdateEma& op) override { update_ema(op); }
 
  private:
   static bool half(const Tensor& tensor) { return tensor.type == DType::bf16; }
+
+  /// oneDNN is the faster only with instructions that our GEMMs do not use.
+  bool onednn_multiplies(const Tensor& operand) const {
+    constexpr bool has_vectors = HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128;
+    return half(operand) ? instructions_ == InstructionSet::amx : !has_vectors;
+  }
 
   void run_attention(const Attention& op, const AttentionGradient* gradient) {
     (half(op.queries) ? attention<Half> : attention<float>)(op, gradient, memory_);

@@ -22,6 +22,9 @@ void run(const Convert& op, const Launcher& launcher);
 void run(const ScatterRows& op, const Launcher& launcher);
 void run(const SquaredNorm& op, const Launcher& launcher);
 void run(const Adam& op, const Launcher& launcher);
+void run(const NesterovMomentum& op, const Launcher& launcher);
+void run(const Normalize& op, const Launcher& launcher);
+void run(const Sgd& op, const Launcher& launcher);
 void run(const UpdateEma& op, const Launcher& launcher);
 
 /// These do nothing, and return false, unless the heads are bf16, aligned, and 32, 64 or 128 wide.

@@ -49,15 +49,35 @@ void set(const Preference& preference, cublasLtMatmulPreferenceAttributes_t attr
   check(cublasLtMatmulPreferenceSetAttribute(preference.get(), attribute, &value, sizeof(T)));
 }
 
+template <class T>
+void set(const Matrix& matrix, cublasLtMatrixLayoutAttribute_t attribute, std::type_identity_t<T> value) {
+  check(cublasLtMatrixLayoutSetAttribute(matrix.get(), attribute, &value, sizeof(T)));
+}
+
+/// A GEMM as cuBLASLt takes it: out = alpha · a b + beta · c, for each of `count` matrices. `c` is like
+/// `out`.
+struct Matmul : Gemm {
+  Tensor c;
+  int32_t count = 1;
+  float alpha = 1;
+  float beta = 0;
+};
+
 /// In bytes. A view may start anywhere in its buffer.
 uint32_t alignment_of(const Tensor& tensor) {
   const uintptr_t address = reinterpret_cast<uintptr_t>(tensor.data) | alignment;
   return static_cast<uint32_t>(address & -address);
 }
 
-Matrix transposed(const Tensor& tensor) {
-  return create<Matrix>(cublasLtMatrixLayoutCreate, tensor.type == DType::fp32 ? CUDA_R_32F : CUDA_R_16BF,
-                        tensor.cols, tensor.rows, tensor.stride);
+/// The tensor is the first of `count` matrices that follow each other.
+Matrix transposed(const Tensor& tensor, int32_t count) {
+  auto matrix =
+      create<Matrix>(cublasLtMatrixLayoutCreate, tensor.type == DType::fp32 ? CUDA_R_32F : CUDA_R_16BF,
+                     tensor.cols, tensor.rows, tensor.stride);
+  if (count == 1) return matrix;
+  set<int32_t>(matrix, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, count);
+  set<int64_t>(matrix, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, tensor.rows * tensor.stride);
+  return matrix;
 }
 
 Operation describe(const Gemm& gemm) {
@@ -71,7 +91,7 @@ Operation describe(const Gemm& gemm) {
   return operation;
 }
 
-Preference preference_for(const Gemm& gemm) {
+Preference preference_for(const Matmul& gemm) {
   auto preference = create<Preference>(cublasLtMatmulPreferenceCreate);
   set<uint64_t>(preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace_bytes);
   // Split-K must keep its partial sums in fp32, and add them in a kernel of their own.
@@ -79,21 +99,24 @@ Preference preference_for(const Gemm& gemm) {
                 CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
   set<uint32_t>(preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment_of(gemm.b));
   set<uint32_t>(preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment_of(gemm.a));
-  set<uint32_t>(preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment_of(gemm.out));
+  set<uint32_t>(preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment_of(gemm.c));
   set<uint32_t>(preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, alignment_of(gemm.out));
   return preference;
 }
 
 /// All that a plan depends on. A bias is always fully aligned.
-auto signature(const Gemm& p) {
+auto signature(const Matmul& p) {
   return std::tuple(p.out.rows, p.out.cols, p.a.rows, p.a.cols, p.a.stride, p.b.stride, p.out.stride,
                     p.a.type, p.out.type, p.transpose_a, p.transpose_b, static_cast<bool>(p.bias), p.relu,
-                    alignment_of(p.a), alignment_of(p.b), alignment_of(p.out));
+                    alignment_of(p.a), alignment_of(p.b), alignment_of(p.c), alignment_of(p.out), p.count);
 }
 
 struct Plan {
-  Plan(const Handle& handle, const Gemm& gemm)
-      : operation(describe(gemm)), a(transposed(gemm.a)), b(transposed(gemm.b)), out(transposed(gemm.out)) {
+  Plan(const Handle& handle, const Matmul& gemm)
+      : operation(describe(gemm)),
+        a(transposed(gemm.a, gemm.count)),
+        b(transposed(gemm.b, gemm.count)),
+        out(transposed(gemm.out, gemm.count)) {
     bind_bias(gemm);
     int found = 0;
     const cublasStatus_t status =
@@ -138,9 +161,14 @@ struct CublasLtGemm::Library {
     return converted;
   }
 
-  const Plan& find(const Gemm& gemm) {
+  void run(const Matmul& call) {
     if (plans.size() == most_plans) plans.clear();
-    return plans.try_emplace(signature(gemm), handle, gemm).first->second;
+    const Plan& plan = plans.try_emplace(signature(call), handle, call).first->second;
+    plan.bind_bias(call);
+    check(cublasLtMatmul(handle.get(), plan.operation.get(), &call.alpha, call.b.data, plan.b.get(),
+                         call.a.data, plan.a.get(), &call.beta, call.c.data, plan.out.get(), call.out.data,
+                         plan.out.get(), &plan.choice.algo, workspace.get(), workspace_bytes,
+                         device.stream()));
   }
 
   CudaDevice& device;
@@ -157,16 +185,20 @@ CublasLtGemm::~CublasLtGemm() = default;
 
 void CublasLtGemm::run(const Gemm& gemm) {
   if (gemm.out.size() == 0 || gemm.a.size() == 0) return;
-  Gemm call = gemm;
+  Matmul call{gemm, gemm.out, 1, 1, gemm.accumulate ? 1.0F : 0.0F};
   if (call.bias) call.bias = library_->suitable_bias(gemm);
-  const Plan& plan = library_->find(call);
-  plan.bind_bias(call);
-  const float alpha = 1;
-  const float beta = call.accumulate ? 1 : 0;
-  check(cublasLtMatmul(library_->handle.get(), plan.operation.get(), &alpha, call.b.data, plan.b.get(),
-                       call.a.data, plan.a.get(), &beta, call.out.data, plan.out.get(), call.out.data,
-                       plan.out.get(), &plan.choice.algo, library_->workspace.get(), workspace_bytes,
-                       library_->device.stream()));
+  library_->run(call);
+}
+
+void CublasLtGemm::run(const BatchedGemm& batch) {
+  const auto first = [&](const Tensor& stacked) {
+    return stacked.slice_rows({0, stacked.rows / batch.count});
+  };
+  library_->run({{first(batch.a), first(batch.b), first(batch.out), batch.transpose_a, batch.transpose_b},
+                 batch.addend ? batch.addend : batch.out,
+                 static_cast<int32_t>(batch.count),
+                 batch.scale,
+                 batch.addend ? batch.addend_scale : 0});
 }
 
 }  // namespace heddle

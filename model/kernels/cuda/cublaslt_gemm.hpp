@@ -18,6 +18,7 @@ class CublasLtGemm {
 
   /// For a bf16 result the bias is rounded to bf16 before it is added.
   void run(const Gemm& gemm);
+  void run(const BatchedGemm& batch);
 
  private:
   struct Library;

@@ -18,6 +18,7 @@ class CudaKernels final : public Kernels {
   DeviceTraits traits() const override { return traits_; }
 
   void run(const Gemm& op) override { gemm_.run(op); }
+  void run(const BatchedGemm& op) override { gemm_.run(op); }
   void run(const Embed& op) override { gpu::run(op, launcher_); }
   void run(const EmbedGradient& op) override { gpu::run(op, launcher_); }
   void run(const AddNorm& op) override { gpu::run(op, launcher_); }
@@ -36,6 +37,9 @@ class CudaKernels final : public Kernels {
   void run(const ScatterRows& op) override { gpu::run(op, launcher_); }
   void run(const SquaredNorm& op) override { gpu::run(op, launcher_); }
   void run(const Adam& op) override { gpu::run(op, launcher_); }
+  void run(const NesterovMomentum& op) override { gpu::run(op, launcher_); }
+  void run(const Normalize& op) override { gpu::run(op, launcher_); }
+  void run(const Sgd& op) override { gpu::run(op, launcher_); }
   void run(const UpdateEma& op) override { gpu::run(op, launcher_); }
 
  private:

@@ -20,9 +20,12 @@ struct cublasLtMatrixLayoutOpaque_t {
   size_t rows;
   size_t cols;
   size_t leading;
+  int32_t batch_count = 1;
+  int64_t batch_offset = 0;  ///< elements from one matrix to the next
 
   size_t element_bytes() const { return type == CUDA_R_32F ? 4 : 2; }
-  size_t bytes() const { return ((cols - 1) * leading + rows) * element_bytes(); }
+  size_t start_of(int32_t matrix) const { return matrix * batch_offset * element_bytes(); }
+  size_t bytes() const { return start_of(batch_count - 1) + ((cols - 1) * leading + rows) * element_bytes(); }
   bool operator==(const cublasLtMatrixLayoutOpaque_t&) const = default;
 };
 
@@ -55,7 +58,8 @@ size_t alignment_of(const void* address) { return std::gcd(reinterpret_cast<uint
 
 /// Kernels move up to 16 bytes of a column at a time.
 size_t alignment_of(const Layout& layout, size_t of_start) {
-  return std::gcd(std::gcd(of_start, 16U), std::gcd(layout.rows, layout.leading) * layout.element_bytes());
+  return std::gcd(std::gcd(std::gcd(of_start, layout.start_of(1)), 16U),
+                  std::gcd(layout.rows, layout.leading) * layout.element_bytes());
 }
 
 template <class T>
@@ -86,8 +90,8 @@ cublasStatus_t validate(const Operation& operation, const Layouts& layouts) {
   const auto& [a, b, c, d] = layouts;
   const auto [m, k] = shape(a, operation.transform_a);
   // What an empty product does is not documented.
-  const auto malformed = [](const Layout& of) {
-    return of.rows == 0 || of.cols == 0 || of.leading < of.rows;
+  const auto malformed = [count = d.batch_count](const Layout& of) {
+    return of.rows == 0 || of.cols == 0 || of.leading < of.rows || of.batch_count != count;
   };
   if (std::ranges::any_of(layouts, malformed) || d.rows != m || shape(c) != shape(d) ||
       shape(b, operation.transform_b) != std::pair(k, d.cols)) {
@@ -168,6 +172,16 @@ cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) { return destroy(handle)
 cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* layout, cudaDataType type, uint64_t rows,
                                           uint64_t cols, int64_t leading) {
   return create(layout, {type, rows, cols, static_cast<size_t>(leading)});
+}
+
+cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t layout,
+                                                cublasLtMatrixLayoutAttribute_t attribute, const void* value,
+                                                size_t bytes) {
+  switch (attribute) {
+    case CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT: return set(layout->batch_count, value, bytes);
+    case CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET: return set(layout->batch_offset, value, bytes);
+  }
+  return CUBLAS_STATUS_INVALID_VALUE;
 }
 
 cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t layout) { return destroy(layout); }
@@ -265,8 +279,17 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
   if (a == d || b == d) fault("cuBLASLt's result is one of its factors");
 
   ++count("products");
-  const Matmul matmul{
-      *operation, layouts, {a, b, c}, d, *static_cast<const float*>(alpha), *static_cast<const float*>(beta)};
-  queue(stream_of(stream), [matmul] { matmul.run(); });
+  for (int32_t matrix = 0; matrix < d_layout->batch_count; ++matrix) {
+    const auto input = [&](size_t i) {
+      return static_cast<const std::byte*>(matrices[i]) + layouts[i].start_of(matrix);
+    };
+    const Matmul matmul{*operation,
+                        layouts,
+                        {input(0), input(1), input(2)},
+                        static_cast<std::byte*>(d) + d_layout->start_of(matrix),
+                        *static_cast<const float*>(alpha),
+                        *static_cast<const float*>(beta)};
+    queue(stream_of(stream), [matmul] { matmul.run(); });
+  }
   return CUBLAS_STATUS_SUCCESS;
 }

@@ -22,8 +22,8 @@ class SgdWithMomentum final : public Optimizer {
 
   std::vector<std::string> slots(const Parameter&) const override { return {slot_}; }
 
-  void update(Kernels&, std::span<const ParamChunk> chunks, Update update) const override {
-    for (const ParamChunk& chunk : chunks) {
+  void update(Kernels&, const OwnedChunks& chunks, Update update) override {
+    for (const ParamChunk& chunk : chunks.all) {
       for (int32_t i = 0; i < chunk.size; ++i) {
         float& velocity = chunk.slots[0][i];
         velocity = velocity / 2 + static_cast<float>(update.gradient_scale) * chunk.gradient[i];
@@ -40,7 +40,7 @@ class SgdWithMomentum final : public Optimizer {
 class OneMatrix {
  public:
   explicit OneMatrix(std::unique_ptr<Optimizer> rule, const OptimizerSettings& settings = {})
-      : optimizer(std::move(rule), settings, zero1_.owned(), device_, *kernels_) {
+      : optimizer(std::move(rule), settings, {zero1_.owned(), device_}, *kernels_) {
     optimizer.load_weights(parameters_.initial_values(1));
   }
 

@@ -18,6 +18,12 @@ cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* layout, cudaDa
   FORWARD(cublasLtMatrixLayoutCreate, layout, type, rows, cols, stride);
 }
 
+cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t layout,
+                                                cublasLtMatrixLayoutAttribute_t attribute, const void* value,
+                                                size_t bytes) {
+  FORWARD(cublasLtMatrixLayoutSetAttribute, layout, attribute, value, bytes);
+}
+
 cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t layout) {
   FORWARD(cublasLtMatrixLayoutDestroy, layout);
 }

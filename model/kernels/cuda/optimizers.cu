@@ -1,4 +1,4 @@
-/// The gradient's norm, Adam and the EMA, each in one loop over the weights that this rank owns.
+/// The gradient's norm, the updates and the EMA, each in one loop over the weights that this rank owns.
 
 #include "model/kernels/cuda/calls.hpp"
 #include "model/kernels/cuda/row_groups.cuh"
@@ -39,6 +39,23 @@ __device__ void update(const Adam& op, const ParamChunk& chunk, int64_t i) {
 }
 
 template <int N>
+__device__ void update(const NesterovMomentum& op, const ParamChunk& chunk, int64_t i) {
+  const Floats<N> fresh = load<N>(chunk.gradient + i) * ((1 - op.beta) * op.gradient_scale);
+  const Floats<N> m = load<N>(chunk.slots[0] + i) * op.beta + fresh;
+  store(m, chunk.slots[0] + i);
+  store(m * op.beta + fresh, chunk.gradient + i);
+}
+
+template <int N>
+__device__ void update(const Sgd& op, const ParamChunk& chunk, int64_t i) {
+  const Floats<N> before = load<N>(chunk.master + i) * (chunk.decays ? op.shrink : 1);
+  const Floats<N> gradient = load<N>(chunk.gradient + i);
+  const Floats<N> after = generate<N>([&](int k) { return fmaf(-op.step_size, gradient[k], before[k]); });
+  store(after, chunk.master + i);
+  if (chunk.rounded != nullptr) store(after, chunk.rounded + i);
+}
+
+template <int N>
 __device__ void update(const UpdateEma& op, const ParamChunk& chunk, int64_t i) {
   const Floats<N> master = load<N>(chunk.master + i);
   const Floats<N> ema = load<N>(chunk.ema + i);
@@ -59,6 +76,11 @@ __global__ void __launch_bounds__(block_size, resident_blocks) update_chunks(con
   });
 }
 
+template <class Op>
+void launch_update(const Op& op, const Launcher& launcher) {
+  launcher.launch(update_chunks<Op>, {launcher.blocks(std::ssize(op.chunks)), block_size}, op);
+}
+
 }  // namespace
 
 void run(const SquaredNorm& op, const Launcher& launcher) {
@@ -68,12 +90,9 @@ void run(const SquaredNorm& op, const Launcher& launcher) {
   add_partial_sums(partial_sums, {op.sum}, launcher);
 }
 
-void run(const Adam& op, const Launcher& launcher) {
-  launcher.launch(update_chunks<Adam>, {launcher.blocks(std::ssize(op.chunks)), block_size}, op);
-}
-
-void run(const UpdateEma& op, const Launcher& launcher) {
-  launcher.launch(update_chunks<UpdateEma>, {launcher.blocks(std::ssize(op.chunks)), block_size}, op);
-}
+void run(const Adam& op, const Launcher& launcher) { launch_update(op, launcher); }
+void run(const NesterovMomentum& op, const Launcher& launcher) { launch_update(op, launcher); }
+void run(const Sgd& op, const Launcher& launcher) { launch_update(op, launcher); }
+void run(const UpdateEma& op, const Launcher& launcher) { launch_update(op, launcher); }
 
 }  // namespace heddle::gpu
