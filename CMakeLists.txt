@@ -103,6 +103,8 @@ include(launch/cmake/install.cmake)
 
 add_executable(gemm_peak EXCLUDE_FROM_ALL tests/bench/gemm_peak.cpp)
 target_link_libraries(gemm_peak PRIVATE dnnl)
+add_executable(kernel_speed EXCLUDE_FROM_ALL tests/bench/kernel_speed.cpp)
+target_link_libraries(kernel_speed PRIVATE model_kernels_cpu parallel_devices)
 
 if(HEDDLE_TESTS)
   enable_testing()

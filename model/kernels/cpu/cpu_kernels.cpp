@@ -7,6 +7,7 @@
 #include <numeric>
 #include <utility>
 
+#include "model/kernels/cpu/attention_partition.hpp"
 #include "model/kernels/cpu/gemm_partition.hpp"
 #include "model/kernels/cpu/onednn_gemm.hpp"
 #include "model/kernels/cpu/prefetch.hpp"
@@ -30,18 +31,22 @@ HWY_BEFORE_NAMESPACE();
 #include "model/kernels/cpu/tile-inl.hpp"
 
 #include "model/kernels/cpu/cached_attention-inl.hpp"
+#include "model/kernels/cpu/flash_tiles-inl.hpp"
+#include "model/kernels/cpu/sentence_attention-inl.hpp"
 #include "model/kernels/cpu/short_gemm-inl.hpp"
 
 #include "model/kernels/cpu/activation-inl.hpp"
 #include "model/kernels/cpu/adam-inl.hpp"
 #include "model/kernels/cpu/add_norm-inl.hpp"
-#include "model/kernels/cpu/attention-inl.hpp"
 #include "model/kernels/cpu/embedding-inl.hpp"
+#include "model/kernels/cpu/flash_backward-inl.hpp"
+#include "model/kernels/cpu/flash_forward-inl.hpp"
 #include "model/kernels/cpu/gemm-inl.hpp"
 #include "model/kernels/cpu/logits-inl.hpp"
 #include "model/kernels/cpu/muon-inl.hpp"
 #include "model/kernels/cpu/rotate-inl.hpp"
 
+#include "model/kernels/cpu/attention-inl.hpp"
 #include "model/kernels/cpu/batched_gemm-inl.hpp"
 
 namespace heddle::HWY_NAMESPACE {

@@ -52,6 +52,14 @@ HWY_INLINE void store(Floats v, BFloat16* to) {
   hn::StoreU(hn::TruncateTo(halves, rounded), halves, &to->bits);
 }
 
+/// Words of two bf16 numbers each. Ties round away from zero, which takes fewer instructions.
+HWY_INLINE Floats rounded_pair(Floats first, Floats second) {
+  const Words half = hn::Set(words, 0x8000);
+  const Words low = hn::ShiftRight<16>(hn::Add(hn::BitCast(words, first), half));
+  const Words high = hn::And(hn::Add(hn::BitCast(words, second), half), hn::Set(words, 0xFFFF0000));
+  return hn::BitCast(floats, hn::Or(low, high));
+}
+
 #if HWY_TARGET == HWY_AVX3
 /// A bf16 number on a CPU that has AVX512-BF16, whose instructions Highway 1.0 does not know.
 struct NativeBFloat16 : BFloat16 {

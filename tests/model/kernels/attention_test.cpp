@@ -202,6 +202,30 @@ TEST_P(KernelTest, AttentionFindsTheFewLongSentencesAmongManyShortOnes) {
   }
 }
 
+TEST_P(KernelTest, LongSpansTakeAllThatShortOnesDo) {
+  check(*this, {.lengths = {{131, 131}, {4, 4}, {65, 202}},
+                .d_k = 7,
+                .d_v = 19,
+                .causal = true,
+                .drops = true,
+                .heads = {2, 5},
+                .aligned = false,
+                .group = 3,
+                .scale = 2,
+                .biased = true});
+  // The last bucket's gradient is what remains of 10,000 terms that cancel, which a result in bf16 blurs.
+  check(*this, {.lengths = {{197, 101}},
+                .d_k = 32,
+                .d_v = 32,
+                .heads = {0, 2},
+                .group = 2,
+                .biased = type() == DType::fp32});
+}
+
+TEST_P(KernelTest, OneHeadOfOneLongSpanIsSplitAmongThreadsAndBlocks) {
+  check(*this, {.lengths = {{1201, 1201}}, .d_k = 4, .d_v = 2, .causal = true, .heads = {0, 1}});
+}
+
 TEST_P(KernelTest, AttentionTakesHundredsOfSentences) {
   check(*this, {std::vector<std::pair<int32_t, int32_t>>(400, {1, 2}), 32, 32});
 }

@@ -92,5 +92,45 @@ TEST_P(KernelTest, AWeightsGradientIsAddedInFp32) {
   }
 }
 
+/// One of `count` matrices that are stacked by rows, transposed if asked.
+Matrix unstacked(const Matrix& all, int64_t count, int64_t index, bool transpose) {
+  Matrix one(all.rows / count, all.cols);
+  std::copy_n(all.values.begin() + index * std::ssize(one.values), one.values.size(), one.values.begin());
+  return transpose ? transposed(one) : one;
+}
+
+TEST_P(KernelTest, ABatchedGemmScalesEachProductAndItsAddend) {
+  for (const int64_t count : {1, 7}) {
+    const Matrix a = random(count * 19, 70), b = random(count * 70, 37), addend = random(count * 19, 37, 3);
+    Matrix expected = addend;
+    for (int64_t i = 0; i < count; ++i) {
+      const Matrix one = plus_matmul({19, 37}, unstacked(a, count, i, false), unstacked(b, count, i, false));
+      for (int64_t j = 0; j < 19 * 37; ++j)
+        expected.values[i * 19 * 37 + j] = 0.5 * one.values[j] - 3 * addend.values[i * 19 * 37 + j];
+    }
+    const Tensor out = blank(expected.rows, expected.cols);
+    kernels().run(BatchedGemm{put(a), put(b), out, count, false, false, false, 0.5F, put(addend), -3});
+    EXPECT_TRUE(matches(out, expected)) << count;
+  }
+}
+
+TEST_P(KernelTest, ASymmetricBatchedGemmFillsBothTriangles) {
+  for (const auto& [count, side] : {std::pair(1, 1), {1, 133}, {7, 67}}) {
+    for (const bool tall : {false, true}) {
+      const Matrix x = tall ? random(count * 9, side) : random(count * side, 9);
+      Matrix expected(0, side);
+      for (int64_t i = 0; i < count; ++i) {
+        const Matrix one =
+            plus_matmul({side, side}, unstacked(x, count, i, tall), unstacked(x, count, i, !tall));
+        for (const double value : one.values) expected.values.push_back(2 * value);
+        expected.rows += side;
+      }
+      const Tensor out = blank(expected.rows, side);
+      kernels().run(BatchedGemm{put(x), put(x), out, count, tall, !tall, true, 2});
+      EXPECT_TRUE(matches(out, expected)) << side;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace heddle

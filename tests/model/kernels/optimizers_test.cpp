@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "tests/model/kernels/kernel_fixture.hpp"
 
 namespace heddle {
@@ -82,6 +84,49 @@ TEST_P(KernelTest, AdamShrinksTheChunksThatDecayAndTheEmaFollows) {
     ASSERT_NEAR(found(i), weight, 1e-6) << i;
     ASSERT_NEAR(found_average(i), 0.8 * average(i) + 0.2 * weight, 1e-6) << i;
   }
+}
+
+TEST_P(KernelTest, NesterovMomentumAndSgdTogetherLookAhead) {
+  const Matrix gradient = random(weights, 1), master = random(weights, 1), momentum = random(weights, 1);
+  const Tensor w = put_fp32(master), m = put_fp32(momentum), g = put_fp32(gradient);
+  const Tensor copy = type() == DType::bf16 ? blank(weights, 1) : w;
+  std::vector<ParamChunk> chunks;
+  for (const auto [at, end] : parts) {
+    chunks.push_back({.master = w.row<float>(at),
+                      .slots = {m.row<float>(at)},
+                      .gradient = g.row<float>(at),
+                      .rounded = type() == DType::bf16 ? copy.row<BFloat16>(at) : nullptr,
+                      .size = static_cast<int32_t>(end - at),
+                      .decays = chunks.size() != 2});
+  }
+  kernels().run(NesterovMomentum{put(chunks), 0.5F, 0.8F});
+  kernels().run(Sgd{put(chunks), 2, 0.75F});
+
+  const Matrix found = get(w), found_momentum = get(m);
+  for (int64_t i = 0; i < weights; ++i) {
+    const double moved = 0.8 * momentum(i) + 0.1 * gradient(i);
+    ASSERT_NEAR(found_momentum(i), moved, 1e-6) << i;
+    ASSERT_NEAR(found(i),
+                (parts[2].contains(i) ? 1 : 0.75) * master(i) - 2 * (0.8 * moved + 0.1 * gradient(i)), 1e-5)
+        << i;
+  }
+  EXPECT_TRUE(matches(copy, found));
+}
+
+TEST_P(KernelTest, EachMatrixIsDividedByItsOwnNormAndZerosStayZeros) {
+  constexpr int64_t size = 21 * 37;
+  Matrix x = random(3 * 21, 37);
+  std::fill_n(x.values.begin() + size, size, 0);
+  for (double& value : std::span(x.values).last(size)) value *= 1024;
+  Matrix expected = x;
+  for (const std::span one :
+       {std::span(expected.values).first(size), std::span(expected.values).last(size)}) {
+    const double norm = std::sqrt(std::inner_product(one.begin(), one.end(), one.begin(), 0.0));
+    for (double& value : one) value /= norm;
+  }
+  const Tensor out = blank(x.rows, x.cols);
+  kernels().run(Normalize{put_fp32(x), 3, out});
+  EXPECT_TRUE(matches(out, expected));
 }
 
 }  // namespace
