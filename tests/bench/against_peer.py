@@ -6,6 +6,7 @@ the limit is heddle's speed if all of a step's model FLOPs ran at oneDNN's peak 
 
   launch/setup --benchmarks    # and --marian, for a second peer
   build/oracles/bin/python tests/bench/against_peer.py tiny
+  build/oracles/bin/python tests/bench/against_peer.py decoder --context 8192
 """
 
 import argparse
@@ -21,6 +22,7 @@ from pathlib import Path
 from marian_peer import CAVEAT, DELAYS, Marian
 from recipe import read_recipe
 from workbench import (
+    DECODER_PEER,
     ROOT,
     TORCH_PEER,
     Bench,
@@ -42,16 +44,22 @@ NEAR = 0.8  # of the fastest trial: closer than this, a shared host's noise may 
 
 @dataclass
 class Workload:
+    configs: list[str]
     corpus: str
     vocabulary: int
     batch_tokens: int
     steps: int
+    context: int = 0  # of a decoder, which has no dropout
 
 
 WORKLOADS = {
-    "tiny": Workload("multi30k", 10_000, 4096, 48),
-    "base": Workload("toy-ende", 37_000, 2048, 12),
-    "big": Workload("toy-ende", 37_000, 2048, 6),
+    "tiny": Workload(["tiny"], "multi30k", 10_000, 4096, 48),
+    "base": Workload(["base"], "toy-ende", 37_000, 2048, 12),
+    "big": Workload(["big"], "toy-ende", 37_000, 2048, 6),
+    "decoder": Workload(
+        ["gpt2-small", str(ROOT / "tests/bench/small-decoder.ini")], "multi30k", 8000, 8192, 4, 2048
+    ),
+    "gpt2-small": Workload(["gpt2-small"], "kyoto", 50_257, 2048, 2, 1024),
 }
 
 
@@ -129,11 +137,16 @@ class Contest:
         return float(execute(command).out)
 
     def torch(self, mode: TorchMode, steps: int) -> Speed:
-        command = [sys.executable, self.options.peer, "bench", "--size", self.options.size, "--steps", steps]
-        command += ["--corpus", self.work.corpus, "--vocab", self.work.vocabulary, *mode.flags()]
-        command += ["--batch-tokens", self.work.batch_tokens, "--device", self.options.device]
-        if self.options.peer.resolve() == TORCH_PEER:
-            command += ["--corpora", self.options.corpora, "--pieces", self.bench.vocabulary_file]
+        options, work = self.options, self.work
+        command: list[object] = [sys.executable]
+        if work.context:
+            command += [DECODER_PEER, "--config", *work.configs, "--context", work.context]
+        else:
+            command += [options.peer, "bench", "--size", options.size, "--corpus", work.corpus]
+            if options.peer.resolve() == TORCH_PEER:
+                command += ["--corpora", options.corpora, "--pieces", self.bench.vocabulary_file]
+        command += ["--vocab", work.vocabulary, "--batch-tokens", work.batch_tokens, "--steps", steps]
+        command += ["--device", options.device, *mode.flags()]
         finished = execute(command)
         result = next(line for line in reversed(finished.out.splitlines()) if line.startswith("{"))
         return Speed(json.loads(result)["tokens_per_second"], finished.peak_gigabytes)
@@ -189,6 +202,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--turns", type=int, default=3)
     parser.add_argument("--steps", type=int, help="timed steps in a turn")
     parser.add_argument("--batch-tokens", type=int, help="target tokens in a step")
+    parser.add_argument("--context", type=int, help="of a decoder")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--isa", choices=ISAS, help="cap the instructions of every side, and train in fp32")
     parser.add_argument("--compile", action=argparse.BooleanOptionalAction, help="use torch.compile")
@@ -203,7 +217,10 @@ def parse_options() -> argparse.Namespace:
     on_cpu, installed = options.device == "cpu", ROOT / "build/marian/bin/pymarian"
     if options.isa and (not on_cpu or options.peer_precision == "bf16"):
         parser.error("--isa is for fp32 on CPUs")
-    if options.no_marian or not on_cpu:
+    is_decoder = WORKLOADS[options.size].context > 0
+    if options.context and not is_decoder:
+        parser.error("--context is for a decoder")
+    if options.no_marian or not on_cpu or is_decoder:
         options.marian = None
     elif not options.marian and installed.is_file():
         options.marian = installed
@@ -220,12 +237,21 @@ def main() -> None:
     work = WORKLOADS[options.size]
     work.batch_tokens = options.batch_tokens or work.batch_tokens
     work.steps = options.steps or work.steps
-    settings = ["--config", options.size, "--device", options.device]
+    work.context = options.context or work.context
+    settings = [*(f"--config={name}" for name in work.configs), "--device", options.device]
+    if work.context:
+        settings += [
+            f"--model.max-positions={work.context}",
+            "--model.dropout=0",
+            "--model.attention-dropout=0",
+        ]
     if options.isa:
         cap_instructions(options.isa)
         settings += ["--train.precision", "fp32"]
         options.peer_precision = "fp32"
-    with prepared(options.heddle, options.corpora / work.corpus, work.vocabulary, settings) as bench:
+    with prepared(
+        options.heddle, options.corpora / work.corpus, work.vocabulary, settings, context=work.context
+    ) as bench:
         contest = Contest(options, work, bench)
         print(f"{options.size} on {options.isa or options.device}: {work}", flush=True)
         peers = contenders(contest.torch_peers())

@@ -20,9 +20,11 @@ class Recipe:
     learning_rate: float  # at its peak
 
 
-def read_recipe(size: str) -> Recipe:
+def read_recipe(*names: str) -> Recipe:
+    """From names in configs/ and paths of INI files, of which the later ones count."""
     config = ConfigParser()
-    config.read_string((CONFIGS / f"{size}.ini").read_text())
+    for name in names:
+        config.read_string((Path(name) if name.endswith(".ini") else CONFIGS / f"{name}.ini").read_text())
     model, train = config["model"], config["train"]
     d_model, warmup = int(model["d-model"]), int(train["warmup"])
     return Recipe(

@@ -108,8 +108,18 @@ def curve(trainer: Trainer, options: argparse.Namespace) -> Rows:
 JOBS = {"bench": bench, "curve": curve}
 
 
-def keep_freed_memory() -> None:
-    """Stops glibc from handing large tensors back to the kernel each step, as tcmalloc users do."""
+def add_mode(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--precision", choices=["fp32", "bf16"], default="bf16")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--compile", action="store_true")
+
+
+def start_torch() -> None:
+    random.seed(1)
+    torch.manual_seed(1)
+    torch.set_num_threads(len(os.sched_getaffinity(0)))
+    torch.set_flush_denormal(True)
+    # glibc must not hand large tensors back to the kernel each step, as it does not for tcmalloc's users.
     trim_threshold, mmap_max = -1, -4
     libc = ctypes.CDLL(None)
     libc.mallopt(trim_threshold, 2**31 - 1)
@@ -128,18 +138,12 @@ def main() -> None:
     parser.add_argument("--batch-tokens", type=int, help="target tokens in a step, if not the config's")
     parser.add_argument("--peak-lr", type=float, dest="learning_rate", help="if not the config's")
     parser.add_argument("--warmup", type=int, help="if not the config's")
-    parser.add_argument("--precision", choices=["fp32", "bf16"], default="bf16")
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--compile", action="store_true")
+    add_mode(parser)
     parser.add_argument("--steps", type=int, default=12, help="of bench: %(default)s")
     parser.add_argument("--minutes", type=float, default=20, help="of curve: %(default)s")
     parser.add_argument("--valid-every", type=int, default=50, help="steps, in curve: %(default)s")
     options = parser.parse_args()
-    random.seed(1)
-    torch.manual_seed(1)
-    torch.set_num_threads(len(os.sched_getaffinity(0)))
-    torch.set_flush_denormal(True)
-    keep_freed_memory()
+    start_torch()
 
     trainer = Trainer(options)
     facts = {

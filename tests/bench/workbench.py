@@ -21,6 +21,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[2]
 PEAK_MEMORY = ROOT / "tests/bench/peak_memory.py"
 TORCH_PEER = ROOT / "tests/bench/torch_peer.py"
+DECODER_PEER = ROOT / "tests/bench/decoder_peer.py"
 TRANSFORMERS_PEER = ROOT / "tests/bench/transformers_peer.py"
 TEST_CLUSTER = ROOT / "tests/cluster/test-cluster"
 CPU_FACTS = Path("/proc/cpuinfo")
@@ -227,13 +228,24 @@ def texts(corpus: Path, name: str) -> tuple[Path, Path]:
 
 @contextmanager
 def prepared(
-    heddle: Path, corpus: Path, vocabulary: int, settings: Words, train: str = "train", valid: str = ""
+    heddle: Path,
+    corpus: Path,
+    vocabulary: int,
+    settings: Words,
+    train: str = "train",
+    valid: str = "",
+    context: int = 0,
 ) -> Iterator[Bench]:
-    """Prepares a corpus in a folder under TMPDIR, which goes when the benchmark ends, however it does."""
+    """Prepares a corpus in a folder under TMPDIR, which goes when the benchmark ends, however it does.
+
+    With a `context`, it is the English side as one document, in parts of so many tokens.
+    """
     source, target = texts(corpus, train)
     if not source.is_file():
         sys.exit(f"there is no corpus at {corpus}; see --help")
-    files = ["--train-src", source, "--train-tgt", target]
+    files: list[object] = ["--train-src", source, "--train-tgt", target]
+    if context:
+        files = ["--train-text", source, "--documents=file", "--layout=false", f"--context={context}"]
     if valid:
         source, target = texts(corpus, valid)
         files += ["--valid-src", source, "--valid-tgt", target]
