@@ -101,9 +101,8 @@ std::vector<std::string> check_changes(const ConfigFile& earlier, const RunSetti
   if (before.train.optimizer.kind != now.train.optimizer.kind) {
     const Setting& optimizer = find_setting("train.optimizer");
     throw InputError(
-        "the run's checkpoints hold the state of train.optimizer {}, from which {} cannot go on; start "
-        "another "
-        "--out with --init and this run, which takes only the weights",
+        "train.optimizer cannot change within a run: it was {} and is now {}; begin a new run from its "
+        "weights with --init",
         optimizer.show(before), optimizer.show(now));
   }
   const ModelKind kind = now.model.kind;

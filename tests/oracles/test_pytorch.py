@@ -24,7 +24,7 @@ VARIANTS = {"paper": "", "options": "--model.norm pre --model.activation gelu --
 
 
 class Reference(nn.Module):
-    def __init__(self, path):
+    def __init__(self, path, optimizer_state=False):
         super().__init__()
         with h5py.File(path) as file:
             settings = json.loads(file.attrs["settings"])
@@ -45,7 +45,7 @@ class Reference(nn.Module):
                     self.positions[stack] = nn.Parameter(torch.empty(settings["max_positions"], self.width))
             stored = set()
             file.visititems(lambda name, item: stored.add(name) if isinstance(item, h5py.Dataset) else None)
-            assert stored == {"vocabulary", *(name for name, _, _ in self.named())}
+            assert optimizer_state or stored == {"vocabulary", *(name for name, _, _ in self.named())}
             for name, parameter, rows in self.named():
                 assert (file[name].dtype, file[name].shape) == ("float32", parameter[rows].shape)
                 parameter.data[rows] = torch.tensor(file[name][:])
@@ -163,6 +163,43 @@ def test_training_follows_adam_with_warmup_and_clipping(train, pairs, tmp_path):
         assert step["grad_norm"] == pytest.approx(nn.utils.clip_grad_norm_(model.parameters(), 1.3), rel=1e-3)
         adam.param_groups[0]["lr"] = 0.003 * min(step["step"] / 4, (4 / step["step"]) ** 0.5)
         adam.step()
+
+
+def test_muon_updates_each_named_matrix_as_torchs_does_and_leaves_the_rest_to_adamw(train, pairs, tmp_path):
+    recipe = ["--train.optimizer", "muon", "--train.weight-decay", 0.5, "--train.clip-norm", 1]
+    train("initial", 1, 0)
+    model = Reference(tmp_path / "initial/model.h5")
+    tensors = {name: parameter.data[rows].clone() for name, parameter, rows in model.named()}
+    matrices = {name for name, tensor in tensors.items() if tensor.dim() == 2}
+    hidden = {name for name in matrices if name.endswith("/weight")}
+    groups = [(matrices - hidden, 0.5), (tensors.keys() - matrices, 0)]
+    optimizers = [
+        torch.optim.Muon(
+            [tensors[name] for name in hidden], weight_decay=0.5, adjust_lr_fn="match_rms_adamw"
+        ),
+        torch.optim.AdamW(
+            [{"params": [tensors[name] for name in names], "weight_decay": decay} for names, decay in groups],
+            betas=(0.9, 0.98),
+            eps=1e-9,
+        ),
+    ]
+    # Each step starts from heddle's weights, so that torch's rounding to bf16 does not add up.
+    for step in train("run", 4, 0.01, *recipe):
+        model.loss(pairs, 0.1).backward()
+        nn.utils.clip_grad_norm_(model.parameters(), 1)
+        before = {name: parameter.data[rows] for name, parameter, rows in model.named()}
+        for name, parameter, rows in model.named():
+            tensors[name].copy_(before[name]).grad = parameter.grad[rows]
+        for optimizer in optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = 0.01 * step["step"] / 4
+            optimizer.step()
+        model = Reference(tmp_path / f"run/checkpoints/step-{step['step']}/index.h5", optimizer_state=True)
+        for name, parameter, rows in model.named():
+            # The gradient of a key's bias is 0 but for rounding, which Adam magnifies.
+            if not name.endswith("key/bias"):
+                error = (parameter.data[rows] - tensors[name]).norm() / (tensors[name] - before[name]).norm()
+                assert error < (0.1 if name in hidden else 0.01), name
 
 
 @pytest.mark.parametrize("ranks", [1, 2])

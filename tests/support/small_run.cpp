@@ -188,9 +188,20 @@ void SmallRun::wait_for_steps(const std::string& name, int64_t count) const {
 }
 
 Tensors SmallRun::first_gradients(const std::string& name) const {
-  Tensors gradients = tensors_of(checkpoint(name, 1), "adam/first/");
-  for (auto& [tensor, values] : gradients) {
-    for (float& value : values) value /= 1 - 0.9F;
+  const StoredModel stored(checkpoint(name, 1));
+  Tensors gradients;
+  for (const TensorShard& shard : stored.weights()) {
+    std::vector<float>& values = gradients[shard.name];
+    values.resize(shard.size());
+    const auto read_from = [&](const std::string& slot, float beta) {
+      stored.read({slot + shard.name, shard.shape, shard.rows, shard.cols}, values);
+      for (float& value : values) value /= 1 - beta;
+    };
+    try {
+      read_from("adam/first/", 0.9F);
+    } catch (const InputError&) {
+      read_from("optimizer/muon/momentum/", 0.95F);
+    }
   }
   return gradients;
 }

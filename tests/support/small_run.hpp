@@ -78,7 +78,7 @@ class SmallRun {
   /// Until a run in the background has logged so many.
   void wait_for_steps(const std::string& name, int64_t count = 5) const;
 
-  /// Adam's first moment holds them, if the checkpoint of step 1 was kept.
+  /// Adam's first moment or Muon's momentum holds them, if the checkpoint of step 1 was kept.
   Tensors first_gradients(const std::string& name) const;
 
  private:
