@@ -2,6 +2,9 @@
 
 #include <omp.h>
 
+#include <atomic>
+#include <vector>
+
 #ifdef __x86_64__
 #include <xmmintrin.h>
 #endif
@@ -25,6 +28,21 @@ void in_parallel(int64_t count, const std::function<void(Range, int)>& body) {
   const int threads = thread_count();
 #pragma omp parallel for schedule(static, 1)
   for (int thread = 0; thread < threads; ++thread) body(split(count, threads, thread), thread);
+}
+
+void in_parallel_pieces(int pieces, const std::function<void(int, int, int)>& body) {
+  const int threads = thread_count();
+  if (pieces == 1) return in_parallel(threads, [&](Range, int thread) { body(thread, 0, thread); });
+  struct alignas(64) Counter {
+    std::atomic<int> taken = 0;
+  };
+  std::vector<Counter> counters(threads);
+  in_parallel(threads, [&](Range, int thread) {
+    for (const int part : {thread, (thread + 1) % threads}) {
+      for (int piece = counters[part].taken++; piece < pieces; piece = counters[part].taken++)
+        body(part, piece, thread);
+    }
+  });
 }
 
 }  // namespace heddle

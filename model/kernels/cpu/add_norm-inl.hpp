@@ -52,6 +52,7 @@ void add_norm(const AddNorm& op, ThreadMemory& memory) {
   in_parallel(op.x.rows, [&](Range rows, int thread) HWY_ATTR {
     const Row<float> sum(sums, thread);
     for (int64_t r = rows.begin; r < rows.end; ++r) {
+      prefetch_rows({&op.x, &op.branch, &op.norm.normalized, &op.out}, {r + 2, r + 3});
       const float mean = add_branch<T>(op, r, sum);
       if (op.norm.gain) {
         normalize<T>(op, r, sum, op.norm.shift ? mean : 0);
@@ -106,6 +107,7 @@ void add_norm_gradient(const AddNormGradient& op, ThreadMemory& memory) {
     const Row<float> g(gradients, thread);
     const Row<float> d_bias(d_biases, thread);
     for (int64_t r = rows.begin; r < rows.end; ++r) {
+      prefetch_rows({&op.d_out, &op.norm.normalized, &op.d_branch}, {r + 2, r + 3});
       if (op.norm.gain) {
         norm_gradient<T>(op, r, g, {d_gains, thread}, {d_shifts, thread});
       } else {

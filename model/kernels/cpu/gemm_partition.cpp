@@ -1,10 +1,14 @@
 #include "model/kernels/cpu/gemm_partition.hpp"
 
+#include <array>
 #include <limits>
 
 namespace heddle {
 
 namespace {
+
+/// Where the pieces of a part begin and end.
+constexpr std::array<int64_t, 4> sixteenths{0, 13, 15, 16};
 
 /// In multiplications. Rows of `a` are mostly tokens, which the same thread has just written.
 int64_t cost(GemmShape part, bool splits_k) {
@@ -57,6 +61,26 @@ GemmPart GemmPartition::of(int thread) const {
   return {share(whole_.rows, grain_.rows, grid_.rows, thread / grid_.depth / grid_.cols),
           share(whole_.cols, grain_.cols, grid_.cols, thread / grid_.depth % grid_.cols),
           share(whole_.depth, grain_.depth, grid_.depth, thread % grid_.depth)};
+}
+
+/// Each piece packs the other operand again.
+int GemmPartition::pieces() const {
+  constexpr int64_t shortest = 768;
+  const bool alone = grid_.rows * grid_.cols * grid_.depth == 1;
+  return alone || std::max(largest().rows, largest().cols) < shortest ? 1 : sixteenths.size() - 1;
+}
+
+GemmPart GemmPartition::piece_of(GemmShape part, int piece) const {
+  GemmPart result{{0, part.rows}, {0, part.cols}, {0, part.depth}};
+  if (pieces() == 1) return result;
+  const bool by_rows = part.rows >= part.cols;
+  Range& side = by_rows ? result.rows : result.cols;
+  const int64_t grain = by_rows ? 3 * grain_.rows : grain_.cols;
+  const auto edge = [&](int i) {
+    return std::min(side.end, round_up(side.end * sixteenths.at(i) / 16, grain));
+  };
+  side = {edge(piece), edge(piece + 1)};
+  return result;
 }
 
 GemmShape GemmPartition::largest_in(GemmShape grid) const {

@@ -24,6 +24,7 @@ void summarize_logits(const SummarizeLogits& op) {
       for (int64_t i = 0; i < width; i += lanes) {
         const Floats power = logits.trim(i, exp_nonpositive(hn::Sub(logits[i], all(max))));
         logits.set(i, power);
+        prefetch_far(op.logits.row<T>(r + 1) + i);
         sum_exp = hn::Add(sum_exp, power);
       }
       op.summaries.row<LogitSummary>(0)[r] = {max, sum_of(sum_exp), sum_of(sum), label_logit};
@@ -35,6 +36,7 @@ template <class T>
 void cross_entropy(const CrossEntropy& op) {
   const SummarizeLogits& local = op.local;
   const float even_mass = op.even_mass();
+  constexpr int64_t far_ahead = 1024;
   in_parallel(local.logits.rows, [&](Range rows, int) HWY_ATTR {
     const int64_t width = local.logits.cols;
     for (int64_t r = rows.begin; r < rows.end; ++r) {
@@ -51,6 +53,7 @@ void cross_entropy(const CrossEntropy& op) {
           weight * std::exp(local.summaries.row<LogitSummary>(0)[r].max - whole.max) / whole.sum_exp;
       const Row<T> powers(local.logits, r);
       for (int64_t i = 0; i < width; i += lanes) {
+        prefetch_far(local.logits.row<T>(r) + i + far_ahead);
         powers.set(i, hn::MulAdd(powers[i], all(scale), all(-weight * even_mass)));
       }
       if (local.ids.contains(label)) {

@@ -24,6 +24,10 @@ class Prefetcher {
     --rows_left_;
   }
 
+  void fetch_all() {
+    while (rows_left_ > 0) fetch();
+  }
+
  private:
   static constexpr int64_t line = 64;
 
@@ -33,5 +37,13 @@ class Prefetcher {
   int64_t rows_left_;
   int64_t offset_ = 0;
 };
+
+/// For loops that do too little with each row for the CPU to look far enough ahead. Those left out are
+/// skipped.
+inline void prefetch_rows(std::initializer_list<const Tensor*> matrices, Range rows) {
+  for (const Tensor* matrix : matrices) {
+    if (*matrix) Prefetcher(matrix->slice_rows(intersect(rows, {0, matrix->rows}))).fetch_all();
+  }
+}
 
 }  // namespace heddle

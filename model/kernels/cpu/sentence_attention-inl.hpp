@@ -250,6 +250,17 @@ class HeadAttention {
   Panel biases_, d_biases_;                  ///< [1, diagonals]
 };
 
+/// One of so many shares of the rows that a span reads and writes, for all its heads.
+inline void prefetch_span(const Attention& op, const AttentionGradient* gradient, const Span& span,
+                          int64_t shares, int64_t share) {
+  const Range queries = split(span.queries, shares, share).shifted(span.first_query);
+  const Range keys = split(span.keys, shares, share).shifted(span.first_key);
+  prefetch_rows({&op.keys, &op.values}, keys);
+  if (gradient == nullptr) return prefetch_rows({&op.queries, &op.out}, queries);
+  prefetch_rows({&op.queries, &gradient->d_out, &gradient->d_queries}, queries);
+  prefetch_rows({&gradient->d_keys, &gradient->d_values}, keys);
+}
+
 /// The backward if there is a `gradient`, else the forward. A task is a span's key head in the one, and its
 /// head in the other.
 template <class T>
@@ -265,6 +276,8 @@ void sentence_attention(const Attention& op, const AttentionGradient* gradient, 
     for (int64_t task = tasks.begin; task < tasks.end; ++task) {
       const Span& span = op.mask.spans[task / heads];
       const auto head = static_cast<int>(task % heads);
+      if (task / heads + 1 < std::ssize(op.mask.spans))
+        prefetch_span(op, gradient, op.mask.spans[task / heads + 1], heads, head);
       gradient != nullptr ? worker.backward(*gradient, span, head, d_tables.row<float>(thread))
                           : worker.forward(span, head);
     }

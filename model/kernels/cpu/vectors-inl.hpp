@@ -37,6 +37,9 @@ HWY_INLINE Floats exp_nonpositive(Floats x) {
 
 HWY_INLINE void prefetch(const void* address) { __builtin_prefetch(address); }
 
+/// Only into the second-level cache.
+HWY_INLINE void prefetch_far(const void* address) { __builtin_prefetch(address, 0, 2); }
+
 HWY_INLINE Floats load(const float* from) { return hn::LoadU(floats, from); }
 HWY_INLINE void store(Floats v, float* to) { hn::StoreU(v, floats, to); }
 

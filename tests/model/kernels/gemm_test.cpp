@@ -10,10 +10,10 @@ struct Shape {
   int64_t margin;
 };
 
-/// The last four exceed a CPU's blocks along each side, and make its threads split K.
-constexpr Shape shapes[] = {{1, 1, 1, 0},      {19, 7, 13, 0},    {32, 64, 48, 0},
-                            {48, 30, 101, 27}, {0, 8, 8, 0},      {1101, 5, 9, 0},
-                            {14, 1101, 35, 1}, {13, 33, 1101, 3}, {2, 515, 2101, 0}};
+/// The last five exceed a CPU's blocks along each side, and make its threads split K.
+constexpr Shape shapes[] = {{1, 1, 1, 0},      {19, 7, 13, 0},  {32, 64, 48, 0},   {48, 30, 101, 27},
+                            {0, 8, 8, 0},      {1101, 5, 9, 0}, {14, 1101, 35, 1}, {13, 33, 1101, 3},
+                            {2, 515, 2101, 0}, {1601, 3, 5, 0}};
 
 Matrix transposed(const Matrix& a) {
   Matrix result(a.cols, a.rows);
