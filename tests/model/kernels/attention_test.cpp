@@ -211,7 +211,7 @@ TEST_P(KernelTest, LongSpansTakeAllThatShortOnesDo) {
                 .heads = {2, 5},
                 .aligned = false,
                 .group = 3,
-                .scale = 2,
+                .scale = 0.25,
                 .biased = true});
   // The last bucket's gradient is what remains of 10,000 terms that cancel, which a result in bf16 blurs.
   check(*this, {.lengths = {{197, 101}},
