@@ -33,6 +33,18 @@ void fold_scales(LazyModel& model, const ModelConfig& wanted) {
   }
 }
 
+/// The queries make up for the family's factor on the attention scores.
+void fold_attention_scale(LazyModel& model, double wanted_scale) {
+  auto& [config, tensors] = model;
+  const auto factor = [d_k = config.d_k](double scale) { return scale > 0 ? scale : 1 / std::sqrt(d_k); };
+  const double on_queries = factor(config.attention_scale) / factor(wanted_scale);
+  config.attention_scale = wanted_scale;
+  for (auto& [name, tensor] : tensors) {
+    if (on_queries != 1 && name.find("_attention/query/") != std::string::npos)
+      tensor = scaled(tensor, on_queries);
+  }
+}
+
 /// Sinusoids become learned positions, and these begin at the family's row.
 void store_positions(LazyModel& model, int64_t offset) {
   auto& [config, tensors] = model;
@@ -90,6 +102,7 @@ Conversion convert_to(const Family& family, const LazyModel& original, const Voc
   ModelConfig& config = model.config;
   const ModelConfig wanted = family.nearest_to(config);
   fold_scales(model, wanted);
+  fold_attention_scale(model, wanted.attention_scale);
   if (wanted.positions == Positions::learned) store_positions(model, wanted.position_offset);
   if (config.token_types == 0 && wanted.token_types > 0) {
     config.token_types = wanted.token_types;

@@ -15,12 +15,10 @@ import argparse
 import hashlib
 import json
 import sys
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from itertools import accumulate
+from dataclasses import asdict
 from pathlib import Path
 
-import matplotlib.pyplot as plt
+from curves import Curve, Points, plot, points_of, report
 from recipe import CONFIGS, read_recipe
 from workbench import (
     ROOT,
@@ -32,31 +30,10 @@ from workbench import (
     execute,
     make_parser,
     prepared,
-    print_table,
 )
 
 SIZE, CORPUS, FORM, VOCABULARY = "tiny", "multi30k", ".lc.norm.tok", 10_000
 STOPPED = 75  # heddle's exit status when its time budget is spent
-
-# The plot has no background, and these stand out from both white and GitHub's near-black.
-COLOURS = {"heddle": "#2f81f7", "peer": "#d1600f"}
-INK = "#737c87"
-
-Points = list[dict[str, float]]  # each has a step, the seconds of training up to it, and valid_nll
-
-
-@dataclass
-class Curve:
-    name: str
-    points: Points
-    conditions: dict[str, object]  # that the sides must share
-
-    def minutes_to(self, loss: float) -> float:
-        return next(point["seconds"] / 60 for point in self.points if point["valid_nll"] <= loss)
-
-    @property
-    def lowest(self) -> float:
-        return min(point["valid_nll"] for point in self.points)
 
 
 def train_heddle(bench: Bench, options: argparse.Namespace) -> tuple[str, Points]:
@@ -65,12 +42,7 @@ def train_heddle(bench: Bench, options: argparse.Namespace) -> tuple[str, Points
     steps = bench.train("--train.steps", 10**9, "--train.time-budget", f"{budget}s", status=STOPPED).steps
     last = max(len(steps) + 1, round(len(steps) * budget / sum(step["seconds"] for step in steps)))
     steps = bench.train("--train.steps", last, "--train.time-budget", 0, resume=True).steps
-    times = accumulate(step["seconds"] for step in steps)
-    return f"heddle ({bench.resolved('train', 'precision')})", [
-        {"step": step["step"], "seconds": seconds, "valid_nll": step["valid_nll"]}
-        for step, seconds in zip(steps, times, strict=True)
-        if "valid_nll" in step
-    ]
+    return f"heddle ({bench.resolved('train', 'precision')})", points_of(steps)
 
 
 def train_peer(bench: Bench, options: argparse.Namespace) -> tuple[str, Points]:
@@ -110,40 +82,6 @@ def train(options: argparse.Namespace) -> None:
             (options.results / f"{side}.json").write_text(json.dumps(asdict(curve)))
 
 
-def report(curves: Sequence[Curve]) -> None:
-    for key, first in curves[0].conditions.items():
-        if (last := curves[-1].conditions.get(key)) != first:
-            print(f"warning: the sides differ in {key}: {first} against {last}")
-    goal = max(curve.lowest for curve in curves)
-    rows = []
-    for curve in curves:
-        end = curve.points[-1]
-        losses = f"{end['valid_nll']:.3f}", f"{curve.lowest:.3f}"
-        reached = f"{curve.minutes_to(goal):.1f}"
-        rows.append([curve.name, f"{end['seconds'] / 60:.1f}", f"{end['step']:,}", *losses, reached])
-    print_table(["", "minutes", "steps", "last loss", "lowest", f"minutes to {goal:.3f}"], rows)
-
-
-def plot(curves: dict[str, Curve], path: Path) -> None:
-    plt.rc("axes", labelcolor=INK, edgecolor=INK)
-    plt.rc("font", size=12)
-    plt.rc("svg", fonttype="none", hashsalt="heddle")
-    figure, axes = plt.subplots(figsize=(7.2, 4), layout="constrained")
-    for side, curve in curves.items():
-        minutes = [point["seconds"] / 60 for point in curve.points]
-        losses = [point["valid_nll"] for point in curve.points]
-        style = "-" if side == "heddle" else "--"
-        label = f"{curve.name}, ending at {losses[-1]:.2f}"
-        axes.plot(minutes, losses, style, color=COLOURS[side], linewidth=2, label=label)
-    axes.set(xlabel="minutes of training", ylabel="validation loss (nats per token)", xlim=0)
-    axes.locator_params(steps=[1, 2, 5, 10])
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.tick_params(colors=INK)
-    axes.grid(axis="y", color=INK, alpha=0.25)
-    axes.legend(frameon=False, labelcolor="linecolor")
-    figure.savefig(path, transparent=True, metadata={"Date": None})
-
-
 def main() -> None:
     parser = make_parser(__doc__)
     add_corpora(parser)
@@ -166,7 +104,7 @@ def main() -> None:
         sys.exit(f"there are no curves in {options.results}; give --train a side")
     report(list(curves.values()))
     path = options.plot or options.results / "learning-curve.svg"
-    plot(curves, path)
+    plot(list(curves.values()), path)
     print(f"\nthe plot is {path}")
 
 
