@@ -229,6 +229,14 @@ def test_a_shipped_config_exports_and_imports(heddle, texts, tmp_path, config):
         expect_same_in_ctranslate2(theirs)
 
 
+def test_t5s_blocks_export_with_the_papers_scales(heddle, texts, tmp_path):
+    scales = ["--model.attention-scale=rsqrt", "--model.embedding-scale=sqrt", "--model.logit-scale=1"]
+    preparing = [*texts["pairs"], "--vocab-size=420"]
+    theirs = train_and_export(heddle, tmp_path, preparing, ["--config=t5-small", *scales, *SMALL])
+    assert theirs.kind == "T5ForConditionalGeneration"
+    expect_same_in_both_and_imported_again(heddle, tmp_path, theirs)
+
+
 @pytest.mark.parametrize("config", ["bert-base", "gpt2-small"])
 def test_a_classifier_with_heddles_vocabulary_exports(heddle, texts, tmp_path, config):
     preparing = [*texts["labelled"], "--vocab-size=420"]

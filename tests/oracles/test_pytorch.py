@@ -165,7 +165,11 @@ def test_training_follows_adam_with_warmup_and_clipping(train, pairs, tmp_path):
         adam.step()
 
 
-def test_muon_updates_each_named_matrix_as_torchs_does_and_leaves_the_rest_to_adamw(train, pairs, tmp_path):
+def test_muon_updates_each_named_matrix_as_torchs_does_and_leaves_the_rest_to_adamw(
+    train, pairs, tmp_path, monkeypatch
+):
+    # torch orthogonalises in bf16, which would hide an error of a tenth.
+    monkeypatch.setattr(torch.Tensor, "bfloat16", torch.Tensor.clone)
     recipe = ["--train.optimizer", "muon", "--train.weight-decay", 0.5, "--train.clip-norm", 1]
     train("initial", 1, 0)
     model = Reference(tmp_path / "initial/model.h5")
@@ -183,7 +187,7 @@ def test_muon_updates_each_named_matrix_as_torchs_does_and_leaves_the_rest_to_ad
             eps=1e-9,
         ),
     ]
-    # Each step starts from heddle's weights, so that torch's rounding to bf16 does not add up.
+    # Each step starts from heddle's weights, so that differences do not add up.
     for step in train("run", 4, 0.01, *recipe):
         model.loss(pairs, 0.1).backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1)
@@ -199,7 +203,7 @@ def test_muon_updates_each_named_matrix_as_torchs_does_and_leaves_the_rest_to_ad
             # The gradient of a key's bias is 0 but for rounding, which Adam magnifies.
             if not name.endswith("key/bias"):
                 error = (parameter.data[rows] - tensors[name]).norm() / (tensors[name] - before[name]).norm()
-                assert error < (0.1 if name in hidden else 0.01), name
+                assert error < 0.01, name
 
 
 @pytest.mark.parametrize("ranks", [1, 2])
