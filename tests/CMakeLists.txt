@@ -148,10 +148,13 @@ set_tests_properties(Quickstart PROPERTIES LABELS long RUN_SERIAL ON TIMEOUT 900
   PASS_REGULAR_EXPRESSION "\n(19[0-9]|200) of 200 held-out lines are exactly right")
 
 add_test(NAME Multi30k COMMAND sh -c [[out=$(mktemp -d) && trap 'rm -r "$out"' EXIT &&
-  "$0/launch/multi30k" "${HEDDLE_CORPORA:-$0/../shared/data}/multi30k" "$out" --valid --train.steps 20]]
+  corpus=${HEDDLE_CORPORA:-$0/../shared/data}/multi30k &&
+  "$0/launch/multi30k" "$corpus" "$out" --valid --train.steps 20 &&
+  "$0/launch/multi30k" "$corpus" "$out" --valid --train.steps 10 --quick]]
   ${PROJECT_SOURCE_DIR})
 set_tests_properties(Multi30k PROPERTIES LABELS long RUN_SERIAL ON TIMEOUT 900
-  SKIP_REGULAR_EXPRESSION "multi30k: there is no" PASS_REGULAR_EXPRESSION "step 20/20.*\nBLEU .* tokens for 12828")
+  SKIP_REGULAR_EXPRESSION "multi30k: there is no"
+  PASS_REGULAR_EXPRESSION "step 20/20.*\nBLEU .* tokens for 12828.*step 10/10.*\nBLEU .* tokens for 12828")
 
 add_test(NAME Soak.Short COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/soak/soak.py --heddle $<TARGET_FILE:heddle> --kills 12)
 add_test(NAME Soak.Long COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/soak/soak.py --heddle $<TARGET_FILE:heddle> --kills 200)
