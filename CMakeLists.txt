@@ -42,7 +42,7 @@ subject(io/runs    USES io/models io/text)
 subject(io/scoring USES io/text LINKS ${CMAKE_DL_LIBS})
 
 subject(model/kernels     USES parallel/core)
-subject(model/kernels/cpu USES model/kernels LINKS dnnl PkgConfig::hwy)
+subject(model/kernels/cpu USES model/kernels parallel/devices LINKS dnnl PkgConfig::hwy)
 subject(model/backend     USES model/kernels/cpu parallel/mesh LINKS nlohmann_json::nlohmann_json)
 subject(model/core        USES model/kernels parallel/data parallel/tensor LINKS nlohmann_json::nlohmann_json)
 subject(model/layers      USES model/core)

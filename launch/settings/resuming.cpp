@@ -34,6 +34,15 @@ bool changes_the_budget(const Overrides& given, const ConfigFile& earlier) {
                              [&](const std::string& key) { return given.at(key) != before.at(key); });
 }
 
+void check_same_optimizer(const RunSettings& before, const RunSettings& now) {
+  if (before.train.optimizer.kind == now.train.optimizer.kind) return;
+  const Setting& optimizer = find_setting("train.optimizer");
+  throw InputError(
+      "train.optimizer cannot change within a run: it was {} and is now {}; begin a new run from its "
+      "weights with --init",
+      optimizer.show(before), optimizer.show(now));
+}
+
 }  // namespace
 
 Overrides inherit(Overrides given, Overrides from_run, const ConfigFile& earlier, int ranks) {
@@ -98,13 +107,7 @@ std::vector<std::string> check_changes(const ConfigFile& earlier, const RunSetti
   bool needs_permission = false;
   // A setting that the run did not record had its default.
   RunSettings before = earlier.settings();
-  if (before.train.optimizer.kind != now.train.optimizer.kind) {
-    const Setting& optimizer = find_setting("train.optimizer");
-    throw InputError(
-        "train.optimizer cannot change within a run: it was {} and is now {}; begin a new run from its "
-        "weights with --init",
-        optimizer.show(before), optimizer.show(now));
-  }
+  check_same_optimizer(before, now);
   const ModelKind kind = now.model.kind;
   if (objective_on_text(kind, before.train.objective) == objective_on_text(kind, now.train.objective))
     before.train.objective = now.train.objective;

@@ -11,6 +11,8 @@ Arena::Arena() : capacity_(std::numeric_limits<int64_t>::max()) {}
 Arena::Arena(Device& device, int64_t bytes, Purpose purpose)
     : buffer_(device.allocate(std::max(bytes, alignment), purpose)), capacity_(bytes) {}
 
+Arena::Arena(Tensor borrowed) : buffer_(borrowed.data, [](std::byte*) {}), capacity_(borrowed.bytes()) {}
+
 std::byte* Arena::take(int64_t bytes) {
   const int64_t start = used_;
   used_ += round_up(bytes, alignment);

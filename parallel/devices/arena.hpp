@@ -10,6 +10,8 @@ class Arena {
   /// An arena with no memory, whose tensors must not be touched. Its peak tells how large a real one must be.
   Arena();
   Arena(Device& device, int64_t bytes, Purpose purpose);
+  /// In another's memory, which must outlive it. Its tensors are aligned only as well as that is.
+  explicit Arena(Tensor borrowed);
 
   Tensor tensor(int64_t rows, int64_t cols, DType type) {
     return {take(rows * cols * size_of(type)), type, rows, cols};

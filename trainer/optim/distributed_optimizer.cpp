@@ -9,6 +9,8 @@ DistributedOptimizer::DistributedOptimizer(std::unique_ptr<Optimizer> rule, cons
                                            const Optimizer::Placement& placement, Kernels& kernels)
     : rule_(std::move(rule)), settings_(settings), device_(placement.device), kernels_(kernels) {
   const Purpose purpose{"the optimizer", "raise --parallel.data, with more ranks"};
+  std::vector<ParamChunk> chunks;
+  size_t linear = 0;
   std::span<ParamChunk> on_device;
   memory_ = fitted_arena(device_, purpose, [&](Arena& arena) {
     slices_.clear();
@@ -24,15 +26,16 @@ DistributedOptimizer::DistributedOptimizer(std::unique_ptr<Optimizer> rule, cons
       }
       if (has_ema()) slice.ema = in_fp32();
     }
-    on_device = arena.array<ParamChunk>(list_chunks(true).size() + list_chunks(false).size());
+    chunks = list_chunks(true);
+    linear = chunks.size();
+    std::ranges::copy(list_chunks(false), std::back_inserter(chunks));
+    on_device = arena.array<ParamChunk>(chunks.size());
   });
   // A host's pages are taken when they are first written, which should not wait for the first update.
   for (const Slice& slice : slices_) {
     for (const Tensor& slot : slice.slots) device_.zero(slot);
   }
-  std::vector<ParamChunk> chunks = list_chunks(true);
-  chunks_ = {on_device, on_device.first(chunks.size()), on_device.subspan(chunks.size())};
-  std::ranges::copy(list_chunks(false), std::back_inserter(chunks));
+  chunks_ = {on_device, on_device.first(linear), on_device.subspan(linear)};
   if (!chunks.empty())
     device_.upload(std::as_bytes(std::span(chunks)), std::as_writable_bytes(on_device).data());
   rule_->prepare(placement);

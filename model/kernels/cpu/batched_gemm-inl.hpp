@@ -7,9 +7,9 @@ inline Tensor matrix_of(const Tensor& stacked, const BatchedGemm& op, int64_t in
 }
 
 /// The GEMMs whose results make up one matrix of the batch or, if it is symmetric, its lower triangle.
-class Bands {
+class BlockColumns {
  public:
-  Bands(const BatchedGemm& op, int64_t index)
+  BlockColumns(const BatchedGemm& op, int64_t index)
       : whole_{matrix_of(op.a, op, index), matrix_of(op.b, op, index), matrix_of(op.out, op, index),
                op.transpose_a, op.transpose_b},
         addend_(op.addend ? matrix_of(op.addend, op, index) : Tensor()),
@@ -18,7 +18,7 @@ class Bands {
 
   const Gemm& whole() const { return whole_; }
 
-  /// A band is some columns, from the diagonal down, so that `b` is packed only once.
+  /// A block column runs from the diagonal down, so that `b` is packed only once.
   template <class Body>
   void for_each(Body body) const {
     const auto [rows, cols, depth] = shape_of(whole_);
@@ -26,7 +26,7 @@ class Bands {
       body(slice(whole_, {{left, rows}, {left, std::min(cols, left + width_)}, {0, depth}}));
   }
 
-  /// Scales what the bands computed in these rows, and adds the addend.
+  /// Scales what the block columns computed in these rows, and adds the addend.
   template <class T>
   void add(Range rows) const {
     if (op_.scale == 1 && !addend_) return;
@@ -68,21 +68,23 @@ class Bands {
 template <class T>
 void batched_gemm(const BatchedGemm& op, int64_t alone, ThreadMemory& memory,
                   const std::function<void(const Gemm&)>& run) {
-  const Gemm first = Bands(op, 0).whole();
+  const Gemm first = BlockColumns(op, 0).whole();
   const Tensor own = memory.rows(BlockedGemm<T>::floats_needed(first, shape_of(first)));
   in_parallel(alone, [&](Range matrices, int thread) HWY_ATTR {
     for (int64_t i = matrices.begin; i < matrices.end; ++i) {
-      const Bands bands(op, i);
-      bands.for_each([&](const Gemm& band) HWY_ATTR { BlockedGemm<T>(band, own.row<float>(thread)).run(); });
-      bands.add<T>({0, first.out.rows});
-      bands.mirror<T>(0, 1);
+      const BlockColumns columns(op, i);
+      columns.for_each([&](const Gemm& band)
+                           HWY_ATTR { BlockedGemm<T>(band, own.row<float>(thread)).run(); });
+      columns.add<T>({0, first.out.rows});
+      columns.mirror<T>(0, 1);
     }
   });
   for (int64_t i = alone; i < op.count; ++i) {
-    const Bands bands(op, i);
-    bands.for_each(run);
-    in_parallel(first.out.rows, [&](Range rows, int) HWY_ATTR { bands.add<T>(rows); });
-    in_parallel(thread_count(), [&](Range, int thread) HWY_ATTR { bands.mirror<T>(thread, thread_count()); });
+    const BlockColumns columns(op, i);
+    columns.for_each(run);
+    in_parallel(first.out.rows, [&](Range rows, int) HWY_ATTR { columns.add<T>(rows); });
+    in_parallel(thread_count(),
+                [&](Range, int thread) HWY_ATTR { columns.mirror<T>(thread, thread_count()); });
   }
 }
 

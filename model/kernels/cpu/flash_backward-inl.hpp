@@ -40,25 +40,26 @@ class FlashBackward {
  public:
   static constexpr int64_t block_queries = 4 * tile_queries;
 
-  FlashBackward(const AttentionGradient& gradient, FloatStack& memory)
+  FlashBackward(const AttentionGradient& gradient, Arena& memory)
       : gradient_(gradient),
         op_(gradient.forward),
         scores_(op_, block_queries, memory),
-        queries_(memory.panels(words_for<T>(block_queries), op_.d_k())),
-        d_out_(memory.panels(words_for<T>(block_queries), op_.d_v())),
-        d_out_across_(memory.panels(words_for<T>(op_.d_v()), block_queries)),
-        d_queries_(memory.matrix(block_queries, round_up(op_.d_k(), tile_width))),
-        log_sum_exp_(memory.take(block_queries)),
-        along_(memory.take(block_queries)),
-        keys_(memory.panels(words_for<T>(tile_keys), op_.d_k())),
-        values_(memory.take(tile_keys * strip_pitch)),
-        d_scores_(memory.matrix(tile_keys, tile_queries)),
-        d_scores_along_keys_(numbers_in_a_word<T> == 1 ? d_scores_
-                                                       : memory.matrix(tile_keys / 2, tile_queries)),
-        d_biases_(memory.matrix(1, op_.bias.table ? scores_.diagonal_room() : 0)) {
+        queries_(take_panels(memory, words_for<T>(block_queries), op_.d_k())),
+        d_out_(take_panels(memory, words_for<T>(block_queries), op_.d_v())),
+        d_out_across_(take_panels(memory, words_for<T>(op_.d_v()), block_queries)),
+        d_queries_(memory.tensor(block_queries, round_up(op_.d_k(), tile_width), DType::fp32)),
+        log_sum_exp_(take_floats(memory, block_queries)),
+        along_(take_floats(memory, block_queries)),
+        keys_(take_panels(memory, words_for<T>(tile_keys), op_.d_k())),
+        values_(take_floats(memory, tile_keys * strip_pitch)),
+        d_scores_(memory.tensor(tile_keys, tile_queries, DType::fp32)),
+        d_scores_along_keys_(
+            numbers_in_a_word<T> == 1 ? d_scores_ : memory.tensor(tile_keys / 2, tile_queries, DType::fp32)),
+        d_biases_(memory.tensor(1, op_.bias.table ? scores_.diagonal_room() : 0, DType::fp32)) {
     for (KeyGradients& sums : sums_) {
-      sums.d_keys = memory.matrix(round_up(op_.mask.most_keys, tile_height), round_up(op_.d_k(), tile_width));
-      sums.d_values = memory.matrix(sums.d_keys.rows, round_up(op_.d_v(), tile_width));
+      sums.d_keys = memory.tensor(round_up(op_.mask.most_keys, tile_height), round_up(op_.d_k(), tile_width),
+                                  DType::fp32);
+      sums.d_values = memory.tensor(sums.d_keys.rows, round_up(op_.d_v(), tile_width), DType::fp32);
     }
   }
 
@@ -100,7 +101,7 @@ class FlashBackward {
     const Tensor d_queries = scores_.of_block(gradient_.d_queries);
     for (int64_t r = 0; r < d_queries.rows; ++r)
       Row<float>(d_queries_.row<float>(r), d_queries.cols).copy_to(Row<T>(d_queries, r));
-    scores_.for_biases([&, scale = op_.scale()](int64_t diagonal, int64_t cell) {
+    for_biases(op_, scores_.block(), [&, scale = op_.scale()](int64_t diagonal, int64_t cell) {
       d_table[cell] += d_biases_.row<float>(0)[diagonal] / scale;
     });
   }
@@ -189,15 +190,16 @@ void flash_attention_gradient(const AttentionGradient& gradient, ThreadMemory& m
   const Attention& op = gradient.forward;
   const auto parts = partition_attention(op.mask.spans, static_cast<int>(op.heads.size()), op.mask.causal,
                                          thread_count(), tile_queries);
-  FloatStack needed;
+  Arena needed;
   const FlashBackward<T> measured(gradient, needed);
-  const Tensor own = memory.rows(needed.used() + op.bias.table.size());
-  const Tensor d_tables = own.slice_cols({needed.used(), own.cols});
+  const int64_t working = needed.peak() / size_of(DType::fp32);
+  const Tensor own = memory.rows(working + op.bias.table.size());
+  const Tensor d_tables = own.slice_cols({working, own.cols});
   std::vector<std::vector<KeyGradients>> shared(thread_count());
   in_parallel(thread_count(), [&](Range, int thread) HWY_ATTR {
-    FloatStack stack(own.row<float>(thread));
+    Arena arena(own.slice_rows({thread, thread + 1}));
     std::fill_n(d_tables.row<float>(thread), d_tables.cols, 0.0F);
-    shared[thread] = FlashBackward<T>(gradient, stack).run(parts[thread], d_tables.row<float>(thread));
+    shared[thread] = FlashBackward<T>(gradient, arena).run(parts[thread], d_tables.row<float>(thread));
   });
   add_rows(d_tables, gradient.d_bias);
 

@@ -8,13 +8,13 @@ class FlashForward {
  public:
   static constexpr int64_t block_queries = 8 * tile_queries;
 
-  FlashForward(const Attention& op, FloatStack& memory)
+  FlashForward(const Attention& op, Arena& memory)
       : op_(op),
         scores_(op, block_queries, memory),
-        values_(memory.panels(words_for<T>(tile_keys), op.d_v())),
-        out_(memory.matrix(block_queries, round_up(op.d_v(), tile_width))),
-        most_(memory.take(block_queries)),
-        total_(memory.take(block_queries)) {}
+        values_(take_panels(memory, words_for<T>(tile_keys), op.d_v())),
+        out_(memory.tensor(block_queries, round_up(op.d_v(), tile_width), DType::fp32)),
+        most_(take_floats(memory, block_queries)),
+        total_(take_floats(memory, block_queries)) {}
 
   void run(const AttentionPart& block) {
     scores_.begin_block(block);
@@ -103,12 +103,12 @@ template <class T>
 void flash_attention(const Attention& op, ThreadMemory& memory) {
   const auto parts = partition_attention(op.mask.spans, static_cast<int>(op.heads.size()), op.mask.causal,
                                          thread_count(), tile_queries);
-  FloatStack needed;
+  Arena needed;
   const FlashForward<T> measured(op, needed);
-  const Tensor own = memory.rows(needed.used());
+  const Tensor own = memory.rows(needed.peak() / size_of(DType::fp32));
   in_parallel(thread_count(), [&](Range, int thread) HWY_ATTR {
-    FloatStack stack(own.row<float>(thread));
-    FlashForward<T> worker(op, stack);
+    Arena arena(own.slice_rows({thread, thread + 1}));
+    FlashForward<T> worker(op, arena);
     for (const AttentionPart& part : parts[thread])
       for_blocks(part, worker.block_queries, [&](const AttentionPart& block) HWY_ATTR { worker.run(block); });
   });

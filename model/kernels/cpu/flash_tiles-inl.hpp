@@ -16,32 +16,13 @@ inline bool suits_flash_attention(const Attention& op, const Span& span) {
          std::max(op.d_k(), op.d_v()) <= block_depth;
 }
 
-/// Hands out a thread's memory. Without any, it only counts.
-class FloatStack {
- public:
-  explicit FloatStack(float* memory = nullptr) : memory_(memory) {}
+inline float* take_floats(Arena& memory, int64_t count) { return memory.array<float>(count).data(); }
 
-  int64_t used() const { return used_; }
-
-  float* take(int64_t count) {
-    const int64_t first = std::exchange(used_, used_ + round_up(count, 16));
-    return memory_ != nullptr ? memory_ + first : nullptr;
-  }
-
-  Tensor matrix(int64_t rows, int64_t cols) {
-    return {reinterpret_cast<std::byte*>(take(rows * cols)), DType::fp32, rows, cols};
-  }
-
-  /// For a packed operand with so many columns.
-  Panels panels(int64_t words_deep, int64_t cols) {
-    return {take(divide_up(cols, tile_width) * Panels::pitch_of(words_deep, tile_width)), words_deep,
-            tile_width};
-  }
-
- private:
-  float* memory_;
-  int64_t used_ = 0;
-};
+/// For a packed operand with so many columns.
+inline Panels take_panels(Arena& memory, int64_t words_deep, int64_t cols) {
+  const int64_t count = divide_up(cols, tile_width) * Panels::pitch_of(words_deep, tile_width);
+  return {take_floats(memory, count), words_deep, tile_width};
+}
 
 inline void zero(const Tensor& dense) { std::fill_n(dense.row<float>(0), dense.size(), 0.0F); }
 
@@ -84,12 +65,12 @@ class FlashScores {
     int64_t padded_queries() const { return round_up(queries.size(), tile_width); }
   };
 
-  FlashScores(const Attention& op, int64_t most_queries, FloatStack& memory)
+  FlashScores(const Attention& op, int64_t most_queries, Arena& memory)
       : op_(op),
-        queries_(memory.panels(words_for<T>(op.d_k()), most_queries)),
-        keys_(memory.take(tile_keys * strip_pitch)),
-        scores_(memory.matrix(tile_keys, tile_queries)),
-        biases_(memory.take(op.bias.table ? diagonal_room() : 0)) {
+        queries_(take_panels(memory, words_for<T>(op.d_k()), most_queries)),
+        keys_(take_floats(memory, tile_keys * strip_pitch)),
+        scores_(memory.tensor(tile_keys, tile_queries, DType::fp32)),
+        biases_(take_floats(memory, op.bias.table ? diagonal_room() : 0)) {
     masks_.reserve(most_queries / lanes);
   }
 
@@ -117,7 +98,7 @@ class FlashScores {
                                                            ? op_.tokens.subspan(some.begin, some.size())
                                                            : op_.tokens));
     }
-    for_biases([&, scale = op_.scale()](int64_t diagonal, int64_t cell) {
+    for_biases(op_, block_, [&, scale = op_.scale()](int64_t diagonal, int64_t cell) {
       biases_[diagonal] = op_.bias.table.row<float>(0)[cell] / scale;
     });
   }
@@ -160,19 +141,10 @@ class FlashScores {
                HWY_ATTR { return mask(first + key * step, v); };
   }
 
-  /// The scores on a diagonal share their relative bias. A row's queries lie on consecutive diagonals.
+  const AttentionPart& block() const { return block_; }
   int64_t diagonal_room() const { return op_.mask.most_keys + op_.mask.most_queries + tile_width; }
   HWY_INLINE int64_t first_diagonal(const Tile& tile, int64_t key) const {
-    return tile.queries.begin + block_.span.keys - 1 - tile.keys.begin - key;
-  }
-
-  /// Calls `body` with each of the block's diagonals, and the place of its bias in the table.
-  template <class Body>
-  HWY_INLINE void for_biases(Body body) const {
-    if (!op_.bias.table) return;
-    const auto last = static_cast<int>(block_.span.queries - 1 - block_.queries.begin);
-    for (int diagonal = 0; diagonal < block_.queries.size() + block_.span.keys - 1; ++diagonal)
-      body(diagonal, op_.bias.bucket_of(last - diagonal) * op_.all_heads + op_.heads.begin + block_.head);
+    return diagonal_of(block_.span, tile.queries.begin, tile.keys.begin + key);
   }
 
  private:

@@ -81,7 +81,8 @@ class HeadAttention {
     for (int64_t head = heads.begin; head < heads.end; ++head) {
       begin_head(head);
       for (int64_t first = 0; first < span.queries; first += lanes) backward_of(weigh(first), gradient);
-      for_biases([&](int64_t diagonal, int64_t cell) { d_table[cell] += d_biases_.data[diagonal]; });
+      for_biases(op_, whole_head(),
+                 [&](int64_t diagonal, int64_t cell) { d_table[cell] += d_biases_.data[diagonal]; });
     }
     const Range key_rows = Range{0, span.keys}.shifted(span.first_key);
     put(d_keys_, gradient.d_keys, key_rows, key_head, d_k_);
@@ -144,24 +145,17 @@ class HeadAttention {
     }
   }
 
-  /// The scores on a diagonal share their relative bias. A tile's queries lie on consecutive diagonals.
   HWY_INLINE int64_t first_diagonal(const Tile& tile, int64_t key) const {
-    return tile.rows.begin - span_->first_query + span_->keys - 1 - key;
+    return diagonal_of(*span_, tile.rows.begin - span_->first_query, key);
   }
 
-  /// Calls `body` with each diagonal, and the place of its bias in the table.
-  template <class Body>
-  HWY_INLINE void for_biases(Body body) const {
-    if (!op_.bias.table) return;
-    for (int diagonal = 0; diagonal < span_->queries + span_->keys - 1; ++diagonal) {
-      body(diagonal,
-           op_.bias.bucket_of(span_->queries - 1 - diagonal) * op_.all_heads + op_.heads.begin + head_);
-    }
+  HWY_INLINE AttentionPart whole_head() const {
+    return {*span_, static_cast<int>(head_), {0, span_->queries}};
   }
 
   void begin_head(int64_t head) {
     head_ = head;
-    for_biases([&](int64_t diagonal, int64_t cell) {
+    for_biases(op_, whole_head(), [&](int64_t diagonal, int64_t cell) {
       biases_.data[diagonal] = op_.bias.table.row<float>(0)[cell];
       d_biases_.data[diagonal] = 0;
     });
