@@ -191,6 +191,9 @@ RunSettings resolve(const Overrides& overrides, Mixture* data, Environment& envi
   if (!settings.model.has_source()) environment.workload.source_ratio = 0;
   resolve_model(settings, environment);
   check_frozen(settings);
+  if (settings.train.r_drop > 0 && !settings.model.has_dropout())
+    throw InputError(
+        "train.r-drop compares two dropout masks, but the model has no dropout; raise model.dropout");
   resolve_machine(settings, environment);
   resolve_batch(settings, environment.workload, data);
   resolve_steps(settings, environment.workload, data);

@@ -100,6 +100,9 @@ std::vector<Setting> training_rows() {
                 "the step at which a linear, cosine or wsd schedule reaches 0; auto: train.steps")),
     row("train.label-smoothing", result, FIELD(train.label_smoothing), Between{0.0, 0.99},
         "label smoothing: the probability mass spread over the vocabulary"),
+    row("train.r-drop", result, FIELD(train.r_drop), Between{0.0, 100.0},
+        "R-Drop's alpha: each example runs twice, with two dropout masks, and this weighs the KL divergence between "
+        "the two predictions; 0 for none"),
     row("train.clip-norm", result, FIELD(train.optimizer.clip_norm), amounts,
         "clip the gradient to this global norm; 0 for no clipping"),
     row("train.optimizer", result, FIELD(train.optimizer.kind),

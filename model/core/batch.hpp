@@ -21,6 +21,7 @@ struct Batch {
   std::vector<Span> cross_spans;    ///< target to source
   std::vector<int32_t> key_rows;    ///< when decoding, where the keys of target_spans lie in the cache
   std::vector<int32_t> cache_rows;  ///< and where each target token puts its own
+  int copies = 1;                   ///< 2 for R-Drop: the second half of the sentences repeats the first
 
   const std::vector<Token>& tokens(Side side) const { return side == Side::source ? source : target; }
 

@@ -72,6 +72,8 @@ struct ModelConfig {
   int64_t key_heads() const { return kv_heads > 0 ? kv_heads : heads; }
   double embedding_factor() const { return embedding_scale > 0 ? embedding_scale : std::sqrt(d_model); }
   double logit_factor() const { return logit_scale > 0 ? logit_scale : 1 / std::sqrt(d_model); }
+  double attention_factor() const { return attention_scale > 0 ? attention_scale : 1 / std::sqrt(d_k); }
+  bool has_dropout() const { return dropout + attention_dropout + activation_dropout + final_dropout > 0; }
   /// Whether the head reads the embedding matrix.
   bool ties_output() const { return tied_output && head == HeadKind::language_model; }
   bool has_source() const { return kind == ModelKind::encoder_decoder; }

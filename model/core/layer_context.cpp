@@ -20,10 +20,7 @@ LayerContext::LayerContext(const Engine& engine, Arena& kept, Arena& scratch, co
 
 AttentionMask LayerContext::upload_mask(const std::vector<Span>& spans) {
   AttentionMask result{memory.upload(spans)};
-  for (const Span& span : spans) {
-    result.most_queries = std::max(result.most_queries, span.queries);
-    result.most_keys = std::max(result.most_keys, span.keys);
-  }
+  result.measure(spans);
   return result;
 }
 

@@ -36,9 +36,9 @@ void fold_scales(LazyModel& model, const ModelConfig& wanted) {
 /// The queries make up for the family's factor on the attention scores.
 void fold_attention_scale(LazyModel& model, double wanted_scale) {
   auto& [config, tensors] = model;
-  const auto factor = [d_k = config.d_k](double scale) { return scale > 0 ? scale : 1 / std::sqrt(d_k); };
-  const double on_queries = factor(config.attention_scale) / factor(wanted_scale);
+  const double own_factor = config.attention_factor();
   config.attention_scale = wanted_scale;
+  const double on_queries = own_factor / config.attention_factor();
   for (auto& [name, tensor] : tensors) {
     if (on_queries != 1 && name.find("_attention/query/") != std::string::npos)
       tensor = scaled(tensor, on_queries);

@@ -40,7 +40,11 @@ ClassifierHead::Forward ClassifierHead::forward(Tensor states, LayerContext& con
   const Tensor logits = scratch_logits(x.rows, classes_, context);
   context.run(
       Gemm{.a = result.pooled, .b = weight_.value, .out = logits, .transpose_b = true, .bias = bias_.value});
-  result.logits = {logits, {0, classes_}, tokens, context.memory.keep(x.rows, summary_floats, DType::fp32)};
+  result.logits = {logits,
+                   {0, classes_},
+                   tokens,
+                   context.memory.keep(x.rows, summary_floats, DType::fp32),
+                   context.batch().copies > 1};
   return result;
 }
 
@@ -48,7 +52,8 @@ Tensor ClassifierHead::cross_entropy(const SummarizeLogits& logits, LossOptions 
                                      LayerContext& context) const {
   const Tensor losses = context.memory.keep(logits.logits.rows, 2, DType::fp32);
   context.run(logits);
-  context.run(CrossEntropy{logits, logits.summaries, classes_, options.smoothing, options.weight, losses});
+  context.run(CrossEntropy{logits, logits.summaries, classes_, options.smoothing, options.weight, losses,
+                           options.r_drop});
   return losses;
 }
 

@@ -10,6 +10,7 @@ namespace heddle {
 struct LossOptions {
   float smoothing = 0;
   float weight = 0;  ///< of each label in the gradient: one over the labels of the global batch
+  float r_drop = 0;  ///< R-Drop's α, for a batch with two copies
 };
 
 /// `states` is [this rank's range of the target tokens, d_model]. Results are in kept memory, and have a row

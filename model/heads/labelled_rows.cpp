@@ -11,13 +11,26 @@ Tensor gather_rows(std::span<const Token> tokens, Tensor rows, LayerContext& con
   return found;
 }
 
+/// The target's rows that have a label, in the order in which a head takes them.
+std::vector<int32_t> rows_with_labels(const Batch& batch) {
+  std::vector<int32_t> rows;
+  for (int32_t row = 0; row < std::ssize(batch.target); ++row) {
+    if (batch.target[row].label != no_token) rows.push_back(row);
+  }
+  std::vector<int32_t> interleaved(rows.size());
+  const int64_t in_each = std::ssize(rows) / batch.copies;
+  for (int64_t i = 0; i < std::ssize(rows); ++i)
+    interleaved[i] = rows[i % batch.copies * in_each + i / batch.copies];
+  return interleaved;
+}
+
 }  // namespace
 
 LogitInputs gather_labelled(Tensor all, LayerContext& context) {
   std::vector<Token> labelled;
-  for (int32_t row = 0; row < all.rows; ++row) {
-    if (const Token& token = context.batch().target[row]; token.label != no_token)
-      labelled.push_back({row, token.label, token.sentence, token.position});
+  for (const int32_t row : rows_with_labels(context.batch())) {
+    const Token& token = context.batch().target[row];
+    labelled.push_back({row, token.label, token.sentence, token.position});
   }
   labelled.resize(round_up(std::ssize(labelled), tile_rows));
   const std::span<const Token> tokens = context.memory.upload(labelled);
@@ -25,10 +38,9 @@ LogitInputs gather_labelled(Tensor all, LayerContext& context) {
 }
 
 Tensor scatter_labelled(Tensor d_x, LayerContext& context) {
-  std::vector<Token> indices;
+  std::vector<Token> indices(context.batch().target.size());
   int32_t next = 0;
-  for (const Token& token : context.batch().target)
-    indices.push_back({token.label == no_token ? no_token : next++});
+  for (const int32_t row : rows_with_labels(context.batch())) indices[row].id = next++;
   return gather_rows(context.memory.upload(indices), d_x, context);
 }
 

@@ -11,7 +11,8 @@ struct LogitInputs {
   std::span<const Token> tokens;
 };
 
-/// Of the states of `all` the tokens. The result is kept, and padded to whole tiles.
+/// Of the states of `all` the tokens. The result is kept, and padded to whole tiles. If the batch has two
+/// copies, those of a token are neighbours in it.
 LogitInputs gather_labelled(Tensor all, LayerContext& context);
 
 /// Its backward: from the gradient of those rows to that of all.

@@ -38,15 +38,17 @@ void LmHead::for_logits(LogitInputs inputs, LayerContext& context,
   }
 }
 
-/// The ranks exchange four numbers for each token, and no logits.
+/// The ranks exchange five numbers for each token, and no logits.
 void LmHead::cross_entropy(SummarizeLogits local, LossOptions options, Tensor losses,
                            LayerContext& context) const {
   TensorParallel& group = context.tensor_parallel;
   const Tensor summaries = context.memory.scratch(group.size() * losses.rows, summary_floats, DType::fp32);
   local.summaries = summaries.slice_rows(group.share(summaries.rows));
+  local.two_copies = context.batch().copies > 1;
   context.run(local);
   group.all_gather_in_place(summaries);
-  context.run(CrossEntropy{local, summaries, vocabulary_, options.smoothing, options.weight, losses});
+  context.run(
+      CrossEntropy{local, summaries, vocabulary_, options.smoothing, options.weight, losses, options.r_drop});
 }
 
 Head::Loss LmHead::loss(Tensor states, LossOptions options, LayerContext& context) const {

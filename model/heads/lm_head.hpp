@@ -17,12 +17,16 @@ class LmHead : public Head {
   Probabilities probabilities(Tensor states, LayerContext& context) const final;
 
  protected:
-  /// What comes between the states of all tokens and the logits. Here it is nothing.
+  /// What comes between the states of all tokens and the logits. Here it only brings each token's copies
+  /// together.
   virtual LogitInputs transform(Tensor all, LayerContext& context) const {
-    return {all, context.tokens(Side::target)};
+    return context.batch().copies > 1 ? gather_labelled(all, context)
+                                      : LogitInputs{all, context.tokens(Side::target)};
   }
   /// From the gradient of `x`, which it may overwrite, to that of `all`.
-  virtual Tensor transform_backward(Tensor d_x, LayerContext& /*context*/) const { return d_x; }
+  virtual Tensor transform_backward(Tensor d_x, LayerContext& context) const {
+    return context.batch().copies > 1 ? scatter_labelled(d_x, context) : d_x;
+  }
 
  private:
   /// The inputs for this rank's `states`, with the logits' scale.

@@ -12,6 +12,7 @@ struct DeviceTraits {
   int64_t micro_batch_tokens;        ///< unless memory is short
   int64_t logit_rows;                ///< tokens whose logits exist at a time
   int64_t working_bytes = 0;         ///< that the kernels keep for their threads
+  int64_t key_gradient_sums = 0;     ///< that they keep too, in fp32, each for a head of the longest sequence
   bool compiles_bf16_gemms = false;  ///< for each shape, which takes memory
 };
 

@@ -135,6 +135,15 @@ struct AttentionMask {
   int32_t most_queries = 0;           ///< in any one span
   int32_t most_keys = 0;
   bool causal = false;  ///< query i of a span sees its keys up to i + (keys - queries)
+
+  /// Sets the two maxima, from a copy of the spans that the host can read.
+  void measure(std::span<const Span> on_host) {
+    most_queries = most_keys = 0;
+    for (const Span& span : on_host) {
+      most_queries = std::max(most_queries, span.queries);
+      most_keys = std::max(most_keys, span.keys);
+    }
+  }
 };
 
 /// T5's bias on the scores, which depends on the head and on how far the key lies after the query. The last
@@ -237,10 +246,12 @@ struct LogitSummary {
   float max;
   float sum_exp;  ///< Σ exp(logit - max)
   float sum;
-  float label;  ///< the label's logit, or 0 if it is not in this share
+  float label;           ///< the label's logit, or 0 if it is not in this share
+  float difference = 0;  ///< for R-Drop: Σ exp(logit - max) · (logit - that of the token's other copy)
 
   HEDDLE_PORTABLE float log_sum_exp() const { return max + logf(sum_exp); }
   HEDDLE_PORTABLE float nll() const { return log_sum_exp() - label; }
+  HEDDLE_PORTABLE float mean_difference() const { return difference / sum_exp; }
 
   /// The summary of all of a token's logits, from those of `count` shares that lie `stride` apart.
   HEDDLE_PORTABLE static LogitSummary merge(const LogitSummary* shares, int64_t count, int64_t stride) {
@@ -248,8 +259,10 @@ struct LogitSummary {
     for (int64_t i = 1; i < count; ++i) {
       const LogitSummary share = shares[i * stride];
       const float most = fmaxf(whole.max, share.max);
-      whole = {most, whole.sum_exp * expf(whole.max - most) + share.sum_exp * expf(share.max - most),
-               whole.sum + share.sum, whole.label + share.label};
+      const float earlier = expf(whole.max - most);
+      const float later = expf(share.max - most);
+      whole = {most, whole.sum_exp * earlier + share.sum_exp * later, whole.sum + share.sum,
+               whole.label + share.label, whole.difference * earlier + share.difference * later};
     }
     return whole;
   }
@@ -260,12 +273,16 @@ struct SummarizeLogits {
   Tensor logits;
   Range ids;  ///< of its columns
   std::span<const Token> tokens;
-  Tensor summaries;  ///< fp32, a dense row of LogitSummary per token
+  Tensor summaries;         ///< fp32, a dense row of LogitSummary per token
+  bool two_copies = false;  ///< for R-Drop: rows 2i and 2i + 1 are one token under two dropout masks
 };
 
 /// With p the softmax over all shares and q the label smoothed over the vocabulary:
 /// losses[i] = (-Σ q ln p, -ln p[label]) and, unless `weight` is 0, logits = weight · (p - q).
 /// Both are zero for a token with no label.
+///
+/// With two copies, whose softmaxes are p and p′, each one's first loss gains r_drop / 4 · (KL(p ‖ p′) +
+/// KL(p′ ‖ p)), and the logits become `weight` times the gradient of the sum of those losses.
 struct CrossEntropy {
   SummarizeLogits local;  ///< as it was run
   Tensor summaries;       ///< those of every rank, one rank after another
@@ -273,6 +290,14 @@ struct CrossEntropy {
   float smoothing;
   float weight;
   Tensor losses;  ///< fp32, [rows, 2]
+  float r_drop = 0;
+
+  /// Of all of a token's logits.
+  HEDDLE_PORTABLE LogitSummary summary_of(int64_t row) const {
+    const int64_t rows = local.logits.rows;
+    const auto* const first = reinterpret_cast<const LogitSummary*>(summaries.data);
+    return LogitSummary::merge(first + row, summaries.rows / rows, rows);
+  }
 
   /// What smoothing gives to each token of the vocabulary.
   HEDDLE_PORTABLE float even_mass() const { return smoothing / static_cast<float>(vocabulary); }
@@ -280,6 +305,11 @@ struct CrossEntropy {
   /// -Σ q ln p, from the summary of all of a token's logits.
   HEDDLE_PORTABLE float smoothed_loss(const LogitSummary& whole) const {
     return (1 - smoothing) * whole.nll() + smoothing * whole.log_sum_exp() - even_mass() * whole.sum;
+  }
+
+  /// The first loss of one of two copies.
+  HEDDLE_PORTABLE float r_drop_loss(const LogitSummary& own, const LogitSummary& other) const {
+    return smoothed_loss(own) + r_drop / 4 * (own.mean_difference() + other.mean_difference());
   }
 };
 

@@ -27,32 +27,14 @@ const ModelConfig plain{.vocabulary = 13,
 
 class WholeModel {
  public:
-  explicit WholeModel(const ModelConfig& config) : stage_(parameters, config, {0, block_count(config)}) {
+  WholeModel(const ModelConfig& config, int copies) : stage_(parameters, config, {0, block_count(config)}) {
     start_threads(1);
     parameters.allocate_values(device_);
     parameters.allocate_gradients(device_);
     parameters.load(device_, parameters.initial_values(1));
     stage_.extend_positions(8, device_);
-    if (config.head == HeadKind::classifier) {
-      const std::vector<int32_t> source =
-          config.has_source() ? std::vector{3, 7, 7, 2} : std::vector<int32_t>();
-      batch_.add_pair(source, std::array{2, no_token, no_token, no_token}, 0, std::array{12, 3, 5, 2});
-      batch_.add_pair(source, std::array{no_token, no_token, 0}, 1, std::array{7, 9, 2});
-      batch_.target.back().type = 1;
-      batch_.add_pair(source, std::array{1}, 2, std::array{2});
-    } else if (config.has_source()) {
-      batch_.add_pair(std::array{3, 7, 7, 2}, std::array{12, 0, 5, 5, 9, 2}, 0);
-      batch_.add_pair(std::array{2}, std::array{4, 2}, 1);
-      batch_.add_pair(std::array{11, 1, 6, 8, 3, 2}, std::array{2}, 2);
-    } else if (config.kind == ModelKind::decoder) {
-      batch_.add_pair({}, std::array{12, 0, 5, 5, 9, 2}, 0);
-      batch_.add_pair({}, std::array{4, 2}, 1);
-    } else {
-      batch_.add_pair({}, std::array{no_token, 0, no_token, 5, 9, no_token}, 0,
-                      std::array{12, 3, 5, 5, 3, 2});
-      batch_.add_pair({}, std::array{4, no_token}, 1, std::array{7, 2});
-      batch_.target.back().type = 1;
-    }
+    batch_.copies = copies;
+    for (int copy = 0; copy < copies; ++copy) add_examples(config, 3 * copy);
     batch_.pad(1);
   }
 
@@ -61,7 +43,7 @@ class WholeModel {
     const Engine engine{device_, *kernels_, alone_, DType::fp32};
     LayerContext context(engine, kept_, scratch_, batch_, {Random(5)});
     const States states = stage_.forward({}, context);
-    const Head::Loss loss = stage_.head().loss(states.target, {0.1F, 1}, context);
+    const Head::Loss loss = stage_.head().loss(states.target, {0.1F, 1, 3}, context);
     stage_.backward(
         {context.memory.zeroed(stage_.empty_states(batch_, shape_of(engine), kept_).source), loss.gradient},
         context);
@@ -73,6 +55,29 @@ class WholeModel {
   Parameters parameters{1, 0, DType::fp32};
 
  private:
+  void add_examples(const ModelConfig& config, int first) {
+    if (config.head == HeadKind::classifier) {
+      const std::vector<int32_t> source =
+          config.has_source() ? std::vector{3, 7, 7, 2} : std::vector<int32_t>();
+      batch_.add_pair(source, std::array{2, no_token, no_token, no_token}, first, std::array{12, 3, 5, 2});
+      batch_.add_pair(source, std::array{no_token, no_token, 0}, first + 1, std::array{7, 9, 2});
+      batch_.target.back().type = 1;
+      batch_.add_pair(source, std::array{1}, first + 2, std::array{2});
+    } else if (config.has_source()) {
+      batch_.add_pair(std::array{3, 7, 7, 2}, std::array{12, 0, 5, 5, 9, 2}, first);
+      batch_.add_pair(std::array{2}, std::array{4, 2}, first + 1);
+      batch_.add_pair(std::array{11, 1, 6, 8, 3, 2}, std::array{2}, first + 2);
+    } else if (config.kind == ModelKind::decoder) {
+      batch_.add_pair({}, std::array{12, 0, 5, 5, 9, 2}, first);
+      batch_.add_pair({}, std::array{4, 2}, first + 1);
+    } else {
+      batch_.add_pair({}, std::array{no_token, 0, no_token, 5, 9, no_token}, first,
+                      std::array{12, 3, 5, 5, 3, 2});
+      batch_.add_pair({}, std::array{4, no_token}, first + 1, std::array{7, 2});
+      batch_.target.back().type = 1;
+    }
+  }
+
   CpuDevice device_;
   std::unique_ptr<Kernels> kernels_ = make_cpu_kernels();
   MpiGroup alone_;
@@ -84,9 +89,9 @@ class WholeModel {
 
 /// Each tensor's slope along five random directions. A difference across a ReLU's corner is no slope, so the
 /// step is short, and the direction with the median error is judged.
-void check_gradients(const ModelConfig& config) {
+void check_gradients(const ModelConfig& config, int copies = 1) {
   constexpr double step = 1e-3;
-  WholeModel model(config);
+  WholeModel model(config, copies);
   CpuDevice host;
   // Away from the initial zeros and ones, which would hide a gain or a bias that was forgotten.
   for (const Parameter& parameter : model.parameters.all()) {
@@ -164,6 +169,18 @@ TEST(Gradients, MatchFiniteDifferencesInAClassifierOfEachKind) {
     config.labels = {"a", "b", "c"};
     check_gradients(config);
   }
+}
+
+TEST(Gradients, MatchFiniteDifferencesWithRDropInEachHead) {
+  ModelConfig config = plain;
+  config.activation = Activation::gelu;
+  check_gradients(config, 2);
+  config.kind = ModelKind::encoder;
+  config.decoder_layers = 0;
+  check_gradients(config, 2);
+  config.head = HeadKind::classifier;
+  config.labels = {"a", "b", "c"};
+  check_gradients(config, 2);
 }
 
 TEST(AnyConfig, HasTheGradientsOfFiniteDifferences) {

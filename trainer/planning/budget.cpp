@@ -25,7 +25,7 @@ bool are_few_enough_to_count(double examples, const Workload& workload) {
 double steps_within(Budget budget, const RunSettings& settings, const Workload& workload,
                     const std::vector<DataSource>& sources) {
   constexpr int64_t counted_tokens = 1'000'000;
-  const ModelFlops flops(settings.model, settings.train.optimizer.frozen);
+  const ModelFlops flops(settings.model, settings.train);
   const double allowed =
       budget.tokens + budget.flops + budget.epochs * examples_in_an_epoch(workload, sources);
   const bool counts_all = budget.epochs > 0 && are_few_enough_to_count(allowed, workload);

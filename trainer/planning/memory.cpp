@@ -17,8 +17,10 @@ constexpr int64_t host_overhead_of_a_gpu = 2'000'000'000;
 int64_t overhead(const RunSettings& settings, const Workload& workload, const Hardware& hardware) {
   if (hardware.device == DeviceKind::cuda)
     return std::min<int64_t>(2'000'000'000, hardware.bytes_per_rank / 16);
+  const int64_t key_gradients = hardware.traits.key_gradient_sums * workload.longest *
+                                (settings.model.d_k + settings.model.d_v) * size_of(DType::fp32);
   return (settings.layout.ranks() > 1 ? 55'000'000 : 45'000'000) + hardware.traits.working_bytes +
-         workload.window_bytes;
+         key_gradients + workload.window_bytes;
 }
 
 /// oneDNN compiles its GEMMs for AMX for each count of tokens, and larger micro-batches have more counts.
@@ -134,7 +136,7 @@ MemoryForecast forecast_memory(const RunSettings& settings, const Workload& work
     peaks.push_back(with(sizes.coarse.count, sizes.coarse.batch(layout.tensor)) +
                     compiled * steps / (steps + 10));
     reserved.push_back(compiled + std::max(with(sizes.usual.count + 1, of_size(sizes.fullest_tokens)),
-                                           with(1, of_size(workload.longest))));
+                                           with(1, of_size(settings.train.copies() * workload.longest))));
   }
   const auto forecast = [&](int64_t copy) {
     const int64_t needed = pooled(reserved, layout, hardware.ranks_per_memory);

@@ -39,10 +39,11 @@ std::vector<ChunkCost> block_flops(const RunSettings& settings, const Workload& 
   return blocks;
 }
 
-ModelFlops::ModelFlops(const ModelConfig& config, const std::vector<std::string>& frozen)
-    : source_(per_token(config, frozen, Side::source)),
-      target_(per_token(config, frozen, Side::target)),
-      causal_(config.decodes(Side::target)) {}
+ModelFlops::ModelFlops(const ModelConfig& config, const TrainSettings& train)
+    : source_(per_token(config, train.optimizer.frozen, Side::source)),
+      target_(per_token(config, train.optimizer.frozen, Side::target)),
+      causal_(config.decodes(Side::target)),
+      copies_(train.copies()) {}
 
 /// The batch is one tile of sequences of one token, all on this side and all labelled.
 ModelFlops::PerToken ModelFlops::per_token(const ModelConfig& config, const std::vector<std::string>& frozen,
@@ -71,8 +72,9 @@ ModelFlops::PerToken ModelFlops::per_token(const ModelConfig& config, const std:
 /// Cross-attention costs as much for each key as self-attention.
 double ModelFlops::of_pair(double source_tokens, double target_tokens) const {
   const double seen = causal_ ? (target_tokens + 1) / 2 : target_tokens;
-  return source_tokens * (source_.gemms + source_.attention * source_tokens) +
-         target_tokens * (target_.gemms + target_.attention * (seen + source_tokens)) + target_.classifier;
+  return copies_ *
+         (source_tokens * (source_.gemms + source_.attention * source_tokens) +
+          target_tokens * (target_.gemms + target_.attention * (seen + source_tokens)) + target_.classifier);
 }
 
 }  // namespace heddle

@@ -16,10 +16,10 @@ inline double label_fraction(const ModelConfig& model, const Workload& workload)
 std::vector<ChunkCost> block_flops(const RunSettings& settings, const Workload& workload);
 
 /// The FLOPs of one pair's forward and backward, as train.flops and MFU count them: without padding or
-/// recomputation, and without the gradients of frozen weights.
+/// recomputation, and without the gradients of frozen weights, but with both of R-Drop's copies.
 class ModelFlops {
  public:
-  explicit ModelFlops(const ModelConfig& config, const std::vector<std::string>& frozen = {});
+  explicit ModelFlops(const ModelConfig& config, const TrainSettings& train = {});
   double of_pair(double source_tokens, double target_tokens) const;
 
  private:
@@ -34,6 +34,7 @@ class ModelFlops {
   PerToken source_;
   PerToken target_;
   bool causal_;
+  int copies_;
 };
 
 }  // namespace heddle

@@ -26,7 +26,8 @@ void MicroBatchState::backward(LayerContext& context, bool defers_weights) const
 }
 
 ChunkProfile dry_run_training(const ModelChunk& chunk, const EngineShape& shape, const RunSettings& settings,
-                              const Batch& batch) {
+                              Batch batch) {
+  batch.copies = settings.train.copies();
   const bool defers = settings.pipeline.schedule == ScheduleKind::zero_bubble;
   Arena p2p_buffer;
   MicroBatchState state(chunk, batch, shape, p2p_buffer);

@@ -31,6 +31,6 @@ struct ChunkProfile {
 };
 
 ChunkProfile dry_run_training(const ModelChunk& chunk, const EngineShape& shape, const RunSettings& settings,
-                              const Batch& batch);
+                              Batch batch);
 
 }  // namespace heddle

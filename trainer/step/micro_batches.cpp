@@ -26,9 +26,10 @@ std::vector<Range> fill_greedily(std::span<const Pair> pairs, int64_t tokens) {
   return ranges;
 }
 
-/// A bound far above a replica's share would only reserve memory. Twice leaves room for longer sources.
+/// On the tokens of one copy. A bound far above a replica's share would only reserve memory. Twice leaves
+/// room for longer sources.
 int64_t bound_of(const RunSettings& settings) {
-  return std::min(settings.train.micro_batch_tokens,
+  return std::min(divide_up(settings.train.micro_batch_tokens, settings.train.copies()),
                   2 * divide_up(settings.train.batch_tokens, settings.layout.data));
 }
 
@@ -67,15 +68,17 @@ std::vector<Range> cut_by_tokens(std::span<const Pair> pairs, int64_t tokens, in
 }
 
 std::vector<Batch> micro_batches(std::span<const Pair> pairs, const RunSettings& settings, int replica,
-                                 int64_t most_tokens) {
+                                 int copies, int64_t most_tokens) {
   const Layout& layout = settings.layout;
   const Range share = share_of_replica(pairs, layout.data, replica);
   std::vector<Batch> batches;
   for (const Range range : cut_by_tokens(pairs.subspan(share.begin, share.size()),
                                          std::min(bound_of(settings), most_tokens), multiple_of(settings))) {
     Batch& batch = batches.emplace_back();
-    for (int64_t i = share.begin + range.begin; i < share.begin + range.end; ++i) {
-      add_example(batch, pairs[i], i);
+    batch.copies = copies;
+    for (int copy = 0; copy < copies; ++copy) {
+      for (int64_t i = share.begin + range.begin; i < share.begin + range.end; ++i)
+        add_example(batch, pairs[i], copy * std::ssize(pairs) + i);
     }
     batch.pad(layout.tensor);
   }
@@ -83,7 +86,8 @@ std::vector<Batch> micro_batches(std::span<const Pair> pairs, const RunSettings&
 }
 
 MicroBatchSizes::MicroBatchSizes(const RunSettings& settings, const Workload& workload)
-    : most_tokens(std::max(bound_of(settings), workload.longest)) {
+    : most_tokens(settings.train.copies() * std::max(bound_of(settings), workload.longest)) {
+  const int copies = settings.train.copies();
   const auto rounded_up = [](double number) { return static_cast<int64_t>(std::ceil(number)); };
   // An epoch of less than two batches is halved.
   const int64_t batches_in_an_epoch = divide_up(workload.epoch_tokens, settings.train.batch_tokens);
@@ -96,11 +100,11 @@ MicroBatchSizes::MicroBatchSizes(const RunSettings& settings, const Workload& wo
   const double pairs_in_each = std::max(1.0, static_cast<double>(bound_of(settings)) / longer_side - 0.5);
   const auto cut_into = [&](double at_least) -> Cut {
     const int64_t count = std::min(round_up(rounded_up(at_least), multiple_of(settings)), rounded_up(pairs));
-    const double targets = pairs * workload.target_tokens / static_cast<double>(count);
-    return {count, divide_up(rounded_up(pairs), count), rounded_up(targets * workload.source_ratio),
+    const double targets = copies * pairs * workload.target_tokens / static_cast<double>(count);
+    return {count, copies * divide_up(rounded_up(pairs), count), rounded_up(targets * workload.source_ratio),
             rounded_up(targets), label_fraction(settings.model, workload)};
   };
-  fullest_tokens = std::min(bound_of(settings), rounded_up(1.1 * pairs * longer_side));
+  fullest_tokens = copies * std::min(bound_of(settings), rounded_up(1.1 * pairs * longer_side));
   usual = cut_into(pairs / pairs_in_each);
   coarse = cut_into(0.95 * pairs / pairs_in_each);
   high_count = usual.count + settings.layout.pipeline;

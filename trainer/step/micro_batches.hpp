@@ -17,10 +17,12 @@ Range share_of_replica(std::span<const Pair> pairs, int replicas, int replica);
 std::vector<Range> cut_by_tokens(std::span<const Pair> pairs, int64_t tokens, int64_t multiple = 1);
 
 /// A replica's micro-batches. Sentences keep their numbers in `pairs`, which key their dropout masks.
+/// The numbers of their second copies follow those.
 std::vector<Batch> micro_batches(std::span<const Pair> pairs, const RunSettings& settings, int replica,
-                                 int64_t most_tokens = std::numeric_limits<int64_t>::max());
+                                 int copies = 1, int64_t most_tokens = std::numeric_limits<int64_t>::max());
 
-/// The expected sizes of micro-batches, by which memory is reserved and time is forecast.
+/// The expected sizes of micro-batches, by which memory is reserved and time is forecast. They count
+/// every copy.
 struct MicroBatchSizes {
   MicroBatchSizes(const RunSettings& settings, const Workload& workload);
 

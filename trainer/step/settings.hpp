@@ -44,6 +44,10 @@ struct TrainSettings {
   double label_smoothing = 0.1;
   LrSettings lr;
   OptimizerSettings optimizer;
+  double r_drop = 0;  ///< the weight α of its divergence; 0 for none
+
+  /// Of each example that a step runs, with different dropout masks.
+  int copies() const { return r_drop > 0 ? 2 : 1; }
 };
 
 struct PipelineSettings {

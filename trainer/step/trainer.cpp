@@ -55,7 +55,7 @@ Trainer::Trainer(const World& world, const Backend& backend, const DeviceMesh& m
       mesh_(mesh),
       settings_(settings),
       sizes_(settings, workload),
-      model_flops_(settings.model, settings.train.optimizer.frozen),
+      model_flops_(settings.model, settings.train),
       block_flops_(block_flops(settings, workload)),
       engine_{*backend.device, *backend.kernels, *mesh.tensor, settings.train.precision},
       timeline_(engine_.device),
@@ -86,9 +86,10 @@ Trainer::Step Trainer::step(const std::function<ControlFlags()>& poll_flags) {
   progress_.cursor = batch.next;
   StepMetrics metrics{.step = progress_.step, .lr = learning_rate(settings_.train.lr, progress_.step)};
   count_tokens(batch.pairs, model_flops_, metrics);
-  const double labels = labels_in(batch.pairs);
+  const double labels = settings_.train.copies() * labels_in(batch.pairs);
   const Random dropout = Random(settings_.train.seed).at("dropout").at(progress_.step);
-  const LossOptions loss{static_cast<float>(settings_.train.label_smoothing), static_cast<float>(1 / labels)};
+  const LossOptions loss{static_cast<float>(settings_.train.label_smoothing), static_cast<float>(1 / labels),
+                         static_cast<float>(settings_.train.r_drop)};
 
   data_parallel_->zero_gradients();
   run_pipeline(own_micro_batches, dropout, loss);  // forward and backward
@@ -124,7 +125,8 @@ const Schedule& Trainer::schedule(ScheduleKind kind, int64_t micro_batches) {
 void Trainer::prefetch_batch() try {
   const Phase phase(&timeline_, {"next batch", Activity::input});
   prefetched_.first = next_batch_();
-  prefetched_.second = micro_batches(prefetched_.first.pairs, settings_, mesh_.data->rank());
+  prefetched_.second =
+      micro_batches(prefetched_.first.pairs, settings_, mesh_.data->rank(), settings_.train.copies());
 } catch (const Error&) {
   read_error_ = std::current_exception();
 }
@@ -209,7 +211,7 @@ double Trainer::validate(const Corpus& corpus) {
   for (int64_t i = 0; i < corpus.size(); ++i) pairs[i] = corpus[i];
   // Micro-batches larger than training's would raise the peak of a host's memory.
   const int64_t most_tokens = std::max(sizes_.coarse.source_tokens, sizes_.coarse.target_tokens);
-  run_pipeline(micro_batches(pairs, settings_, mesh_.data->rank(), most_tokens), std::nullopt, {});
+  run_pipeline(micro_batches(pairs, settings_, mesh_.data->rank(), 1, most_tokens), std::nullopt, {});
   return reduce_stats(0, [] { return ControlFlags(); }).nll / labels_in(pairs);
 }
 

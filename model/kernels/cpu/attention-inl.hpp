@@ -11,15 +11,12 @@ void attention(const Attention& op, const AttentionGradient* gradient, ThreadMem
     AttentionGradient some = gradient != nullptr ? *gradient : AttentionGradient{op};
     AttentionMask& mask = some.forward.mask;
     std::vector<Span> spans;
-    mask.most_queries = mask.most_keys = 0;
     for (const Span& span : op.mask.spans) {
-      if (suits_flash_attention(op, span) != flash) continue;
-      spans.push_back(span);
-      mask.most_queries = std::max(mask.most_queries, span.queries);
-      mask.most_keys = std::max(mask.most_keys, span.keys);
+      if (suits_flash_attention(op, span) == flash) spans.push_back(span);
     }
-    mask.spans = spans;
     if (spans.empty()) continue;
+    mask.spans = spans;
+    mask.measure(spans);
     if (!flash) {
       sentence_attention<T>(some.forward, gradient != nullptr ? &some : nullptr, memory);
     } else {

@@ -11,8 +11,10 @@
 #include "model/kernels/cpu/gemm_partition.hpp"
 #include "model/kernels/cpu/onednn_gemm.hpp"
 #include "model/kernels/cpu/prefetch.hpp"
+#include "model/kernels/cpu/relative_bias.hpp"
 #include "model/kernels/cpu/thread_memory.hpp"
 #include "model/kernels/top_candidates.hpp"
+#include "parallel/devices/arena.hpp"
 
 // Highway includes this file again for each instruction set, with HWY_NAMESPACE named after it.
 #define HWY_DISABLED_TARGETS ~(HWY_AVX3 | HWY_AVX2 | HWY_NEON | HWY_EMU128 | HWY_SCALAR)
@@ -62,6 +64,7 @@ class CpuKernels final : public Kernels {
             .micro_batch_tokens = 2048,
             .logit_rows = 512,
             .working_bytes = thread_count() * BlockedGemm<float>::packed_floats * size_of(DType::fp32),
+            .key_gradient_sums = 2 * int64_t{thread_count()},
             .compiles_bf16_gemms = instructions_ == InstructionSet::amx};
   }
 
@@ -92,10 +95,14 @@ class CpuKernels final : public Kernels {
     (half(op.x) ? column_sums<Half> : column_sums<float>)(op, memory_);
   }
   void run(const SummarizeLogits& op) override {
-    (half(op.logits) ? summarize_logits<Half> : summarize_logits<float>)(op);
+    if (op.two_copies)
+      return (half(op.logits) ? summarize_logits<Half, true> : summarize_logits<float, true>)(op);
+    (half(op.logits) ? summarize_logits<Half, false> : summarize_logits<float, false>)(op);
   }
   void run(const CrossEntropy& op) override {
-    (half(op.local.logits) ? cross_entropy<Half> : cross_entropy<float>)(op);
+    const bool in_bf16 = half(op.local.logits);
+    if (op.local.two_copies) return (in_bf16 ? r_drop_cross_entropy<Half> : r_drop_cross_entropy<float>)(op);
+    (in_bf16 ? cross_entropy<Half> : cross_entropy<float>)(op);
   }
   void run(const TopLogits& op) override { (half(op.logits) ? top_logits<Half> : top_logits<float>)(op); }
   void run(const Convert& op) override {

@@ -14,10 +14,28 @@ __device__ Floats<N> exp_of(const Floats<N>& v) {
   return generate<N>([&](int i) { return __expf(v[i]); });
 }
 
-__device__ LogitSummary* summaries_in(const Tensor& tensor) { return at<LogitSummary>(tensor, 0); }
+/// The other copy's row need not be aligned as the one that is scanned.
+template <int N, class T>
+__device__ Floats<N> load_anywhere(const T* from) {
+  return aligned(from) ? load<N>(from) : generate<N>([&](int i) { return load<1>(from + i)[0]; });
+}
+
+template <int N, class T>
+__device__ void store_anywhere(const Floats<N>& v, T* to) {
+  if (aligned(to)) return store(v, to);
+  for (int i = 0; i < N; ++i) store(Floats<1>{v[i]}, to + i);
+}
+
+/// The smoothed label, at so many columns from `col` on.
+template <int N>
+__device__ Floats<N> smoothed_label(const CrossEntropy& op, int32_t label, int64_t col) {
+  const auto place = static_cast<int32_t>(label - op.local.ids.begin - col);
+  const float even_mass = op.even_mass();
+  return generate<N>([&](int i) { return i == place ? even_mass + (1 - op.smoothing) : even_mass; });
+}
 
 /// Reads the logits once, and leaves them as they are.
-template <class T>
+template <class T, bool two_copies>
 __global__ void __launch_bounds__(block_size, resident_blocks)
     summarize_logits(const __grid_constant__ SummarizeLogits op) {
   GroupReduce block_reduce;
@@ -25,27 +43,34 @@ __global__ void __launch_bounds__(block_size, resident_blocks)
     const T* const logits = at<T>(op.logits, row);
     const int32_t label = op.tokens[row].label;
     LogitSummary own{lowest, 0, 0, op.ids.contains(label) ? load<1>(logits + (label - op.ids.begin))[0] : 0};
-    scan_row(logits, op.logits.cols, [&](int64_t, auto v) {
+    scan_row(logits, op.logits.cols, [&]<int N>(int64_t col, Floats<N> v) {
       const float most = fmaxf(own.max, max_of(v));
-      own.sum_exp = own.sum_exp * __expf(own.max - most) + sum_of(exp_of(v - most));
+      const float shrink = __expf(own.max - most);
+      const Floats<N> powers = exp_of(v - most);
+      own.sum_exp = own.sum_exp * shrink + sum_of(powers);
+      if constexpr (two_copies) {
+        const Floats<N> other = load_anywhere<N>(at<T>(op.logits, row ^ 1, col));
+        own.difference = own.difference * shrink + sum_of(powers * (v - other));
+      }
       own.max = most;
       own.sum += sum_of(v);
     });
     const float most = block_reduce(own.max, Max());
-    const Floats<2> sums = block_reduce(Floats<2>{own.sum_exp * __expf(own.max - most), own.sum}, Plus());
-    if (threadIdx.x == 0) summaries_in(op.summaries)[row] = {most, sums[0], sums[1], own.label};
+    const float shrink = __expf(own.max - most);
+    const Floats<2> sums = block_reduce(Floats<2>{own.sum_exp * shrink, own.sum}, Plus());
+    const float difference = two_copies ? block_reduce(own.difference * shrink, Plus()) : 0;
+    if (threadIdx.x == 0)
+      at<LogitSummary>(op.summaries, 0)[row] = {most, sums[0], sums[1], own.label, difference};
   });
 }
 
 template <class T>
 __global__ void __launch_bounds__(block_size, resident_blocks)
-    cross_entropy(const __grid_constant__ CrossEntropy op, const int64_t shares) {
+    cross_entropy(const __grid_constant__ CrossEntropy op) {
   const SummarizeLogits& local = op.local;
-  const float even_mass = op.even_mass();
   for_own_rows(local.logits.rows, [&](int64_t row) {
     const int32_t label = local.tokens[row].label;
-    const LogitSummary whole =
-        LogitSummary::merge(summaries_in(op.summaries) + row, shares, local.logits.rows);
+    const LogitSummary whole = op.summary_of(row);
     if (threadIdx.x == 0) {
       *at<float>(op.losses, row, 0) = label == no_token ? 0 : op.smoothed_loss(whole);
       *at<float>(op.losses, row, 1) = label == no_token ? 0 : whole.nll();
@@ -56,10 +81,41 @@ __global__ void __launch_bounds__(block_size, resident_blocks)
     const float weight = label == no_token ? 0 : op.weight;
     const float scale = weight / whole.sum_exp;
     scan_row(logits, local.logits.cols, [&]<int N>(int64_t col, Floats<N> v) {
-      const auto place = static_cast<int32_t>(label - local.ids.begin - col);
-      const Floats<N> q =
-          generate<N>([&](int i) { return i == place ? even_mass + (1 - op.smoothing) : even_mass; });
-      store(exp_of(v - whole.max) * scale - q * weight, logits + col);
+      store(exp_of(v - whole.max) * scale - smoothed_label<N>(op, label, col) * weight, logits + col);
+    });
+  });
+}
+
+/// A block takes both copies of a token, since each one's gradient needs the other's logits.
+template <class T>
+__global__ void __launch_bounds__(block_size, resident_blocks)
+    r_drop_cross_entropy(const __grid_constant__ CrossEntropy op) {
+  const SummarizeLogits& local = op.local;
+  for_own_rows(local.logits.rows / 2, [&](int64_t token) {
+    const int64_t row = 2 * token;
+    const int32_t label = local.tokens[row].label;
+    const LogitSummary first = op.summary_of(row);
+    const LogitSummary second = op.summary_of(row + 1);
+    if (threadIdx.x == 0) {
+      *at<float>(op.losses, row, 0) = label == no_token ? 0 : op.r_drop_loss(first, second);
+      *at<float>(op.losses, row, 1) = label == no_token ? 0 : first.nll();
+      *at<float>(op.losses, row + 1, 0) = label == no_token ? 0 : op.r_drop_loss(second, first);
+      *at<float>(op.losses, row + 1, 1) = label == no_token ? 0 : second.nll();
+    }
+    if (op.weight == 0) return;
+
+    const float weight = label == no_token ? 0 : op.weight;
+    const float h = op.r_drop / 2;
+    const Floats<2> log_sum_exp{first.log_sum_exp(), second.log_sum_exp()};
+    const Floats<2> centre{first.mean_difference() - 1, second.mean_difference() - 1};
+    scan_row(at<T>(local.logits, row), local.logits.cols, [&]<int N>(int64_t col, Floats<N> a) {
+      T* const other = at<T>(local.logits, row + 1, col);
+      const Floats<N> b = load_anywhere<N>(other);
+      const Floats<N> p_a = exp_of(a - log_sum_exp[0]);
+      const Floats<N> p_b = exp_of(b - log_sum_exp[1]);
+      const Floats<N> q = smoothed_label<N>(op, label, col);
+      store((p_a - q + (p_a * (a - b - centre[0]) - p_b) * h) * weight, at<T>(local.logits, row, col));
+      store_anywhere((p_b - q + (p_b * (b - a - centre[1]) - p_a) * h) * weight, other);
     });
   });
 }
@@ -117,7 +173,8 @@ Grid block_per_row(const Tensor& logits, const Launcher& launcher) {
 
 void run(const SummarizeLogits& op, const Launcher& launcher) {
   with_element(op.logits.type, [&]<class T>(T) {
-    launcher.launch(summarize_logits<T>, block_per_row(op.logits, launcher), op);
+    launcher.launch(op.two_copies ? summarize_logits<T, true> : summarize_logits<T, false>,
+                    block_per_row(op.logits, launcher), op);
   });
 }
 
@@ -125,7 +182,8 @@ void run(const CrossEntropy& op, const Launcher& launcher) {
   const Tensor& logits = op.local.logits;
   if (logits.rows == 0) return;
   with_element(logits.type, [&]<class T>(T) {
-    launcher.launch(cross_entropy<T>, block_per_row(logits, launcher), op, op.summaries.rows / logits.rows);
+    if (!op.local.two_copies) return launcher.launch(cross_entropy<T>, block_per_row(logits, launcher), op);
+    launcher.launch(r_drop_cross_entropy<T>, {launcher.blocks(logits.rows / 2), block_size}, op);
   });
 }
 

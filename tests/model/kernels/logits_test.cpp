@@ -21,40 +21,71 @@ Matrix columns(const Matrix& matrix, Range range) {
   return part;
 }
 
-TEST_P(KernelTest, TheSmoothedLossCoversTheWholeVocabularyOnceHoweverItIsSplit) {
-  constexpr float smoothing = 0.1F;
-  constexpr float weight = 0.5F;
-  for (const auto [rows, vocabulary, shares, row_multiple] : cases) {
-    std::vector<Token> tokens = random_tokens(rows, vocabulary);
-    tokens[1].label = no_token;
-    const Matrix logits = random(rows, vocabulary, 30.0 / shares);
-    Matrix losses(rows, 2), gradient(rows, vocabulary);
-    for (int64_t r = 0; r < rows; ++r) {
-      if (tokens[r].label == no_token) continue;
-      double total = 0;
-      for (int32_t id = 0; id < vocabulary; ++id) total += std::exp(logits(r, id));
-      for (int32_t id = 0; id < vocabulary; ++id) {
-        const double p = std::exp(logits(r, id)) / total;
-        const double q = smoothing / vocabulary + (id == tokens[r].label ? 1 - smoothing : 0);
-        losses(r, 0) -= q * std::log(p);
-        losses(r, 1) -= id == tokens[r].label ? std::log(p) : 0;
-        gradient(r, id) = weight * (p - q);
-      }
-    }
+constexpr float smoothing = 0.1F;
+constexpr float weight = 0.5F;
 
-    const Tensor summaries = blank_fp32(shares * rows, 4);
-    std::vector<SummarizeLogits> parts;
-    for (int share = 0; share < shares; ++share) {
-      const Range ids = split(vocabulary, shares, share);
-      parts.push_back({put(columns(logits, ids), round_up(ids.size(), row_multiple) - ids.size()), ids,
-                       put(tokens), summaries.slice_rows(split(summaries.rows, shares, share))});
-      kernels().run(parts.back());
+Matrix softmax(Matrix logits) {
+  for (int64_t r = 0; r < logits.rows; ++r) {
+    double total = 0;
+    for (int64_t id = 0; id < logits.cols; ++id) total += std::exp(logits(r, id));
+    for (int64_t id = 0; id < logits.cols; ++id) logits(r, id) = std::exp(logits(r, id)) / total;
+  }
+  return logits;
+}
+
+double divergence(const Matrix& p, int64_t row, int64_t other) {
+  double sum = 0;
+  for (int64_t id = 0; id < p.cols; ++id) sum += p(row, id) * std::log(p(row, id) / p(other, id));
+  return sum;
+}
+
+/// The losses and their gradient, by the definitions.
+std::pair<Matrix, Matrix> expected_of(const Matrix& logits, std::span<const Token> tokens, double r_drop) {
+  const Matrix p = softmax(logits);
+  Matrix losses(p.rows, 2), gradient(p.rows, p.cols);
+  for (int64_t r = 0; r < p.rows; ++r) {
+    if (tokens[r].label == no_token) continue;
+    const int64_t other = r_drop > 0 ? r ^ 1 : r;
+    const double from_own = divergence(p, r, other);
+    losses(r, 0) = r_drop / 4 * (from_own + divergence(p, other, r));
+    losses(r, 1) = -std::log(p(r, tokens[r].label));
+    for (int64_t id = 0; id < p.cols; ++id) {
+      const double q = smoothing / static_cast<double>(p.cols) + (id == tokens[r].label ? 1 - smoothing : 0);
+      const double d_from_own = p(r, id) * (std::log(p(r, id) / p(other, id)) - from_own);
+      const double d_from_other = p(r, id) - p(other, id);
+      losses(r, 0) -= q * std::log(p(r, id));
+      gradient(r, id) = weight * (p(r, id) - q + r_drop / 2 * (d_from_own + d_from_other));
     }
-    for (const SummarizeLogits& part : parts) {
-      const CrossEntropy call{part, summaries, vocabulary, smoothing, weight, blank_fp32(rows, 2)};
-      kernels().run(call);
-      EXPECT_TRUE(matches(call.losses, losses)) << vocabulary << " in " << shares;
-      EXPECT_TRUE(matches(part.logits, columns(gradient, part.ids))) << vocabulary << " in " << shares;
+  }
+  return {losses, gradient};
+}
+
+TEST_P(KernelTest, TheSmoothedLossAndRDropsCoverTheWholeVocabularyOnceHoweverItIsSplit) {
+  for (const float r_drop : {0.0F, 3.0F}) {
+    for (const auto [usual_rows, vocabulary, shares, row_multiple] : cases) {
+      SCOPED_TRACE(testing::Message() << vocabulary << " in " << shares << ", R-Drop " << r_drop);
+      const int64_t rows = r_drop > 0 ? round_up(usual_rows, 2) : usual_rows;
+      std::vector<Token> tokens = random_tokens(rows, vocabulary);
+      tokens[1].label = no_token;
+      for (int64_t r = 0; r_drop > 0 && r < rows; r += 2) tokens[r] = tokens[r + 1];
+      const Matrix logits = random(rows, vocabulary, (r_drop > 0 ? 6.0 : 30.0) / shares);
+      const auto [losses, gradient] = expected_of(logits, tokens, r_drop);
+
+      const Tensor summaries = blank_fp32(shares * rows, sizeof(LogitSummary) / sizeof(float));
+      std::vector<SummarizeLogits> parts;
+      for (int share = 0; share < shares; ++share) {
+        const Range ids = split(vocabulary, shares, share);
+        parts.push_back({put(columns(logits, ids), round_up(ids.size(), row_multiple) - ids.size()), ids,
+                         put(tokens), summaries.slice_rows(split(summaries.rows, shares, share)),
+                         r_drop > 0});
+        kernels().run(parts.back());
+      }
+      for (const SummarizeLogits& part : parts) {
+        const CrossEntropy call{part, summaries, vocabulary, smoothing, weight, blank_fp32(rows, 2), r_drop};
+        kernels().run(call);
+        EXPECT_TRUE(matches(call.losses, losses));
+        EXPECT_TRUE(matches(part.logits, columns(gradient, part.ids)));
+      }
     }
   }
 }
