@@ -216,7 +216,7 @@ def test_a_shipped_config_exports_and_imports(heddle, texts, tmp_path, config):
     kinds = {
         "base": "MarianMTModel",
         "deep": "PegasusForConditionalGeneration",
-        "multi30k-quick": "PegasusForConditionalGeneration",
+        "multi30k-quick": "T5ForConditionalGeneration",
         "t5-small": "T5ForConditionalGeneration",
         "gpt2-small": "GPT2LMHeadModel",
         "llama-small": "LlamaForCausalLM",
