@@ -73,8 +73,8 @@ void batched_gemm(const BatchedGemm& op, int64_t alone, ThreadMemory& memory,
   in_parallel(alone, [&](Range matrices, int thread) HWY_ATTR {
     for (int64_t i = matrices.begin; i < matrices.end; ++i) {
       const BlockColumns columns(op, i);
-      columns.for_each([&](const Gemm& band)
-                           HWY_ATTR { BlockedGemm<T>(band, own.row<float>(thread)).run(); });
+      columns.for_each([&](const Gemm& part)
+                           HWY_ATTR { BlockedGemm<T>(part, own.row<float>(thread)).run(); });
       columns.add<T>({0, first.out.rows});
       columns.mirror<T>(0, 1);
     }
