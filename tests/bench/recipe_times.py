@@ -28,7 +28,7 @@ def main() -> None:
     parser = make_parser(__doc__)
     add_corpora(parser)
     parser.add_argument("--steps", type=int, default=30, help="in each round: %(default)s")
-    parser.add_argument("--rounds", type=int, default=5, help="%(default)s")
+    parser.add_argument("--rounds", type=int, default=3, help="%(default)s")
     options = parser.parse_args()
     minutes: dict[str, list[float]] = {name: [] for name in RECIPES}
     corpus = options.corpora / "multi30k"
