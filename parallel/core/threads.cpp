@@ -30,17 +30,17 @@ void in_parallel(int64_t count, const std::function<void(Range, int)>& body) {
   for (int thread = 0; thread < threads; ++thread) body(split(count, threads, thread), thread);
 }
 
-void in_parallel_pieces(int pieces, const std::function<void(int, int, int)>& body) {
+void with_work_stealing(int tasks, const std::function<void(int, int, int)>& body) {
   const int threads = thread_count();
-  if (pieces == 1) return in_parallel(threads, [&](Range, int thread) { body(thread, 0, thread); });
+  if (tasks == 1) return in_parallel(threads, [&](Range, int thread) { body(thread, 0, thread); });
   struct alignas(64) Counter {
     std::atomic<int> taken = 0;
   };
   std::vector<Counter> counters(threads);
   in_parallel(threads, [&](Range, int thread) {
     for (const int part : {thread, (thread + 1) % threads}) {
-      for (int piece = counters[part].taken++; piece < pieces; piece = counters[part].taken++)
-        body(part, piece, thread);
+      for (int task = counters[part].taken++; task < tasks; task = counters[part].taken++)
+        body(part, task, thread);
     }
   });
 }

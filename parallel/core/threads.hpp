@@ -15,9 +15,9 @@ int thread_count();
 /// Calls `body(part, thread)` once on every thread, with its part of [0, count), which may be empty.
 void in_parallel(int64_t count, const std::function<void(Range, int)>& body);
 
-/// Calls `body(part, piece, thread)` once for each piece of every thread's part. A thread that has finished
-/// its own part helps with the next, since cores that are shared or of different kinds differ in speed. So no
-/// result may depend on `thread`.
-void in_parallel_pieces(int pieces, const std::function<void(int, int, int)>& body);
+/// Calls `body(part, task, thread)` once for each task of every thread's part. A thread that has finished
+/// its own part steals tasks from the next, since cores that are shared or of different kinds differ in
+/// speed. So no result may depend on `thread`.
+void with_work_stealing(int tasks, const std::function<void(int, int, int)>& body);
 
 }  // namespace heddle

@@ -1,5 +1,4 @@
-/// Chooses the attention kernel. Each span's own lengths decide, so no result depends on the rest of the
-/// batch.
+/// Chooses the attention kernel. Each span's own lengths decide, whatever else is in the batch.
 
 namespace heddle::HWY_NAMESPACE {
 

@@ -49,7 +49,7 @@ class FlashBackward {
         d_out_across_(take_panels(memory, words_for<T>(op_.d_v()), block_queries)),
         d_queries_(memory.tensor(block_queries, round_up(op_.d_k(), tile_width), DType::fp32)),
         log_sum_exp_(take_floats(memory, block_queries)),
-        along_(take_floats(memory, block_queries)),
+        delta_(take_floats(memory, block_queries)),
         keys_(take_panels(memory, words_for<T>(tile_keys), op_.d_k())),
         values_(take_floats(memory, tile_keys * strip_pitch)),
         d_scores_(memory.tensor(tile_keys, tile_queries, DType::fp32)),
@@ -119,12 +119,12 @@ class FlashBackward {
     zero(d_biases_);
     // The queries that fill up a tile get weights of 0.
     std::fill(log_sum_exp_ + out.rows, log_sum_exp_ + padded, -lowest);
-    std::fill(along_ + out.rows, along_ + padded, 0.0F);
+    std::fill(delta_ + out.rows, delta_ + padded, 0.0F);
     for (int64_t r = 0; r < out.rows; ++r) {
-      Floats along = all(0);
+      Floats delta = all(0);
       for (int64_t i = 0; i < out.cols; i += lanes)
-        along = hn::MulAdd(Row<T>(out, r)[i], Row<T>(d_out, r)[i], along);
-      along_[r] = sum_of(along);
+        delta = hn::MulAdd(Row<T>(out, r)[i], Row<T>(d_out, r)[i], delta);
+      delta_[r] = sum_of(delta);
       log_sum_exp_[r] = *log_sum_exp.row<float>(r);
     }
   }
@@ -149,7 +149,7 @@ class FlashBackward {
   void softmax_gradient(const Tile& tile, int64_t query) const {
     const Floats scale = all(op_.scale());
     const Floats log_sum_exp = load(log_sum_exp_ + tile.queries.begin + query);
-    const Floats along = load(along_ + tile.queries.begin + query);
+    const Floats delta = load(delta_ + tile.queries.begin + query);
     const auto dropout = scores_.dropout(tile, query);
     float* const all_scores = scores_.column(0);
     float* const all_d_scores = d_scores_.row<float>(0);
@@ -162,7 +162,7 @@ class FlashBackward {
           float* const d_scores = all_d_scores + key * tile_queries;
           const Floats weight = exp_nonpositive(hn::MulSub(load(scores + query), scale, log_sum_exp));
           const Floats kept = dropout(key, weight);
-          const Floats d = hn::Mul(scale, hn::MulSub(kept, load(d_scores + query), hn::Mul(weight, along)));
+          const Floats d = hn::Mul(scale, hn::MulSub(kept, load(d_scores + query), hn::Mul(weight, delta)));
           store(kept, reinterpret_cast<Number*>(scores) + query);
           if constexpr (numbers_in_a_word<T> == 2) store(d, reinterpret_cast<Number*>(d_scores) + query);
           if (d_biases != nullptr) store(hn::Add(load(d_biases - key), d), d_biases - key);
@@ -177,7 +177,7 @@ class FlashBackward {
   Panels d_out_across_;     ///< [features, the block's queries]
   Tensor d_queries_;
   float* log_sum_exp_;
-  float* along_;  ///< out · d_out, which is the sum of each weight times its gradient
+  float* delta_;  ///< out · d_out, which is the sum of each weight times its gradient
   Panels keys_;   ///< [keys, features]
   float* values_;
   Tensor d_scores_, d_scores_along_keys_;  ///< [keys, queries]

@@ -117,11 +117,11 @@ void gemm(const Gemm& op, ThreadMemory& memory) {
     return Tensor{reinterpret_cast<std::byte*>(own.row<float>(thread) + working), DType::fp32, out.rows,
                   out.cols, largest.cols};
   };
-  in_parallel_pieces(is_short ? 1 : parts.pieces(), [&](int part, int piece, int thread) HWY_ATTR {
+  with_work_stealing(is_short ? 1 : parts.tasks(), [&](int part, int task, int thread) HWY_ATTR {
     Gemm sliced = slice(op, parts.of(part));
     if (k_splits > 1)
       sliced = {sliced.a, sliced.b, partial_sum_of(part, sliced.out), op.transpose_a, op.transpose_b};
-    if (!is_short) sliced = slice(sliced, parts.piece_of(shape_of(sliced), piece));
+    if (!is_short) sliced = slice(sliced, parts.task_of(shape_of(sliced), task));
     if (sliced.out.size() == 0) return;
     float* const floats_of_thread = own.row<float>(thread);
     is_short ? ShortGemm(sliced, floats_of_thread).run() : BlockedGemm<T>(sliced, floats_of_thread).run();

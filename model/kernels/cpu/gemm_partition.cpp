@@ -7,7 +7,7 @@ namespace heddle {
 
 namespace {
 
-/// Where the pieces of a part begin and end.
+/// Where the tasks of a part begin and end.
 constexpr std::array<int64_t, 4> sixteenths{0, 13, 15, 16};
 
 /// In multiplications. Rows of `a` are mostly tokens, which the same thread has just written.
@@ -63,23 +63,23 @@ GemmPart GemmPartition::of(int thread) const {
           share(whole_.depth, grain_.depth, grid_.depth, thread % grid_.depth)};
 }
 
-/// Each piece packs the other operand again.
-int GemmPartition::pieces() const {
+/// Each task packs the other operand again.
+int GemmPartition::tasks() const {
   constexpr int64_t shortest = 768;
   const bool alone = grid_.rows * grid_.cols * grid_.depth == 1;
   return alone || std::max(largest().rows, largest().cols) < shortest ? 1 : sixteenths.size() - 1;
 }
 
-GemmPart GemmPartition::piece_of(GemmShape part, int piece) const {
+GemmPart GemmPartition::task_of(GemmShape part, int task) const {
   GemmPart result{{0, part.rows}, {0, part.cols}, {0, part.depth}};
-  if (pieces() == 1) return result;
+  if (tasks() == 1) return result;
   const bool by_rows = part.rows >= part.cols;
   Range& side = by_rows ? result.rows : result.cols;
   const int64_t grain = by_rows ? 3 * grain_.rows : grain_.cols;
   const auto edge = [&](int i) {
     return std::min(side.end, round_up(side.end * sixteenths.at(i) / 16, grain));
   };
-  side = {edge(piece), edge(piece + 1)};
+  side = {edge(task), edge(task + 1)};
   return result;
 }
 

@@ -34,11 +34,11 @@ class GemmPartition {
   GemmPart of(int thread) const;
   GemmShape largest() const { return largest_in(grid_); }
 
-  /// A long part is cut into a large piece and small ones, which a thread that is ahead can take over. That
+  /// A long part is cut into a large task and small ones, which a thread that is ahead can steal. That
   /// changes no sum.
-  int pieces() const;
+  int tasks() const;
   /// Counting from the corner of the `part`. It may have no rows or no columns.
-  GemmPart piece_of(GemmShape part, int piece) const;
+  GemmPart task_of(GemmShape part, int task) const;
 
  private:
   GemmShape largest_in(GemmShape grid) const;

@@ -6,7 +6,7 @@
 namespace heddle::HWY_NAMESPACE {
 
 /// Rows of the result that a small GEMM keeps in registers.
-constexpr int64_t tile_rows = 8;
+constexpr int64_t register_rows = 8;
 
 /// An fp32 matrix with room for whole tiles and vectors. What lies in that room never reaches a result.
 struct Panel {
@@ -21,35 +21,36 @@ struct Panel {
 /// out[rows, cols] = a[rows, depth] b[depth, cols], or += with `accumulate`. Only `a` may be transposed.
 inline void multiply(Panel a, Panel b, Panel out, int64_t rows, int64_t depth, int64_t cols,
                      bool accumulate = false) {
-  for (int64_t top = 0; top < rows; top += tile_rows) {
+  for (int64_t top = 0; top < rows; top += register_rows) {
     for (int64_t left = 0; left < cols; left += lanes) {
-      Floats sums[tile_rows];
+      Floats sums[register_rows];
       HWY_UNROLL(8)
-      for (int64_t i = 0; i < tile_rows; ++i) sums[i] = accumulate ? load(out.row(top + i) + left) : all(0);
+      for (int64_t i = 0; i < register_rows; ++i)
+        sums[i] = accumulate ? load(out.row(top + i) + left) : all(0);
       for (int64_t k = 0; k < depth; ++k) {
         const Floats factor = load(b.row(k) + left);
         const float* column = a.row(top) + k * a.col_step;
         HWY_UNROLL(8)
-        for (int64_t i = 0; i < tile_rows; ++i) {
+        for (int64_t i = 0; i < register_rows; ++i) {
           sums[i] = hn::MulAdd(all(column[i * a.row_step]), factor, sums[i]);
         }
       }
       HWY_UNROLL(8)
-      for (int64_t i = 0; i < tile_rows; ++i) store(sums[i], out.row(top + i) + left);
+      for (int64_t i = 0; i < register_rows; ++i) store(sums[i], out.row(top + i) + left);
     }
   }
 }
 
 /// One thread's attention, for a head of a span at a time.
 template <class T>
-class HeadAttention {
+class SentenceAttention {
  public:
   static int64_t floats_needed(const Attention& op) {
     return 4 * (key_room(op) + query_room) * pitch(op) + 2 * (key_room(op) + pitch(op)) * query_room +
            2 * distance_room(op);
   }
 
-  HeadAttention(const Attention& op, float* memory)
+  SentenceAttention(const Attention& op, float* memory)
       : op_(op), d_k_(op.d_k()), d_v_(op.d_v()), scale_(op.scale()) {
     const auto lay_out = [&](std::initializer_list<Panel*> panels, int64_t rows, int64_t cols) {
       for (Panel* panel : panels) *panel = {std::exchange(memory, memory + rows * cols), cols};
@@ -97,8 +98,8 @@ class HeadAttention {
     int64_t keys;
   };
 
-  static constexpr int64_t query_room = std::max(lanes, tile_rows);
-  static int64_t key_room(const Attention& op) { return round_up(op.mask.most_keys, tile_rows); }
+  static constexpr int64_t query_room = std::max(lanes, register_rows);
+  static int64_t key_room(const Attention& op) { return round_up(op.mask.most_keys, register_rows); }
   static int64_t pitch(const Attention& op) { return round_up(std::max(op.d_k(), op.d_v()), lanes); }
 
   static int64_t distance_room(const Attention& op) {
@@ -166,7 +167,7 @@ class HeadAttention {
     const int64_t count = std::min(lanes, span_->queries - first);
     const int64_t seen_by_all = op_.mask.causal ? first + span_->keys - span_->queries + 1 : span_->keys;
     const Tile tile{Range{0, count}.shifted(span_->first_query + first),
-                    std::clamp<int64_t>(round_up(seen_by_all + count - 1, tile_rows), 0, span_->keys)};
+                    std::clamp<int64_t>(round_up(seen_by_all + count - 1, register_rows), 0, span_->keys)};
     take_both_ways(op_.queries, tile.rows, d_k_, queries_, queries_across_);
     const Panel weights = weights_;
     multiply(keys_, queries_across_, weights, tile.keys, d_k_, lanes);
@@ -207,13 +208,13 @@ class HeadAttention {
 
   /// Turns the weights' gradient into that of the unscaled scores, and adds to that of the biases.
   void softmax_gradient(const Tile& tile) const {
-    Floats along = all(0);
+    Floats delta = all(0);
     for (int64_t j = 0; j < tile.keys; ++j) {
-      along = hn::MulAdd(load(weights_.row(j)), load(d_weights_.row(j)), along);
+      delta = hn::MulAdd(load(weights_.row(j)), load(d_weights_.row(j)), delta);
     }
     for (int64_t j = 0; j < tile.keys; ++j) {
       const Floats scaled = hn::Mul(load(weights_.row(j)), all(scale_));
-      store(hn::Mul(scaled, hn::Sub(load(d_weights_.row(j)), along)), d_weights_.row(j));
+      store(hn::Mul(scaled, hn::Sub(load(d_weights_.row(j)), delta)), d_weights_.row(j));
     }
     for (int64_t j = 0; op_.bias.table && j < tile.keys; ++j) {
       float* const sums = d_biases_.data + first_diagonal(tile, j);
@@ -259,14 +260,14 @@ inline void prefetch_span(const Attention& op, const AttentionGradient* gradient
 /// head in the other.
 template <class T>
 void sentence_attention(const Attention& op, const AttentionGradient* gradient, ThreadMemory& memory) {
-  const int64_t working = HeadAttention<T>::floats_needed(op);
+  const int64_t working = SentenceAttention<T>::floats_needed(op);
   const Tensor own = memory.rows(working + op.bias.table.size());
   const Tensor d_tables = own.slice_cols({working, own.cols});
   for (int64_t thread = 0; thread < own.rows; ++thread)
     std::fill_n(d_tables.row<float>(thread), d_tables.cols, 0.0F);
   const int64_t heads = gradient != nullptr ? op.keys.cols / op.d_k() : op.heads.size();
   in_parallel(std::ssize(op.mask.spans) * heads, [&](Range tasks, int thread) HWY_ATTR {
-    HeadAttention<T> worker(op, own.row<float>(thread));
+    SentenceAttention<T> worker(op, own.row<float>(thread));
     for (int64_t task = tasks.begin; task < tasks.end; ++task) {
       const Span& span = op.mask.spans[task / heads];
       const auto head = static_cast<int>(task % heads);
