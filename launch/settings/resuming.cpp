@@ -15,10 +15,10 @@ std::string described(const SettingDifference& change) {
   return fmt::format("{} was {} and is now {}", change.key, change.first, change.second);
 }
 
-/// Whether heddle chose an end of the learning rate's decay that lay in the warm-up, and so affected no step.
-bool decay_had_no_effect(const ConfigFile& earlier) {
-  const LrSettings lr = earlier.settings().train.lr;
-  return earlier.chosen.contains(decay_key) && lr.decay_steps <= lr.warmup;
+/// A run that is cut short keeps the end of its decay, unless it never left its warm-up, or can still move
+/// its cool-down.
+bool keeps_its_decay(const LrSettings& lr, int64_t step) {
+  return lr.schedule == LrSchedule::wsd ? has_decayed(lr, step) : lr.decay_steps > lr.warmup;
 }
 
 bool lowers_the_budget(const Overrides& given, const ConfigFile& earlier) {
@@ -45,7 +45,7 @@ void check_same_optimizer(const RunSettings& before, const RunSettings& now) {
 
 }  // namespace
 
-Overrides inherit(Overrides given, Overrides from_run, const ConfigFile& earlier, int ranks) {
+Overrides inherit(Overrides given, Overrides from_run, const ConfigFile& earlier, int64_t step, int ranks) {
   from_run = over(from_run, earlier.requested());
   const RunSettings before = earlier.settings();
   const std::vector<std::string> axes{"parallel.data", "parallel.tensor", "parallel.pipeline"};
@@ -69,9 +69,8 @@ Overrides inherit(Overrides given, Overrides from_run, const ConfigFile& earlier
   };
   std::erase_if(from_run, [&](const auto& entry) { return is_stale(entry.first); });
   given = over(given, from_run);
-  // A run that is cut short keeps its schedule. One that is made longer needs another, which is a change.
-  if (is_unset(given, decay_key) && earlier.chosen.contains(decay_key) && !decay_had_no_effect(earlier) &&
-      lowers_the_budget(given, earlier))
+  if (is_unset(given, decay_key) && earlier.chosen.contains(decay_key) &&
+      keeps_its_decay(before.train.lr, step) && lowers_the_budget(given, earlier))
     given[decay_key] = earlier.values.at(decay_key);
   // A warm-up that followed the run's length stays as it has been.
   if (before.fine_tuning && is_unset(given, warmup_key) &&
@@ -102,7 +101,8 @@ void check_shape(const ModelConfig& stored, const ModelConfig& now, const std::s
   throw InputError("{} holds a model of another shape: {}; {}", path, fmt::join(changes, ", "), remedy);
 }
 
-std::vector<std::string> check_changes(const ConfigFile& earlier, const RunSettings& now, bool allowed) {
+std::vector<std::string> check_changes(const ConfigFile& earlier, const RunSettings& now, int64_t step,
+                                       bool allowed) {
   std::vector<std::string> changes;
   bool needs_permission = false;
   // A setting that the run did not record had its default.
@@ -111,9 +111,11 @@ std::vector<std::string> check_changes(const ConfigFile& earlier, const RunSetti
   const ModelKind kind = now.model.kind;
   if (objective_on_text(kind, before.train.objective) == objective_on_text(kind, now.train.objective))
     before.train.objective = now.train.objective;
+  if (earlier.chosen.contains(decay_key) && !has_decayed(before.train.lr, step) &&
+      !has_decayed(now.train.lr, step))
+    before.train.lr.decay_steps = now.train.lr.decay_steps;
   for (const SettingDifference& change : fields_that_differ(setting_table(), before, now)) {
-    if (change.role != SettingRole::result || (change.key == decay_key && decay_had_no_effect(earlier)))
-      continue;
+    if (change.role != SettingRole::result) continue;
     changes.push_back(described(change));
     // An automatic precision follows the hardware.
     needs_permission |= change.key != "train.precision" || !now.chosen.contains(change.key);

@@ -6,7 +6,8 @@
 namespace heddle {
 
 /// Fills in what `given` leaves out from the run's config.ini, or else from its checkpoint's settings.
-Overrides inherit(Overrides given, Overrides from_run, const ConfigFile& earlier, int ranks);
+/// `step` is the checkpoint's.
+Overrides inherit(Overrides given, Overrides from_run, const ConfigFile& earlier, int64_t step, int ranks);
 
 /// Fills in the model's settings that `given` leaves out.
 Overrides inherit_model(Overrides given, const ModelConfig& model);
@@ -16,7 +17,8 @@ void check_shape(const ModelConfig& stored, const ModelConfig& now, const std::s
                  const std::string& remedy);
 
 /// Describes the changes that alter a resumed run's result, and refuses them unless they are `allowed`.
-std::vector<std::string> check_changes(const ConfigFile& earlier, const RunSettings& now, bool allowed);
+std::vector<std::string> check_changes(const ConfigFile& earlier, const RunSettings& now, int64_t step,
+                                       bool allowed);
 
 /// Refuses ranks whose settings differ in more than their threads. `configs` has each rank's, as INI text.
 void check_agreement(std::span<const std::string> configs);

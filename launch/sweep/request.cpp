@@ -51,7 +51,8 @@ std::string how_it_has_ended(const RunFolder& run, const Overrides& overrides, c
 /// Even --allow-changes must not put new settings on an old score.
 void refuse_relabelling(const Start& start, const RunSettings& now) {
   if (start.kind != Start::Kind::resumed || !start.state.is_final(now)) return;
-  const std::vector<std::string> changes = check_changes(earlier_config(start), now, true);
+  const std::vector<std::string> changes =
+      check_changes(earlier_config(start), now, start.state.progress.step, true);
   if (!changes.empty()) throw InputError("it is done, but {}; {}", fmt::join(changes, ", "), start_anew);
 }
 

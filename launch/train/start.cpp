@@ -198,7 +198,8 @@ Overrides inherited_overrides(const World& world, const TrainRequest& request, c
     const fs::path config = RunFolder(request.out).config_file();
     const bool has_config = start.kind == resumed && fs::exists(config);
     return inherit(request.settings.for_an_earlier_run(),
-                   has_config ? read_config(config).requested() : Overrides(), earlier_config(start), ranks);
+                   has_config ? read_config(config).requested() : Overrides(), earlier_config(start),
+                   start.state.progress.step, ranks);
   });
 }
 
@@ -225,7 +226,7 @@ void adapt_start(Start& start, const RunSettings& settings, const TrainRequest& 
   const RunSettings before = earlier.settings();
   check_same_frozen(before.train.optimizer.frozen, settings, where);
   const std::vector<std::string> changes =
-      check_changes(earlier, settings, request.allow_changes || start.kind == branched);
+      check_changes(earlier, settings, progress.step, request.allow_changes || start.kind == branched);
   if (settings.train.steps < progress.step) {
     throw InputError("train.steps is {}, but {} is already at step {}", settings.train.steps,
                      start.kind == resumed ? request.out.string() : where, progress.step);

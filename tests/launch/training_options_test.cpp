@@ -109,6 +109,29 @@ TEST_F(Recipe, ARunThatEndedWithinItsWarmUpGoesOnAsIfItHadNot) {
   EXPECT_TRUE(saved("trial", 5) == saved("unbroken", 5));
 }
 
+TEST_F(Recipe, BeforeItsCoolDownARunTakesAnyBudgetAsIfItHadBegunWithIt) {
+  const Words wsd = quickly + Words{"--train.schedule", "wsd", "--train.cooldown", "0.4"};
+  small.train("trunk", wsd + until_step(10) + Words{"--checkpoint.every", "4", "--checkpoint.keep", "3"});
+  const Words branching{"--from", small.checkpoint("trunk", 4)};
+  for (const int steps : {7, 12}) {
+    const std::string branch = "branch-" + std::to_string(steps), unbroken = "whole-" + std::to_string(steps);
+    const Outcome outcome = small.attempt(branch, wsd + branching + until_step(steps));
+    ASSERT_THAT(outcome, Exits(0));
+    EXPECT_THAT(outcome.err, testing::Not(testing::HasSubstr("train.decay-steps")));
+    small.train(unbroken, wsd + until_step(steps));
+    EXPECT_TRUE(saved(branch, steps) == saved(unbroken, steps)) << steps;
+  }
+  EXPECT_THAT(small.attempt("late", wsd + branching + until_step(5)),
+              Exits(0, "train.decay-steps was 10 and is now 5"));
+  EXPECT_THAT(small.attempt("trunk", wsd + until_step(20)), Exits(2, "train.decay-steps was 10"));
+}
+
+TEST_F(Recipe, WarnsOfSettingsThatItsScheduleAndOptimizerIgnore) {
+  EXPECT_THAT(
+      small.attempt("run", until_step(1) + Words{"--train.cooldown", "0.5", "--train.muon-scale", "1"}),
+      Exits(0, "only with train.schedule wsd", "only with train.optimizer muon"));
+}
+
 TEST_F(Recipe, TheConfigOfAResumedRunRepeatsItsSchedule) {
   const Words linear = quickly + Words{"--train.schedule", "linear"};
   EXPECT_THAT(small.attempt("run", linear + until_step(9) + Words{"--train.time-budget", "0.001s"}),

@@ -38,4 +38,9 @@ inline double learning_rate(const LrSettings& lr, int64_t step) {
   return lr.peak * std::clamp(steps_left / (lr.cooldown * static_cast<double>(lr.decay_steps)), left, 1.0);
 }
 
+/// Until it has, the end of the decay has affected no step.
+inline bool has_decayed(const LrSettings& lr, int64_t step) {
+  return step > lr.warmup && learning_rate(lr, step) < lr.peak;
+}
+
 }  // namespace heddle

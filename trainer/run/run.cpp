@@ -78,6 +78,13 @@ void log_summary(const Run& run) {
   if (lr.schedule != LrSchedule::inverse_sqrt && lr.decay_steps <= lr.warmup) {
     warn("the run ends within train.warmup, {}, so its learning rate never falls", lr.warmup);
   }
+  if (lr.schedule != LrSchedule::wsd && lr.cooldown != LrSettings().cooldown)
+    warn("train.cooldown has an effect only with train.schedule wsd");
+  if (const OptimizerSettings& given = settings.train.optimizer, defaults;
+      given.kind != OptimizerKind::muon &&
+      (given.muon_scale != defaults.muon_scale || given.muon_momentum != defaults.muon_momentum)) {
+    warn("train.muon-scale and train.muon-momentum have an effect only with train.optimizer muon");
+  }
   if (settings.saving.background && saves_on_the_way(settings) && !run.has_room_for_a_copy) {
     note("training will wait for each save, since a copy of a rank's state does not fit into the memory");
   }

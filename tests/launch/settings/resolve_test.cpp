@@ -75,43 +75,43 @@ TEST(Resuming, RefusesAnotherShapeButNotAnotherDropout) {
 TEST(Resuming, NeedsPermissionOnlyForChangesToTheResult) {
   const ConfigFile earlier = config_ini_of(resolved({}));
   const Overrides free{{"train.steps", "5"}, {"valid.every", "5"}, {"parallel.tensor", "2"}};
-  EXPECT_THAT(check_changes(earlier, resolved(free, 2), false), IsEmpty());
+  EXPECT_THAT(check_changes(earlier, resolved(free, 2), 1, false), IsEmpty());
   const RunSettings reseeded = resolved({{"train.seed", "2"}});
-  EXPECT_THAT([&] { check_changes(earlier, reseeded, false); },
+  EXPECT_THAT([&] { check_changes(earlier, reseeded, 1, false); },
               Refuses<InputError>("train.seed", "--allow-changes"));
-  EXPECT_THAT(check_changes(earlier, reseeded, true), ElementsAre("train.seed was 1 and is now 2"));
+  EXPECT_THAT(check_changes(earlier, reseeded, 1, true), ElementsAre("train.seed was 1 and is now 2"));
 }
 
 TEST(Resuming, LetsAnAutomaticPrecisionFollowTheHardware) {
   const ConfigFile earlier = config_ini_of(resolved({}));
-  EXPECT_THAT(check_changes(earlier, resolved({}, 1, DType::fp32), false),
+  EXPECT_THAT(check_changes(earlier, resolved({}, 1, DType::fp32), 1, false),
               ElementsAre("train.precision was bf16 and is now fp32"));
-  EXPECT_THROW(check_changes(earlier, resolved({{"train.precision", "fp32"}}), false), InputError);
+  EXPECT_THROW(check_changes(earlier, resolved({{"train.precision", "fp32"}}), 1, false), InputError);
 }
 
 TEST(Resuming, TakesASettingThatTheRunDidNotRecordForItsDefault) {
   ConfigFile earlier = config_ini_of(resolved({}));
   earlier.values.erase("train.weight-decay");
-  EXPECT_THAT(check_changes(earlier, resolved({}), false), IsEmpty());
-  EXPECT_THAT(check_changes(earlier, resolved({{"train.weight-decay", "0.1"}}), true),
+  EXPECT_THAT(check_changes(earlier, resolved({}), 1, false), IsEmpty());
+  EXPECT_THAT(check_changes(earlier, resolved({{"train.weight-decay", "0.1"}}), 1, true),
               ElementsAre("train.weight-decay was 0 and is now 0.1"));
 }
 
 TEST(Resuming, InheritsThePlacementOnlyOnAsManyRanksAndTheSameAxes) {
   const ConfigFile earlier = config_ini_of(resolved({{"parallel.tensor", "2"}, {"train.seed", "5"}}, 2));
   EXPECT_THAT(
-      inherit({}, {}, earlier, 2),
+      inherit({}, {}, earlier, 1, 2),
       IsSupersetOf(Overrides{{"parallel.tensor", "2"}, {"parallel.data", "auto"}, {"train.seed", "5"}}));
   const auto leaves_the_placement =
       testing::AllOf(Not(Contains(Key("parallel.tensor"))), Contains(Pair("train.seed", "5")));
-  EXPECT_THAT(inherit({}, {}, earlier, 4), leaves_the_placement);
-  EXPECT_THAT(inherit({{"parallel.pipeline", "2"}}, {}, earlier, 2), leaves_the_placement);
+  EXPECT_THAT(inherit({}, {}, earlier, 1, 4), leaves_the_placement);
+  EXPECT_THAT(inherit({{"parallel.pipeline", "2"}}, {}, earlier, 1, 2), leaves_the_placement);
 }
 
 TEST(Resuming, PrefersTheCommandToConfigIniAndThatToTheCheckpoint) {
   const ConfigFile earlier =
       config_ini_of(resolved({{"valid.every", "1"}, {"valid.beam", "1"}, {"train.seed", "9"}}));
-  EXPECT_THAT(inherit({{"valid.every", "3"}}, {{"valid.every", "2"}, {"valid.beam", "2"}}, earlier, 1),
+  EXPECT_THAT(inherit({{"valid.every", "3"}}, {{"valid.every", "2"}, {"valid.beam", "2"}}, earlier, 1, 1),
               IsSupersetOf(Overrides{{"valid.every", "3"}, {"valid.beam", "2"}, {"train.seed", "9"}}));
 }
 
