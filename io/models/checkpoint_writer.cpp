@@ -33,8 +33,13 @@ void write_index(const fs::path& folder, const ModelHeader& header, int64_t step
   const std::string shards = fmt::format("[{}]", fmt::join(given, ","));
   const Manifest manifest = Manifest::parse(shards);
 
-  Hdf5Writer index(folder / checkpoint_index_file, header.of(checkpoint_index_format));
+  const bool has_later_optimizer = std::ranges::any_of(
+      manifest.tensors, [](const auto& one) { return one.first.starts_with(optimizer_prefix); });
+  Format format = header.of(checkpoint_index_format);
+  if (has_later_optimizer) format.version = std::max<int64_t>(format.version, 2);
+  Hdf5Writer index(folder / checkpoint_index_file, format);
   write_header(index, header);
+  if (format.version != header.format_version) index.set("model_version", header.format_version);
   index.set("step", step);
   index.set("state", state);
   index.set("shards", shards);

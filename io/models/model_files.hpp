@@ -14,9 +14,12 @@ constexpr Format checkpoint_shard_format{"checkpoint shard", 1, Format::Checksum
 
 constexpr const char* checkpoint_index_file = "index.h5";
 
-/// Whether a checkpoint's tensor belongs to the optimizer, and so is no weight. Adam has a group of its own.
+/// Before the name of any optimizer's state but Adam's. To a reader of version 1, that would be weights.
+constexpr const char* optimizer_prefix = "optimizer/";
+
+/// Whether a checkpoint's tensor belongs to the optimizer, and so is no weight.
 inline bool is_optimizer_state(std::string_view name) {
-  return name.starts_with("optimizer/") || name.starts_with("adam/");
+  return name.starts_with(optimizer_prefix) || name.starts_with("adam/");
 }
 
 /// Before the name of an imported tensor that the model does not use, and that only an export needs.
@@ -39,7 +42,7 @@ struct ModelHeader {
   std::string settings;         ///< the model's settings, as JSON text
   std::string vocabulary;       ///< the SentencePiece file
   std::string trained_on = {};  ///< the record of its training data, as JSON text, if it has one
-  /// The oldest version that describes the file, so that older programs read what they can: 2 if the
+  /// The oldest version that describes the model, so that older programs read what they can: 2 if the
   /// vocabulary keeps the layout of text.
   int64_t format_version = 1;
   std::string imported_from = {};  ///< what an export needs of the folder that it began as, as JSON text
@@ -56,7 +59,8 @@ inline void write_header(Hdf5Writer& file, const ModelHeader& header) {
 
 inline ModelHeader read_header(const Hdf5Reader& file) {
   return {file.parse("settings", checked_settings), file.read<std::string>(ModelHeader::vocabulary_dataset),
-          file.has("trained_on") ? file.text("trained_on") : "", file.number("format_version"),
+          file.has("trained_on") ? file.text("trained_on") : "",
+          file.number(file.has("model_version") ? "model_version" : "format_version"),
           file.has("imported_from") ? file.text("imported_from") : ""};
 }
 

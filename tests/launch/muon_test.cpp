@@ -1,4 +1,5 @@
 /// train.optimizer muon, where matrices are fused, frozen and sharded unevenly. AnyConfig checks it too.
+#include "io/models/model_files.hpp"
 #include "tests/support/small_run.hpp"
 
 namespace heddle {
@@ -25,6 +26,15 @@ TEST(Muon, InBf16FollowsFp32) {
   const SmallRun small;
   const Words bf16{"--train.precision", "bf16", "--parallel.tensor", "2"};
   EXPECT_TRUE(same_curve(small.train("bf16", muon + bf16, 2), small.train("fp32", muon), 2e-3, 2e-2));
+}
+
+TEST(Muon, RaisesTheFormatVersionOfItsCheckpointsAndNotOfItsModel) {
+  const SmallRun small;
+  small.train("run", muon + until_step(1));
+  const Hdf5Reader index(fs::path(small.checkpoint("run", 1)) / checkpoint_index_file,
+                         checkpoint_index_format);
+  EXPECT_EQ(index.number("format_version"), 2);
+  EXPECT_EQ(Hdf5Reader(small.path("run/model.h5"), model_format).number("format_version"), 1);
 }
 
 TEST(Muon, TakesOverFromAdamOnlyInANewRun) {

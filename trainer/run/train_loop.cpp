@@ -13,12 +13,6 @@ constexpr int64_t most_skipped_in_a_row = 5;
 /// A cluster's file system is slow to say that a file is not there.
 constexpr double stop_file_poll_seconds = 0.5;
 
-/// To a reader of version 1, any optimizer's state but Adam's would be weights.
-int64_t format_version_of(const Run& run) {
-  const bool has_adam = run.settings.train.optimizer.kind == OptimizerKind::adam;
-  return has_adam && !run.data.vocabulary().keeps_layout() ? 1 : 2;
-}
-
 }  // namespace
 
 Diverged::Diverged(const std::string& symptom)
@@ -39,7 +33,8 @@ TrainLoop::TrainLoop(const Run& run, Trainer& trainer, RunState& state, const st
               run.folder,
               settings_,
               {to_json_text(settings_.model), run.data.vocabulary().bytes(),
-               to_json_text(validator_.trained_on()), format_version_of(run), imported_from},
+               to_json_text(validator_.trained_on()), run.data.vocabulary().keeps_layout() ? 2 : 1,
+               imported_from},
               *run.backend.device,
               trainer.state(),
               std::bind_front(&TrainLoop::time_save, this)},
