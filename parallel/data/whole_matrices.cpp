@@ -82,8 +82,12 @@ int64_t WholeMatrices::bytes_for(std::span<const MatrixBatch> batches, int tenso
 }
 
 WholeMatrices::WholeMatrices(std::span<const Parameters* const> tensor_ranks,
-                             std::span<const OwnedSlice> owned, Group& stage, Device& device)
-    : stage_(stage), device_(device) {
+                             std::span<const OwnedSlice> owned, Group& stage, Device& device,
+                             Timeline* timeline)
+    : stage_(stage),
+      device_(device),
+      timeline_(timeline),
+      waiting_(stage.size() > std::ssize(tensor_ranks) ? Activity::data : Activity::tensor) {
   using enum Transfer::Direction;
   const auto tensor_size = static_cast<int>(tensor_ranks.size());
   const int replica = stage.rank() / tensor_size;
@@ -141,13 +145,19 @@ void WholeMatrices::add_own_batch(Round& round, const MatrixBatch& batch,
   }
 }
 
+void WholeMatrices::exchange(const char* name, const std::vector<Transfer>& transfers) const {
+  if (transfers.empty()) return;
+  const Phase phase(timeline_, {name, waiting_});
+  stage_.send_receive(transfers).wait();
+}
+
 void WholeMatrices::transform_gradients(const Transform& transform) const {
   for (const Round& round : rounds_) {
-    if (!round.gather.empty()) stage_.send_receive(round.gather).wait();
+    exchange("gather matrices", round.gather);
     for (const auto& [dense, rectangle] : round.copies) device_.copy(dense, rectangle);
     if (round.count > 0) transform(round.stacked, round.count);
     for (const auto& [dense, rectangle] : round.copies) device_.copy(rectangle, dense);
-    if (!round.scatter.empty()) stage_.send_receive(round.scatter).wait();
+    exchange("scatter matrices", round.scatter);
   }
 }
 

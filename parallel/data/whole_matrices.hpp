@@ -3,6 +3,7 @@
 #pragma once
 
 #include "parallel/data/data_parallel.hpp"
+#include "parallel/devices/timeline.hpp"
 #include "parallel/groups/group.hpp"
 
 namespace heddle {
@@ -33,7 +34,7 @@ class WholeMatrices {
   /// `stage` has the stage's ranks, numbered along the tensor axis first. `tensor_ranks` has what each member
   /// of a tensor group declares, and is read only here.
   WholeMatrices(std::span<const Parameters* const> tensor_ranks, std::span<const OwnedSlice> owned,
-                Group& stage, Device& device);
+                Group& stage, Device& device, Timeline* timeline);
 
   /// The memory that a rank takes for these batches.
   static int64_t bytes_for(std::span<const MatrixBatch> batches, int tensor_ranks);
@@ -66,9 +67,12 @@ class WholeMatrices {
                                       int all_replicas);
   void add_own_batch(Round& round, const MatrixBatch& batch, std::span<const Parameters* const> tensor_ranks,
                      std::span<const OwnedSlice> owned);
+  void exchange(const char* name, const std::vector<Transfer>& transfers) const;
 
   Group& stage_;
   Device& device_;
+  Timeline* timeline_;
+  Activity waiting_;  ///< for the replicas, or for the tensor group if the stage has no other ranks
   std::vector<MatrixBatch> own_batches_;
   Arena memory_;
   std::vector<Round> rounds_;

@@ -11,7 +11,8 @@ std::vector<std::string> MuonOptimizer::slots(const Parameter& parameter) const 
 
 void MuonOptimizer::prepare(const Placement& placement) {
   type_ = placement.tensor_ranks.front()->matrix_type();
-  matrices_.emplace(placement.tensor_ranks, placement.owned, *placement.stage, placement.device);
+  matrices_.emplace(placement.tensor_ranks, placement.owned, *placement.stage, placement.device,
+                    placement.timeline);
   workspace_ = Arena(placement.device, dry_run(matrices_->own_batches(), type_).second,
                      {"Muon's workspace", split_the_model});
 }
@@ -41,16 +42,21 @@ std::pair<Work, int64_t> MuonOptimizer::dry_run(std::span<const MatrixBatch> bat
   return {run.take_work(), workspace.peak()};
 }
 
-/// The first rank has the costliest matrix, and about as much work as any.
+/// The first rank has the costliest matrix, and about as much work as any. Another may need more memory.
 Optimizer::Overhead MuonOptimizer::overhead(const Parameters& parameters, Layout layout) const {
   const int ranks = layout.tensor * layout.data;
-  const std::vector<MatrixBatch> batches = assign_matrices(parameters, ranks).front();
-  auto [work, workspace] = dry_run(batches, parameters.matrix_type());
-  for (const MatrixBatch& batch : batches) {
+  const std::vector<std::vector<MatrixBatch>> assigned = assign_matrices(parameters, ranks);
+  int64_t bytes = 0;
+  for (const std::vector<MatrixBatch>& batches : assigned) {
+    const int64_t workspace = dry_run(batches, parameters.matrix_type()).second;
+    bytes = std::max(bytes, workspace + WholeMatrices::bytes_for(batches, layout.tensor));
+  }
+  Work work = dry_run(assigned.front(), parameters.matrix_type()).first;
+  for (const MatrixBatch& batch : assigned.front()) {
     work.messages += ranks > 1 ? 2 : 0;
     work.sent_bytes += 2 * static_cast<double>(batch.size() * size_of(DType::fp32)) * (ranks - 1) / ranks;
   }
-  return {work, workspace + WholeMatrices::bytes_for(batches, layout.tensor)};
+  return {work, bytes};
 }
 
 }  // namespace heddle

@@ -4,6 +4,7 @@
 #include "model/core/config.hpp"
 #include "model/core/dry_run.hpp"
 #include "parallel/data/data_parallel.hpp"
+#include "parallel/devices/timeline.hpp"
 #include "parallel/mesh/layout.hpp"
 
 namespace heddle {
@@ -46,6 +47,7 @@ class Optimizer {
     Device& device;
     std::span<const Parameters* const> tensor_ranks = {};  ///< what each member of the tensor group declares
     Group* stage = nullptr;                                ///< DeviceMesh::whole_stage
+    Timeline* timeline = nullptr;
   };
 
   /// What the busiest rank of a stage needs beyond the slots, and one pass over them.

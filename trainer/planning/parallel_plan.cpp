@@ -19,8 +19,8 @@ int64_t least_useful_micro_batch(const DeviceTraits& traits) {
 int64_t preferred_micro_batch(const RunSettings& settings, const DeviceTraits& traits) {
   const Layout& layout = settings.layout;
   if (layout.pipeline == 1) return traits.micro_batch_tokens;
-  const int64_t filling =
-      settings.train.batch_tokens / layout.data / (micro_batches_per_stage * layout.pipeline);
+  const int64_t filling = settings.train.copies() * settings.train.batch_tokens / layout.data /
+                          (micro_batches_per_stage * layout.pipeline);
   return std::clamp(filling, least_useful_micro_batch(traits), traits.micro_batch_tokens);
 }
 

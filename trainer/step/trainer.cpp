@@ -33,7 +33,7 @@ void add_results(const StepStats& stats, double labels, StepMetrics& metrics) {
 }
 
 DistributedOptimizer optimizer_for(std::span<const OwnedSlice> owned, const RunSettings& settings,
-                                   const DeviceMesh& mesh, const Engine& engine) {
+                                   const DeviceMesh& mesh, const Engine& engine, Timeline& timeline) {
   const OptimizerSettings& optimizer = settings.train.optimizer;
   std::deque<RankModel> members;
   std::vector<const Parameters*> declared;
@@ -43,7 +43,7 @@ DistributedOptimizer optimizer_for(std::span<const OwnedSlice> owned, const RunS
   }
   return {make_optimizer(optimizer),
           optimizer,
-          {owned, engine.device, declared, mesh.whole_stage.get()},
+          {owned, engine.device, declared, mesh.whole_stage.get(), &timeline},
           engine.kernels};
 }
 
@@ -66,7 +66,7 @@ Trainer::Trainer(const World& world, const Backend& backend, const DeviceMesh& m
             engine_.kernels.run(Convert{from, to});
           },
           timeline_)),
-      optimizer_(optimizer_for(data_parallel_->owned(), settings, mesh, engine_)),
+      optimizer_(optimizer_for(data_parallel_->owned(), settings, mesh, engine_, timeline_)),
       runner_(engine_, model_.chunks, *mesh.pipeline, *data_parallel_, settings, timeline_,
               sizes_.most_tokens),
       sums_memory_(engine_.device, alignment, {"the loss", split_the_model}),
