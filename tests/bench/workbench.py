@@ -223,7 +223,8 @@ def inspect(heddle: Path, path: Path) -> Any:
 
 
 def texts(corpus: Path, name: str) -> tuple[Path, Path]:
-    return corpus / f"{name}.en.gz", corpus / f"{name}.de.gz"
+    source, target = ("ja", "en") if corpus.name == "kyoto" else ("en", "de")
+    return corpus / f"{name}.{source}.gz", corpus / f"{name}.{target}.gz"
 
 
 @contextmanager
@@ -238,7 +239,7 @@ def prepared(
 ) -> Iterator[Bench]:
     """Prepares a corpus in a folder under TMPDIR, which goes when the benchmark ends, however it does.
 
-    With a `context`, it is the English side as one document, in parts of so many tokens.
+    With a `context`, it is the source side as one document, in parts of so many tokens.
     """
     source, target = texts(corpus, train)
     if not source.is_file():

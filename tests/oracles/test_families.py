@@ -216,13 +216,13 @@ def test_a_shipped_config_exports_and_imports(heddle, texts, tmp_path, config):
     kinds = {
         "base": "MarianMTModel",
         "deep": "PegasusForConditionalGeneration",
-        "multi30k-quick": "T5ForConditionalGeneration",
+        "kyoto": "T5ForConditionalGeneration",
         "t5-small": "T5ForConditionalGeneration",
         "gpt2-small": "GPT2LMHeadModel",
         "llama-small": "LlamaForCausalLM",
         "bert-base": "BertForMaskedLM",
     }
-    data = texts["pairs" if config in ("base", "deep", "multi30k-quick") else "text"]
+    data = texts["pairs" if config in ("base", "deep", "kyoto") else "text"]
     theirs = train_and_export(heddle, tmp_path, [*data, "--vocab-size=420"], ["--config", config, *SMALL])
     assert theirs.kind == kinds[config]
     expect_same_in_both_and_imported_again(heddle, tmp_path, theirs)
