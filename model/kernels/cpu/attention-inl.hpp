@@ -17,7 +17,7 @@ void attention(const Attention& op, const AttentionGradient* gradient, ThreadMem
     mask.spans = spans;
     mask.measure(spans);
     if (!flash) {
-      sentence_attention<T>(some.forward, gradient != nullptr ? &some : nullptr, memory);
+      short_sequence_attention<T>(some.forward, gradient != nullptr ? &some : nullptr, memory);
     } else {
       gradient != nullptr ? flash_attention_gradient<T>(some, memory)
                           : flash_attention<T>(some.forward, memory);

@@ -1,7 +1,7 @@
 /// Self-attention in a decoding step, where each span has one query and its keys lie in the KV cache.
 ///
 /// Fetching the cache is what takes the time, so this copies nothing, and reads each row once for all heads.
-/// Its vectors run along the keys. Every sum has the terms and the order of SentenceAttention's.
+/// Its vectors run along the keys. Every sum has the terms and the order of ShortSequenceAttention's.
 
 namespace heddle::HWY_NAMESPACE {
 

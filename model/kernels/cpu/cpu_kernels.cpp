@@ -34,8 +34,8 @@ HWY_BEFORE_NAMESPACE();
 
 #include "model/kernels/cpu/cached_attention-inl.hpp"
 #include "model/kernels/cpu/flash_tiles-inl.hpp"
-#include "model/kernels/cpu/sentence_attention-inl.hpp"
 #include "model/kernels/cpu/short_gemm-inl.hpp"
+#include "model/kernels/cpu/short_sequence_attention-inl.hpp"
 
 #include "model/kernels/cpu/activation-inl.hpp"
 #include "model/kernels/cpu/adam-inl.hpp"

@@ -43,14 +43,14 @@ inline void multiply(Panel a, Panel b, Panel out, int64_t rows, int64_t depth, i
 
 /// One thread's attention, for a head of a span at a time.
 template <class T>
-class SentenceAttention {
+class ShortSequenceAttention {
  public:
   static int64_t floats_needed(const Attention& op) {
     return 4 * (key_room(op) + query_room) * pitch(op) + 2 * (key_room(op) + pitch(op)) * query_room +
            2 * distance_room(op);
   }
 
-  SentenceAttention(const Attention& op, float* memory)
+  ShortSequenceAttention(const Attention& op, float* memory)
       : op_(op), d_k_(op.d_k()), d_v_(op.d_v()), scale_(op.scale()) {
     const auto lay_out = [&](std::initializer_list<Panel*> panels, int64_t rows, int64_t cols) {
       for (Panel* panel : panels) *panel = {std::exchange(memory, memory + rows * cols), cols};
@@ -259,15 +259,15 @@ inline void prefetch_span(const Attention& op, const AttentionGradient* gradient
 /// The backward if there is a `gradient`, else the forward. A task is a span's key head in the one, and its
 /// head in the other.
 template <class T>
-void sentence_attention(const Attention& op, const AttentionGradient* gradient, ThreadMemory& memory) {
-  const int64_t working = SentenceAttention<T>::floats_needed(op);
+void short_sequence_attention(const Attention& op, const AttentionGradient* gradient, ThreadMemory& memory) {
+  const int64_t working = ShortSequenceAttention<T>::floats_needed(op);
   const Tensor own = memory.rows(working + op.bias.table.size());
   const Tensor d_tables = own.slice_cols({working, own.cols});
   for (int64_t thread = 0; thread < own.rows; ++thread)
     std::fill_n(d_tables.row<float>(thread), d_tables.cols, 0.0F);
   const int64_t heads = gradient != nullptr ? op.keys.cols / op.d_k() : op.heads.size();
   in_parallel(std::ssize(op.mask.spans) * heads, [&](Range tasks, int thread) HWY_ATTR {
-    SentenceAttention<T> worker(op, own.row<float>(thread));
+    ShortSequenceAttention<T> worker(op, own.row<float>(thread));
     for (int64_t task = tasks.begin; task < tasks.end; ++task) {
       const Span& span = op.mask.spans[task / heads];
       const auto head = static_cast<int>(task % heads);
