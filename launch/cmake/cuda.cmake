@@ -57,8 +57,8 @@ set(CMAKE_CUDA_STANDARD 17)
 set(CMAKE_CUDA17_STANDARD_COMPILE_OPTION "")
 set(CMAKE_CUDA17_EXTENSION_COMPILE_OPTION "")
 
-# Kernels call constexpr functions of the host's, such as std::span's.
-set(nvcc_flags -std=c++20 --expt-relaxed-constexpr -lineinfo -Xptxas=--warn-on-spills)
+# Kernels call constexpr functions of the host's, such as std::span's. Denormal numbers are zero, as on the CPU.
+set(nvcc_flags -std=c++20 --expt-relaxed-constexpr --ftz=true -lineinfo -Xptxas=--warn-on-spills)
 if(HEDDLE_WERROR)
   list(APPEND nvcc_flags --Werror=all-warnings -Xptxas=--warning-as-error)
 endif()
@@ -71,7 +71,23 @@ target_include_directories(nvidia INTERFACE ${NCCL_INCLUDE_DIR}
   $<TARGET_PROPERTY:CUDA::cublasLt,INTERFACE_INCLUDE_DIRECTORIES>)
 target_compile_options(nvidia INTERFACE "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc_flags}>")
 target_link_libraries(nvidia INTERFACE CUDA::cudart_static)
-foreach(library IN ITEMS ${cublaslt_file} ${NCCL_LIBRARY})
+
+# cuDNN is optional. Its C++ interface is a library of headers, which launch/setup installs.
+set(cudnn_hints ${CUDNN_ROOT} $ENV{CUDNN_ROOT} $ENV{CUDNN_HOME} ${CUDAToolkit_BIN_DIR}/..)
+find_path(CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${cudnn_hints} PATH_SUFFIXES include)
+find_library(CUDNN_LIBRARY NAMES libcudnn.so.9 HINTS ${cudnn_hints} PATH_SUFFIXES lib lib64)
+find_path(CUDNN_FRONTEND_INCLUDE_DIR cudnn_frontend.h HINTS ${PROJECT_BINARY_DIR}/cudnn-frontend ${cudnn_hints}
+  PATH_SUFFIXES include)
+if(CUDNN_INCLUDE_DIR AND CUDNN_LIBRARY AND CUDNN_FRONTEND_INCLUDE_DIR)
+  set(cudnn cudnn)
+  set(cudnn_file ${CUDNN_LIBRARY})
+  add_library(cudnn INTERFACE IMPORTED)
+  target_include_directories(cudnn INTERFACE ${CUDNN_INCLUDE_DIR} ${CUDNN_FRONTEND_INCLUDE_DIR})
+else()
+  message(WARNING "Building without cuDNN 9 and its frontend, so attention over long sequences will be slower; set CUDNN_ROOT")
+endif()
+
+foreach(library IN ITEMS ${cublaslt_file} ${NCCL_LIBRARY} ${cudnn_file})
   cmake_path(GET library PARENT_PATH folder)
   list(APPEND CMAKE_BUILD_RPATH ${folder})
   list(APPEND CMAKE_INSTALL_RPATH ${folder})

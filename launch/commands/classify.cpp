@@ -99,7 +99,7 @@ int classify_command(Arguments arguments, const World& world) {
       }
     });
     const std::vector<Classification> found =
-        classify(model.runner(), examples, request.top_k, request.options.load.batch_tokens);
+        classify(model.runner(), examples, request.top_k, model.batch_tokens());
     std::string text;
     world.together([&] {
       for (const Classification& one : found) {

@@ -21,8 +21,9 @@ DoctorOptions read_doctor_options(Arguments arguments) {
   DoctorOptions options;
   CommandLine line(
       "heddle doctor [--out RUN] [--data DATA]",
-      "Start it as you would start train. It prints each rank's host, cores, GPU and transport, times the\n"
-      "collectives, tries the output folder, and names what is wrong. The status is 1 if a run would fail.",
+      "Start it as you would start train. It prints each rank's host, cores, GPU and transport, compares\n"
+      "each GPU's kernels with the CPU's, times the collectives, tries the output folder, and names what is\n"
+      "wrong. The status is 1 if a run would fail.",
       "srun --mpi=pmix --nodes 2 heddle doctor --out run --data data");
   line.option("out", "RUN", "the folder to try; it need not exist yet (.)", into(options.out));
   line.option("data", "DATA", "a dataset that every rank must be able to open", into(options.data),
@@ -59,6 +60,9 @@ void print_report(const ClusterReport& report) {
                     fmt::format("{:.0f}", rank.flops_per_second * 1e-9), rank.transport});
   }
   fmt::print("{}", aligned(rows));
+  if (std::ranges::all_of(report.ranks,
+                          [](const RankFacts& rank) { return rank.gpus_seen > 0 && rank.fault.empty(); }))
+    fmt::print("\nself-test: every GPU's kernels and losses agree with the CPU's, in fp32 and bf16\n");
   if (report.collectives.empty()) return;
   rows = {
       {"collective", "a few bytes", fmt::format("{} MiB", report.collectives.front().bytes >> 20), "GB/s"}};

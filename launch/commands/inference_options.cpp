@@ -61,8 +61,9 @@ void InferenceOptions::parse(CommandLine& line, Arguments arguments, int ranks,
   line.positional("MODEL", into(models), times_a_model);
   line.option("output", "FILE", "where the results go (standard output)", into(output));
   line.option("encoding", "NAME", "of the text that is read (utf-8)", into(encoding));
-  line.option("batch-tokens", "N", fmt::format("tokens in a batch ({})", load.batch_tokens),
-              into(load.batch_tokens, Between<int64_t>{1, 1 << 20}));
+  line.option("batch-tokens", "N|auto",
+              "tokens in a batch; auto: 2048 on a CPU, and up to 16384 on a GPU (auto)",
+              into(load.batch_tokens, OrAuto{Between<int64_t>{1, 1 << 20}}));
   line.option("precision", "fp32|bf16|auto", "auto: bf16 where the hardware has it (fp32)",
               into(load.precision, OrAuto{precisions()}));
   line.option("device", "cpu|cuda|auto", "auto: a GPU if there is one (auto)",

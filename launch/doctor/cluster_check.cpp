@@ -11,12 +11,13 @@
 #include "model/backend/gpus.hpp"
 #include "parallel/core/host.hpp"
 #include "trainer/planning/stopwatch.hpp"
+#include "trainer/self_test/self_test.hpp"
 
 namespace heddle {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cores, threads, idle, allowed, crowded)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankFacts, host, build, cores, device, gpus_seen, ranks_on_host,
-                                   flops_per_second, transport, over_tcp, has_rdma_adapter)
+                                   flops_per_second, transport, over_tcp, has_rdma_adapter, fault)
 
 namespace {
 
@@ -178,7 +179,15 @@ ClusterReport check_ranks(const World& world, const Backend& backend, const Core
                 .ranks_on_host = world.host().size(),
                 .transport = "none",
                 .has_rdma_adapter = has_rdma_adapter()};
-  world.together([&] { own.flops_per_second = gemm_flops_per_second(backend); });
+  world.together([&] {
+    own.flops_per_second = gemm_flops_per_second(backend);
+    for (const DType precision : {DType::fp32, DType::bf16}) {
+      if (has_gpu && own.fault.empty())
+        own.fault = find_fault(*backend.device, *backend.kernels,
+                               {precision, /*long_sequences=*/precision == DType::bf16})
+                        .value_or("");
+    }
+  });
 
   ClusterReport report;
   if (world.size() > 1) {

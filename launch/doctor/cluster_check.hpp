@@ -19,6 +19,7 @@ struct RankFacts {
   std::string transport;        ///< to the next rank
   bool over_tcp = false;
   bool has_rdma_adapter = false;
+  std::string fault = {};  ///< that the self-test has found in its GPU
 };
 
 struct CollectiveTime {

@@ -1,5 +1,7 @@
 #include "launch/doctor/cluster_check.hpp"
 
+#include <set>
+
 namespace heddle {
 
 namespace {
@@ -23,6 +25,12 @@ void diagnose(const ClusterReport& report, Diagnosis& diagnosis) {
   say_of_ranks(diagnosis.problems, ranks,
                "it runs another build of heddle than rank 0; compare their heddle --version",
                [&](const RankFacts& rank, const RankFacts&) { return rank.build != ranks.front().build; });
+  std::set<std::string> faults;
+  for (const RankFacts& faulty : ranks) {
+    if (faulty.fault.empty() || !faults.insert(faulty.fault).second) continue;
+    say_of_ranks(diagnosis.problems, ranks, faulty.fault,
+                 [&](const RankFacts& rank, const RankFacts&) { return rank.fault == faulty.fault; });
+  }
   for (const CollectiveTime& collective : report.collectives) {
     if (!collective.right)
       diagnosis.problems.push_back(collective.name + " gave wrong numbers, so a link or a library is faulty");

@@ -181,11 +181,11 @@ std::string table_of_time(std::span<const RunSummary> runs, const Legend& legend
 }
 
 std::string tables_of_samples(std::span<const RunSummary> runs, const Legend& legend) {
-  struct Sample {
+  struct Translated {
     std::string source;  ///< as HTML
     std::vector<Row> rows;
   };
-  std::vector<Sample> samples;
+  std::vector<Translated> samples;
   std::map<std::pair<std::string, std::string>, size_t> places;  // by source and reference
   for (const RunSummary& run : runs) {
     const DataOverview& data = run.data;

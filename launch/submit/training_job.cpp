@@ -88,8 +88,8 @@ Job training_job(const Submission& submission, const TrainRequest& request, cons
 
 /// train's arguments for a variant, but for the settings, which its job's config holds.
 std::vector<std::string> arguments_of_a_task(Arguments of_the_sweep, const fs::path& run) {
-  const std::set<std::string> kept{"--data",          "--init",  "--from",       "--skip-batches",
-                                   "--allow-changes", "--trace", "--trace-steps"};
+  const std::set<std::string> kept{"--data",          "--init",  "--from",        "--skip-batches",
+                                   "--allow-changes", "--trace", "--trace-steps", "--trace-kernels"};
   std::vector<Argument> arguments = paired(of_the_sweep);
   std::erase_if(arguments, [&](const Argument& argument) { return !kept.contains(argument.flag); });
   arguments.push_back({"--out", run});

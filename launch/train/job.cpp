@@ -9,6 +9,7 @@
 #include "trainer/planning/probe.hpp"
 #include "trainer/run/job_lock.hpp"
 #include "trainer/run/walltime_guard.hpp"
+#include "trainer/self_test/self_test.hpp"
 
 namespace heddle {
 
@@ -53,6 +54,12 @@ ParallelPlan measured_plan(const World& world, const Backend& backend, const Run
   return {best.settings, best.memory};
 }
 
+void refuse_faulty_gpu(const Backend& backend, DType precision) {
+  if (backend.kind == DeviceKind::cpu) return;
+  if (const auto fault = find_fault(*backend.device, *backend.kernels, {precision}))
+    throw Error("{}; try another GPU, driver or build, or --device cpu", *fault);
+}
+
 }  // namespace
 
 Ending train_as_requested(const TrainRequest& request, const World& world, double started,
@@ -77,6 +84,7 @@ Ending train_as_requested(const TrainRequest& request, const World& world, doubl
   world.set_timeout(settings.machine.timeout);
   start_threads(settings.machine.threads);
   warn_of_idle_cores(world, cores, backend);
+  world.together([&] { refuse_faulty_gpu(backend, settings.train.precision); });
 
   // Choose the parallel plan, and check that training can go on from the start with it.
   RunSettings earlier = earlier_config(start).settings();

@@ -38,6 +38,7 @@ FilesAndFlags TrainRequest::parse(CommandLine& line, Arguments arguments, Comman
   line.option("trace-steps", "N",
               fmt::format("steps in that timeline, from this job's first ({})", trace.steps),
               into(trace.steps, Between<int64_t>{1, 100'000}));
+  line.flag("trace-kernels", "show each kernel call in that timeline", trace.kernels);
   FilesAndFlags given = parse_with_settings(line, arguments);
   if (!init.empty() && !from.empty()) throw InputError("give either --init or --from");
   if (skip_batches > 0 && from.empty()) throw InputError("--skip-batches needs --from");

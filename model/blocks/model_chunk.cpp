@@ -66,9 +66,9 @@ void ModelChunk::backward(States gradients, LayerContext& context) const {
   if (cross_attends()) {
     // The decoder's blocks all add to the gradient of the encoder's output, which is then reduced once.
     const Arena::Scope scope = context.memory.scope();
-    context.d_encoder_output = context.tensor_parallel.accumulator(gradients.source);
+    context.d_encoder_output = context.tensor_parallel.accumulator({gradients.source});
     target_stack_.backward(gradients.target, context);
-    context.tensor_parallel.reduce_scatter(context.d_encoder_output, gradients.source);
+    context.tensor_parallel.reduce_scatter(context.d_encoder_output.sum, gradients.source);
   } else {
     target_stack_.backward(gradients.target, context);
   }

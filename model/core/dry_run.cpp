@@ -21,51 +21,9 @@ class DryRun::Counter final : public Device, public Kernels, public Group {
   std::vector<double> take_marks() override { return {}; }
 
   DeviceTraits traits() const override { return shape_.traits; }
-  void run(const Gemm& op) override {
-    count({op.a, op.b, op.out, op.accumulate ? op.out : Tensor()});
-    work.flops +=
-        2 * static_cast<double>(op.out.size()) * static_cast<double>(op.transpose_a ? op.a.rows : op.a.cols);
+  void run(const KernelCall& call) override {
+    std::visit([this](const auto& op) { count_call(op); }, call);
   }
-  void run(const BatchedGemm& op) override {
-    count({op.a, op.b, op.out, op.addend});
-    const int64_t depth = op.transpose_a ? op.a.rows / op.count : op.a.cols;
-    work.flops += 2 * static_cast<double>(op.out.size()) * static_cast<double>(depth);
-  }
-  void run(const Embed& op) override { count({op.out, op.out}); }
-  void run(const EmbedGradient& op) override { count({op.d_out, op.d_out, op.d_out}); }
-  void run(const AddNorm& op) override { count({op.x, op.branch, op.norm.normalized, op.out}); }
-  void run(const AddNormGradient& op) override { count({op.d_out, op.norm.normalized, op.d_branch, op.d_x}); }
-  /// Every span counts as the longest. Under a causal mask the mean query sees about half of its keys.
-  void run(const Attention& op) override {
-    count({op.queries, op.keys, op.values, op.out});
-    const double masked = op.mask.causal ? (op.mask.most_queries - 1) / 2.0 : 0;
-    const double flops =
-        2 * static_cast<double>(op.queries.size() + op.out.size()) * (op.mask.most_keys - masked);
-    work.flops += flops;
-    work.attention_flops += flops;
-  }
-  /// It has two matrix multiplications for each of the forward's.
-  void run(const AttentionGradient& op) override {
-    run(op.forward);
-    run(op.forward);
-    work.kernels -= 1;
-  }
-  void run(const Rotate& op) override { count({op.x, op.x}); }
-  void run(const Activate& op) override { count({op.x, op.out}); }
-  void run(const Multiply& op) override { count({op.a, op.b, op.out}); }
-  void run(const ApplyDropout& op) override { count({op.x, op.out}); }
-  void run(const ColumnSums& op) override { count({op.x, op.input, op.input}); }
-  void run(const SummarizeLogits& op) override { count({op.logits, op.logits}); }
-  void run(const CrossEntropy& op) override { count({op.local.logits, op.local.logits}); }
-  void run(const TopLogits& op) override { count({op.logits}); }
-  void run(const Convert& op) override { count({op.from, op.to}); }
-  void run(const ScatterRows& op) override { count({op.from, op.from}); }
-  void run(const SquaredNorm& /*op*/) override { count({}); }
-  void run(const Adam& /*op*/) override { count({}); }
-  void run(const NesterovMomentum& /*op*/) override { count({}); }
-  void run(const Normalize& op) override { count({op.x, op.x, op.out}); }
-  void run(const Sgd& /*op*/) override { count({}); }
-  void run(const UpdateEma& /*op*/) override { count({}); }
 
   int rank() const override { return shape_.tensor_rank; }
   int size() const override { return shape_.tensor_size; }
@@ -88,6 +46,58 @@ class DryRun::Counter final : public Device, public Kernels, public Group {
   Work work;
 
  private:
+  void count_call(const Gemm& op) {
+    count({op.a, op.b, op.out, op.accumulate ? op.out : Tensor()});
+    work.flops +=
+        2 * static_cast<double>(op.out.size()) * static_cast<double>(op.transpose_a ? op.a.rows : op.a.cols);
+  }
+  void count_call(const BatchedGemm& op) {
+    count({op.a, op.b, op.out, op.addend});
+    const int64_t depth = op.transpose_a ? op.a.rows / op.count : op.a.cols;
+    work.flops += 2 * static_cast<double>(op.out.size()) * static_cast<double>(depth);
+  }
+  void count_call(const Embed& op) { count({op.out, op.out}); }
+  void count_call(const EmbedGradient& op) { count({op.d_out, op.d_out, op.d_out}); }
+  void count_call(const AddNorm& op) {
+    count({op.x, op.branch, op.branch ? op.norm.input : Tensor(), op.out});
+  }
+  void count_call(const AddNormGradient& op) { count({op.d_out, op.norm.input, op.d_branch, op.d_x}); }
+  /// Every span counts as the longest. Under a causal mask the mean query sees about half of its keys.
+  void count_call(const Attention& op) {
+    count({op.queries, op.keys, op.values, op.out});
+    const double masked = op.mask.causal ? (op.mask.most_queries - 1) / 2.0 : 0;
+    const double flops =
+        2 * static_cast<double>(op.queries.size() + op.out.size()) * (op.mask.most_keys - masked);
+    work.flops += flops;
+    work.attention_flops += flops;
+  }
+  /// It has two matrix multiplications for each of the forward's.
+  void count_call(const AttentionGradient& op) {
+    count_call(op.forward);
+    count_call(op.forward);
+    work.kernels -= 1;
+  }
+  void count_call(const Rotate& op) { count({op.x, op.x}); }
+  void count_call(const Activate& op) { count({op.x, op.out}); }
+  void count_call(const Multiply& op) { count({op.a, op.b, op.out}); }
+  void count_call(const ApplyDropout& op) { count({op.x, op.out}); }
+  void count_call(const ColumnSums& op) { count({op.x, op.input, op.input}); }
+  void count_call(const SummarizeLogits& op) { count({op.logits, op.logits}); }
+  void count_call(const CrossEntropy& op) {
+    if (!op.summaries) count_call(op.local);
+    count({op.local.logits, op.local.logits});
+  }
+  void count_call(const TopLogits& op) { count({op.logits}); }
+  void count_call(const Sample& op) { count({op.probabilities, op.weights}); }
+  void count_call(const Convert& op) { count({op.from, op.to}); }
+  void count_call(const ScatterRows& op) { count({op.from, op.from}); }
+  void count_call(const SquaredNorm& /*op*/) { count({}); }
+  void count_call(const Adam& /*op*/) { count({}); }
+  void count_call(const NesterovMomentum& /*op*/) { count({}); }
+  void count_call(const Normalize& op) { count({op.x, op.x, op.out}); }
+  void count_call(const Sgd& /*op*/) { count({}); }
+  void count_call(const UpdateEma& /*op*/) { count({}); }
+
   void count(std::initializer_list<Tensor> touched) {
     work.kernels += 1;
     for (const Tensor& tensor : touched) work.bytes += static_cast<double>(tensor.bytes());

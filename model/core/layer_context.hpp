@@ -68,10 +68,7 @@ class LayerContext {
   Dropout dropout(const DropoutSite& site) const;
 
   /// Runs a kernel: one of the structs of model/kernels/kernels.hpp.
-  template <class Call>
-  void run(const Call& call) {
-    kernels_.run(call);
-  }
+  void run(const KernelCall& call) { kernels_.run(call); }
 
   /// Dropout in place, for the forward and the backward alike. It costs nothing if there is none.
   void drop(Tensor x, const DropoutSite& site, std::span<const Token> its_tokens, int64_t first_feature = 0) {
@@ -101,9 +98,9 @@ class LayerContext {
   Tape tape;
   TensorParallel tensor_parallel;
 
-  Tensor positions;         ///< the PositionTable's rows
-  Tensor encoder_output;    ///< for all source tokens, while the decoder's blocks run
-  Tensor d_encoder_output;  ///< where they accumulate this rank's part of its gradient
+  Tensor positions;              ///< the PositionTable's rows
+  Tensor encoder_output;         ///< for all source tokens, while the decoder's blocks run
+  Accumulator d_encoder_output;  ///< where they accumulate this rank's part of its gradient
 
   // Optional hooks. Data parallelism overlaps its communication with the blocks through the first two.
   std::function<void(int64_t block)> before_weights;

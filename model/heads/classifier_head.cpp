@@ -51,9 +51,7 @@ ClassifierHead::Forward ClassifierHead::forward(Tensor states, LayerContext& con
 Tensor ClassifierHead::cross_entropy(const SummarizeLogits& logits, LossOptions options,
                                      LayerContext& context) const {
   const Tensor losses = context.memory.keep(logits.logits.rows, 2, DType::fp32);
-  context.run(logits);
-  context.run(CrossEntropy{logits, logits.summaries, classes_, options.smoothing, options.weight, losses,
-                           options.r_drop});
+  context.run(CrossEntropy{logits, {}, classes_, options.smoothing, options.weight, losses, options.r_drop});
   return losses;
 }
 
@@ -69,21 +67,19 @@ Head::Loss ClassifierHead::loss(Tensor states, LossOptions options, LayerContext
   linear_backward(weight_, pooled, logits.logits, d, false, context);
   if (pooler_) {
     context.drop(d, dropout_, logits.tokens);
-    const Tensor d_x = context.memory.zeroed(context.memory.keep(x.rows, x.cols));
+    Accumulator d_x{context.memory.keep(x.rows, x.cols), /*empty=*/true};
     pooler_->backward(x, d, d_x, context, activation_, pre_activation);
-    d = d_x;
+    d = d_x.sum;
   }
   return {losses, context.tensor_parallel.reduce_scatter(scatter_labelled(d, context))};
 }
 
-Head::Prediction ClassifierHead::predict(Tensor states, int64_t count, LayerContext& context) const {
+Prediction ClassifierHead::predict(Tensor states, int64_t count, LayerContext& context) const {
   const Arena::Scope scope = context.memory.scope();
   const SummarizeLogits logits = forward(states, context).logits;
-  const int64_t rows = logits.logits.rows;
-  const std::span<Candidate> best = context.memory.kept().array<Candidate>(rows * count);
-  context.run(TopLogits{logits.logits, logits.ids, count, best});
-  context.run(logits);
-  return {best, std::span(logits.summaries.row<LogitSummary>(0), rows)};
+  const Prediction prediction(logits.logits.rows, count, context);
+  prediction.fill({0, logits.logits.rows}, logits, context);
+  return prediction;
 }
 
 Head::Probabilities ClassifierHead::probabilities(Tensor states, LayerContext& context) const {

@@ -3,6 +3,7 @@
 
 #include "model/core/config.hpp"
 #include "model/core/layer_context.hpp"
+#include "model/heads/prediction.hpp"
 #include "parallel/data/parameters.hpp"
 
 namespace heddle {
@@ -22,12 +23,6 @@ class Head {
     Tensor gradient;   ///< of `states`, in training
   };
 
-  /// Over this rank's share of the vocabulary, or over all of a classifier's classes.
-  struct Prediction {
-    std::span<const Candidate> best;          ///< [rows, count]
-    std::span<const LogitSummary> summaries;  ///< [rows]
-  };
-
   /// Both in fp32.
   struct Probabilities {
     Tensor of_tokens;  ///< [rows, this rank's share of the vocabulary]
@@ -45,13 +40,9 @@ class Head {
   virtual Probabilities probabilities(Tensor states, LayerContext& context) const = 0;
 };
 
-/// The floats in a row of LogitSummary.
-constexpr int64_t summary_floats = sizeof(LogitSummary) / sizeof(float);
-
 /// Rows of logits start on aligned addresses, however many columns they have.
 inline Tensor scratch_logits(int64_t rows, int64_t columns, LayerContext& context) {
-  constexpr int64_t row_multiple = 64;
-  return context.memory.scratch(rows, round_up(columns, row_multiple)).slice_cols({0, columns});
+  return context.memory.scratch(rows, round_up(columns, largest_logit_tile)).slice_cols({0, columns});
 }
 
 /// The one place that chooses a model's head, which gets the `embedding` matrix if it ties its weights to

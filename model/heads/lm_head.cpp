@@ -4,11 +4,22 @@
 
 namespace heddle {
 
+namespace {
+
+/// cuBLASLt is quickest on whole tiles, so the GEMMs take in the zeros that follow a parameter's rows. Those
+/// give logits of 0, which no other kernel reads or changes, and so have no gradient and add to none.
+Tensor in_whole_tiles(Tensor rows, const LayerContext& context) {
+  return rows ? rows.slice_rows({0, round_up(rows.rows, context.traits().logit_tile)}) : rows;
+}
+
+}  // namespace
+
 LmHead::LmHead(Parameters& parameters, const ModelConfig& config, const Parameter& matrix)
     : vocabulary_(config.vocabulary),
       matrix_(matrix),
       bias_(config.output_bias
-                ? parameters.declare({{{"output/bias", {vocabulary_}, matrix.shards.front().rows}}})
+                ? parameters.declare({.shards = {{"output/bias", {vocabulary_}, matrix.shards.front().rows}},
+                                      .row_multiple = matrix.row_multiple})
                 : Parameters::absent()),
       scale_(static_cast<float>(config.logit_factor())) {}
 
@@ -24,17 +35,18 @@ void LmHead::for_logits(LogitInputs inputs, LayerContext& context,
                         const std::function<void(Range, SummarizeLogits)>& use) const {
   const auto& [x, tokens] = inputs;
   const Range ids = matrix_.shards.front().rows;
+  const Tensor matrix = in_whole_tiles(matrix_.value, context);
   const int64_t chunk = context.traits().logit_rows;
   for (int64_t first = 0; first < x.rows; first += chunk) {
     const Arena::Scope scope = context.memory.scope();
     const Range rows{first, std::min(first + chunk, x.rows)};
-    const Tensor logits = scratch_logits(rows.size(), ids.size(), context);
+    const Tensor logits = scratch_logits(rows.size(), matrix.rows, context);
     context.run(Gemm{.a = x.slice_rows(rows),
-                     .b = matrix_.value,
+                     .b = matrix,
                      .out = logits,
                      .transpose_b = true,
-                     .bias = bias_.value});
-    use(rows, {logits, ids, tokens.subspan(rows.begin, rows.size())});
+                     .bias = in_whole_tiles(bias_.value, context)});
+    use(rows, {logits.slice_cols({0, ids.size()}), ids, tokens.subspan(rows.begin, rows.size())});
   }
 }
 
@@ -45,10 +57,12 @@ void LmHead::cross_entropy(SummarizeLogits local, LossOptions options, Tensor lo
   const Tensor summaries = context.memory.scratch(group.size() * losses.rows, summary_floats, DType::fp32);
   local.summaries = summaries.slice_rows(group.share(summaries.rows));
   local.two_copies = context.batch().copies > 1;
-  context.run(local);
-  group.all_gather_in_place(summaries);
-  context.run(
-      CrossEntropy{local, summaries, vocabulary_, options.smoothing, options.weight, losses, options.r_drop});
+  CrossEntropy call{local, {}, vocabulary_, options.smoothing, options.weight, losses, options.r_drop};
+  if (group.size() > 1) {
+    context.run(local);
+    group.all_gather_in_place(call.summaries = summaries);
+  }
+  context.run(call);
 }
 
 Head::Loss LmHead::loss(Tensor states, LossOptions options, LayerContext& context) const {
@@ -60,7 +74,8 @@ Head::Loss LmHead::loss(Tensor states, LossOptions options, LayerContext& contex
     cross_entropy(local, options, losses.slice_rows(rows), context);
     if (!context.training()) return;
     if (!bias_.frozen) context.run(ColumnSums{local.logits, bias_.gradient});
-    linear_backward(matrix_, x.slice_rows(rows), local.logits, d_x.slice_rows(rows), false, context);
+    const Tensor d_logits = local.logits.slice_cols({0, in_whole_tiles(matrix_.value, context).rows});
+    linear_backward(matrix_, x.slice_rows(rows), d_logits, d_x.slice_rows(rows), false, context);
   });
   if (scale_ != 1) context.run(ApplyDropout{.x = d_x, .out = d_x, .scale = scale_});
   return {losses, context.tensor_parallel.reduce_scatter(context.training() ? transform_backward(d_x, context)
@@ -79,18 +94,12 @@ Head::Probabilities LmHead::probabilities(Tensor states, LayerContext& context) 
   return {all, losses};
 }
 
-Head::Prediction LmHead::predict(Tensor states, int64_t count, LayerContext& context) const {
+Prediction LmHead::predict(Tensor states, int64_t count, LayerContext& context) const {
   const LogitInputs inputs = inputs_for(states, context);
-  const Tensor& x = inputs.x;
-  const std::span<Candidate> best = context.memory.kept().array<Candidate>(x.rows * count);
-  const Tensor summaries = context.memory.keep(x.rows, summary_floats, DType::fp32);
-  for_logits(inputs, context, [&](Range rows, SummarizeLogits local) {
-    context.run(
-        TopLogits{local.logits, local.ids, count, best.subspan(rows.begin * count, rows.size() * count)});
-    local.summaries = summaries.slice_rows(rows);
-    context.run(local);
-  });
-  return {best, std::span(summaries.row<LogitSummary>(0), x.rows)};
+  const Prediction prediction(inputs.x.rows, count, context);
+  for_logits(inputs, context,
+             [&](Range rows, SummarizeLogits local) { prediction.fill(rows, local, context); });
+  return prediction;
 }
 
 }  // namespace heddle

@@ -25,9 +25,9 @@ LogitInputs MaskedLmHead::transform(Tensor all, LayerContext& context) const {
 Tensor MaskedLmHead::transform_backward(Tensor d, LayerContext& context) const {
   norm_.backward({.d_out = d, .d_x = d}, context);
   const auto [x, pre_activation] = context.tape.restore<std::pair<Tensor, Tensor>>();
-  const Tensor d_x = context.memory.zeroed(context.memory.keep(x.rows, x.cols));
+  Accumulator d_x{context.memory.keep(x.rows, x.cols), /*empty=*/true};
   dense_.backward(x, d, d_x, context, activation_, pre_activation);
-  return scatter_labelled(d_x, context);
+  return scatter_labelled(d_x.sum, context);
 }
 
 }  // namespace heddle

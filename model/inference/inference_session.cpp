@@ -47,7 +47,9 @@ ArenaSizes dry_run_decoding(std::span<const ModelChunk> chunks, const EngineShap
   dry_run_forward(dry_run, chunks, shape, step, &cache,
                   [&](const Head& head, Tensor states, LayerContext& context) {
                     head.predict(states, limits.candidates, context);
-                    if (limits.probabilities) head.probabilities(states, context);
+                    if (!limits.probabilities) return;
+                    const Tensor all = head.probabilities(states, context).of_tokens;
+                    sample_from(all, {std::vector<uint8_t>(all.cols), std::vector<Draw>(all.rows)}, context);
                   });
   return dry_run.footprint();
 }
@@ -189,6 +191,11 @@ Batch InferenceSession::advance(std::span<const NextToken> step) {
 TopTokens InferenceSession::decode(std::span<const NextToken> step, int64_t candidates) {
   if (members_.size() == 1) return runner().top_tokens(advance(step), candidates, &members_.front().cache);
   return top_tokens_of(decode_softmax(step), std::ssize(step), model().vocabulary.eos(), candidates);
+}
+
+std::vector<Sampled> InferenceSession::decode_samples(std::span<const NextToken> step,
+                                                      const SampleRequest& request) {
+  return runner().sample(advance(step), request, members_.front().cache);
 }
 
 Softmax InferenceSession::decode_softmax(std::span<const NextToken> step) {

@@ -17,7 +17,7 @@ struct Prompt {
 struct SessionLimits {
   int64_t beam = 1;            ///< sequences for each prompt
   int64_t candidates = 1;      ///< the most that `decode` returns for each sequence
-  bool probabilities = false;  ///< whether `decode_softmax` is called
+  bool probabilities = false;  ///< whether `decode_softmax` or `decode_samples` is called
   /// A decoder reads its prompts in batches of about so many tokens.
   int64_t prefill_tokens = std::numeric_limits<int32_t>::max();
 };
@@ -48,6 +48,10 @@ class InferenceSession {
 
   /// The same step, with the whole softmax as its result. An ensemble's `log_sums` are its models' mean.
   Softmax decode_softmax(std::span<const NextToken> step);
+
+  /// The same step, with a sample for each sequence. One device must hold the whole softmax.
+  std::vector<Sampled> decode_samples(std::span<const NextToken> step, const SampleRequest& request);
+  bool can_decode_samples() const { return members_.size() == 1 && model().engine.tensor.size() == 1; }
 
   /// The device memory that a rank with these chunks needs, if no sequence ends early or shares a prefix.
   static int64_t max_bytes(std::span<const ModelChunk> chunks, const EngineShape& shape, bool has_source,

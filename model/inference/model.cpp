@@ -44,7 +44,8 @@ Model Model::load(std::span<const fs::path> paths, const World& world, const Loa
                        max_positions(views));
     }
   });
-  Model model(std::move(views), options.batch_tokens, options.context);
+  Model model(std::move(views), options.batch_tokens.value_or(engine.kernels.traits().inference_tokens),
+              options.context);
   model.loaded_ = loaded;
   return model;
 }

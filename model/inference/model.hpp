@@ -15,8 +15,8 @@ struct LoadOptions {
   std::optional<DeviceKind> device = {};         ///< none: a GPU if there is one
   std::optional<DType> precision = DType::fp32;  ///< none: what the device prefers
   Layout layout = {};                            ///< of one stage
-  int64_t batch_tokens = 2048;
-  std::optional<int64_t> context = {};  ///< none: its model.max-positions
+  std::optional<int64_t> batch_tokens = {};      ///< none: what suits the device
+  std::optional<int64_t> context = {};           ///< none: its model.max-positions
 };
 
 struct TranslateSettings {
@@ -78,6 +78,7 @@ class Model {
   const ModelView& view() const { return views_.front(); }
   /// The most tokens that `generate`, `fill` and `embed` read at once, with EOS.
   int64_t context() const { return context_; }
+  int64_t batch_tokens() const { return batch_tokens_; }
   /// An imported model reads a line whole, as in transformers, unless it is very long.
   int64_t usual_max_length() const { return view().vocabulary.is_imported() ? 4096 : 256; }
   /// Only of a model that was loaded.

@@ -9,16 +9,28 @@ using enum Transfer::Direction;
 namespace {
 
 /// The `count` best of a row, from each shard's best. Ties go to the lower id.
-std::vector<Candidate> best_of(std::span<const std::vector<Candidate>> shards, int64_t row, int64_t rows,
-                               int64_t count) {
+std::vector<Candidate> best_of(std::span<const Prediction> shards, int64_t row, int64_t count) {
   std::vector<Candidate> best;
-  for (const std::vector<Candidate>& shard : shards) {
-    const Range own = split(std::ssize(shard), rows, row);
-    const auto added = best.insert(best.end(), shard.begin() + own.begin, shard.begin() + own.end);
+  for (const Prediction& shard : shards) {
+    const std::span own = shard.best({row, row + 1});
+    const auto added = best.insert(best.end(), own.begin(), own.end());
     std::ranges::inplace_merge(best, added, std::greater(), &Candidate::logit);
   }
   best.resize(count);
   return best;
+}
+
+TopTokens merged(std::span<const Prediction> shards, int64_t count) {
+  TopTokens whole;
+  std::vector<LogitSummary> shares(shards.size());
+  for (int64_t row = 0; row < shards.front().rows(); ++row) {
+    std::ranges::copy(best_of(shards, row, count), std::back_inserter(whole.best));
+    std::ranges::transform(shards, shares.begin(),
+                           [&](const Prediction& shard) { return *shard.summary(row); });
+    whole.summaries.push_back(LogitSummary::merge(shares.data(), std::ssize(shares), 1));
+    whole.log_sums.push_back(whole.summaries.back().log_sum_exp());
+  }
+  return whole;
 }
 
 /// One forward pass through a rank's chunks. `transfer` moves the hidden states between stages.
@@ -47,6 +59,20 @@ void dry_run_forward(DryRun& dry_run, std::span<const ModelChunk> chunks, const 
   forward_chunks(chunks, shape, context, call, [](Transfer::Direction, States) {});
 }
 
+std::span<const Sampled> sample_from(Tensor probabilities, const SampleRequest& request,
+                                     LayerContext& context) {
+  ActivationMemory& memory = context.memory;
+  const Arena::Scope scope = memory.scope();
+  const Sample call{probabilities,
+                    memory.upload(request.kinds),
+                    memory.upload(request.draws),
+                    request.sampling,
+                    memory.scratch(probabilities.rows, probabilities.cols, DType::fp32),
+                    memory.kept().array<Sampled>(request.draws.size())};
+  context.run(call);
+  return call.sampled;
+}
+
 ModelRunner::ModelRunner(const ModelView& model)
     : model_(model), replica_(model.world.everyone().split(model.coordinates().replica)) {}
 
@@ -71,32 +97,41 @@ std::vector<std::vector<T>> ModelRunner::from_last_stage(std::span<const T> on_d
 }
 
 TopTokens ModelRunner::top_tokens(Batch batch, int64_t count, KvCache* cache) {
-  const int64_t own_count = std::min(count, model_.engine.tensor.share(model_.vocabulary.size()).size());
-  Head::Prediction own;
+  const Group& group = model_.engine.tensor;
+  const auto count_of = [&](int64_t shard) {
+    return std::min(count, split(model_.vocabulary.size(), group.size(), shard).size());
+  };
+  Prediction own;
   forward(batch, cache, [&](const Head& head, Tensor states, LayerContext& context) {
-    own = head.predict(states, own_count, context);
+    own = head.predict(states, count_of(group.rank()), context);
   });
-  const std::vector<std::vector<Candidate>> best = from_last_stage(own.best);
-  const std::vector<std::vector<LogitSummary>> summaries = from_last_stage(own.summaries);
-
-  TopTokens whole;
-  std::vector<LogitSummary> shares(summaries.size());
-  for (int64_t row = 0, rows = std::ssize(summaries.front()); row < rows; ++row) {
-    std::ranges::copy(best_of(best, row, rows, count), std::back_inserter(whole.best));
-    std::ranges::transform(summaries, shares.begin(), [&](const auto& shard) { return shard[row]; });
-    whole.summaries.push_back(LogitSummary::merge(shares.data(), std::ssize(shares), 1));
-    whole.log_sums.push_back(whole.summaries.back().log_sum_exp());
-  }
-  return whole;
+  std::vector<std::vector<std::byte>> downloaded = from_last_stage(own.bytes());
+  std::vector<Prediction> shards;
+  for (std::vector<std::byte>& bytes : downloaded) shards.emplace_back(count_of(std::ssize(shards)), bytes);
+  return merged(shards, count);
 }
 
 TopTokens ModelRunner::top_classes(Batch batch, int64_t count) {
-  Head::Prediction own;
+  Prediction own;
   forward(batch, nullptr, [&](const Head& head, Tensor states, LayerContext& context) {
     own = head.predict(states, count, context);
   });
   // Every shard has all of the classes.
-  return {from_last_stage(own.best).front(), from_last_stage(own.summaries).front()};
+  return merged(std::array{Prediction(count, from_last_stage(own.bytes()).front())}, count);
+}
+
+std::vector<Sampled> ModelRunner::sample(Batch batch, const SampleRequest& request, KvCache& cache) {
+  std::span<const Sampled> own;
+  forward(with_no_label_to_subtract(batch), &cache,
+          [&](const Head& head, Tensor states, LayerContext& context) {
+            own = sample_from(head.probabilities(states, context).of_tokens, request, context);
+          });
+  return from_last_stage(own).front();
+}
+
+Batch& ModelRunner::with_no_label_to_subtract(Batch& batch) const {
+  for (Token& token : batch.target) token.label = model_.vocabulary.size();
+  return batch;
 }
 
 std::vector<float> ModelRunner::hidden_states(Batch batch) {
@@ -113,14 +148,14 @@ std::vector<float> ModelRunner::hidden_states(Batch batch) {
 }
 
 Softmax ModelRunner::softmax(Batch batch, KvCache& cache) {
-  for (Token& token : batch.target) token.label = model_.vocabulary.size();
   std::span<const float> own;
   std::span<const float> own_losses;
-  forward(batch, &cache, [&](const Head& head, Tensor states, LayerContext& context) {
-    const auto [share, losses] = head.probabilities(states, context);
-    own = std::span(share.row<float>(0), share.size());
-    own_losses = std::span(losses.row<float>(0), losses.size());
-  });
+  forward(with_no_label_to_subtract(batch), &cache,
+          [&](const Head& head, Tensor states, LayerContext& context) {
+            const auto [share, losses] = head.probabilities(states, context);
+            own = std::span(share.row<float>(0), share.size());
+            own_losses = std::span(losses.row<float>(0), losses.size());
+          });
   std::vector<std::vector<float>> shards = from_last_stage(own);
   const std::vector<float> losses = from_last_stage(own_losses).front();
   const int64_t rows = std::ssize(losses) / 2;

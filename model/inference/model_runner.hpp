@@ -36,6 +36,17 @@ struct Softmax {
   }
 };
 
+/// As the Sample kernel takes them, but on the host.
+struct SampleRequest {
+  std::vector<uint8_t> kinds;
+  std::vector<Draw> draws;
+  Sampling sampling = {};
+};
+
+/// The result is in kept memory.
+std::span<const Sampled> sample_from(Tensor probabilities, const SampleRequest& request,
+                                     LayerContext& context);
+
 /// What the last stage does with the final hidden states. Its results last until the next forward pass.
 using HeadCall = std::function<void(const Head&, Tensor states, LayerContext&)>;
 
@@ -66,6 +77,9 @@ class ModelRunner {
 
   Softmax softmax(Batch batch, KvCache& cache);
 
+  /// Samples on the device, which must hold the whole vocabulary.
+  std::vector<Sampled> sample(Batch batch, const SampleRequest& request, KvCache& cache);
+
   /// A classifier's likeliest classes, for each target row that has a label.
   TopTokens top_classes(Batch batch, int64_t count);
 
@@ -80,6 +94,8 @@ class ModelRunner {
   void run_with_hook(Batch batch, const AttentionHook& hook) { forward(batch, nullptr, {}, hook); }
 
  private:
+  /// For Head::probabilities.
+  Batch& with_no_label_to_subtract(Batch& batch) const;
   void reserve_for(const Batch& batch, const HeadCall& call);
   void forward(Batch& batch, KvCache* cache, const HeadCall& call = {}, const AttentionHook& hook = {});
   void transfer(Transfer::Direction direction, States states) const;

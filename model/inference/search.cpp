@@ -23,6 +23,9 @@ std::vector<std::optional<TokenKind>> token_kinds(const Vocabulary& vocabulary) 
   return kinds;
 }
 
+/// As a Draw has it.
+uint8_t bit_of(std::optional<TokenKind> kind) { return kind ? 1 << static_cast<int>(*kind) : 0; }
+
 /// A repetition penalty below 1 can make any of its tokens the best. So a row's candidates are all of those,
 /// and the likeliest of the others.
 TopTokens top_tokens_with(std::span<const PenalizedTokens> penalized, const Softmax& softmax, int32_t eos,
@@ -73,10 +76,10 @@ std::vector<std::vector<Hypothesis>> Search::run(std::span<const SearchInput> in
     if (penalties.any()) most_penalized = std::max(most_penalized, one.prompt_length + one.beam.room(0) + 2);
   }
   // The tokens that match a forced text need not be among the likeliest.
-  const auto samples = [&] {
-    return settings.sampling ||
-           std::ranges::any_of(sentences, [](const Sentence& one) { return !one.forced_text.empty(); });
+  const auto forces_text = [&] {
+    return std::ranges::any_of(sentences, [](const Sentence& one) { return !one.forced_text.empty(); });
   };
+  const auto samples = [&] { return settings.sampling || forces_text(); };
   // Each token that a penalty lowers may give its place to another.
   const auto candidates = [&, usual = usual_candidates(sentences, settings.beam)](int64_t penalized) {
     return std::min(usual + penalized, std::ssize(kinds_));
@@ -92,9 +95,11 @@ std::vector<std::vector<Hypothesis>> Search::run(std::span<const SearchInput> in
     if (number < forced.size()) {
       session_.decode(step, 1);
       for (Sentence& sentence : sentences) sentence.beam.advance({{0, TokenKind::blank, forced[number], 0}});
+    } else if (settings.sampling && !penalties.any() && !forces_text() && session_.can_decode_samples()) {
+      sample_on_device(sentences, step, *settings.sampling);
     } else if (samples()) {
-      sample(sentences, session_.decode_softmax(step), penalized,
-             settings.sampling.value_or(Sampling{.top_k = 1}));
+      sample_on_host(sentences, session_.decode_softmax(step), penalized,
+                     settings.sampling.value_or(Sampling{.top_k = 1}));
     } else {
       int64_t count = 0;
       for (const PenalizedTokens& row : penalized) count = std::max(count, candidates(std::ssize(row.ids())));
@@ -215,20 +220,46 @@ void Search::extend_beams(std::span<Sentence> sentences, const TopTokens& top,
   }
 }
 
-void Search::sample(std::span<Sentence> sentences, const Softmax& softmax,
-                    std::span<const PenalizedTokens> penalized, const Sampling& sampling) const {
-  require_finite(std::reduce(softmax.probabilities.begin(), softmax.probabilities.end()));
+std::vector<Search::Sentence*> Search::live_among(std::span<Sentence> sentences) {
   std::vector<Sentence*> live;
   for (Sentence& sentence : sentences) {
     if (!sentence.beam.live().empty()) live.push_back(&sentence);
   }
+  return live;
+}
+
+Draw Search::Sentence::draw() const {
+  Draw next{random.at(beam.live().front().tokens.size()), 0};
+  for (const TokenKind kind : {TokenKind::visible, TokenKind::blank, TokenKind::eos})
+    next.allowed |= beam.allows(0, kind) ? bit_of(kind) : 0;
+  return next;
+}
+
+void Search::sample_on_device(std::span<Sentence> sentences, std::span<const NextToken> step,
+                              const Sampling& sampling) {
+  const std::vector<Sentence*> live = live_among(sentences);
+  SampleRequest request{std::vector<uint8_t>(kinds_.size()), std::vector<Draw>(live.size()), sampling};
+  std::ranges::transform(kinds_, request.kinds.begin(), bit_of);
+  std::ranges::transform(live, request.draws.begin(), &Sentence::draw);
+  const std::vector<Sampled> sampled = session_.decode_samples(step, request);
+  for (size_t row = 0; row < live.size(); ++row) {
+    const auto [probability, id] = sampled[row];
+    require_finite(probability);
+    live[row]->beam.advance({{0, kinds_[id].value(), id, log_of(probability)}});
+  }
+}
+
+/// For penalties, forced text, ensembles and a vocabulary that is split.
+void Search::sample_on_host(std::span<Sentence> sentences, const Softmax& softmax,
+                            std::span<const PenalizedTokens> penalized, const Sampling& sampling) const {
+  require_finite(std::reduce(softmax.probabilities.begin(), softmax.probabilities.end()));
+  const std::vector<Sentence*> live = live_among(sentences);
   in_parallel(std::ssize(live), [&](Range rows, int) {
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       Sentence& sentence = *live[row];
       std::vector<float> weights = allowed_weights(sentence, softmax.row(row));
       penalize_weights(weights, penalized[row], softmax.log_sums[row]);
-      const int32_t id =
-          sample_index(weights, sampling, sentence.random.at(sentence.beam.live().front().tokens.size()));
+      const int32_t id = sample_index(weights, sampling, sentence.draw().random);
       sentence.forced_text.erase(0, vocabulary().token_bytes(id).size());
       sentence.beam.advance({{0, kinds_[id].value(), id, log_of(softmax.row(row)[id])}});
     }
@@ -237,20 +268,17 @@ void Search::sample(std::span<Sentence> sentences, const Softmax& softmax,
 
 /// The probabilities of the tokens that may come next, which are never 0, and 0 for the others.
 std::vector<float> Search::allowed_weights(Sentence& sentence, std::span<const float> probabilities) const {
-  using enum TokenKind;
-  const std::array allowed{sentence.beam.allows(0, visible), sentence.beam.allows(0, blank),
-                           sentence.beam.allows(0, eos)};
+  const Draw draw = sentence.draw();
   std::string& forced = sentence.forced_text;
-  if (!allowed[static_cast<size_t>(visible)]) forced.clear();
+  if (!sentence.beam.allows(0, TokenKind::visible)) forced.clear();
   const auto bytes_at = [&](size_t id) { return vocabulary().token_bytes(static_cast<int32_t>(id)); };
   const auto matches = [&](size_t id) {
     return forced.empty() || forced.starts_with(bytes_at(id)) || bytes_at(id).starts_with(forced);
   };
   std::vector<float> weights(kinds_.size());
   for (size_t id = 0; id < kinds_.size(); ++id) {
-    if (kinds_[id] && allowed[static_cast<size_t>(*kinds_[id])] && matches(id)) {
-      weights[id] = std::max(probabilities[id], std::numeric_limits<float>::min());
-    }
+    const float weight = Sample::weight(draw, bit_of(kinds_[id]), probabilities[id]);
+    if (weight > 0 && matches(id)) weights[id] = weight;
   }
   return weights;
 }

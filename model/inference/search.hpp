@@ -5,7 +5,6 @@
 #include "model/inference/beam.hpp"
 #include "model/inference/inference_session.hpp"
 #include "model/inference/penalties.hpp"
-#include "model/inference/sampling.hpp"
 
 namespace heddle {
 
@@ -55,6 +54,9 @@ class Search {
     std::string forced_text;  ///< what is left of it
     bool behind_start;        ///< whether the decoder reads its start token before the hypotheses
     int64_t prompt_length;
+
+    /// For its next sample.
+    Draw draw() const;
   };
 
   const Vocabulary& vocabulary() const { return session_.model().vocabulary; }
@@ -67,8 +69,11 @@ class Search {
                                                 const Penalties& penalties) const;
   void extend_beams(std::span<Sentence> sentences, const TopTokens& top,
                     std::span<const PenalizedTokens> penalized, bool is_greedy) const;
-  void sample(std::span<Sentence> sentences, const Softmax& softmax,
-              std::span<const PenalizedTokens> penalized, const Sampling& sampling) const;
+  static std::vector<Sentence*> live_among(std::span<Sentence> sentences);
+  void sample_on_device(std::span<Sentence> sentences, std::span<const NextToken> step,
+                        const Sampling& sampling);
+  void sample_on_host(std::span<Sentence> sentences, const Softmax& softmax,
+                      std::span<const PenalizedTokens> penalized, const Sampling& sampling) const;
   std::vector<float> allowed_weights(Sentence& sentence, std::span<const float> probabilities) const;
 
   InferenceSession session_;

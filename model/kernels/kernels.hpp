@@ -10,8 +10,10 @@
 #include <array>
 #include <cmath>
 #include <span>
+#include <variant>
 
 #include "model/kernels/device_traits.hpp"
+#include "model/kernels/sampling.hpp"
 #include "model/kernels/tokens.hpp"
 #include "parallel/core/tensor.hpp"
 
@@ -25,6 +27,8 @@ constexpr float gelu_cubic = 0.044715F * gelu_linear;
 
 /// out = relu(a b + bias) or, with `accumulate`, out += a b. At most one side is transposed.
 struct Gemm {
+  static constexpr const char* name = "Gemm";
+
   Tensor a;
   Tensor b;
   Tensor out;  ///< fp32 even from bf16 operands, if it is a weight's gradient
@@ -38,6 +42,8 @@ struct Gemm {
 /// out = scale · a b + addend_scale · addend, for each of `count` matrices. All four tensors are dense, of
 /// one type, and stack their matrices by rows. At most one side is transposed.
 struct BatchedGemm {
+  static constexpr const char* name = "BatchedGemm";
+
   Tensor a;
   Tensor b;
   Tensor out;
@@ -61,6 +67,8 @@ constexpr int64_t row_or_last(int64_t row, const Tensor& matrix) {
 /// and 0 for the rest. `no_token` has a zero vector and goes with id 0. A position or a type past the last
 /// row takes that row.
 struct Embed {
+  static constexpr const char* name = "Embed";
+
   std::span<const Token> tokens;
   Range ids;  ///< of the matrix's rows
   Tensor matrix;
@@ -74,6 +82,8 @@ struct Embed {
 /// Embed's backward for its matrix, its positions or its types: d_matrix[row] += scale · dropout(d_out), for
 /// the same tokens.
 struct EmbedGradient {
+  static constexpr const char* name = "EmbedGradient";
+
   enum class Key { id, position, type };
 
   std::span<const Token> tokens;
@@ -97,13 +107,15 @@ struct EmbedGradient {
 struct Normalization {
   Tensor gain;
   Tensor shift;
-  Tensor normalized;   ///< (x - mean) · inverse_std
-  Tensor inverse_std;  ///< fp32, [rows, 1]
+  Tensor input;    ///< AddNorm's `x` itself or, if it has a branch, where it writes the sum
+  Tensor moments;  ///< fp32, [rows, 2]: the input's mean, and one over its standard deviation
   float epsilon = 1e-5F;
 };
 
 /// out = norm(x + dropout(branch + bias)). Without a `branch` there is no sum, and without a gain no norm.
 struct AddNorm {
+  static constexpr const char* name = "AddNorm";
+
   Tensor x;
   Tensor branch;
   Tensor bias;  ///< optional
@@ -116,6 +128,8 @@ struct AddNorm {
 /// With g the gradient of AddNorm's sum: d_x = g (+= with `accumulate`) and d_branch = dropout(g).
 /// `d_x` may be `d_out` itself. Without a `d_branch` there was no sum, and without a gain no norm.
 struct AddNormGradient {
+  static constexpr const char* name = "AddNormGradient";
+
   Tensor d_out;
   Normalization norm;
   Tensor d_gain;
@@ -135,11 +149,14 @@ struct AttentionMask {
   int32_t most_queries = 0;           ///< in any one span
   int32_t most_keys = 0;
   bool causal = false;  ///< query i of a span sees its keys up to i + (keys - queries)
+  bool square = false;  ///< whether each span that has both has as many keys as queries
 
-  /// Sets the two maxima, from a copy of the spans that the host can read.
+  /// Sets `square` and the two maxima, from a copy of the spans that the host can read.
   void measure(std::span<const Span> on_host) {
     most_queries = most_keys = 0;
+    square = true;
     for (const Span& span : on_host) {
+      square &= span.queries == span.keys || span.queries == 0 || span.keys == 0;
       most_queries = std::max(most_queries, span.queries);
       most_keys = std::max(most_keys, span.keys);
     }
@@ -162,6 +179,8 @@ struct RelativeBias {
 /// Dropout on a probability uses random number `key · all_heads + head` of the query token's stream, where
 /// `key` counts from the start of the span.
 struct Attention {
+  static constexpr const char* name = "Attention";
+
   Tensor queries;  ///< [rows, heads · d_k]
   Tensor keys;     ///< [key rows, key heads · d_k]
   Tensor values;   ///< [key rows, key heads · d_v]
@@ -191,6 +210,8 @@ struct Attention {
 
 /// Writes all of the three gradients. Keys that no query sees get zeros.
 struct AttentionGradient {
+  static constexpr const char* name = "AttentionGradient";
+
   Attention forward;
   Tensor d_out;
   Tensor d_queries;
@@ -202,6 +223,8 @@ struct AttentionGradient {
 /// RoPE, in place. In each head, features i and i + d_k / 2 are a point that turns by the angle of the
 /// token's position. Turning back is its backward.
 struct Rotate {
+  static constexpr const char* name = "Rotate";
+
   Tensor x;  ///< [rows, any heads · d_k]
   std::span<const Token> tokens;
   Tensor angles;  ///< fp32, [positions, d_k]: the sines, and then the cosines
@@ -211,6 +234,8 @@ struct Rotate {
 /// out = x Φ(x) for GELU, x σ(√(8 / π) (x + 0.044715 x³)) for GELU by tanh, x σ(x) for swish, or tanh(x). A
 /// ReLU is part of its Gemm. The backward of them all is fused into ColumnSums.
 struct Activate {
+  static constexpr const char* name = "Activate";
+
   Activation activation;
   Tensor x;
   Tensor out;
@@ -218,6 +243,8 @@ struct Activate {
 
 /// out = a ⊙ b, element by element. `out` may be `a` itself.
 struct Multiply {
+  static constexpr const char* name = "Multiply";
+
   Tensor a;
   Tensor b;
   Tensor out;
@@ -225,6 +252,8 @@ struct Multiply {
 
 /// out = scale · dropout(x), which is also its own backward. `out` may be `x` itself.
 struct ApplyDropout {
+  static constexpr const char* name = "ApplyDropout";
+
   Tensor x;
   std::span<const Token> tokens;
   Dropout dropout;
@@ -235,6 +264,8 @@ struct ApplyDropout {
 
 /// First x *= activation′(input), in place, unless there is no activation. Then sums[j] += Σᵢ x[i, j].
 struct ColumnSums {
+  static constexpr const char* name = "ColumnSums";
+
   Tensor x;
   Tensor sums;  ///< optional
   Activation activation = Activation::none;
@@ -270,6 +301,8 @@ struct LogitSummary {
 
 /// Summarises each row. It may overwrite the logits with whatever suits the same device's CrossEntropy.
 struct SummarizeLogits {
+  static constexpr const char* name = "SummarizeLogits";
+
   Tensor logits;
   Range ids;  ///< of its columns
   std::span<const Token> tokens;
@@ -284,13 +317,22 @@ struct SummarizeLogits {
 /// With two copies, whose softmaxes are p and p′, each one's first loss gains r_drop / 4 · (KL(p ‖ p′) +
 /// KL(p′ ‖ p)), and the logits become `weight` times the gradient of the sum of those losses.
 struct CrossEntropy {
-  SummarizeLogits local;  ///< as it was run
-  Tensor summaries;       ///< those of every rank, one rank after another
+  static constexpr const char* name = "CrossEntropy";
+
+  SummarizeLogits local;  ///< as it was run, or else to be run as a part of this call
+  Tensor summaries;       ///< those of every rank, one rank after another; left out if `local` is yet to run
   int64_t vocabulary;
   float smoothing;
   float weight;
   Tensor losses;  ///< fp32, [rows, 2]
   float r_drop = 0;
+
+  /// The same call for after `local` has run, where that has the whole vocabulary.
+  CrossEntropy summarized() const {
+    CrossEntropy later = *this;
+    later.summaries = local.summaries;
+    return later;
+  }
 
   /// Of all of a token's logits.
   HEDDLE_PORTABLE LogitSummary summary_of(int64_t row) const {
@@ -320,20 +362,53 @@ struct Candidate {
 
 /// The `count` ≤ ids.size() largest logits of each row, best first; of equal ones, the lower id first.
 struct TopLogits {
+  static constexpr const char* name = "TopLogits";
+
   Tensor logits;
   Range ids;
   int64_t count;
   std::span<Candidate> best;  ///< [rows, count]
 };
 
+/// What one row's sample depends on, beside its probabilities.
+struct Draw {
+  Random random;
+  uint32_t allowed;  ///< the tokens whose kind has one of these bits may be drawn, and there is such a token
+};
+
+struct Sampled {
+  float probability;
+  int32_t id;
+};
+
+/// For each draw, `sample_index` of its row's weights.
+struct Sample {
+  static constexpr const char* name = "Sample";
+
+  Tensor probabilities;            ///< fp32, [rows, vocabulary]
+  std::span<const uint8_t> kinds;  ///< of each token
+  std::span<const Draw> draws;     ///< of the first rows
+  Sampling sampling;
+  Tensor weights;  ///< like the probabilities, and overwritten
+  std::span<Sampled> sampled;
+
+  HEDDLE_PORTABLE static float weight(const Draw& draw, uint8_t kind, float probability) {
+    return (draw.allowed & kind) != 0 ? weight_of_allowed(probability) : 0;
+  }
+};
+
 /// Between tensors of one shape, one in each type, rounding to the nearest.
 struct Convert {
+  static constexpr const char* name = "Convert";
+
   Tensor from;
   Tensor to;
 };
 
 /// to[rows[i]] = from[i], in one type. No row is named twice, and `from` may have more rows than are named.
 struct ScatterRows {
+  static constexpr const char* name = "ScatterRows";
+
   Tensor from;
   std::span<const int32_t> rows;
   Tensor to;
@@ -355,6 +430,8 @@ struct ParamChunk {
 
 /// sum[0] += Σ gradient², over the counted chunks.
 struct SquaredNorm {
+  static constexpr const char* name = "SquaredNorm";
+
   std::span<const ParamChunk> chunks;
   Tensor sum;
 };
@@ -363,6 +440,8 @@ struct SquaredNorm {
 /// and master -= step_size · m / (√v · second_correction + ε), which `rounded` then follows. A master that
 /// decays is first multiplied by `shrink`.
 struct Adam {
+  static constexpr const char* name = "Adam";
+
   std::span<const ParamChunk> chunks;
   float gradient_scale;
   float beta1;
@@ -375,6 +454,8 @@ struct Adam {
 
 /// With g = gradient_scale · gradient and the slot m: m = β m + (1 - β) g, and gradient = β m + (1 - β) g.
 struct NesterovMomentum {
+  static constexpr const char* name = "NesterovMomentum";
+
   std::span<const ParamChunk> chunks;
   float gradient_scale;
   float beta;
@@ -382,6 +463,8 @@ struct NesterovMomentum {
 
 /// out = x / ‖x‖, by the Frobenius norm, for each of `count` matrices that are stacked by rows. x is fp32.
 struct Normalize {
+  static constexpr const char* name = "Normalize";
+
   Tensor x;
   int64_t count;
   Tensor out;
@@ -392,6 +475,8 @@ struct Normalize {
 
 /// master -= step_size · gradient, with `shrink` and `rounded` as in Adam.
 struct Sgd {
+  static constexpr const char* name = "Sgd";
+
   std::span<const ParamChunk> chunks;
   float step_size;
   float shrink = 1;
@@ -399,9 +484,20 @@ struct Sgd {
 
 /// ema += step_size · (master - ema).
 struct UpdateEma {
+  static constexpr const char* name = "UpdateEma";
+
   std::span<const ParamChunk> chunks;
   float step_size;
 };
+
+using KernelCall = std::variant<Gemm, BatchedGemm, Embed, EmbedGradient, AddNorm, AddNormGradient, Attention,
+                                AttentionGradient, Rotate, Activate, Multiply, ApplyDropout, ColumnSums,
+                                SummarizeLogits, CrossEntropy, TopLogits, Sample, Convert, ScatterRows,
+                                SquaredNorm, Adam, NesterovMomentum, Normalize, Sgd, UpdateEma>;
+
+inline const char* name_of(const KernelCall& call) {
+  return std::visit([](const auto& op) { return op.name; }, call);
+}
 
 /// Calls take effect in order, after the device's earlier copies, but may return before they have.
 class Kernels {
@@ -409,31 +505,7 @@ class Kernels {
   virtual ~Kernels() = default;
 
   virtual DeviceTraits traits() const = 0;
-
-  virtual void run(const Gemm&) = 0;
-  virtual void run(const BatchedGemm&) = 0;
-  virtual void run(const Embed&) = 0;
-  virtual void run(const EmbedGradient&) = 0;
-  virtual void run(const AddNorm&) = 0;
-  virtual void run(const AddNormGradient&) = 0;
-  virtual void run(const Attention&) = 0;
-  virtual void run(const AttentionGradient&) = 0;
-  virtual void run(const Rotate&) = 0;
-  virtual void run(const Activate&) = 0;
-  virtual void run(const Multiply&) = 0;
-  virtual void run(const ApplyDropout&) = 0;
-  virtual void run(const ColumnSums&) = 0;
-  virtual void run(const SummarizeLogits&) = 0;
-  virtual void run(const CrossEntropy&) = 0;
-  virtual void run(const TopLogits&) = 0;
-  virtual void run(const Convert&) = 0;
-  virtual void run(const ScatterRows&) = 0;
-  virtual void run(const SquaredNorm&) = 0;
-  virtual void run(const Adam&) = 0;
-  virtual void run(const NesterovMomentum&) = 0;
-  virtual void run(const Normalize&) = 0;
-  virtual void run(const Sgd&) = 0;
-  virtual void run(const UpdateEma&) = 0;
+  virtual void run(const KernelCall& call) = 0;
 };
 
 }  // namespace heddle

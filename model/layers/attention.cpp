@@ -122,16 +122,16 @@ Tensor SelfAttention::forward(Tensor x, LayerContext& context) const {
   return y;
 }
 
-void SelfAttention::backward(Tensor d_y, Tensor d_x, LayerContext& context) const {
+void SelfAttention::backward(Tensor d_y, Accumulator d_x, LayerContext& context) const {
   const auto input = context.tape.restore<Tensor>();
   const Tensor d_projected =
       context.memory.gradient(input.rows, query_.outputs.own.size() + key_value_width());
   const auto [d_queries, d_keys_values] = split_columns(d_projected, query_.outputs.own.size());
   attend_backward(d_y, d_queries, d_keys_values, context, relative_bias_.gradient);
   rotate(d_projected, true, context);
-  const Tensor d_input = context.tensor_parallel.accumulator(d_x);
+  Accumulator d_input = context.tensor_parallel.accumulator(d_x);
   query_key_value_.backward(input, d_projected, d_input, context);
-  context.tensor_parallel.reduce_scatter(d_input, d_x);
+  context.tensor_parallel.reduce_scatter(d_input.sum, d_x.sum);
 }
 
 CrossAttention::CrossAttention(Parameters& parameters, const ModelConfig& config, const std::string& name)
@@ -150,15 +150,15 @@ Tensor CrossAttention::forward(Tensor x, LayerContext& context) const {
   return y;
 }
 
-void CrossAttention::backward(Tensor d_y, Tensor d_x, LayerContext& context) const {
+void CrossAttention::backward(Tensor d_y, Accumulator d_x, LayerContext& context) const {
   const auto input = context.tape.restore<Tensor>();
   const Tensor d_queries = context.memory.gradient(input.rows, query_.outputs.own.size());
   const Tensor d_keys_values = context.memory.gradient(context.encoder_output.rows, key_value_width());
   attend_backward(d_y, d_queries, d_keys_values, context);
   to_keys_values_.backward(context.encoder_output, d_keys_values, context.d_encoder_output, context);
-  const Tensor d_input = context.tensor_parallel.accumulator(d_x);
+  Accumulator d_input = context.tensor_parallel.accumulator(d_x);
   to_queries_.backward(input, d_queries, d_input, context);
-  context.tensor_parallel.reduce_scatter(d_input, d_x);
+  context.tensor_parallel.reduce_scatter(d_input.sum, d_x.sum);
 }
 
 }  // namespace heddle

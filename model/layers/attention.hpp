@@ -45,7 +45,7 @@ class SelfAttention final : public MultiHeadAttention {
   SelfAttention(Parameters& parameters, const ModelConfig& config, const std::string& name, Side side);
 
   Tensor forward(Tensor x, LayerContext& context) const override;
-  void backward(Tensor d_y, Tensor d_x, LayerContext& context) const override;
+  void backward(Tensor d_y, Accumulator d_x, LayerContext& context) const override;
 
  private:
   /// RoPE on the queries and keys, which come first in `projected`.
@@ -64,7 +64,7 @@ class CrossAttention final : public MultiHeadAttention {
   CrossAttention(Parameters& parameters, const ModelConfig& config, const std::string& name);
 
   Tensor forward(Tensor x, LayerContext& context) const override;
-  void backward(Tensor d_y, Tensor d_x, LayerContext& context) const override;
+  void backward(Tensor d_y, Accumulator d_x, LayerContext& context) const override;
 
  private:
   ColumnParallelLinear to_queries_;

@@ -15,10 +15,11 @@ const Parameter& declare_vocabulary_rows(Parameters& parameters, const ModelConf
                                          Replication replication) {
   TensorShard rows = whole(std::move(name), {config.vocabulary, config.d_model});
   rows.rows = parameters.share(config.vocabulary);
-  return parameters.declare({{rows},
-                             {0, unit_rows(config).deviation / config.logit_factor()},
-                             replication,
-                             parameters.matrix_type()});
+  return parameters.declare({.shards = {rows},
+                             .initial = {0, unit_rows(config).deviation / config.logit_factor()},
+                             .replication = replication,
+                             .type = parameters.matrix_type(),
+                             .row_multiple = largest_logit_tile});
 }
 
 const Parameter& declare_rows(Parameters& parameters, const ModelConfig& config, std::string name,

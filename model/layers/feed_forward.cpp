@@ -45,11 +45,11 @@ Tensor FeedForward::forward(Tensor x, LayerContext& context) const {
   return context.tensor_parallel.reduce_scatter(down_.forward(hidden, context));
 }
 
-void FeedForward::backward(Tensor d_y, Tensor d_x, LayerContext& context) const {
+void FeedForward::backward(Tensor d_y, Accumulator d_x, LayerContext& context) const {
   const auto [input, pre_activation, activated, gate, hidden] = context.tape.restore<Saved>();
   const Tensor d_hidden = down_.backward(hidden, context.tensor_parallel.all_gather_gradient(d_y), context);
   context.drop(d_hidden, dropout_, context.tokens(side_), hidden_.own.begin);
-  const Tensor d_input = context.tensor_parallel.accumulator(d_x);
+  Accumulator d_input = context.tensor_parallel.accumulator(d_x);
   if (gate_) {
     const Tensor d_gate = context.memory.gradient(gate.rows, gate.cols);
     context.run(Multiply{d_hidden, activated, d_gate});
@@ -57,7 +57,7 @@ void FeedForward::backward(Tensor d_y, Tensor d_x, LayerContext& context) const 
     context.run(Multiply{d_hidden, gate, d_hidden});
   }
   up_.backward(input, d_hidden, d_input, context, activation_, pre_activation);
-  context.tensor_parallel.reduce_scatter(d_input, d_x);
+  context.tensor_parallel.reduce_scatter(d_input.sum, d_x.sum);
 }
 
 }  // namespace heddle

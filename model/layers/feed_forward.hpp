@@ -12,7 +12,7 @@ class FeedForward final : public Sublayer {
   FeedForward(Parameters& parameters, const ModelConfig& config, const std::string& name, Side side);
 
   Tensor forward(Tensor x, LayerContext& context) const override;
-  void backward(Tensor d_y, Tensor d_x, LayerContext& context) const override;
+  void backward(Tensor d_y, Accumulator d_x, LayerContext& context) const override;
   const Parameter& last_bias() const override { return down_.bias(); }
 
  private:

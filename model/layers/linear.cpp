@@ -83,7 +83,7 @@ Tensor ColumnParallelLinear::forward(Tensor x, LayerContext& context, bool relu)
   return y;
 }
 
-void ColumnParallelLinear::backward(Tensor x, Tensor d_y, Tensor d_x, LayerContext& context,
+void ColumnParallelLinear::backward(Tensor x, Tensor d_y, Accumulator& d_x, LayerContext& context,
                                     Activation activation, Tensor y) const {
   for (const auto& [weight, bias, rows, columns] : stacks_) {
     const bool activated = activation != Activation::none;
@@ -93,7 +93,8 @@ void ColumnParallelLinear::backward(Tensor x, Tensor d_y, Tensor d_x, LayerConte
                              .activation = activation,
                              .input = activated ? y.slice_cols(columns) : y});
     }
-    linear_backward(*weight, x, d_y.slice_cols(columns), d_x, true, context, rows.begin);
+    linear_backward(*weight, x, d_y.slice_cols(columns), d_x.sum, !std::exchange(d_x.empty, false), context,
+                    rows.begin);
   }
 }
 

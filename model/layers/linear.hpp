@@ -31,7 +31,7 @@ class ColumnParallelLinear {
 
   /// Adds this rank's partial result to `d_x`. If an activation followed, `d_y` is its output's gradient, and
   /// is overwritten.
-  void backward(Tensor x, Tensor d_y, Tensor d_x, LayerContext& context,
+  void backward(Tensor x, Tensor d_y, Accumulator& d_x, LayerContext& context,
                 Activation activation = Activation::none, Tensor y = {}) const;
 
  private:

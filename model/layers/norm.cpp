@@ -11,8 +11,8 @@ Norm::Norm(Parameters& parameters, const ModelConfig& config, const std::string&
 
 Tensor Norm::forward(AddNorm call, LayerContext& context) const {
   const Tensor& x = call.x;
-  call.norm = {gain_.value, shift_.value, context.memory.keep(x.rows, x.cols),
-               context.memory.keep(x.rows, 1, DType::fp32), epsilon_};
+  call.norm = {gain_.value, shift_.value, call.branch ? context.memory.keep(x.rows, x.cols) : x,
+               context.memory.keep(x.rows, 2, DType::fp32), epsilon_};
   call.out = context.memory.keep(x.rows, x.cols);
   context.run(call);
   context.tape.save(call.norm);

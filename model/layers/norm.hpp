@@ -13,6 +13,7 @@ class Norm {
  public:
   Norm(Parameters& parameters, const ModelConfig& config, const std::string& name);
 
+  /// Without a branch, `x` must be kept.
   Tensor forward(AddNorm call, LayerContext& context) const;
   void backward(AddNormGradient call, LayerContext& context) const;
 

@@ -17,6 +17,8 @@ class Residual {
   void backward(Tensor d, LayerContext& context) const;
 
  private:
+  AddNormGradient sum_gradient(Tensor d, LayerContext& context) const;
+
   NormPlace place_;
   Side side_;
   DropoutSite dropout_;

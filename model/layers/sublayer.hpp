@@ -16,7 +16,7 @@ class Sublayer {
   virtual Tensor forward(Tensor x, LayerContext& context) const = 0;
 
   /// Adds to `d_x`.
-  virtual void backward(Tensor d_y, Tensor d_x, LayerContext& context) const = 0;
+  virtual void backward(Tensor d_y, Accumulator d_x, LayerContext& context) const = 0;
 
   virtual const Parameter& last_bias() const = 0;
 };

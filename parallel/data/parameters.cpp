@@ -12,8 +12,8 @@ namespace {
 
 constexpr int64_t most_values_in_a_view = int64_t{1} << 21;
 
-void allocate_padded(Tensor& tensor, Arena& arena, int replicas) {
-  tensor.data = arena.tensor(round_up(tensor.rows, replicas), tensor.cols, tensor.type).data;
+void allocate_padded(Tensor& tensor, Arena& arena, int64_t rows) {
+  tensor.data = arena.tensor(rows, tensor.cols, tensor.type).data;
 }
 
 void fill_uniform(const TensorShard& shard, Initializer initial, Random tensor, std::span<float> values) {
@@ -80,7 +80,8 @@ const Parameter& Parameters::absent() {
 
 void Parameters::allocate_values(Device& device, int replicas) {
   value_memory_ = fitted_arena(device, {"the weights", split_the_model}, [&](Arena& arena) {
-    for (Parameter& parameter : all_) allocate_padded(parameter.value, arena, replicas);
+    for (Parameter& parameter : all_)
+      allocate_padded(parameter.value, arena, parameter.allocated_rows(replicas));
   });
 }
 
@@ -90,7 +91,7 @@ void Parameters::allocate_gradients(Device& device, int replicas) {
     const auto allocate_all = [&](bool replicated) {
       for (Parameter& parameter : all_) {
         if (!parameter.frozen && parameter.on_all_tensor_ranks() == replicated)
-          allocate_padded(parameter.gradient, arena, replicas);
+          allocate_padded(parameter.gradient, arena, parameter.allocated_rows(replicas));
       }
       return Tensor{start, DType::fp32, arena.peak() / size_of(DType::fp32), 1};
     };

@@ -36,6 +36,13 @@ struct Parameter {
   bool frozen = false;
   std::vector<double> gains;  ///< on each shard's initial values, unless they are all 1
   bool linear = false;        ///< the matrices of hidden linear layers, as against embeddings and vectors
+  int64_t row_multiple =
+      1;  ///< both tensors are followed by rows of zeros, at least up to a multiple of this
+
+  /// The rows that have memory, so that they also split evenly among the `replicas`.
+  int64_t allocated_rows(int replicas) const {
+    return std::max(round_up(value.rows, replicas), round_up(value.rows, row_multiple));
+  }
 
   bool on_all_tensor_ranks() const {
     return replication == Replication::tensor_parallel || replication == Replication::model_parallel;
@@ -79,7 +86,7 @@ class Parameters {
   /// Stands for one that the model lacks, such as a bias: its tensors are left out, and it is frozen.
   static const Parameter& absent();
 
-  /// Each tensor is padded with rows of zeros, so that it splits evenly among the `replicas`.
+  /// Each tensor is padded with rows of zeros, to its `allocated_rows`.
   void allocate_values(Device& device, int replicas = 1);
   void allocate_gradients(Device& device, int replicas = 1);
 

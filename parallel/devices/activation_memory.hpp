@@ -37,6 +37,7 @@ class ActivationMemory {
     return keeps_gradients_ ? keep(rows, cols) : scratch(rows, cols);
   }
   void keep_gradients() { keeps_gradients_ = true; }
+  bool keeps_gradients() const { return keeps_gradients_; }
 
   /// Copies host values into kept memory.
   template <class T>

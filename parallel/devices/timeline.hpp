@@ -16,6 +16,8 @@ class Timeline {
     const char* name;
     Activity activity = Activity::compute;
     int64_t number = -1;  ///< of a step, a micro-batch or a block
+    std::array<int64_t, 3> sizes =
+        {};  ///< of a GEMM: its result's rows and columns, and the length of its sums
   };
 
   struct Span {
@@ -30,7 +32,12 @@ class Timeline {
   explicit Timeline(Device& device) : device_(device) {}
 
   /// From now on every phase is timed, and kept.
-  void record() { recording_ = true; }
+  void record(bool kernels = false) {
+    recording_ = true;
+    with_kernels_ = kernels;
+  }
+  /// Whether each kernel call should be a phase.
+  bool records_kernels() const { return recording_ && with_kernels_; }
 
   /// The host must have waited for the device since the last phase began or ended. Taking the spans ends the
   /// recording, and taking the waits starts their sums again.
@@ -46,6 +53,7 @@ class Timeline {
 
   Device& device_;
   bool recording_ = false;
+  bool with_kernels_ = false;
   std::vector<Label> marked_;
   std::vector<Span> open_;
   std::vector<Span> spans_;

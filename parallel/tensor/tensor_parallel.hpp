@@ -11,6 +11,13 @@
 
 namespace heddle {
 
+/// A sum of GEMMs' results. While it is `empty` its memory may hold anything, and the next GEMM overwrites
+/// it.
+struct Accumulator {
+  Tensor sum;
+  bool empty = false;
+};
+
 /// Every call blocks the device's later work until its result is there.
 class TensorParallel {
  public:
@@ -44,11 +51,11 @@ class TensorParallel {
 
   /// To add the sum of partial results to `own`: add them to `accumulator(own)`, which is in scratch memory,
   /// and reduce-scatter that into `own`.
-  Tensor accumulator(Tensor own) {
+  Accumulator accumulator(Accumulator own) {
     if (size() == 1) return own;
-    const Tensor all = memory_.zeroed(memory_.scratch(own.rows * size(), own.cols));
-    memory_.copy(own, own_rows(all));
-    return all;
+    const Tensor all = memory_.scratch(own.sum.rows * size(), own.sum.cols);
+    if (!own.empty) memory_.copy(own.sum, own_rows(memory_.zeroed(all)));
+    return {all, own.empty};
   }
 
   void reduce_scatter(Tensor all, Tensor own) {

@@ -240,11 +240,7 @@ def main() -> None:
     work.context = options.context or work.context
     settings = [*(f"--config={name}" for name in work.configs), "--device", options.device]
     if work.context:
-        settings += [
-            f"--model.max-positions={work.context}",
-            "--model.dropout=0",
-            "--model.attention-dropout=0",
-        ]
+        settings += [f"--model.max-positions={work.context}"]
     if options.isa:
         cap_instructions(options.isa)
         settings += ["--train.precision", "fp32"]

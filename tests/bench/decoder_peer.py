@@ -14,7 +14,7 @@ import torch.nn.functional as F
 from peer_model import Attention
 from recipe import Recipe, read_recipe
 from torch import Tensor, nn
-from torch_peer import add_mode, clock, start_torch
+from torch_peer import add_mode, clock, start_torch, warm_up
 
 
 class Block(nn.Module):
@@ -52,6 +52,7 @@ def main() -> None:
     parser.add_argument("--config", nargs="+", default=["gpt2-small"], help="as heddle takes them")
     for name, default in (("vocab", 50_257), ("context", 1024), ("batch-tokens", 2048), ("steps", 3)):
         parser.add_argument(f"--{name}", type=int, default=default, help="%(default)s")
+    parser.add_argument("--micro-batch-tokens", type=int, help="if gradients are accumulated")
     add_mode(parser)
     options = parser.parse_args()
     start_torch()
@@ -63,14 +64,15 @@ def main() -> None:
 
     def step() -> Tensor:
         ids = torch.randint(options.vocab, (sequences, options.context + 1), device=options.device)
-        with torch.autocast(options.device, torch.bfloat16, enabled=options.precision == "bf16"):
-            loss: Tensor = loss_of(ids)
-        torch.autograd.backward(loss)
+        for part in ids.split((options.micro_batch_tokens or options.batch_tokens) // options.context):
+            with torch.autocast(options.device, torch.bfloat16, enabled=options.precision == "bf16"):
+                loss: Tensor = loss_of(part)
+            torch.autograd.backward(loss)
         adam.step()
         adam.zero_grad()
         return loss.detach()
 
-    step().item()
+    warm_up(options, lambda: step().item())
     start = clock()
     for _ in range(options.steps):
         loss = step()

@@ -15,11 +15,12 @@ It needs torch and sentencepiece.
 
 import argparse
 import ctypes
+import fcntl
 import json
 import os
 import random
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -68,10 +69,24 @@ def clock() -> float:
     return time.perf_counter() - calculate_time_spent()["total_wall_time"]
 
 
+def warm_up(options: argparse.Namespace, steps: Callable[[], object]) -> None:
+    """Runs the steps, so that neither torch.compile nor a library meets a new shape on the clock.
+
+    With --turn it compiles beside other peers, and then has the machine to itself until it exits.
+    """
+    if options.turn:
+        lock = os.open(options.turn, os.O_RDONLY)
+        if options.compile:
+            fcntl.flock(lock, fcntl.LOCK_SH)
+            steps()
+            torch.cuda.empty_cache()
+        fcntl.flock(lock, fcntl.LOCK_EX)
+    steps()
+
+
 def bench(trainer: Trainer, options: argparse.Namespace) -> Rows:
     timed = list(islice(trainer.batches(), options.steps))
-    for batch in timed:  # so that neither torch.compile nor oneDNN meets a new shape on the clock
-        trainer.step(batch).item()
+    warm_up(options, lambda: [trainer.step(batch).item() for batch in timed])
     start = clock()
     for batch in timed:
         loss = trainer.step(batch)
@@ -112,6 +127,7 @@ def add_mode(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--precision", choices=["fp32", "bf16"], default="bf16")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--turn", type=Path, help="a file to lock, among peers that share a machine")
 
 
 def start_torch() -> None:

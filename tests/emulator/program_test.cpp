@@ -45,18 +45,24 @@ class EmulatedRun : public testing::Test {
     return small.metrics(name);
   }
 
-  /// What each process of a training run counted, by the GPU that it chose.
   using Counts = std::map<std::string, int64_t>;
+
+  static Counts counts_in(const fs::path& path) {
+    std::ifstream file(path);
+    Counts counts;
+    std::string what;
+    for (int64_t times = 0; std::getline(file >> times >> std::ws, what);) counts[what] = times;
+    return counts;
+  }
+
+  /// What each process of a training run counted, by the GPU that it chose.
   std::multimap<std::string, Counts> counts_of(const Words& settings, int ranks, const Words& more) const {
     const Scratch folder;
     train(emulated(settings + Words{"HEDDLE_EMULATED_COUNTS=" + folder.path().string()}, ranks), more,
           folder.path().filename());
     std::multimap<std::string, Counts> processes;
     for (const auto& entry : std::filesystem::directory_iterator(folder.path())) {
-      std::ifstream file(entry.path());
-      Counts counts;
-      std::string what;
-      for (int64_t times = 0; std::getline(file >> times >> std::ws, what);) counts[what] = times;
+      const Counts counts = counts_in(entry.path());
       processes.emplace(counts.lower_bound("GPU ")->first, counts);
     }
     return processes;
@@ -207,10 +213,46 @@ TEST(EmulatedDoctor, NamesEachRanksGpuAndWhatIsWrongWithThem) {
   const Outcome spare = run(emulated(gpus(3), 2) + doctor);
   EXPECT_THAT(spare, Exits(0));
   EXPECT_THAT(spare.out, testing::AllOf(HasSubstr("GPU 1, an emulated GPU"), HasSubstr("NCCL, "),
-                                        HasSubstr("one rank for each")));
+                                        HasSubstr("one rank for each"), HasSubstr("agree with the CPU's")));
   const Outcome unusable = run(emulated({"HEDDLE_EMULATED_DRIVER=0", "SLURM_JOB_GPUS=0"}) + doctor);
   EXPECT_THAT(unusable, Exits(1));
   EXPECT_THAT(unusable.out, HasSubstr("problem: the job was given GPUs"));
+}
+
+TEST_F(EmulatedRun, AGpuThatComputesWronglyIsNamedAndTrainsNothing) {
+  const Words faulty = emulated({"HEDDLE_EMULATED_GEMM_FACTOR=1.001"});
+  const std::string fault =
+      "an emulated GPU computes wrongly: in fp32, the kernel Gemm differs from the CPU's by 0.00";
+  EXPECT_THAT(attempt(faulty), Exits(1, fault));
+  EXPECT_FALSE(fs::exists(small.path("gpu/metrics.jsonl")));
+  const Outcome diagnosed = run(faulty + Words{"doctor", "--out", small.path("gpu")});
+  EXPECT_THAT(diagnosed, Exits(1));
+  EXPECT_THAT(diagnosed.out,
+              testing::AllOf(HasSubstr("problem: rank 0 on "), HasSubstr(fault), Not(HasSubstr("agree"))));
+}
+
+TEST_F(EmulatedRun, TrainsTheSameWhereCublasltHasNoKernelWithABias) {
+  EXPECT_TRUE(same_curve(train(emulated({"HEDDLE_EMULATED_EPILOGUES=0"})), small.train("cpu", brief)));
+}
+
+TEST_F(EmulatedRun, WaitsOnceForEachTokenThatItSearchesOrSamples) {
+  small.train("run", brief + even);
+  for (const std::string search : {"--top-p=0.9", "--threads=1"}) {
+    const auto waits = [&](int tokens) {
+      const Scratch folder;
+      const std::string length = std::to_string(tokens);
+      EXPECT_THAT(run(emulated({"HEDDLE_EMULATED_COUNTS=" + folder.path().string()}) +
+                          Words{"generate", small.path("run"), search, "--max-new-tokens", length} + on_gpu,
+                      "ba di\n"),
+                  Exits(0));
+      const Counts counts = counts_in(*fs::directory_iterator(folder.path()));
+      return std::pair(counts.at("waits"), counts.at("products"));
+    };
+    const auto one = waits(1);
+    const auto two = waits(2);
+    ASSERT_GT(two.second, one.second) << "the text has ended";
+    EXPECT_EQ(two.first, one.first + 1) << search;
+  }
 }
 
 TEST_F(EmulatedRun, ScoresAndTranslatesAsTheCpuDoes) {
@@ -347,9 +389,7 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Values(NcclFault{"failed_start", "start-fails", 0, "rank 1: NCCL failed: system error"},
                     NcclFault{"hung_start", "start-hangs", 0, "NCCL did not connect within 3 s"},
                     NcclFault{"hung_first_call", "call-hangs", 0, "NCCL did not connect within 3 s"},
-                    NcclFault{"failure_in_a_step", "call-fails", 8, "rank 1: NCCL failed: system error"},
-                    NcclFault{"hung_abort", "call-fails,abort-hangs", 8,
-                              "rank 1: NCCL did not abort within 3 s"}),
+                    NcclFault{"failure_in_a_step", "call-fails", 8, "rank 1: NCCL failed: system error"}),
     testing::PrintToStringParamName());
 
 }  // namespace

@@ -103,6 +103,19 @@ TEST(Trace, ShowsThatCommunicationOverlapsComputationUnlessOverlapIsOff) {
   EXPECT_THAT(nested("off"), testing::IsEmpty());
 }
 
+TEST(Trace, ShowsEachKernelCallOnlyIfAsked) {
+  const SmallRun small;
+  const auto gemms = [&](const std::string& name, const Words& flags) {
+    small.train(name, Words{"--trace", "--train.steps", "1"} + flags);
+    const json events = events_in(small.path(name + "/trace.json"));
+    return std::ranges::count_if(events, [](const json& event) {
+      return event["name"] == "Gemm" && event["args"]["sizes"].size() == 3;
+    });
+  };
+  EXPECT_EQ(gemms("phases", {}), 0);
+  EXPECT_GT(gemms("kernels", {"--trace-kernels"}), 20);
+}
+
 TEST(Trace, ReplacesOnlyATrace) {
   const SmallRun small;
   EXPECT_THAT(small.attempt("run", {"--trace", small.path("valid.src")}),

@@ -13,10 +13,14 @@ namespace {
 /// A guess at what the program, CUDA's libraries and their pinned buffers take of the host's memory.
 constexpr int64_t host_overhead_of_a_gpu = 2'000'000'000;
 
-/// The program, its libraries and buffers; on a GPU, the driver's and NCCL's memory.
+/// The program, its libraries and buffers; on a GPU, the driver's, NCCL's and cuDNN's memory.
 int64_t overhead(const RunSettings& settings, const Workload& workload, const Hardware& hardware) {
-  if (hardware.device == DeviceKind::cuda)
-    return std::min<int64_t>(2'000'000'000, hardware.bytes_per_rank / 16);
+  if (hardware.device == DeviceKind::cuda) {
+    const bool may_use_cudnn =
+        settings.train.precision == DType::bf16 && 2 * workload.target_tokens >= long_span;
+    return std::min<int64_t>(2'000'000'000, hardware.bytes_per_rank / 16) +
+           (may_use_cudnn ? hardware.traits.working_bytes : 0);
+  }
   const int64_t key_gradients = hardware.traits.key_gradient_sums * workload.longest *
                                 (settings.model.d_k + settings.model.d_v) * size_of(DType::fp32);
   return (settings.layout.ranks() > 1 ? 55'000'000 : 45'000'000) + hardware.traits.working_bytes +
@@ -50,7 +54,7 @@ int64_t state_bytes(const Parameters& parameters, const RunSettings& settings) {
     const int64_t bf16_copy =
         reduces_in_bf16(parameter, settings.layout, settings.communication) ? size_of(DType::bf16) : 0;
     const int64_t gradient = parameter.frozen ? 0 : fp32 + bf16_copy;
-    bytes += round_up(value.rows, settings.layout.data) * value.cols * (size_of(value.type) + gradient);
+    bytes += parameter.allocated_rows(settings.layout.data) * value.cols * (size_of(value.type) + gradient);
     // Weights in fp32 are their own masters.
     const int64_t owned =
         values_per_weight(parameter, settings.train.optimizer) - (value.type == DType::fp32 ? 1 : 0);

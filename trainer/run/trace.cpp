@@ -10,12 +10,12 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Activity, {{Activity::compute, "compute"},
                                         {Activity::data, "data wait"},
                                         {Activity::input, "input wait"}})
 
-Trace::Trace(const World& world, Layout layout, Timeline& timeline, fs::path file)
-    : world_(world), layout_(layout), timeline_(timeline), file_(std::move(file)) {
+Trace::Trace(const World& world, Layout layout, Timeline& timeline, const TraceSettings& settings)
+    : world_(world), layout_(layout), timeline_(timeline), file_(settings.file) {
   world_.on_leader([&] { make_writable_folder(fs::absolute(file_).parent_path()); });
   world_.everyone().barrier();
   began_ = host_seconds();
-  timeline_.record();
+  timeline_.record(settings.kernels);
 }
 
 std::string Trace::own_events() {
@@ -41,6 +41,7 @@ std::string Trace::own_events() {
                  {"ts", microseconds(begin)},
                  {"dur", microseconds(end) - microseconds(begin)}};
     if (label.number >= 0) more["args"] = {{"number", label.number}};
+    if (label.sizes[0] > 0) more["args"] = {{"sizes", label.sizes}};
     text += ",\n" + event(label.name, "X", more);
   }
   return text;

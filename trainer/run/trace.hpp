@@ -9,8 +9,9 @@
 namespace heddle {
 
 struct TraceSettings {
-  fs::path file;       ///< none for no trace
-  int64_t steps = 20;  ///< the first of this job
+  fs::path file;         ///< none for no trace
+  int64_t steps = 20;    ///< the first of this job
+  bool kernels = false;  ///< whether it shows each kernel call
 };
 
 /// All ranks make each call together.
@@ -19,7 +20,7 @@ class Trace {
   static constexpr std::string_view opening = "{\"traceEvents\":[\n";  ///< of every such file
 
   /// Starts recording. Refuses a file that cannot be written.
-  Trace(const World& world, Layout layout, Timeline& timeline, fs::path file);
+  Trace(const World& world, Layout layout, Timeline& timeline, const TraceSettings& settings);
 
   /// Ends it. The host must have waited for the device.
   void write();

@@ -55,8 +55,7 @@ std::optional<std::string> TrainLoop::run_steps(bool validates_first) {
   });
   if (validates_first) validate_before_training();
   last_traced_ = std::min(state_.progress.step + run_.trace.steps, settings_.train.steps);
-  if (!run_.trace.file.empty())
-    trace_.emplace(run_.world, settings_.layout, trainer_.timeline(), run_.trace.file);
+  if (!run_.trace.file.empty()) trace_.emplace(run_.world, settings_.layout, trainer_.timeline(), run_.trace);
   last_save_ = host_seconds();
   try {
     while (!run_step()) {

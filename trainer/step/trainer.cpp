@@ -57,8 +57,9 @@ Trainer::Trainer(const World& world, const Backend& backend, const DeviceMesh& m
       sizes_(settings, workload),
       model_flops_(settings.model, settings.train),
       block_flops_(block_flops(settings, workload)),
-      engine_{*backend.device, *backend.kernels, *mesh.tensor, settings.train.precision},
-      timeline_(engine_.device),
+      timeline_(*backend.device),
+      kernels_(*backend.kernels, timeline_),
+      engine_{*backend.device, kernels_, *mesh.tensor, settings.train.precision},
       model_(settings, settings.layout.coordinates(world.everyone().rank())),
       data_parallel_(std::make_unique<Zero1>(
           model_.parameters, mesh, settings.communication, engine_.device,

@@ -13,6 +13,7 @@
 #include "trainer/step/pipeline_runner.hpp"
 #include "trainer/step/rank_model.hpp"
 #include "trainer/step/step_stats.hpp"
+#include "trainer/step/traced_kernels.hpp"
 
 namespace heddle {
 
@@ -85,8 +86,9 @@ class Trainer {
   MicroBatchSizes sizes_;
   ModelFlops model_flops_;
   std::vector<ChunkCost> block_flops_;
-  Engine engine_;
   Timeline timeline_;
+  TracedKernels kernels_;
+  Engine engine_;
   RankModel model_;
   std::unique_ptr<DataParallel> data_parallel_;
   DistributedOptimizer optimizer_;

@@ -33,15 +33,15 @@ HWY_INLINE void normalize(const AddNorm& op, int64_t r, const Row<float>& sum, f
     squares = hn::MulAdd(centered, centered, squares);
   }
   const float inverse_std = 1 / std::sqrt(sum_of(squares) / static_cast<float>(width) + op.norm.epsilon);
-  *op.norm.inverse_std.row<float>(r) = inverse_std;
+  op.norm.moments.row<float>(r)[0] = mean;
+  op.norm.moments.row<float>(r)[1] = inverse_std;
+  if (op.branch) sum.copy_to(Row<T>(op.norm.input, r));
 
   const Row<float> gain(op.norm.gain);
   const Row<float> shift(op.norm.shift);
-  const Row<T> normalized(op.norm.normalized, r);
   const Row<T> out(op.out, r);
   for (int64_t i = 0; i < width; i += lanes) {
     const Floats v = hn::Mul(hn::Sub(sum[i], all(mean)), all(inverse_std));
-    normalized.set(i, v);
     out.set(i, hn::MulAdd(v, gain[i], op.norm.shift ? shift[i] : all(0)));
   }
 }
@@ -52,7 +52,7 @@ void add_norm(const AddNorm& op, ThreadMemory& memory) {
   in_parallel(op.x.rows, [&](Range rows, int thread) HWY_ATTR {
     const Row<float> sum(sums, thread);
     for (int64_t r = rows.begin; r < rows.end; ++r) {
-      prefetch_rows({&op.x, &op.branch, &op.norm.normalized, &op.out}, {r + 2, r + 3});
+      prefetch_rows({&op.x, &op.branch, &op.norm.input, &op.out}, {r + 2, r + 3});
       const float mean = add_branch<T>(op, r, sum);
       if (op.norm.gain) {
         normalize<T>(op, r, sum, op.norm.shift ? mean : 0);
@@ -70,13 +70,17 @@ HWY_INLINE void norm_gradient(const AddNormGradient& op, int64_t r, const Row<fl
                               const Row<float>& d_gain, const Row<float>& d_shift) {
   const int64_t width = op.d_out.cols;
   const Row<T> d_out(op.d_out, r);
-  const Row<T> normalized(op.norm.normalized, r);
+  const Row<T> input(op.norm.input, r);
+  const Floats input_mean = all(op.norm.moments.row<float>(r)[0]);
+  const Floats inverse_std = all(op.norm.moments.row<float>(r)[1]);
+  const auto normalized = [&](int64_t i)
+                              HWY_ATTR { return hn::Mul(hn::Sub(input[i], input_mean), inverse_std); };
   const Row<float> gain(op.norm.gain);
   Floats total = all(0);
   Floats along = all(0);
   for (int64_t i = 0; i < width; i += lanes) {
     const Floats d = d_out[i];
-    const Floats n = normalized[i];
+    const Floats n = normalized(i);
     const Floats h = hn::Mul(d, gain[i]);
     g.set(i, h);
     total = hn::Add(total, h);
@@ -86,9 +90,8 @@ HWY_INLINE void norm_gradient(const AddNormGradient& op, int64_t r, const Row<fl
   }
   const Floats mean = all(op.norm.shift ? sum_of(total) / static_cast<float>(width) : 0);
   const Floats mean_along = all(sum_of(along) / static_cast<float>(width));
-  const Floats inverse_std = all(*op.norm.inverse_std.row<float>(r));
   for (int64_t i = 0; i < width; i += lanes) {
-    g.set(i, hn::Mul(inverse_std, hn::NegMulAdd(normalized[i], mean_along, hn::Sub(g[i], mean))));
+    g.set(i, hn::Mul(inverse_std, hn::NegMulAdd(normalized(i), mean_along, hn::Sub(g[i], mean))));
   }
 }
 
@@ -107,7 +110,7 @@ void add_norm_gradient(const AddNormGradient& op, ThreadMemory& memory) {
     const Row<float> g(gradients, thread);
     const Row<float> d_bias(d_biases, thread);
     for (int64_t r = rows.begin; r < rows.end; ++r) {
-      prefetch_rows({&op.d_out, &op.norm.normalized, &op.d_branch}, {r + 2, r + 3});
+      prefetch_rows({&op.d_out, &op.norm.input, &op.d_branch}, {r + 2, r + 3});
       if (op.norm.gain) {
         norm_gradient<T>(op, r, g, {d_gains, thread}, {d_shifts, thread});
       } else {

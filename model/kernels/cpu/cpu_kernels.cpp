@@ -68,57 +68,62 @@ class CpuKernels final : public Kernels {
             .compiles_bf16_gemms = instructions_ == InstructionSet::amx};
   }
 
-  void run(const Gemm& op) override {
+  void run(const KernelCall& call) override {
+    std::visit([this](const auto& op) { compute(op); }, call);
+  }
+
+ private:
+  void compute(const Gemm& op) {
     if (onednn_multiplies(op.a)) return onednn_.run(op);
     (half(op.a) ? gemm<Half> : gemm<float>)(op, memory_);
   }
-  void run(const BatchedGemm& op) override {
+  void compute(const BatchedGemm& op) {
     const int64_t alone = onednn_multiplies(op.a) ? 0 : op.count - op.count % thread_count();
     (half(op.a) ? batched_gemm<Half> : batched_gemm<float>)(op, alone, memory_,
-                                                            [this](const Gemm& one) { run(one); });
+                                                            [this](const Gemm& one) { compute(one); });
   }
-  void run(const Embed& op) override { (half(op.out) ? embed<Half> : embed<float>)(op); }
-  void run(const EmbedGradient& op) override {
+  void compute(const Embed& op) { (half(op.out) ? embed<Half> : embed<float>)(op); }
+  void compute(const EmbedGradient& op) {
     (half(op.d_out) ? embed_gradient<Half> : embed_gradient<float>)(op);
   }
-  void run(const AddNorm& op) override { (half(op.x) ? add_norm<Half> : add_norm<float>)(op, memory_); }
-  void run(const AddNormGradient& op) override {
+  void compute(const AddNorm& op) { (half(op.x) ? add_norm<Half> : add_norm<float>)(op, memory_); }
+  void compute(const AddNormGradient& op) {
     (half(op.d_out) ? add_norm_gradient<Half> : add_norm_gradient<float>)(op, memory_);
   }
-  void run(const Attention& op) override { run_attention(op, nullptr); }
-  void run(const AttentionGradient& op) override { run_attention(op.forward, &op); }
-  void run(const Rotate& op) override { (half(op.x) ? rotate<Half> : rotate<float>)(op); }
-  void run(const Activate& op) override { (half(op.x) ? activate<Half> : activate<float>)(op); }
-  void run(const Multiply& op) override { (half(op.a) ? multiply<Half> : multiply<float>)(op); }
-  void run(const ApplyDropout& op) override { (half(op.x) ? drop<Half> : drop<float>)(op); }
-  void run(const ColumnSums& op) override {
-    (half(op.x) ? column_sums<Half> : column_sums<float>)(op, memory_);
-  }
-  void run(const SummarizeLogits& op) override {
+  void compute(const Attention& op) { run_attention(op, nullptr); }
+  void compute(const AttentionGradient& op) { run_attention(op.forward, &op); }
+  void compute(const Rotate& op) { (half(op.x) ? rotate<Half> : rotate<float>)(op); }
+  void compute(const Activate& op) { (half(op.x) ? activate<Half> : activate<float>)(op); }
+  void compute(const Multiply& op) { (half(op.a) ? multiply<Half> : multiply<float>)(op); }
+  void compute(const ApplyDropout& op) { (half(op.x) ? drop<Half> : drop<float>)(op); }
+  void compute(const ColumnSums& op) { (half(op.x) ? column_sums<Half> : column_sums<float>)(op, memory_); }
+  void compute(const SummarizeLogits& op) {
     if (op.two_copies)
       return (half(op.logits) ? summarize_logits<Half, true> : summarize_logits<float, true>)(op);
     (half(op.logits) ? summarize_logits<Half, false> : summarize_logits<float, false>)(op);
   }
-  void run(const CrossEntropy& op) override {
+  void compute(const CrossEntropy& op) {
+    if (!op.summaries) {
+      compute(op.local);
+      return compute(op.summarized());
+    }
     const bool in_bf16 = half(op.local.logits);
     if (op.local.two_copies) return (in_bf16 ? r_drop_cross_entropy<Half> : r_drop_cross_entropy<float>)(op);
     (in_bf16 ? cross_entropy<Half> : cross_entropy<float>)(op);
   }
-  void run(const TopLogits& op) override { (half(op.logits) ? top_logits<Half> : top_logits<float>)(op); }
-  void run(const Convert& op) override {
+  void compute(const TopLogits& op) { (half(op.logits) ? top_logits<Half> : top_logits<float>)(op); }
+  void compute(const Sample& op) { sample(op); }
+  void compute(const Convert& op) {
     (half(op.to) ? convert<float, Half> : convert<Half, float>)(op.from, op.to);
   }
-  void run(const ScatterRows& op) override { (half(op.to) ? scatter_rows<Half> : scatter_rows<float>)(op); }
-  void run(const SquaredNorm& op) override { squared_norm(op, memory_); }
-  void run(const Adam& op) override { adam(op); }
-  void run(const NesterovMomentum& op) override { nesterov_momentum(op); }
-  void run(const Normalize& op) override {
-    (half(op.out) ? divide_by_norm<Half> : divide_by_norm<float>)(op);
-  }
-  void run(const Sgd& op) override { sgd(op); }
-  void run(const UpdateEma& op) override { update_ema(op); }
+  void compute(const ScatterRows& op) { (half(op.to) ? scatter_rows<Half> : scatter_rows<float>)(op); }
+  void compute(const SquaredNorm& op) { squared_norm(op, memory_); }
+  void compute(const Adam& op) { adam(op); }
+  void compute(const NesterovMomentum& op) { nesterov_momentum(op); }
+  void compute(const Normalize& op) { (half(op.out) ? divide_by_norm<Half> : divide_by_norm<float>)(op); }
+  void compute(const Sgd& op) { sgd(op); }
+  void compute(const UpdateEma& op) { update_ema(op); }
 
- private:
   static bool half(const Tensor& tensor) { return tensor.type == DType::bf16; }
 
   /// oneDNN is the faster only with instructions that our GEMMs do not use.

@@ -1,4 +1,4 @@
-/// Cross-entropy with its gradient, and top-k, over a chunk of logits.
+/// Cross-entropy with its gradient, top-k and sampling, over a chunk of logits.
 
 namespace heddle::HWY_NAMESPACE {
 
@@ -135,6 +135,19 @@ void top_logits(const TopLogits& op) {
               {static_cast<float>(op.logits.row<T>(r)[i]), static_cast<int32_t>(op.ids.begin + i)}, best);
         }
       }
+    }
+  });
+}
+
+inline void sample(const Sample& op) {
+  in_parallel(std::ssize(op.draws), [&](Range rows, int) {
+    for (int64_t r = rows.begin; r < rows.end; ++r) {
+      const float* const probabilities = op.probabilities.row<float>(r);
+      const std::span weights(op.weights.row<float>(r), op.kinds.size());
+      for (size_t id = 0; id < weights.size(); ++id)
+        weights[id] = Sample::weight(op.draws[r], op.kinds[id], probabilities[id]);
+      const int32_t id = sample_index(weights, op.sampling, op.draws[r].random);
+      op.sampled[r] = {probabilities[id], id};
     }
   });
 }

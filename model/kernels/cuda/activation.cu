@@ -18,7 +18,8 @@ constexpr int depth = 4;
 template <Activation activation>
 __device__ float cdf(float x) {
   if (activation == Activation::gelu) return 0.5F + 0.5F * erff(x * 0.7071067812F);
-  return 1 / (1 + __expf(activation == Activation::gelu_tanh ? -x * (gelu_linear + gelu_cubic * x * x) : -x));
+  return __fdividef(
+      1, 1 + __expf(activation == Activation::gelu_tanh ? -x * (gelu_linear + gelu_cubic * x * x) : -x));
 }
 
 template <Activation activation>
@@ -52,6 +53,16 @@ __global__ void __launch_bounds__(block_size) activate(const __grid_constant__ A
     for_own_vecs<N>(op.x.cols, [&](int64_t col) {
       const Floats<N> x = load<N>(at<T>(op.x, row, col));
       store(generate<N>([&](int i) { return activated<activation>(x[i]); }), at<T>(op.out, row, col));
+    });
+  });
+}
+
+template <class T, int N>
+__global__ void __launch_bounds__(block_size) gemm_epilogue(const __grid_constant__ Gemm op) {
+  for_own_rows(op.out.rows, [&](int64_t row) {
+    for_own_vecs<N>(op.out.cols, [&](int64_t col) {
+      const Floats<N> x = load<N>(at<T>(op.out, row, col)) + load_if_given<N>(op.bias, col);
+      store(generate<N>([&](int i) { return op.relu && x[i] < 0 ? 0 : x[i]; }), at<T>(op.out, row, col));
     });
   });
 }
@@ -127,6 +138,12 @@ void run(const Activate& op, const Launcher& launcher) {
     const auto kernel =
         with_smooth(op.activation, [](auto smooth) { return activate<T, N, decltype(smooth)::value>; });
     launcher.launch(kernel, group_per_row(launcher, op.x.rows, op.x.cols / N), op);
+  });
+}
+
+void run_epilogue(const Gemm& op, const Launcher& launcher) {
+  with_vec({op.out}, {op.bias}, [&]<class T, int N>(Vec<T, N>) {
+    launcher.launch(gemm_epilogue<T, N>, group_per_row(launcher, op.out.rows, op.out.cols / N), op);
   });
 }
 

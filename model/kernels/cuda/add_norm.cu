@@ -80,12 +80,11 @@ __global__ void __launch_bounds__(block_size, wide ? 2 : forward_blocks)
     for_sums([&](int64_t, Floats<N> sum) { squares += sum_of((sum - mean) * (sum - mean)); });
     const float inverse_std = rsqrtf(group_reduce(squares, Plus()) * per_feature + op.norm.epsilon);
     for_sums([&](int64_t col, Floats<N> sum) {
-      const Floats<N> normalized = (sum - mean) * inverse_std;
-      const Floats<N> out =
-          normalized * load<N>(from(op.norm.gain, col)) + load_if_given<N>(op.norm.shift, col);
-      store(normalized, at<T>(op.norm.normalized, row, col));
+      const Floats<N> out = (sum - mean) * inverse_std * load<N>(from(op.norm.gain, col)) +
+                            load_if_given<N>(op.norm.shift, col);
+      if (given(op.branch)) store(sum, at<T>(op.norm.input, row, col));
       store(out, at<T>(op.out, row, col));
-      if (col == 0) *at<float>(op.norm.inverse_std, row) = inverse_std;
+      if (col == 0) store(Floats<2>{mean, inverse_std}, at<float>(op.norm.moments, row));
     });
   });
 }
@@ -135,15 +134,17 @@ __global__ void __launch_bounds__(block_size, wide ? 2 : backward_blocks)
                       const __grid_constant__ Tensor partial_sums) {
   struct Terms {
     Vec<T, N> d_out;
-    Vec<T, N> normalized;
-    float inverse_std;
+    Vec<T, N> input;
+    Floats<2> moments;
     Token token;
+
+    __device__ Floats<N> normalized() const { return (widen(input) - moments[0]) * moments[1]; }
   };
   const bool normed = given(op.norm.gain);
   const auto fetch_terms = [&](int64_t row, int64_t col) {
     Terms terms{fetch<N>(at<T>(op.d_out, row, col))};
-    if (normed) terms.normalized = fetch<N>(at<T>(op.norm.normalized, row, col));
-    if (normed) terms.inverse_std = *at<float>(op.norm.inverse_std, row);
+    if (normed) terms.input = fetch<N>(at<T>(op.norm.input, row, col));
+    if (normed) terms.moments = fetch<2>(at<float>(op.norm.moments, row));
     if (given(op.d_branch)) terms.token = token_for(op.dropout, op.tokens, row);
     return terms;
   };
@@ -161,7 +162,7 @@ __global__ void __launch_bounds__(block_size, wide ? 2 : backward_blocks)
     if (normed) {
       for_terms([&](int64_t col, const Terms& terms, bool held) {
         const Floats<N> d = widen(terms.d_out);
-        const Floats<N> n = widen(terms.normalized);
+        const Floats<N> n = terms.normalized();
         const Floats<N> h = d * load<N>(from(op.norm.gain, col));
         means += Floats<2>{sum_of(h), sum_of(h * n)};
         sums.add(sums.gain, held, col, d * n);
@@ -174,7 +175,7 @@ __global__ void __launch_bounds__(block_size, wide ? 2 : backward_blocks)
       Floats<N> g = widen(terms.d_out);
       if (normed) {
         const Floats<N> h = g * load<N>(from(op.norm.gain, col));
-        g = (h - means[0] - widen(terms.normalized) * means[1]) * terms.inverse_std;
+        g = (h - means[0] - terms.normalized() * means[1]) * terms.moments[1];
       }
       op.accumulate ? add_to(at<T>(op.d_x, row, col), g) : store(g, at<T>(op.d_x, row, col));
       if (!given(op.d_branch)) return;
@@ -194,7 +195,7 @@ constexpr bool always_wide = N == 1;
 
 void run(const AddNorm& op, const Launcher& launcher) {
   const Normalization& norm = op.norm;
-  with_vec({op.x, op.branch, norm.normalized, op.out}, {op.bias, norm.gain, norm.shift},
+  with_vec({op.x, op.branch, norm.input, op.out}, {op.bias, norm.gain, norm.shift},
            [&]<class T, int N>(Vec<T, N>) {
              const auto kernel =
                  op.x.cols > block_size * N ? add_norm<T, N, true> : add_norm<T, N, always_wide<N>>;
@@ -204,7 +205,7 @@ void run(const AddNorm& op, const Launcher& launcher) {
 
 void run(const AddNormGradient& op, const Launcher& launcher) {
   const Normalization& norm = op.norm;
-  with_vec({op.d_out, norm.normalized, op.d_branch, op.d_x}, {norm.gain}, [&]<class T, int N>(Vec<T, N>) {
+  with_vec({op.d_out, norm.input, op.d_branch, op.d_x}, {norm.gain}, [&]<class T, int N>(Vec<T, N>) {
     Grid grid = group_per_row(launcher, divide_up(op.d_out.rows, least_rows_per_group), op.d_out.cols / N,
                               backward_blocks);
     const Tensor partial_sums =

@@ -5,10 +5,7 @@
 #include "model/kernels/cuda/calls.hpp"
 #include "model/kernels/cuda/dropout.cuh"
 #include "model/kernels/cuda/row_groups.cuh"
-
-namespace heddle {
-extern __shared__ __align__(128) unsigned char dynamic_shared[];
-}
+#include "model/kernels/cuda/shared_memory.cuh"
 
 namespace heddle::gpu {
 

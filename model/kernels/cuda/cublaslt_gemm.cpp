@@ -118,17 +118,12 @@ struct Plan {
         b(transposed(gemm.b, gemm.count)),
         out(transposed(gemm.out, gemm.count)) {
     bind_bias(gemm);
-    int found = 0;
+    int count = 0;
     const cublasStatus_t status =
         cublasLtMatmulAlgoGetHeuristic(handle.get(), operation.get(), b.get(), a.get(), out.get(), out.get(),
-                                       preference_for(gemm).get(), 1, &choice, &found);
+                                       preference_for(gemm).get(), 1, &choice, &count);
     if (status != CUBLAS_STATUS_NOT_SUPPORTED) check(status);
-    if (found == 0) {
-      throw Error(
-          "cuBLASLt has no kernel for operands of {} x {} and {} x {}; CUBLASLT_LOG_LEVEL=3 tells why",
-          gemm.a.rows, gemm.a.cols, gemm.b.rows, gemm.b.cols);
-    }
-    check(choice.state);
+    found = count > 0 && choice.state == CUBLAS_STATUS_SUCCESS;
   }
 
   void bind_bias(const Gemm& gemm) const {
@@ -140,6 +135,7 @@ struct Plan {
   Matrix b;
   Matrix out;
   cublasLtMatmulHeuristicResult_t choice{};
+  bool found = false;
 };
 
 constexpr Purpose purpose{"cuBLASLt's workspace", "free the GPU, or start fewer ranks on it"};
@@ -161,14 +157,23 @@ struct CublasLtGemm::Library {
     return converted;
   }
 
-  void run(const Matmul& call) {
+  /// False if cuBLASLt has no kernel for it.
+  bool try_to_run(const Matmul& call) {
     if (plans.size() == most_plans) plans.clear();
     const Plan& plan = plans.try_emplace(signature(call), handle, call).first->second;
+    if (!plan.found) return false;
     plan.bind_bias(call);
     check(cublasLtMatmul(handle.get(), plan.operation.get(), &call.alpha, call.b.data, plan.b.get(),
                          call.a.data, plan.a.get(), &call.beta, call.c.data, plan.out.get(), call.out.data,
                          plan.out.get(), &plan.choice.algo, workspace.get(), workspace_bytes,
                          device.stream()));
+    return true;
+  }
+
+  void run(const Matmul& call) {
+    if (try_to_run(call)) return;
+    throw Error("cuBLASLt has no kernel for operands of {} x {} and {} x {}; CUBLASLT_LOG_LEVEL=3 tells why",
+                call.a.rows, call.a.cols, call.b.rows, call.b.cols);
   }
 
   CudaDevice& device;
@@ -187,7 +192,11 @@ void CublasLtGemm::run(const Gemm& gemm) {
   if (gemm.out.size() == 0 || gemm.a.size() == 0) return;
   Matmul call{gemm, gemm.out, 1, 1, gemm.accumulate ? 1.0F : 0.0F};
   if (call.bias) call.bias = library_->suitable_bias(gemm);
+  if (library_->try_to_run(call)) return;
+  call.bias = {};
+  call.relu = false;
   library_->run(call);
+  gpu::run_epilogue(gemm, library_->launcher);
 }
 
 void CublasLtGemm::run(const BatchedGemm& batch) {

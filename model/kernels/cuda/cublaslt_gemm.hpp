@@ -16,7 +16,8 @@ class CublasLtGemm {
   CublasLtGemm(CudaDevice& device, const gpu::Launcher& launcher);
   ~CublasLtGemm();
 
-  /// For a bf16 result the bias is rounded to bf16 before it is added.
+  /// For a bf16 result the bias is rounded to bf16 before it is added. Where cuBLASLt has no kernel with the
+  /// bias or the ReLU, one of ours follows it.
   void run(const Gemm& gemm);
   void run(const BatchedGemm& batch);
 

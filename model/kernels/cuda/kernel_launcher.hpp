@@ -49,7 +49,8 @@ class Launcher {
   Tensor zeroed_workspace(int64_t wanted, int64_t cols) const;
 
  private:
-  static constexpr size_t default_shared_bytes = 48 << 10;
+  /// A kernel must opt in to more than 48 KB, in which its static shared memory counts too.
+  static constexpr size_t default_shared_bytes = 32 << 10;
 
   cudaStream_t stream_;
   int64_t multiprocessors_;

@@ -2,6 +2,7 @@
 
 #include "model/kernels/cuda/calls.hpp"
 #include "model/kernels/cuda/row_groups.cuh"
+#include "model/kernels/cuda/shared_memory.cuh"
 
 namespace heddle::gpu {
 
@@ -34,55 +35,90 @@ __device__ Floats<N> smoothed_label(const CrossEntropy& op, int32_t label, int64
   return generate<N>([&](int i) { return i == place ? even_mass + (1 - op.smoothing) : even_mass; });
 }
 
+/// Of a row, or of a copy of it in shared memory. The whole block calls it, and gets the result.
+template <bool two_copies, class T>
+__device__ LogitSummary summarize_row(const SummarizeLogits& op, int64_t row, const T* logits,
+                                      GroupReduce& block_reduce) {
+  const int32_t label = op.tokens[row].label;
+  LogitSummary own{lowest, 0, 0, op.ids.contains(label) ? load<1>(logits + (label - op.ids.begin))[0] : 0};
+  scan_row(logits, op.logits.cols, [&]<int N>(int64_t col, Floats<N> v) {
+    const float most = fmaxf(own.max, max_of(v));
+    const float shrink = __expf(own.max - most);
+    const Floats<N> powers = exp_of(v - most);
+    own.sum_exp = own.sum_exp * shrink + sum_of(powers);
+    if constexpr (two_copies) {
+      const Floats<N> other = load_anywhere<N>(at<T>(op.logits, row ^ 1, col));
+      own.difference = own.difference * shrink + sum_of(powers * (v - other));
+    }
+    own.max = most;
+    own.sum += sum_of(v);
+  });
+  const float most = block_reduce(own.max, Max());
+  const float shrink = __expf(own.max - most);
+  const Floats<2> sums = block_reduce(Floats<2>{own.sum_exp * shrink, own.sum}, Plus());
+  return {most, sums[0], sums[1], own.label, two_copies ? block_reduce(own.difference * shrink, Plus()) : 0};
+}
+
+/// Writes a row's losses and gradient, from its logits or a copy of them.
+template <class T>
+__device__ void finish_row(const CrossEntropy& op, int64_t row, const T* logits, const LogitSummary& whole) {
+  const int32_t label = op.local.tokens[row].label;
+  if (threadIdx.x == 0) {
+    *at<float>(op.losses, row, 0) = label == no_token ? 0 : op.smoothed_loss(whole);
+    *at<float>(op.losses, row, 1) = label == no_token ? 0 : whole.nll();
+  }
+  if (op.weight == 0) return;
+
+  T* const gradient = at<T>(op.local.logits, row);
+  const float weight = label == no_token ? 0 : op.weight;
+  const float scale = weight / whole.sum_exp;
+  const float even_mass = op.even_mass() * weight;
+  const float label_mass = (1 - op.smoothing) * weight;
+  const auto label_col = static_cast<int32_t>(label - op.local.ids.begin);
+  scan_row(logits, op.local.logits.cols, [&]<int N>(int64_t col, Floats<N> v) {
+    v = exp_of(v - whole.max) * scale - even_mass;
+    if (const auto place = static_cast<unsigned>(label_col - col); place < N)
+      v = generate<N>([&](unsigned i) { return i == place ? v[i] - label_mass : v[i]; });
+    store(v, gradient + col);
+  });
+}
+
 /// Reads the logits once, and leaves them as they are.
 template <class T, bool two_copies>
 __global__ void __launch_bounds__(block_size, resident_blocks)
     summarize_logits(const __grid_constant__ SummarizeLogits op) {
   GroupReduce block_reduce;
   for_own_rows(op.logits.rows, [&](int64_t row) {
-    const T* const logits = at<T>(op.logits, row);
-    const int32_t label = op.tokens[row].label;
-    LogitSummary own{lowest, 0, 0, op.ids.contains(label) ? load<1>(logits + (label - op.ids.begin))[0] : 0};
-    scan_row(logits, op.logits.cols, [&]<int N>(int64_t col, Floats<N> v) {
-      const float most = fmaxf(own.max, max_of(v));
-      const float shrink = __expf(own.max - most);
-      const Floats<N> powers = exp_of(v - most);
-      own.sum_exp = own.sum_exp * shrink + sum_of(powers);
-      if constexpr (two_copies) {
-        const Floats<N> other = load_anywhere<N>(at<T>(op.logits, row ^ 1, col));
-        own.difference = own.difference * shrink + sum_of(powers * (v - other));
-      }
-      own.max = most;
-      own.sum += sum_of(v);
-    });
-    const float most = block_reduce(own.max, Max());
-    const float shrink = __expf(own.max - most);
-    const Floats<2> sums = block_reduce(Floats<2>{own.sum_exp * shrink, own.sum}, Plus());
-    const float difference = two_copies ? block_reduce(own.difference * shrink, Plus()) : 0;
-    if (threadIdx.x == 0)
-      at<LogitSummary>(op.summaries, 0)[row] = {most, sums[0], sums[1], own.label, difference};
+    const LogitSummary summary = summarize_row<two_copies>(op, row, at<T>(op.logits, row), block_reduce);
+    if (threadIdx.x == 0) at<LogitSummary>(op.summaries, 0)[row] = summary;
   });
 }
 
 template <class T>
 __global__ void __launch_bounds__(block_size, resident_blocks)
     cross_entropy(const __grid_constant__ CrossEntropy op) {
-  const SummarizeLogits& local = op.local;
-  for_own_rows(local.logits.rows, [&](int64_t row) {
-    const int32_t label = local.tokens[row].label;
-    const LogitSummary whole = op.summary_of(row);
-    if (threadIdx.x == 0) {
-      *at<float>(op.losses, row, 0) = label == no_token ? 0 : op.smoothed_loss(whole);
-      *at<float>(op.losses, row, 1) = label == no_token ? 0 : whole.nll();
-    }
-    if (op.weight == 0) return;
+  for_own_rows(op.local.logits.rows,
+               [&](int64_t row) { finish_row(op, row, at<T>(op.local.logits, row), op.summary_of(row)); });
+}
 
-    T* const logits = at<T>(local.logits, row);
-    const float weight = label == no_token ? 0 : op.weight;
-    const float scale = weight / whole.sum_exp;
-    scan_row(logits, local.logits.cols, [&]<int N>(int64_t col, Floats<N> v) {
-      store(exp_of(v - whole.max) * scale - smoothed_label<N>(op, label, col) * weight, logits + col);
-    });
+/// The two kernels above in one, for aligned rows that fit in shared memory.
+template <class T>
+__global__ void __launch_bounds__(block_size, resident_blocks)
+    fused_cross_entropy(const __grid_constant__ CrossEntropy op) {
+  constexpr int n = full_vec<T>;
+  const Tensor& logits = op.local.logits;
+  const int64_t vectorized = logits.cols - logits.cols % n;
+  T* const copy = reinterpret_cast<T*>(dynamic_shared);
+  GroupReduce block_reduce;
+  for_own_rows(logits.rows, [&](int64_t row) {
+    const T* const from = at<T>(logits, row);
+    for_own_vecs<n>(vectorized,
+                    [&](int64_t col) { __pipeline_memcpy_async(copy + col, from + col, access_bytes); });
+    if (const int64_t col = vectorized + threadIdx.x; col < logits.cols)
+      put(fetch<1>(from + col), copy + col);
+    finish_copies();
+    finish_row(op, row, copy, summarize_row<false>(op.local, row, copy, block_reduce));
+    __syncthreads();
   });
 }
 
@@ -182,6 +218,16 @@ void run(const CrossEntropy& op, const Launcher& launcher) {
   const Tensor& logits = op.local.logits;
   if (logits.rows == 0) return;
   with_element(logits.type, [&]<class T>(T) {
+    if (!op.summaries) {
+      constexpr size_t for_reductions = 256;
+      const size_t row_bytes = logits.cols * sizeof(T);
+      if (op.local.two_copies || !aligned({logits}) || row_bytes + for_reductions > most_shared_bytes) {
+        run(op.local, launcher);
+        return run(op.summarized(), launcher);
+      }
+      return launcher.launch(fused_cross_entropy<T>, {launcher.blocks(logits.rows), block_size, row_bytes},
+                             op);
+    }
     if (!op.local.two_copies) return launcher.launch(cross_entropy<T>, block_per_row(logits, launcher), op);
     launcher.launch(r_drop_cross_entropy<T>, {launcher.blocks(logits.rows / 2), block_size}, op);
   });

@@ -4,7 +4,6 @@
 /// after which each lane has a strip of it: half a row.
 #pragma once
 
-#include <cuda_pipeline_primitives.h>
 #include <mma.h>
 
 #include "model/kernels/cuda/attention.cuh"
@@ -16,9 +15,6 @@ namespace wmma = nvcuda::wmma;
 constexpr int fragment_size = 16;
 constexpr int tile_fragments = tile_rows / fragment_size;
 constexpr int strip_size = full_vec<BFloat16>;
-
-/// What a block can have on sm_86 and sm_89, which offer the least.
-constexpr size_t most_shared_bytes = 99 << 10;
 
 using Strip = Floats<strip_size>;
 using Fragment = wmma::fragment<wmma::accumulator, fragment_size, fragment_size, fragment_size, float>;
@@ -79,13 +75,6 @@ struct alignas(32) Tile {
     return fragment;
   }
 };
-
-/// Waits for all the copies that the block has started.
-__device__ inline void finish_copies() {
-  __pipeline_commit();
-  __pipeline_wait_prior(0);
-  __syncthreads();
-}
 
 template <int count>
 struct Fragments {

@@ -14,7 +14,8 @@ namespace {
 constexpr int least_version = 22600;
 
 constexpr TimeoutGuard::Seconds longest_start{300};
-constexpr TimeoutGuard::Seconds longest_abort{10};
+/// After a failure, for the thread that makes the calls to report it.
+constexpr TimeoutGuard::Seconds longest_report{10};
 
 constexpr const char* debug_hint = "NCCL_DEBUG=INFO tells more";
 
@@ -38,6 +39,7 @@ void configure_nccl() {
   setenv("NCCL_LAUNCH_ORDER_IMPLICIT", "1", 0);
   setenv("NCCL_ALGO", "Ring", 0);          // sums in a fixed order
   setenv("NCCL_RUNTIME_CONNECT", "0", 0);  // connects at the start, and not inside a step
+  setenv("NCCL_NVLS_ENABLE", "0", 0);      // Ring never uses its buffers, and allocating them can hang
   int version = 0;
   check(ncclGetVersion(&version));
   if (version < least_version) {
@@ -62,17 +64,13 @@ void check(ncclResult_t status) {
 
 NcclCommunicator::NcclCommunicator(CudaDevice& device, const Communicator& ranks, int job_rank,
                                    JobAbort& job_abort)
-    : device_(device),
-      job_abort_(job_abort),
-      job_rank_(job_rank),
-      start_timeout_(start_timeout()),
-      abort_timeout_(std::min(start_timeout_, longest_abort)) {
+    : device_(device), job_abort_(job_abort), job_rank_(job_rank), start_timeout_(start_timeout()) {
   configure_nccl();
   const TimeoutGuard deadline = start_deadline();
   check(ncclCommInitRank(&handle_, ranks.size(), id_from_first(ranks), ranks.rank()));
   device_.add_health_check(*this);
   // The device's waits throw at a failure. But a host that has filled the GPU's queue is stuck in a launch.
-  guard_.emplace(job_abort_, abort_timeout_, [this](double) {
+  guard_.emplace(job_abort_, std::min(start_timeout_, longest_report), [this](double) {
     const std::string cause = failure();
     return cause.empty() ? cause : fmt::format("rank {}: {}", job_rank_, cause);
   });
@@ -81,17 +79,13 @@ NcclCommunicator::NcclCommunicator(CudaDevice& device, const Communicator& ranks
 NcclCommunicator::~NcclCommunicator() {
   guard_.reset();
   device_.remove_health_check(*this);
-  const std::string cause = failure();
-  const bool orderly = cause.empty();
-  // Closing and aborting both wait for other ranks. A rank that is unwinding from an error of its own must
-  // live to report it, and the job ends then anyway.
-  if (orderly && std::uncaught_exceptions() > 0) return;
-  const TimeoutGuard::Seconds timeout = orderly ? start_timeout_ : abort_timeout_;
+  // Closing waits for the other ranks, and NCCL documents aborting as safe only for non-blocking
+  // communicators. Any error here ends the job, so the communicator is left to the end of the process.
+  if (std::uncaught_exceptions() > 0 || !failure().empty()) return;
   const TimeoutGuard deadline(
-      job_abort_, timeout,
-      fmt::format("rank {}: NCCL did not {} within {:g} s{}{}", job_rank_, orderly ? "close" : "abort",
-                  timeout.count(), cause.empty() ? "" : ", after ", cause));
-  (void)(orderly ? ncclCommDestroy(handle_) : ncclCommAbort(handle_));
+      job_abort_, start_timeout_,
+      fmt::format("rank {}: NCCL did not close within {:g} s", job_rank_, start_timeout_.count()));
+  (void)ncclCommDestroy(handle_);
 }
 
 TimeoutGuard NcclCommunicator::start_deadline() const {

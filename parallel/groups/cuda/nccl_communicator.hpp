@@ -35,7 +35,6 @@ class NcclCommunicator final : public HealthCheck {
   JobAbort& job_abort_;
   int job_rank_;
   TimeoutGuard::Seconds start_timeout_;  ///< and for an orderly end
-  TimeoutGuard::Seconds abort_timeout_;
   ncclComm_t handle_{};
   std::optional<TimeoutGuard> guard_;
 };

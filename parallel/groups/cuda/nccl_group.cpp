@@ -48,13 +48,7 @@ Pending NcclGroup::start(const Calls& calls) {
   check(cudaEventRecord(ready_.get(), device_.stream()));
   check(cudaStreamWaitEvent(stream_.get(), ready_.get(), 0));
   check(ncclGroupStart());
-  try {
-    calls(communicator_.get(), stream_.get());
-  } catch (...) {
-    // An abort inside an open group would be put off until its end.
-    (void)ncclGroupEnd();
-    throw;
-  }
+  calls(communicator_.get(), stream_.get());
   // Only now is anything in the stream.
   check(ncclGroupEnd());
   cudaEvent_t done = done_[calls_++ % done_.size()].get();

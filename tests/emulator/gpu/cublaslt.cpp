@@ -236,6 +236,8 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtM
   *found = 0;
   const Layouts layouts{*a, *b, *c, *d};
   if (const cublasStatus_t status = validate(*operation, layouts)) return status;
+  if (!machine().epilogues && operation->epilogue != CUBLASLT_EPILOGUE_DEFAULT)
+    return CUBLAS_STATUS_NOT_SUPPORTED;
   *found = 1;
   results[0] = {.workspaceSize = preference->workspace_bytes, .state = CUBLAS_STATUS_SUCCESS};
   uint64_t* const relies_on = results[0].algo.data;
@@ -287,7 +289,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
                         layouts,
                         {input(0), input(1), input(2)},
                         static_cast<std::byte*>(d) + d_layout->start_of(matrix),
-                        *static_cast<const float*>(alpha),
+                        *static_cast<const float*>(alpha) * machine().gemm_factor,
                         *static_cast<const float*>(beta)};
     queue(stream_of(stream), [matmul] { matmul.run(); });
   }

@@ -53,6 +53,8 @@ const Machine& machine() {
                                             .gpus = visible_gpus(std::stoi(setting("GPUS", "1"))),
                                             .capability = std::stoi(setting("CAPABILITY", "89")),
                                             .memory = std::stoll(setting("MEMORY", "8000000000")),
+                                            .epilogues = setting("EPILOGUES", "1") == "1",
+                                            .gemm_factor = std::stof(setting("GEMM_FACTOR", "1")),
                                             .nccl_fault = setting("NCCL_FAULT", ""),
                                             .faulty_gpu = std::stoi(setting("FAULTY_GPU", "0")),
                                             .nccl_sound_calls = std::stoll(setting("NCCL_SOUND_CALLS", "0"))};

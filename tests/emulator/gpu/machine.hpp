@@ -20,7 +20,10 @@ struct Machine {
   int capability;         ///< 89 for sm_89, which has the least shared memory
   int64_t memory;         ///< bytes on each GPU
 
-  std::string nccl_fault;    ///< any of start-fails, start-hangs, call-fails, call-hangs and abort-hangs
+  bool epilogues;     ///< whether cuBLASLt has kernels with a bias or a ReLU
+  float gemm_factor;  ///< on its results, which are wrong unless this is 1
+
+  std::string nccl_fault;    ///< any of start-fails, start-hangs, call-fails and call-hangs
   int faulty_gpu;            ///< where that happens
   int64_t nccl_sound_calls;  ///< groups of calls that go well first
 

@@ -233,7 +233,6 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm) {
 }
 
 ncclResult_t ncclCommAbort(ncclComm_t comm) {
-  hang_if("abort-hangs");
   const std::unique_lock lock = enter();
   require_open(comm);
   comm->wires.reset();

@@ -1,4 +1,4 @@
-#include "model/inference/sampling.hpp"
+#include "model/kernels/sampling.hpp"
 
 #include <gmock/gmock.h>
 

@@ -42,38 +42,38 @@ TEST_P(KernelTest, AddAndNormFollowsItsFormula) {
     const Matrix gain = random(c.width, 1), zeros(c.width, 1);
     const Matrix bias = c.rms ? zeros : random(c.width, 1), shift = c.rms ? zeros : random(c.width, 1);
     const float epsilon = c.rms ? 0.25F : 1e-5F;
-    Matrix sum = x, normalized = x, out = x, inverse_std(c.rows, 1);
+    Matrix sum = x, out = x, moments(c.rows, 2);
     for (int64_t r = 0; r < c.rows; ++r) {
       for (int64_t i = 0; c.adds && i < c.width; ++i) {
         sum(r, i) += mask(some_dropout(), tokens[r], i) * (branch(r, i) + bias(i));
       }
-      const double center = c.rms ? 0 : mean(c.width, [&](int64_t i) { return sum(r, i); });
-      inverse_std(r) =
+      const double center = moments(r, 0) = c.rms ? 0 : mean(c.width, [&](int64_t i) { return sum(r, i); });
+      moments(r, 1) =
           1 / std::sqrt(mean(c.width, [&](int64_t i) { return std::pow(sum(r, i) - center, 2); }) + epsilon);
-      for (int64_t i = 0; i < c.width; ++i) {
-        normalized(r, i) = (sum(r, i) - center) * inverse_std(r);
-        out(r, i) = normalized(r, i) * gain(i) + shift(i);
-      }
+      for (int64_t i = 0; i < c.width; ++i)
+        out(r, i) = (sum(r, i) - center) * moments(r, 1) * gain(i) + shift(i);
     }
 
     AddNorm call{.x = put(x, c.margin), .out = blank(c.rows, c.width, 2 * c.margin)};
     if (c.adds) call = {call.x, put(branch), put_fp32(bias), put(tokens), some_dropout(), {}, call.out};
     if (c.norms)
-      call.norm = {put_fp32(gain), put_fp32(shift), blank(c.rows, c.width), blank_fp32(c.rows, 1), epsilon};
+      call.norm = {put_fp32(gain), put_fp32(shift), c.adds ? blank(c.rows, c.width) : call.x,
+                   blank_fp32(c.rows, 2), epsilon};
     if (c.rms) call.bias = call.norm.shift = {};
     kernels().run(call);
     EXPECT_TRUE(matches(call.out, c.norms ? out : sum)) << c.width;
     if (!c.norms) continue;
-    EXPECT_TRUE(matches(call.norm.normalized, normalized)) << c.width;
-    EXPECT_TRUE(matches(call.norm.inverse_std, inverse_std)) << c.width;
+    EXPECT_TRUE(matches(call.norm.input, sum)) << c.width;
+    EXPECT_TRUE(matches(call.norm.moments, moments)) << c.width;
   }
 }
 
 TEST_P(KernelTest, AddAndNormsGradientFollowsItsFormula) {
   for (const Case& c : cases) {
     const std::vector<Token> tokens = random_tokens(c.rows, 5);
-    const Matrix d_out = random(c.rows, c.width), n = random(c.rows, c.width);
-    const Matrix gain = random(c.width, 1), inverse_std = random(c.rows, 1);
+    const Matrix d_out = random(c.rows, c.width), input = random(c.rows, c.width);
+    const Matrix gain = random(c.width, 1), moments = random(c.rows, 2);
+    const auto n = [&](int64_t r, int64_t i) { return (input(r, i) - moments(r, 0)) * moments(r, 1); };
     Matrix d_gain = random(c.width, 1), d_shift = random(c.width, 1), d_bias = random(c.width, 1);
     Matrix d_x = c.adds ? Matrix(c.rows, c.width) : random(c.rows, c.width), d_branch(c.rows, c.width);
 
@@ -87,7 +87,7 @@ TEST_P(KernelTest, AddAndNormsGradientFollowsItsFormula) {
       call.d_bias = put_fp32(d_bias);
     }
     if (c.norms) {
-      call.norm = {put_fp32(gain), put_fp32(gain), put(n), put_fp32(inverse_std)};
+      call.norm = {put_fp32(gain), put_fp32(gain), put(input), put_fp32(moments)};
       call.d_gain = put_fp32(d_gain);
       call.d_shift = put_fp32(d_shift);
     }
@@ -99,7 +99,7 @@ TEST_P(KernelTest, AddAndNormsGradientFollowsItsFormula) {
       const double along = mean(c.width, [&](int64_t i) { return gain(i) * d_out(r, i) * n(r, i); });
       for (int64_t i = 0; i < c.width; ++i) {
         const double g =
-            c.norms ? inverse_std(r) * (gain(i) * d_out(r, i) - center - n(r, i) * along) : d_out(r, i);
+            c.norms ? moments(r, 1) * (gain(i) * d_out(r, i) - center - n(r, i) * along) : d_out(r, i);
         d_x(r, i) += g;
         d_branch(r, i) = g * mask(some_dropout(), tokens[r], i);
         d_bias(i) += d_branch(r, i);

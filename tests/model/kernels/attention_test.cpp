@@ -34,9 +34,8 @@ class Example {
       spans.push_back({query_count, queries, key_count, keys});
       query_count += queries;
       key_count += keys;
-      mask.most_queries = std::max(mask.most_queries, queries);
-      mask.most_keys = std::max(mask.most_keys, keys);
     }
+    mask.measure(spans);
     mask.causal = c.causal;
     for (int32_t j = 0; c.indexed && j < key_count; ++j) key_rows.push_back(j * j % key_count);
     const int64_t heads = c.heads.size();
@@ -224,6 +223,21 @@ TEST_P(KernelTest, LongSpansTakeAllThatShortOnesDo) {
 
 TEST_P(KernelTest, OneHeadOfOneLongSpanIsSplitAmongThreadsAndBlocks) {
   check(*this, {.lengths = {{1201, 1201}}, .d_k = 4, .d_v = 2, .causal = true, .heads = {0, 1}});
+}
+
+/// On a GPU that has it, these go to cuDNN in bf16.
+TEST_P(KernelTest, PackedSequencesOfHundredsOfTokensStayApart) {
+  check(*this, {.lengths = {{270, 270}, {129, 129}, {9, 0}, {0, 9}},
+                .d_k = 64,
+                .d_v = 64,
+                .causal = true,
+                .heads = {2, 4},
+                .group = 2});
+  check(*this, {.lengths = {{200, 393}, {190, 3}, {10, 0}, {0, 4}},
+                .d_k = 32,
+                .d_v = 32,
+                .heads = {0, 1},
+                .scale = 0.25});
 }
 
 TEST_P(KernelTest, AttentionTakesHundredsOfSentences) {

@@ -10,8 +10,8 @@ struct Case {
   int64_t row_multiple = 64;
 };
 
-constexpr Case cases[] = {{19, 311, 1}, {19, 311, 3}, {3, 5003, 2},   {30, 3, 3},
-                          {800, 3, 1},  {3, 9001, 1}, {4, 2501, 1, 1}};
+constexpr Case cases[] = {{19, 311, 1}, {19, 311, 3},    {3, 5003, 2},  {30, 3, 3},   {800, 3, 1},
+                          {3, 9001, 1}, {4, 2501, 1, 1}, {2, 50257, 1}, {2, 70001, 1}};
 
 Matrix columns(const Matrix& matrix, Range range) {
   Matrix part(matrix.rows, range.size());
@@ -78,10 +78,12 @@ TEST_P(KernelTest, TheSmoothedLossAndRDropsCoverTheWholeVocabularyOnceHoweverItI
         parts.push_back({put(columns(logits, ids), round_up(ids.size(), row_multiple) - ids.size()), ids,
                          put(tokens), summaries.slice_rows(split(summaries.rows, shares, share)),
                          r_drop > 0});
-        kernels().run(parts.back());
+        if (shares > 1) kernels().run(parts.back());
       }
       for (const SummarizeLogits& part : parts) {
-        const CrossEntropy call{part, summaries, vocabulary, smoothing, weight, blank_fp32(rows, 2), r_drop};
+        const CrossEntropy call{
+            part,  shares > 1 ? summaries : Tensor(), vocabulary, smoothing, weight, blank_fp32(rows, 2),
+            r_drop};
         kernels().run(call);
         EXPECT_TRUE(matches(call.losses, losses));
         EXPECT_TRUE(matches(part.logits, columns(gradient, part.ids)));
@@ -107,6 +109,44 @@ TEST_P(KernelTest, TheTopLogitsComeBestFirstAndEqualOnesByTheirIds) {
       for (int64_t i = 0; i < count; ++i) {
         ASSERT_EQ(best[r * count + i].id, ranked[i].second) << width << ", rank " << i;
         ASSERT_EQ(best[r * count + i].logit, -ranked[i].first);
+      }
+    }
+  }
+}
+
+TEST_P(KernelTest, ASampleIsTheHostsAmongTheAllowedTokens) {
+  constexpr int64_t rows = 6;
+  for (const int64_t width : {3, 1031}) {
+    Matrix logits = random(rows + 1, width, 2);
+    for (double& logit : logits.values) logit = std::round(logit);
+    const Matrix p = softmax(logits);
+    std::vector<uint8_t> kinds(width);
+    for (int64_t id = 0; id < width; ++id) kinds[id] = id % 3;
+    std::vector<Draw> draws(rows);
+    for (int64_t r = 0; r < rows; ++r) draws[r] = {Random(r), static_cast<uint32_t>(1 + r % 3)};
+    for (const Sampling sampling : {Sampling{},
+                                    {.temperature = 3},
+                                    {.top_k = 1},
+                                    {.top_k = 7},
+                                    {.top_k = 5000},
+                                    {.top_p = 0.31},
+                                    {.top_p = 1e-9},
+                                    {.temperature = 0.7, .top_k = 50, .top_p = 0.83}}) {
+      const Sample call{put_fp32(p),
+                        put(kinds),
+                        put(draws),
+                        sampling,
+                        blank_fp32(rows + 1, width),
+                        put(std::vector<Sampled>(rows))};
+      kernels().run(call);
+      const std::vector<Sampled> found = read(device(), call.sampled);
+      for (int64_t r = 0; r < rows; ++r) {
+        std::vector<float> weights(width);
+        for (int64_t id = 0; id < width; ++id)
+          weights[id] = (draws[r].allowed & kinds[id]) != 0 ? static_cast<float>(p(r, id)) : 0;
+        ASSERT_EQ(found[r].id, sample_index(weights, sampling, draws[r].random))
+            << width << ", row " << r << ", top-k " << sampling.top_k << ", top-p " << sampling.top_p;
+        EXPECT_EQ(found[r].probability, static_cast<float>(p(r, found[r].id)));
       }
     }
   }

@@ -11,7 +11,6 @@ ncclResult_t ncclGetVersion(int* version) { FORWARD(ncclGetVersion, version); }
 const char* ncclGetErrorString(ncclResult_t status) { FORWARD(ncclGetErrorString, status); }
 const char* ncclGetLastError(ncclComm_t comm) { FORWARD(ncclGetLastError, comm); }
 ncclResult_t ncclGetUniqueId(ncclUniqueId* id) { FORWARD(ncclGetUniqueId, id); }
-ncclResult_t ncclCommAbort(ncclComm_t comm) { FORWARD(ncclCommAbort, comm); }
 ncclResult_t ncclCommDestroy(ncclComm_t comm) { FORWARD(ncclCommDestroy, comm); }
 ncclResult_t ncclGroupStart() { FORWARD(ncclGroupStart); }
 ncclResult_t ncclGroupEnd() { FORWARD(ncclGroupEnd); }

@@ -1,4 +1,4 @@
-#include "model/inference/sampling.hpp"
+#include "model/kernels/sampling.hpp"
 
 #include <cmath>
 #include <numeric>
@@ -36,8 +36,6 @@ void keep_top_k_top_p(std::span<float> weights, const Sampling& sampling) {
 
 }  // namespace
 
-/// The Gumbel-max trick, as the argmax of weight / Exp(1). Unlike a point on the cumulative sum, that does
-/// not move when another batch or layout rounds the weights differently.
 int32_t sample_index(std::span<float> weights, const Sampling& sampling, Random random) {
   if (sampling.temperature != 1) {
     const float most = std::ranges::max(weights);
@@ -46,18 +44,9 @@ int32_t sample_index(std::span<float> weights, const Sampling& sampling, Random 
   }
   if (sampling.top_k > 0 || sampling.top_p < 1) keep_top_k_top_p(weights, sampling);
 
-  int32_t best = 0;
-  double best_key = 0;
-  for (int32_t i = 0; i < std::ssize(weights); ++i) {
-    // The exponential variate is never less than the uniform one, which saves nearly every logarithm.
-    const double uniform = random.uniform(i);
-    if (weights[i] <= best_key * uniform) continue;
-    const double own = weights[i] / -std::log1p(-uniform);
-    if (own <= best_key) continue;
-    best_key = own;
-    best = i;
-  }
-  return best;
+  GumbelMax best;
+  for (int32_t i = 0; i < std::ssize(weights); ++i) best.consider(i, weights[i], random);
+  return best.index;
 }
 
 }  // namespace heddle
