@@ -2,7 +2,9 @@
 
 namespace heddle::HWY_NAMESPACE {
 
-class Mask {
+/// The alignment is spelled out for std::allocator, which is compiled for the oldest CPU: GCC tells it 16
+/// bytes.
+class alignas(sizeof(Words)) Mask {
  public:
   /// Lane i draws feature i of one token.
   HWY_INLINE static Mask along_features(const Dropout& dropout, std::span<const Token> tokens, int64_t row) {
