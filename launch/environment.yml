@@ -25,6 +25,7 @@ dependencies:
   - icu
   - libarchive
   - expat
+  - eigen
   # For the tests.
   - gtest
   - gmock

@@ -39,6 +39,7 @@ std::vector<Command> commands() {
       {"train", "train a model, or resume its training", train_command},
       {"sweep", "train a grid or a file of variants, and list their results", sweep_command, true},
       {"report", "plot runs or a sweep as one HTML page", report_command, true},
+      {"fit", "fit a scaling law to a sweep, and say which run to make next", fit_command, true},
       {"plan", "rank the layouts of a model on a cluster, with their memory and time", plan_command, true},
       {"submit", "queue a Slurm job that trains or sweeps until it is done, or uses a model", submit_command,
        true},

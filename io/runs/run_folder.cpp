@@ -18,6 +18,7 @@ constexpr std::string_view finished = "step-";
 constexpr std::string_view being_written = "unfinished-";
 constexpr std::string_view being_removed = "removed-";
 constexpr std::string_view damaged = "damaged-";
+constexpr std::string_view cooled = "cooled-";
 
 std::string name_of(std::string_view state, int64_t step) { return fmt::format("{}{}", state, step); }
 
@@ -104,8 +105,8 @@ void RunFolder::remove(int64_t step) const {
   discard(renamed);
 }
 
-fs::path RunFolder::set_aside(int64_t step) const {
-  fs::path aside = checkpoints() / name_of(damaged, step);
+fs::path RunFolder::set_aside(int64_t step, Aside why) const {
+  fs::path aside = checkpoints() / name_of(why == Aside::damaged ? damaged : cooled, step);
   for (int copy = 2; fs::exists(aside); ++copy) aside.replace_extension(std::to_string(copy));
   rename_durably(checkpoint(step), aside);
   return aside;

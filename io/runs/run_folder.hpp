@@ -46,8 +46,11 @@ class RunFolder {
 
   /// Deletes a checkpoint, which loses its name first.
   void remove(int64_t step) const;
-  /// Keeps a damaged checkpoint under another name, which it returns.
-  fs::path set_aside(int64_t step) const;
+  /// Why the run goes on from an earlier checkpoint: this one is damaged, or lies in a cool-down that has
+  /// moved.
+  enum class Aside { damaged, cooled };
+  /// Keeps a checkpoint under another name, which it returns.
+  fs::path set_aside(int64_t step, Aside why = Aside::damaged) const;
   /// Points best_link() at a checkpoint, or removes it if there is no such.
   void link_best(int64_t step) const;
   /// Deletes what killed saves and removals left.

@@ -2,6 +2,7 @@
 set(HDF5_PREFER_PARALLEL OFF)
 set(MPI_DETERMINE_LIBRARY_VERSION ON)
 find_package(Boost REQUIRED CONFIG COMPONENTS program_options)
+find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(EXPAT REQUIRED)
 find_package(fmt REQUIRED)
 find_package(HDF5 REQUIRED COMPONENTS C)

@@ -25,6 +25,7 @@ int classify_command(Arguments arguments, const World& world);
 int embed_command(Arguments arguments, const World& world);
 int score_command(Arguments arguments, const World& world);
 int submit_command(Arguments arguments, const World& world);
+int fit_command(Arguments arguments, const World& world);
 int report_command(Arguments arguments, const World& world);
 int doctor_command(Arguments arguments, const World& world);
 int tokenize_command(Arguments arguments);

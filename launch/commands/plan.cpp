@@ -33,7 +33,8 @@ PlanRequest read_plan_request(Arguments arguments) {
               into(request.vocabulary, Between<int64_t>{1, 10'000'000}));
   line.option("init", "MODEL", "take the shape from a model", into(request.training.init));
   line.option("from", "CHECKPOINT", "take the settings from a checkpoint", into(request.training.from));
-  for (const char* name : {"out", "allow-changes", "trace", "trace-steps", "trace-kernels", "skip-batches"}) {
+  for (const char* name :
+       {"out", "allow-changes", "trace", "trace-steps", "trace-kernels", "skip-batches", "trunk"}) {
     line.option_or_flag(name, "...", "", "is train's, and changes no plan", [](const std::string&) {});
   }
   line.flag("json", "print one JSON object", request.json);

@@ -36,13 +36,16 @@ int report_command(Arguments arguments, const World& world) {
   if (world.size() > 1) throw SharedError("report is one process's work; run it without a launcher", true);
   std::vector<fs::path> paths;
   fs::path out;
+  std::optional<double> flops;
   CommandLine line(
       "heddle report PATH... --out FILE.html",
       "Draws runs and sweeps, finished or not, as one page that needs no other file: scores, curves, speed,\n"
-      "sample translations and, if the sizes differ, a fit of the loss against the size.",
+      "sample translations and, if the sizes differ, a scaling law with the run to make.",
       "heddle report sizes --out sizes.html");
   line.positional("PATH", into(paths), CommandLine::Times::at_least_once);
   line.option("out", "FILE.html", "the page to write", into(out), CommandLine::Times::required);
+  line.option("flops", "C", "the budget of the run to make (10 times the largest run's)",
+              into(flops, Between{1.0, 1e40}));
   line.parse(arguments);
 
   Experiment experiment = read_experiment(paths);
@@ -57,7 +60,7 @@ int report_command(Arguments arguments, const World& world) {
       warn("{} has no sample translations: {}", summary.name, error.what());
     }
   }
-  write_atomically(out, report_html(experiment));
+  write_atomically(out, report_html(experiment, flops));
   note("wrote {}", out.string());
   return exit_status::done;
 }

@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <deque>
 
 #include "io/runs/status.hpp"
@@ -133,15 +135,35 @@ std::string queue_training(const Job& job, const World& world) {
   return id;
 }
 
-std::string queue_sweep(const Job& array, const CheckedSweep& checked, const World& world) {
-  const SweepFolder sweep(array.folder.path.parent_path().parent_path());
-  const RunLock lock(sweep.path());
-  SweepResults results = checked.publish(sweep);
+std::string queue_array(const Job& array, const World& world) {
   std::string id = queue_training(array, world);
-  results.update();
   note("queued job {}, an array of {} variants; each has its log in its run, as slurm/log", id,
        array.tasks.size());
   return id;
+}
+
+/// In addition to any dependency of the user's. sbatch takes the last that it is given.
+void wait_for(const std::string& id, Words& sbatch_options) {
+  std::string option = "--dependency=";
+  for (const std::string& given : sbatch_options) {
+    if (given.starts_with("--dependency=") && given.find('?') == std::string::npos) option = given + ',';
+  }
+  sbatch_options.push_back(option + "afterany:" + id);
+}
+
+/// Returns the arrays' ids, one on each line.
+std::string queue_sweep(const PreparedJob& prepared, const World& world) {
+  const SweepFolder sweep(prepared.job.folder.path.parent_path().parent_path());
+  const RunLock lock(sweep.path());
+  SweepResults results = prepared.sweep.value().publish(sweep);
+  Words ids{queue_array(prepared.job, world)};
+  for (Job array : prepared.later_arrays) {
+    array.folder = next_job_folder(sweep.submissions());
+    wait_for(ids.back(), array.slurm.sbatch_options);
+    ids.push_back(queue_array(array, world));
+  }
+  results.update();
+  return fmt::format("{}", fmt::join(ids, "\n"));
 }
 
 }  // namespace
@@ -152,13 +174,13 @@ int submit_command(Arguments arguments, const World& world) {
   check_setup(request.slurm);
   const std::optional<PreparedJob> prepared = request.make_job(request, world);
   if (!prepared) return exit_status::done;
-  const auto& [job, sweep] = *prepared;
+  const auto& [job, sweep, later_arrays] = *prepared;
   if (request.dry_run) {
     fmt::print("{}", batch_script(job, job.folder));
     return exit_status::done;
   }
   check_launcher(request.slurm);
-  const std::string id = sweep     ? queue_sweep(job, *sweep, world)
+  const std::string id = sweep     ? queue_sweep(*prepared, world)
                          : job.run ? queue_training(job, world)
                                    : queue(job);
   if (!sweep) note("queued job {}; its log will be {}", id, job.folder.log().string());

@@ -45,14 +45,15 @@ CheckedSweep check_for_the_target(const SweepRequest& request, const World& worl
 }
 
 /// The indices of the pending variants. One that has failed may have ended its job, and would end this one
-/// too, so those come last, the latest to fail at the very end.
+/// too, so those come last, the latest to fail at the very end. Otherwise a variant comes after its trunks.
 std::vector<size_t> order_of_work(const CheckedSweep& checked, const SweepFolder& sweep) {
-  std::multimap<std::optional<fs::file_time_type>, size_t> by_failure;
+  std::multimap<std::pair<std::optional<fs::file_time_type>, size_t>, size_t> by_failure;
   for (size_t i = 0; i < checked.variants.size(); ++i) {
     if (checked.variants[i].standing != CheckedVariant::Standing::pending) continue;
     const RunFolder run = sweep.run(checked.variants[i].variant.name);
     const bool has_failed = current_status(run).value_or(Status()).state == Status::State::failed;
-    by_failure.emplace(has_failed ? std::optional(fs::last_write_time(run.status_file())) : std::nullopt, i);
+    const auto failed_at = has_failed ? std::optional(fs::last_write_time(run.status_file())) : std::nullopt;
+    by_failure.emplace(std::pair(failed_at, checked.variants[i].trunks.size()), i);
   }
   std::vector<size_t> order;
   for (const auto& [time, i] : by_failure) order.push_back(i);
@@ -60,14 +61,15 @@ std::vector<size_t> order_of_work(const CheckedSweep& checked, const SweepFolder
 }
 
 /// Says whether the job may go on to another. Only the leader has `results`.
-bool train_variant(const SweepRequest& request, size_t index, const World& world, double started,
-                   std::optional<SweepResults>& results) {
+bool train_variant(const SweepRequest& request, const CheckedSweep& checked, size_t index, const World& world,
+                   double started, std::optional<SweepResults>& results) {
   const Variant& variant = request.variants[index];
   Ending ending = Ending::done;
   std::string failure;
   try {
-    ending =
-        train_as_requested(request.training_of(variant), world, started, [&] { results->update(index); });
+    TrainRequest training = request.training_of(variant);
+    training.trunks = checked.variants[index].trunks;
+    ending = train_as_requested(training, world, started, [&] { results->update(index); });
   } catch (const SharedError& error) {
     failure = error.what();
   } catch (const std::exception& error) {
@@ -121,7 +123,7 @@ int sweep_command(Arguments arguments, const World& world) {
   for (const size_t index : nlohmann::json::parse(order)) {
     if (world.leads())
       note("\nvariant {} of {}: {}", index + 1, request.variants.size(), request.variants[index].name);
-    if (train_variant(request, index, world, started, results)) continue;
+    if (train_variant(request, checked, index, world, started, results)) continue;
     world.on_leader([&] { results->rewrite(); });
     return exit_status::stopped_and_saved;
   }

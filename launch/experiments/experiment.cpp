@@ -43,6 +43,8 @@ void take_settings(Reading& reading, const ConfigFile& config) {
   summary.fraction = settings.data.fraction;
   summary.seed = settings.train.seed;
   summary.kind = settings.model.kind;
+  summary.is_mup = settings.model.is_mup();
+  summary.learning_rate = settings.train.lr.peak;
   summary.objective = settings.train.objective;
   summary.budget = budget_of(settings);
   if (!is_unset(config.values, "parallel.data")) summary.layout = settings.layout;

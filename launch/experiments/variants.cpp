@@ -7,12 +7,16 @@
 #include "launch/experiments/sweep_folder.hpp"
 #include "launch/settings/config_file.hpp"
 #include "launch/settings/ini.hpp"
+#include "launch/settings/ladder.hpp"
 
 namespace heddle {
 
 namespace {
 
 constexpr size_t most_variants = 10'000;
+
+/// As a key of a variant, it stands for the sizes that `at_width` gives.
+constexpr const char* width_key = "width";
 
 /// A comparison wants BLEU, and models of many sizes cannot share one layout.
 GivenSettings sweep_defaults() { return {Overrides{{"valid.bleu", "true"}, {"parallel.fit", "true"}}}; }
@@ -23,7 +27,7 @@ std::string checked_value(const std::string& key, const std::string& value) {
     // A shipped config names the same variant in any letter case.
     return names_a_file(value) ? value : boost::to_lower_copy(value);
   }
-  const Setting& setting = find_setting(key);
+  const Setting& setting = find_setting(key == width_key ? "model.d-model" : key);
   return with_context(key, [&] { return checked(setting, value); });
 }
 
@@ -41,6 +45,7 @@ GivenSettings config_in(const Overrides& own) {
 
 GivenSettings keys_in(Overrides own) {
   own.erase(config_key);
+  own.erase(width_key);
   return {std::move(own)};
 }
 
@@ -97,7 +102,8 @@ std::vector<Variant> along(const GridAxis& axis, std::span<const Variant> varian
 
 /// Axes are sorted by it, so that no variant's name depends on the order of the flags.
 int64_t position_in_table(const GridAxis& axis) {
-  return axis.key == config_key ? -1 : &find_setting(axis.key) - setting_table().data();
+  if (axis.key == width_key) return -1;
+  return axis.key == config_key ? -2 : &find_setting(axis.key) - setting_table().data();
 }
 
 }  // namespace
@@ -107,7 +113,7 @@ GridAxis::GridAxis(const std::string& text) : key(boost::trim_copy(text.substr(0
   if (equals == std::string::npos) {
     throw InputError("'{}' is not KEY=A,B,..., such as model.heads=2,4,8", text);
   }
-  if (key != config_key && find_setting(key).placeholder.find(',') != std::string::npos) {
+  if (key != config_key && key != width_key && find_setting(key).placeholder.find(',') != std::string::npos) {
     throw InputError("each value of {} is a list; give them as variants in a --file", key);
   }
   std::set<std::string> seen;
@@ -139,6 +145,12 @@ std::vector<Variant> variants_of(const std::string& file, std::span<const GridAx
     }
     variant.settings =
         over(keys_in(variant.own), over(GivenSettings{given.flags}, over(config_in(variant.own), common)));
+    if (const auto own = variant.own.extract(width_key); own || shared.contains(width_key)) {
+      const int64_t width = std::stoll(own ? own.mapped() : shared.at(width_key));
+      const Overrides sizes = at_width(settings_of(variant.settings.for_a_new_model()).model, width);
+      variant.settings = over(GivenSettings{sizes}, variant.settings);
+      variant.own["model.d-model"] = sizes.at("model.d-model");
+    }
   }
   return variants;
 }

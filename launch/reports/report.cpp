@@ -155,10 +155,11 @@ std::string count_by_state(std::span<const RunSummary> runs) {
 
 }  // namespace
 
-std::string report_html(const Experiment& experiment) {
+std::string report_html(const Experiment& experiment, std::optional<double> flops) {
   const std::span<const RunSummary> runs = experiment.runs;
   const Legend legend(runs);
   const Plotter plot{list_of(runs), legend};
+  const std::vector<SizeStudy> studies = size_studies(experiment);
   constexpr std::string_view no_step = "No run has taken a step.";
   const bool only_classifiers =
       std::ranges::all_of(runs, [](const RunSummary& run) { return run.data.classes > 0; });
@@ -169,10 +170,11 @@ std::string report_html(const Experiment& experiment) {
           "text, without label "
           "smoothing. Each BLEU names its tokeniser. Times are those of the steps alone.</p>\n",
           isolated(experiment.title), count_by_state(runs)) +
+      section("answer", "The run to make", answers(studies, runs, flops)) +
+      section("size", "The scaling law", law_charts(studies, legend, flops)) +
       section("runs", "Runs", table_of_runs(experiment, legend)) +
       section("seeds", "Mean and standard deviation over the seeds", table_of_seeds(runs));
   const std::string charts =
-      section("size", "Loss against size", loss_against_size(runs, legend)) +
       section("validation", "Validation loss",
               loss_charts(by_objective(runs), legend, "validation loss", validation_loss, dotted_line),
               "No run has been validated.") +

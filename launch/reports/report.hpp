@@ -5,6 +5,6 @@
 
 namespace heddle {
 
-std::string report_html(const Experiment& experiment);
+std::string report_html(const Experiment& experiment, std::optional<double> flops = {});
 
 }  // namespace heddle

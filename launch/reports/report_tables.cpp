@@ -37,6 +37,15 @@ std::string table_of(std::span<const Row> rows) {
   return html + "</tbody></table></div>\n";
 }
 
+/// Pointing at it shows the parts.
+std::string parameters_of(const RunSummary& run) {
+  if (!run.parameters) return no_value;
+  const ParameterCounts& counts = *run.parameters;
+  return fmt::format(R"(<span title="{}: encoder {}, decoder {}, embedding {}">{}</span>)", counts.all(),
+                     counts.encoder, counts.decoder, counts.embedding,
+                     with_prefix(static_cast<double>(counts.all())));
+}
+
 Row row_of_run(const RunSummary& run, std::span<const std::string> varied,
                const std::set<std::string>& tokenizers, bool with_initial, bool classifies,
                const Legend& legend) {
@@ -45,11 +54,6 @@ Row row_of_run(const RunSummary& run, std::span<const std::string> varied,
     row.push_back({boost::replace_all_copy(escaped(key), ".", ".<wbr>"),
                    run.settings.contains(key) ? escaped(run.settings.at(key)) : no_value});
   }
-  const auto count = [&](auto part) -> std::string {
-    if (!run.parameters) return no_value;
-    const int64_t exactly = std::invoke(part, *run.parameters);
-    return fmt::format(R"(<span title="{}">{}</span>)", exactly, with_prefix(static_cast<double>(exactly)));
-  };
   if (with_initial) {
     const std::optional<ValidationScores>& initial = run.history.initial;
     row.push_back({"initial valid_nll", rounded(initial ? initial->nll : NAN, 4)});
@@ -66,10 +70,7 @@ Row row_of_run(const RunSummary& run, std::span<const std::string> varied,
   }
   for (const std::string& tokenizer : tokenizers)
     row.push_back({escaped(bleu_heading(tokenizer)), rounded(bleu_by(run, tokenizer), 2)});
-  row.insert(row.end(), {{"parameters", count(&ParameterCounts::all)},
-                         {"encoder", count(&ParameterCounts::encoder)},
-                         {"decoder", count(&ParameterCounts::decoder)},
-                         {"embedding", count(&ParameterCounts::embedding)},
+  row.insert(row.end(), {{"parameters", parameters_of(run)},
                          {"steps", rounded(spent.steps, 0)},
                          {"target tokens", with_prefix(spent.tokens)},
                          {"FLOPs", with_prefix(spent.flops)},

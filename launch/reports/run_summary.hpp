@@ -38,6 +38,8 @@ struct RunSummary {
   std::string recipe;   ///< the same for runs that differ in the seed alone
   uint64_t seed = 0;
   ModelKind kind = ModelConfig().kind;
+  bool is_mup = false;
+  double learning_rate = 0;            ///< at its peak
   std::optional<Objective> objective;  ///< as train.objective has it
   History history;
   int64_t model_step = 0;                 ///< that model.h5 ends at, if the run is done

@@ -2,105 +2,208 @@
 
 #include <fmt/ranges.h>
 
+#include <charconv>
+
+#include "launch/reports/html.hpp"
+
 namespace heddle {
 
 namespace {
 
+/// Up to this, data counts as seen once: a budget may end a few steps into the second epoch.
+constexpr double one_epoch = 1.02;
+
 template <class Key>
-size_t count_different(std::span<const SeedGroup> recipes, Key key) {
+size_t count_different(const RunList& runs, Key key) {
   std::set<std::decay_t<std::invoke_result_t<Key, const RunSummary&>>> keys;
-  for (const SeedGroup& seeds : recipes) keys.insert(std::invoke(key, *seeds.runs.front()));
+  for (const RunSummary* run : runs) keys.insert(std::invoke(key, *run));
   return keys.size();
 }
 
-int64_t size_in(const RunSummary& run) { return run.parameters->in_layers(); }
 std::string data_of(const RunSummary& run) { return run.data.fingerprint + run.data.validation; }
-double mean_loss(const SeedGroup& seeds) { return seeds.means().nll.mean.value(); }
 
-/// From each size to the smallest that it counts as. A few more norms or biases make no new size.
-std::map<int64_t, int64_t> size_classes(std::span<const SeedGroup> recipes) {
-  std::map<int64_t, int64_t> classes;
-  for (const SeedGroup& seeds : recipes) classes[size_in(*seeds.runs.front())] = 0;
-  int64_t smallest = 0;
-  for (auto& [size, its_class] : classes)
-    its_class = smallest = size > smallest + smallest / 10 ? size : smallest;
-  return classes;
+double mean_loss(const SeedGroup& seeds) {
+  double sum = 0;
+  for (const RunSummary* run : seeds.runs) sum += point_of(*run).loss;
+  return sum / static_cast<double>(seeds.runs.size());
 }
 
-SizeStudy study_of(std::string subject, std::span<const SeedGroup> recipes) {
-  const auto class_of = [classes = size_classes(recipes)](const SeedGroup& seeds) {
-    return classes.at(size_in(*seeds.runs.front()));
-  };
-  std::map<int64_t, const SeedGroup*> best;
-  for (const SeedGroup& seeds : recipes) {
-    const SeedGroup*& so_far = best[class_of(seeds)];
-    if (so_far == nullptr || mean_loss(seeds) < mean_loss(*so_far)) so_far = &seeds;
-  }
-  SizeStudy study{std::move(subject)};
-  for (const SeedGroup& seeds : recipes) {
-    std::ranges::copy(seeds.runs,
-                      std::back_inserter(best.at(class_of(seeds)) == &seeds ? study.fitted : study.beaten));
-  }
-  study.budgets_differ = count_different(recipes, &RunSummary::budget) > 1;
-  std::vector<SizeAndLoss> points;
-  for (const RunSummary* run : study.fitted) points.push_back(point_of(*run));
-  study.fit = fit_scaling_law(points);
+std::optional<double> number_of(const RunSummary& run, const std::string& key) {
+  const auto found = run.settings.find(key);
+  if (found == run.settings.end()) return std::nullopt;
+  const std::string& text = found->second;
+  double number = 0;
+  const bool is_number =
+      std::from_chars(text.data(), text.data() + text.size(), number).ptr == text.data() + text.size();
+  return is_number && !text.empty() ? std::optional(number) : std::nullopt;
+}
 
-  const auto largest = point_of(*best.rbegin()->second->runs.front()).size;
-  std::erase_if(points, [&](SizeAndLoss point) { return point.size == largest; });
-  const auto without = fit_scaling_law(points);
-  if (const auto* fit = std::get_if<ScalingFit>(&without)) {
-    study.check = {largest, mean_loss(*best.rbegin()->second), fit->law.at(largest), fit->forecast(largest)};
+/// Whether the best run has the least or the greatest of several values of the setting. No grid goes below 0.
+/// The `diverged` runs of its size have been tried too.
+bool lies_at_an_edge(const RunSummary& best, const RunList& rivals, const std::string& key) {
+  std::set<double> tried;
+  for (const RunSummary* run : rivals) {
+    if (const std::optional<double> value = number_of(*run, key)) tried.insert(*value);
   }
+  const std::optional<double> own = number_of(best, key);
+  return own && *own != 0 && tried.size() > 1 && (*own == *tried.begin() || *own == *tried.rbegin());
+}
+
+struct Candidates {
+  const SeedGroup* best = nullptr;
+  RunList rivals;
+};
+
+void caution_on_edges(SizeStudy& study, std::span<const Candidates> cells,
+                      std::span<const std::string> varied) {
+  for (const std::string& key : varied) {
+    if (key == "train.seed" || key.starts_with("parallel.") || key.starts_with("machine.")) continue;
+    RunList at_an_edge;
+    for (const auto& [best, rivals] : cells) {
+      if (lies_at_an_edge(*best->runs.front(), rivals, key)) at_an_edge.push_back(best->runs.front());
+    }
+    if (at_an_edge.empty()) continue;
+    study.cautions.push_back(fmt::format(
+        "The best {} lies at the edge of its grid at {} of {} sizes and budgets, as {} does in {}. A value "
+        "beyond it may be better.",
+        key, at_an_edge.size(), cells.size(), at_an_edge.back()->settings.at(key), at_an_edge.back()->name));
+  }
+}
+
+std::vector<Candidates> cells_of(std::span<const SeedGroup> recipes, const RunList& runs,
+                                 const Experiment& experiment) {
+  const auto sizes = classes_by(runs, &RunSize::parameters);
+  const auto budgets = classes_by(runs, &RunSize::tokens);
+  std::map<std::pair<double, double>, Candidates> by_place;
+  for (const SeedGroup& seeds : recipes) {
+    Candidates& cell = by_place[{sizes.at(seeds.runs.front()), budgets.at(seeds.runs.front())}];
+    if (cell.best == nullptr || mean_loss(seeds) < mean_loss(*cell.best)) cell.best = &seeds;
+    cell.rivals.push_back(seeds.runs.front());
+  }
+  std::vector<Candidates> cells;
+  for (auto& [place, cell] : by_place) {
+    const RunSummary& best = *cell.best->runs.front();
+    for (const RunSummary& run : experiment.runs) {
+      if (run.is(Status::State::diverged) && run.parameters && run.budget == best.budget &&
+          run.parameters->with_output() == best.parameters->with_output())
+        cell.rivals.push_back(&run);
+    }
+    cells.push_back(cell);
+  }
+  return cells;
+}
+
+SizeStudy study_of(std::string subject, const RunList& runs, const Experiment& experiment) {
+  const std::vector<SeedGroup> recipes = by_recipe(runs);
+  const std::vector<Candidates> cells = cells_of(recipes, runs, experiment);
+  SizeStudy study{std::move(subject)};
+  for (const SeedGroup& seeds : recipes)
+    std::ranges::copy(seeds.runs, std::back_inserter(std::ranges::count(cells, &seeds, &Candidates::best) > 0
+                                                         ? study.fitted
+                                                         : study.beaten));
+  std::vector<Observation> points;
+  for (const RunSummary* run : study.fitted) points.push_back(point_of(*run));
+  study.fit = fit_law(points);
+
+  const auto repeats = [](const RunSummary* run) { return run->history.epochs > one_epoch; };
+  if (const auto count = std::ranges::count_if(study.fitted, repeats); count > 0)
+    study.cautions.push_back(
+        fmt::format("{} of the {} runs repeat their data, which is worth less than the law takes it to be.",
+                    count, study.fitted.size()));
+  caution_on_edges(study, cells, experiment.varied);
+  const auto* fit = std::get_if<LawFit>(&study.fit);
+  if (fit != nullptr && !fit->law.has_tokens() && count_different(study.fitted, &RunSummary::budget) > 1)
+    study.cautions.emplace_back("The sizes had different budgets, so the points show more than size alone.");
   return study;
+}
+
+/// Those that are done and have a loss, with one for each recipe and seed.
+RunList usable_runs(std::span<const RunSummary> runs) {
+  std::set<std::pair<std::string, uint64_t>> seen;
+  RunList usable;
+  for (const RunSummary& run : runs) {
+    const bool has_point =
+        run.parameters && run.last_nll() > 0 && run.history.total.tokens > 0 && run.history.total.flops > 0;
+    if (run.is(Status::State::done) && has_point && seen.emplace(run.recipe, run.seed).second)
+      usable.push_back(&run);
+  }
+  return usable;
 }
 
 }  // namespace
 
-SizeAndLoss point_of(const RunSummary& run) {
-  return {static_cast<double>(size_in(run)), run.best_nll().value()};
+Observation point_of(const RunSummary& run) {
+  const TrainingCost& spent = run.history.total;
+  return {{static_cast<double>(run.parameters.value().with_output()), spent.tokens},
+          spent.flops,
+          run.last_nll().value_or(NAN)};
 }
 
-std::vector<SizeStudy> size_studies(std::span<const RunSummary> runs) {
+std::map<const RunSummary*, double> classes_by(const RunList& runs, double RunSize::*measure) {
+  std::vector<double> values;
+  for (const RunSummary* run : runs) values.push_back(point_of(*run).*measure);
+  values = classes_of(values);
+  std::map<const RunSummary*, double> classes;
+  for (size_t i = 0; i < runs.size(); ++i) classes[runs[i]] = values[i];
+  return classes;
+}
+
+const RunSummary* SizeStudy::largest() const {
+  return fitted.empty()
+             ? nullptr
+             : std::ranges::max(fitted, {}, [](const RunSummary* run) { return run->history.total.flops; });
+}
+
+std::vector<std::string> SizeStudy::cautions_on(RunSize run) const {
+  const auto& law = std::get<LawFit>(fit);
+  std::vector<std::string> all;
+  const auto beyond = [&](const char* what, double times, double limit) {
+    if (times > limit)
+      all.push_back(
+          fmt::format("The forecast is far beyond the runs, at {} times the most {} of any. Its interval "
+                      "holds only if the law does.",
+                      with_prefix(times), what));
+  };
+  beyond("FLOPs", law.flops_factor * run.parameters * run.tokens / law.most_flops(), 20);
+  if (all.empty())
+    beyond("parameters", run.parameters / std::ranges::max(law.points, {}, &RunSize::parameters).parameters,
+           10);
+  if (all.empty())
+    beyond("tokens", run.tokens / std::ranges::max(law.points, {}, &RunSize::tokens).tokens, 10);
+  if (const RunSummary* known = largest(); known != nullptr && known->history.epochs) {
+    const double epochs = run.tokens / known->history.total.tokens * *known->history.epochs;
+    if (epochs > one_epoch)
+      all.push_back(fmt::format(
+          "That run would repeat its data, for {:.3g} epochs, and so do worse than forecast.", epochs));
+  }
+  return all;
+}
+
+std::vector<SizeStudy> size_studies(const Experiment& experiment) {
   std::set<int64_t> sizes;
-  for (const RunSummary& run : runs) {
-    if (run.parameters) sizes.insert(size_in(run));
+  for (const RunSummary& run : experiment.runs) {
+    if (run.parameters) sizes.insert(run.parameters->with_output());
   }
   if (sizes.size() < 2) return {};
+  const RunList runs = usable_runs(experiment.runs);
+  if (runs.empty()) return {{.fit = "no run with a validation loss is done"}};
 
-  std::vector<SeedGroup> recipes = by_recipe(list_of(runs));
-  for (SeedGroup& seeds : recipes) {
-    std::set<uint64_t> seen;
-    std::erase_if(seeds.runs, [&](const RunSummary* run) {
-      return !run->is(Status::State::done) || !seen.insert(run->seed).second || !run->parameters ||
-             !run->best_nll();
-    });
-  }
-  std::erase_if(recipes, [](const SeedGroup& seeds) { return seeds.runs.empty(); });
-  if (recipes.empty()) return {{.fit = "no run with a validation loss is done"}};
-
-  const auto place = [](const RunSummary& run) {
-    return std::tuple(run.validation_objective(), data_of(run), run.fraction, size_in(run));
-  };
-  const auto place_and_budget = [&](const RunSummary& run) { return std::pair(place(run), run.budget); };
-  const bool by_budget = count_different(recipes, place) < count_different(recipes, place_and_budget);
-  const bool by_objective = count_different(recipes, &RunSummary::validation_objective) > 1;
-  const bool by_data = count_different(recipes, data_of) > 1;
-  const bool by_fraction = count_different(recipes, &RunSummary::fraction) > 1;
-
-  std::map<std::string, std::vector<SeedGroup>> families;
-  for (const SeedGroup& seeds : recipes) {
-    const RunSummary& run = *seeds.runs.front();
+  const bool by_objective = count_different(runs, &RunSummary::validation_objective) > 1;
+  const bool by_data = count_different(runs, data_of) > 1;
+  const bool by_fraction = count_different(runs, &RunSummary::fraction) > 1;
+  const bool by_parametrization = count_different(runs, &RunSummary::is_mup) > 1;
+  std::map<std::string, RunList> families;
+  for (const RunSummary* run : runs) {
     std::vector<std::string> subject;
-    if (by_objective) subject.push_back(run.validation_objective());
+    if (by_objective) subject.push_back(run->validation_objective());
     if (by_data)
-      subject.push_back(fmt::format("data {:.8}/{:.8}", run.data.fingerprint, run.data.validation));
-    if (by_fraction) subject.push_back(fmt::format("data.fraction {}", run.fraction));
-    if (by_budget) subject.push_back(run.budget);
-    families[fmt::format("{}", fmt::join(subject, ", "))].push_back(seeds);
+      subject.push_back(fmt::format("data {:.8}/{:.8}", run->data.fingerprint, run->data.validation));
+    if (by_fraction) subject.push_back(fmt::format("data.fraction {}", run->fraction));
+    if (by_parametrization) subject.emplace_back(run->is_mup ? "mup" : "standard");
+    families[fmt::format("{}", fmt::join(subject, ", "))].push_back(run);
   }
   std::vector<SizeStudy> studies;
-  for (const auto& [subject, family] : families) studies.push_back(study_of(subject, family));
+  for (const auto& [subject, family] : families) studies.push_back(study_of(subject, family, experiment));
   return studies;
 }
 

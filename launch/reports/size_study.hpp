@@ -1,34 +1,32 @@
-/// Chooses the runs of an experiment for a fit of loss against model size, and fits them.
+/// Chooses the runs of an experiment for a scaling law, fits it, and finds what makes it doubtful.
 #pragma once
 
 #include "launch/reports/run_summary.hpp"
-#include "launch/reports/scaling_law.hpp"
+#include "launch/scaling/law_fit.hpp"
 
 namespace heddle {
 
-/// Runs that are done, on one dataset and objective. Sizes are without embeddings, and losses the best in
-/// validation.
+/// Runs that are done, on one dataset and objective.
 struct SizeStudy {
-  /// How a fit without the largest size does on that one.
-  struct Check {
-    double size;
-    double loss;  ///< the mean of its seeds
-    double forecast;
-    Interval interval;
-  };
-
   std::string subject;  ///< what sets it apart from the experiment's other studies
-  RunList fitted;       ///< at each size, the seeds of the best recipe
+  RunList fitted;       ///< at each size and budget, the seeds of the best recipe
   RunList beaten;       ///< the others
-  bool budgets_differ = false;
-  std::variant<ScalingFit, std::string> fit;
-  std::optional<Check> check;
+  std::variant<LawFit, std::string> fit;
+  std::vector<std::string> cautions = {};  ///< as sentences
+
+  /// The fitted run with the most FLOPs, if the points are runs.
+  const RunSummary* largest() const;
+  /// Those that a forecast for this run adds.
+  std::vector<std::string> cautions_on(RunSize run) const;
 };
 
-SizeAndLoss point_of(const RunSummary& run);
+/// With N as ParameterCounts::with_output, the target tokens, and the last validation loss.
+Observation point_of(const RunSummary& run);
 
-/// None if all have one size. Another objective or other data makes another study, and so does another
-/// budget, if any size has had several.
-std::vector<SizeStudy> size_studies(std::span<const RunSummary> runs);
+/// None if all have one size. Another objective or other data makes another study.
+std::vector<SizeStudy> size_studies(const Experiment& experiment);
+
+/// For each run, the smallest size, or the fewest tokens, that it counts as.
+std::map<const RunSummary*, double> classes_by(const RunList& runs, double RunSize::*measure);
 
 }  // namespace heddle

@@ -29,7 +29,7 @@ int64_t fine_tuning_warmup(int64_t steps) { return divide_up(steps, 10); }
 /// usual learning rate is 3e-4.
 double fine_tuning_peak_lr(const ModelConfig& model) {
   const bool is_t5 = model.positions == Positions::relative;
-  return (is_t5 ? 0.15 : 0.025) / static_cast<double>(model.d_model);
+  return (is_t5 ? 0.15 : 0.025) / static_cast<double>(model.reference_d_model());
 }
 
 }  // namespace heddle

@@ -33,6 +33,8 @@ Overrides over(Overrides upper, Overrides lower) {
   for (const Setting& setting : setting_table()) {
     if (has_budget && setting.role == SettingRole::budget) upper.emplace(setting.key, default_of(setting));
   }
+  if (const auto rule = upper.find("train.warmup-per-parameter"); rule != upper.end() && rule->second != "0")
+    upper.emplace("train.warmup", automatic);
   upper.merge(lower);
   return upper;
 }

@@ -22,7 +22,7 @@ bool is_unset(const Overrides& overrides, const std::string& key);
 /// Which of train.steps, train.epochs, train.tokens and train.flops say how long the run is.
 std::vector<std::string> budgets_in(const Overrides& overrides);
 
-/// Both, of which the upper win. A budget of any kind there replaces a lower one.
+/// Both, of which the upper win. A budget of any kind there replaces a lower one, and so does a warm-up.
 Overrides over(Overrides upper, Overrides lower);
 
 /// What is unset keeps the struct's default: `resolve` makes the automatic choices.

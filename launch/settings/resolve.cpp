@@ -49,6 +49,13 @@ Workload workload_of(const Mixture& mixture) {
   return workload;
 }
 
+/// Without position embeddings, a zero vector stays zero through all layers of a new decoder. Each norm then
+/// multiplies its gradient by 1 / √epsilon, which overflows in a deep stack.
+bool needs_a_start_token(const ModelConfig& model) {
+  return model.kind != ModelKind::encoder &&
+         (model.positions == Positions::rotary || model.positions == Positions::relative);
+}
+
 void resolve_model(RunSettings& settings, const Environment& environment) {
   ModelConfig& model = settings.model;
   const auto is_auto = [&](const char* key) { return settings.chosen.contains(key); };
@@ -108,9 +115,15 @@ void resolve_learning_rate(RunSettings& settings) {
   LrSettings& lr = settings.train.lr;
   if (follows_fine_tuning(settings, "train.warmup"))
     lr.warmup = fine_tuning_warmup(lr.decay_steps > 0 ? lr.decay_steps : settings.train.steps);
+  if (settings.warmup_per_parameter > 0 && settings.chosen.contains("train.warmup")) {
+    const double tokens =
+        settings.warmup_per_parameter * static_cast<double>(ParameterCounts(settings.model).with_output());
+    lr.warmup = std::llround(std::clamp<double>(tokens / static_cast<double>(settings.train.batch_tokens), 1,
+                                                TrainSettings::most_steps));
+  }
   if (settings.chosen.contains("train.learning-rate")) {
     lr.peak = settings.fine_tuning ? fine_tuning_peak_lr(settings.model)
-                                   : paper_peak_lr(settings.model.d_model, lr.warmup);
+                                   : paper_peak_lr(settings.model.reference_d_model(), lr.warmup);
   }
   if (lr.schedule == LrSchedule::inverse_sqrt) return;
   if (settings.chosen.contains("train.decay-steps")) {
@@ -189,6 +202,8 @@ RunSettings resolve(const Overrides& overrides, Mixture* data, Environment& envi
     environment.eos = data->vocabulary().eos();
   }
   if (!settings.model.has_source()) environment.workload.source_ratio = 0;
+  if (is_unset(overrides, "model.start-token") && needs_a_start_token(settings.model))
+    settings.model.start_token = ModelConfig::eos_as_start;
   resolve_model(settings, environment);
   check_frozen(settings);
   if (settings.train.r_drop > 0 && !settings.model.has_dropout())

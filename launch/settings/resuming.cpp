@@ -85,7 +85,7 @@ Overrides inherit_model(Overrides given, const ModelConfig& model) {
                 std::to_string(model.layers(model.has_source() ? Side::source : Side::target)));
   for (const Field<ModelConfig>& flag : model_flags()) {
     // A stack's depth follows a model.layers that is given, as does that of a stack which the model lacks.
-    const bool follows_layers = flag.key.ends_with("-layers") && (has_layers || flag.show(model) == "0");
+    const bool follows_layers = flag.key.ends_with("coder-layers") && (has_layers || flag.show(model) == "0");
     if (is_unset(given, flag.key) && !follows_layers) given[flag.key] = flag.show(model);
   }
   return given;

@@ -84,7 +84,9 @@ std::vector<Setting> training_rows() {
     row("train.seed", result, FIELD(train.seed), Between<uint64_t>{0, std::numeric_limits<uint64_t>::max()},
         "seed of the initial weights, the data order, token masking and dropout"),
     or_auto(row("train.warmup", result, FIELD(train.lr.warmup), counts,
-                "steps of linear learning-rate warm-up; auto: 4000, or with train.fine-tuning a tenth of the run")),
+                "steps of linear learning-rate warm-up; auto: by train.warmup-per-parameter, else 4000, or with train.fine-tuning a tenth of the run")),
+    row("train.warmup-per-parameter", shorthand, FIELD(warmup_per_parameter), Between{0.0, 1e6},
+        "target tokens of warm-up for each of the model's parameters, such as 1, instead of train.warmup; 0 for no such rule"),
     or_auto(row("train.learning-rate", result, FIELD(train.lr.peak), amounts,
                 "peak learning rate; auto: (d-model * warmup)^-0.5, or with train.fine-tuning 0.025 / d-model, "
                 "and 6 times that for T5")),

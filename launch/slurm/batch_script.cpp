@@ -21,18 +21,6 @@ bool is_plain(const std::string& word) {
   return !word.empty() && boost::all(word, boost::is_alnum() || boost::is_any_of("-_./:=@%+,"));
 }
 
-/// As one word of bash, on one line.
-std::string shell_word(const std::string& word) {
-  if (is_plain(word) && word.find(',') == std::string::npos) return word;
-  if (boost::all(word, !boost::is_cntrl() && !boost::is_any_of("'\\$`"))) return "'" + word + "'";
-  std::string text = "$'";
-  for (const char letter : word) {
-    if (letter == '\'' || letter == '\\') text += '\\';
-    text += boost::is_cntrl()(letter) ? fmt::format("\\x{:02x}", int{letter}) : std::string(1, letter);
-  }
-  return text + "'";
-}
-
 /// A flag and its value share a line.
 std::string array(const std::string& name, const Words& words) {
   std::string text = name + "=(";
@@ -94,6 +82,17 @@ exec bash "${scripts[task]}" "" "${SLURM_ARRAY_JOB_ID}_$task" >>"${logs[task]}" 
 }
 
 }  // namespace
+
+std::string shell_word(const std::string& word) {
+  if (is_plain(word) && word.find(',') == std::string::npos) return word;
+  if (boost::all(word, !boost::is_cntrl() && !boost::is_any_of("'\\$`"))) return "'" + word + "'";
+  std::string text = "$'";
+  for (const char letter : word) {
+    if (letter == '\'' || letter == '\\') text += '\\';
+    text += boost::is_cntrl()(letter) ? fmt::format("\\x{:02x}", int{letter}) : std::string(1, letter);
+  }
+  return text + "'";
+}
 
 Words sbatch_options(const Job& job) {
   const SlurmSettings& slurm = job.slurm;

@@ -31,6 +31,9 @@ struct Job {
   std::vector<Job> tasks;  ///< if there are any, it is an array of them, and they share its program
 };
 
+/// As one word of bash, on one line.
+std::string shell_word(const std::string& word);
+
 /// All that sbatch is told, each as --name or --name=value.
 std::vector<std::string> sbatch_options(const Job& job);
 

@@ -21,6 +21,8 @@ struct Submission {
 struct PreparedJob {
   Job job;
   std::optional<CheckedSweep> sweep;  ///< that the job is the array of
+  /// For variants that branch from earlier ones. Each waits for the array before it, and has no folder yet.
+  std::vector<Job> later_arrays = {};
 };
 
 /// None if there is nothing left to do.

@@ -3,6 +3,7 @@
 #include "launch/settings/machine.hpp"
 #include "launch/settings/resolve.hpp"
 #include "launch/submit/submission.hpp"
+#include "launch/train/stable_checkpoint.hpp"
 #include "launch/train/start.hpp"
 
 namespace heddle {
@@ -38,7 +39,7 @@ bool is_finished(const RunFolder& run, const Start& start, const RunSettings& se
 
 std::vector<std::string> arguments_for_the_job(Arguments given, const TrainRequest& request,
                                                const JobFolder& folder) {
-  const std::set<std::string> paths{"--data", "--out", "--init", "--from"};
+  const std::set<std::string> paths{"--data", "--out", "--init", "--from", "--trunk"};
   std::vector<Argument> arguments{{"--config", folder.config()}};
   for (auto [flag, value] : paired(given)) {
     if (paths.contains(flag)) value = whole_path(value);
@@ -87,12 +88,14 @@ Job training_job(const Submission& submission, const TrainRequest& request, cons
 }
 
 /// train's arguments for a variant, but for the settings, which its job's config holds.
-std::vector<std::string> arguments_of_a_task(Arguments of_the_sweep, const fs::path& run) {
+std::vector<std::string> arguments_of_a_task(Arguments of_the_sweep, const fs::path& run,
+                                             std::span<const fs::path> trunks) {
   const std::set<std::string> kept{"--data",          "--init",  "--from",        "--skip-batches",
                                    "--allow-changes", "--trace", "--trace-steps", "--trace-kernels"};
   std::vector<Argument> arguments = paired(of_the_sweep);
   std::erase_if(arguments, [&](const Argument& argument) { return !kept.contains(argument.flag); });
   arguments.push_back({"--out", run});
+  for (const fs::path& trunk : trunks) arguments.push_back({"--trunk", trunk});
   return words_of("", arguments);
 }
 
@@ -118,6 +121,7 @@ std::optional<PreparedJob> prepare_training(const Submission& submission, const 
   Start start = find_start(world, request, data);
   const RunSettings settings =
       plan_for_slurm(slurm, inherited_overrides(world, request, start, slurm.ranks()), data).settings;
+  start_before_a_cooldown(start, settings, request, data, world);
   adapt_start(start, settings, request, data, false);
   if (is_finished(run, start, settings)) {
     note("nothing left to do: {} has ended at step {}, so no job is queued", request.out.string(),
@@ -144,24 +148,31 @@ std::optional<PreparedJob> prepare_sweep(const Submission& submission, const Wor
   provide_for_all(slurm, checked);
 
   const SweepFolder sweep(whole_path(request.common.out));
-  Job array{.name = "heddle-" + sweep.path().filename().string(), .slurm = slurm};
+  std::map<size_t, Job> arrays;  // by the number of their variants' trunks
   for (const CheckedVariant& one : checked.variants) {
     if (one.standing != CheckedVariant::Standing::pending) {
       note("skipping {}: {}", one.variant.name, one.remark);
       continue;
     }
-    if (array.tasks.empty()) warn_of_waste(slurm, one.plan.value().settings.machine);
+    if (arrays.empty()) warn_of_waste(slurm, one.plan.value().settings.machine);
+    Job& array = arrays
+                     .try_emplace(one.trunks.size(),
+                                  Job{.name = "heddle-" + sweep.path().filename().string(), .slurm = slurm})
+                     .first->second;
     const TrainRequest training = request.training_of(one.variant);
-    const std::vector<std::string> arguments = arguments_of_a_task(submission.arguments, training.out);
+    const std::vector<std::string> arguments =
+        arguments_of_a_task(submission.arguments, training.out, one.trunks);
     array.tasks.push_back(
         training_job({arguments, slurm, submission.dry_run}, training, one.plan.value().settings));
   }
-  if (array.tasks.empty()) {
+  if (arrays.empty()) {
     note("nothing left to do in {}, so no job is queued", request.common.out.string());
     return std::nullopt;
   }
-  array.folder = submission.folder_in(sweep.submissions());
-  return PreparedJob{array, checked};
+  PreparedJob prepared{arrays.extract(arrays.begin()).mapped(), checked};
+  prepared.job.folder = submission.folder_in(sweep.submissions());
+  for (const auto& [trunks, array] : arrays) prepared.later_arrays.push_back(array);
+  return prepared;
 }
 
 }  // namespace heddle

@@ -55,13 +55,14 @@ std::string forecast_table(const CheckedSweep& sweep, const std::map<std::string
   std::vector<Cells> rows{
       {"name", "parameters", "steps", "data x pipeline x tensor", "memory GB", "time", "state"}};
   double all_seconds = 0;
-  for (const auto& [variant, standing, remark, plan, step] : sweep.variants) {
+  for (const auto& [variant, standing, remark, plan, step, trunks, trunk_step] : sweep.variants) {
     Cells& row = rows.emplace_back(rows.front().size(), "-");
     row.front() = variant.name;
     row.back() = standing == refused   ? "refused"
                  : standing == damaged ? "damaged"
                  : standing == ended   ? remark
                  : step > 0            ? fmt::format("from step {}", step)
+                 : trunk_step > 0      ? fmt::format("branches at step {}", trunk_step)
                                        : "new";
     if (!plan) continue;
     RunSettings run = plan->settings;
@@ -70,7 +71,8 @@ std::string forecast_table(const CheckedSweep& sweep, const std::map<std::string
     row[2] = std::to_string(run.train.steps);
     row[3] = fmt::format("{} x {} x {}", run.layout.data, run.layout.pipeline, run.layout.tensor);
     if (standing != pending) continue;
-    const double seconds = seconds_per_step.at(variant.name) * static_cast<double>(run.train.steps - step);
+    const double seconds = seconds_per_step.at(variant.name) *
+                           static_cast<double>(run.train.steps - (step > 0 ? step : trunk_step));
     all_seconds += seconds;
     row[4] = rounded(gigabytes(plan->memory.peak), 2);
     row[5] = duration(seconds);

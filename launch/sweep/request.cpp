@@ -6,6 +6,7 @@
 #include "launch/outputs/output_path.hpp"
 #include "launch/settings/machine.hpp"
 #include "launch/settings/resuming.hpp"
+#include "launch/train/stable_checkpoint.hpp"
 #include "launch/train/start.hpp"
 
 namespace heddle {
@@ -70,11 +71,29 @@ void check_variant(CheckedVariant& checked, const TrainRequest& request, Mixture
   Start start = find_start(world, request, data);
   const ParallelPlan& plan =
       checked.plan.emplace(planner(checked.variant, inherited_overrides(world, request, start, ranks), data));
+  start_before_a_cooldown(start, plan.settings, request, data, world);
   world.together([&] {
     refuse_relabelling(start, plan.settings);
     adapt_start(start, plan.settings, request, data, false);
   });
   checked.step = start.state.progress.step;
+}
+
+void find_trunks(std::span<CheckedVariant> variants, const SweepFolder& sweep) {
+  std::multimap<int64_t, CheckedVariant*, std::greater<>> longest_first;
+  for (CheckedVariant& one : variants) {
+    if (one.plan && last_stable_step(one.plan->settings.train.lr) > 0)
+      longest_first.emplace(one.plan->settings.train.steps, &one);
+  }
+  for (const auto& [steps, longer] : longest_first) {
+    if (longer->standing != pending) continue;
+    for (const auto& [fewer_steps, shorter] :
+         std::ranges::subrange(longest_first.upper_bound(steps), longest_first.end())) {
+      if (!passes_through(longer->plan->settings, shorter->plan->settings)) continue;
+      longer->trunks.push_back(sweep.run(shorter->variant.name).path());
+      longer->trunk_step = std::max(longer->trunk_step, last_stable_step(shorter->plan->settings.train.lr));
+    }
+  }
 }
 
 /// Such as when model.layers is varied, and a config has set the depth of each stack.
@@ -119,8 +138,10 @@ SweepRequest read_sweep_request(Arguments arguments) {
       "heddle sweep --config tiny --vary model.d-model=64,128,256 --vary train.seed=1,2 --data data --out "
       "sizes");
   line.option("out", "SWEEP", "the sweep's folder", into(request.common.out), CommandLine::Times::required);
-  line.option("vary", "KEY=A,B,...", "values of a setting, or of config; repeat it for a grid", into(grid),
-              CommandLine::Times::any);
+  line.option(
+      "vary", "KEY=A,B,...",
+      "values of a setting, of config, or of width, which heads and d-ff follow; repeat it for a grid",
+      into(grid), CommandLine::Times::any);
   line.option("file", "NAME|FILE",
               "a shipped sweep, such as ladder or table3, or an INI file with a section for each variant",
               into(file));
@@ -158,6 +179,8 @@ CheckedSweep check_sweep(const SweepRequest& request, const World& world, int ra
       checked.remark = error.what();
     }
   }
+  if (request.common.init.empty() && request.common.from.empty())
+    find_trunks(sweep.variants, request.folder());
   if (!world.leads()) return sweep;
   warn_of_duplicates(sweep.variants);
   if (data->validation_totals().pairs == 0) {
@@ -181,7 +204,7 @@ void CheckedSweep::require_all() const {
 SweepResults CheckedSweep::publish(const SweepFolder& sweep) const {
   SweepList list{vocabulary};
   std::set<std::string> names;
-  for (const auto& [variant, standing, remark, plan, step] : variants) {
+  for (const auto& [variant, standing, remark, plan, step, trunks, trunk_step] : variants) {
     names.insert(variant.name);
     list.variants.push_back(
         {variant.name, variant.own,

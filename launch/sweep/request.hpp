@@ -34,6 +34,9 @@ struct CheckedVariant {
   std::string remark;
   std::optional<ParallelPlan> plan;  ///< unless it was refused before it had one
   int64_t step = 0;                  ///< that it goes on from
+  /// The variants with smaller budgets whose steps it can take over, the longest first.
+  std::vector<fs::path> trunks = {};
+  int64_t trunk_step = 0;  ///< where the first of those begins to cool down
 };
 
 struct CheckedSweep {

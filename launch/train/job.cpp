@@ -3,6 +3,7 @@
 #include "launch/settings/machine.hpp"
 #include "launch/settings/resolve.hpp"
 #include "launch/settings/resuming.hpp"
+#include "launch/train/stable_checkpoint.hpp"
 #include "launch/train/start.hpp"
 #include "parallel/core/threads.hpp"
 #include "parallel/mesh/cpu_affinity.hpp"
@@ -95,9 +96,10 @@ Ending train_as_requested(const TrainRequest& request, const World& world, doubl
     if (!settings.measured_layout) plan = unmeasured_plan(settings, environment);
     plan = accept_plan(with_earlier_cuts(plan, earlier, environment.workload, environment.hardware),
                        environment);
-    adapt_start(start, plan.settings, request, *data, world.leads());
   });
   check_ranks_agree(world, *data, plan.settings);
+  start_before_a_cooldown(start, plan.settings, request, *data, world);
+  world.together([&] { adapt_start(start, plan.settings, request, *data, world.leads()); });
 
   return train({.world = world,
                 .backend = backend,

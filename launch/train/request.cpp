@@ -56,6 +56,9 @@ TrainRequest read_train_request(Arguments arguments) {
       "mpirun -np 4 heddle train --config base --data data --out run --parallel.tensor 2 --parallel.pipeline "
       "2");
   line.option("out", "RUN", "the run's folder", into(request.out), CommandLine::Times::required);
+  line.option("trunk", "RUN",
+              "begin where this wsd run began to cool down, if that is the same as beginning afresh",
+              into(request.trunks), CommandLine::Times::any);
   request.settings = request.parse(line, arguments, CommandLine::Times::any).merged();
   if (request.data.empty()) complete_from_the_run(request);
   return request;

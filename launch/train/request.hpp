@@ -10,8 +10,9 @@ namespace heddle {
 struct TrainRequest {
   std::vector<fs::path> data;
   fs::path out;
-  fs::path init;  ///< the model to fine-tune, if any
-  fs::path from;  ///< the checkpoint to branch from, if any
+  fs::path init;                 ///< the model to fine-tune, if any
+  fs::path from;                 ///< the checkpoint to branch from, if any
+  std::vector<fs::path> trunks;  ///< runs whose steps before their cool-down a new one may take over
   int64_t skip_batches = 0;
   bool allow_changes = false;
   TraceSettings trace;

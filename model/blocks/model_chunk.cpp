@@ -1,10 +1,12 @@
 #include "model/blocks/model_chunk.hpp"
 
+#include "model/blocks/parametrization.hpp"
 #include "model/layers/attention.hpp"
 
 namespace heddle {
 
-ParameterCounts::ParameterCounts(const ModelConfig& config) {
+ParameterCounts::ParameterCounts(const ModelConfig& config)
+    : output(config.head == HeadKind::language_model ? config.vocabulary * config.d_model : 0) {
   Parameters parameters(1, 0, DType::fp32);
   const ModelChunk model(parameters, config, {0, block_count(config)});
   for (const Parameter& parameter : parameters.all()) {
@@ -29,6 +31,7 @@ ModelChunk::ModelChunk(Parameters& parameters, const ModelConfig& config, Range 
       d_model_(config.d_model),
       has_source_(config.has_source()),
       positions_(config, first()) {
+  if (config.is_mup()) parameters.scale_by(std::bind_front(mup_scaling, config));
   const bool has_head = blocks.contains(block_count(config) - 1);
   // Every stage holds the relative biases, whichever layers it has.
   parameters.begin_block(blocks.begin);

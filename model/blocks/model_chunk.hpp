@@ -23,8 +23,11 @@ struct ParameterCounts {
   int64_t embedding = 0;  ///< with all else that lies in no layer
   int64_t encoder = 0;
   int64_t decoder = 0;
+  int64_t output = 0;  ///< of the matrix that gives a token's logits, which `embedding` counts too
 
   int64_t in_layers() const { return encoder + decoder; }
+  /// N in a scaling law, as Porian et al. (2024) count it: those that every token is multiplied with.
+  int64_t with_output() const { return in_layers() + output; }
   int64_t all() const { return embedding + in_layers(); }
 };
 

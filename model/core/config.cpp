@@ -121,7 +121,7 @@ const std::vector<ModelField>& model_fields() {
                 "an encoder's token type embeddings, which tell the two texts of a pair apart", {.absent = 0}),
     model_field("start-token", shape, &C::start_token,
                 NumberOr<int64_t>{{no_token, std::numeric_limits<int32_t>::max()}, {{{"none", no_token}, {"eos", C::eos_as_start}}}},
-                "the id that the decoder reads first; none is a zero vector", {.absent = no_token}),
+                "the id that the decoder reads first; none is a zero vector. With rotary or relative positions the default is eos", {.absent = no_token}),
     model_field("embedding-scale", shape, &C::embedding_scale, NumberOr<double>{{0, 1e4}, {{{"sqrt", 0}}}},
                 "factor on the token embeddings; sqrt: the square root of d-model", {.absent = 0}),
     model_field("attention-scale", shape, &C::attention_scale, NumberOr<double>{{0, 1e4}, {{{"rsqrt", 0}}}},
@@ -159,6 +159,15 @@ const std::vector<ModelField>& model_fields() {
                 OneOf<Initialization>{{{"glorot", Initialization::glorot}, {"depth-scaled", Initialization::depth_scaled}}},
                 "weight initialisation; depth-scaled divides each sub-layer's output projection by the square root of "
                 "its stack's sub-layers, as GPT-2 does", {.stored = false}),
+    model_field("parametrization", shape, &C::parametrization,
+                OneOf<Parametrization>{{{"standard", Parametrization::standard}, {"mup", Parametrization::mup}}},
+                "mup: muP for width and CompleteP for depth, so that settings tuned at the base shape suit any size",
+                {.absent = Parametrization::standard}),
+    model_field("base-d-model", shape, &C::base_d_model, widths, "the width at which mup equals standard", {.absent = 256}),
+    model_field("base-layers", result, &C::base_layers, Between<int64_t>{1, C::most_layers},
+                "the layers in each stack at which mup equals standard", {.absent = 2}),
+    model_field("base-d-k", shape, &C::base_d_k, NumberOr<int64_t>{{0, C::most_width}, {{{"d-k", 0}}}},
+                "the head size at which mup equals standard; set it if wider models have larger heads, and not more", {.absent = 0}),
   });
   return fields;
 }
@@ -198,7 +207,20 @@ std::string name_of(ModelKind kind) { return model_kinds().show(kind); }
 
 double branch_gain(const ModelConfig& config, Side side) {
   if (config.initialization == Initialization::glorot) return 1;
-  return 1 / std::sqrt((side == Side::target && config.has_source() ? 3 : 2) * config.layers(side));
+  return 1 / std::sqrt((side == Side::target && config.has_source() ? 3 : 2) * config.reference_layers(side));
+}
+
+ModelConfig in_standard_parametrization(ModelConfig config) {
+  const ModelConfig own = config;
+  const ModelConfig plain;
+  config.parametrization = plain.parametrization;
+  config.base_d_model = plain.base_d_model;
+  config.base_layers = plain.base_layers;
+  config.base_d_k = plain.base_d_k;
+  if (config.embedding_factor() != own.embedding_factor()) config.embedding_scale = own.embedding_factor();
+  if (config.logit_factor() != own.logit_factor()) config.logit_scale = own.logit_factor();
+  if (config.attention_factor() != own.attention_factor()) config.attention_scale = own.attention_factor();
+  return config;
 }
 
 void check_model(const ModelConfig& config) {

@@ -18,6 +18,8 @@ enum class NormType { layer, rms };
 enum class HeadKind { language_model, classifier, none };
 enum class NormPlace { post, pre };
 enum class Initialization { glorot, depth_scaled };
+/// model/blocks/parametrization.hpp has the rules of `mup`.
+enum class Parametrization { standard, mup };
 
 /// The fraction of a text's tokens that BERT's objective and T5's mask.
 constexpr double masked_fraction = 0.15;
@@ -68,11 +70,33 @@ struct ModelConfig {
   HeadKind head = HeadKind::language_model;
   Activation pooler_activation = Activation::tanh;
   std::vector<std::string> labels = {};  ///< of a classifier's classes, as they were typed
+  Parametrization parametrization = Parametrization::standard;
+  int64_t base_d_model = 256;  ///< the shape at which mup equals standard
+  int64_t base_layers = 2;
+  int64_t base_d_k = 0;  ///< 0: as `d_k`, so that a wider model has more heads
+
+  /// The sizes that the standard rules for initial weights and multipliers go by.
+  bool is_mup() const { return parametrization == Parametrization::mup; }
+  int64_t reference_d_model() const { return is_mup() ? base_d_model : d_model; }
+  int64_t reference_d_k() const { return is_mup() && base_d_k > 0 ? base_d_k : d_k; }
+  int64_t reference_layers(Side side) const { return is_mup() ? base_layers : layers(side); }
+  double width_ratio() const {
+    return static_cast<double>(d_model) / static_cast<double>(reference_d_model());
+  }
 
   int64_t key_heads() const { return kv_heads > 0 ? kv_heads : heads; }
-  double embedding_factor() const { return embedding_scale > 0 ? embedding_scale : std::sqrt(d_model); }
-  double logit_factor() const { return logit_scale > 0 ? logit_scale : 1 / std::sqrt(d_model); }
-  double attention_factor() const { return attention_scale > 0 ? attention_scale : 1 / std::sqrt(d_k); }
+  double embedding_factor() const {
+    return embedding_scale > 0 ? embedding_scale : std::sqrt(reference_d_model());
+  }
+  double reference_logit_factor() const {
+    return logit_scale > 0 ? logit_scale : 1 / std::sqrt(reference_d_model());
+  }
+  double logit_factor() const { return reference_logit_factor() / width_ratio(); }
+  double attention_factor() const {
+    const auto reference = static_cast<double>(reference_d_k());
+    return (attention_scale > 0 ? attention_scale : 1 / std::sqrt(reference)) *
+           (reference / static_cast<double>(d_k));
+  }
   bool has_dropout() const { return dropout + attention_dropout + activation_dropout + final_dropout > 0; }
   /// Whether the head reads the embedding matrix.
   bool ties_output() const { return tied_output && head == HeadKind::language_model; }
@@ -105,6 +129,9 @@ std::string name_of(ModelKind kind);
 /// What scales the initial weights of each sub-layer's output projection. With 1 / √(sub-layers in the
 /// stack), their sum on the residual stream has the same variance at any depth.
 double branch_gain(const ModelConfig& config, Side side);
+
+/// The same model with mup's multipliers written out as its scales.
+ModelConfig in_standard_parametrization(ModelConfig config);
 
 /// Refuses settings that contradict each other, such as a stack without layers in a kind that has it.
 void check_model(const ModelConfig& config);

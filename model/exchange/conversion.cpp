@@ -99,7 +99,7 @@ bool lacks_padding_token(const ModelConfig& config, const Vocabulary& vocabulary
 Conversion convert_to(const Family& family, const LazyModel& original, const Vocabulary& vocabulary) {
   Conversion conversion{family, original};
   LazyModel& model = conversion.model;
-  ModelConfig& config = model.config;
+  ModelConfig& config = model.config = in_standard_parametrization(original.config);
   const ModelConfig wanted = family.nearest_to(config);
   fold_scales(model, wanted);
   fold_attention_scale(model, wanted.attention_scale);

@@ -25,7 +25,7 @@ ClassifierHead::ClassifierHead(Parameters& parameters, const ModelConfig& config
   // Glorot's deviation for a square matrix is 1 / √d_model.
   const ColumnParallelLinear::Part part{pooler_name,
                                         {config.d_model, {0, config.d_model}, /*overlaps=*/true},
-                                        initial_deviation * std::sqrt(config.d_model)};
+                                        initial_deviation * std::sqrt(config.reference_d_model())};
   pooler_.emplace(parameters, std::vector{part}, config.d_model);
 }
 

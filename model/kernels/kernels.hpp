@@ -426,6 +426,8 @@ struct ParamChunk {
   int32_t size;
   bool counted;  ///< false if another rank counts its own copy of these weights
   bool decays;
+  float step_factor = 1;  ///< on Adam's and Sgd's `step_size`
+  float epsilon_factor = 1;
 };
 
 /// sum[0] += Σ gradient², over the counted chunks.

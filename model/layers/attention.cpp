@@ -17,7 +17,8 @@ std::pair<Tensor, Tensor> split_columns(Tensor tensor, int64_t at) {
 
 /// A larger scale on the scores is made up for by smaller queries.
 double query_gain(const ModelConfig& config) {
-  return projection_gain / (config.attention_scale > 0 ? config.attention_scale * std::sqrt(config.d_k) : 1);
+  return projection_gain /
+         (config.attention_scale > 0 ? config.attention_scale * std::sqrt(config.reference_d_k()) : 1);
 }
 
 /// The key or value heads that this rank's heads read. Ranks share one if its group of heads is split.
@@ -38,7 +39,7 @@ const Parameter& declare_relative_bias(Parameters& parameters, const ModelConfig
   if (config.positions != Positions::relative || config.layers(side) == 0) return Parameters::absent();
   return parameters.declare_shared(config.stack(side) + "/relative_bias",
                                    {config.relative_buckets, config.heads},
-                                   {0, 1 / std::sqrt(config.d_model)});
+                                   {0, 1 / std::sqrt(config.reference_d_model())});
 }
 
 MultiHeadAttention::MultiHeadAttention(Parameters& parameters, const ModelConfig& config,
@@ -52,7 +53,7 @@ MultiHeadAttention::MultiHeadAttention(Parameters& parameters, const ModelConfig
       value_{name + "/value", key_features(parameters, config, config.d_v), projection_gain},
       name_(name),
       group_(static_cast<int32_t>(config.heads / config.key_heads())),
-      scale_(static_cast<float>(config.attention_scale)),
+      scale_(static_cast<float>(config.attention_factor())),
       dropout_(name + "/weights", config.attention_dropout),
       output_(parameters, name + "/output", config.d_model,
               {config.heads * config.d_v, heads_.scaled(config.d_v)}, branch_gain(config, side),

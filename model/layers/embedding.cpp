@@ -7,16 +7,16 @@ namespace heddle {
 namespace {
 
 Initializer unit_rows(const ModelConfig& config) {
-  return {0, 1 / std::sqrt(static_cast<double>(config.d_model))};
+  return {0, 1 / std::sqrt(static_cast<double>(config.reference_d_model()))};
 }
 
-/// The first logits have a variance of 1.
+/// The first logits have a variance of 1, or under mup at the base shape.
 const Parameter& declare_vocabulary_rows(Parameters& parameters, const ModelConfig& config, std::string name,
                                          Replication replication) {
   TensorShard rows = whole(std::move(name), {config.vocabulary, config.d_model});
   rows.rows = parameters.share(config.vocabulary);
   return parameters.declare({.shards = {rows},
-                             .initial = {0, unit_rows(config).deviation / config.logit_factor()},
+                             .initial = {0, unit_rows(config).deviation / config.reference_logit_factor()},
                              .replication = replication,
                              .type = parameters.matrix_type(),
                              .row_multiple = largest_logit_tile});

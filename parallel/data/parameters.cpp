@@ -56,6 +56,7 @@ const Parameter& Parameters::declare(Parameter parameter) {
   parameter.frozen = is_frozen(parameter.shards.front().name);
   if (!parameter.frozen) parameter.gradient = {nullptr, DType::fp32, rows, parameter.value.cols};
   parameter.block = block_;
+  if (scaling_) parameter.scaling = scaling_(parameter);
   return all_.emplace_back(std::move(parameter));
 }
 
@@ -105,6 +106,7 @@ ShardSource Parameters::initial_values(uint64_t seed) const {
   for (const Parameter& parameter : all_) {
     for (size_t i = 0; i < parameter.shards.size(); ++i) {
       Initializer& initial = initials[parameter.shards[i].name] = parameter.initial;
+      initial.deviation *= parameter.scaling.initial;
       if (!parameter.gains.empty()) initial.deviation *= parameter.gains[i];
     }
   }

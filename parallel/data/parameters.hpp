@@ -19,6 +19,14 @@ struct Initializer {
   double deviation = 0;
 };
 
+/// Factors on a parameter's initial deviation, on each optimizer's learning rate, and on Adam's epsilon.
+struct Scaling {
+  double initial = 1;
+  double adam = 1;
+  double muon = 1;
+  double epsilon = 1;
+};
+
 /// A shard, and where its values lie on the device.
 struct ShardView {
   TensorShard shard;
@@ -38,6 +46,7 @@ struct Parameter {
   bool linear = false;        ///< the matrices of hidden linear layers, as against embeddings and vectors
   int64_t row_multiple =
       1;  ///< both tensors are followed by rows of zeros, at least up to a multiple of this
+  Scaling scaling = {};
 
   /// The rows that have memory, so that they also split evenly among the `replicas`.
   int64_t allocated_rows(int replicas) const {
@@ -69,6 +78,9 @@ class Parameters {
   int tensor_size() const { return tensor_size_; }
   DType matrix_type() const { return matrix_type_; }
   bool is_frozen(const std::string& name) const { return frozen_ && frozen_(name); }
+
+  /// Gives each parameter that is declared from now on its scaling.
+  void scale_by(std::function<Scaling(const Parameter&)> rule) { scaling_ = std::move(rule); }
 
   /// What is declared next belongs to this block.
   void begin_block(int64_t block) { block_ = block; }
@@ -107,6 +119,7 @@ class Parameters {
   int tensor_rank_;
   DType matrix_type_;
   Frozen frozen_;
+  std::function<Scaling(const Parameter&)> scaling_;
   int64_t block_ = 0;
   std::deque<Parameter> all_;
   Arena value_memory_;

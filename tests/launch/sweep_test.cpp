@@ -91,6 +91,22 @@ TEST_F(Sweep, LayersAFileItsConfigsAndTheFlagsAndAveragesTheSeeds) {
   EXPECT_NEAR(std::stod(column("valid_nll_std")[3]), std::abs(first - second) / std::sqrt(2), 1e-12);
 }
 
+TEST_F(Sweep, HeadsTheFeedForwardLayerAndTheWarmUpFollowTheWidth) {
+  const Words shape{"--model.d-model", "16", "--model.heads", "2", "--model.d-ff", "40"};
+  ASSERT_THAT(sweep(shape + Words{"--vary", "width=8,24", "--train.warmup", "auto",
+                                  "--train.warmup-per-parameter", "0.5", "--train.batch-tokens", "100"}),
+              Exits(0));
+  EXPECT_THAT(column("name"), ElementsAre("width=8", "width=24"));
+  const auto settings = [&](const std::string& name) {
+    return lines_of(contents(small.path("sweep/" + name + "/config.ini")));
+  };
+  EXPECT_THAT(settings("width=8"), IsSupersetOf({"d-model = 8", "heads = 1", "d-ff = 20"}));
+  const auto warmup = std::llround(0.5 * std::stod(column("parameters").back()) / 100);
+  EXPECT_THAT(settings("width=24"),
+              IsSupersetOf<std::string>({"heads = 3", "d-ff = 60", "warmup = " + std::to_string(warmup)}));
+  EXPECT_THAT(sweep(shape + Words{"--vary", "width=12"}), Exits(2, "multiples of 8"));
+}
+
 TEST_F(Sweep, RefusesEveryBadVariantBeforeItStartsAny) {
   const auto variants =
       file("[fine]\n[odd]\nmodel.d-k = auto\nmodel.heads = 7\n[vast]\nmachine.memory = 0.001\n");

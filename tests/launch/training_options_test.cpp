@@ -111,7 +111,7 @@ TEST_F(Recipe, ARunThatEndedWithinItsWarmUpGoesOnAsIfItHadNot) {
 
 TEST_F(Recipe, BeforeItsCoolDownARunTakesAnyBudgetAsIfItHadBegunWithIt) {
   const Words wsd = quickly + Words{"--train.schedule", "wsd", "--train.cooldown", "0.4"};
-  small.train("trunk", wsd + until_step(10) + Words{"--checkpoint.every", "4", "--checkpoint.keep", "3"});
+  small.train("trunk", wsd + until_step(10) + Words{"--checkpoint.every", "4", "--checkpoint.keep", "4"});
   const Words branching{"--from", small.checkpoint("trunk", 4)};
   for (const int steps : {7, 12}) {
     const std::string branch = "branch-" + std::to_string(steps), unbroken = "whole-" + std::to_string(steps);
@@ -123,7 +123,13 @@ TEST_F(Recipe, BeforeItsCoolDownARunTakesAnyBudgetAsIfItHadBegunWithIt) {
   }
   EXPECT_THAT(small.attempt("late", wsd + branching + until_step(5)),
               Exits(0, "train.decay-steps was 10 and is now 5"));
-  EXPECT_THAT(small.attempt("trunk", wsd + until_step(20)), Exits(2, "train.decay-steps was 10"));
+}
+
+TEST_F(Recipe, ADeepDecoderWithoutPositionEmbeddingsStartsFromEosAndHasAModestGradient) {
+  const Words deep{"--model.decoder-layers", "16",     "--model.norm", "pre",
+                   "--model.positions",      "rotary", "--model.d-k",  "6"};
+  EXPECT_LT(small.train("deep", deep + until_step(1)).front()["grad_norm"], 100);
+  EXPECT_THAT(contents(small.path("deep/config.ini")), testing::ContainsRegex("start-token = [0-9]"));
 }
 
 TEST_F(Recipe, WarnsOfSettingsThatItsScheduleAndOptimizerIgnore) {

@@ -15,6 +15,7 @@ from conftest import PROGRAM, ROOT
 STAND_INS = {
     "heddle": f"""
         words=("${{@/step-8000/step-2}}")
+        words=("${{words[@]/#train.tokens=*/train.steps=1,2}}")
         small=(--model.layers 1 --model.d-ff 16 --train.steps 2 --train.warmup 1
           --train.batch-tokens 200 --checkpoint.average 1)
         case "$*" in
@@ -27,6 +28,8 @@ STAND_INS = {
           submit*) words=(submit --dry-run "${{@:2}}") ;;
           train*) words+=("${{small[@]}}" --model.d-model 16 --model.heads 4) ;;
           sweep*) words+=("${{small[@]}}" --valid.beam 1) ;;
+          # Runs of two steps follow no law.
+          fit*) said=$("{PROGRAM}" "$@" 2>&1) || [[ $said == *"cannot carry a fit"* ]]; exit ;;
           translate*) words+=(--extra-length 2) ;;
         esac
         exec "{PROGRAM}" "${{words[@]}}" """,

@@ -199,6 +199,16 @@ def test_a_tuned_model_exports_in_its_family(heddle, built, texts, tmp_path, fam
         expect_same_in_ctranslate2(theirs)
 
 
+@pytest.mark.parametrize("config", ["base", "t5-small", "gpt2-small", "llama-small", "bert-base"])
+def test_the_factors_of_mup_are_folded_into_the_exported_weights(heddle, texts, tmp_path, config):
+    mup = ["--model.parametrization=mup", "--model.base-d-model=8", "--model.base-layers=1"]
+    preparing = [*texts["pairs" if config == "base" else "text"], "--vocab-size=420"]
+    theirs = train_and_export(
+        heddle, tmp_path, preparing, ["--config", config, *SMALL, *mup, "--model.base-d-k=2"]
+    )
+    expect_same_in_both_and_imported_again(heddle, tmp_path, theirs)
+
+
 def shipped_configs():
     """One name for each architecture, once the sizes and the dropout are left out."""
     sizes = r"(layers|d-model|heads|d-ff|.*dropout) ="

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy
 import pytest
-from scipy.optimize import curve_fit
+from scipy.optimize import least_squares
 from selenium import webdriver
 from selenium.webdriver.common.action_chains import ActionChains
 
@@ -134,7 +134,7 @@ def test_twenty_runs_look_different_and_no_label_covers_another(browser, sweep):
     charts = browser.each(
         ".chart", "[e, ...e.querySelectorAll('text')].map(t => t.getBoundingClientRect().toJSON())"
     )
-    assert len(charts) == 12
+    assert len(charts) == 14
     for frame, *labels in charts:
         assert len(labels) >= 8
         assert not any(overlap(a, b) for a, b in itertools.combinations(labels, 2))
@@ -173,7 +173,7 @@ def test_the_fit_is_scipys_on_the_best_run_of_each_size(heddle, browser, sweep, 
     # The runs' scores become those of a known law, with some noise. Runs that diverged score best of all.
     copy = Path(shutil.copytree(sweep / "sweep", tmp_path / "sweep", symlinks=True))
     runs = {(run / "config.ini").read_text(): run for run in copy.iterdir() if run.is_dir()}
-    sizes = [int(row["encoder_parameters"]) + int(row["decoder_parameters"]) for row in results(sweep)[::4]]
+    sizes = [int(row["parameters"]) for row in results(sweep)[::4]]
     losses = [
         2 + 60 / size**0.4 + noise
         for size, noise in zip(sizes, [0.002, -0.002, 0.001, 0, -0.001], strict=True)
@@ -192,11 +192,39 @@ def test_the_fit_is_scipys_on_the_best_run_of_each_size(heddle, browser, sweep, 
     def law(size, floor, scale, alpha):
         return floor + scale / size**alpha
 
+    def fitted(count):
+        def residuals(unknowns):
+            return numpy.log(law(numpy.array(sizes[:count]), *unknowns) / losses[:count])
+
+        return least_squares(residuals, [2, 60, 0.4], loss="huber", f_scale=1e-3, x_scale="jac").x
+
     shown = [float(number) for number in re.findall(r"[\d.]+", browser.texts(".law")[0])]
-    assert shown == pytest.approx(curve_fit(law, sizes, losses, [2, 60, 0.4])[0], rel=2e-3)
-    forecast = law(sizes[-1], *curve_fit(law, sizes[:-1], losses[:-1], [2, 60, 0.4])[0])
-    assert f"forecasts {forecast:.3f}" in browser.texts(".check")[0]
+    assert shown == pytest.approx(fitted(5), rel=2e-3)
+    forecast = law(sizes[-1], *fitted(4))
+    assert f"forecasts {forecast:.3f}" in browser.texts(".method")[1]
     assert browser.texts(".left-out")[0].count("(diverged)") == 5
+
+
+def test_a_hundred_runs_open_with_the_answer_and_their_table_fits_the_screen(
+    heddle, small, browser, tmp_path
+):
+    grid = [
+        "width=8,16,24,32,48",
+        "train.steps=5,10,20,40",
+        "train.learning-rate=0.001,0.002,0.003,0.004,0.005",
+    ]
+    settings = ["--train.schedule=wsd", "--train.warmup=2", "--valid.bleu=false", "--model.layers=1"]
+    heddle("sweep", *small, *settings, *(f"--vary={axis}" for axis in grid), "--out", tmp_path / "sweep")
+    heddle("report", tmp_path / "sweep", "--out", tmp_path / "hundred.html")
+    browser.open(tmp_path / "hundred.html")
+    assert browser.texts(".answer")[0] in heddle("fit", tmp_path / "sweep")
+    assert browser.each(".answer", "e.getBoundingClientRect().bottom < innerHeight / 2") == [True]
+    assert "learning-rate lies at the edge" in " ".join(browser.texts(".caution"))
+    assert len(browser.all("#runs tbody tr")) == 100
+    assert browser.each("#runs table", "e.getBoundingClientRect().right <= innerWidth") == [True]
+    colours = browser.each("#runs tbody path", "e.getAttribute('stroke')")
+    assert [len(set(colours[i : i + 20])) for i in range(0, 100, 20)] == [1] * 5
+    assert len(set(colours)) == 5
 
 
 def test_unfinished_and_plain_runs_make_a_page_that_refuses_a_fit(heddle, small, browser, tmp_path):

@@ -45,6 +45,7 @@ std::vector<ParamChunk> DistributedOptimizer::list_chunks(bool linear) const {
   std::vector<ParamChunk> chunks;
   for (const Slice& slice : slices_) {
     if (slice.parameter->linear != linear) continue;
+    const Scaling& scaling = slice.parameter->scaling;
     for (int64_t at = 0; at < slice.master.size(); at += ParamChunk::longest) {
       chunks.push_back(
           {.master = slice.master.row<float>(0) + at,
@@ -53,7 +54,10 @@ std::vector<ParamChunk> DistributedOptimizer::list_chunks(bool linear) const {
            .ema = has_ema() ? slice.ema.row<float>(0) + at : nullptr,
            .size = static_cast<int32_t>(std::min(ParamChunk::longest, slice.master.size() - at)),
            .counted = slice.counted,
-           .decays = slice.parameter->shards.front().shape.size() == 2});
+           .decays = slice.parameter->shards.front().shape.size() == 2,
+           .step_factor = static_cast<float>(linear && settings_.kind == OptimizerKind::muon ? scaling.muon
+                                                                                             : scaling.adam),
+           .epsilon_factor = static_cast<float>(scaling.epsilon)});
       for (size_t i = 0; i < slice.slots.size(); ++i)
         chunks.back().slots.at(i) = slice.slots[i].row<float>(0) + at;
     }

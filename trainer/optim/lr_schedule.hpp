@@ -38,6 +38,14 @@ inline double learning_rate(const LrSettings& lr, int64_t step) {
   return lr.peak * std::clamp(steps_left / (lr.cooldown * static_cast<double>(lr.decay_steps)), left, 1.0);
 }
 
+/// The last step of a wsd schedule before its cool-down, after which it is like one of any greater length. 0
+/// if there is none.
+inline int64_t last_stable_step(const LrSettings& lr) {
+  if (lr.schedule != LrSchedule::wsd || lr.decay_steps <= lr.warmup) return 0;
+  const double cooling = std::ceil(lr.cooldown * static_cast<double>(lr.decay_steps));
+  return std::max(lr.warmup, lr.decay_steps - static_cast<int64_t>(cooling));
+}
+
 /// Until it has, the end of the decay has affected no step.
 inline bool has_decayed(const LrSettings& lr, int64_t step) {
   return step > lr.warmup && learning_rate(lr, step) < lr.peak;

@@ -164,7 +164,8 @@ int64_t disk_bytes(const RunSettings& settings) {
   const int64_t steps = settings.train.steps;
   const auto before_the_end = [&](int64_t every) { return every > 0 ? (steps - 1) / every : 0; };
   const int64_t validations = before_the_end(settings.valid_every);
-  const int64_t milestones = before_the_end(settings.saving.milestone_every);
+  const int64_t milestones =
+      before_the_end(settings.saving.milestone_every) + (last_stable_step(settings.train.lr) > 0 ? 1 : 0);
   const int64_t written =
       settings.saving.minutes > 0 ? steps : before_the_end(retention.every) + validations + milestones + 1;
   const int64_t for_the_best = validations == 0 ? 0 : settings.patience > 0 ? retention.average : 1;

@@ -85,6 +85,9 @@ void log_summary(const Run& run) {
       (given.muon_scale != defaults.muon_scale || given.muon_momentum != defaults.muon_momentum)) {
     warn("train.muon-scale and train.muon-momentum have an effect only with train.optimizer muon");
   }
+  if (const ModelConfig& model = settings.model;
+      !model.is_mup() && !settings_that_differ(model, in_standard_parametrization(model)).empty())
+    warn("the model's base shape has an effect only with model.parametrization mup");
   if (settings.saving.background && saves_on_the_way(settings) && !run.has_room_for_a_copy) {
     note("training will wait for each save, since a copy of a rank's state does not fit into the memory");
   }
@@ -127,7 +130,10 @@ void rewind_run_folder(const Run& run, const Start& start) {
     write_overview(folder, overview_of(run.data));
   write_status(folder, own_status(State::running));
   for (const int64_t later : folder.steps()) {
-    if (later > step) note("the damaged checkpoint is kept as {}", folder.set_aside(later).string());
+    if (later <= step) continue;
+    const bool is_cooled = later <= start.cooled_until;
+    note("the {} checkpoint is kept as {}", is_cooled ? "cool-down's" : "damaged",
+         folder.set_aside(later, is_cooled ? RunFolder::Aside::cooled : RunFolder::Aside::damaged).string());
   }
   // A job that begins at step 1 also repeats the validation of step 0.
   const int64_t last_kept = step > 0 ? step : -1;

@@ -34,7 +34,8 @@ struct Start {
   Kind kind = Kind::afresh;
   std::optional<StoredModel> model;
   RunState state;
-  std::string origin;  ///< for the run's file of that name, if it begins from another
+  std::string origin;        ///< for the run's file of that name, if it begins from another
+  int64_t cooled_until = 0;  ///< the step that the run had reached, if it goes back to before its cool-down
 };
 
 enum class Ending { done, stopped_and_saved };

@@ -118,7 +118,8 @@ bool TrainLoop::run_step() {
   if (metrics.skipped) return false;
 
   const bool is_best = state_.best.consider(metrics, settings_);
-  const bool is_milestone = due(step, settings_.saving.milestone_every);
+  const bool is_milestone =
+      due(step, settings_.saving.milestone_every) || step == last_stable_step(settings_.train.lr);
   if (is_milestone) state_.milestones.push_back(step);
   const bool is_last = flags.stop > 0 || state_.is_final(settings_);
   const bool waits_for_save = is_last || flags.trial_save > 0;

@@ -92,7 +92,9 @@ std::vector<Trial> trials(bool long_sequences) {
                         .norm = NormPlace::pre,
                         .activation = Activation::gelu,
                         .kind = ModelKind::decoder,
-                        .activation_dropout = 0.1};
+                        .activation_dropout = 0.1,
+                        .parametrization = Parametrization::mup,
+                        .base_d_model = 7};
   return {{translator, {.clip_norm = 0.5, .weight_decay = 0.1, .ema_decay = 0.9}, {1, 19, 6}},
           {llama, {.kind = OptimizerKind::muon}, {long_sequences ? 2 * long_span + 70 : 70, 5}},
           {gpt, {}, {3, 9}, 2}};
@@ -116,7 +118,8 @@ std::vector<float> run_trial(const Trial& trial, Device& device, Kernels& kernel
 
   const Batch batch = batch_for(trial);
   const Engine engine{device, kernels, alone, precision};
-  const int64_t bytes = std::ssize(batch.target) << 15;
+  const int64_t bytes =
+      std::ssize(batch.target) * block_count(trial.model) * (trial.model.d_model + 128) * 256;
   Arena kept(device, bytes, for_trials), scratch(device, bytes, for_trials),
       between_stages(device, bytes, for_trials);
   Arena sums_memory(device, alignment, for_trials);
@@ -134,7 +137,7 @@ std::vector<float> run_trial(const Trial& trial, Device& device, Kernels& kernel
     optimizer.add_squared_norm(sums.slice_rows({2, 3}));
     const std::vector<float> found = read(device, sums);
     losses.push_back(found[0] / labels);
-    optimizer.update(step, 0.01, std::sqrt(found[2]));
+    optimizer.update(step, trial.learning_rate, std::sqrt(found[2]));
     if (optimizer.has_ema()) optimizer.update_ema(step);
   }
   if (batch.copies == 1) {

@@ -12,6 +12,7 @@ struct Trial {
   OptimizerSettings optimizer;
   std::vector<int64_t> lengths;  ///< of the batch's targets
   float r_drop = 0;
+  double learning_rate = 0.01;
 };
 
 /// Together they call every kernel. The lengths lie on both sides of a tile of attention.

@@ -96,6 +96,7 @@ struct RunSettings {
   // What the automatic values above were chosen from.
   int64_t layers = 6;  ///< of each stack whose own depth is not given
   Budget budget;
+  double warmup_per_parameter = 0;  ///< target tokens; 0 for no such rule
   bool fine_tuning = false;
   bool measured_layout = false;  ///< parallel.auto
   bool fitted_layout = false;    ///< parallel.fit

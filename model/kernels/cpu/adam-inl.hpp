@@ -26,13 +26,14 @@ inline void adam(const Adam& op) {
       const Row<float> second(chunk.slots[1], chunk.size);
       const Row<float> master(chunk.master, chunk.size);
       const Floats shrink = all(chunk.decays ? op.shrink : 1);
+      const Floats step_size = all(op.step_size * chunk.step_factor);
+      const Floats epsilon = all(op.epsilon * chunk.epsilon_factor);
       for (int64_t i = 0; i < chunk.size; i += lanes) {
         const Floats g = hn::Mul(gradient[i], all(op.gradient_scale));
         const Floats m = hn::MulAdd(all(op.beta1), first[i], hn::Mul(all(1 - op.beta1), g));
         const Floats v = hn::MulAdd(all(op.beta2), second[i], hn::Mul(all(1 - op.beta2), hn::Mul(g, g)));
-        const Floats spread = hn::MulAdd(hn::Sqrt(v), all(op.second_correction), all(op.epsilon));
-        const Floats weight =
-            hn::NegMulAdd(all(op.step_size), hn::Div(m, spread), hn::Mul(master[i], shrink));
+        const Floats spread = hn::MulAdd(hn::Sqrt(v), all(op.second_correction), epsilon);
+        const Floats weight = hn::NegMulAdd(step_size, hn::Div(m, spread), hn::Mul(master[i], shrink));
         first.set(i, m);
         second.set(i, v);
         master.set(i, weight);

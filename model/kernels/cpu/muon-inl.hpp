@@ -46,7 +46,8 @@ inline void sgd(const Sgd& op) {
       const Row<float> master(chunk.master, chunk.size);
       const Floats shrink = all(chunk.decays ? op.shrink : 1);
       for (int64_t i = 0; i < chunk.size; i += lanes)
-        master.set(i, hn::NegMulAdd(all(op.step_size), gradient[i], hn::Mul(master[i], shrink)));
+        master.set(
+            i, hn::NegMulAdd(all(op.step_size * chunk.step_factor), gradient[i], hn::Mul(master[i], shrink)));
       if (chunk.rounded != nullptr) master.copy_to(Row<BFloat16>(chunk.rounded, chunk.size));
     }
   });

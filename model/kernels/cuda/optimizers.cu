@@ -30,7 +30,8 @@ __device__ void update(const Adam& op, const ParamChunk& chunk, int64_t i) {
   const Floats<N> v = load<N>(chunk.slots[1] + i) * op.beta2 + g * g * (1 - op.beta2);
   const Floats<N> before = load<N>(chunk.master + i) * (chunk.decays ? op.shrink : 1);
   const Floats<N> after = generate<N>([&](int k) {
-    return fmaf(-op.step_size, m[k] / (sqrtf(v[k]) * op.second_correction + op.epsilon), before[k]);
+    return fmaf(-op.step_size * chunk.step_factor,
+                m[k] / (sqrtf(v[k]) * op.second_correction + op.epsilon * chunk.epsilon_factor), before[k]);
   });
   store(m, chunk.slots[0] + i);
   store(v, chunk.slots[1] + i);
@@ -50,7 +51,8 @@ template <int N>
 __device__ void update(const Sgd& op, const ParamChunk& chunk, int64_t i) {
   const Floats<N> before = load<N>(chunk.master + i) * (chunk.decays ? op.shrink : 1);
   const Floats<N> gradient = load<N>(chunk.gradient + i);
-  const Floats<N> after = generate<N>([&](int k) { return fmaf(-op.step_size, gradient[k], before[k]); });
+  const Floats<N> after =
+      generate<N>([&](int k) { return fmaf(-op.step_size * chunk.step_factor, gradient[k], before[k]); });
   store(after, chunk.master + i);
   if (chunk.rounded != nullptr) store(after, chunk.rounded + i);
 }

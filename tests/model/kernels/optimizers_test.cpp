@@ -86,6 +86,26 @@ TEST_P(KernelTest, AdamShrinksTheChunksThatDecayAndTheEmaFollows) {
   }
 }
 
+TEST_P(KernelTest, AChunkHasItsOwnFactorsOnTheStepAndOnEpsilon) {
+  const Matrix ones(weights, 1, 1);
+  const Tensor w = put_fp32(ones), m = put_fp32(ones), v = put_fp32(ones), g = put_fp32(ones);
+  std::vector<ParamChunk> chunks;
+  for (const auto [at, end] : parts) {
+    chunks.push_back({.master = w.row<float>(at),
+                      .slots = {m.row<float>(at), v.row<float>(at)},
+                      .gradient = g.row<float>(at),
+                      .size = static_cast<int32_t>(end - at)});
+  }
+  chunks[2].step_factor = 0.5;
+  chunks[2].epsilon_factor = 3;
+  kernels().run(Adam{put(chunks), 1, 0.9F, 0.98F, 1, 0.1F, 1});
+  kernels().run(Sgd{put(chunks), 0.25F});
+
+  const Matrix found = get(w);
+  for (int64_t i = 0; i < weights; ++i)
+    ASSERT_NEAR(found(i), parts[2].contains(i) ? 1 - 0.05 / 4 - 0.125 : 1 - 0.1 / 2 - 0.25, 1e-6) << i;
+}
+
 TEST_P(KernelTest, NesterovMomentumAndSgdTogetherLookAhead) {
   const Matrix gradient = random(weights, 1), master = random(weights, 1), momentum = random(weights, 1);
   const Tensor w = put_fp32(master), m = put_fp32(momentum), g = put_fp32(gradient);
