@@ -41,13 +41,16 @@ FitRequest read_fit_request(Arguments arguments) {
   line.option("width", "W", "or forecast the largest run at this width, for --tokens",
               into(request.width, Between<int64_t>{1, ModelConfig::most_width}));
   line.option("tokens", "D", "target tokens, with --width", into(request.tokens, Between{1.0, 1e30}));
-  line.option("data", "DATA", "the next run's dataset (the largest run's)", into(request.data),
-              CommandLine::Times::any);
+  line.option("data", "DATA", "the dataset for the command; without it, --hours plans for the largest run's",
+              into(request.data), CommandLine::Times::any);
   line.option("drop-worst", "N", "leave out the rows of a CSV with the highest losses (0)",
               into(request.worst_dropped, Between<int64_t>{0, 1'000'000}));
   line.option("encoding", "NAME", "of a CSV (utf-8)", into(request.encoding));
   line.flag("json", "print one JSON object", request.json);
   line.parse(arguments);
+  for (const fs::path& path : request.paths) {
+    if (!fs::exists(path)) throw InputError("{} does not exist", path.string());
+  }
   if (request.flops.has_value() + request.hours.has_value() + request.width.has_value() > 1)
     throw InputError("give one of --flops, --hours and --width");
   if (request.width.has_value() != request.tokens.has_value())
@@ -143,6 +146,10 @@ RunSize add_next_run(FitAnswer& answer, const SizeStudy& study, const FitRequest
                                       : chooser.for_flops(flops);
   answer.add_run("next", fit, run.size);
   answer.lines.push_back(words_on_a_run(fit, run.size));
+  if (chooser.needs_tuning(run))
+    answer.cautions.emplace_back(
+        "That run keeps a narrower one's learning rate, which may be too high for it without "
+        "model.parametrization mup.");
   const Hardware hardware = run.plan ? target.environment({}).hardware : Hardware();
   if (run.plan) answer.add_plan(*run.plan, run.size.tokens, target.basis(hardware));
   answer.json["next"]["command"] =

@@ -143,14 +143,16 @@ std::vector<Variant> variants_of(const std::string& file, std::span<const GridAx
     if (!folders.insert(SweepFolder::folder_name(variant.name)).second) {
       throw InputError("two variants are named {}; rename one", variant.name);
     }
-    variant.settings =
-        over(keys_in(variant.own), over(GivenSettings{given.flags}, over(config_in(variant.own), common)));
+    variant.settings = over(GivenSettings{given.flags}, over(config_in(variant.own), common));
     if (const auto own = variant.own.extract(width_key); own || shared.contains(width_key)) {
+      if (variant.own.contains("model.d-model"))
+        throw InputError("the variant {} has both a width and a model.d-model; give one", variant.name);
       const int64_t width = std::stoll(own ? own.mapped() : shared.at(width_key));
       const Overrides sizes = at_width(settings_of(variant.settings.for_a_new_model()).model, width);
       variant.settings = over(GivenSettings{sizes}, variant.settings);
       variant.own["model.d-model"] = sizes.at("model.d-model");
     }
+    variant.settings = over(keys_in(variant.own), variant.settings);
   }
   return variants;
 }

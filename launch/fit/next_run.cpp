@@ -11,6 +11,9 @@ namespace heddle {
 
 namespace {
 
+/// As a share of the run.
+constexpr double longest_warmup = 0.1;
+
 bool belongs_to_the_hardware(const Setting& setting) {
   return setting.role == SettingRole::placement || setting.key == "machine.memory";
 }
@@ -21,7 +24,10 @@ RunChooser::RunChooser(const SizeStudy& study, std::vector<fs::path> data)
     : fit_(std::get<LawFit>(study.fit)), largest_(study.largest()->folder), data_(std::move(data)) {
   const ConfigFile config = read_config(largest_.config_file());
   settings_ = config.requested();
-  model_ = config.settings().model;
+  const RunSettings settings = config.settings();
+  model_ = settings.model;
+  batch_tokens_ = static_cast<double>(settings.train.batch_tokens);
+  warmup_per_parameter_ = settings.warmup_per_parameter;
   model_.vocabulary = study.largest()->data.vocabulary;
 }
 
@@ -35,9 +41,12 @@ double RunChooser::parameters_at(int64_t width) const {
 }
 
 NextRun RunChooser::with(int64_t width, double tokens) const {
-  const std::string budget = fmt::format("{:.3g}", tokens);
+  const std::string budget = fmt::format("{:.3g}", std::round(tokens));
   NextRun run{{parameters_at(width), std::stod(budget)}, at_width(model_, width)};
   run.changes["train.tokens"] = budget;
+  if (const double most = longest_warmup * run.size.tokens / run.size.parameters;
+      warmup_per_parameter_ > most)
+    run.changes["train.warmup-per-parameter"] = fmt::format("{:.2g}", most);
   for (const auto& [key, value] : settings_) {
     const bool is_stale = belongs_to_the_hardware(find_setting(key)) || key == "train.decay-steps";
     if (is_stale && value != automatic) run.changes[key] = automatic;
@@ -64,10 +73,12 @@ std::optional<NextRun> RunChooser::best_width(
 }
 
 NextRun RunChooser::for_flops(double flops) const {
-  return best_width([&](int64_t width) {
-           return with(width, std::clamp(flops / fit_.flops_factor / parameters_at(width), 1.0, 1e30));
-         })
-      .value();
+  const std::optional<NextRun> best = best_width([&](int64_t width) -> std::optional<NextRun> {
+    const double tokens = flops / fit_.flops_factor / parameters_at(width);
+    return tokens < batch_tokens_ ? std::nullopt : std::optional(with(width, std::min(tokens, 1e30)));
+  });
+  if (!best) throw InputError("{:.3g} FLOPs are too few for one step of the narrowest model", flops);
+  return *best;
 }
 
 NextRun RunChooser::for_hardware(TargetCluster& target, double hours) const {
@@ -83,13 +94,22 @@ NextRun RunChooser::for_hardware(TargetCluster& target, double hours) const {
     const double batch =
         std::max(static_cast<double>(settings.train.batch_tokens) - environment.workload.target_tokens / 2,
                  environment.workload.target_tokens);
-    if (!plan.memory.fits) return std::nullopt;
-    NextRun run = with(width, std::max(1.0, std::floor(3600 * hours / plan.time.seconds())) * batch);
+    const double steps = std::floor(3600 * hours / plan.time.seconds());
+    if (!plan.memory.fits || steps < 1) return std::nullopt;
+    NextRun run = with(width, steps * batch);
     run.plan = plan;
     return run;
   });
-  if (!best) throw InputError("not even the narrowest model fits on that hardware; give more --ranks");
+  if (!best)
+    throw InputError(
+        "not even the narrowest model fits on that hardware and takes a step in that time; give more --ranks "
+        "or --hours");
   return *best;
+}
+
+bool RunChooser::needs_tuning(const NextRun& run) const {
+  return !model_.is_mup() && !is_unset(settings_, "train.learning-rate") &&
+         std::stoll(run.changes.at("model.d-model")) > model_.d_model;
 }
 
 std::string RunChooser::command_for(const NextRun& run, const Hardware& hardware, double hours) const {

@@ -23,6 +23,9 @@ class RunChooser {
   /// The same among those that fit, each with as many tokens as the planner forecasts for its best layout.
   NextRun for_hardware(TargetCluster& target, double hours) const;
 
+  /// Whether the run is wider than the one whose learning rate it keeps, and nothing scales that rate.
+  bool needs_tuning(const NextRun& run) const;
+
   /// `train`, or `submit` for several nodes.
   std::string command_for(const NextRun& run, const Hardware& hardware = {}, double hours = 0) const;
 
@@ -35,6 +38,8 @@ class RunChooser {
   std::vector<fs::path> data_;
   Overrides settings_;  ///< of that run, without what belongs to its hardware
   ModelConfig model_;
+  double batch_tokens_;
+  double warmup_per_parameter_;
 };
 
 }  // namespace heddle

@@ -60,9 +60,10 @@ std::string words_on_the_optimum(const LawFit& fit, double flops) {
       [&](const ScalingLaw& law) { return law.optimal(flops / fit.flops_factor).parameters; });
   const Interval loss = fit.forecast(best);
   return fmt::format(
-      "For {:.3g} FLOPs, train N = {} parameters (95%: {} to {}) on D = {} tokens. Its forecast loss is "
+      "For {:.3g} FLOPs, train N = {} parameters (95%: {}) on D = {} tokens. Its forecast loss is "
       "{:.3f} (95%: {:.3f} to {:.3f}).",
-      flops, with_prefix(best.parameters), with_prefix(size.low), with_prefix(size.high),
+      flops, with_prefix(best.parameters),
+      size.high < 1e24 ? with_prefix(size.low) + " to " + with_prefix(size.high) : "any size",
       with_prefix(best.tokens), fit.law.loss(best), loss.low, loss.high);
 }
 

@@ -112,6 +112,13 @@ SizeStudy study_of(std::string subject, const RunList& runs, const Experiment& e
                     count, study.fitted.size()));
   caution_on_edges(study, cells, experiment.varied);
   const auto* fit = std::get_if<LawFit>(&study.fit);
+  const auto is_vague = [&](double ScalingLaw::*exponent) {
+    const Interval interval = fit->interval_of(exponent);
+    return !(interval.high - interval.low < 1);
+  };
+  if (fit != nullptr && (is_vague(&ScalingLaw::alpha) || is_vague(&ScalingLaw::beta)))
+    study.cautions.emplace_back(
+        "The runs hardly determine the exponents, so trust no forecast. Add sizes or budgets.");
   if (fit != nullptr && !fit->law.has_tokens() && count_different(study.fitted, &RunSummary::budget) > 1)
     study.cautions.emplace_back("The sizes had different budgets, so the points show more than size alone.");
   return study;

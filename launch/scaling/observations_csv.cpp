@@ -4,6 +4,7 @@
 
 #include <boost/algorithm/string.hpp>
 #include <charconv>
+#include <regex>
 
 #include "io/text/csv.hpp"
 #include "parallel/core/messages.hpp"
@@ -27,6 +28,10 @@ std::vector<Observation> read_observations(const std::filesystem::path& path, co
   const auto number = [&](const char* name) {
     const size_t column = std::ranges::find(headings, name) - headings.begin();
     std::string cell = column < row.cells.size() ? boost::trim_copy(row.cells[column]) : "";
+    if (name != std::string_view("loss") && std::regex_match(cell, std::regex(R"(\d{1,3}([.,]\d{3})+)"))) {
+      throw InputError("{}:{}: {} is '{}'; write it without separators of thousands", path.string(), row.line,
+                       name, cell);
+    }
     // A spreadsheet separates by semicolons where its decimal mark is a comma.
     if (reader.delimiter() == ';') std::ranges::replace(cell, ',', '.');
     double value = 0;

@@ -43,9 +43,11 @@ void branch_off(Start& start, const RunSettings& settings, const RunFolder& trun
   const int64_t step = std::stoll(world.from_leader([&] { return std::to_string(stable_step_of(trunk)); }));
   if (step <= start.state.progress.step) return;
   const std::optional<Checkpoint> found = open_if_whole(world, trunk.checkpoint(step));
-  if (!found || found->state.fingerprint != fingerprint || !passes_through(settings, settings_in(*found)))
+  if (!found || found->state.fingerprint != fingerprint || found->state.progress.changed ||
+      !passes_through(settings, settings_in(*found)))
     return;
-  start = {Start::Kind::branched, found->model, {found->state.progress, found->state.settings, fingerprint}};
+  start = {Start::Kind::branched, found->model, found->state};
+  start.state.milestones.clear();
   if (step == last_stable_step(settings.train.lr)) start.state.milestones = {step};
 }
 
@@ -70,6 +72,8 @@ void start_before_a_cooldown(Start& start, const RunSettings& settings, const Tr
   if (start.kind != Start::Kind::afresh) return;
   for (const fs::path& trunk : request.trunks)
     branch_off(start, settings, RunFolder(trunk), data.fingerprint(), world);
+  if (start.kind == Start::Kind::afresh && !request.trunks.empty() && world.leads())
+    warn("no trunk has a checkpoint that this run would pass through, so it begins at step 1");
 }
 
 }  // namespace heddle

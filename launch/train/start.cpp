@@ -231,6 +231,7 @@ void adapt_start(Start& start, const RunSettings& settings, const TrainRequest& 
     throw InputError("train.steps is {}, but {} is already at step {}", settings.train.steps,
                      start.kind == resumed ? request.out.string() : where, progress.step);
   }
+  progress.changed = progress.changed || !changes.empty();
   for (const std::string& change : changes) {
     if (logs) note("changed after step {}: {}", progress.step, change);
   }

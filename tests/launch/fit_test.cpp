@@ -51,6 +51,7 @@ TEST(Fit, ReadsASpreadsheetsSemicolonsAndNamesWhatIsWrongWithATable) {
   EXPECT_THAT(fit(""), Exits(2, "is empty"));
   EXPECT_THAT(fit("size,loss\n1,2\n"), Exits(2, "parameters, loss, and tokens or flops"));
   EXPECT_THAT(fit(plain + "x,5,6,nan\n"), Exits(2, "runs.csv:14: loss is 'nan'"));
+  EXPECT_THAT(fit(german + "x;20.000;6;3\n"), Exits(2, "runs.csv:14", "separators of thousands"));
   EXPECT_THAT(fit(plain, {"--drop-worst", "10"}), Exits(2, "cannot carry a fit"));
   EXPECT_THAT(fit(plain, {"--hours", "1"}), Exits(2, "need a sweep"));
 }
@@ -96,7 +97,9 @@ TEST(Fit, PrintsACommandThatTrainsTheRunWhichItForecasts) {
   EXPECT_THAT(planned["next"]["command"].get<std::string>(),
               StartsWith("heddle submit --nodes 2 --gpus-per-node 8"));
   EXPECT_LT(planned["next"]["seconds"], 1.3 * 7200);
-  EXPECT_THAT(planned["cautions"].dump(), HasSubstr("repeat its data"));
+  EXPECT_THAT(planned["cautions"].dump(),
+              AllOf(HasSubstr("repeat its data"), HasSubstr("parametrization mup")));
+  EXPECT_THAT(run(program() + fit + Words{"--flops", "1e4"}), Exits(2, "too few for one step"));
 }
 
 }  // namespace

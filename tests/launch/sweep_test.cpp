@@ -105,6 +105,8 @@ TEST_F(Sweep, HeadsTheFeedForwardLayerAndTheWarmUpFollowTheWidth) {
   EXPECT_THAT(settings("width=24"),
               IsSupersetOf<std::string>({"heads = 3", "d-ff = 60", "warmup = " + std::to_string(warmup)}));
   EXPECT_THAT(sweep(shape + Words{"--vary", "width=12"}), Exits(2, "multiples of 8"));
+  ASSERT_THAT(sweep(shape + Words{"--vary", "width=32", "--vary", "model.heads=2"}), Exits(0));
+  EXPECT_THAT(settings("width=32_heads=2"), IsSupersetOf({"heads = 2", "d-ff = 80"}));
 }
 
 TEST_F(Sweep, RefusesEveryBadVariantBeforeItStartsAny) {

@@ -31,6 +31,26 @@ TEST_F(Trunk, ARunWithOtherSettingsOrADamagedTrunkTrainsFromScratch) {
   EXPECT_TRUE(tensors_of(small.path("damaged/model.h5")) == tensors_of(small.path("same/model.h5")));
 }
 
+TEST_F(Trunk, ATrunkWhoseSettingsChangedOnTheWayIsNone) {
+  small.train("trunk", wsd + until_step(4) + Words{"--train.decay-steps", "10", "--train.weight-decay", "1"});
+  small.train("trunk", until_step(10) + Words{"--train.weight-decay", "0", "--allow-changes"} + wsd);
+  EXPECT_THAT(small.attempt("run", wsd + until_step(20) + Words{"--trunk", small.path("trunk")}),
+              Exits(0, "no trunk has"));
+}
+
+TEST_F(Trunk, ABranchAndARaisedRunKeepTheBestCheckpointOfTheSharedSteps) {
+  const Words overfitting =
+      wsd + Words{"--data.fraction", "0.05", "--valid.every", "5", "--checkpoint.keep", "1"};
+  small.train("scratch", overfitting + until_step(100));
+  const fs::path best = fs::canonical(small.path("scratch/best")).filename();
+  ASSERT_LT(std::stoi(best.string().substr(5)), 64);
+  small.train("trunk", overfitting + until_step(80));
+  small.train("branch", overfitting + until_step(100) + Words{"--trunk", small.path("trunk")});
+  small.train("trunk", overfitting + until_step(100));
+  for (const std::string name : {"branch", "trunk"})
+    EXPECT_TRUE(tensors_of(small.path(name + "/best")) == tensors_of(small.path("scratch/best"))) << name;
+}
+
 TEST_F(Trunk, ASweepsBranchesEqualRunsFromScratchAloneAndUnderMpirun) {
   const Words descending{"--vary", "train.steps=40,20,10"};
   EXPECT_THAT(output_of(small.sweeping("alone") + wsd + descending + Words{"--dry-run"}),

@@ -9,11 +9,12 @@ namespace heddle {
 void to_json(nlohmann::json& json, const Progress& progress) {
   json = {{"step", progress.step}, {"updates", progress.updates}, {"cursor", progress.cursor}};
   if (progress.ema_updates > 0) json["averaged"] = progress.ema_updates;
+  if (progress.changed) json["changed"] = true;
 }
 
 void from_json(const nlohmann::json& json, Progress& progress) {
   progress = {json.at("step"), json.at("updates"), json.at("cursor").get<DataCursor>(),
-              json.value("averaged", int64_t{0})};
+              json.value("averaged", int64_t{0}), json.value("changed", false)};
 }
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BestValidation, metric, basis, step, score, misses)

@@ -117,6 +117,17 @@ void copy_log(const fs::path& checkpoint, const RunFolder& branch) {
                    found ? read_file(parent.metrics_file(), std::numeric_limits<int64_t>::max()) : "");
 }
 
+/// A run that branches from a trunk has the trunk's best checkpoint so far, whose files the two share.
+void share_best(const fs::path& checkpoint, int64_t best, const RunFolder& branch) try {
+  branch.begin(best);
+  fs::copy(RunFolder(checkpoint.parent_path().parent_path()).checkpoint(best), branch.unfinished(best),
+           fs::copy_options::recursive | fs::copy_options::create_hard_links);
+  branch.commit(best);
+} catch (const fs::filesystem_error& error) {
+  branch.abandon(best);
+  warn("the best checkpoint so far, of step {}, stays only in the trunk: {}", best, error.what());
+}
+
 /// Takes the folder back to the step that the job begins at. The leader's work.
 void rewind_run_folder(const Run& run, const Start& start) {
   const RunFolder& folder = run.folder;
@@ -143,6 +154,8 @@ void rewind_run_folder(const Run& run, const Start& start) {
   if (step == 0 && logged > 0)
     note("the last job ended at step {} without a checkpoint, so training begins again at step 1", logged);
   const MetricsLog cut(folder.metrics_file(), last_kept);
+  if (start.kind == branched && start.state.best.step > 0)
+    share_best(start.model.value().path(), start.state.best.step, folder);
   // A job that takes steps renews the events as it begins them.
   if (start.state.is_final(run.settings) && (logged > step || start.kind == branched)) EventLog{folder};
   if (start.kind == resumed) tidy_checkpoints(folder, start.state, run.settings);

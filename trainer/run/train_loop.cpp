@@ -118,8 +118,12 @@ bool TrainLoop::run_step() {
   if (metrics.skipped) return false;
 
   const bool is_best = state_.best.consider(metrics, settings_);
-  const bool is_milestone =
-      due(step, settings_.saving.milestone_every) || step == last_stable_step(settings_.train.lr);
+  // A larger budget goes on from this step, when the cool-down may have displaced the best so far.
+  const bool is_last_stable = step == last_stable_step(settings_.train.lr);
+  const int64_t best = state_.best.step;
+  if (is_last_stable && best > 0 && !is_best && std::ranges::count(state_.milestones, best) == 0)
+    state_.milestones.push_back(best);
+  const bool is_milestone = is_last_stable || due(step, settings_.saving.milestone_every);
   if (is_milestone) state_.milestones.push_back(step);
   const bool is_last = flags.stop > 0 || state_.is_final(settings_);
   const bool waits_for_save = is_last || flags.trial_save > 0;

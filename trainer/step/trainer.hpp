@@ -23,6 +23,7 @@ struct Progress {
   int64_t updates = 0;  ///< the steps that were not skipped
   DataCursor cursor;
   int64_t ema_updates = 0;
+  bool changed = false;  ///< whether a setting that affects the result has changed on the way
 };
 
 /// All ranks make each call together, except the constructor and `state`.
