@@ -64,7 +64,7 @@ def main() -> None:
 
     def step() -> Tensor:
         ids = torch.randint(options.vocab, (sequences, options.context + 1), device=options.device)
-        for part in ids.split((options.micro_batch_tokens or options.batch_tokens) // options.context):
+        for part in torch.split(ids, (options.micro_batch_tokens or options.batch_tokens) // options.context):
             with torch.autocast(options.device, torch.bfloat16, enabled=options.precision == "bf16"):
                 loss: Tensor = loss_of(part)
             torch.autograd.backward(loss)
