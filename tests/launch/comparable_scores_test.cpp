@@ -147,8 +147,8 @@ TEST_F(Comparing, EachObjectiveHasItsOwnTablesChartsAndFit) {
     EXPECT_THAT(outcome.out,
                 ContainsRegex("objective: " + objectives[i] + "\nname[^\n]*\nkind[^\n]*\n(\n|$)"));
     std::vector<std::string> headings;
-    EXPECT_THAT(boost::find_all(headings, page, "<h3>" + objectives[i] + "</h3>"), SizeIs(4))
-        << "the runs, the fit, the validation loss and the training loss";
+    EXPECT_THAT(boost::find_all(headings, page, "<h3>" + objectives[i] + "</h3>"), SizeIs(5))
+        << "the answer, the fit, the runs, the validation loss and the training loss";
   }
 }
 
