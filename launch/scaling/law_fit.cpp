@@ -58,7 +58,8 @@ std::variant<ScalingLaw, std::string> law_for(Points points) {
 
   const ScalingLaw law = robust_fit(points, with_tokens);
   const auto [fewest, longest] = std::ranges::minmax(column(points, &RunSize::tokens));
-  const auto gains = [&](RunSize smaller) { return law.loss(smaller) > 1.001 * law.loss({most, longest}); };
+  const double lowest = law.loss({most, longest});
+  const auto gains = [&](RunSize smaller) { return law.loss(smaller) > 1.001 * lowest; };
   if (!(law.alpha > 0) || !gains({least, longest})) return "the loss does not fall with the size";
   if (with_tokens && (!(law.beta > 0) || !gains({most, fewest})))
     return "the loss does not fall with the tokens";

@@ -87,9 +87,8 @@ void find_trunks(std::span<CheckedVariant> variants, const SweepFolder& sweep) {
   }
   for (const auto& [steps, longer] : longest_first) {
     if (longer->standing != pending) continue;
-    for (const auto& [fewer_steps, shorter] :
-         std::ranges::subrange(longest_first.upper_bound(steps), longest_first.end())) {
-      if (!passes_through(longer->plan->settings, shorter->plan->settings)) continue;
+    for (const auto& [its_steps, shorter] : longest_first) {
+      if (its_steps >= steps || !passes_through(longer->plan->settings, shorter->plan->settings)) continue;
       longer->trunks.push_back(sweep.run(shorter->variant.name).path());
       longer->trunk_step = std::max(longer->trunk_step, last_stable_step(shorter->plan->settings.train.lr));
     }

@@ -69,7 +69,7 @@ class CpuKernels final : public Kernels {
   }
 
   void run(const KernelCall& call) override {
-    std::visit([this](const auto& op) { compute(op); }, call);
+    std::visit([this](const auto& op) { this->compute(op); }, call);
   }
 
  private:

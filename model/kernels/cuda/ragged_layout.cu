@@ -23,8 +23,8 @@ __global__ void __launch_bounds__(block_size) lay_out_ragged(const __grid_consta
     if (!empty || !written) continue;
     constexpr int n = full_vec<BFloat16>;
     for (int row = 0; row < (of_keys ? span.keys : span.queries); ++row) {
-      for_own_vecs<n>(matrix.cols,
-                      [&](int64_t col) { store(Floats<n>{}, at<BFloat16>(matrix, first + row, col)); });
+      BFloat16* const unwritten = at<BFloat16>(matrix, first + row);
+      for_own_vecs<n>(matrix.cols, [&](int64_t col) { store(Floats<n>{}, unwritten + col); });
     }
   }
 }
