@@ -19,7 +19,7 @@ string(JOIN : heavy_tests *all_three* *AllThreeAxes* */*idle_replicas */a_stage_
   Overfitting.* Origin.* Saving.InTheBackground* Saving.ByTheClock* Stopping.ATimeBudget* Stopping.TheCause*
   Damage.OfOneBit* Damage.ToACheckpoint* Damage.ToADataset* Sweep.UnderMpirun*
   *LabelsAndAnswers.* Sweep.KilledAndStopped* AnyConfig.*Emulated* EmulatedDoctor.* EmulatedText.* OneLanguage.OnSeveralRanks*
-  LawFit.IntervalsHold* *CoordinateCheck.IsFlat*/muon Fit.PrintsACommand* Trunk.ASweeps*)
+  LawFit.IntervalsHold* *CoordinateCheck.IsFlat* Fit.PrintsACommand* Trunk.ASweeps*)
 
 # Registers each test of a GoogleTest program. Two run at a time, so none may spin while it waits for a core.
 # Tests whose names begin with Huge are for tests/run --long.

@@ -39,6 +39,7 @@ foreach(subject IN LISTS subjects)
   sanitize_subject(${subject})
 endforeach()
 target_compile_options(model_kernels_cpu_sanitized PRIVATE -O1)  # Highway's vectors need inlining
+target_compile_definitions(launch_scaling_sanitized PRIVATE EIGEN_DONT_VECTORIZE)  # and so do Eigen's
 
 # The library calls its own copy of each inline function, and never the plain one in a test.
 list(REMOVE_ITEM subjects launch)
