@@ -33,8 +33,8 @@ RunChooser::RunChooser(const SizeStudy& study, std::vector<fs::path> data)
 
 double RunChooser::parameters_at(int64_t width) const {
   ModelConfig model = model_;
+  const Overrides sizes = at_width(model_, width);
   for (const Field<ModelConfig>& flag : model_flags()) {
-    const Overrides sizes = at_width(model_, width);
     if (sizes.contains(flag.key)) flag.parse(model, sizes.at(flag.key));
   }
   return static_cast<double>(ParameterCounts(model).with_output());
