@@ -55,7 +55,7 @@ use_conda() {
   local prefix=$build/conda mpicc nvcc nccl more=() arguments
   find_modules
   if ((cuda)); then
-    more+=("cuda-version=$cuda")
+    more+=("cuda-version=$cuda" gcc=12) # the newest compiler that every nvcc 12 takes
     [[ -n $nvcc ]] || more+=(cuda-nvcc cuda-cudart-static cuda-nvtx-dev libcublas-dev)
     [[ -n $nccl ]] || more+=('nccl>=2.26')
   fi

@@ -4,17 +4,18 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  # The newest that every nvcc 12 takes, and the C library of RHEL 8.
-  - gxx=12
+  - gxx
+  # The C library of RHEL 8.
   - sysroot_linux-64=2.28
   - binutils
   - cmake
   - ninja
   - pkg-config
+  # Later ones leave the ranks no time to save after Ctrl-C.
   - openmpi=4.1
-  - hdf5=1.14.*=nompi*
-  # Later ones have moved the Boost.Process that Debian has.
-  - libboost-devel=1.85
+  - hdf5=*=nompi*
+  - libboost-devel
+  - libhwloc
   - onednn=3.*=omp*
   - libsentencepiece
   - libhwy

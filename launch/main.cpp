@@ -26,7 +26,8 @@ struct Command {
 auto once(int (*command)(Arguments)) {
   return [command](Arguments arguments, const World& world) {
     const std::string own = fmt::format("{}", arguments);
-    const std::vector<std::string> all = world.everyone().all_gather(own);
+    const bool all_alike = !find_disagreement(world.everyone(), own);
+    const std::vector<std::string> all = all_alike ? std::vector{own} : world.everyone().all_gather(own);
     const bool first = std::ranges::find(all, own) - all.begin() == world.everyone().rank();
     return first ? command(arguments) : exit_status::done;
   };
@@ -43,6 +44,7 @@ std::vector<Command> commands() {
       {"plan", "rank the layouts of a model on a cluster, with their memory and time", plan_command, true},
       {"submit", "queue a Slurm job that trains or sweeps until it is done, or uses a model", submit_command,
        true},
+      {"attempt", "make one attempt of a submitted job; its batch script calls this", once(attempt_command)},
       {"translate", "translate lines of text", translate_command, true},
       {"generate", "continue lines of text, as GPT does", generate_command, true},
       {"fill", "rank the tokens that could stand for a mask, as BERT does", fill_command, true},
@@ -75,16 +77,16 @@ std::string overview() {
 
 /// `mpirun A : B` gives the ranks different words, and some would then wait for the others for ever.
 void refuse_mixed_commands(Arguments arguments, const World& world) {
-  const std::vector<std::string> all =
-      world.everyone().all_gather(fmt::format("{}", fmt::join(arguments, " ")));
-  const auto last = std::ranges::adjacent_find(all, std::not_equal_to());
-  if (last == all.end()) return;
+  const std::string own = fmt::format("{}", fmt::join(arguments, " "));
+  const auto other = find_disagreement(world.everyone(), own);
+  if (!other) return;
+  const std::vector<std::string> all = world.everyone().all_gather(own);
   for (const Command& command : commands()) {
     const auto is_given = [&](const std::string& words) { return words.starts_with(command.name); };
     if (!command.same_on_all_ranks || std::ranges::none_of(all, is_given)) continue;
     throw SharedError(fmt::format("all ranks share one {}, but rank 0 was given '{}' and rank {} '{}'; start "
                                   "each with its own mpirun",
-                                  command.name, all.front(), last + 1 - all.begin(), last[1]),
+                                  command.name, all.front(), other->rank, other->of_that_rank),
                       true);
   }
 }
@@ -146,8 +148,20 @@ int status_of(const std::exception& error) {
   return dynamic_cast<const InputError*>(&error) != nullptr ? exit_status::bad_input : exit_status::failed;
 }
 
+bool needs_no_other_task(Arguments arguments) {
+  const std::set<std::string> alone{"help", "--version", "submit", "attempt", "inspect"};
+  return arguments.empty() || alone.contains(arguments.front()) ||
+         std::ranges::count(arguments, "--help") > 0 || std::ranges::count(arguments, "-h") > 0;
+}
+
 int run(Arguments arguments) {
-  const World world;
+  std::optional<Launch> launch = find_launch();
+  // A shell that srun has started passes its variables on, and the other tasks will never start MPI.
+  if (launch && launch->by == Launch::By::srun && needs_no_other_task(arguments)) {
+    if (launch->rank > 0) return exit_status::done;
+    launch.reset();
+  }
+  const World world(2 * World::default_timeout, launch);
   try {
     const int status = dispatch(arguments, world);
     // NFS reports a full quota when any descriptor of the file is closed.

@@ -19,7 +19,8 @@ string(JOIN : heavy_tests *all_three* *AllThreeAxes* */*idle_replicas */a_stage_
   Overfitting.* Origin.* Saving.InTheBackground* Saving.ByTheClock* Stopping.ATimeBudget* Stopping.TheCause*
   Damage.OfOneBit* Damage.ToACheckpoint* Damage.ToADataset* Sweep.UnderMpirun*
   *LabelsAndAnswers.* Sweep.KilledAndStopped* AnyConfig.*Emulated* EmulatedDoctor.* EmulatedText.* OneLanguage.OnSeveralRanks*
-  LawFit.IntervalsHold* *CoordinateCheck.IsFlat* Fit.PrintsACommand* Trunk.ASweeps*)
+  LawFit.IntervalsHold* *CoordinateCheck.IsFlat* Fit.PrintsACommand* Trunk.ASweeps*
+  Zero3.* FileCalls.NoFile*)
 
 # Registers each test of a GoogleTest program. Two run at a time, so none may spin while it waits for a core.
 # Tests whose names begin with Huge are for tests/run --long.
@@ -99,6 +100,10 @@ target_link_libraries(failing_calls PRIVATE ${CMAKE_DL_LIBS})
 add_dependencies(test_launch failing_calls)
 target_compile_definitions(tests_support PRIVATE HEDDLE_FAILING_CALLS="$<TARGET_FILE:failing_calls>")
 
+add_library(counted_calls MODULE launch/counted_calls.cpp)
+target_link_libraries(counted_calls PRIVATE ${CMAKE_DL_LIBS})
+add_dependencies(test_launch counted_calls)
+target_compile_definitions(tests_support PRIVATE HEDDLE_COUNTED_CALLS="$<TARGET_FILE:counted_calls>")
 
 # The kernel tests are one body. A program adds the targets() that it runs them on.
 file(GLOB kernel_tests CONFIGURE_DEPENDS model/kernels/*_test.cpp)
@@ -116,12 +121,14 @@ target_include_directories(test_ranks PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(test_ranks PRIVATE trainer_step model_backend_no_cuda tests_support)
 target_precompile_headers(test_ranks REUSE_FROM test_headers)
 in_units(test_ranks)
+set(any_mpirun ${CMAKE_COMMAND} -E env HEDDLE_MPIRUN=${MPIEXEC_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/support/any-mpirun)
 function(on_ranks name ranks filter)
-  add_test(NAME Ranks.${name} COMMAND ${MPIEXEC_EXECUTABLE} --allow-run-as-root --oversubscribe -np ${ranks}
+  add_test(NAME Ranks.${name} COMMAND ${any_mpirun} -np ${ranks}
     $<TARGET_FILE:test_ranks> --gtest_brief=1 --gtest_filter=${filter})
   set_tests_properties(Ranks.${name} PROPERTIES TIMEOUT 300 ${ARGN})
 endfunction()
-on_ranks(Groups 3 *Groups.*:Together.*)
+on_ranks(Groups 3 In/Groups.*:Together.*:Host*)
+on_ranks(TwoLevels 6 OnSeveralHosts/Groups.*:Host*)
 on_ranks(Trainer 8 *EightRanks.*)
 on_ranks(Decoding 6 Decoding/* LABELS heavy)
 on_ranks(HugeMessage 2 Huge.* LABELS long)
@@ -168,6 +175,15 @@ foreach(way readme package conda modules)
   add_test(NAME FreshRoot.${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/fresh-root ${way})
   set_tests_properties(FreshRoot.${way} PROPERTIES LABELS long RUN_SERIAL ON TIMEOUT 3600 SKIP_RETURN_CODE 77)
 endforeach()
+
+foreach(mpi conda-openmpi-4 conda-openmpi-5 conda-mpich debian-mpich)
+  add_test(NAME OtherMpi.${mpi} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/other-mpi ${mpi})
+  set_tests_properties(OtherMpi.${mpi} PROPERTIES LABELS long RUN_SERIAL ON TIMEOUT 3600 SKIP_RETURN_CODE 77)
+endforeach()
+add_test(NAME Arm COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/arm)
+add_test(NAME SixteenHosts COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/bench/many_ranks.py hosts)
+set_tests_properties(Arm SixteenHosts PROPERTIES LABELS long RUN_SERIAL ON TIMEOUT 3600 SKIP_RETURN_CODE 77
+  SKIP_REGULAR_EXPRESSION "must run as root")
 
 add_executable(print_logits oracles/print_logits.cpp)
 target_link_libraries(print_logits PRIVATE model_inference model_backend_no_cuda)

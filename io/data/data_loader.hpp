@@ -11,32 +11,39 @@
 
 namespace heddle {
 
-/// The thread calls neither HDF5 nor MPI.
+/// The thread calls neither HDF5 nor MPI. When it needs the other ranks' pairs, `next` exchanges them for it.
 class DataLoader {
  public:
-  /// The mixture need not outlive the loader. The number of threads that read changes no batch.
+  /// The mixture need not outlive the loader. Neither the number of threads nor that of ranks changes a
+  /// batch.
   DataLoader(const Mixture& mixture, const DataCursor& cursor, int64_t batch_tokens, uint64_t seed,
-             int readers = 1)
-      : DataLoader(BatchSampler(mixture.data_sources(), cursor, batch_tokens, seed), readers) {}
-  explicit DataLoader(BatchSampler batches, int readers = 1);
+             int threads = 1, const DataReaders& readers = {});
+  explicit DataLoader(BatchSampler batches);
 
-  /// Once the batches before it are taken, throws whatever stopped the thread.
+  /// All ranks call it together. Once the batches before it are taken, it throws whatever stopped the thread.
   GlobalBatch next();
 
-  /// About the most host memory that a loader holds, in bytes.
+  /// About the most host memory that a loader holds beside the dataset, in bytes.
   static int64_t memory(const Mixture& mixture, int64_t batch_tokens);
 
  private:
   static constexpr int64_t batches_ahead = 8;
 
-  void prefetch(int readers, const std::stop_token& stop);
+  std::vector<DataSource> sources_for(const Mixture& mixture, int64_t batch_tokens, DataReaders readers);
+  void prefetch(int threads, const std::stop_token& stop);
+  std::vector<std::string> await_exchange(const std::string& own);
 
+  decltype(DataReaders::all_gather) all_gather_;
   BatchSampler batches_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::deque<GlobalBatch> ready_;
+  std::optional<std::string> to_exchange_;  ///< while the thread waits
+  std::vector<std::string> exchanged_;
   std::exception_ptr failure_;
-  std::jthread thread_;  ///< last, so that it ends before the rest goes
+  bool fails_alone_ = false;  ///< so that the other ranks will go on to exchanges that this one cannot join
+  std::stop_token stop_;      ///< the thread's own
+  std::jthread thread_;       ///< last, so that it ends before the rest goes
 };
 
 }  // namespace heddle

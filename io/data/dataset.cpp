@@ -2,7 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include "io/data/threaded_corpus.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
@@ -23,52 +22,6 @@ Vocabulary read_vocabulary(const fs::path& folder, const FileDigest& digest) {
   return {read_file(folder / digest.file, digest.bytes), folder / digest.file};
 }
 
-/// Random access to the pairs of a split's shards. It makes no HDF5 call, so any one thread may use it.
-class ShardReader {
- public:
-  /// The first `kept_open` shards stay open, since opening a file is a round trip on Lustre and NFS.
-  ShardReader(fs::path folder, Split split, int64_t kept_open)
-      : folder_(std::move(folder)), split_(std::move(split)), kept_(kept_open) {}
-
-  /// Reads on all of the caller's OpenMP threads. The numbers must ascend.
-  Corpus read(std::span<const int64_t> numbers) {
-    for (size_t shard = 0; shard < std::min(kept_.size(), split_.shards.size()); ++shard)
-      kept_[shard] = open(shard);
-    return corpus_in_parallel(std::ssize(numbers), [&](Range part) {
-      return read_serially(numbers.subspan(part.begin, part.size()));
-    });
-  }
-
- private:
-  Corpus read_serially(std::span<const int64_t> numbers) const {
-    Corpus corpus;
-    Range held;
-    for (size_t i = 0; !numbers.empty(); ++i) {
-      const DataShard& shard = split_.shards.at(i);
-      held = {held.end, held.end + shard.pairs};
-      if (!held.contains(numbers.front())) continue;
-      const auto file = open(i);
-      for (; !numbers.empty() && held.contains(numbers.front()); numbers = numbers.subspan(1)) {
-        const int64_t pair = numbers.front() - held.begin;
-        if (shard.offset_index->read(*file, pair, split_.totals.longest(), corpus)) continue;
-        throw InputError(
-            "{} is corrupt: the checksum of its pair {} does not match; the same heddle prepare restores it",
-            (folder_ / shard.digest.file).string(), pair);
-      }
-    }
-    return corpus;
-  }
-
-  std::shared_ptr<const File> open(size_t shard) const {
-    if (shard < kept_.size() && kept_[shard]) return kept_[shard];
-    return std::make_shared<const File>(folder_ / split_.shards[shard].digest.file, File::Mode::read);
-  }
-
-  fs::path folder_;
-  Split split_;
-  std::vector<std::shared_ptr<const File>> kept_;
-};
-
 }  // namespace
 
 Dataset::Dataset(fs::path folder)
@@ -86,13 +39,19 @@ Dataset::Dataset(fs::path folder)
 
 bool Dataset::is_at(const fs::path& folder) { return fs::exists(folder / DatasetIndex::file); }
 
-DataSource Dataset::data_source(int64_t files_kept_open) const {
+int64_t Dataset::training_bytes() const {
+  int64_t bytes = 0;
+  for (const DataShard& shard : index_.training.shards) bytes += shard.digest.bytes;
+  return bytes;
+}
+
+DataSource Dataset::data_source(int64_t files_kept_open, const DataReaders& readers) const {
   constexpr int64_t small_bytes = 32 << 20;
   int64_t bytes = 0;
   for (const FileDigest& digest : index_.files()) bytes += digest.bytes;
-  if (bytes <= small_bytes) verify();
-  return {training_totals(),
-          std::bind_front(&ShardReader::read, ShardReader(folder_, index_.training, files_kept_open))};
+  if (bytes <= small_bytes && readers.rank == 0 && !is_verified_) verify();
+  return {training_totals(), std::bind_front(&ShardReader::read, ShardReader(folder_, index_.training,
+                                                                             files_kept_open, readers))};
 }
 
 std::vector<std::string> Dataset::validation_names() const {
@@ -139,6 +98,7 @@ std::vector<TextPair> Dataset::validation_text(const std::string& name) const {
 
 void Dataset::verify() const {
   for (const FileDigest& digest : index_.files()) digest.verify(folder_);
+  is_verified_ = true;
 }
 
 }  // namespace heddle

@@ -1,8 +1,8 @@
 /// A folder that `heddle prepare` wrote. Whatever is wrong with it is an InputError that names the file.
 #pragma once
 
-#include "io/data/dataset_files.hpp"
 #include "io/data/epoch_shuffle.hpp"
+#include "io/data/shard_reader.hpp"
 #include "io/text/vocabulary.hpp"
 
 namespace heddle {
@@ -33,8 +33,10 @@ class Dataset {
   /// Of training and all validation sets.
   Totals all_totals() const;
 
-  /// The training pairs, each checked as it is fetched. A small dataset is also checked whole, at once.
-  DataSource data_source(int64_t files_kept_open) const;
+  /// The training pairs, each checked as it is fetched. The first rank also checks a small dataset whole, at
+  /// once.
+  DataSource data_source(int64_t files_kept_open, const DataReaders& readers = {}) const;
+  int64_t training_bytes() const;
 
   /// The main set first, if there is any.
   std::vector<std::string> validation_names() const;
@@ -53,6 +55,7 @@ class Dataset {
   fs::path folder_;
   DatasetIndex index_;
   Vocabulary vocabulary_;
+  mutable bool is_verified_ = false;
 };
 
 }  // namespace heddle

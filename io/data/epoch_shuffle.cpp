@@ -52,7 +52,7 @@ void EpochShuffle::move_window(const DatasetPosition& position) {
   const Range all{0, data_.totals.pairs};
   if (!all.contains(position.pairs))
     throw Error("cannot begin a batch at pair {} of {}", position.pairs, all.size());
-  const Range window = intersect({position.pairs, position.pairs + window_pairs}, all);
+  const Range window = intersect({position.pairs, position.pairs + data_.window_pairs}, all);
   std::vector<int64_t> places(window.size());
   std::iota(places.begin(), places.end(), window.begin);
   pairs_ = fetch_in_order(data_, Permutation(all.size(), key_.at(position.epoch)), places);

@@ -12,12 +12,15 @@ namespace heddle {
 
 /// Pairs that can be fetched by their numbers, wherever they are kept.
 struct DataSource {
+  static constexpr int64_t usual_window_pairs = 4096;
+
   Totals totals;
   std::function<Corpus(std::span<const int64_t> ascending)> fetch;
-  double weight = 1;               ///< in a mixture, pairs are sampled in proportion to it
-  SubwordSampler subword_sampler;  ///< applied to each pair as it is sampled
-  bool tokens_are_counted = true;  ///< or else estimated, in the totals
-  ExampleBuilder builder = {};     ///< applied after that
+  double weight = 1;                          ///< in a mixture, pairs are sampled in proportion to it
+  SubwordSampler subword_sampler;             ///< applied to each pair as it is sampled
+  bool tokens_are_counted = true;             ///< or else estimated, in the totals
+  ExampleBuilder builder = {};                ///< applied after that
+  int64_t window_pairs = usual_window_pairs;  ///< that are fetched at a time
 };
 
 /// A share of the pairs, and at least one. They are picked at random but by no run's seed, and a larger
@@ -28,8 +31,6 @@ Totals fraction_of(Totals whole, double fraction);
 /// Each epoch is a permutation of all the pairs, so the window's size has no part in the order.
 class EpochShuffle {
  public:
-  static constexpr int64_t window_pairs = 4096;
-
   EpochShuffle(DataSource data, Random key) : data_(std::move(data)), key_(key) {}
 
   const DataSource& data() const { return data_; }

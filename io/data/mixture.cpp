@@ -84,7 +84,7 @@ void Mixture::set_weights(std::span<const double> weights) {
 }
 
 void Mixture::set_sampling(double fraction, double split_probability, ExampleBuilder for_text,
-                           ExampleBuilder for_pairs) {
+                           ExampleBuilder for_pairs, std::span<const Totals> known) {
   fraction_ = fraction;
   text_builder_ = std::move(for_text);
   pair_builder_ = std::move(for_pairs);
@@ -98,8 +98,10 @@ void Mixture::set_sampling(double fraction, double split_probability, ExampleBui
                          ? SubwordSampler(parents_of_pieces(vocabulary()), split_probability)
                          : SubwordSampler();
   sampled_totals_.clear();
-  if (subword_sampler_.splits() || text_builder_.objective() != Objective::translation ||
-      pair_builder_.objective() != Objective::translation) {
+  if (known.size() == datasets_.size()) {
+    sampled_totals_.assign(known.begin(), known.end());
+  } else if (subword_sampler_.splits() || text_builder_.objective() != Objective::translation ||
+             pair_builder_.objective() != Objective::translation) {
     for (const DataSource& data : data_sources()) sampled_totals_.push_back(totals_as_sampled(data));
   } else {
     for (const Dataset& dataset : datasets_)
@@ -124,6 +126,12 @@ Totals Mixture::training_totals() const {
   Totals totals;
   for (const Dataset& dataset : datasets_) totals.add(dataset.training_totals());
   return totals;
+}
+
+int64_t Mixture::training_bytes() const {
+  int64_t bytes = 0;
+  for (const Dataset& dataset : datasets_) bytes += dataset.training_bytes();
+  return bytes;
 }
 
 Totals Mixture::validation_totals() const {
@@ -169,12 +177,12 @@ std::vector<ValidationSet> Mixture::validation_sets() const {
   return sets;
 }
 
-std::vector<DataSource> Mixture::data_sources() const {
+std::vector<DataSource> Mixture::data_sources(const DataReaders& readers) const {
   constexpr int64_t files_kept_open = 128;
   std::vector<DataSource> sources;
   for (size_t i = 0; i < datasets_.size(); ++i) {
     sources.push_back(
-        fraction_of(datasets_[i].data_source(files_kept_open / std::ssize(datasets_)), fraction_));
+        fraction_of(datasets_[i].data_source(files_kept_open / std::ssize(datasets_), readers), fraction_));
     sources.back().weight = shares_[i];
     sources.back().subword_sampler = subword_sampler_;
     sources.back().builder = builder_for(datasets_[i]);

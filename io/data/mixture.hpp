@@ -22,9 +22,9 @@ class Mixture {
 
   /// Samples from this `fraction` of each dataset, with this probability of subword regularisation, and
   /// applies one builder to monolingual text and one to the rest. With any of the last three, it reads a
-  /// sample.
+  /// sample, unless another rank has, and gives its `sampled_totals`.
   void set_sampling(double fraction, double split_probability, ExampleBuilder for_text = {},
-                    ExampleBuilder for_pairs = {});
+                    ExampleBuilder for_pairs = {}, std::span<const Totals> known = {});
 
   std::span<const Dataset> datasets() const { return datasets_; }
   /// They add up to 1.
@@ -43,6 +43,7 @@ class Mixture {
   std::string fingerprint() const;
   /// Of all the datasets, each counted once.
   Totals training_totals() const;
+  int64_t training_bytes() const;
   /// Of all their validation sets.
   Totals validation_totals() const;
   /// The expected totals of one epoch of each dataset, as `set_sampling` has changed them.
@@ -54,7 +55,7 @@ class Mixture {
 
   /// The first is the main one. Those of the second dataset are named data2.NAME, and so on.
   std::vector<ValidationSet> validation_sets() const;
-  std::vector<DataSource> data_sources() const;
+  std::vector<DataSource> data_sources(const DataReaders& readers = {}) const;
 
  private:
   std::vector<Dataset> datasets_;

@@ -29,7 +29,7 @@ bool is_plausible(Range tokens, int64_t pairs_before, int64_t longest) {
          tokens.size() <= longest;
 }
 
-std::vector<int32_t> read_tokens(const File& shard, int64_t address, Range tokens) {
+std::vector<int32_t> read_tokens(const CachedFile& shard, int64_t address, Range tokens) {
   std::vector<int32_t> ids(tokens.size());
   shard.read_at(address + tokens.begin * token_bytes, std::as_writable_bytes(std::span(ids)));
   return ids;
@@ -50,7 +50,7 @@ std::vector<int64_t> OffsetIndex::rows_of(const Corpus& pairs, uint64_t key) {
   return table;
 }
 
-bool OffsetIndex::read(const File& shard, int64_t i, int64_t longest, Corpus& corpus) const {
+bool OffsetIndex::read(const CachedFile& shard, int64_t i, int64_t longest, Corpus& corpus) const {
   std::array<Row, 2> row_and_next{};
   shard.read_at(rows + i * row_bytes, std::as_writable_bytes(std::span(row_and_next)));
   const auto& [row, next] = row_and_next;
@@ -63,6 +63,21 @@ bool OffsetIndex::read(const File& shard, int64_t i, int64_t longest, Corpus& co
   if (checksum_of({source, target}, key + i) != row.checksum) return false;
   corpus.add(source, target);
   return true;
+}
+
+/// Offsets that are damaged load too little, and `read` then finds them out.
+void OffsetIndex::load(CachedFile& shard, Range pairs, int64_t bytes) const {
+  shard.load(Range{pairs.begin, pairs.end + 1}.scaled(row_bytes).shifted(rows));
+  const auto row_at = [&](int64_t i) {
+    Row row{};
+    shard.read_at(rows + i * row_bytes, std::as_writable_bytes(std::span(&row, 1)));
+    return row;
+  };
+  for (const auto& [address, side] : {std::pair(sources, &Row::source), std::pair(targets, &Row::target)}) {
+    const Range tokens{row_at(pairs.begin).*side, row_at(pairs.end).*side};
+    if (tokens.begin >= 0 && tokens.begin < tokens.end && tokens.end <= (bytes - address) / token_bytes)
+      shard.load(tokens.scaled(token_bytes).shifted(address));
+  }
 }
 
 }  // namespace heddle

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "io/data/corpus.hpp"
-#include "io/storage/files.hpp"
+#include "io/storage/cached_file.hpp"
 
 namespace heddle {
 
@@ -21,7 +21,10 @@ struct OffsetIndex {
   static std::vector<int64_t> rows_of(const Corpus& pairs, uint64_t key);
 
   /// Adds the shard's pair `i` to `corpus`, unless it is damaged. No sound side is longer than `longest`.
-  [[nodiscard]] bool read(const File& shard, int64_t i, int64_t longest, Corpus& corpus) const;
+  [[nodiscard]] bool read(const CachedFile& shard, int64_t i, int64_t longest, Corpus& corpus) const;
+
+  /// Has the shard, which has so many `bytes`, hold all that a range of its pairs is read from.
+  void load(CachedFile& shard, Range pairs, int64_t bytes) const;
 };
 
 }  // namespace heddle

@@ -64,6 +64,9 @@ inline ModelHeader read_header(const Hdf5Reader& file) {
           file.has("imported_from") ? file.text("imported_from") : ""};
 }
 
+void to_json(nlohmann::json& json, const TensorShard& shard);
+void from_json(const nlohmann::json& json, TensorShard& shard);
+
 /// A rank's file, its checksum and its shards, as JSON text. An index holds the list of them.
 std::string manifest_entry(const FileDigest& file, std::span<const TensorShard> shards);
 
@@ -82,11 +85,17 @@ inline TensorShard overlap(const TensorShard& a, const TensorShard& b) {
 struct Manifest {
   struct Tiling {
     TensorShard tensor;
-    std::vector<Hdf5Writer::Source> sources;
+    std::vector<Hdf5Writer::Source> sources;  ///< in the order of their first rows
+    int64_t tallest = 0;                      ///< the most rows that one has
+
+    /// Those that overlap with the shard.
+    std::vector<const Hdf5Writer::Source*> sources_of(const TensorShard& shard) const;
   };
 
   std::vector<FileDigest> files;
   std::map<std::string, Tiling> tensors;
+
+  void add(const TensorShard& shard, const std::string& file);
 
   /// From a JSON list of entries. Throws unless the shards tile each tensor exactly.
   static Manifest parse(const std::string& entries);

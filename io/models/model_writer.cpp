@@ -1,5 +1,7 @@
 #include "io/models/model_writer.hpp"
 
+#include "io/models/read_ahead.hpp"
+
 namespace heddle {
 
 namespace {
@@ -25,10 +27,12 @@ void require_alike(const StoredModel& model, const StoredModel& other) {
   require_weights_in(other, model);
 }
 
-void read_mean(std::span<const StoredModel> models, const TensorShard& block, std::span<float> values) {
+void read_mean(std::span<const StoredModel> models, std::span<const TensorShard> blocks,
+               std::span<float> values) {
+  if (models.size() == 1) return models.front().read_all(blocks, values);
   std::vector<double> sums(values.size(), -0.0);  // the one zero that changes no sign when added
   for (const StoredModel& model : models) {
-    model.read(block, values);
+    model.read_all(blocks, values);
     std::ranges::transform(sums, values, sums.begin(), std::plus());
   }
   const auto count = static_cast<double>(models.size());
@@ -62,9 +66,14 @@ void write_average(std::span<const StoredModel> models, const fs::path& out, int
     steps.insert(steps.end(), model.steps().begin(), model.steps().end());
   }
 
+  std::vector<TensorShard> blocks;
+  for (const TensorShard& weight : weights) std::ranges::move(row_blocks(weight), std::back_inserter(blocks));
+  const int64_t files = std::ranges::max_element(models, {}, &StoredModel::shard_files)->shard_files();
   const StagedFile staged(out);
-  write_model_file(staged.path(), last.header(), weights, std::bind_front(read_mean, models), steps,
-                   trained_to > last.step() ? trained_to : 0);
+  write_model_file(
+      staged.path(), last.header(), weights,
+      read_ahead(std::move(blocks), std::max<int64_t>(files, 1), std::bind_front(read_mean, models)), steps,
+      trained_to > last.step() ? trained_to : 0);
   staged.publish();
 }
 

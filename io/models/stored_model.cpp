@@ -2,7 +2,30 @@
 
 #include <cmath>
 
+#include "io/models/read_ahead.hpp"
+
 namespace heddle {
+
+namespace {
+
+/// A rectangle of a dataset in a rank's file, and where its rows go.
+struct Piece {
+  TensorShard stored;
+  std::span<float> destination;
+  int64_t stride;
+};
+
+Piece piece_of(const TensorShard& source, const TensorShard& wanted, std::span<float> values) {
+  const TensorShard both = overlap(wanted, source);
+  TensorShard stored = stored_shard(source);
+  stored.rows = both.rows.shifted(-source.rows.begin);
+  stored.cols = both.cols.shifted(-source.cols.begin);
+  const int64_t stride = wanted.cols.size();
+  const int64_t first = (both.rows.begin - wanted.rows.begin) * stride + both.cols.begin - wanted.cols.begin;
+  return {stored, values.subspan(first), stride};
+}
+
+}  // namespace
 
 StoredModel::StoredModel(const fs::path& path) : path_(follow_folder_link(path)) {
   if (fs::is_directory(path_)) {
@@ -53,29 +76,39 @@ std::vector<TensorShard> StoredModel::weights() const {
   return weights;
 }
 
-void StoredModel::read(const TensorShard& shard, std::span<float> values) const {
+const Manifest::Tiling& StoredModel::tiling_of(const TensorShard& shard) const {
   const auto found = manifest_.tensors.find(shard.name);
   if (found == manifest_.tensors.end()) throw InputError("{} has no tensor {}", path_.string(), shard.name);
-  const auto& [tensor, sources] = found->second;
+  const TensorShard& tensor = found->second.tensor;
   require_same_shape(path_, tensor, shard);
-  require_size(shard, values);
   if (overlap(shard, tensor).size() != shard.size()) throw Error("a shard of {} reaches past it", shard.name);
-
-  if (converted_.read) converted_.read(shard, values);
-  if (model_file_) model_file_->read(shard, values, shard.cols.size());
-  for (const auto& source : sources) read_source(source, shard, values);
+  return found->second;
 }
 
-void StoredModel::read_source(const Hdf5Writer::Source& source, const TensorShard& shard,
-                              std::span<float> values) const {
-  const TensorShard both = overlap(shard, source.shard);
-  if (both.size() == 0) return;
-  TensorShard stored = stored_shard(source.shard);
-  stored.rows = both.rows.shifted(-source.shard.rows.begin);
-  stored.cols = both.cols.shifted(-source.shard.cols.begin);
-  const int64_t stride = shard.cols.size();
-  const int64_t first = (both.rows.begin - shard.rows.begin) * stride + both.cols.begin - shard.cols.begin;
-  Hdf5Reader(path_ / source.file, checkpoint_shard_format).read(stored, values.subspan(first), stride);
+void StoredModel::read_all(std::span<const TensorShard> shards, std::span<float> values) const {
+  std::map<std::string, std::vector<Piece>> by_file;
+  for (const TensorShard& shard : shards) {
+    const Manifest::Tiling& tiling = tiling_of(shard);
+    const std::span<float> own = &shard == &shards.back() ? values : values.first(shard.size());
+    require_size(shard, own);
+    values = values.subspan(own.size());
+    if (converted_.read) converted_.read(shard, own);
+    if (model_file_) model_file_->read(shard, own, shard.cols.size());
+    int64_t covered = 0;
+    for (const Hdf5Writer::Source* source : tiling.sources_of(shard))
+      covered += by_file[source->file].emplace_back(piece_of(source->shard, shard, own)).stored.size();
+    if (is_checkpoint() && covered != shard.size())
+      throw Error("internal error: {} was not located", shard.name);
+  }
+  for (const auto& [name, pieces] : by_file) {
+    const Hdf5Reader file(path_ / name, checkpoint_shard_format, std::ssize(pieces));
+    for (const auto& [stored, destination, stride] : pieces) file.read(stored, destination, stride);
+  }
+}
+
+ShardSource StoredModel::in_order(std::vector<TensorShard> shards) const {
+  if (!is_checkpoint()) return std::bind_front(&StoredModel::read, this);
+  return read_ahead(std::move(shards), shard_files(), std::bind_front(&StoredModel::read_all, this));
 }
 
 void StoredModel::verify(int part, int parts) const {

@@ -46,13 +46,31 @@ class StoredModel {
   /// The whole tensors in the order of their names, with the spare ones and without the optimizer's.
   std::vector<TensorShard> weights() const;
   /// Any rectangle of a tensor, which must exist with this shape.
-  void read(const TensorShard& shard, std::span<float> values) const;
+  void read(const TensorShard& shard, std::span<float> values) const { read_all({&shard, 1}, values); }
+  /// The same for many, whose values come end to end. It opens each file once.
+  void read_all(std::span<const TensorShard> shards, std::span<float> values) const;
+  /// A source that must be asked for just these shards, in this order, and opens each file a bounded number
+  /// of times.
+  ShardSource in_order(std::vector<TensorShard> shards) const;
+  /// That hold a checkpoint's shards. Other models have none.
+  int64_t shard_files() const { return std::ssize(manifest_.files); }
+
+  /// All of a checkpoint's index but where the shards lie. A checkpoint made from that can read none.
+  std::string outline() const;
+  static StoredModel from_outline(const fs::path& path, const std::string& outline);
+
+  /// As Communicator::ask_root.
+  using AskRoot =
+      std::function<std::string(const std::string&, const std::function<std::string(const std::string&)>&)>;
+  /// The same checkpoint, able to read these shards. All ranks call it together, and the root's has the whole
+  /// index.
+  StoredModel located(std::span<const TensorShard> shards, const AskRoot& ask_root) const;
 
   /// Checks every `parts`-th file, so that ranks can share the work.
   void verify(int part = 0, int parts = 1) const;
 
  private:
-  void read_source(const Hdf5Writer::Source& source, const TensorShard& shard, std::span<float> values) const;
+  const Manifest::Tiling& tiling_of(const TensorShard& shard) const;
 
   fs::path path_;
   ModelHeader header_;

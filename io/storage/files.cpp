@@ -116,6 +116,15 @@ fs::path follow_folder_link(const fs::path& path) {
   return follow_folder_link(bare.parent_path() / fs::read_symlink(bare));
 }
 
+bool sees_new_folder(const fs::path& folder) {
+  std::error_code unknown;
+  if (fs::is_directory(folder, unknown)) return true;
+  fs::path above;
+  for (const fs::path& name : full_path(folder).parent_path())
+    const fs::directory_iterator opened(above /= name, unknown);
+  return fs::is_directory(folder, unknown);
+}
+
 void make_writable_folder(const fs::path& folder) {
   std::error_code error;
   fs::create_directories(folder, error);

@@ -62,6 +62,10 @@ inline fs::path full_path(const fs::path& path) {
 /// The folder that a link points to now, or else the path itself. A run's `best` link moves.
 fs::path follow_folder_link(const fs::path& path);
 
+/// Whether this host sees a folder that another has just made. An NFS client remembers that a name was
+/// missing, until it asks the server about the folder above, which opening that one makes it do.
+bool sees_new_folder(const fs::path& folder);
+
 /// Makes an output folder and its parents. One that cannot be made or written to is an InputError.
 void make_writable_folder(const fs::path& folder);
 

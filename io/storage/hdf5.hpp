@@ -82,8 +82,9 @@ class Hdf5Writer {
 /// larger than the file.
 class Hdf5Reader {
  public:
-  /// Refuses a file of another kind or, with NewerFormat, of a newer version.
-  Hdf5Reader(const fs::path& path, const Format& format);
+  /// Refuses a file of another kind or, with NewerFormat, of a newer version. If the file is small beside the
+  /// number of `datasets` that will be read, it is read whole at once.
+  Hdf5Reader(const fs::path& path, const Format& format, int64_t datasets = 0);
 
   bool has(const std::string& attribute) const;
   std::string text(const std::string& attribute) const;

@@ -18,7 +18,7 @@ void require_same_shape(const fs::path& file, const TensorShard& stored, const T
                    fmt::join(stored.shape, ", "), fmt::join(wanted.shape, ", "));
 }
 
-Hdf5Reader::Hdf5Reader(const fs::path& path, const Format& format)
+Hdf5Reader::Hdf5Reader(const fs::path& path, const Format& format, int64_t datasets)
     : calls_(path, Hdf5Calls::Purpose::reading) {
   require_regular_file(path);
   // The embedded checksum is checked first, so that HDF5 never parses a damaged file that has one.
@@ -27,11 +27,17 @@ Hdf5Reader::Hdf5Reader(const fs::path& path, const Format& format)
     throw InputError("{} is corrupt or cut short: its checksum does not match", path.string());
   }
   file_bytes_ = static_cast<int64_t>(fs::file_size(path));
-  if (!is_hdf5(path)) {
+  // Where an index holds the checksum, that has already told what the file is.
+  if (format.checksums != Format::Checksums::external && !is_hdf5(path)) {
     throw InputError("{} is not a heddle {}: it is {}", path.string(), format.kind,
                      file_bytes_ == 0 ? "empty" : "not an HDF5 file");
   }
-  file_ = calls_.own(H5Fopen(path.c_str(), H5F_ACC_RDONLY, calls_.access_list()));
+  // Finding a dataset takes a few round trips, in which a cluster's file system would deliver so many bytes.
+  constexpr int64_t bytes_per_dataset = 1 << 19;
+  const Hdf5Handle access = calls_.access_list();
+  if (file_bytes_ < std::min<int64_t>(datasets * bytes_per_dataset, 1 << 26))
+    calls_.check(H5Pset_fapl_core(access, bytes_per_dataset, /*backing_store=*/false));
+  file_ = calls_.own(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access));
   check_format(format);
   if (format.checksums == Format::Checksums::whole_file && !self_checked) {
     throw InputError("{} is corrupt: its checksum is gone", path.string());

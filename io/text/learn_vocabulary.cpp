@@ -88,7 +88,7 @@ class WordTable : public sentencepiece::SentenceIterator {
   bool done() const override { return rows_.empty(); }
   void Next() override { rows_.pop_back(); }
   const std::string& value() const override { return rows_.back(); }
-  sentencepiece::util::Status status() const override { return {}; }
+  decltype(std::declval<SentenceIterator>().status()) status() const override { return {}; }
 
  private:
   std::vector<std::string> rows_;

@@ -23,7 +23,7 @@ using sentencepiece::SentencePieceProcessor;
 constexpr std::string_view space_mark = "\u2581";
 constexpr std::string_view unknown_mark = "\u2585";
 
-void check(const sentencepiece::util::Status& status) {
+void check(const auto& status) {
   if (!status.ok()) throw Error("SentencePiece failed: {}", status.message());
 }
 

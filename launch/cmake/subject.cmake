@@ -1,4 +1,4 @@
-# subject(FOLDER [VARIANT name] [OBJECTS] [USES folder...] [LINKS library...])
+# subject(FOLDER [VARIANT name] [OBJECTS] [USES folder...] [LINKS library...] [HIDES library...])
 #
 # Makes the sources in FOLDER a library, named as the folder with _ for /. The repository's root is on no
 # include path: each library offers a tree with one link, to its own folder, so an include that points up or
@@ -6,9 +6,10 @@
 #
 # A folder may be built in several VARIANTs. The library's name then ends in the variant's, and it uses the same
 # variant of other folders where there is one. Only the variant `nvidia` gives its *.cu files to nvcc.
+# What it HIDES is linked too, but its users do not see those headers.
 # A program that links OBJECTS gets all of them, wherever they stand in its list.
 function(subject folder)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "OBJECTS" "VARIANT" "USES;LINKS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "OBJECTS" "VARIANT" "USES;LINKS;HIDES")
   string(REPLACE / _ name ${folder})
   string(REPLACE / _ used_folders "${arg_USES}")
 
@@ -47,6 +48,9 @@ function(subject folder)
   endif()
   target_include_directories(${name} ${scope} ${tree})
   target_link_libraries(${name} ${scope} ${uses} ${arg_LINKS})
+  if(arg_HIDES)
+    target_link_libraries(${name} PRIVATE ${arg_HIDES})
+  endif()
 
   if(sources AND NOT arg_VARIANT AND NOT folder MATCHES ^tests/)
     target_precompile_headers(${name} REUSE_FROM product_headers)

@@ -28,6 +28,7 @@ int submit_command(Arguments arguments, const World& world);
 int fit_command(Arguments arguments, const World& world);
 int report_command(Arguments arguments, const World& world);
 int doctor_command(Arguments arguments, const World& world);
+int attempt_command(Arguments arguments);
 int tokenize_command(Arguments arguments);
 int bleu_command(Arguments arguments);
 int inspect_command(Arguments arguments);

@@ -5,6 +5,7 @@
 #include "launch/settings/machine.hpp"
 #include "launch/version/version.hpp"
 #include "parallel/core/threads.hpp"
+#include "parallel/groups/mpi_library.hpp"
 
 namespace heddle {
 
@@ -52,6 +53,12 @@ Backend usable_backend(const DoctorOptions& options, const World& world, Diagnos
   }
 }
 
+std::string launch_advice() {
+  const MpiLibrary library = mpi_library();
+  return fmt::format("It runs on {}; start it with that MPI's mpirun, or with srun --mpi={}.", library.name,
+                     library.usual_pmi());
+}
+
 void print_report(const ClusterReport& report) {
   std::vector<Cells> rows{{"rank", "host", "cores", "threads", "device", "GFLOP/s", "to the next rank"}};
   for (const RankFacts& rank : report.ranks) {
@@ -79,7 +86,7 @@ void print_report(const ClusterReport& report) {
 int doctor_command(Arguments arguments, const World& world) {
   const DoctorOptions options = world.together([&] { return read_doctor_options(arguments); });
   world.set_timeout(options.timeout);
-  if (world.leads()) fmt::print("{}\n", version_text());
+  if (world.leads()) fmt::print("{}\n{}\n\n", version_text(), launch_advice());
 
   Diagnosis diagnosis;
   const Cores cores = survey_cores(world.host());

@@ -55,6 +55,7 @@ FitRequest read_fit_request(Arguments arguments) {
     throw InputError("give one of --flops, --hours and --width");
   if (request.width.has_value() != request.tokens.has_value())
     throw InputError("--width and --tokens go together");
+  request.target.read_slurm();
   if (request.target.any() && !request.hours)
     throw InputError("--ranks, --ranks-per-node, --gpu and --network need --hours");
   return request;

@@ -27,6 +27,7 @@ struct InferenceOptions {
   LoadOptions load;
   std::vector<fs::path> models;
   fs::path input = "-";
+  fs::path sources;                   ///< of the input, for score
   std::optional<std::string> prompt;  ///< the one text to read, in place of the input
   bool resume = false;
   fs::path output = "-";
@@ -53,5 +54,6 @@ InferenceOptions read_generate(Arguments arguments, int ranks);
 InferenceOptions read_fill(Arguments arguments, int ranks);
 InferenceOptions read_classify(Arguments arguments, int ranks);
 InferenceOptions read_embed(Arguments arguments, int ranks);
+InferenceOptions read_score(Arguments arguments, int ranks);
 
 }  // namespace heddle

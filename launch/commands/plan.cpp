@@ -22,7 +22,8 @@ PlanRequest read_plan_request(Arguments arguments) {
   PlanRequest request;
   CommandLine line(
       "heddle plan [--config NAME|FILE]... --ranks N [--gpu NAME] [--network NAME] [--section.key VALUE]...",
-      "Forecasts the memory and time of every layout of a model, best first. It takes train's options.\n"
+      "Forecasts the memory and time of every layout of a model, best first. It takes train's options,\nand "
+      "submit's for the cluster. "
       "Without --gpu it measures this machine and, under mpirun, the links between the job's ranks.",
       "heddle plan --config big --ranks 64 --gpu h100 --network infiniband-400");
   request.target.add_to(line);
@@ -38,7 +39,14 @@ PlanRequest read_plan_request(Arguments arguments) {
     line.option_or_flag(name, "...", "", "is train's, and changes no plan", [](const std::string&) {});
   }
   line.flag("json", "print one JSON object", request.json);
-  request.training.settings = parse_with_settings(line, arguments).merged();
+  for (const SlurmSetting& setting : slurm_table()) {
+    if (std::ranges::count(line.help().options, setting.name, &Help::Option::name) > 0) continue;
+    line.option_or_flag(setting.name, "...", "", "is submit's, and changes no plan",
+                        [](const std::string&) {});
+  }
+  const FilesAndFlags given = parse_with_settings(line, arguments);
+  request.training.settings = given.merged();
+  request.target.read_slurm(given.slurm);
   if (request.vocabulary && !request.training.data.empty())
     throw InputError("give either --data or --vocab-size");
   return request;
@@ -70,6 +78,7 @@ Json describe(const TimedPlan& plan) {
           {"checkpoint_copy_bytes", plan.memory.copy},
           {"schedule", setting_text(plan, "parallel.schedule")},
           {"micro_batch_tokens", run.train.micro_batch_tokens},
+          {"zero", run.communication.zero},
           {"recompute", run.train.recompute},
           {"bubble", plan.time.bubble},
           {"traffic_bytes",
@@ -90,12 +99,13 @@ std::string row(const TimedPlan& plan) {
   const auto [data, pipeline, tensor] = run.layout;
   const Traffic& traffic = plan.time.traffic;
   return fmt::format(
-      "{:>5} {:>8} {:>6}  {:<11} {:>11} {:>9} {:>7.2f} {:>8.3g} {:>5.0f}% {:>6.2f} {:>8.2f} {:>6.2f} "
+      "{:>5} {:>8} {:>6} {:>4}  {:<11} {:>11} {:>9} {:>7.2f} {:>8.3g} {:>5.0f}% {:>6.2f} {:>8.2f} {:>6.2f} "
       "{:>9}{}\n",
-      data, pipeline, tensor, pipeline > 1 ? setting_text(plan, "parallel.schedule") : "-",
-      run.train.micro_batch_tokens, run.train.recompute ? "yes" : "no", gigabytes(plan.memory.peak),
-      plan.time.seconds(), 100 * plan.time.bubble, gigabytes(traffic.data), gigabytes(traffic.pipeline),
-      gigabytes(traffic.tensor), duration(seconds_to_finish(plan)),
+      data, pipeline, tensor, run.communication.zero,
+      pipeline > 1 ? setting_text(plan, "parallel.schedule") : "-", run.train.micro_batch_tokens,
+      run.train.recompute ? "yes" : "no", gigabytes(plan.memory.peak), plan.time.seconds(),
+      100 * plan.time.bubble, gigabytes(traffic.data), gigabytes(traffic.pipeline), gigabytes(traffic.tensor),
+      duration(seconds_to_finish(plan)),
       plan.memory.fits
           ? ""
           : fmt::format("  does not fit: needs room for {:.2f} GB", gigabytes(plan.memory.reserved)));
@@ -132,8 +142,10 @@ std::string forecast_text(std::span<const TimedPlan> plans, const Cluster& clust
       "disk      {:.2f} GB for the checkpoints and model.h5\n"
       "saves     {}\n\n"
       "A forecast for the largest rank, best first:\n"
-      "                                                       memory     step           GB sent in a step\n"
-      " data pipeline tensor  schedule    micro-batch recompute    GB  seconds bubble   data pipeline tensor "
+      "                                                            memory     step           GB sent in a "
+      "step\n"
+      " data pipeline tensor ZeRO  schedule    micro-batch recompute    GB  seconds bubble   data pipeline "
+      "tensor "
       "to finish\n",
       parameter_count(run.model), setting_text(best, "train.precision"), run.train.steps,
       run.train.batch_tokens, workload.target_tokens, run.layout.ranks(), hardware.name,

@@ -52,6 +52,20 @@ struct PrepareOptions {
     return given && (given->is_imported() || (preparation.for_decoder && given->keeps_layout()));
   }
 
+  /// Every path that it reads.
+  std::vector<fs::path> inputs() const {
+    std::vector<fs::path> paths{valid_source, valid_target,   valid_table,
+                                valid_text,   valid_labelled, vocabulary};
+    for (const auto* list : {&train_sources, &train_targets, &train_tables, &train_texts, &train_labelled})
+      paths.insert(paths.end(), list->begin(), list->end());
+    paths.insert(paths.end(), preparation.cleaning.excluded.begin(), preparation.cleaning.excluded.end());
+    for (size_t i = 0; i < valid_sets.size(); ++i) {
+      if (i % 3 > 0) paths.emplace_back(valid_sets[i]);
+    }
+    std::erase(paths, fs::path());
+    return paths;
+  }
+
   TextFiles training() const {
     if (!train_texts.empty()) return text(train_texts, {});
     if (!train_labelled.empty()) return text(train_labelled, {});

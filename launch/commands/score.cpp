@@ -8,8 +8,6 @@ namespace {
 
 struct ScoreRequest {
   InferenceOptions options{{Capability::score}};
-  fs::path sources;
-  fs::path targets;
   std::optional<std::string> prefix;
   bool perplexity = false;
   bool json = false;
@@ -23,23 +21,24 @@ ScoreRequest read_score_request(Arguments arguments, int ranks) {
       "Prints ln P(target + EOS | source) for each pair of lines. Under mpirun the ranks share the work.\n"
       "MODEL is a model.h5, a checkpoint or a run. A decoder-only model takes no --src.",
       "heddle score run --src test.en --tgt test.de");
-  line.option("src", "FILE", "the sources", into(request.sources));
-  line.option("tgt", "FILE", "their translations, line for line", into(request.targets), Times::required);
+  line.option("src", "FILE", "the sources", into(request.options.sources));
+  line.option("tgt", "FILE", "their translations, line for line", into(request.options.input),
+              Times::required);
   add_prefix_options(line, request.prefix);
   line.flag("perplexity", "print only the perplexity of all the targets, per token", request.perplexity);
   line.flag("jsonl", "each line of --tgt is JSON, whose text may hold line ends (if it is named so)",
             request.json);
   request.options.parse(line, arguments, ranks, Times::required);
-  request.json |= is_named_as_json(request.targets);
-  if (request.sources == "-" && request.targets == "-")
+  request.json |= is_named_as_json(request.options.input);
+  if (request.options.sources == "-" && request.options.input == "-")
     throw InputError("only one of --src and --tgt can be standard input");
   return request;
 }
 
 void check_sources(const ScoreRequest& request, const ModelConfig& model) {
-  if (model.has_source() && request.sources.empty())
+  if (model.has_source() && request.options.sources.empty())
     throw InputError("--src is required for a model that translates");
-  if (!model.has_source() && !(request.sources.empty() && request.prefix.value_or("").empty())) {
+  if (!model.has_source() && !(request.options.sources.empty() && request.prefix.value_or("").empty())) {
     throw InputError("a decoder-only model has no source; give its text as --tgt, with no --src or --prefix");
   }
 }
@@ -47,8 +46,9 @@ void check_sources(const ScoreRequest& request, const ModelConfig& model) {
 /// The two texts, line for line. Where there is no --src, each source is empty.
 class PairReader {
  public:
-  explicit PairReader(const ScoreRequest& request) : targets_(request.targets, request.options.encoding) {
-    if (!request.sources.empty()) sources_.emplace(request.sources, request.options.encoding);
+  explicit PairReader(const ScoreRequest& request)
+      : targets_(request.options.input, request.options.encoding) {
+    if (!request.options.sources.empty()) sources_.emplace(request.options.sources, request.options.encoding);
   }
 
   /// Gives the source, an LF and the target.
@@ -77,7 +77,7 @@ class PairReader {
 
 /// Files that can be read twice are, so that an error in one is refused before any score is printed.
 void check_files(const ScoreRequest& request) {
-  for (const fs::path& path : {request.sources, request.targets}) {
+  for (const fs::path& path : {request.options.sources, request.options.input}) {
     if (!path.empty() && (path == "-" || !fs::is_regular_file(path))) return;
   }
   PairReader reader(request);
@@ -87,7 +87,7 @@ void check_files(const ScoreRequest& request) {
 
 std::string perplexity_line(TextScore total, const ScoreRequest& request) {
   if (total.tokens == 0)
-    throw InputError("{} is empty: there is nothing to score", file_name(request.targets));
+    throw InputError("{} is empty: there is nothing to score", file_name(request.options.input));
   const double perplexity = std::exp(-total.log_probability / static_cast<double>(total.tokens));
   if (!std::isfinite(perplexity))
     throw Error("the perplexity is not finite: the model's training had diverged");
@@ -96,6 +96,10 @@ std::string perplexity_line(TextScore total, const ScoreRequest& request) {
 
 }  // namespace
 
+InferenceOptions read_score(Arguments arguments, int ranks) {
+  return read_score_request(arguments, ranks).options;
+}
+
 int score_command(Arguments arguments, const World& world) {
   const ScoreRequest request = world.together([&] { return read_score_request(arguments, world.size()); });
   const InferenceOptions& options = request.options;
@@ -103,7 +107,7 @@ int score_command(Arguments arguments, const World& world) {
   std::optional<ResultWriter> results;
   std::optional<PairReader> reader;
   world.with_user([&] {
-    results.emplace(options.output, std::array{request.sources, request.targets});
+    results.emplace(options.output, std::array{request.options.sources, request.options.input});
     check_files(request);
     reader.emplace(request);
   });

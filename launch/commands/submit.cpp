@@ -6,7 +6,9 @@
 #include "io/text/line_reader.hpp"
 #include "launch/commands/commands.hpp"
 #include "launch/commands/inference_options.hpp"
+#include "launch/commands/prepare_options.hpp"
 #include "launch/commands/result_writer.hpp"
+#include "launch/outputs/output_path.hpp"
 #include "launch/settings/config_file.hpp"
 #include "launch/slurm/queue.hpp"
 #include "launch/submit/submission.hpp"
@@ -19,18 +21,24 @@ namespace {
 using Words = std::vector<std::string>;
 using JobMaker = std::optional<PreparedJob> (*)(const Submission&, const World&);
 
+bool is_a_stream(const fs::path& path) { return path == "-" || fs::is_other(path); }
+
 template <InferenceOptions (*read)(Arguments, int ranks)>
 std::optional<PreparedJob> prepare_inference(const Submission& submission, const World& world) {
   const InferenceOptions options = read(submission.arguments, submission.slurm.ranks());
-  const fs::path& input = options.input;
-  if (input == "-" || options.output == "-" || fs::is_other(input)) {
-    throw InputError("a job has no standard streams or pipes; give {} an --input and an --output file",
+  std::vector<fs::path> inputs{options.input};
+  if (!options.sources.empty()) inputs.push_back(options.sources);
+  if (options.output == "-" || std::ranges::any_of(inputs, is_a_stream)) {
+    throw InputError("a job has no standard streams or pipes; give {} files to read, and an --output file",
                      options.command());
   }
-  const ResultWriter writable(options.output, std::array{input});
-  LineReader reader(input, options.encoding);
-  for (std::string line; reader.next(line);) {
+  const ResultWriter writable(options.output, inputs);
+  for (const fs::path& input : inputs) {
+    LineReader reader(input, options.encoding);
+    for (std::string line; reader.next(line);) {
+    }
   }
+  submission.slurm.check_tensor_groups(options.load.layout.tensor);
   open_models(options.models, options.load.needed, options.load.layout.tensor, world);
 
   std::vector<Argument> for_the_job = paired(submission.arguments);
@@ -39,11 +47,35 @@ std::optional<PreparedJob> prepare_inference(const Submission& submission, const
   }
   const fs::path output = whole_path(options.output);
   SlurmSettings slurm = submission.slurm;
-  slurm.provide(options.threads.value_or(1), options.load.device == DeviceKind::cuda);
+  slurm.provide(options.threads.value_or(1),
+                options.load.device.value_or(slurm.gpus_per_node > 0 ? DeviceKind::cuda : DeviceKind::cpu) ==
+                    DeviceKind::cuda);
   return PreparedJob{{.name = "heddle-" + output.filename().string(),
                       .slurm = slurm,
                       .folder = submission.folder_in(output.string() + ".slurm"),
                       .arguments = words_of(options.command(), for_the_job)}};
+}
+
+/// It runs where it was submitted, so its paths stay as they are.
+std::optional<PreparedJob> prepare_dataset_job(const Submission& submission, const World& /*world*/) {
+  const PrepareOptions options = read_prepare_options(submission.arguments);
+  SlurmSettings slurm = submission.slurm;
+  if (slurm.ranks() > 1)
+    throw InputError("prepare is one process; give it one node and rank, and --cpus-per-rank");
+  for (const fs::path& input : options.inputs()) {
+    if (is_a_stream(input))
+      throw InputError("a job has no standard streams or pipes; give prepare a file for {}", input.string());
+    if (!fs::exists(input)) throw InputError("{} does not exist", input.string());
+  }
+  check_output_path("--out", options.out, OutputKind::stored);
+  slurm.provide(options.threads.value_or(1), false);
+  const fs::path out = whole_path(options.out);
+  Words arguments{"prepare"};
+  arguments.insert(arguments.end(), submission.arguments.begin(), submission.arguments.end());
+  return PreparedJob{{.name = "heddle-" + out.filename().string(),
+                      .slurm = slurm,
+                      .folder = submission.folder_in(out.string() + ".slurm"),
+                      .arguments = arguments}};
 }
 
 OneOf<JobMaker> job_makers() {
@@ -53,7 +85,9 @@ OneOf<JobMaker> job_makers() {
            {"generate", prepare_inference<read_generate>},
            {"fill", prepare_inference<read_fill>},
            {"embed", prepare_inference<read_embed>},
-           {"classify", prepare_inference<read_classify>}}};
+           {"classify", prepare_inference<read_classify>},
+           {"score", prepare_inference<read_score>},
+           {"prepare", prepare_dataset_job}}};
 }
 
 struct SubmitRequest : Submission {
@@ -87,15 +121,11 @@ SubmitRequest read_submit_request(Arguments arguments) {
       "is done, and a sweep is an array of such jobs, each with these nodes and this time.\n"
       "Each option but --config and --dry-run is also a key under [slurm] in any of the config files.",
       "heddle submit --nodes 2 --gpus-per-node 8 --time 4h -- train --config big --data data --out run");
-  for (const SlurmSetting& setting : slurm_table()) {
-    const auto store = [&](const std::string& value) {
-      flags.emplace_back(setting.name, value);
-      slurm_settings_of({flags.back()});
-    };
-    line.option(setting.name, setting.placeholder, setting.help, store, any);
-  }
+  for (const SlurmSetting& setting : slurm_table()) add_slurm_option(line, setting, flags);
   line.option("config", "FILE", "an INI file, of which only [slurm] is used", into(configs), any);
-  line.flag("dry-run", "print the batch script, write nothing, and ask Slurm nothing", request.dry_run);
+  line.flag("dry-run",
+            "print the batch script, and a run's settings and forecast; write nothing, and ask Slurm nothing",
+            request.dry_run);
 
   const auto dashes = std::ranges::find(arguments, "--");
   const Arguments own(arguments.begin(), dashes);

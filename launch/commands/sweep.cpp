@@ -26,7 +26,7 @@ CheckedSweep check_for_the_target(const SweepRequest& request, const World& worl
   std::map<std::string, Cluster> measured;
   const auto planner = [&](const Variant& variant, const Overrides& overrides, Mixture& data) {
     Environment environment = target.environment(overrides);
-    const RunSettings settings = world.together([&] { return resolve(overrides, &data, environment); });
+    const RunSettings settings = resolve_together(world, overrides, data, environment);
     ParallelPlan plan =
         world.together([&] { return accept_plan(unmeasured_plan(settings, environment), environment); });
     if (request.dry_run) {

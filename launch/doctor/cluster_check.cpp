@@ -15,7 +15,7 @@
 
 namespace heddle {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cores, threads, idle, allowed, crowded)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cores, threads, idle, allowed, crowded, numa_nodes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankFacts, host, build, cores, device, gpus_seen, ranks_on_host,
                                    flops_per_second, transport, over_tcp, has_rdma_adapter, fault)
 

@@ -45,6 +45,12 @@ void diagnose(const ClusterReport& report, Diagnosis& diagnosis) {
       "the launcher's binding leaves cores of its host idle; give mpirun --bind-to none, or srun "
       "--cpus-per-task",
       [](const RankFacts& rank, const RankFacts&) { return rank.cores.idle > 0 && rank.gpus_seen == 0; });
+  warn_of(
+      "its threads lie on several NUMA nodes, whose memory is slow for each other; start a rank for each, "
+      "and bind it there",
+      [](const RankFacts& rank, const RankFacts&) {
+        return rank.cores.numa_nodes > 1 && rank.gpus_seen == 0;
+      });
   warn_of("it sees more GPUs than its host has ranks; start one rank for each",
           [](const RankFacts& rank, const RankFacts&) { return rank.gpus_seen > rank.ranks_on_host; });
   warn_of(

@@ -39,7 +39,7 @@ std::string check_folder(const World& world, const fs::path& folder, Diagnosis& 
     });
     world.together([&] {
       const int rank = world.everyone().rank();
-      if (std::error_code unknown; !fs::exists(probes, unknown)) {
+      if (!sees_new_folder(probes)) {
         throw Error(
             "rank {} on {} does not see what rank 0 writes there; choose a file system that all hosts share",
             rank, host_name());

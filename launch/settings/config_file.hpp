@@ -9,7 +9,7 @@ namespace heddle {
 struct ConfigFile {
   Overrides values;
   std::set<std::string> chosen;  ///< the keys whose values heddle chose, and the user has not edited since
-  SlurmOverrides slurm;          ///< the [slurm] section, which only submit uses and `to_ini` leaves out
+  SlurmOverrides slurm;  ///< the [slurm] section, which only submit and plan use, and `to_ini` leaves out
 
   /// The values, with "auto" for those that heddle chose.
   Overrides requested() const;

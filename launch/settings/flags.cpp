@@ -27,7 +27,11 @@ FilesAndFlags parse_with_settings(CommandLine& line, Arguments arguments) {
         setting.may_be_automatic ? setting.help : fmt::format("{} ({})", setting.help, default_of(setting)));
   }
   line.parse(arguments);
-  for (const std::string& config : configs) given.files = over(GivenSettings::of_config(config), given.files);
+  for (const std::string& name : configs) {
+    const ConfigFile config = read_config(name);
+    given.files = over(GivenSettings::of_config(name, config.requested()), given.files);
+    std::ranges::copy(config.slurm, std::back_inserter(given.slurm));
+  }
   return given;
 }
 

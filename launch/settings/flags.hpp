@@ -3,6 +3,7 @@
 
 #include "launch/options/command_line.hpp"
 #include "launch/settings/given_settings.hpp"
+#include "launch/slurm/slurm_settings.hpp"
 
 namespace heddle {
 
@@ -10,6 +11,7 @@ namespace heddle {
 struct FilesAndFlags {
   GivenSettings files;
   Overrides flags;
+  SlurmOverrides slurm = {};  ///< of the files
 
   GivenSettings merged() const { return over(GivenSettings{flags}, files); }
 };

@@ -17,7 +17,10 @@ GivenSettings as_shipped(Overrides values) {
 }  // namespace
 
 GivenSettings GivenSettings::of_config(const std::string& name) {
-  const Overrides values = read_config(name).requested();
+  return of_config(name, read_config(name).requested());
+}
+
+GivenSettings GivenSettings::of_config(const std::string& name, const Overrides& values) {
   return names_a_file(name) ? GivenSettings{values} : as_shipped(values);
 }
 

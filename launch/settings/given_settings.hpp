@@ -15,6 +15,8 @@ struct GivenSettings {
 
   /// Of a --config.
   static GivenSettings of_config(const std::string& name);
+  /// Of one that has been read, and has these values.
+  static GivenSettings of_config(const std::string& name, const Overrides& values);
 
   /// For random weights: all of them. A shipped model.kv-heads falls to the nearest that divides model.heads.
   Overrides for_a_new_model() const;

@@ -46,6 +46,7 @@ Workload workload_of(const Mixture& mixture) {
   }
   if (mixture.datasets().size() == 1) workload.epoch_tokens = mixture.sampled_totals().front().target_tokens;
   workload.longest = mixture.longest();
+  workload.stored_bytes = mixture.training_bytes();
   return workload;
 }
 
@@ -86,10 +87,16 @@ void resolve_batch(RunSettings& settings, Workload& workload, const Mixture* dat
   if (data != nullptr) workload.window_bytes = DataLoader::memory(*data, settings.train.batch_tokens);
 }
 
-void resolve_steps(RunSettings& settings, const Workload& workload, const Mixture* data) {
+void resolve_steps(RunSettings& settings, const Environment& environment, const Mixture* data) {
   if (!settings.budget) return;
-  const double steps = steps_within(settings.budget, settings, workload,
-                                    data != nullptr ? data->data_sources() : std::vector<DataSource>());
+  // The epochs of a small dataset are counted pair by pair.
+  const DataReaders alone{.holds_in_memory =
+                              settings.budget.epochs > 0 && environment.workload.stored_bytes < 1 << 28};
+  const double steps =
+      environment.steps_in_budget > 0
+          ? static_cast<double>(environment.steps_in_budget)
+          : steps_within(settings.budget, settings, environment.workload,
+                         data != nullptr ? data->data_sources(alone) : std::vector<DataSource>());
   if (steps > TrainSettings::most_steps) {
     throw InputError(
         "train.{} would take {:.3g} steps, and {} is the most; lower it, or raise train.batch-tokens",
@@ -162,7 +169,8 @@ AutoSettings left_to_the_planner(const RunSettings& settings) {
           .chunks = chosen.contains("parallel.chunks"),
           .cuts = chosen.contains("parallel.cuts"),
           .micro_batch = chosen.contains("train.micro-batch-tokens"),
-          .recompute = chosen.contains("train.recompute")};
+          .recompute = chosen.contains("train.recompute"),
+          .zero = chosen.contains("parallel.zero")};
 }
 
 std::string advice_to_fit(const RunSettings& settings, const Environment& environment) {
@@ -173,7 +181,8 @@ std::string advice_to_fit(const RunSettings& settings, const Environment& enviro
       fmt::format("{}it would fit, in {:.2f} GB, with {}",
                   ranks == environment.ranks ? "" : fmt::format("on {} ranks with as much each ", ranks),
                   gigabytes(other->memory.reserved), flags_for(other->settings));
-  for (const char* key : {"parallel.schedule", "parallel.chunks", "parallel.cuts", "train.recompute"}) {
+  for (const char* key :
+       {"parallel.schedule", "parallel.chunks", "parallel.cuts", "train.recompute", "parallel.zero"}) {
     if (!settings.chosen.contains(key) && advice.find(key) == std::string::npos)
       advice += fmt::format(" --{} auto", key);
   }
@@ -194,7 +203,7 @@ RunSettings resolve(const Overrides& overrides, Mixture* data, Environment& envi
     data->set_weights(settings.data.weights);
     data->set_sampling(settings.data.fraction, settings.data.split_probability,
                        example_builder_for(settings.model, settings.train.objective, *data),
-                       pair_builder_for(settings.model, *data));
+                       pair_builder_for(settings.model, *data), environment.sampled_totals);
     settings.model = with_head_for(settings.model, *data);
     check_metric(settings, *data);
     environment.workload = workload_of(*data);
@@ -211,7 +220,7 @@ RunSettings resolve(const Overrides& overrides, Mixture* data, Environment& envi
         "train.r-drop compares two dropout masks, but the model has no dropout; raise model.dropout");
   resolve_machine(settings, environment);
   resolve_batch(settings, environment.workload, data);
-  resolve_steps(settings, environment.workload, data);
+  resolve_steps(settings, environment, data);
   resolve_validation_interval(settings, environment.workload, data);
   resolve_learning_rate(settings);
   const bool has_pairs = data == nullptr || std::ranges::any_of(data->datasets(), &Dataset::is_parallel);
@@ -219,6 +228,22 @@ RunSettings resolve(const Overrides& overrides, Mixture* data, Environment& envi
   settings.valid_bleu = wants_bleu && has_pairs && settings.model.has_source();
   settings.pipeline.cuts = blocks_named(settings.pipeline.cut_names, settings.model);
   return settings;
+}
+
+RunSettings resolve_together(const World& world, const Overrides& overrides, Mixture& data,
+                             Environment& environment) {
+  try {
+    if (Environment own = environment; world.leads() && world.size() > 1) {
+      const RunSettings settings = resolve(overrides, &data, own);
+      environment.sampled_totals.assign(data.sampled_totals().begin(), data.sampled_totals().end());
+      environment.steps_in_budget = settings.budget ? settings.train.steps : 0;
+    }
+  } catch (const Error&) {
+    environment.sampled_totals.clear();  // Each rank then comes to the error by itself.
+  }
+  environment.sampled_totals = world.everyone().broadcast(environment.sampled_totals);
+  environment.steps_in_budget = world.everyone().broadcast(std::vector{environment.steps_in_budget}).front();
+  return world.together([&] { return resolve(overrides, &data, environment); });
 }
 
 ParallelPlan given_plan(const RunSettings& settings, const Environment& environment) {
@@ -266,6 +291,7 @@ ParallelPlan accept_plan(ParallelPlan plan, const Environment& environment) {
 std::string flags_for(const RunSettings& settings) {
   std::vector<std::string> keys{"parallel.data", "parallel.pipeline", "parallel.tensor"};
   if (settings.layout.pipeline > 1) keys.emplace_back("parallel.schedule");
+  if (shards_weights(settings)) keys.emplace_back("parallel.zero");
   keys.emplace_back("train.micro-batch-tokens");
   if (settings.train.recompute) keys.emplace_back("train.recompute");
   for (std::string& key : keys) key = fmt::format("--{} {}", key, find_setting(key).show(settings));

@@ -16,12 +16,19 @@ struct Environment {
   int threads;  ///< this rank's share of the cores
   Hardware hardware;
   Workload workload;
+  /// What only reading the data tells, if another rank has read it.
+  std::vector<Totals> sampled_totals = {};
+  int64_t steps_in_budget = 0;
 };
 
 /// Chooses all but what the parallel plan decides, and refuses a model that cannot be built. It tells the
 /// `data`, if there is any, how it is sampled, and adds to the environment what the data and the settings
 /// say.
 RunSettings resolve(const Overrides& overrides, Mixture* data, Environment& environment);
+
+/// The same for all ranks together, of which only the leader reads the data.
+RunSettings resolve_together(const World& world, const Overrides& overrides, Mixture& data,
+                             Environment& environment);
 
 /// With the axes as given. Those on auto are 1, and data parallelism takes the remaining ranks.
 ParallelPlan given_plan(const RunSettings& settings, const Environment& environment);

@@ -128,19 +128,4 @@ std::vector<std::string> check_changes(const ConfigFile& earlier, const RunSetti
   return changes;
 }
 
-void check_agreement(std::span<const std::string> configs) {
-  const auto settings_of_rank = [&](size_t rank) {
-    return from_ini(configs[rank], "a rank's settings").settings();
-  };
-  const RunSettings first = settings_of_rank(0);
-  for (size_t rank = 1; rank < configs.size(); ++rank) {
-    if (configs[rank] == configs[0]) continue;
-    for (const SettingDifference& one : fields_that_differ(setting_table(), first, settings_of_rank(rank))) {
-      if (one.key == "machine.threads") continue;
-      throw InputError("{} is {} on rank 0 but {} on rank {}; all ranks need the same settings", one.key,
-                       one.first, one.second, rank);
-    }
-  }
-}
-
 }  // namespace heddle

@@ -20,7 +20,4 @@ void check_shape(const ModelConfig& stored, const ModelConfig& now, const std::s
 std::vector<std::string> check_changes(const ConfigFile& earlier, const RunSettings& now, int64_t step,
                                        bool allowed);
 
-/// Refuses ranks whose settings differ in more than their threads. `configs` has each rank's, as INI text.
-void check_agreement(std::span<const std::string> configs);
-
 }  // namespace heddle

@@ -157,8 +157,11 @@ std::vector<Setting> training_rows() {
     row("parallel.fit", harmless, FIELD(fitted_layout), Switch{},
         "the same from typical hardware figures: nothing is measured, so the same ranks always get the same layout"),
     or_auto(row("parallel.data", placement, FIELD(layout.data), ranks,
-                "data-parallel size: replicas that split each batch and shard the optimizer state (ZeRO-1); "
+                "data-parallel size: replicas that split each batch and shard the optimizer state; "
                 "auto: the ranks left over")),
+    or_auto(row("parallel.zero", placement, FIELD(communication.zero), OneOf<int>{{{"1", 1}, {"3", 3}}},
+                "what the replicas shard: 1, the optimizer state; 3, the layers' weights and gradients too; "
+                "auto: 3 if 1 does not fit")),
     or_auto(row("parallel.tensor", placement, FIELD(layout.tensor), ranks,
                 "tensor-parallel size: ranks that split each layer, with sequence parallelism; auto: 1")),
     or_auto(row("parallel.pipeline", placement, FIELD(layout.pipeline), ranks,

@@ -1,5 +1,7 @@
 #include "launch/settings/target_cluster.hpp"
 
+#include <boost/algorithm/string.hpp>
+
 #include "launch/settings/machine.hpp"
 #include "model/backend/gpus.hpp"
 #include "parallel/core/threads.hpp"
@@ -35,6 +37,37 @@ void TargetClusterOptions::add_to(CommandLine& line) {
               networks.placeholder() +
                   ", in Gbit/s (as measured; else infiniband-200 with --gpu, and ethernet-10 without)",
               [this, networks](const std::string& text) { network = networks.find(text).first; });
+  for (const char* name : {"nodes", "gpus-per-node", "cpus-per-rank"})
+    add_slurm_option(line, find_slurm_setting(name), slurm);
+}
+
+void TargetClusterOptions::read_slurm(const SlurmOverrides& files) {
+  if (!ranks) slurm.insert(slurm.begin(), files.begin(), files.end());
+  const auto has = [&](const char* name) {
+    return std::ranges::count(slurm, name, &SlurmOverrides::value_type::first) > 0;
+  };
+  if (ranks && has("nodes")) throw InputError("give either --ranks or --nodes");
+  SlurmSettings job = slurm_settings_of(slurm);
+  if (ranks_per_node) job.given_ranks_per_node = ranks_per_node;
+  cpus_per_rank = job.cpus_per_rank;
+  if (gpu.empty() && job.gpus_per_node > 0) gpu = gpu_preset_for(job.gpu_type);
+  if (!has("nodes") && !has("ranks-per-node") && job.gpus_per_node == 0) return;
+  ranks_per_node = job.ranks_per_node();
+  ranks = ranks.value_or(job.ranks());
+}
+
+std::string gpu_preset_for(const std::string& type) {
+  const auto bare = [](std::string name) {
+    std::erase_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; });
+    return boost::to_lower_copy(name);
+  };
+  const OneOf<GpuPreset> presets = gpu_presets();
+  for (const auto& [name, preset] : presets.choices) {
+    if (bare(type).find(bare(name)) != std::string::npos) return name;
+  }
+  note("the forecast takes the GPUs for H100s; --gpus-per-node TYPE:N names one of {}",
+       presets.placeholder());
+  return "h100";
 }
 
 Environment TargetCluster::environment(const Overrides& overrides) {
@@ -45,7 +78,7 @@ Environment TargetCluster::environment(const Overrides& overrides) {
   if (!options_.gpu.empty()) {
     if (wanted == DeviceKind::cpu) throw SharedError("give either --gpu or --device cpu", true);
     return {.ranks = ranks(),
-            .threads = usual_cores_for_a_gpu,
+            .threads = options_.cpus_per_rank.value_or(usual_cores_for_a_gpu),
             .hardware = hardware_of(options_.gpu, gpu_of(options_), on_a_node(usual_gpus_on_a_node))};
   }
   if (!backend_ || wanted != wanted_) backend_.emplace(open_backend(wanted, world_));
@@ -64,7 +97,9 @@ Environment TargetCluster::environment(const Overrides& overrides) {
     hardware.bytes_per_rank = hardware.bytes_per_rank * now / per_node;
     hardware.ranks_per_memory = per_node;
   }
-  return {.ranks = ranks(), .threads = std::max(1, cores_ / per_node), .hardware = hardware};
+  return {.ranks = ranks(),
+          .threads = options_.cpus_per_rank.value_or(std::max(1, cores_ / per_node)),
+          .hardware = hardware};
 }
 
 Cluster TargetCluster::cluster(const RunSettings& settings, const Environment& environment) const {
@@ -74,14 +109,20 @@ Cluster TargetCluster::cluster(const RunSettings& settings, const Environment& e
     return {hardware, throughput_of(gpu_of(options_), settings.train.precision), link_of(gpu_of(options_)),
             network};
   }
-  start_threads(settings.machine.threads);
+  // Nodes whose cores are given may have more than this one, and are taken to gain in proportion.
+  const int threads =
+      std::min(settings.machine.threads,
+               options_.cpus_per_rank ? std::max(1, cores_ / ranks_here_) : settings.machine.threads);
+  start_threads(threads);
   Cluster cluster =
       measure_cluster(world_, backend_.value(), hardware, settings, environment.workload, network);
   const auto crowding = [&](int on_node) {
     return std::max(1.0, 1.0 * on_node * settings.machine.threads / cores_);
   };
   if (hardware.device == DeviceKind::cpu) {
-    cluster.throughput = cluster.throughput.slower(crowding(hardware.ranks_per_host) / crowding(ranks_here_));
+    cluster.throughput = cluster.throughput.slower(
+        options_.cpus_per_rank ? 1.0 * threads / std::min(settings.machine.threads, *options_.cpus_per_rank)
+                               : crowding(hardware.ranks_per_host) / crowding(ranks_here_));
   }
   if (!options_.network.empty()) cluster.between_hosts = network;
   return cluster;

@@ -3,6 +3,7 @@
 
 #include "launch/options/command_line.hpp"
 #include "launch/settings/resolve.hpp"
+#include "launch/slurm/slurm_settings.hpp"
 
 namespace heddle {
 
@@ -12,10 +13,19 @@ struct TargetClusterOptions {
   std::optional<int> ranks_per_node;
   std::string gpu;
   std::string network;
+  std::optional<int> cpus_per_rank = {};
+  SlurmOverrides slurm = {};  ///< the same in submit's words
 
   void add_to(CommandLine& line);
-  bool any() const { return ranks || ranks_per_node || !gpu.empty() || !network.empty(); }
+  /// Once the flags are parsed: fills in what submit's words say. Those of `files` count unless --ranks is
+  /// given.
+  void read_slurm(const SlurmOverrides& files = {});
+  bool any() const { return ranks || ranks_per_node || !gpu.empty() || !network.empty() || !slurm.empty(); }
 };
+
+/// The preset whose name is part of Slurm's name for a type of GPU. Without one, it says that it takes an
+/// H100.
+std::string gpu_preset_for(const std::string& type);
 
 /// All ranks make each call together.
 class TargetCluster {

@@ -13,9 +13,6 @@ using Words = std::vector<std::string>;
 constexpr std::string_view launching =
 #include "launching.bash.inc"
     ;
-constexpr std::string_view retrying =
-#include "retrying.bash.inc"
-    ;
 
 bool is_plain(const std::string& word) {
   return !word.empty() && boost::all(word, boost::is_alnum() || boost::is_any_of("-_./:=@%+,"));
@@ -45,18 +42,23 @@ bool fits_a_directive(const std::string& option) {
   return is_plain(option) && !boost::icontains(option, "hetjob") && !boost::icontains(option, "packjob");
 }
 
-Words launcher(const SlurmSettings& slurm) {
-  if (slurm.launcher == Launcher::mpirun) {
-    Words words{"mpirun", "-np", std::to_string(slurm.ranks()), "--bind-to", "none"};
-    words.insert(words.end(), {"--map-by", fmt::format("ppr:{}:node", slurm.ranks_per_node())});
-    // After SIGTERM the ranks have twice so many seconds to save. More would delay every exit but that with
-    // 0.
-    words.insert(words.end(), {"--mca", "odls_base_sigkill_timeout", "5"});
+Words mpirun(const SlurmSettings& slurm) {
+  const MpiLibrary library = mpi_library();
+  Words words{"mpirun", "-np", std::to_string(slurm.ranks()), "--bind-to", "none"};
+  if (library.family != MpiLibrary::Family::open_mpi) {
+    words.insert(words.end(), {"-ppn", std::to_string(slurm.ranks_per_node())});
     return words;
   }
+  words.insert(words.end(), {"--map-by", fmt::format("ppr:{}:node", slurm.ranks_per_node())});
+  // After SIGTERM the ranks have twice so many seconds to save. More would delay every exit but that with 0.
+  if (library.open_mpi_release < 5) words.insert(words.end(), {"--mca", "odls_base_sigkill_timeout", "5"});
+  return words;
+}
+
+Words srun(const SlurmSettings& slurm) {
   // Killing the ranks as soon as one has failed would hide their exit status behind SIGKILL's.
   Words words{"srun",
-              "--mpi=pmix",
+              "--mpi=" + slurm.pmi,
               fmt::format("--ntasks={}", slurm.ranks()),
               fmt::format("--ntasks-per-node={}", slurm.ranks_per_node()),
               "--kill-on-bad-exit=0",
@@ -64,6 +66,23 @@ Words launcher(const SlurmSettings& slurm) {
   // Since Slurm 22.05, srun does not inherit it.
   if (slurm.cpus_per_rank) words.push_back(fmt::format("--cpus-per-task={}", *slurm.cpus_per_rank));
   return words;
+}
+
+/// The script's first start hands over to `heddle attempt`, which starts it again for the rest.
+std::string attempt_dispatch(const Job& job, const JobFolder& owner) {
+  Words attempt{owner.program(), "attempt",       "--run",   job.run.value(),
+                "--submission",  job.folder.path, "--tries", std::to_string(job.slurm.tries)};
+  // No set-up line has run by then, and with --export=NONE the program would not find its libraries.
+  const char* libraries = std::getenv("LD_LIBRARY_PATH");
+  const std::string setting = libraries != nullptr ? "LD_LIBRARY_PATH=" + shell_word(libraries) + ' ' : "";
+  return fmt::format(
+      R"(# heddle attempt starts this script again to launch the ranks, and then queues the next attempt.
+# $1 is the job that this one succeeds, and $2 the id of a task of an array.
+{}{}[[ ${{1:-}} == {} ]] ||
+  {}exec "${{attempt[@]}}" ${{1:+--after "$1"}} ${{2:+--task "$2"}} -- "${{sbatch_options[@]}}"
+
+)",
+      array("attempt", attempt), array("sbatch_options", sbatch_options(job)), launch_word, setting);
 }
 
 /// Each task of an array runs an ordinary job's script, and passes it the id that Slurm knows the task by.
@@ -126,18 +145,15 @@ std::string batch_script(const Job& job, const JobFolder& owner) {
   }
   text += '\n';
   if (!job.tasks.empty()) return text + array_task_dispatch(job);
-  if (job.run) {
-    text += "# sbatch is also given its options as arguments, which no SBATCH_ variable overrides.\n" +
-            array("sbatch_options", options);
-    text += fmt::format("run={}\njob={}\nlog={}\ntries={}\n", shell_word(*job.run),
-                        shell_word(job.folder.path), shell_word(job.folder.log()), job.slurm.tries);
-  }
+  if (job.run) text += attempt_dispatch(job, owner);
   text += fmt::format("submitted_in={}\n", shell_word(job.submitted_in));
   if (job.slurm.cpus_per_rank) text += fmt::format("export OMP_NUM_THREADS={}\n", *job.slurm.cpus_per_rank);
   Words heddle{owner.program()};
   heddle.insert(heddle.end(), job.arguments.begin(), job.arguments.end());
-  text += array("setup", job.slurm.setup) + array("launcher", launcher(job.slurm)) + array("heddle", heddle);
-  return fmt::format("{}\n{}\n{}", text, launching, job.run ? retrying : "launch\n");
+  text += array("setup", job.slurm.setup) +
+          array("launcher", job.slurm.launcher == Launcher::mpirun ? mpirun(job.slurm) : srun(job.slurm)) +
+          array("heddle", heddle);
+  return fmt::format("{}\n{}", text, launching);
 }
 
 }  // namespace heddle

@@ -14,7 +14,9 @@ struct JobFolder {
   std::filesystem::path script() const { return path / "job.sh"; }
   std::filesystem::path program() const { return path / "heddle"; }
   std::filesystem::path config() const { return path / "config.ini"; }
-  /// Of its jobs, one on each line. The script adds its successors.
+  /// The step that each attempt began from, one on each line.
+  std::filesystem::path tries() const { return path / "tries"; }
+  /// Of its jobs, one on each line. Attempts add their successors.
   std::filesystem::path ids() const { return path / "ids"; }
   /// Shared by all submissions of the same run, sweep or output file.
   std::filesystem::path log() const { return path.parent_path() / "log"; }
@@ -30,6 +32,9 @@ struct Job {
   std::filesystem::path submitted_in = std::filesystem::current_path();
   std::vector<Job> tasks;  ///< if there are any, it is an array of them, and they share its program
 };
+
+/// With this argument a training job's script only launches the ranks.
+constexpr const char* launch_word = "launch";
 
 /// As one word of bash, on one line.
 std::string shell_word(const std::string& word);

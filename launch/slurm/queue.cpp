@@ -3,48 +3,22 @@
 #include <fmt/ranges.h>
 
 #include <boost/algorithm/string.hpp>
-#include <boost/process/args.hpp>
-#include <boost/process/child.hpp>
-#include <boost/process/io.hpp>
 #include <charconv>
 #include <fstream>
 #include <sstream>
 
+#include "launch/slurm/programs.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
 
 namespace {
 
-using Words = std::vector<std::string>;
-
-struct CommandOutput {
-  bool succeeded;
-  Words lines;  ///< of standard output and standard error
-
-  std::string text() const { return fmt::format("{}", fmt::join(lines, "\n")); }
-};
-
-/// No shell reads the words.
-CommandOutput run_command(const Words& command) {
-  namespace process = boost::process;
-  process::ipstream stream;
-  // A user's defaults for squeue may hide a job from it.
-  Words words;
-  for (char** variable = environ; *variable != nullptr; ++variable) {
-    const std::string text = *variable;
-    if (text.starts_with("SQUEUE_")) words.push_back("--unset=" + text.substr(0, text.find('=')));
-  }
-  words.insert(words.end(), command.begin(), command.end());
-  process::child child("/usr/bin/env", process::args(words),
-                       process::std_in<process::null, (process::std_out & process::std_err)> stream);
-  CommandOutput output{};
-  for (std::string line; std::getline(stream, line);) output.lines.push_back(line);
-  child.wait();
-  if (child.exit_code() == 127) {
+/// For a command on a login node.
+CommandOutput run_or_refuse(const Words& command) {
+  CommandOutput output = run_command(command);
+  if (output.status == 127)
     throw InputError("there is no {} on the PATH; is this a Slurm login node?", command.front());
-  }
-  output.succeeded = child.exit_code() == 0;
   return output;
 }
 
@@ -77,18 +51,16 @@ std::string call_sbatch(const Job& job) {
   Words command = sbatch_options(job);
   command.insert(command.begin(), {"sbatch", "--parsable"});
   command.push_back(job.folder.script());
-  const CommandOutput output = run_command(command);
+  const CommandOutput output = run_or_refuse(command);
   std::string id;
   for (const std::string& line : output.lines) {
-    // The id may be followed by a cluster's name, and a site may add lines of its own.
-    const std::string start = line.substr(0, line.find(';'));
-    if (!start.empty() && boost::all(start, boost::is_digit())) {
-      id = start;
-    } else if (output.succeeded) {
+    if (!job_id_in(line).empty()) {
+      id = job_id_in(line);
+    } else if (output.succeeded()) {
       note("{}", line);
     }
   }
-  if (!output.succeeded || id.empty()) throw InputError("sbatch did not take the job: {}", output.text());
+  if (!output.succeeded() || id.empty()) throw InputError("sbatch did not take the job: {}", output.text());
   return id;
 }
 
@@ -108,10 +80,10 @@ std::vector<QueuedJob> queued_jobs(const fs::path& submissions) {
   const Words ids{std::istream_iterator<std::string>(file), {}};
   if (ids.empty()) return {};
   const CommandOutput output =
-      run_command({"squeue", "--noheader", "--array", fmt::format("--jobs={}", fmt::join(ids, ",")),
-                   "--format=%i %T %Z"});
+      run_or_refuse({"squeue", "--noheader", "--array", fmt::format("--jobs={}", fmt::join(ids, ",")),
+                     "--format=%i %T %Z"});
   // That is how squeue says that it has forgotten a job.
-  if (!output.succeeded && !boost::contains(output.text(), "Invalid job id")) {
+  if (!output.succeeded() && !boost::contains(output.text(), "Invalid job id")) {
     throw Error("cannot learn whether job {} is still queued: {}", ids.back(), output.text());
   }
   std::vector<QueuedJob> queued;
@@ -134,7 +106,7 @@ std::vector<QueuedJob> queued_jobs(const fs::path& submissions) {
 
 Status with_slurm_state(Status status, const RunFolder& run) {
   using enum Status::State;
-  // The batch script names no process when it gives up.
+  // An attempt names no process when it gives up.
   const bool died = status.state == failed && status.process != 0;
   if (status.state != queued && status.state != running && !died) return status;
   try {
@@ -151,18 +123,20 @@ Status with_slurm_state(Status status, const RunFolder& run) {
 
 void check_setup(const SlurmSettings& slurm) {
   for (const std::string& line : slurm.setup) {
-    const CommandOutput output = run_command({"bash", "-n", "-c", "--", line});
-    if (!output.succeeded)
+    const CommandOutput output = run_or_refuse({"bash", "-n", "-c", "--", line});
+    if (!output.succeeded())
       throw InputError("the set-up line '{}' is not whole bash: {}", line, output.text());
   }
 }
 
 void check_launcher(const SlurmSettings& slurm) {
   if (slurm.launcher != Launcher::srun) return;
-  const CommandOutput output = run_command({"srun", "--mpi=list"});
-  if (output.succeeded && !output.lines.empty() && !boost::contains(output.text(), "pmix")) {
+  const CommandOutput output = run_or_refuse({"srun", "--mpi=list"});
+  if (output.succeeded() && !output.lines.empty() && !boost::contains(output.text(), slurm.pmi)) {
     throw InputError(
-        "srun --mpi=list shows no pmix, without which ranks cannot find each other; use --launcher mpirun");
+        "srun --mpi=list shows no {}, through which the ranks of {} find each other; name another with "
+        "--pmi, or use --launcher mpirun",
+        slurm.pmi, mpi_library().name);
   }
 }
 

@@ -26,7 +26,7 @@ Status with_slurm_state(Status status, const RunFolder& run);
 /// Refuses a set-up line that is not bash.
 void check_setup(const SlurmSettings& slurm);
 
-/// Refuses srun where Slurm has no PMIx.
+/// Refuses srun where Slurm lacks the plugin.
 void check_launcher(const SlurmSettings& slurm);
 
 inline std::string task_id(const std::string& array, size_t task) {

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "launch/options/hints.hpp"
+#include "parallel/core/range.hpp"
 #include "parallel/core/setting_values.hpp"
 
 namespace heddle {
@@ -56,14 +57,22 @@ bool has_option(const SlurmSettings& slurm, std::string_view start) {
   return std::ranges::any_of(slurm.sbatch_options, [&](const auto& one) { return one.starts_with(start); });
 }
 
-/// Whether an option or a variable of sbatch's own asks for them.
+/// Whether one of these options or variables of sbatch's own is given.
+bool is_asked_of_sbatch(const SlurmSettings& slurm, std::initializer_list<const char*> options,
+                        std::initializer_list<const char*> variables) {
+  return std::ranges::any_of(options, [&](const char* start) { return has_option(slurm, start); }) ||
+         std::ranges::any_of(variables,
+                             [](const char* variable) { return std::getenv(variable) != nullptr; });
+}
+
 bool has_gpus_from_sbatch(const SlurmSettings& slurm) {
-  const auto is_given = [&](const char* start) { return has_option(slurm, start); };
-  const auto is_set = [](const char* variable) { return std::getenv(variable) != nullptr; };
-  return std::ranges::any_of(std::array{"--gpus", "--gres=", "--tres-per-task"}, is_given) ||
-         std::ranges::any_of(
-             std::array{"SBATCH_GRES", "SBATCH_GPUS", "SBATCH_GPUS_PER_NODE", "SBATCH_GPUS_PER_TASK"},
-             is_set);
+  return is_asked_of_sbatch(slurm, {"--gpus", "--gres=", "--tres-per-task"},
+                            {"SBATCH_GRES", "SBATCH_GPUS", "SBATCH_GPUS_PER_NODE", "SBATCH_GPUS_PER_TASK"});
+}
+
+bool has_memory_from_sbatch(const SlurmSettings& slurm) {
+  return is_asked_of_sbatch(slurm, {"--mem=", "--mem-per-"},
+                            {"SBATCH_MEM_PER_NODE", "SBATCH_MEM_PER_CPU", "SBATCH_MEM_PER_GPU"});
 }
 
 template <class T, class Values>
@@ -73,9 +82,27 @@ auto sets(T SlurmSettings::*member, Values values) {
 
 }  // namespace
 
-void SlurmSettings::provide(int threads, bool gpu) {
+void SlurmSettings::provide(int threads, bool gpu, int64_t host_bytes) {
+  // The step, the data loader, MPI's progress and NCCL's proxy each keep a thread busy.
+  constexpr int cores_for_a_gpu = 4;
+  // CUDA's libraries, pinned buffers, a part of the dataset, and on the leader the writing of model.h5.
+  constexpr int64_t gibibytes_for_a_gpu = 8;
+  if (gpu) threads = std::max(threads, cores_for_a_gpu);
   if (!cpus_per_rank && threads > 1 && !has_option(*this, "--cpus-per-gpu")) cpus_per_rank = threads;
-  if (gpu && !gpus_are_given && !has_gpus_from_sbatch(*this)) gpus_per_node = ranks_per_node();
+  if (!gpu) return;
+  if (!gpus_are_given && !has_gpus_from_sbatch(*this)) gpus_per_node = ranks_per_node();
+  if (has_memory_from_sbatch(*this)) return;
+  sbatch_options.push_back(
+      fmt::format("--mem={}G", ranks_per_node() * (gibibytes_for_a_gpu + divide_up(host_bytes, 1 << 30))));
+}
+
+void SlurmSettings::check_tensor_groups(int tensor) const {
+  if (tensor_across_nodes || nodes == 1 || ranks_per_node() % tensor == 0) return;
+  throw InputError(
+      "with {} ranks on each node, a group of parallel.tensor {} would lie on several, and wait for the "
+      "network "
+      "in every layer; make --ranks-per-node a multiple of it, or give --tensor-across-nodes",
+      ranks_per_node(), tensor);
 }
 
 const std::vector<SlurmSetting>& slurm_table() {
@@ -89,7 +116,8 @@ const std::vector<SlurmSetting>& slurm_table() {
       {"gpus-per-node", "[TYPE:]N", "GPUs on each node (one for each rank with --device cuda, else 0)",
        parse_gpus},
       {"cpus-per-rank", "N",
-       "cores for each rank (the command's --threads, else the site's default, mostly 1)",
+       "cores for each rank (the command's --threads, at least 4 with a GPU; else the site's default, mostly "
+       "1)",
        sets(&S::cpus_per_rank, Between{1, 1024})},
       {"time", "T", "time limit of each attempt, such as 4h, 240 or 4:00:00 (the partition's default)",
        [](S& to, Text text) { to.time = time_limit(text); }},
@@ -99,8 +127,12 @@ const std::vector<SlurmSetting>& slurm_table() {
        [](S& to, Text text) { to.sbatch_options.push_back(sbatch_option(text)); }, true},
       {"setup", "LINE", "bash to run before the launcher, such as 'module load cuda'; may be repeated",
        [](S& to, Text text) { to.setup.push_back(text); }, true},
-      {"launcher", launchers.placeholder(), "what starts the ranks; srun needs Slurm's PMIx plugin (srun)",
-       sets(&S::launcher, launchers)},
+      {"launcher", launchers.placeholder(), "what starts the ranks (srun)", sets(&S::launcher, launchers)},
+      {"pmi", "NAME", "for srun --mpi (pmix with Open MPI, cray_shasta with Cray's MPI, else pmi2)",
+       sets(&S::pmi, AnyName{})},
+      {"tensor-across-nodes", Switch::placeholder(),
+       "allow a tensor-parallel group to lie on several nodes (false)",
+       sets(&S::tensor_across_nodes, Switch{})},
       {"tries", "N", "give up after this many attempts in a row that save no checkpoint (5)",
        sets(&S::tries, Between{1, 1000})},
       {"at-once", "N", "the most variants of a sweep that run at a time; 0 for any number (0)",
@@ -111,6 +143,17 @@ const std::vector<SlurmSetting>& slurm_table() {
 
 const SlurmSetting& find_slurm_setting(const std::string& name) {
   return setting_named(name, slurm_table(), &SlurmSetting::name, "slurm.");
+}
+
+void add_slurm_option(CommandLine& line, const SlurmSetting& setting, SlurmOverrides& given) {
+  const auto store = [&](const std::string& value) {
+    slurm_settings_of({given.emplace_back(setting.name, value)});
+  };
+  if (setting.placeholder == Switch::placeholder()) {
+    line.option_or_flag(setting.name, setting.placeholder, Switch::show(true), setting.help, store);
+  } else {
+    line.option(setting.name, setting.placeholder, setting.help, store, CommandLine::Times::any);
+  }
 }
 
 SlurmSettings slurm_settings_of(const SlurmOverrides& overrides) {

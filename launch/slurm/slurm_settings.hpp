@@ -6,6 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "launch/options/command_line.hpp"
+#include "parallel/groups/mpi_library.hpp"
+
 namespace heddle {
 
 enum class Launcher { srun, mpirun };
@@ -23,6 +26,8 @@ struct SlurmSettings {
   std::vector<std::string> sbatch_options;  ///< each as --name or --name=value
   std::vector<std::string> setup;           ///< lines of bash
   Launcher launcher = Launcher::srun;
+  std::string pmi = mpi_library().usual_pmi();
+  bool tensor_across_nodes = false;
   int tries = 5;
   int at_once = 0;  ///< tasks of an array; 0 for any number
 
@@ -30,8 +35,11 @@ struct SlurmSettings {
   int ranks() const { return nodes * ranks_per_node(); }
 
   /// Asks for the cores and the GPU that each rank is set to use, unless the user has said how many to ask
-  /// for.
-  void provide(int threads, bool gpu);
+  /// for. A rank with a GPU also gets enough cores and memory, which includes so many `host_bytes`.
+  void provide(int threads, bool gpu, int64_t host_bytes = 0);
+
+  /// Refuses tensor groups of this size that would lie on several nodes, unless that is asked for.
+  void check_tensor_groups(int tensor) const;
 };
 
 struct SlurmSetting {
@@ -49,6 +57,9 @@ using SlurmOverrides = std::vector<std::pair<std::string, std::string>>;
 
 /// Refuses an unknown name, naming the nearest.
 const SlurmSetting& find_slurm_setting(const std::string& name);
+
+/// The flag adds its checked values to `given`.
+void add_slurm_option(CommandLine& line, const SlurmSetting& setting, SlurmOverrides& given);
 
 SlurmSettings slurm_settings_of(const SlurmOverrides& overrides);
 

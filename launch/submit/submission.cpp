@@ -9,6 +9,21 @@
 
 namespace heddle {
 
+DeviceKind device_for(const Overrides& overrides, const SlurmSettings& slurm) {
+  return wanted_device(overrides).value_or(slurm.gpus_per_node > 0 ? DeviceKind::cuda : DeviceKind::cpu);
+}
+
+Environment unseen_nodes(const Overrides& overrides, const SlurmSettings& slurm) {
+  constexpr int64_t petabyte = 1'000'000'000'000'000;
+  const DeviceKind device = device_for(overrides, slurm);
+  return {.ranks = slurm.ranks(),
+          .threads = slurm.cpus_per_rank.value_or(1),
+          .hardware = {.device = device,
+                       .traits = {.precision = DType::bf16, .micro_batch_tokens = 1024, .logit_rows = 64},
+                       .ranks_per_host = slurm.ranks_per_node(),
+                       .bytes_per_rank = petabyte}};
+}
+
 std::vector<Argument> paired(Arguments arguments) {
   std::vector<Argument> pairs;
   for (const std::string& word : arguments) {

@@ -29,6 +29,15 @@ struct PreparedJob {
 std::optional<PreparedJob> prepare_training(const Submission& submission, const World& world);
 std::optional<PreparedJob> prepare_sweep(const Submission& submission, const World& world);
 
+/// Prints the job's settings and a forecast, on standard error.
+void preview_training(const Job& job, const Overrides& overrides, Mixture& data, const World& world);
+
+DeviceKind device_for(const Overrides& overrides, const SlurmSettings& slurm);
+
+/// Nothing here says what the compute nodes have, so only a machine.memory that is given can be too small,
+/// and only for the leanest way to run.
+Environment unseen_nodes(const Overrides& overrides, const SlurmSettings& slurm);
+
 /// A flag with the word that follows it. Either may be empty.
 struct Argument {
   std::string flag;

@@ -10,17 +10,6 @@ namespace heddle {
 
 namespace {
 
-/// Nothing here says what the compute nodes have, so only a machine.memory that is given can be too small,
-/// and only for the leanest way to run.
-Hardware unseen_hardware(const Overrides& overrides, const SlurmSettings& slurm) {
-  constexpr int64_t petabyte = 1'000'000'000'000'000;
-  return {.device =
-              wanted_device(overrides).value_or(slurm.gpus_per_node > 0 ? DeviceKind::cuda : DeviceKind::cpu),
-          .traits = {.precision = DType::bf16, .micro_batch_tokens = 1024, .logit_rows = 64},
-          .ranks_per_host = slurm.ranks_per_node(),
-          .bytes_per_rank = petabyte};
-}
-
 /// What depends on the hardware is left to the job.
 std::string config_for_the_job(const RunSettings& settings) {
   std::set<std::string> as_auto = settings.chosen;
@@ -51,12 +40,11 @@ std::vector<std::string> arguments_for_the_job(Arguments given, const TrainReque
 
 /// Refuses what the job would, as far as that can be told without its nodes.
 ParallelPlan plan_for_slurm(const SlurmSettings& slurm, const Overrides& overrides, Mixture& data) {
-  Environment environment{.ranks = slurm.ranks(),
-                          .threads = slurm.cpus_per_rank.value_or(1),
-                          .hardware = unseen_hardware(overrides, slurm)};
+  Environment environment = unseen_nodes(overrides, slurm);
   const RunSettings settings = resolve(overrides, &data, environment);
   return with_context(
       fmt::format("with --nodes {} and --ranks-per-node {}", slurm.nodes, slurm.ranks_per_node()), [&] {
+        if (slurm.ranks() % settings.layout.tensor == 0) slurm.check_tensor_groups(settings.layout.tensor);
         if (!settings.measured_layout && !settings.fitted_layout)
           return accept_plan(given_plan(settings, environment), environment);
         const auto bytes = [](const ParallelPlan& plan) { return plan.memory.reserved; };
@@ -103,12 +91,14 @@ std::vector<std::string> arguments_of_a_task(Arguments of_the_sweep, const fs::p
 void provide_for_all(SlurmSettings& slurm, const CheckedSweep& sweep) {
   int threads = 1;
   bool gpu = false;
+  int64_t copy = 0;
   for (const CheckedVariant& one : sweep.variants) {
     if (one.standing != CheckedVariant::Standing::pending) continue;
     threads = std::max(threads, one.plan.value().settings.machine.threads);
     gpu |= one.plan.value().settings.machine.device == DeviceKind::cuda;
+    copy = std::max(copy, one.plan.value().memory.copy);
   }
-  slurm.provide(threads, gpu);
+  slurm.provide(threads, gpu, copy);
 }
 
 }  // namespace
@@ -119,8 +109,8 @@ std::optional<PreparedJob> prepare_training(const Submission& submission, const 
   const RunFolder run(whole_path(request.out));
   Mixture data(request.data);
   Start start = find_start(world, request, data);
-  const RunSettings settings =
-      plan_for_slurm(slurm, inherited_overrides(world, request, start, slurm.ranks()), data).settings;
+  const Overrides overrides = inherited_overrides(world, request, start, slurm.ranks());
+  const auto [settings, memory] = plan_for_slurm(slurm, overrides, data);
   start_before_a_cooldown(start, settings, request, data, world);
   adapt_start(start, settings, request, data, false);
   if (is_finished(run, start, settings)) {
@@ -128,9 +118,11 @@ std::optional<PreparedJob> prepare_training(const Submission& submission, const 
          start.state.progress.step);
     return std::nullopt;
   }
-  slurm.provide(settings.machine.threads, settings.machine.device == DeviceKind::cuda);
+  slurm.provide(settings.machine.threads, settings.machine.device == DeviceKind::cuda, memory.copy);
   warn_of_waste(slurm, settings.machine);
-  return PreparedJob{training_job({submission.arguments, slurm, submission.dry_run}, request, settings)};
+  const Job job = training_job({submission.arguments, slurm, submission.dry_run}, request, settings);
+  if (submission.dry_run) preview_training(job, overrides, data, world);
+  return PreparedJob{job};
 }
 
 std::optional<PreparedJob> prepare_sweep(const Submission& submission, const World& world) {

@@ -144,16 +144,17 @@ SweepRequest read_sweep_request(Arguments arguments) {
   line.option("file", "NAME|FILE",
               "a shipped sweep, such as ladder or table3, or an INI file with a section for each variant",
               into(file));
-  line.flag("dry-run", "list the variants with a forecast, for this job or as the next four options say",
+  line.flag("dry-run", "list the variants with a forecast, for this job or as the options of a cluster say",
             request.dry_run);
   request.target.add_to(line);
   const FilesAndFlags given = request.common.parse(line, arguments);
   if (grid.empty() && file.empty()) throw InputError("a sweep needs --vary or --file; see --help");
   if (request.target.any() && !request.dry_run) {
     throw InputError(
-        "--ranks, --ranks-per-node, --gpu and --network need --dry-run; mpirun or heddle submit "
+        "--ranks, --nodes, --gpu and the other options of a cluster need --dry-run; mpirun or heddle submit "
         "starts the ranks");
   }
+  request.target.read_slurm();
   request.variants = variants_of(file, grid, given);
   request.has_imported_tokenizer =
       !request.common.init.empty() && Mixture(request.common.data).vocabulary().is_imported();

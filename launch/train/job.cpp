@@ -16,17 +16,28 @@ namespace heddle {
 
 namespace {
 
-/// Ranks on different hosts may find different files under one path.
-void check_ranks_agree(const World& world, const Mixture& mixture, const RunSettings& settings) {
-  const std::vector<std::string> configs = world.everyone().all_gather(to_ini(settings));
-  const std::vector<std::string> data = world.everyone().all_gather(fmt::format(
-      "{} with {} validation tokens", mixture.fingerprint(), mixture.validation_totals().target_tokens));
-  world.together([&] {
-    check_agreement(configs);
-    if (const auto last = std::ranges::adjacent_find(data, std::not_equal_to()); last != data.end())
-      throw InputError("rank 0 has the dataset {}, but rank {} has {}", data[0], last + 1 - data.begin(),
-                       last[1]);
-  });
+/// Ranks on different hosts may find different files under one path. Only their threads may differ.
+void check_ranks_agree(const World& world, const Mixture& mixture, RunSettings settings) {
+  settings.machine.threads = 1;
+  settings.chosen.clear();
+  if (const auto other = find_disagreement(world.everyone(), to_ini(settings))) {
+    const auto settings_in = [](const std::string& config) {
+      return from_ini(config, "a rank's settings").settings();
+    };
+    const SettingDifference first =
+        fields_that_differ(setting_table(), settings_in(other->of_rank_0), settings_in(other->of_that_rank))
+            .at(0);
+    throw SharedError(fmt::format("{} is {} on rank 0 but {} on rank {}; all ranks need the same settings",
+                                  first.key, first.first, first.second, other->rank),
+                      true);
+  }
+  const std::string data = fmt::format("{} with {} validation tokens", mixture.fingerprint(),
+                                       mixture.validation_totals().target_tokens);
+  if (const auto other = find_disagreement(world.everyone(), data)) {
+    throw SharedError(fmt::format("rank 0 has the dataset {}, but rank {} has {}", other->of_rank_0,
+                                  other->rank, other->of_that_rank),
+                      true);
+  }
 }
 
 /// The plan that parallel.auto takes. Timings differ from start to start, so a run stays with its `earlier`
@@ -80,7 +91,7 @@ Ending train_as_requested(const TrainRequest& request, const World& world, doubl
   const Backend backend = open_backend(wanted_device(overrides), world);
   Environment environment{
       .ranks = world.size(), .threads = cores.threads, .hardware = survey_hardware(world, backend)};
-  const RunSettings settings = world.together([&] { return resolve(overrides, data.get(), environment); });
+  const RunSettings settings = resolve_together(world, overrides, *data, environment);
   check_ranks_agree(world, *data, settings);
   world.set_timeout(settings.machine.timeout);
   start_threads(settings.machine.threads);
@@ -110,6 +121,7 @@ Ending train_as_requested(const TrainRequest& request, const World& world, doubl
                 .settings_text = to_ini(plan.settings),
                 .trace = request.trace,
                 .has_room_for_a_copy = plan.memory.copy > 0,
+                .has_room_for_the_data = plan.memory.held_data > 0,
                 .deadline = deadline_of(started, settings.time_budget),
                 .on_begun = on_begun},
                std::move(start));

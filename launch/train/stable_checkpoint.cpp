@@ -49,6 +49,9 @@ void branch_off(Start& start, const RunSettings& settings, const RunFolder& trun
   start = {Start::Kind::branched, found->model, found->state};
   start.state.milestones.clear();
   if (step == last_stable_step(settings.train.lr)) start.state.milestones = {step};
+  // As the training loop does at that step, since a larger budget goes on from there.
+  const int64_t best = start.state.best.step;
+  if (!start.state.milestones.empty() && best > 0 && best != step) start.state.milestones.push_back(best);
 }
 
 }  // namespace

@@ -141,12 +141,11 @@ void check_outputs(const World& world, const TrainRequest& request) {
 }
 
 void check_origin(const World& world, const TrainRequest& request, bool has_checkpoint) {
-  const std::vector<std::string> all = world.everyone().all_gather(flags_of(request, std::identity()));
+  const auto other = find_disagreement(world.everyone(), flags_of(request, std::identity()));
   world.on_leader([&] {
-    if (const auto last = std::ranges::adjacent_find(all, std::not_equal_to()); last != all.end()) {
-      throw InputError("rank 0 is to begin with {}, but rank {} with {}", all[0], last + 1 - all.begin(),
-                       last[1]);
-    }
+    if (other)
+      throw InputError("rank 0 is to begin with {}, but rank {} with {}", other->of_rank_0, other->rank,
+                       other->of_that_rank);
     compare_with_origin_file(request, has_checkpoint);
   });
 }

@@ -10,7 +10,7 @@
 
 namespace heddle {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gpu, ordinal, id)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gpu, ordinal, id, near)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gpus, usable, why_unusable)
 
 namespace {

@@ -12,15 +12,15 @@ bool wants_gpu(const RankDevices& rank) { return rank.wanted == DeviceKind::cuda
 bool has_gpu(const RankDevices& rank) { return !rank.gpus.usable.empty(); }
 bool was_given_gpus(const RankDevices& rank) { return !rank.allocation.empty(); }
 
-/// Each rank in turn takes the least used of the GPUs that it sees. So it does not matter whether a launcher
-/// shows it all of its host's, some, or one.
+/// Each rank in turn takes the least used of the GPUs that it sees, and of those a near one. So it does not
+/// matter whether a launcher shows it all of its host's, some, or one.
 DeviceChoice assign_gpus(std::span<const RankDevices> ranks) {
   DeviceChoice choice;
   std::map<std::string, int> users;
   size_t in_use = 0;
   for (const RankDevices& rank : ranks) {
-    const Gpu& gpu =
-        *std::ranges::min_element(rank.gpus.usable, {}, [&](const Gpu& g) { return users[g.id]; });
+    const Gpu& gpu = *std::ranges::min_element(rank.gpus.usable, {},
+                                               [&](const Gpu& g) { return std::pair(users[g.id], !g.near); });
     if (users[gpu.id]++ == 0) ++in_use;
     choice.ranks_per_gpu = std::max(choice.ranks_per_gpu, users[gpu.id]);
     choice.ordinals.push_back(gpu.ordinal);

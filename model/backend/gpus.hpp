@@ -6,8 +6,9 @@
 namespace heddle {
 
 struct Gpu {
-  int ordinal;     ///< among those that this process sees
-  std::string id;  ///< the same for every process that has this GPU, and unlike any other's
+  int ordinal;        ///< among those that this process sees
+  std::string id;     ///< the same for every process that has this GPU, and unlike any other's
+  bool near = false;  ///< whether it is on a NUMA node that this process may run on
 };
 
 /// The GPUs that this process can use or, if there are none, the reason.

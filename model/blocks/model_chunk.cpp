@@ -54,18 +54,20 @@ States ModelChunk::empty_states(const Batch& batch, const EngineShape& shape, Ar
 
 States ModelChunk::forward(States states, LayerContext& context) const {
   context.positions = positions_.rows();
-  if (first()) context.enter_block(0);
+  if (first()) context.begin_forward(0);
   if (source_embedding_) states.source = source_embedding_->forward(context);
   if (target_embedding_) states.target = target_embedding_->forward(context);
   states.source = source_stack_.forward(states.source, context);
   if (cross_attends()) context.encoder_output = context.tensor_parallel.all_gather(states.source);
   states.target = target_stack_.forward(states.target, context);
-  if (last()) context.enter_block(blocks_.end - 1);
+  if (last()) context.begin_forward(blocks_.end - 1);
   return states;
 }
 
 void ModelChunk::backward(States gradients, LayerContext& context) const {
-  if (last()) context.leave_block(blocks_.end - 1);
+  // The head has added to its gradients as it computed the loss.
+  if (last()) context.begin_backward(blocks_.end - 1);
+  if (last()) context.end_backward(blocks_.end - 1);
   if (cross_attends()) {
     // The decoder's blocks all add to the gradient of the encoder's output, which is then reduced once.
     const Arena::Scope scope = context.memory.scope();
@@ -76,9 +78,10 @@ void ModelChunk::backward(States gradients, LayerContext& context) const {
     target_stack_.backward(gradients.target, context);
   }
   source_stack_.backward(gradients.source, context);
+  if (first()) context.begin_backward(0);
   if (target_embedding_) target_embedding_->backward(gradients.target, context);
   if (source_embedding_) source_embedding_->backward(gradients.source, context);
-  if (first()) context.leave_block(0);
+  if (first()) context.end_backward(0);
 }
 
 }  // namespace heddle

@@ -41,6 +41,7 @@ class ModelChunk {
   /// Declares the blocks' parameters.
   ModelChunk(Parameters& parameters, const ModelConfig& config, Range blocks);
 
+  Range blocks() const { return blocks_; }
   bool first() const { return blocks_.begin == 0; }
   bool last() const { return head_ != nullptr; }
   /// Of the last chunk.

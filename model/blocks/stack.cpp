@@ -50,7 +50,7 @@ Stack::Stack(Parameters& parameters, const ModelConfig& config, Side side, Range
 Tensor Stack::forward(Tensor x, LayerContext& context) const {
   const bool recomputes = context.mode().recompute != nullptr;
   for (int64_t i = 0; i < std::ssize(blocks_); ++i) {
-    context.enter_block(first_ + i);
+    context.begin_forward(first_ + i);
     x = recomputes ? checkpointed_forward(*blocks_[i], x, context) : blocks_[i]->forward(x, context);
   }
   if (final_norm_) x = final_norm_->forward({x}, context);
@@ -63,8 +63,9 @@ void Stack::backward(Tensor d, LayerContext& context) const {
   if (final_norm_) final_norm_->backward({.d_out = d, .d_x = d}, context);
   const bool recomputes = context.mode().recompute != nullptr;
   for (int64_t i = std::ssize(blocks_) - 1; i >= 0; --i) {
+    context.begin_backward(first_ + i);
     recomputes ? checkpointed_backward(*blocks_[i], d, context) : blocks_[i]->backward(d, context);
-    context.leave_block(first_ + i);
+    context.end_backward(first_ + i);
   }
 }
 

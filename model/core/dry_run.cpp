@@ -90,6 +90,8 @@ class DryRun::Counter final : public Device, public Kernels, public Group {
   void count_call(const TopLogits& op) { count({op.logits}); }
   void count_call(const Sample& op) { count({op.probabilities, op.weights}); }
   void count_call(const Convert& op) { count({op.from, op.to}); }
+  void count_call(const Add& op) { count({op.from, op.to, op.to}); }
+  void count_call(const GatherRows& op) { count({op.to, op.to}); }
   void count_call(const ScatterRows& op) { count({op.from, op.from}); }
   void count_call(const SquaredNorm& /*op*/) { count({}); }
   void count_call(const Adam& /*op*/) { count({}); }

@@ -5,7 +5,7 @@ namespace heddle {
 LayerContext::LayerContext(const Engine& engine, Arena& kept, Arena& scratch, const Batch& batch, Mode mode)
     : memory(engine.device, engine.type, kept, scratch),
       tape(mode.dropout_stream.has_value()),
-      tensor_parallel(engine.tensor, memory, mode.timeline),
+      tensor_parallel(engine.tensor, memory, {mode.dropout_stream.has_value(), mode.overlap, mode.timeline}),
       kernels_(engine.kernels),
       batch_(batch),
       mode_(mode) {
@@ -48,14 +48,33 @@ void LayerContext::run_weight_gradients() {
   deferred_.reset();
 }
 
-void LayerContext::enter_block(int64_t block) const {
+void LayerContext::reduce_scatter_gradient(Accumulator d_x,
+                                           const std::function<void(Accumulator&)>& add_terms) {
+  const bool holds_back = tensor_parallel.size() > 1 && !deferred_;
+  Accumulator d_input = tensor_parallel.accumulator(d_x);
+  if (holds_back) deferred_.emplace();
+  add_terms(d_input);
+  tensor_parallel.reduce_scatter(d_input.sum, d_x.sum, [&] {
+    if (holds_back) run_weight_gradients();
+  });
+}
+
+void LayerContext::begin_forward(int64_t block) const {
   if (before_weights) before_weights(block);
 }
 
-void LayerContext::leave_block(int64_t block) {
-  if (!after_gradients) return;
-  if (!deferred_) return after_gradients(block);
-  deferred_->emplace_back([this, block] { after_gradients(block); });
+void LayerContext::begin_backward(int64_t block) {
+  begin_forward(block);
+  with_weight_gradients(before_gradients, block);
+}
+
+void LayerContext::end_backward(int64_t block) { with_weight_gradients(after_gradients, block); }
+
+/// Calls the hook now or, if those GEMMs are deferred, in its place among them.
+void LayerContext::with_weight_gradients(const std::function<void(int64_t)>& hook, int64_t block) {
+  if (!hook) return;
+  if (!deferred_) return hook(block);
+  deferred_->emplace_back(std::bind_front(hook, block));
 }
 
 Tensor LayerContext::with_cached(int64_t layer, Side side, Tensor fresh) {

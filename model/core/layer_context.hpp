@@ -46,6 +46,7 @@ class LayerContext {
     KvCache* cache = nullptr;              ///< given in decoding
     Arena* recompute = nullptr;  ///< given for activation checkpointing: holds one block's activations
     Timeline* timeline = nullptr;
+    bool overlap = true;  ///< the tensor group's messages with computation
   };
 
   /// Clears `kept`, and uploads the batch there.
@@ -86,9 +87,14 @@ class LayerContext {
   void defer_weight_gradients();
   void run_weight_gradients();
 
-  /// Around each block's forward and backward. They call `before_weights` and `after_gradients`.
-  void enter_block(int64_t block) const;
-  void leave_block(int64_t block);
+  /// Ends a sub-layer's backward. `add_terms` adds this rank's partial results, whose sum over the tensor
+  /// group is added to `d_x`. The weight gradients that it asks for are computed while those are in transit.
+  void reduce_scatter_gradient(Accumulator d_x, const std::function<void(Accumulator& d_input)>& add_terms);
+
+  /// Before each block's forward, and around its backward. They call the hooks.
+  void begin_forward(int64_t block) const;
+  void begin_backward(int64_t block);
+  void end_backward(int64_t block);
 
   /// Returns `fresh`, this side's keys and values. In decoding, it adds them to the KV cache and returns
   /// that.
@@ -102,13 +108,15 @@ class LayerContext {
   Tensor encoder_output;         ///< for all source tokens, while the decoder's blocks run
   Accumulator d_encoder_output;  ///< where they accumulate this rank's part of its gradient
 
-  // Optional hooks. Data parallelism overlaps its communication with the blocks through the first two.
+  // Optional hooks. Data parallelism overlaps its communication with the blocks through the first three.
   std::function<void(int64_t block)> before_weights;
+  std::function<void(int64_t block)> before_gradients;
   std::function<void(int64_t block)> after_gradients;
   std::function<void(const std::string& name, const Attention&)> on_attention;
 
  private:
   AttentionMask upload_mask(const std::vector<Span>& spans);
+  void with_weight_gradients(const std::function<void(int64_t)>& hook, int64_t block);
 
   Kernels& kernels_;
   const Batch& batch_;

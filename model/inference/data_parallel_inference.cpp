@@ -36,6 +36,7 @@ Json map_over_replicas(const ModelView& model, std::span<const int64_t> costs,
   } catch (const InferenceError&) {
     failure = std::current_exception();
   }
+  if (model.data_parallel != nullptr) model.data_parallel->end_inference();
   model.world.together([&] {
     if (failure) std::rethrow_exception(failure);
   });

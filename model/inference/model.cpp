@@ -34,7 +34,7 @@ Model Model::load(std::span<const fs::path> paths, const World& world, const Loa
           loaded->parameters.emplace_back(engine.tensor.size(), engine.tensor.rank(), engine.type);
       ModelChunk& whole = loaded->chunks.emplace_back(parameters, config, Range{0, block_count(config)});
       parameters.allocate_values(engine.device);
-      parameters.load(engine.device, std::bind_front(&StoredModel::read, &file));
+      parameters.load(engine.device, file.in_order(shards_of(parameters.views())));
       views.push_back({world, layout, engine, *loaded->pipeline, std::span(&whole, 1),
                        Vocabulary(file.header().vocabulary, path), config,
                        data_stats_from(file.header().trained_on, path)});

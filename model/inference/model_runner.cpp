@@ -216,6 +216,10 @@ void ModelRunner::forward(Batch& batch, KvCache* cache, const HeadCall& call, co
   if (cache == nullptr) reserve_for(batch, call);
   LayerContext context(model_.engine, kept_, scratch_, batch, {.cache = cache});
   context.on_attention = hook;
+  if (model_.data_parallel != nullptr) {
+    model_.data_parallel->begin_inference_pass();
+    context.before_weights = std::bind_front(&DataParallel::await_weights, model_.data_parallel);
+  }
   forward_chunks(model_.chunks, shape_of(model_.engine), context, call,
                  std::bind_front(&ModelRunner::transfer, this));
 }

@@ -5,6 +5,7 @@
 #include "io/data/training_data_stats.hpp"
 #include "io/text/vocabulary.hpp"
 #include "model/blocks/model_chunk.hpp"
+#include "parallel/data/data_parallel.hpp"
 #include "parallel/mesh/layout.hpp"
 #include "parallel/mesh/world.hpp"
 
@@ -21,6 +22,7 @@ struct ModelView {
   Vocabulary vocabulary;
   ModelConfig config = {};
   std::optional<TrainingDataStats> trained_on = {};
+  DataParallel* data_parallel = nullptr;  ///< of a model in training, whose replicas may share its weights
 
   /// Whether heddle has trained it on text of several lines.
   bool learned_line_ends() const { return !config.has_source() && trained_on && trained_on->has_line_ends; }

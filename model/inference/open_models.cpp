@@ -25,12 +25,11 @@ StoredModel verify_together(const fs::path& path, const World& world) {
     throw InputError("{}", error.what());
   }
   const ModelHeader& header = model->header();
-  const std::vector<std::string> seen = world.everyone().all_gather(
-      fmt::format("{} {} {}", header.settings, model->steps(), std::hash<std::string>()(header.vocabulary)));
-  if (const auto last = std::ranges::adjacent_find(seen, std::not_equal_to()); last != seen.end()) {
-    throw SharedError(fmt::format("rank {} finds another model at {} than rank 0 does",
-                                  last + 1 - seen.begin(), path.string()),
-                      true);
+  const std::string seen =
+      fmt::format("{} {} {}", header.settings, model->steps(), std::hash<std::string>()(header.vocabulary));
+  if (const auto other = find_disagreement(world.everyone(), seen)) {
+    throw SharedError(
+        fmt::format("rank {} finds another model at {} than rank 0 does", other->rank, path.string()), true);
   }
   return *model;
 }

@@ -405,6 +405,23 @@ struct Convert {
   Tensor to;
 };
 
+/// to += from, between matrices of one shape and of either type.
+struct Add {
+  static constexpr const char* name = "Add";
+
+  Tensor from;
+  Tensor to;
+};
+
+/// to[i] = from[rows[i]], in one type.
+struct GatherRows {
+  static constexpr const char* name = "GatherRows";
+
+  Tensor from;
+  std::span<const int32_t> rows;
+  Tensor to;
+};
+
 /// to[rows[i]] = from[i], in one type. No row is named twice, and `from` may have more rows than are named.
 struct ScatterRows {
   static constexpr const char* name = "ScatterRows";
@@ -494,8 +511,8 @@ struct UpdateEma {
 
 using KernelCall = std::variant<Gemm, BatchedGemm, Embed, EmbedGradient, AddNorm, AddNormGradient, Attention,
                                 AttentionGradient, Rotate, Activate, Multiply, ApplyDropout, ColumnSums,
-                                SummarizeLogits, CrossEntropy, TopLogits, Sample, Convert, ScatterRows,
-                                SquaredNorm, Adam, NesterovMomentum, Normalize, Sgd, UpdateEma>;
+                                SummarizeLogits, CrossEntropy, TopLogits, Sample, Convert, Add, GatherRows,
+                                ScatterRows, SquaredNorm, Adam, NesterovMomentum, Normalize, Sgd, UpdateEma>;
 
 inline const char* name_of(const KernelCall& call) {
   return std::visit([](const auto& op) { return op.name; }, call);

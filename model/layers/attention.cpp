@@ -80,14 +80,13 @@ Tensor MultiHeadAttention::attend(Tensor queries, Tensor keys_values, const Atte
   context.run(heads);
   context.tape.save(heads);
   if (context.on_attention) context.on_attention(name_, heads);
-  return context.tensor_parallel.reduce_scatter(output_.forward(heads.out, context));
+  return output_.forward_and_scatter(heads.out, context);
 }
 
 void MultiHeadAttention::attend_backward(Tensor d_y, Tensor d_queries, Tensor d_keys_values,
                                          LayerContext& context, Tensor d_bias) const {
   const auto heads = context.tape.restore<Attention>();
-  const Tensor d_heads =
-      output_.backward(heads.out, context.tensor_parallel.all_gather_gradient(d_y), context);
+  const Tensor d_heads = output_.gather_and_backward(heads.out, d_y, context);
   const auto [d_keys, d_values] = split_columns(d_keys_values, key_.outputs.own.size());
   context.run(AttentionGradient{heads, d_heads, d_queries, d_keys, d_values, d_bias});
 }
@@ -109,8 +108,7 @@ void SelfAttention::rotate(Tensor projected, bool back, LayerContext& context) c
 }
 
 Tensor SelfAttention::forward(Tensor x, LayerContext& context) const {
-  const Tensor input = context.tensor_parallel.all_gather(x);
-  const Tensor projected = query_key_value_.forward(input, context);
+  const auto [input, projected] = query_key_value_.gather_and_forward(x, context);
   rotate(projected, false, context);
   const auto [queries, keys_values] = split_columns(projected, query_.outputs.own.size());
   AttentionMask mask = context.self_mask(side_);
@@ -130,9 +128,8 @@ void SelfAttention::backward(Tensor d_y, Accumulator d_x, LayerContext& context)
   const auto [d_queries, d_keys_values] = split_columns(d_projected, query_.outputs.own.size());
   attend_backward(d_y, d_queries, d_keys_values, context, relative_bias_.gradient);
   rotate(d_projected, true, context);
-  Accumulator d_input = context.tensor_parallel.accumulator(d_x);
-  query_key_value_.backward(input, d_projected, d_input, context);
-  context.tensor_parallel.reduce_scatter(d_input.sum, d_x.sum);
+  context.reduce_scatter_gradient(
+      d_x, [&](Accumulator& d_input) { query_key_value_.backward(input, d_projected, d_input, context); });
 }
 
 CrossAttention::CrossAttention(Parameters& parameters, const ModelConfig& config, const std::string& name)
@@ -142,8 +139,7 @@ CrossAttention::CrossAttention(Parameters& parameters, const ModelConfig& config
 
 /// After the prefill a decoding step's batch has no source, and every key comes from the cache.
 Tensor CrossAttention::forward(Tensor x, LayerContext& context) const {
-  const Tensor input = context.tensor_parallel.all_gather(x);
-  const Tensor queries = to_queries_.forward(input, context);
+  const auto [input, queries] = to_queries_.gather_and_forward(x, context);
   const Tensor keys_values =
       context.with_cached(block_, Side::source, to_keys_values_.forward(context.encoder_output, context));
   const Tensor y = attend(queries, keys_values, context.cross_mask(), context);
@@ -156,10 +152,10 @@ void CrossAttention::backward(Tensor d_y, Accumulator d_x, LayerContext& context
   const Tensor d_queries = context.memory.gradient(input.rows, query_.outputs.own.size());
   const Tensor d_keys_values = context.memory.gradient(context.encoder_output.rows, key_value_width());
   attend_backward(d_y, d_queries, d_keys_values, context);
-  to_keys_values_.backward(context.encoder_output, d_keys_values, context.d_encoder_output, context);
-  Accumulator d_input = context.tensor_parallel.accumulator(d_x);
-  to_queries_.backward(input, d_queries, d_input, context);
-  context.tensor_parallel.reduce_scatter(d_input.sum, d_x.sum);
+  context.reduce_scatter_gradient(d_x, [&](Accumulator& d_input) {
+    to_keys_values_.backward(context.encoder_output, d_keys_values, context.d_encoder_output, context);
+    to_queries_.backward(input, d_queries, d_input, context);
+  });
 }
 
 }  // namespace heddle

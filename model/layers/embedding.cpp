@@ -12,14 +12,15 @@ Initializer unit_rows(const ModelConfig& config) {
 
 /// The first logits have a variance of 1, or under mup at the base shape.
 const Parameter& declare_vocabulary_rows(Parameters& parameters, const ModelConfig& config, std::string name,
-                                         Replication replication) {
+                                         Replication replication, bool embeds_tokens) {
   TensorShard rows = whole(std::move(name), {config.vocabulary, config.d_model});
   rows.rows = parameters.share(config.vocabulary);
   return parameters.declare({.shards = {rows},
                              .initial = {0, unit_rows(config).deviation / config.reference_logit_factor()},
                              .replication = replication,
                              .type = parameters.matrix_type(),
-                             .row_multiple = largest_logit_tile});
+                             .row_multiple = largest_logit_tile,
+                             .embeds_tokens = embeds_tokens});
 }
 
 const Parameter& declare_rows(Parameters& parameters, const ModelConfig& config, std::string name,
@@ -39,11 +40,12 @@ std::vector<int32_t> order_by(const std::vector<Token>& tokens, int32_t Token::*
 
 const Parameter& declare_embedding_matrix(Parameters& parameters, const ModelConfig& config) {
   return declare_vocabulary_rows(parameters, config, "embedding",
-                                 config.ties_output() ? Replication::tied_embeddings : Replication::none);
+                                 config.ties_output() ? Replication::tied_embeddings : Replication::none,
+                                 parameters.block() == 0);
 }
 
 const Parameter& declare_output_matrix(Parameters& parameters, const ModelConfig& config) {
-  return declare_vocabulary_rows(parameters, config, "output/weight", Replication::none);
+  return declare_vocabulary_rows(parameters, config, "output/weight", Replication::none, false);
 }
 
 Embedding::Embedding(Parameters& parameters, const ModelConfig& config, const Parameter& matrix, Side side)

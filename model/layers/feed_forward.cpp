@@ -30,8 +30,7 @@ FeedForward::FeedForward(Parameters& parameters, const ModelConfig& config, cons
 
 /// max(0, x W1 + b1) W2 or, gated, (max(0, x W1 + b1) ⊙ (x V + c)) W2. Add & Norm adds b2.
 Tensor FeedForward::forward(Tensor x, LayerContext& context) const {
-  const Tensor input = context.tensor_parallel.all_gather(x);
-  const Tensor pre_activation = up_.forward(input, context, activation_ == Activation::relu);
+  const auto [input, pre_activation] = up_.gather_and_forward(x, context, activation_ == Activation::relu);
   const Tensor activated = activate(activation_, pre_activation, context);
   Tensor gate;
   Tensor hidden = activated;
@@ -42,22 +41,22 @@ Tensor FeedForward::forward(Tensor x, LayerContext& context) const {
   }
   context.tape.save(Saved{input, pre_activation, activated, gate, hidden});
   context.drop(hidden, dropout_, context.tokens(side_), hidden_.own.begin);
-  return context.tensor_parallel.reduce_scatter(down_.forward(hidden, context));
+  return down_.forward_and_scatter(hidden, context);
 }
 
 void FeedForward::backward(Tensor d_y, Accumulator d_x, LayerContext& context) const {
-  const auto [input, pre_activation, activated, gate, hidden] = context.tape.restore<Saved>();
-  const Tensor d_hidden = down_.backward(hidden, context.tensor_parallel.all_gather_gradient(d_y), context);
+  const auto saved = context.tape.restore<Saved>();
+  const Tensor d_hidden = down_.gather_and_backward(saved.hidden, d_y, context);
   context.drop(d_hidden, dropout_, context.tokens(side_), hidden_.own.begin);
-  Accumulator d_input = context.tensor_parallel.accumulator(d_x);
-  if (gate_) {
-    const Tensor d_gate = context.memory.gradient(gate.rows, gate.cols);
-    context.run(Multiply{d_hidden, activated, d_gate});
-    gate_->backward(input, d_gate, d_input, context);
-    context.run(Multiply{d_hidden, gate, d_hidden});
-  }
-  up_.backward(input, d_hidden, d_input, context, activation_, pre_activation);
-  context.tensor_parallel.reduce_scatter(d_input.sum, d_x.sum);
+  context.reduce_scatter_gradient(d_x, [&](Accumulator& d_input) {
+    if (gate_) {
+      const Tensor d_gate = context.memory.gradient(d_hidden.rows, d_hidden.cols);
+      context.run(Multiply{d_hidden, saved.activated, d_gate});
+      gate_->backward(saved.input, d_gate, d_input, context);
+      context.run(Multiply{d_hidden, saved.gate, d_hidden});
+    }
+    up_.backward(saved.input, d_hidden, d_input, context, activation_, saved.pre_activation);
+  });
 }
 
 }  // namespace heddle

@@ -34,6 +34,12 @@ bool fit_one_gemm(const std::vector<Part>& parts, const Parameters& parameters) 
 
 Tensor rows_if_given(Tensor tensor, Range rows) { return tensor ? tensor.slice_rows(rows) : tensor; }
 
+void add_weight_gradient(const Parameter& weight, Range rows, Tensor x, Tensor d_y, LayerContext& context) {
+  if (weight.frozen) return;
+  context.add_weight_gradient(
+      {.a = d_y, .b = x, .out = weight.gradient.slice_rows(rows), .transpose_a = true, .accumulate = true});
+}
+
 }  // namespace
 
 Tensor activate(Activation activation, Tensor pre_activation, LayerContext& context) {
@@ -47,9 +53,7 @@ void linear_backward(const Parameter& weight, Tensor x, Tensor d_y, Tensor d_x, 
                      LayerContext& context, int64_t first_row) {
   const Range rows{first_row, first_row + d_y.cols};
   context.run(Gemm{.a = d_y, .b = weight.value.slice_rows(rows), .out = d_x, .accumulate = accumulate});
-  if (weight.frozen) return;
-  context.add_weight_gradient(
-      {.a = d_y, .b = x, .out = weight.gradient.slice_rows(rows), .transpose_a = true, .accumulate = true});
+  add_weight_gradient(weight, rows, x, d_y, context);
 }
 
 ColumnParallelLinear::ColumnParallelLinear(Parameters& parameters, const std::vector<Part>& parts,
@@ -72,6 +76,19 @@ ColumnParallelLinear::ColumnParallelLinear(Parameters& parameters, const std::ve
 
 Tensor ColumnParallelLinear::forward(Tensor x, LayerContext& context, bool relu) const {
   const Tensor y = context.memory.keep(x.rows, stacks_.back().columns.end);
+  multiply(x, y, relu, context);
+  return y;
+}
+
+std::pair<Tensor, Tensor> ColumnParallelLinear::gather_and_forward(Tensor own, LayerContext& context,
+                                                                   bool relu) const {
+  const Tensor y = context.memory.keep(own.rows * context.tensor_parallel.size(), stacks_.back().columns.end);
+  const Tensor x = context.tensor_parallel.all_gather(
+      own, [&](Tensor part, Range rows) { multiply(part, y.slice_rows(rows), relu, context); });
+  return {x, y};
+}
+
+void ColumnParallelLinear::multiply(Tensor x, Tensor y, bool relu, LayerContext& context) const {
   for (const auto& [weight, bias, rows, columns] : stacks_) {
     context.run(Gemm{.a = x,
                      .b = weight->value.slice_rows(rows),
@@ -80,7 +97,6 @@ Tensor ColumnParallelLinear::forward(Tensor x, LayerContext& context, bool relu)
                      .bias = rows_if_given(bias->value, rows),
                      .relu = relu});
   }
-  return y;
 }
 
 void ColumnParallelLinear::backward(Tensor x, Tensor d_y, Accumulator& d_x, LayerContext& context,
@@ -107,15 +123,31 @@ RowParallelLinear::RowParallelLinear(Parameters& parameters, const std::string& 
                               .linear = true})),
       bias_(biased ? parameters.declare_replicated(name + "/bias", {outputs}, {}) : Parameters::absent()) {}
 
-Tensor RowParallelLinear::forward(Tensor x, LayerContext& context) const {
+Tensor RowParallelLinear::forward_and_scatter(Tensor x, LayerContext& context) const {
+  TensorParallel& group = context.tensor_parallel;
+  const auto multiply = [&](Tensor out, Range rows) {
+    context.run(Gemm{.a = x.slice_rows(rows), .b = weight_.value, .out = out, .transpose_b = true});
+  };
   const Tensor y = context.memory.scratch(x.rows, weight_.value.rows);
-  context.run(Gemm{.a = x, .b = weight_.value, .out = y, .transpose_b = true});
-  return y;
+  if (!group.multiplies_own_tokens_apart()) {
+    multiply(y, {0, x.rows});
+    return group.reduce_scatter(y);
+  }
+  // The other ranks' terms are summed while this one computes its own.
+  group.for_other_rows(y, multiply);
+  const Tensor sum = context.memory.zeroed(y.slice_rows(group.share(y.rows)));
+  const Tensor own_term = context.memory.scratch(sum.rows, sum.cols);
+  group.reduce_scatter(y, sum, [&] { multiply(own_term, group.share(y.rows)); });
+  context.run(Add{own_term, sum});
+  return sum;
 }
 
-Tensor RowParallelLinear::backward(Tensor x, Tensor d_y, LayerContext& context) const {
+Tensor RowParallelLinear::gather_and_backward(Tensor x, Tensor d_y, LayerContext& context) const {
   const Tensor d_x = context.memory.gradient(x.rows, x.cols);
-  linear_backward(weight_, x, d_y, d_x, false, context);
+  const Tensor d_all = context.tensor_parallel.all_gather_gradient(d_y, [&](Tensor part, Range rows) {
+    context.run(Gemm{.a = part, .b = weight_.value, .out = d_x.slice_rows(rows)});
+  });
+  add_weight_gradient(weight_, {0, d_y.cols}, x, d_all, context);
   return d_x;
 }
 

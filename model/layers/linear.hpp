@@ -29,6 +29,10 @@ class ColumnParallelLinear {
   /// The result is kept.
   Tensor forward(Tensor x, LayerContext& context, bool relu = false) const;
 
+  /// The same after an all-gather of this rank's tokens, which it overlaps with. Returns x and y, of all
+  /// tokens.
+  std::pair<Tensor, Tensor> gather_and_forward(Tensor own, LayerContext& context, bool relu = false) const;
+
   /// Adds this rank's partial result to `d_x`. If an activation followed, `d_y` is its output's gradient, and
   /// is overwritten.
   void backward(Tensor x, Tensor d_y, Accumulator& d_x, LayerContext& context,
@@ -44,6 +48,8 @@ class ColumnParallelLinear {
     Range columns;  ///< of y
   };
 
+  void multiply(Tensor x, Tensor y, bool relu, LayerContext& context) const;
+
   std::vector<Stacked> stacks_;
 };
 
@@ -54,10 +60,10 @@ class RowParallelLinear {
   RowParallelLinear(Parameters& parameters, const std::string& name, int64_t outputs, Features inputs,
                     double gain, bool biased);
 
-  /// Without the bias. The result is in scratch memory.
-  Tensor forward(Tensor x, LayerContext& context) const;
-  /// Returns d_x, allocated with `memory.gradient`.
-  Tensor backward(Tensor x, Tensor d_y, LayerContext& context) const;
+  /// Without the bias, and reduce-scattered to this rank's tokens. The result is in scratch memory.
+  Tensor forward_and_scatter(Tensor x, LayerContext& context) const;
+  /// All-gathers `d_y` from this rank's tokens. Returns d_x, allocated with `memory.gradient`.
+  Tensor gather_and_backward(Tensor x, Tensor d_y, LayerContext& context) const;
 
   /// This rank's.
   int64_t inputs() const { return weight_.value.cols; }

@@ -15,8 +15,9 @@ namespace heddle {
 
 namespace {
 
-/// Open MPI's own programs, in versions 4 and 5. Slurm looks after its own.
-constexpr std::array<std::string_view, 5> launchers{"orterun", "orted", "mpirun", "prterun", "prted"};
+/// The programs of Open MPI 4 and 5, and Hydra's. Slurm looks after its own.
+constexpr std::array<std::string_view, 8> launchers{"orterun", "orted", "mpirun",        "prterun",
+                                                    "prte",    "prted", "mpiexec.hydra", "hydra_pmi_proxy"};
 
 /// It polls often, so that it ends with the launcher and never kills a later process of the same id.
 constexpr const char* reaper = R"(
@@ -43,13 +44,24 @@ std::optional<pid_t> nearest_launcher() {
   return std::nullopt;
 }
 
+std::optional<int> number_in(const char* variable) {
+  const char* text = std::getenv(variable);
+  return text != nullptr ? std::optional(std::atoi(text)) : std::nullopt;
+}
+
 }  // namespace
 
-std::optional<int> launched_rank() {
-  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"}) {
-    if (const char* rank = std::getenv(name)) return std::atoi(rank);
-  }
-  return std::nullopt;
+/// An mpirun under Slurm starts its daemons with srun, so its own variables come first.
+std::optional<Launch> find_launch() {
+  using enum Launch::By;
+  if (const auto rank = number_in("OMPI_COMM_WORLD_RANK"))
+    return Launch{open_mpi, *rank, number_in("OMPI_COMM_WORLD_SIZE").value_or(1), true};
+  const std::optional<int> rank = number_in("PMIX_RANK") ? number_in("PMIX_RANK") : number_in("PMI_RANK");
+  const int ranks = number_in("PMI_SIZE").value_or(1);
+  if (rank && number_in("MPI_LOCALNRANKS")) return Launch{hydra, *rank, ranks, true};
+  if (const auto tasks = number_in("SLURM_STEP_NUM_TASKS"))
+    return Launch{srun, rank.value_or(number_in("SLURM_PROCID").value_or(0)), *tasks, rank.has_value()};
+  return rank ? std::optional(Launch{another, *rank, ranks, true}) : std::nullopt;
 }
 
 void end_launcher_if_it_lingers() {

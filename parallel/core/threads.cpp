@@ -19,6 +19,10 @@ void start_threads(int count) {
   constexpr unsigned denormals_are_zero = 0x0040;
 #pragma omp parallel
   _mm_setcsr(_mm_getcsr() | flush_to_zero | denormals_are_zero);
+#elif defined(__aarch64__)
+  constexpr unsigned flush_to_zero = 1U << 24;
+#pragma omp parallel
+  __builtin_aarch64_set_fpcr(__builtin_aarch64_get_fpcr() | flush_to_zero);
 #endif
 }
 

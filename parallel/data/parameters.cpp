@@ -79,10 +79,16 @@ const Parameter& Parameters::absent() {
   return none;
 }
 
+void Parameters::shard_matrices(Range blocks) {
+  for (Parameter& one : all_)
+    one.sharded = one.linear && one.replication == Replication::none && blocks.contains(one.block);
+}
+
 void Parameters::allocate_values(Device& device, int replicas) {
   value_memory_ = fitted_arena(device, {"the weights", split_the_model}, [&](Arena& arena) {
-    for (Parameter& parameter : all_)
-      allocate_padded(parameter.value, arena, parameter.allocated_rows(replicas));
+    for (Parameter& parameter : all_) {
+      if (!parameter.sharded) allocate_padded(parameter.value, arena, parameter.allocated_rows(replicas));
+    }
   });
 }
 
@@ -91,7 +97,7 @@ void Parameters::allocate_gradients(Device& device, int replicas) {
     std::byte* const start = arena.tensor(0, 1, DType::fp32).data;
     const auto allocate_all = [&](bool replicated) {
       for (Parameter& parameter : all_) {
-        if (!parameter.frozen && parameter.on_all_tensor_ranks() == replicated)
+        if (!parameter.frozen && !parameter.sharded && parameter.on_all_tensor_ranks() == replicated)
           allocate_padded(parameter.gradient, arena, parameter.allocated_rows(replicas));
       }
       return Tensor{start, DType::fp32, arena.peak() / size_of(DType::fp32), 1};
@@ -115,8 +121,21 @@ ShardSource Parameters::initial_values(uint64_t seed) const {
   };
 }
 
+std::vector<ShardView> Parameters::views() const {
+  std::vector<ShardView> all;
+  for (const Parameter& one : all_)
+    std::ranges::move(one.views({0, one.value.rows}, one.value), std::back_inserter(all));
+  return all;
+}
+
 void Parameters::load(Device& device, const ShardSource& source) const {
-  for (const Parameter& one : all_) heddle::load(device, one.views({0, one.value.rows}, one.value), source);
+  heddle::load(device, views(), source);
+}
+
+std::vector<TensorShard> shards_of(std::span<const ShardView> views) {
+  std::vector<TensorShard> shards;
+  for (const ShardView& view : views) shards.push_back(view.shard);
+  return shards;
 }
 
 void load(Device& device, std::span<const ShardView> views, const ShardSource& source) {

@@ -47,6 +47,8 @@ struct Parameter {
   int64_t row_multiple =
       1;  ///< both tensors are followed by rows of zeros, at least up to a multiple of this
   Scaling scaling = {};
+  bool embeds_tokens = false;  ///< whether block 0 reads the rows of a batch's tokens from it
+  bool sharded = false;        ///< by ZeRO-3, so that its tensors hold it only while its block computes
 
   /// The rows that have memory, so that they also split evenly among the `replicas`.
   int64_t allocated_rows(int replicas) const {
@@ -98,11 +100,15 @@ class Parameters {
   /// Stands for one that the model lacks, such as a bias: its tensors are left out, and it is frozen.
   static const Parameter& absent();
 
-  /// Each tensor is padded with rows of zeros, to its `allocated_rows`.
+  /// Marks as `sharded` the matrices of these blocks that have no copies on other ranks of the replica.
+  void shard_matrices(Range blocks);
+
+  /// Of all that are not sharded. Each tensor is padded with rows of zeros, to its `allocated_rows`.
   void allocate_values(Device& device, int replicas = 1);
   void allocate_gradients(Device& device, int replicas = 1);
 
   const std::deque<Parameter>& all() const { return all_; }
+  std::deque<Parameter>& all() { return all_; }
 
   /// All gradients as one vector, and the start of it that is on all tensor ranks.
   Tensor gradients() const { return gradients_; }
@@ -110,6 +116,9 @@ class Parameters {
 
   /// A weight's initial value depends on the seed, its tensor's name and its position in the whole tensor.
   ShardSource initial_values(uint64_t seed) const;
+
+  /// Of every value.
+  std::vector<ShardView> views() const;
 
   /// Sets every value.
   void load(Device& device, const ShardSource& source) const;
@@ -128,7 +137,9 @@ class Parameters {
   Tensor replicated_gradients_;
 };
 
-/// Fills the views from the source.
+std::vector<TensorShard> shards_of(std::span<const ShardView> views);
+
+/// Fills the views from the source, in their order.
 void load(Device& device, std::span<const ShardView> views, const ShardSource& source);
 
 /// What to try when the weights, or what grows with them, do not fit.

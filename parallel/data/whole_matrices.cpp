@@ -1,7 +1,5 @@
 #include "parallel/data/whole_matrices.hpp"
 
-#include "parallel/data/zero1.hpp"
-
 namespace heddle {
 
 namespace {

@@ -3,60 +3,40 @@
 #pragma once
 
 #include <map>
-#include <optional>
 
-#include "parallel/data/data_parallel.hpp"
-#include "parallel/devices/timeline.hpp"
-#include "parallel/mesh/device_mesh.hpp"
+#include "parallel/data/embedding_bucket.hpp"
 
 namespace heddle {
 
-/// The rows of a parameter that a replica owns.
-Range own_rows(const Parameter& parameter, int replicas, int replica);
-
-/// Whether the gradient needs a copy in bf16 for its reduction.
-bool reduces_in_bf16(const Parameter& parameter, Layout layout, CommunicationSettings settings);
-
+/// It leaves alone the parameters that are `sharded`, whose slices have no tensors.
 class Zero1 final : public DataParallel {
  public:
-  /// Copies between fp32 and bf16 on the device.
-  using Converter = std::function<void(Tensor from, Tensor to)>;
-
-  Zero1(Parameters& parameters, const DeviceMesh& mesh, CommunicationSettings settings, Device& device,
-        Converter convert, Timeline& timeline);
+  Zero1(Parameters& parameters, const Replicas& replicas, FirstChunk first_chunk = {});
 
   std::span<const OwnedSlice> owned() const override { return owned_; }
   void zero_gradients() override;
   void await_weights(int64_t block) override;
-  void start_reducing(int64_t block) override;
+  void begin_gradients(int64_t block, bool last) override;
+  void end_gradients(int64_t block, bool last) override;
   void finish_reducing() override;
+  void expect_tokens(const std::vector<bool>& embedded) override;
   void publish_weights() override;
   void synchronize() override;
 
  private:
-  struct Block {
-    std::vector<SplitTensor> values;
-    std::vector<SplitTensor> gradients;                        ///< in the type of their reduction
-    std::vector<std::pair<SplitTensor, SplitTensor>> in_bf16;  ///< fp32 gradients, each with its copy
-    std::vector<Tensor> on_all_stages;  ///< own rows of the gradients that every stage has a term of
-    std::optional<Pending> reducing;
-    std::optional<Pending> gathering;
-  };
-
-  void add_to_block(const Parameter& parameter, Arena& arena);
-  void reduce_scatter(int64_t number, Block& block);
-  Phase phase_on(const Group& group, Timeline::Label label) const;
+  void add_to_bucket(const Parameter& parameter, Arena& arena);
+  void start_reducing(int64_t block);
+  void sum_copies();
 
   const Parameters& parameters_;
-  const DeviceMesh& mesh_;
-  CommunicationSettings settings_;
-  Device& device_;
-  Converter convert_;
-  Timeline& timeline_;
+  const Replicas& replicas_;
   std::vector<OwnedSlice> owned_;
   Arena bf16_memory_;
-  std::map<int64_t, Block> blocks_;  ///< without the frozen parameters
-  Tensor tied_gradient_;  ///< own rows of the embedding matrix's, if another stage has a term of it
+  std::map<int64_t, Bucket> buckets_;  ///< by block, without the frozen parameters
+  std::optional<EmbeddingBucket> embedding_;
+  std::optional<Bucket> frozen_;  ///< until they have been sent
+  Tensor tied_gradient_;          ///< own rows of the embedding matrix's, if another stage has a term of it
+  std::vector<Tensor> on_all_stages_;  ///< own rows of the gradients that every stage has a term of
 };
 
 }  // namespace heddle

@@ -6,9 +6,9 @@
 
 #include <cstring>
 #include <exception>
-#include <filesystem>
 #include <fstream>
 
+#include "parallel/core/control_group.hpp"
 #include "parallel/core/messages.hpp"
 #include "parallel/core/threads.hpp"
 
@@ -24,33 +24,13 @@ void for_contiguous_rows(int64_t rows, bool dense, const std::function<void(Rang
   });
 }
 
-/// The least of `bytes` and the limits in this file of a control group and of those above it.
-int64_t within_limits(int64_t bytes, const std::string& mount, std::filesystem::path group,
-                      const char* file) {
-  for (;; group = group.parent_path()) {
-    if (int64_t limit = 0; std::ifstream(mount + (group / file).string()) >> limit) {
-      bytes = std::min(bytes, limit);
-    }
-    if (!group.has_relative_path()) return bytes;
-  }
-}
-
 }  // namespace
 
 void CpuDevice::forget_peak() { std::ofstream("/proc/self/clear_refs") << "5"; }
 
-/// Containers and Slurm limit a job's memory through its control group, of either version.
 int64_t CpuDevice::capacity() const {
-  int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE);
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string id, controllers, group;
-       std::getline(std::getline(std::getline(groups, id, ':'), controllers, ':'), group);) {
-    if (controllers.empty()) bytes = within_limits(bytes, "/sys/fs/cgroup", group, "memory.max");
-    if (controllers == "memory") {
-      bytes = within_limits(bytes, "/sys/fs/cgroup/memory", group, "memory.limit_in_bytes");
-    }
-  }
-  return bytes;
+  const auto installed = static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE));
+  return static_cast<int64_t>(std::min(installed, control_group_limits().bytes));
 }
 
 /// All of the process that has been resident. getrusage would also count whatever program started it.

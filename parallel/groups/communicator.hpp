@@ -1,8 +1,6 @@
 /// An MPI communicator, for data in host memory. After start-up, only it and Heartbeat call MPI.
 #pragma once
 
-#include <mpi.h>
-
 #include <memory>
 #include <span>
 #include <string>
@@ -17,7 +15,8 @@ class ProgressThread;
 /// Throws unless the MPI call that returned this has succeeded.
 void check_mpi(int status);
 
-/// Copies share one MPI communicator. All calls but `send_receive` are collective.
+/// Copies share one MPI communicator. All calls but `send_receive` are collective. The root is the first
+/// member.
 class Communicator {
  public:
   /// A part of a collective call: messages, and what to do once they have all arrived.
@@ -43,6 +42,11 @@ class Communicator {
   /// The same members, with calls that the progress thread advances while nobody waits for them.
   Communicator in_background() const;
 
+  /// The same members, of which this one lies on the host of this number, here and in all parts.
+  Communicator on_host(int number) const;
+  /// Each member's number.
+  std::vector<int> hosts() const;
+
   /// As Group::send_receive, for tensors of any size on the host.
   Pending send_receive(std::span<const Transfer> transfers) const;
 
@@ -51,34 +55,46 @@ class Communicator {
 
   void barrier() const;
 
+  /// Gives every member the bytes of the member `from`, however many they are.
+  void broadcast_bytes(std::span<std::byte> bytes, int from = 0) const;
+
+  /// The same for a string or a vector, whose size only that member knows.
+  template <class Container>
+  Container broadcast(Container values, int from = 0) const {
+    size_t count = values.size();
+    broadcast_bytes(std::as_writable_bytes(std::span(&count, 1)), from);
+    values.resize(count);
+    broadcast_bytes(std::as_writable_bytes(std::span(values)), from);
+    return values;
+  }
+
+  /// Joins the values of later members into those of earlier ones.
+  using Combine = std::function<void(std::span<double> earlier, std::span<const double> later)>;
+  /// For a few values. They meet in a fixed binary tree, where neighbours meet first, and all get the result.
+  void all_reduce(std::span<double> values, const Combine& combine) const;
+
+  /// Its cost grows with the number of members, so a step has it only for data that all of them need.
   std::vector<std::string> all_gather(const std::string& text) const;
 
-  /// Every member's values, one member after another. All give as many.
-  std::vector<double> all_gather(std::span<const double> values) const;
+  /// The root hands each member's text in turn to `answer`, and that member gets the result.
+  std::string ask_root(const std::string& text,
+                       const std::function<std::string(const std::string&)>& answer) const;
 
-  /// Hands each member's text in turn to `consume`, on the first member.
+  /// The same with no result.
   void gather_to_root(const std::string& text, const std::function<void(const std::string&)>& consume) const;
 
  private:
   struct Shared;
 
-  using Requests = std::vector<MPI_Request>;
+  explicit Communicator(std::shared_ptr<Shared> shared, int host = 0);
 
-  /// Starts some requests, or does some work and starts none.
-  using Operation = std::function<void(MPI_Comm, Requests&)>;
-
-  enum class Order { in_order, immediately };
-
-  Communicator(std::shared_ptr<ProgressThread> progress, const std::function<int(MPI_Comm*)>& make);
-
-  Pending start(std::vector<Operation> operations, Order order, const char* what) const;
-
-  template <class T>
-  std::vector<T> gather_equal(std::span<const T> own) const;
+  std::vector<int> gather_numbers(int own) const;
+  std::string transfer_text(Transfer::Direction direction, int peer, std::string text = "") const;
 
   std::shared_ptr<Shared> shared_;
   int rank_ = 0;
   int size_ = 1;
+  int host_ = 0;
   bool background_ = false;
 };
 

@@ -1,12 +1,13 @@
-/// A group over host memory. Its collectives are direct exchanges, summed in fp32 in the order of the ranks.
+/// A group over host memory. Its sums run in a fixed order, which follows from the members and their hosts.
 #pragma once
 
-#include "parallel/groups/communicator.hpp"
+#include "parallel/groups/collective_algorithm.hpp"
 
 namespace heddle {
 
 class MpiGroup final : public Group {
  public:
+  /// All members make theirs together.
   explicit MpiGroup(Communicator communicator = {});
 
   int rank() const override { return communicator_.rank(); }
@@ -20,24 +21,8 @@ class MpiGroup final : public Group {
   }
 
  private:
-  using Round = Communicator::Round;
-
-  /// The same range of elements in every member's range of one tensor.
-  struct Segment {
-    SplitTensor tensor;
-    Range elements;
-    int64_t buffer_offset;  ///< in bytes
-  };
-
-  Tensor range_of(Tensor whole, int member) const;
-  Tensor contribution(const Segment& segment, int member) const;
-  Round gather_round(std::span<const SplitTensor> tensors) const;
-  std::vector<Round> reduce_rounds(std::span<const SplitTensor> tensors) const;
-  Round reduce_round(const std::vector<Segment>& segments) const;
-
   Communicator communicator_;
-  int64_t buffer_bytes_;                          ///< for each member
-  std::unique_ptr<std::byte[]> receive_buffers_;  ///< where the others' terms of a sum arrive
+  std::unique_ptr<CollectiveAlgorithm> algorithm_;
 };
 
 }  // namespace heddle

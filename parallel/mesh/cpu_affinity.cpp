@@ -1,73 +1,112 @@
 #include "parallel/mesh/cpu_affinity.hpp"
 
+#include <hwloc.h>
+#include <hwloc/linux.h>
 #include <omp.h>
-#include <sched.h>
 #include <unistd.h>
 
-#include <cmath>
-#include <fstream>
+#include "parallel/core/control_group.hpp"
+#include "parallel/core/messages.hpp"
 
 namespace heddle {
 
 namespace {
 
-/// A letter for each core: '1' if the process may run on it.
-std::string allowed_cores(pid_t process) {
-  cpu_set_t set;
-  CPU_ZERO(&set);
-  sched_getaffinity(process, sizeof set, &set);
-  std::string cores;
-  for (int core = 0; core < CPU_SETSIZE; ++core) cores += CPU_ISSET(core, &set) ? '1' : '0';
-  return cores;
+/// A set of hardware threads.
+using CpuSet = std::unique_ptr<hwloc_bitmap_s, decltype(&hwloc_bitmap_free)>;
+
+CpuSet cpu_set(const std::string& list = "") {
+  CpuSet set(hwloc_bitmap_alloc(), hwloc_bitmap_free);
+  if (!set) throw std::bad_alloc();
+  hwloc_bitmap_list_sscanf(set.get(), list.c_str());
+  return set;
 }
 
-/// Where OpenMP binds threads, it has already narrowed this thread's cores to the first of its places.
-std::string own_cores() {
-  std::string cores = allowed_cores(0);
-  for (int place = 0; place < omp_get_num_places(); ++place) {
-    std::vector<int> ids(omp_get_place_num_procs(place));
-    omp_get_place_proc_ids(place, ids.data());
-    for (const int id : ids) cores.at(id) = '1';
-  }
-  return cores;
-}
-
-/// The cores' worth of time that a container may use.
-double quota() {
-  double allowed = 0;
-  double period = 0;
-  return std::ifstream("/sys/fs/cgroup/cpu.max") >> allowed >> period ? allowed / period : INFINITY;
-}
-
-std::string as_ranges(const std::string& cores) {
-  std::string list;
-  for (size_t first = cores.find('1'); first != std::string::npos;) {
-    const size_t end = std::min(cores.find('0', first), cores.size());
-    list += (list.empty() ? "" : ",") + std::to_string(first) +
-            (end > first + 1 ? '-' + std::to_string(end - 1) : "");
-    first = cores.find('1', end);
-  }
+std::string list_of(const CpuSet& set) {
+  std::string list(hwloc_bitmap_list_snprintf(nullptr, 0, set.get()), '\0');
+  hwloc_bitmap_list_snprintf(list.data(), list.size() + 1, set.get());
   return list;
+}
+
+/// The part of this host that the control group allows.
+class Topology {
+ public:
+  Topology() {
+    hwloc_topology_t made = nullptr;
+    if (hwloc_topology_init(&made) == 0) handle_.reset(made);
+    if (!handle_ || hwloc_topology_load(made) != 0) throw Error("hwloc cannot describe this host's CPUs");
+  }
+
+  /// The hardware threads of each core, or of each NUMA node.
+  std::vector<hwloc_const_cpuset_t> parts(hwloc_obj_type_t type) const {
+    std::vector<hwloc_const_cpuset_t> sets;
+    for (hwloc_obj_t part = nullptr;
+         (part = hwloc_get_next_obj_by_type(handle_.get(), type, part)) != nullptr;)
+      sets.push_back(part->cpuset);
+    return sets;
+  }
+
+  /// Hyperthreads share their core's vector units, and so count once. A host that shows a core or two is a
+  /// virtual machine, whose hardware threads need not really share one.
+  std::vector<hwloc_const_cpuset_t> cores() const {
+    return parts(parts(HWLOC_OBJ_CORE).size() > 2 ? HWLOC_OBJ_CORE : HWLOC_OBJ_PU);
+  }
+
+  CpuSet binding_of(pid_t process) const {
+    CpuSet set = cpu_set();
+    hwloc_get_proc_cpubind(handle_.get(), process, set.get(), HWLOC_CPUBIND_THREAD);
+    return set;
+  }
+
+  /// Where OpenMP binds threads, it has already narrowed the main thread's binding to the first of its
+  /// places.
+  CpuSet own_binding() const {
+    CpuSet set = binding_of(getpid());
+    for (int place = 0; place < omp_get_num_places(); ++place) {
+      std::vector<int> ids(omp_get_place_num_procs(place));
+      omp_get_place_proc_ids(place, ids.data());
+      for (const int id : ids) hwloc_bitmap_set(set.get(), id);
+    }
+    return set;
+  }
+
+ private:
+  std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)> handle_{nullptr, hwloc_topology_destroy};
+};
+
+bool may_run_on(const CpuSet& binding, hwloc_const_cpuset_t part) {
+  return hwloc_bitmap_intersects(binding.get(), part) != 0;
 }
 
 }  // namespace
 
 Cores survey_cores(const Communicator& host) {
-  const std::string own = own_cores();
-  const std::string launcher = allowed_cores(getppid());
-  const std::vector<std::string> all = host.all_gather(own);
+  const Topology topology;
+  const CpuSet own = topology.own_binding();
+  const CpuSet launcher = topology.binding_of(getppid());
+  std::vector<CpuSet> all;
+  for (const std::string& list : host.all_gather(list_of(own))) all.push_back(cpu_set(list));
   double share = 0;
   int idle = 0;
-  for (size_t core = 0; core < own.size(); ++core) {
-    const auto users =
-        std::ranges::count_if(all, [&](const std::string& cores) { return cores[core] == '1'; });
-    if (own[core] == '1') share += 1.0 / static_cast<double>(users);
-    if (users == 0 && launcher[core] == '1') ++idle;
+  for (const hwloc_const_cpuset_t core : topology.cores()) {
+    const auto users = std::ranges::count_if(all, [&](const CpuSet& set) { return may_run_on(set, core); });
+    if (may_run_on(own, core)) share += 1.0 / static_cast<double>(users);
+    if (users == 0 && may_run_on(launcher, core)) ++idle;
   }
   // OpenMP's own default is OMP_NUM_THREADS, where that is set.
-  share = std::min({share, quota() / host.size(), static_cast<double>(omp_get_max_threads())});
+  share = std::min(
+      {share, control_group_limits().cores / host.size(), static_cast<double>(omp_get_max_threads())});
   constexpr double rounding = 1e-6;
-  return {std::max(1, static_cast<int>(share + rounding)), idle, as_ranges(own), share + rounding < 1};
+  const auto numa_nodes = std::ranges::count_if(
+      topology.parts(HWLOC_OBJ_NUMANODE), [&](hwloc_const_cpuset_t node) { return may_run_on(own, node); });
+  return {std::max(1, static_cast<int>(share + rounding)), idle, list_of(own), share + rounding < 1,
+          static_cast<int>(numa_nodes)};
+}
+
+bool is_near(const std::filesystem::path& pci_device) {
+  const CpuSet local = cpu_set();
+  return hwloc_linux_read_path_as_cpumask((pci_device / "local_cpus").c_str(), local.get()) == 0 &&
+         may_run_on(Topology().own_binding(), local.get());
 }
 
 }  // namespace heddle

@@ -15,14 +15,16 @@ struct DeviceMesh {
       : layout(its_layout) {
     const auto [replica, stage, tensor_rank] = layout.coordinates(everyone.rank());
     const auto led_by = [&](MeshCoordinate first) { return everyone.split(layout.rank(first)); };
-    tensor = make_group(led_by({replica, stage, 0}));
+    tensor = make_group(led_by({replica, stage, 0}).in_background());
     pipeline = make_group(led_by({replica, 0, tensor_rank}).in_background());
-    data = make_group(led_by({0, stage, tensor_rank}).in_background());
+    replicas = led_by({0, stage, tensor_rank});
+    data = make_group(replicas.in_background());
     tied_embeddings = make_group(led_by({replica, stage == layout.pipeline - 1 ? 0 : stage, tensor_rank}));
     if (with_stage) whole_stage = make_group(led_by({0, stage, 0}));
   }
 
   Layout layout;
+  Communicator replicas;  ///< the members of `data`, for what lies on the host
   std::unique_ptr<Group> tensor;
   std::unique_ptr<Group> pipeline;
   std::unique_ptr<Group> data;

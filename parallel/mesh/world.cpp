@@ -2,16 +2,15 @@
 
 #include <unistd.h>
 
-#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <limits>
 
 #include "parallel/core/host.hpp"
-#include "parallel/core/launcher.hpp"
 #include "parallel/fault/peer_monitor.hpp"
 #include "parallel/fault/timeout_guard.hpp"
 #include "parallel/fault/watchdog.hpp"
+#include "parallel/groups/mpi_library.hpp"
 #include "parallel/groups/progress_thread.hpp"
 
 namespace heddle {
@@ -36,11 +35,27 @@ TimeoutGuard deadline(JobAbort& job_abort, int rank, double seconds, std::string
               act, seconds, rank, host_name())};
 }
 
-/// Without this, each task of `srun heddle` would train alone and fight the others for the run's folder.
-void refuse_tasks_without_mpi() {
-  const char* tasks = std::getenv("SLURM_STEP_NUM_TASKS");
-  if (tasks == nullptr || std::string_view(tasks) == "1") return;
-  throw InputError("srun started {} tasks that cannot find each other; use srun --mpi=pmix", tasks);
+bool belongs_to_another_mpi(Launch::By launcher) {
+  const bool is_open_mpi = mpi_library().family == MpiLibrary::Family::open_mpi;
+  return launcher == (is_open_mpi ? Launch::By::hydra : Launch::By::open_mpi);
+}
+
+/// Each rank would otherwise work alone, and fight the others for the output.
+[[noreturn]] void refuse_lone_ranks(const Launch& launch) {
+  // The launcher ends all ranks once one has failed, so the first must have time to say why.
+  if (launch.rank > 0) {
+    std::this_thread::sleep_for(std::chrono::seconds(2));
+    std::_Exit(2);
+  }
+  const MpiLibrary library = mpi_library();
+  if (launch.by == Launch::By::srun) {
+    throw InputError("srun started {} tasks that cannot find each other; with {}, use srun --mpi={}",
+                     launch.ranks, library.name, library.usual_pmi());
+  }
+  throw InputError(
+      "the launcher belongs to another MPI than {0}, which heddle is built for, so its {1} ranks cannot find "
+      "each other; use the mpirun of {0}, or srun --mpi={2}",
+      library.name, launch.ranks, library.usual_pmi());
 }
 
 }  // namespace
@@ -49,19 +64,21 @@ std::string cause_of(const std::exception& error) {
   return dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "out of memory" : error.what();
 }
 
-World::World(double seconds_to_start)
-    : launched_rank_(launched_rank()),
-      progress_(std::make_shared<ProgressThread>()),
-      job_abort_(std::make_unique<JobAbort>()) {
-  if (!launched_rank_) {
-    refuse_tasks_without_mpi();
+World::World(double seconds_to_start, std::optional<Launch> launch)
+    : progress_(std::make_shared<ProgressThread>()), job_abort_(std::make_unique<JobAbort>()) {
+  if (!launch) return;
+  if (!launch->has_pmi || belongs_to_another_mpi(launch->by)) {
+    if (launch->ranks > 1) refuse_lone_ranks(*launch);
     return;
   }
-  const TimeoutGuard starting = deadline(*job_abort_, *launched_rank_, seconds_to_start, "start");
+  launched_rank_ = launch->rank;
+  const TimeoutGuard starting = deadline(*job_abort_, launch->rank, seconds_to_start, "start");
   start_mpi();
-  // With a PMI that this MPI does not speak, each task becomes a world of its own.
-  const bool under_mpirun = std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr;
-  if (size() == 1 && !under_mpirun) refuse_tasks_without_mpi();
+  everyone_ = Communicator::everyone(progress_);
+  // With a PMI that this MPI does not speak, each rank becomes a world of its own.
+  if (size() == 1 && launch->ranks > 1) refuse_lone_ranks(*launch);
+  host_ = everyone_.same_host();
+  everyone_ = everyone_.on_host(host_.broadcast(std::vector{everyone_.rank()}).front());
   if (size() == 1) return;
   std::vector<PeerStatus> ranks;
   const std::vector<std::string> hosts = everyone_.all_gather(host_name());
@@ -70,7 +87,7 @@ World::World(double seconds_to_start)
   job_abort_->connect(heartbeat_.get());
   watchdog_ = std::make_unique<Watchdog>(liveness(), *heartbeat_, *job_abort_, std::move(ranks),
                                          everyone_.rank(), Timeouts{default_timeout, never});
-  if (!under_mpirun) start_peer_monitor(hosts);
+  if (launch->by == Launch::By::srun || launch->by == Launch::By::another) start_peer_monitor(hosts);
 }
 
 void World::start_peer_monitor(std::span<const std::string> hosts) {
@@ -90,16 +107,6 @@ void World::start_peer_monitor(std::span<const std::string> hosts) {
   });
 }
 
-void World::start_mpi() {
-  int granted = 0;
-  if (MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &granted) != MPI_SUCCESS) {
-    throw Error("MPI did not start");
-  }
-  if (granted < MPI_THREAD_SERIALIZED) throw Error("this MPI cannot be called from a second thread");
-  everyone_ = Communicator::everyone(progress_);
-  host_ = everyone_.same_host();
-}
-
 /// The barrier comes while the watchdog can still tell who is missing.
 World::~World() {
   if (!launched_rank_) return;
@@ -117,7 +124,7 @@ World::~World() {
   heartbeat_.reset();
   host_ = {};
   everyone_ = {};
-  MPI_Finalize();
+  end_mpi();
 }
 
 bool World::on_terminal() const {
@@ -137,12 +144,12 @@ void World::together(const std::function<void()>& work) const {
   } catch (const std::exception& error) {
     report = failure_mark + cause_of(error);
   }
-  const std::vector<std::string> reports = everyone_.all_gather(report);
-  const auto first = std::ranges::find_if_not(reports, &std::string::empty);
-  if (first == reports.end()) return;
-  const bool alike = std::ranges::count(reports, *first) == size();
-  const std::string where = alike ? "" : fmt::format("rank {}: ", first - reports.begin());
-  throw SharedError(where + first->substr(1), first->front() == bad_input_mark);
+  const std::optional<int> first = first_rank_where(everyone_, !report.empty());
+  if (!first) return;
+  const std::string reported = everyone_.broadcast(report, *first);
+  const bool alike = !first_rank_where(everyone_, report != reported);
+  const std::string where = alike ? "" : fmt::format("rank {}: ", *first);
+  throw SharedError(where + reported.substr(1), reported.front() == bad_input_mark);
 }
 
 void World::on_leader(const std::function<void()>& work) const {
@@ -154,7 +161,7 @@ void World::on_leader(const std::function<void()>& work) const {
 std::string World::from_leader(const std::function<std::string()>& work) const {
   std::string result;
   on_leader([&] { result = work(); });
-  return everyone_.all_gather(result).front();
+  return everyone_.broadcast(std::move(result));
 }
 
 void World::with_user(const std::function<void()>& work) const {
@@ -166,7 +173,7 @@ void World::with_user(const std::function<void()>& work) const {
 
 void World::set_timeout(double seconds) const {
   if (!watchdog_) return;
-  const double agreed = everyone_.all_gather(std::array{seconds > 0 ? seconds : never}).front();
+  const double agreed = everyone_.broadcast(std::vector{seconds > 0 ? seconds : never}).front();
   watchdog_->set_timeouts({agreed, timeouts_per_stall * agreed});
 }
 

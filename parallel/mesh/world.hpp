@@ -3,9 +3,10 @@
 
 #include <optional>
 
+#include "parallel/core/launcher.hpp"
 #include "parallel/core/messages.hpp"
 #include "parallel/fault/job_abort.hpp"
-#include "parallel/groups/communicator.hpp"
+#include "parallel/groups/agreement.hpp"
 
 namespace heddle {
 
@@ -32,7 +33,8 @@ class World {
   static constexpr double default_timeout = 300;
 
   /// Starts MPI only under a launcher, so that one process needs none. That may take `seconds_to_start`.
-  explicit World(double seconds_to_start = 2 * default_timeout);
+  /// Refuses a launcher under which the ranks would not find each other.
+  explicit World(double seconds_to_start = 2 * default_timeout, std::optional<Launch> launch = find_launch());
   ~World();
   World(const World&) = delete;
   World& operator=(const World&) = delete;
@@ -87,7 +89,6 @@ class World {
   JobAbort& job_abort() const { return *job_abort_; }
 
  private:
-  void start_mpi();
   void start_peer_monitor(std::span<const std::string> hosts);
 
   std::optional<int> launched_rank_;

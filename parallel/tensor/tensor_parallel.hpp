@@ -18,30 +18,49 @@ struct Accumulator {
   bool empty = false;
 };
 
-/// Every call blocks the device's later work until its result is there.
+/// Every call blocks the device's later work until its result is there. Some take work to do meanwhile.
 class TensorParallel {
  public:
-  TensorParallel(Group& group, ActivationMemory& memory, Timeline* timeline)
-      : group_(group), memory_(memory), timeline_(timeline) {}
+  struct Mode {
+    bool training;
+    bool overlap;  ///< without it the same work follows the message, and so gives the same bits
+    Timeline* timeline;
+  };
+
+  using Meanwhile = std::function<void()>;
+  /// Gets some rows of a tensor that has all the tokens, and which rows those are.
+  using ForRows = std::function<void(Tensor part, Range rows)>;
+
+  TensorParallel(Group& group, ActivationMemory& memory, Mode mode)
+      : group_(group), memory_(memory), mode_(mode) {}
 
   int size() const { return group_.size(); }
   /// This rank's range of so many rows.
   Range share(int64_t rows) const { return group_.share(rows); }
 
-  /// The result is kept for the backward. `own` must be kept too.
-  Tensor all_gather(Tensor own) {
-    return size() == 1 ? own : all_gather(own, memory_.keep(own.rows * size(), own.cols));
+  /// Whether a GEMM takes this rank's tokens apart, while the others are in transit. In a larger group they
+  /// are too few to hide much.
+  bool multiplies_own_tokens_apart() const { return mode_.training && size() > 1 && size() <= 4; }
+
+  /// Calls `use` for the rows before this rank's, and for those after them.
+  void for_other_rows(Tensor all, const ForRows& use) const {
+    for (const Range rows : {Range{0, share(all.rows).begin}, Range{share(all.rows).end, all.rows}}) {
+      if (!rows.empty()) use(all.slice_rows(rows), rows);
+    }
+  }
+
+  /// The result is kept for the backward. `own` must be kept too. `use` gets every row once.
+  Tensor all_gather(Tensor own, const ForRows& use = {}) {
+    return all_gather(own, size() == 1 ? own : memory_.keep(own.rows * size(), own.cols), use);
   }
 
   /// The result is allocated with `memory.gradient`.
-  Tensor all_gather_gradient(Tensor own) {
-    return size() == 1 ? own : all_gather(own, memory_.gradient(own.rows * size(), own.cols));
+  Tensor all_gather_gradient(Tensor own, const ForRows& use = {}) {
+    return all_gather(own, size() == 1 ? own : memory_.gradient(own.rows * size(), own.cols), use);
   }
 
   /// This rank has written its own range of `all`.
-  void all_gather_in_place(Tensor all) {
-    if (size() > 1) all_gather(own_rows(all), all);
-  }
+  void all_gather_in_place(Tensor all) { all_gather(own_rows(all), all, {}); }
 
   /// Sums the ranks' partial results. Returns this rank's range of `all`, which then holds its sum.
   Tensor reduce_scatter(Tensor all) {
@@ -58,24 +77,42 @@ class TensorParallel {
     return {all, own.empty};
   }
 
-  void reduce_scatter(Tensor all, Tensor own) {
-    if (size() == 1) return;
-    const Phase phase(timeline_, {"reduce-scatter", Activity::tensor});
-    group_.reduce_scatter(std::array{SplitTensor{all, own}}).wait();
+  void reduce_scatter(Tensor all, Tensor own, const Meanwhile& meanwhile = {}) {
+    communicate("reduce-scatter", &Group::reduce_scatter, {all, own}, meanwhile);
   }
 
  private:
+  using Collective = Pending (Group::*)(std::span<const SplitTensor>);
+
   Tensor own_rows(Tensor all) const { return all.slice_rows(share(all.rows)); }
 
-  Tensor all_gather(Tensor own, Tensor all) {
-    const Phase phase(timeline_, {"all-gather", Activity::tensor});
-    group_.all_gather(std::array{SplitTensor{all, own}}).wait();
+  Tensor all_gather(Tensor own, Tensor all, const ForRows& use) {
+    if (use && multiplies_own_tokens_apart()) {
+      communicate("all-gather", &Group::all_gather, {all, own}, [&] { use(own, share(all.rows)); });
+      for_other_rows(all, use);
+      return all;
+    }
+    communicate("all-gather", &Group::all_gather, {all, own}, {});
+    if (use) use(all, {0, all.rows});
     return all;
+  }
+
+  void communicate(const char* name, Collective collective, SplitTensor tensor, const Meanwhile& meanwhile) {
+    Pending pending;
+    if (size() > 1) {
+      const Phase phase(mode_.timeline, {name, Activity::tensor});
+      pending = (group_.*collective)(std::array{tensor});
+      if (!meanwhile || !mode_.overlap) std::exchange(pending, {}).wait();
+    }
+    if (meanwhile) meanwhile();
+    if (!pending) return;
+    const Phase phase(mode_.timeline, {name, Activity::tensor});
+    pending.wait();
   }
 
   Group& group_;
   ActivationMemory& memory_;
-  Timeline* timeline_;
+  Mode mode_;
 };
 
 }  // namespace heddle

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Prints the largest rank's peak resident memory in bf16, over a whole run with its checkpoint and model.h5.
 
-The last row is a deeper model, which by default has 802 million parameters and takes about 16 GB of memory in
+The last rows are a deeper model, which by default has 802 million parameters and takes about 18 GB of memory in
 all and 13 GB of TMPDIR. A quick run:
 
   tests/bench/memory.py --config tiny --vocab-size 2000 --deep-layers 6
@@ -19,22 +19,24 @@ def main() -> None:
     )
     options = parser.parse_args()
     deeper = ["--model.layers", options.deep_layers]
-    trials = [(Layout(), []), (SPLIT, []), (Layout(data=4), []), (SPLIT, deeper)]
+    four, sharded = Layout(data=4), ["--parallel.zero", 3]
+    usual = [(Layout(), []), (SPLIT, []), (four, []), (four, sharded)]
+    trials = [*usual, (Layout(), deeper), (SPLIT, deeper), (four, [*deeper, *sharded])]
 
-    rows, peaks = [], []
+    rows, alone = [], 0.0
     with toy_ende(options, "--train.precision", "bf16") as bench:
         for layout, flags in trials:
             run = bench.train(*flags, layout=layout)
             model = inspect(bench.heddle, bench.run_folder / "model.h5")
-            peaks.append(run.peak_gigabytes)
-            share = "" if flags else f"{peaks[-1] / peaks[0]:.2f}"
+            if layout.ranks == 1:
+                alone = run.peak_gigabytes
             losses = f"{run.steps[0]['loss']:.3f} to {run.steps[-1]['loss']:.3f}"
             rows.append(
                 [
-                    layout,
+                    f"{layout}, ZeRO-3" if sharded[0] in flags else layout,
                     f"{model['parameters']:,}",
-                    f"{peaks[-1]:.2f}",
-                    share,
+                    f"{run.peak_gigabytes:.2f}",
+                    f"{run.peak_gigabytes / alone:.2f}",
                     f"{run.seconds_per_step:.2f}",
                     losses,
                 ]

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times two ranks of one thread against one, and how much of a slow link's cost overlap hides.
+"""Times two ranks of one thread against one, ZeRO-3 against ZeRO-1, and how much of a slow link's cost overlap hides.
 
 It needs root, and `launch/setup --cluster`. A quick run:
 
@@ -8,7 +8,7 @@ It needs root, and `launch/setup --cluster`. A quick run:
 
 from statistics import median
 
-from workbench import TWO_RANKS, Bench, Layout, median_ratio, print_table, sized_parser, toy_ende, two_hosts
+from workbench import TWO_RANKS, Bench, Layout, median_ratio, print_table, sized_parser, toy_ende, test_hosts
 
 
 def compare_layouts(bench: Bench, turns: int) -> None:
@@ -23,21 +23,30 @@ def compare_layouts(bench: Bench, turns: int) -> None:
     print_table(["on shared memory", "s/step", "speed-up"], rows)
 
 
-def compare_overlap(bench: Bench, turns: int, rate: str) -> None:
+def compare_zero(bench: Bench, turns: int, replicas: int) -> None:
+    seconds: dict[int, list[float]] = {1: [], 3: []}
+    for _ in range(turns):
+        for stage, times in seconds.items():
+            times.append(bench.train("--parallel.zero", stage, layout=Layout(data=replicas)).seconds_per_step)
+    rows = [[f"ZeRO-{n}", f"{median(s):.3f}", f"{median_ratio(seconds[1], s):.2f}"] for n, s in seconds.items()]
+    print_table([f"data {replicas} on shared memory", "s/step", "of ZeRO-1's speed"], rows)
+
+
+def compare_overlap(bench: Bench, turns: int, rate: str, layout: Layout) -> None:
     fast: dict[str, list[float]] = {"false": [], "true": []}
     slow: dict[str, list[float]] = {"false": [], "true": []}
-    with two_hosts() as unlimited, two_hosts(rate) as limited:
+    with test_hosts() as unlimited, test_hosts(2, rate) as limited:
         for _ in range(turns):
             for overlap in fast:
                 for hosts, seconds in ((unlimited, fast), (limited, slow)):
-                    run = bench.train("--parallel.overlap", overlap, layout=Layout(data=2), hosts=hosts)
+                    run = bench.train("--parallel.overlap", overlap, layout=layout, hosts=hosts)
                     seconds[overlap].append(run.seconds_per_step)
     added = {overlap: [s - f for s, f in zip(slow[overlap], fast[overlap], strict=True)] for overlap in fast}
     rows = [
         [f"overlap {overlap}", *(f"{median(seconds[overlap]):.3f}" for seconds in (fast, slow, added))]
         for overlap in fast
     ]
-    print_table(["data 2 on two hosts, s/step", "no limit", rate, "added"], rows)
+    print_table([f"{layout} on two hosts, s/step", "no limit", rate, "added"], rows)
     if min(added["false"]) > 0:
         removed = 1 - median_ratio(added["true"], added["false"])
         print(f"\noverlap removes {removed:.0%} of the time that the link adds")
@@ -49,15 +58,18 @@ def main() -> None:
     parser = sized_parser(__doc__, config="base", batch_tokens=8192, steps=3)
     parser.add_argument("--turns", type=int, default=3, help="%(default)s")
     parser.add_argument("--rate", default="1gbit", help="of the slow link: %(default)s")
-    parser.add_argument(
-        "--only", choices=["layouts", "overlap"], help="one of the two tables; layouts needs no root"
-    )
+    parser.add_argument("--replicas", type=int, default=2, help="for the table on ZeRO: %(default)s")
+    tables = ["layouts", "zero", "data-overlap", "tensor-overlap"]
+    parser.add_argument("--only", choices=tables, nargs="+", default=tables, help="the first two need no root")
     options = parser.parse_args()
     with toy_ende(options, "--threads", 1) as bench:
-        if options.only != "overlap":
+        if "layouts" in options.only:
             compare_layouts(bench, options.turns)
-        if options.only != "layouts":
-            compare_overlap(bench, options.turns, options.rate)
+        if "zero" in options.only:
+            compare_zero(bench, options.turns, options.replicas)
+        for table, layout in (("data-overlap", Layout(data=2)), ("tensor-overlap", Layout(tensor=2))):
+            if table in options.only:
+                compare_overlap(bench, options.turns, options.rate, layout)
 
 
 if __name__ == "__main__":

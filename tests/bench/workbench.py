@@ -131,31 +131,33 @@ def written(path: Path, lines: Sequence[str]) -> Path:
 
 @dataclass(frozen=True)
 class Hosts:
-    """This host or, given the folder of a test cluster, its two nodes."""
+    """This host or, given the folder of a test cluster, its nodes."""
 
     name: str = "shared memory"
     cluster: Path | None = None
+    ranks_per_host: int = 0  # 0 for half of them
 
     def launcher(self, ranks: int) -> Words:
-        """The first half of the ranks go to the first node."""
-        mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-np", ranks]
+        """The ranks fill one node after another."""
+        mpirun = [ROOT / "tests/support/any-mpirun", "-np", ranks]
         if self.cluster is None:
             return mpirun if ranks > 1 else []
-        nodes = f"node1:{ranks // 2},node2:{ranks // 2}"
-        return [TEST_CLUSTER, "run", self.cluster, *mpirun, "--host", nodes, "--map-by", "slot"]
+        each = self.ranks_per_host or ranks // 2
+        nodes = ",".join(f"node{number + 1}:{each}" for number in range(ranks // each))
+        return [TEST_CLUSTER, "run", self.cluster, *mpirun, "--host", nodes, "--map-by", "slot:oversubscribe"]
 
 
 HERE = Hosts()
 
 
 @contextmanager
-def two_hosts(rate: str | None = None) -> Iterator[Hosts]:
+def test_hosts(count: int = 2, rate: str | None = None, ranks_per_host: int = 0) -> Iterator[Hosts]:
     """A test cluster whose links carry at most `rate`, such as 1gbit. It is always stopped."""
     # The cluster's sockets need a short path, which TMPDIR may not be. If it fails, its logs stay there.
     folder = Path(tempfile.mkdtemp(prefix="heddle-cluster-", dir="/tmp"))
     try:
-        execute([TEST_CLUSTER, "up", folder, 2, *([rate] if rate else [])])
-        yield Hosts(f"two hosts, {rate or 'no limit'}", folder)
+        execute([TEST_CLUSTER, "up", folder, count, *([rate] if rate else [])])
+        yield Hosts(f"{count} hosts, {rate or 'no limit'}", folder, ranks_per_host)
     finally:
         execute([TEST_CLUSTER, "down", folder])
     shutil.rmtree(folder)
@@ -198,6 +200,7 @@ class Bench:
         hosts: Hosts = HERE,
         resume: bool = False,
         status: int = 0,
+        wrapper: Words = (),
     ) -> Run:
         """Each run replaces the one before, unless it resumes it."""
         layout = layout or Layout()
@@ -205,7 +208,7 @@ class Bench:
             shutil.rmtree(self.run_folder, ignore_errors=True)
         command = [self.heddle, "train", *self.settings, *layout.flags(), *flags, "--out", self.run_folder]
         began = time.perf_counter()
-        finished = execute(command, hosts.launcher(layout.ranks), status)
+        finished = execute([*wrapper, *command], hosts.launcher(layout.ranks), status)
         seconds = time.perf_counter() - began
         lines = (self.run_folder / "metrics.jsonl").read_text().splitlines()
         return Run([json.loads(line) for line in lines], finished.peak_gigabytes, seconds)

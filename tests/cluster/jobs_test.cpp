@@ -1,4 +1,6 @@
 /// Jobs on a real Slurm finish by themselves, and end when they should.
+#include <fmt/format.h>
+
 #include "tests/cluster/cluster.hpp"
 
 namespace heddle {
@@ -36,10 +38,25 @@ TEST_F(Slurm, AJobOnTwoNodesTrainsIntoAFolderWithAnOddName) {
               AllOf(HasSubstr("set up on node1"), HasSubstr("ranks: data 2"), HasSubstr("training is done")));
 }
 
+TEST_F(Slurm, AJobUnderMpirunThatIsSubmittedFromWithinAStepSavesWhenItIsCancelled) {
+  start(3);
+  const char* other = std::getenv("HEDDLE_MPIRUN");
+  const Words launcher{"--launcher", "mpirun", "--setup",
+                       fmt::format("unset HYDRA_LAUNCHER HYDRA_LAUNCHER_EXEC; launcher[0]={}",
+                                   other != nullptr ? other : "mpirun")};
+  const std::string id = slurm(Words{"srun", "--ntasks=2"} + program() + Words{"submit", "--nodes", "2"} +
+                               launcher + Words{"--"} + small.training(out) + until_step(1000000));
+  wait_until("some steps", [&] { return small.steps_logged(out) > 5; });
+  slurm({"scancel", id});
+  wait_for_empty_queue();
+  EXPECT_THAT(log(), AllOf(HasSubstr("ranks: data 2"), HasSubstr("stopped and saved"),
+                           HasSubstr("cancelled at step")));
+}
+
 TEST_F(Slurm, DoctorSeesBothHostsAndTheLinkBetweenThem) {
   start(2);
   const Outcome outcome =
-      on_head(Words{"srun", "--mpi=pmix", "--nodes=2", "--ntasks-per-node=2"} + program() +
+      on_head(Words{"srun", "--mpi=" + usual_pmi(), "--nodes=2", "--ntasks-per-node=2"} + program() +
               Words{"doctor", "--out", in_run(""), "--data", small.path("data")});
   EXPECT_THAT(outcome, Exits(0));
   EXPECT_THAT(outcome.out, AllOf(ContainsRegex("\n1 +node1 [^\n]* MPI, TCP on "),

@@ -133,6 +133,7 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Values(
         Variant{"alone_on_tensor_cores", 1, 1, {}, even + bf16}, Variant{"data2_over_nccl", 2, 2},
         Variant{"tensor2_pipeline2_over_nccl_in_bf16", 4, 4, two_by_two, even + bf16},
+        Variant{"zero3_over_nccl", 2, 2, {"--parallel.zero", "3"}},
         Variant{"interleaved_over_nccl", 2, 2, {"--parallel.pipeline", "2", "--parallel.chunks", "2"}},
         Variant{"tensor2_pipeline2_on_one_gpu", 4, 1, two_by_two}),
     testing::PrintToStringParamName());
@@ -147,6 +148,8 @@ INSTANTIATE_TEST_SUITE_P(
         Variant{"tensor2_pipeline2_on_two_gpus_in_bf16", 4, 2, two_by_two, even + bf16},
         Variant{"recomputing_over_nccl", 4, 4, {"--parallel.pipeline", "2", "--train.recompute"}},
         Variant{"interleaved_on_one_gpu", 4, 1, {"--parallel.pipeline", "2", "--parallel.chunks", "2"}},
+        Variant{"zero3_on_one_gpu_in_bf16", 4, 1, {"--parallel.zero", "3", "--parallel.pipeline", "2"}, bf16},
+        Variant{"zero3_on_all_three_over_nccl", 8, 8, two_by_two + Words{"--parallel.zero", "3"}},
         Variant{"gradients_in_bf16_over_nccl",
                 4,
                 4,

@@ -22,6 +22,7 @@ class Groups:
         return {
             "one GPU, groups of 4": partial(self.groups, launch, 4, "*/staged"),
             "one GPU, tensor 2 x pipeline 2": partial(self.layout, launch, TRANSLATOR, "bf16", 1, 2, 2),
+            "one GPU, data 2 x pipeline 2, ZeRO-3": partial(self.layout, launch, TRANSLATOR, "fp32", 2, 1, 2, 3),
             "one GPU, data 2 x tensor 2, Muon": partial(self.layout, launch, MUON, "fp32", 2, 2, 1),
         }
 
@@ -33,6 +34,7 @@ class Groups:
             "NCCL, real groups": partial(self.groups, launch, max(2, len(self.gpus[:8])), "*/nccl"),
             "NCCL, data 2, Muon": partial(self.layout, launch, MUON, "bf16", 2, 1, 1),
             "NCCL, tensor 2 x pipeline 2": partial(self.layout, launch, TRANSLATOR, "fp32", 1, 2, 2),
+            "NCCL, data 2, ZeRO-3": partial(self.layout, launch, TRANSLATOR, "bf16", 2, 1, 1, 3),
             "NCCL, a lost rank": self.loses_a_rank,
         }
 
@@ -53,10 +55,10 @@ class Groups:
         return passed(launch(ranks, "test_gpu_groups", f"--gtest_filter={kinds}"))
 
     def layout(
-        self, launch: Launch, model: Model, precision: str, data: int, tensor: int, pipeline: int
+        self, launch: Launch, model: Model, precision: str, data: int, tensor: int, pipeline: int, zero: int = 1
     ) -> str:
-        name = f"{launch.__name__}-{data}-{tensor}-{pipeline}"
-        axes = ["--parallel.tensor", tensor, "--parallel.pipeline", pipeline]
+        name = f"{launch.__name__}-{data}-{tensor}-{pipeline}-{zero}"
+        axes = ["--parallel.tensor", tensor, "--parallel.pipeline", pipeline, "--parallel.zero", zero]
         launch(data * tensor * pipeline, *self.runs.training(model, name, "cuda", precision, *axes))
         return self.runs.compare(model, name, precision)
 

@@ -17,10 +17,10 @@ class Doctor : public testing::Test {
 };
 
 TEST_F(Doctor, ListsEachRankTimesTheCollectivesAndLeavesNothing) {
-  EXPECT_THAT(
-      run(launcher(2) + doctor()),
-      Prints(0, "\n1 +" + host_name() + " +[0-9,-]+ +[0-9]+ +CPU +[0-9]+  MPI, shared memory\n",
-             "\nall-reduce +[0-9.]+ ms +[0-9.]+ ms +[0-9.]+\n", "all ranks can write there", "is wrong"));
+  EXPECT_THAT(run(launcher(2) + doctor()),
+              Prints(0, "\n1 +" + host_name() + " +[0-9,-]+ +[0-9]+ +CPU +[0-9]+  MPI, shared memory\n",
+                     "\nall-reduce +[0-9.]+ ms +[0-9.]+ ms +[0-9.]+\n", "all ranks can write there",
+                     "srun --mpi=" + usual_pmi(), "is wrong"));
   EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
 }
 
@@ -29,6 +29,16 @@ TEST_F(Doctor, SeesRanksThatShareACoreAndTalkByTcp) {
   EXPECT_THAT(run(Words{"taskset", "-c", std::to_string(sched_getcpu())} + launcher(2) + tcp + doctor()),
               Prints(0, "MPI, TCP on lo", "warning: rank 0 .* and 1 more: it has less than a core",
                      "own host by TCP"));
+}
+
+TEST_F(Doctor, CountsHyperthreadsOnceAndSeesNumaNodes) {
+  const Words two_cpus{"taskset", "-c", "0,1", "env", "-u", "OMP_NUM_THREADS", "HWLOC_THISSYSTEM=1"};
+  if (run(two_cpus + Words{"nproc"}).out != "2\n") GTEST_SKIP() << "it needs CPUs 0 and 1";
+  const auto on = [&](const std::string& host) {
+    return run(two_cpus + Words{"HWLOC_SYNTHETIC=" + host} + doctor());
+  };
+  EXPECT_THAT(on("core:4 pu:2"), Prints(0, " 0-1 +1 +CPU"));
+  EXPECT_THAT(on("numa:4 core:1 pu:1"), Prints(0, " 0-1 +2 +CPU", "several NUMA nodes"));
 }
 
 TEST_F(Doctor, NamesAFolderOrADatasetThatARunCouldNotUse) {

@@ -17,6 +17,8 @@ Words stages(const std::string& count, const std::string& schedule) {
   return {"--parallel.pipeline", count, "--parallel.schedule", schedule};
 }
 
+const Words zero3 = {"--parallel.zero", "3"};
+
 const Words every_option = {"--model.norm",      "pre",     "--model.activation",    "gelu",
                             "--model.positions", "learned", "--model.max-positions", "29",
                             "--train.clip-norm", "0.5"};
@@ -63,6 +65,25 @@ INSTANTIATE_TEST_SUITE_P(
         Variant{"cut_by_hand", 3, stages("3", "zero-bubble") + Words{"--parallel.cuts", "encoder/0, loss"}},
         Variant{"recomputing", 4, two_by_two + Words{"--train.recompute"}, every_option},
         Variant{"without_overlap", 4, stages("2", "interleaved") + Words{"--parallel.overlap", "off"}},
+        Variant{"too_many_tokens_to_send_their_embeddings_apart", 2, {}, {"--train.batch-tokens", "400"}},
+        Variant{"zero3", 3, zero3},
+        Variant{"zero3_with_unequal_micro_batches",
+                4,
+                zero3 + Words{"--train.micro-batch-tokens", "1"},
+                {"--train.batch-tokens", "30"}},
+        Variant{"zero3_on_all_three", 8, zero3 + two_by_two, every_option},
+        Variant{"zero3_and_muon_recomputing_on_all_three",
+                8,
+                zero3 + two_by_two + Words{"--train.recompute"},
+                {"--train.optimizer", "muon"}},
+        Variant{"zero3_interleaved_with_idle_replicas",
+                6,
+                zero3 + stages("2", "interleaved"),
+                {"--train.batch-tokens", "20"}},
+        Variant{"zero3_zero_bubble_with_idle_replicas",
+                6,
+                zero3 + stages("2", "zero-bubble"),
+                {"--train.batch-tokens", "20"}},
         Variant{"micro_batches_of_one_pair", 1, {"--train.micro-batch-tokens", "1"}},
         Variant{"one_micro_batch", 1, {"--train.micro-batch-tokens", "100000"}},
         Variant{"three_threads", 1, {"--threads", "3"}}),
@@ -79,6 +100,7 @@ TEST(AnyConfig, GivesTheRunOfOneProcessOnAllThreeAxesAndResumesToTheSameBits) {
     EXPECT_TRUE(same_tensors(split.first_gradients, alone.first_gradients, 1e-4, 1e-7));
     small.train("split-begun", grid, 8);
     EXPECT_TRUE(tensors_of(small.checkpoint("split-begun", 10)) == tensors_of(small.checkpoint("split", 10)));
+    EXPECT_TRUE(same_curve(small.train("sharded", small.like(file) + zero3, 2), alone.curve));
   }
 }
 
@@ -94,6 +116,13 @@ TEST(Layout, OverlapSchedulesAndRecomputingChangeNoBit) {
   }
 }
 
+TEST(Layout, OverlapChangesNoBitOfTensorGroupsOrOfTheEmbeddingsGradient) {
+  const SmallRun small;
+  for (const std::string overlap : {"true", "false"})
+    small.train(overlap, {"--parallel.tensor", "2", "--parallel.overlap", overlap, "--train.steps", "4"}, 4);
+  EXPECT_TRUE(small.same_model("true", "false"));
+}
+
 TEST(Layout, GradientsThatTravelInBf16AreRoundedAndNoMore) {
   const SmallRun small;
   const Words grid = {"--parallel.pipeline", "2"};
@@ -102,6 +131,8 @@ TEST(Layout, GradientsThatTravelInBf16AreRoundedAndNoMore) {
   EXPECT_TRUE(same_curve(narrow.curve, wide.curve, 1e-3, 1e-2));
   EXPECT_TRUE(same_tensors(narrow.first_gradients, wide.first_gradients, 2e-2, 1e-7));
   EXPECT_FALSE(same_tensors(narrow.first_gradients, wide.first_gradients, 1e-4, 1e-7));
+  const Course sharded = course_of(small, "sharded", zero3 + Words{"--parallel.gradients", "bf16"}, 2);
+  EXPECT_TRUE(same_tensors(sharded.first_gradients, wide.first_gradients, 2e-2, 1e-7));
 }
 
 TEST(Layout, CutsByHandAreTakenOrRefusedWithTheCause) {

@@ -51,6 +51,16 @@ TEST(Plan, MarksWhatDoesNotFitAndPutsItLast) {
                      HasSubstr("57.42 GB for the checkpoints"), HasSubstr("The best is --parallel.data 1")));
 }
 
+TEST(Plan, TakesSubmitsWordsForAClusterAsFlagsOrFromAConfig) {
+  const json expected = plan({"--ranks", "8", "--ranks-per-node", "4", "--gpu", "a100-40"});
+  EXPECT_EQ(plan({"--nodes", "2", "--gpus-per-node", "A100_40GB:4", "--time", "4h", "--partition", "gpu"}),
+            expected);
+  const Scratch folder;
+  EXPECT_EQ(plan({"--config", folder.write("site.ini", "[slurm]\nnodes = 2\ngpus-per-node = a100-40:4\n")}),
+            expected);
+  EXPECT_THAT(run_heddle({"plan", "--nodes", "2", "--ranks", "2"}), Exits(2, "either"));
+}
+
 TEST(Plan, KeepsTheSettingsThatAreGiven) {
   const json layouts =
       plan({"--ranks=8", "--gpu=l40s", "--parallel.pipeline=2", "--parallel.schedule=interleaved",

@@ -70,7 +70,7 @@ TEST_F(Resume, AfterASignalGoesOnFromTheStepThatItStoppedAt) {
 /// Runs heddle under mpirun, and leaves each rank's process id in a file.
 Words with_process_ids(const SmallRun& small, int ranks) {
   return launcher(ranks) +
-         Words{"sh", "-c", R"(echo $$ > "$0.$OMPI_COMM_WORLD_RANK"; exec "$@")", small.path("id")} +
+         Words{"sh", "-c", "echo $$ > \"$0\"." + rank_variable + R"(; exec "$@")", small.path("id")} +
          program();
 }
 
@@ -88,7 +88,7 @@ TEST_F(Resume, AfterARankIsKilledGoesOnFromTheLastCheckpoint) {
   Process training(with_process_ids(small, 2) + small.training("run") + settings + until_step(1000000));
   small.wait_for_steps("run");
   kill(std::stoi(contents(small.path("id.1"))), SIGKILL);
-  EXPECT_THAT(training.wait(), Exits(128 + SIGKILL, "rank 1"));
+  EXPECT_THAT(training.wait(), LosesRank(1, SIGKILL));
   const Words to_the_end = settings + until_step(small.steps_logged("run") + 3);
   EXPECT_THAT(attempt(to_the_end, 2), Exits(0, "resuming from"));
   expect_same_bits(to_the_end, 2);

@@ -1,4 +1,4 @@
-/// When the batch script tries again, and when it does not.
+/// When a job tries again, and when it does not.
 #include "tests/support/mock_slurm.hpp"
 
 namespace heddle {
@@ -8,7 +8,7 @@ using namespace testing;
 
 class Retry : public WithMockSlurm {
  protected:
-  /// An attempt in which this bash stands in for the ranks. $PPID is the batch shell.
+  /// An attempt in which this bash stands in for the ranks. $PPID is heddle attempt.
   Outcome attempt_with(const std::string& ranks, const std::string& id = "101",
                        const Words& arguments = {}) const {
     mock.write("ranks", "cd '" + in_run("") + "'\n" + ranks);
@@ -77,7 +77,6 @@ TEST_F(Retry, TriesAgainAfterBadInputThatMayBeANodesFaultAndKeepsTheCause) {
 TEST_F(Retry, WaitsForAControllerThatIsAway) {
   ASSERT_THAT(submit(), Exits(0));
   mock.write("scontrol.refuses_once", "Unable to contact slurm controller (connect failure)");
-  std::filesystem::create_symlink("/bin/true", mock / "sleep");
   EXPECT_THAT(attempt_with("exit 75"), Exits(75, "job 101 goes on"));
   EXPECT_THAT(calls("scontrol"), SizeIs(2));
 }

@@ -88,7 +88,7 @@ TEST_F(Stopping, InspectTellsARunningJobFromAKilledAStoppedAndAFinishedOne) {
 }
 
 TEST_F(Stopping, TheCauseOfAFatalEndIsKept) {
-  const Words naming_rank_1 = {"sh", "-c", R"([ $OMPI_COMM_WORLD_RANK = 0 ] || echo $$ > "$0"; exec "$@")",
+  const Words naming_rank_1 = {"sh", "-c", "[ " + rank_variable + R"( = 0 ] || echo $$ > "$0"; exec "$@")",
                                small.path("id")};
   Process training(launcher(2) + naming_rank_1 + endless() + Words{"--parallel.timeout", "1"});
   small.wait_for_steps("run");

@@ -19,7 +19,9 @@ TEST_F(Submit, TakesFlagsOverSlurmSectionsAndADryRunTouchesNothing) {
   const Outcome outcome = submit({"--dry-run", "--nodes", "2", "--cpus-per-rank", "6", "--partition", "gpu",
                                   "--sbatch=--qos=long", "--setup", "ulimit -c 0"},
                                  {"--config", "site.ini", "--device", "auto"});
-  EXPECT_THAT(outcome, Exits(0));
+  EXPECT_THAT(outcome, Exits(0, "the job's settings", "d-ff = 53", "a forecast for 8 x a100,",
+                             "--parallel.data 8", "s a step"));
+  EXPECT_LT(lines_of(outcome.out).size(), 90);
   EXPECT_THAT(
       lines_of(outcome.out),
       IsSupersetOf({"#SBATCH --nodes=2", "#SBATCH --ntasks-per-node=4", "#SBATCH --gpus-per-node=a100:4",
@@ -49,6 +51,51 @@ TEST_F(Submit, AsksForTheCoresAndGpusThatTheCommandIsSetToUse) {
                              Words{"--vary", "machine.threads=2,5"})
                   .out,
               HasSubstr("#SBATCH --cpus-per-task=5\n"));
+}
+
+TEST_F(Submit, AsksForEnoughCoresAndMemoryBesideEachGpuUnlessTold) {
+  const auto script = [&](const Words& options) {
+    return submit(Words{"--dry-run", "--gpus-per-node", "8"} + options, {"--device", "auto"}).out;
+  };
+  EXPECT_THAT(script({}), AllOf(HasSubstr("#SBATCH --cpus-per-task=4\n"), HasSubstr("#SBATCH --mem=64G\n")));
+  EXPECT_THAT(script({"--sbatch", "mem-per-gpu=1G", "--cpus-per-rank", "1"}),
+              AllOf(HasSubstr("#SBATCH --cpus-per-task=1\n"), Not(HasSubstr("--mem="))));
+  EXPECT_THAT(submit({"--dry-run"}).out, Not(HasSubstr("--mem")));
+}
+
+TEST_F(Submit, RefusesTensorGroupsAcrossNodesUnlessTheyAreAskedFor) {
+  const Words split{"--parallel.tensor", "2"};
+  const Words nodes{"--dry-run", "--nodes", "2", "--ranks-per-node", "3"};
+  EXPECT_THAT(submit(nodes, split), Exits(2, "would lie on several", "--tensor-across-nodes"));
+  EXPECT_THAT(submit(nodes + Words{"--tensor-across-nodes"}, split), Exits(0));
+  EXPECT_THAT(submit(nodes, {"--parallel.tensor", "3"}), Exits(0));
+}
+
+TEST_F(Submit, FromWithinAnAllocationPassesNoneOfItsVariablesOn) {
+  const Words inside{"SLURM_JOB_ID=7", "SLURM_STEP_NUM_TASKS=4", "PMIX_RANK=0", "SLURM_CONF=site.conf"};
+  ASSERT_THAT(run(in_folder("/") + inside + program() + Words{"submit", "--pmi", "none", "--"} +
+                  small.training("run")),
+              Exits(0));
+  EXPECT_THAT(lines_of(contents(mock / "sbatch.variables")), ElementsAre("SLURM_CONF"));
+  EXPECT_THAT(contents(in_run("slurm/1/job.sh")), HasSubstr("--mpi=none"));
+}
+
+TEST_F(Submit, PreparesAndScores) {
+  const Words prepare{"--",  "prepare", "--train-src", "data.src",   "--vocab-size",
+                      "331", "--out",   "again",       "--train-tgt"};
+  EXPECT_THAT(submit_command(prepare + Words{"absent"}), Exits(2, "absent does not exist"));
+  EXPECT_THAT(submit_command(Words{"--nodes", "2"} + prepare + Words{"data.tgt"}), Exits(2, "one process"));
+  ASSERT_THAT(submit_command(prepare + Words{"data.tgt"}), Exits(0));
+  EXPECT_THAT(run(in_folder("/") + Words{"bash", small.path("again.slurm/1/job.sh")}), Exits(0));
+  EXPECT_EQ(contents(small.path("again/train-00000.h5")), contents(small.path("data/train-00000.h5")));
+
+  small.train("run", until_step(1));
+  const Words score{"score", small.path("run"),      "--src", small.path("valid.src"),
+                    "--tgt", small.path("valid.tgt")};
+  EXPECT_THAT(submit_command(Words{"--"} + score + Words{"--output", "valid.src"}), Exits(2, "overwrite"));
+  ASSERT_THAT(submit_command(Words{"--"} + score + Words{"--output", "scores"}), Exits(0));
+  EXPECT_THAT(run(in_folder("/") + Words{"bash", small.path("scores.slurm/1/job.sh")}), Exits(0));
+  EXPECT_EQ(contents(small.path("scores")), output_of(score));
 }
 
 TEST_F(Submit, RefusesWhatTheJobWouldBeforeQueueing) {

@@ -34,12 +34,12 @@ TEST_P(ValidationBleu, EqualsTranslateThenBleu) {
   EXPECT_THAT(outcome.err, testing::ContainsRegex("step 60  validation .*  BLEU [0-9.]+  chrF [0-9.]+\n"));
 }
 
-INSTANTIATE_TEST_SUITE_P(On, ValidationBleu,
-                         testing::Values(Split{"one_rank", 1}, Split{"data3", 3},
-                                         Split{"tensor2", 2, {"--parallel.tensor", "2"}},
-                                         Split{"pipeline3", 3, {"--parallel.pipeline", "3"}},
-                                         Split{"all_three", 8, two_by_two}),
-                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(
+    On, ValidationBleu,
+    testing::Values(Split{"one_rank", 1}, Split{"data3", 3}, Split{"tensor2", 2, {"--parallel.tensor", "2"}},
+                    Split{"pipeline3", 3, {"--parallel.pipeline", "3"}}, Split{"all_three", 8, two_by_two},
+                    Split{"zero3_on_all_three", 8, two_by_two + Words{"--parallel.zero", "3"}}),
+    testing::PrintToStringParamName());
 
 TEST(Validation, TranslatesOnlyIfAskedAndLeavesTheTrainingBitsAsTheyAre) {
   const SmallRun small;

@@ -13,10 +13,11 @@ namespace {
 /// Small whole numbers, whose sums are exact in either type.
 float term(int rank, int64_t i) { return static_cast<float>((rank + 1) * (i % 7)); }
 
-class Groups : public testing::TestWithParam<DType> {
+/// The type, and the number of hosts that the ranks are taken to lie on, in turn.
+class Groups : public testing::TestWithParam<std::tuple<DType, int>> {
  protected:
   Tensor own_terms(int64_t count) {
-    Tensor tensor{nullptr, GetParam(), count, 1};
+    Tensor tensor{nullptr, std::get<DType>(GetParam()), count, 1};
     tensor.data = buffers.emplace_back(host.allocate(tensor.bytes() + 1, {})).get();
     std::vector<float> values(count);
     for (int64_t i = 0; i < count; ++i) values[i] = term(group.rank(), i);
@@ -32,7 +33,8 @@ class Groups : public testing::TestWithParam<DType> {
     return values;
   }
 
-  MpiGroup group{world().everyone().in_background()};
+  MpiGroup group{
+      world().everyone().on_host(world().everyone().rank() % std::get<int>(GetParam())).in_background()};
   CpuDevice host;
   std::vector<Buffer> buffers;
 };
@@ -87,8 +89,8 @@ TEST_P(Groups, ACallGoesOnWhileItsRankDoesSomethingElse) {
   const std::filesystem::path folder = world().everyone().all_gather(own_folder.path().string()).front();
   const Tensor tensor = own_terms(10000000);
   const Pending sum = group.all_reduce(tensor);
-  if (group.rank() == 0) {
-    while (!std::filesystem::exists(folder / "1") || !std::filesystem::exists(folder / "2")) usleep(1000);
+  for (int other = 1; group.rank() == 0 && other < group.size(); ++other) {
+    while (!std::filesystem::exists(folder / std::to_string(other))) usleep(1000);
   }
   sum.wait();
   std::ofstream(folder / std::to_string(group.rank())).flush();
@@ -96,7 +98,44 @@ TEST_P(Groups, ACallGoesOnWhileItsRankDoesSomethingElse) {
   world().everyone().barrier();
 }
 
-INSTANTIATE_TEST_SUITE_P(In, Groups, testing::Values(DType::fp32, DType::bf16));
+INSTANTIATE_TEST_SUITE_P(In, Groups,
+                         testing::Combine(testing::Values(DType::fp32, DType::bf16), testing::Values(1)));
+INSTANTIATE_TEST_SUITE_P(OnSeveralHosts, Groups,
+                         testing::Combine(testing::Values(DType::fp32, DType::bf16), testing::Values(2, 3)));
+
+/// In fp32, 2^24 + 1 is 2^24, so the sum tells in which order its terms have met.
+TEST(HostsOfAGroup, SumTheirOwnTermsFirst) {
+  const Communicator& everyone = world().everyone();
+  if (everyone.size() % 2 != 0) return;
+  const int half = everyone.size() / 2;
+  MpiGroup group(everyone.on_host(everyone.rank() / half));
+  float term = everyone.rank() == 0                                     ? 0x1p24F
+               : everyone.rank() == half || everyone.rank() == half + 1 ? 1
+                                                                        : 0;
+  group.all_reduce({reinterpret_cast<std::byte*>(&term), DType::fp32, 1, 1}).wait();
+  EXPECT_EQ(term, 0x1p24F + 2);
+}
+
+TEST(HostCollectives, BroadcastReduceAndFindTheFirstRankThatDiffers) {
+  const Communicator& everyone = world().everyone();
+  const int rank = everyone.rank();
+  EXPECT_EQ(everyone.broadcast(std::string(1000 * rank, 'x'), 2), std::string(2000, 'x'));
+  EXPECT_EQ(max_over(everyone, rank), everyone.size() - 1);
+  EXPECT_EQ(everyone.ask_root(std::to_string(rank), [](const std::string& text) { return text + '!'; }),
+            std::to_string(rank) + '!');
+  EXPECT_FALSE(find_disagreement(everyone, "alike"));
+  const Disagreement found = find_disagreement(everyone, rank < 2 ? "a" : std::to_string(rank)).value();
+  EXPECT_EQ(std::tie(found.of_rank_0, found.rank, found.of_that_rank), std::tuple("a", 2, "2"));
+}
+
+TEST(Huge, ABroadcastOfMoreThanTwoToThe31ElementsArrivesWhole) {
+  const size_t count = (size_t{1} << 31) + 5;
+  std::string text;
+  if (world().leads()) text = std::string(count - 1, 'a') + 'z';
+  text = world().everyone().broadcast(std::move(text));
+  EXPECT_EQ(text.size(), count);
+  EXPECT_EQ(text.find_first_not_of('a'), count - 1);
+}
 
 TEST(Together, AnErrorOnOneRankIsThrownOnAllWithItsRank) {
   const auto fail_on_one = [] {

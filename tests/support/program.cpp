@@ -52,8 +52,11 @@ Outcome Process::wait() {
 
 Words launcher(int ranks) {
   if (ranks == 1) return {};
-  return {"mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none",
-          "-np",    std::to_string(ranks)};
+  return {in_source("tests/support/any-mpirun"), "-np", std::to_string(ranks)};
+}
+
+std::string usual_pmi() {
+  return output_of({"--version"}).find("MPICH") == std::string::npos ? "pmix" : "pmi2";
 }
 
 Words program(int ranks) {
@@ -65,6 +68,10 @@ Words with_failing(const std::string& call, int error, const std::string& text) 
   return {"env", "LD_PRELOAD=" HEDDLE_FAILING_CALLS, fmt::format("FAILING={} {} {}", call, error, text)};
 }
 
+Words with_counted_calls(const std::string& folder, const std::string& log) {
+  return {"env", "LD_PRELOAD=" HEDDLE_COUNTED_CALLS, fmt::format("COUNTED={} {} 0", folder, log)};
+}
+
 Outcome run(const Words& command, const std::string& input) { return Process(command, input).wait(); }
 
 std::string output_of(const Words& arguments, const std::string& input, int ranks) {
@@ -73,6 +80,13 @@ std::string output_of(const Words& arguments, const std::string& input, int rank
     throw Error("heddle {} exited with {}:\n{}", arguments.front(), outcome.status, outcome.err);
   }
   return std::move(outcome.out);
+}
+
+testing::Matcher<Outcome> LosesRank(int rank, int signal) {
+  if (usual_pmi() == "pmix")
+    return Exits(128 + signal, fmt::format("process rank {} ", rank), fmt::format("signal {}", signal));
+  return testing::AllOf(testing::Field("status", &Outcome::status, testing::Ne(0)),
+                        testing::Field("out", &Outcome::out, testing::HasSubstr("BAD TERMINATION")));
 }
 
 std::vector<double> numbers_in(const std::string& text) {

@@ -89,29 +89,28 @@ std::vector<ShardView> DistributedOptimizer::state() const {
   return views;
 }
 
-/// Each replica reads them whole, so they never pass between replicas.
-void DistributedOptimizer::load_frozen(const ShardSource& source) const {
-  for (const Slice& slice : frozen_) {
-    const Parameter& parameter = *slice.parameter;
-    load(device_, parameter.views({0, parameter.value.rows}, parameter.value), source);
-    if (slice.value.type != DType::fp32) load(device_, parameter.views(slice.rows, slice.master), source);
-  }
+std::vector<ShardView> DistributedOptimizer::state_to_load(bool had_ema) const {
+  std::vector<ShardView> views;
+  for (const Slice& slice : slices_) std::ranges::move(state_of(slice, had_ema), std::back_inserter(views));
+  for (const Slice& slice : frozen_)
+    std::ranges::move(slice.parameter->views(slice.rows, slice.master), std::back_inserter(views));
+  return views;
 }
 
 void DistributedOptimizer::load_weights(const ShardSource& source) {
-  load_frozen(source);
-  for (const Slice& slice : slices_) {
-    load(device_, slice.parameter->views(slice.rows, slice.master), source);
-    round_master(slice);
-    if (has_ema() && !slice.rows.empty()) device_.copy(slice.master, slice.ema);
+  for (const std::vector<Slice>* list : {&slices_, &frozen_}) {
+    for (const Slice& slice : *list) {
+      load(device_, slice.parameter->views(slice.rows, slice.master), source);
+      round_master(slice);
+      if (slice.ema && !slice.rows.empty()) device_.copy(slice.master, slice.ema);
+    }
   }
 }
 
 void DistributedOptimizer::load_state(const ShardSource& source, bool had_ema) {
-  load_frozen(source);
-  for (const Slice& slice : slices_) {
-    load(device_, state_of(slice, had_ema), source);
-    round_master(slice);
+  load(device_, state_to_load(had_ema), source);
+  for (const std::vector<Slice>* list : {&slices_, &frozen_}) {
+    for (const Slice& slice : *list) round_master(slice);
   }
 }
 

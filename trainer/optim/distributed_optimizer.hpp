@@ -19,6 +19,8 @@ class DistributedOptimizer {
   void load_weights(const ShardSource& source);
   /// Loads the `state` of an optimizer that had an EMA, or had none.
   void load_state(const ShardSource& source, bool had_ema);
+  /// What that asks its source for, in this order.
+  std::vector<ShardView> state_to_load(bool had_ema) const;
 
   /// Over all ranks, every weight comes once. If there is an EMA, that has the weights' plain names, and so
   /// is the model to whoever reads a checkpoint.
@@ -43,7 +45,6 @@ class DistributedOptimizer {
 
   std::vector<ParamChunk> list_chunks(bool linear) const;
   std::vector<ShardView> state_of(const Slice& slice, bool stores_ema) const;
-  void load_frozen(const ShardSource& source) const;
   void round_master(const Slice& slice) const;
 
   std::unique_ptr<Optimizer> rule_;

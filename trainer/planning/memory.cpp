@@ -1,7 +1,7 @@
 #include "trainer/planning/memory.hpp"
 
 #include "model/inference/model.hpp"
-#include "parallel/data/zero1.hpp"
+#include "parallel/data/zero3.hpp"
 #include "trainer/step/micro_batches.hpp"
 #include "trainer/step/pipeline_runner.hpp"
 #include "trainer/step/rank_model.hpp"
@@ -48,19 +48,28 @@ int64_t search_bytes(const RankModel& part, const RunSettings& settings, const W
 /// Weights, gradients and the optimizer's state, on the first replica.
 int64_t state_bytes(const Parameters& parameters, const RunSettings& settings) {
   constexpr int64_t fp32 = size_of(DType::fp32);
+  const int replicas = settings.layout.data;
   int64_t bytes = make_optimizer(settings.train.optimizer)->overhead(parameters, settings.layout).bytes;
+  std::map<int64_t, int64_t> gathered_by_block;
   for (const Parameter& parameter : parameters.all()) {
     const Tensor& value = parameter.value;
+    const int64_t own = own_rows(parameter, replicas, 0).size() * value.cols;
+    const int64_t with_gradient = size_of(value.type) + (parameter.frozen ? 0 : fp32);
     const int64_t bf16_copy =
         reduces_in_bf16(parameter, settings.layout, settings.communication) ? size_of(DType::bf16) : 0;
-    const int64_t gradient = parameter.frozen ? 0 : fp32 + bf16_copy;
-    bytes += parameter.allocated_rows(settings.layout.data) * value.cols * (size_of(value.type) + gradient);
+    const int64_t whole = parameter.allocated_rows(replicas) * value.cols * (with_gradient + bf16_copy);
+    if (parameter.sharded) gathered_by_block[parameter.block] += whole;
+    bytes += parameter.sharded ? own * with_gradient : whole;
+    if (parameter.embeds_tokens && replicas > 1)
+      bytes +=
+          std::min(EmbeddingBucket::most_rows(parameter), settings.train.batch_tokens) * value.cols * fp32;
     // Weights in fp32 are their own masters.
-    const int64_t owned =
-        values_per_weight(parameter, settings.train.optimizer) - (value.type == DType::fp32 ? 1 : 0);
-    bytes += own_rows(parameter, settings.layout.data, 0).size() * value.cols * owned * fp32;
+    bytes += own * fp32 *
+             (values_per_weight(parameter, settings.train.optimizer) - (value.type == DType::fp32 ? 1 : 0));
   }
-  return bytes;
+  int64_t largest = 0;
+  for (const auto& [block, gathered] : gathered_by_block) largest = std::max(largest, gathered);
+  return bytes + std::min<int64_t>(Zero3::buffers, std::ssize(gathered_by_block)) * largest;
 }
 
 /// What the first replica saves of them.
@@ -106,9 +115,7 @@ int64_t pooled(std::span<const int64_t> stages, const Layout& layout, int ranks_
   return most;
 }
 
-}  // namespace
-
-MemoryForecast forecast_memory(const RunSettings& settings, const Workload& workload,
+MemoryForecast memory_to_train(const RunSettings& settings, const Workload& workload,
                                const Hardware& hardware) {
   const Layout& layout = settings.layout;
   const MicroBatchSizes sizes(settings, workload);
@@ -156,6 +163,31 @@ MemoryForecast forecast_memory(const RunSettings& settings, const Workload& work
   for (auto* bytes : {&peaks, &reserved})
     std::ranges::transform(*bytes, checkpoint_copies, bytes->begin(), std::plus());
   return forecast(copy).fits ? forecast(copy) : blocking;
+}
+
+/// A rank's part of the dataset may take half of what its host has left. A run that reads under a hundredth
+/// of it is sooner done without.
+int64_t held_data_bytes(const MemoryForecast& memory, const RunSettings& settings, const Workload& workload,
+                        const Hardware& hardware) {
+  const int64_t left =
+      hardware.device == DeviceKind::cpu
+          ? hardware.bytes_per_rank - memory.reserved
+          : hardware.host_bytes_per_rank - memory.copy - workload.window_bytes - host_overhead_of_a_gpu;
+  const int64_t part = divide_up(workload.stored_bytes, settings.layout.ranks());
+  const double bytes_read = static_cast<double>(settings.train.steps) *
+                            static_cast<double>(settings.train.batch_tokens) * (1 + workload.source_ratio) *
+                            sizeof(int32_t);
+  return 2 * part <= left && 100 * bytes_read >= static_cast<double>(workload.stored_bytes) ? part : 0;
+}
+
+}  // namespace
+
+MemoryForecast forecast_memory(const RunSettings& settings, const Workload& workload,
+                               const Hardware& hardware) {
+  MemoryForecast memory = memory_to_train(settings, workload, hardware);
+  memory.held_data = held_data_bytes(memory, settings, workload, hardware);
+  if (hardware.device == DeviceKind::cpu) memory.peak += memory.held_data;
+  return memory;
 }
 
 /// A new checkpoint is written before an old one goes.

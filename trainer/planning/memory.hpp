@@ -13,6 +13,7 @@ struct MemoryForecast {
   /// A rank's own state on its host, for saves in the background; 0 if they block. On a CPU it is part of the
   /// other two.
   int64_t copy;
+  int64_t held_data = 0;  ///< a rank's part of the dataset, if its host has room to hold that
 };
 
 MemoryForecast forecast_memory(const RunSettings& settings, const Workload& workload,

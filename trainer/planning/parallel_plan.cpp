@@ -69,6 +69,26 @@ std::vector<Strategy> strategies(const RunSettings& settings, const AutoSettings
   return all;
 }
 
+ParallelPlan plan_strategy(const RunSettings& settings, const AutoSettings& is_auto, const Workload& workload,
+                           const Hardware& hardware) {
+  const auto in = [&](const Strategy& strategy) {
+    RunSettings candidate = settings;
+    candidate.train.micro_batch_tokens = strategy.micro_batch_tokens;
+    candidate.train.recompute = strategy.recompute;
+    candidate.pipeline.schedule = strategy.schedule;
+    if (is_auto.cuts) candidate.pipeline.cuts = balanced_cuts(candidate, workload);
+    return ParallelPlan{candidate, forecast_memory(candidate, workload, hardware)};
+  };
+  const std::vector<Strategy> all = strategies(settings, is_auto, workload, hardware.traits);
+  ParallelPlan fastest = in(all.front());
+  if (fastest.memory.fits) return fastest;
+  ParallelPlan smallest = in(all.back());
+  for (size_t i = 1; smallest.memory.fits && i + 1 < all.size(); ++i) {
+    if (ParallelPlan candidate = in(all[i]); candidate.memory.fits) return candidate;
+  }
+  return smallest;
+}
+
 }  // namespace
 
 std::optional<std::string> layout_error(const RunSettings& settings, const AutoSettings& is_auto) {
@@ -99,22 +119,12 @@ std::optional<std::string> layout_error(const RunSettings& settings, const AutoS
 ParallelPlan plan_layout(RunSettings settings, const AutoSettings& is_auto, const Workload& workload,
                          const Hardware& hardware) {
   settings.pipeline.chunks = chunks_in_a_stage(settings, is_auto);
-  const auto in = [&](const Strategy& strategy) {
-    RunSettings candidate = settings;
-    candidate.train.micro_batch_tokens = strategy.micro_batch_tokens;
-    candidate.train.recompute = strategy.recompute;
-    candidate.pipeline.schedule = strategy.schedule;
-    if (is_auto.cuts) candidate.pipeline.cuts = balanced_cuts(candidate, workload);
-    return ParallelPlan{candidate, forecast_memory(candidate, workload, hardware)};
-  };
-  const std::vector<Strategy> all = strategies(settings, is_auto, workload, hardware.traits);
-  ParallelPlan fastest = in(all.front());
-  if (fastest.memory.fits) return fastest;
-  ParallelPlan smallest = in(all.back());
-  for (size_t i = 1; smallest.memory.fits && i + 1 < all.size(); ++i) {
-    if (ParallelPlan candidate = in(all[i]); candidate.memory.fits) return candidate;
-  }
-  return smallest;
+  if (is_auto.zero) settings.communication.zero = 1;
+  ParallelPlan plan = plan_strategy(settings, is_auto, workload, hardware);
+  if (plan.memory.fits || !is_auto.zero || settings.layout.data == 1) return plan;
+  settings.communication.zero = 3;
+  ParallelPlan sharded = plan_strategy(settings, is_auto, workload, hardware);
+  return sharded.memory.fits || sharded.memory.reserved < plan.memory.reserved ? sharded : plan;
 }
 
 std::vector<ParallelPlan> plan_all_layouts(RunSettings settings, const AutoSettings& is_auto, int ranks,

@@ -1,5 +1,5 @@
-/// The planner: chooses the layout, the schedule, the cuts, the micro-batch size and activation
-/// checkpointing.
+/// The planner: chooses the layout, the schedule, the cuts, the micro-batch size, activation checkpointing
+/// and ZeRO's stage.
 #pragma once
 
 #include "trainer/planning/memory.hpp"
@@ -17,6 +17,7 @@ struct AutoSettings {
   bool cuts = true;
   bool micro_batch = true;
   bool recompute = true;
+  bool zero = true;
 };
 
 /// What stands in the way of the settings' layout, if anything does.

@@ -1,6 +1,6 @@
 #include "trainer/planning/step_time.hpp"
 
-#include "parallel/data/zero1.hpp"
+#include "parallel/data/bucket.hpp"
 #include "parallel/pipeline/simulator.hpp"
 #include "trainer/planning/memory.hpp"
 #include "trainer/step/micro_batch_state.hpp"
@@ -14,8 +14,8 @@ namespace {
 /// A CPU rank copies what it sends and receives itself, a few times over, however well the wait is hidden.
 constexpr double copies_of_a_message = 4;
 
-/// Every rank reads the whole batch beside its work, from files that the host has cached. One thread places
-/// the pairs, and the readers share the fetching.
+/// Beside its work, each rank fetches its share of a batch's pairs from memory or from files that the host
+/// has cached. Then one of its threads puts all the pairs in their order.
 constexpr double seconds_to_place_a_pair = 0.7e-6;
 constexpr double seconds_to_fetch_a_pair = 2.8e-6;
 
@@ -23,6 +23,8 @@ constexpr double seconds_to_fetch_a_pair = 2.8e-6;
 struct BlockTraffic {
   double gradients = 0;
   double weights = 0;
+
+  void operator+=(BlockTraffic more) { *this = {gradients + more.gradients, weights + more.weights}; }
 };
 
 struct StageWork {
@@ -82,8 +84,8 @@ class Forecaster {
   Link link_over(int ranks, int apart = 1) const {
     const int per_host = cluster_.hardware.ranks_per_host;
     if (per_host % ranks == 0 || layout_.ranks() <= per_host) return cluster_.within_host;
-    if (cluster_.hardware.device == DeviceKind::cpu) return cluster_.between_hosts;
-    // NCCL's ring leaves a host once, and so has the network's share of all its members there.
+    // NCCL's ring and two levels of MPI both leave a host once, and so have the network's share of all the
+    // members there.
     const int neighbours = std::max(1, std::min(ranks, per_host) / apart);
     const auto [latency, share] = cluster_.between_hosts;
     return {latency, std::min(neighbours * share, std::max(share, cluster_.within_host.bytes_per_second))};
@@ -96,10 +98,55 @@ class Forecaster {
     return same ? cluster_.within_host : cluster_.between_hosts;
   }
 
-  /// A tensor group synchronises in every sub-layer, and so waits there for its slowest rank.
+  /// A tensor group synchronises in every sub-layer, and so waits there for its slowest rank. A message
+  /// overlaps with about one rank's share of the computation, and ranks of one CPU host copy it themselves.
   double seconds_of(const Work& work) const {
-    return cluster_.throughput.seconds(work) * (1 + cluster_.throughput.jitter * std::log2(layout_.tensor)) +
-           link_over(layout_.tensor).seconds(work.sent_bytes, work.messages * std::log2(layout_.tensor));
+    const double computing = cluster_.throughput.seconds(work);
+    const Link link = link_over(layout_.tensor);
+    const bool copied =
+        cluster_.hardware.device == DeviceKind::cpu && layout_.tensor <= cluster_.hardware.ranks_per_host;
+    const double hidden = settings_.communication.overlap && !copied
+                              ? std::min(link.seconds(work.sent_bytes, 0), computing) / layout_.tensor
+                              : 0;
+    return computing * (1 + cluster_.throughput.jitter * std::log2(layout_.tensor)) +
+           link.seconds(work.sent_bytes, work.messages * std::log2(layout_.tensor)) - hidden;
+  }
+
+  /// Under ZeRO-3, each micro-batch gathers a chunk's matrices twice, and reduces their gradients.
+  ChunkCost with_sharded_weights(ChunkCost cost, const Parameters& parameters, Range blocks,
+                                 Traffic& traffic) const {
+    std::map<int64_t, BlockTraffic> layers;
+    for (const Parameter& parameter : parameters.all()) {
+      if (parameter.sharded && blocks.contains(parameter.block))
+        layers[parameter.block] += traffic_of(parameter);
+    }
+    double gathering = 0;
+    double reducing = 0;
+    for (const auto& [block, sent] : layers) {
+      gathering += data_parallel_seconds(sent.weights);
+      reducing += data_parallel_seconds(sent.gradients);
+      traffic.data += static_cast<double>(usual_.count) * (2 * sent.weights + sent.gradients);
+    }
+    // One layer's message has nothing to overlap with.
+    const auto beside = [&](double computing, double sending) {
+      const double hidden = settings_.communication.overlap && !layers.empty()
+                                ? std::min(computing, sending) * (1 - 1 / static_cast<double>(layers.size()))
+                                : 0;
+      return computing + sending - hidden;
+    };
+    const bool deferred = settings_.pipeline.schedule == ScheduleKind::zero_bubble;
+    return {beside(cost.forward, gathering), beside(cost.backward, gathering + (deferred ? 0 : reducing)),
+            beside(cost.weights, deferred ? reducing : 0)};
+  }
+
+  BlockTraffic traffic_of(const Parameter& parameter) const {
+    const double others = static_cast<double>(parameter.value.size()) * (1 - 1.0 / layout_.data);
+    return {parameter.frozen ? 0 : others * gradient_bytes(parameter),
+            others * static_cast<double>(size_of(parameter.type))};
+  }
+
+  double gradient_bytes(const Parameter& parameter) const {
+    return reduces_in_bf16(parameter, layout_, settings_.communication) ? 2 : 4;
   }
 
   double data_parallel_seconds(double bytes) const {
@@ -116,7 +163,8 @@ class Forecaster {
       // The first chunk receives no states, so its p2p buffer holds just their gradients.
       if (chunk.first()) states_bytes_ = static_cast<double>(one.p2p_bytes);
       const ChunkCost cost{seconds_of(one.forward), seconds_of(one.backward), seconds_of(one.weights)};
-      stage.seconds += chunks_[number] = cost;
+      stage.seconds += chunks_[number] =
+          with_sharded_weights(cost, part.parameters, chunk.blocks(), stage.traffic);
       stage.traffic.tensor += count * (one.forward.sent_bytes + one.backward.sent_bytes);
       stage.traffic.pipeline += count * states_bytes_ * ((chunk.first() ? 0 : 1) + (chunk.last() ? 0 : 1));
       number += layout_.pipeline;
@@ -135,14 +183,16 @@ class Forecaster {
   void add(const Parameter& parameter, StageWork& stage) const {
     const auto all = static_cast<double>(parameter.value.size());
     const double own = all / layout_.data;
-    const double gradient = reduces_in_bf16(parameter, settings_.layout, settings_.communication) ? 2 : 4;
-    const BlockTraffic sent{(all - own) * gradient,
-                            (all - own) * static_cast<double>(size_of(parameter.type))};
-    stage.blocks[parameter.block].gradients += sent.gradients;
-    stage.blocks[parameter.block].weights += sent.weights;
-    stage.traffic.data += sent.gradients + sent.weights;
+    if (!parameter.sharded) {
+      const BlockTraffic sent = traffic_of(parameter);
+      // EmbeddingBucket sends the matrix with the last block, unless a batch has many of its rows.
+      const bool overlaps = parameter.embeds_tokens && layout_.pipeline == 1 &&
+                            settings_.train.batch_tokens <= settings_.model.vocabulary;
+      stage.blocks[overlaps ? block_count(settings_.model) - 1 : parameter.block] += sent;
+      stage.traffic.data += sent.gradients + sent.weights;
+    }
     if (parameter.replication == Replication::tied_embeddings && layout_.pipeline > 1) {
-      stage.traffic.pipeline += stage.tied_embedding_bytes = own * gradient;
+      stage.traffic.pipeline += stage.tied_embedding_bytes = own * gradient_bytes(parameter);
     }
     // All gradients are zeroed. Own ones are read for the norm and the update, which reads and writes the
     // state.
@@ -212,7 +262,8 @@ TimeForecast forecast_time(const RunSettings& settings, const Workload& workload
   TimeForecast forecast = Forecaster(settings, workload, cluster).forecast();
   const double pairs = static_cast<double>(std::min(settings.train.batch_tokens, workload.epoch_tokens)) /
                        workload.target_tokens;
-  forecast.reading_seconds = pairs * (seconds_to_place_a_pair + seconds_to_fetch_a_pair / workload.readers);
+  forecast.reading_seconds = pairs * (seconds_to_place_a_pair +
+                                      seconds_to_fetch_a_pair / workload.readers / settings.layout.ranks());
   return forecast;
 }
 

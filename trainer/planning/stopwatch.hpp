@@ -2,15 +2,11 @@
 #pragma once
 
 #include "parallel/devices/arena.hpp"
-#include "parallel/groups/communicator.hpp"
+#include "parallel/groups/agreement.hpp"
 
 namespace heddle {
 
 constexpr Purpose for_probing{"measuring the machine", "free some of its memory"};
-
-inline double max_over(const Communicator& ranks, double own) {
-  return std::ranges::max(ranks.all_gather(std::array{own}));
-}
 
 class Stopwatch {
  public:

@@ -82,13 +82,14 @@ RunState state_of(const StoredModel& checkpoint) {
 }
 
 Checkpoint open_checkpoint(const World& world, const fs::path& path) {
-  std::optional<Checkpoint> found;
-  world.together([&] {
-    const StoredModel model(path);
-    model.verify(world.everyone().rank(), world.size());
-    found = {model, state_of(model)};
+  std::optional<StoredModel> model;
+  const std::string outline = world.from_leader([&] { return model.emplace(path).outline(); });
+  const RunState state = world.together([&] {
+    if (!model) model = StoredModel::from_outline(path, outline);
+    model->verify(world.everyone().rank(), world.size());
+    return state_of(*model);
   });
-  return std::move(found).value();
+  return {std::move(model).value(), state};
 }
 
 std::optional<Checkpoint> newest_checkpoint(const World& world, const RunFolder& folder) {

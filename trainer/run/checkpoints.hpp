@@ -35,7 +35,8 @@ class NoIntactCheckpoint : public SharedError {
   explicit NoIntactCheckpoint(const std::string& text) : SharedError(text, true) {}
 };
 
-/// All ranks call it together, and share the checking.
+/// All ranks call it together, and share the checking. Only the leader reads the index, so shards must be
+/// `located` before they are read.
 Checkpoint open_checkpoint(const World& world, const fs::path& path);
 
 /// The same for the newest intact checkpoint, or none for a new run. Throws if all are damaged.

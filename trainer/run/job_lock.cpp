@@ -44,7 +44,7 @@ JobLock::JobLock(const World& world, RunFolder folder) : folder_(std::move(folde
     folder_.remove_leftovers();
   });
   world.together([&] {
-    if (fs::is_directory(folder_.checkpoints())) return;
+    if (sees_new_folder(folder_.checkpoints())) return;
     throw InputError("{} is not to be seen from here; --out must be on a file system that all ranks share",
                      folder_.path().string());
   });

@@ -54,8 +54,8 @@ void log_summary(const Run& run) {
   note("{} steps of up to {} target tokens come to about {} epochs", settings.train.steps,
        settings.train.batch_tokens,
        epochs < 100 ? fmt::format("{:.3g}", epochs) : fmt::format("{:.0f}", epochs));
-  note("ranks: data {} x pipeline {} x tensor {}; threads in each: {}", layout.data, layout.pipeline,
-       layout.tensor, thread_count());
+  note("ranks: data {}{} x pipeline {} x tensor {}; threads in each: {}", layout.data,
+       shards_weights(settings) ? " (ZeRO-3)" : "", layout.pipeline, layout.tensor, thread_count());
   if (layout.pipeline > 1) {
     std::vector<std::string> stages;
     for (const Range blocks : chunks_of(settings)) stages.push_back(describe_blocks(settings.model, blocks));
@@ -175,7 +175,8 @@ void record_aborts_in_status(const Run& run) {
   });
 }
 
-void load(Trainer& trainer, const Start& start, const RunSettings& settings, bool logs) {
+void load(Trainer& trainer, const Start& start, const RunSettings& settings, const World& world) {
+  const bool logs = world.leads();
   if (start.kind == afresh) return trainer.start_afresh();
   const StoredModel& model = start.model.value();
   if (logs) {
@@ -185,8 +186,12 @@ void load(Trainer& trainer, const Start& start, const RunSettings& settings, boo
                                   : "fine-tuning",
          model.path().string());
   }
-  if (start.kind != fine_tuned)
-    return trainer.resume(std::bind_front(&StoredModel::read, &model), start.state.progress);
+  if (start.kind != fine_tuned) {
+    const std::vector<TensorShard> shards = trainer.shards_to_resume(start.state.progress);
+    const StoredModel own =
+        model.located(shards, std::bind_front(&Communicator::ask_root, &world.everyone()));
+    return trainer.resume(own.in_order(shards), start.state.progress);
+  }
   trainer.start_afresh(pretrained_weights(model, settings.model,
                                           trainer.parameters().initial_values(settings.train.seed), logs));
 }
@@ -218,19 +223,23 @@ std::optional<std::string> run_train_loop(const Run& run, Start& start, const st
   const World& world = run.world;
   const DeviceMesh mesh(world.everyone(), run.settings.layout, run.backend.make_group,
                         run.settings.train.optimizer.needs_whole_matrices());
+  const std::string trained_on = world.from_leader([&] { return to_json_text(data_stats_of(run.data)); });
+  const DataReaders readers{world.everyone().rank(), world.size(), run.has_room_for_the_data,
+                            std::bind_front(&Communicator::all_gather, &world.everyone())};
   std::optional<DataLoader> loader;
   std::optional<Trainer> trainer;
   std::optional<TrainLoop> loop;
   world.together([&] {
     const TrainSettings& train = run.settings.train;
     loader.emplace(run.data, start.state.progress.cursor, train.batch_tokens, train.seed,
-                   run.workload.readers);
+                   run.workload.readers, readers);
     trainer.emplace(world, run.backend, mesh, run.settings, run.workload,
                     std::bind_front(&DataLoader::next, &*loader));
-    loop.emplace(run, *trainer, start.state, start.model ? start.model->header().imported_from : "");
+    loop.emplace(run, *trainer, start.state, trained_on,
+                 start.model ? start.model->header().imported_from : "");
   });
   if (world.leads()) log_summary(run);
-  load(*trainer, start, run.settings, world.leads());
+  load(*trainer, start, run.settings, world);
   std::exception_ptr failure;
   try {
     begin();

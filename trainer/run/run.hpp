@@ -18,6 +18,7 @@ struct Run {
   std::string settings_text;  ///< for config.ini
   TraceSettings trace;
   bool has_room_for_a_copy;        ///< for saves in the background
+  bool has_room_for_the_data;      ///< this rank's part of it
   double deadline;                 ///< as `host_seconds` counts
   std::function<void()> on_begun;  ///< for the leader, once the run's status is `running`
 };

@@ -43,7 +43,7 @@ void on_interrupt(int number) {
 }  // namespace
 
 void catch_stop_signals() {
-  prints = launched_rank().value_or(0) == 0;
+  prints = find_launch().value_or(Launch()).rank == 0;
   struct sigaction action {};
   // Under nohup the run is meant to outlive its terminal.
   sigaction(SIGHUP, nullptr, &action);

@@ -23,18 +23,18 @@ Diverged::Diverged(const std::string& symptom)
                               symptom),
                   false) {}
 
-TrainLoop::TrainLoop(const Run& run, Trainer& trainer, RunState& state, const std::string& imported_from)
+TrainLoop::TrainLoop(const Run& run, Trainer& trainer, RunState& state, const std::string& trained_on,
+                     const std::string& imported_from)
     : run_(run),
       settings_(run.settings),
       trainer_(trainer),
       state_(state),
-      validator_(run.data, settings_, run.folder),
+      validator_(run.data, settings_, run.folder, data_stats_from(trained_on, "the data")),
       saver_({run.world,
               run.folder,
               settings_,
-              {to_json_text(settings_.model), run.data.vocabulary().bytes(),
-               to_json_text(validator_.trained_on()), run.data.vocabulary().keeps_layout() ? 2 : 1,
-               imported_from},
+              {to_json_text(settings_.model), run.data.vocabulary().bytes(), trained_on,
+               run.data.vocabulary().keeps_layout() ? 2 : 1, imported_from},
               *run.backend.device,
               trainer.state(),
               std::bind_front(&TrainLoop::time_save, this)},

@@ -19,8 +19,9 @@ class Diverged : public SharedError {
 class TrainLoop {
  public:
   /// Takes the memory that saving will need. The arguments must outlive it, and it keeps `state` up to date.
-  /// `imported_from` goes into each checkpoint's header.
-  TrainLoop(const Run& run, Trainer& trainer, RunState& state, const std::string& imported_from);
+  /// The last two go into each checkpoint's header.
+  TrainLoop(const Run& run, Trainer& trainer, RunState& state, const std::string& trained_on,
+            const std::string& imported_from);
 
   /// Blocks until the checkpoint is complete.
   void save_now();

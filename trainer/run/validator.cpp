@@ -54,12 +54,13 @@ ValidationScores classifier_scores(const Corpus& examples, const ModelView& view
 
 }  // namespace
 
-Validator::Validator(const Mixture& data, const RunSettings& settings, const RunFolder& folder)
+Validator::Validator(const Mixture& data, const RunSettings& settings, const RunFolder& folder,
+                     std::optional<TrainingDataStats> trained_on)
     : vocabulary_(data.vocabulary()),
       settings_(settings),
       folder_(folder),
       sets_(data.validation_sets()),
-      trained_on_(data_stats_of(data)) {
+      trained_on_(std::move(trained_on)) {
   if (has_pairs(data) && has_text(data))
     mixed_objective_ = name_of_loss(settings.model.kind, settings.train.objective, true, true);
 }

@@ -10,7 +10,8 @@ namespace heddle {
 class Validator {
  public:
   /// Reads the sets. The arguments must outlive it.
-  Validator(const Mixture& data, const RunSettings& settings, const RunFolder& folder);
+  Validator(const Mixture& data, const RunSettings& settings, const RunFolder& folder,
+            std::optional<TrainingDataStats> trained_on);
 
   /// All ranks call it together, and all get the same scores.
   std::vector<ValidationScores> validate(Trainer& trainer) const;
@@ -20,9 +21,6 @@ class Validator {
 
   /// The training loss's objective if the data mixes pairs and text, so that no set shares it. Else empty.
   const std::string& mixed_objective() const { return mixed_objective_; }
-
-  /// What checkpoints record, and validation translates by.
-  const std::optional<TrainingDataStats>& trained_on() const { return trained_on_; }
 
  private:
   const Vocabulary& vocabulary_;

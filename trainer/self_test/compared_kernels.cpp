@@ -49,6 +49,8 @@ struct ListResults {
   Results operator()(const TopLogits& op) const { return exact(op.best); }
   Results operator()(const Sample& op) const { return exact(op.sampled); }
   Results operator()(const Convert& op) const { return {{op.to}}; }
+  Results operator()(const Add& op) const { return {{op.to}}; }
+  Results operator()(const GatherRows& op) const { return {{op.to}}; }
   Results operator()(const ScatterRows& op) const { return {{op.to}}; }
   Results operator()(const SquaredNorm& op) const { return {{op.sum}, Results::Match::as_own_type}; }
   Results operator()(const Adam& op) const { return all_of(op.chunks); }

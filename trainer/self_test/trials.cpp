@@ -31,12 +31,16 @@ Batch batch_for(const Trial& trial) {
   return batch;
 }
 
-/// The kernels that only decoding calls.
+/// The kernels that only decoding and several ranks call.
 void predict(const ModelChunk& model, LayerContext& context) {
   constexpr int32_t rows = 4;
   const Tensor states = model.forward({}, context).target;
-  context.run(ScatterRows{states, context.memory.upload(std::vector{2, 0, 3, 1}),
-                          context.memory.keep(rows, states.cols)});
+  const std::span<const int32_t> places = context.memory.upload(std::vector{2, 0, 3, 1});
+  const Tensor scattered = context.memory.keep(rows, states.cols);
+  const Tensor gathered = context.memory.keep(rows, states.cols);
+  context.run(ScatterRows{states, places, scattered});
+  context.run(GatherRows{states, places, gathered});
+  context.run(Add{gathered, scattered});
   const Tensor first = states.slice_rows({0, rows});
   model.head().predict(first, 3, context);
   const Tensor probabilities = model.head().probabilities(first, context).of_tokens;

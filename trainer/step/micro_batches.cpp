@@ -40,20 +40,21 @@ int64_t multiple_of(const RunSettings& settings) {
 
 }  // namespace
 
-Range share_of_replica(std::span<const Pair> pairs, int replicas, int replica) {
+std::vector<Range> shares_of_replicas(std::span<const Pair> pairs, int replicas) {
   int64_t total = 0;
   for (const Pair& pair : pairs) total += length(pair);
   // A pair goes to the replica whose share of the tokens holds the pair's middle.
-  const Range tokens = split(total, replicas, replica);
-  Range share;
+  std::vector<Range> shares;
+  int64_t next = 0;
   int64_t before = 0;
-  for (const Pair& pair : pairs) {
-    const int64_t middle = before + length(pair) / 2;
-    if (middle < tokens.begin) ++share.begin;
-    if (middle < tokens.end) ++share.end;
-    before += length(pair);
+  for (int replica = 0; replica < replicas; ++replica) {
+    const int64_t first = next;
+    const int64_t end = split(total, replicas, replica).end;
+    while (next < std::ssize(pairs) && before + length(pairs[next]) / 2 < end)
+      before += length(pairs[next++]);
+    shares.push_back({first, next});
   }
-  return share;
+  return shares;
 }
 
 std::vector<Range> cut_by_tokens(std::span<const Pair> pairs, int64_t tokens, int64_t multiple) {
@@ -70,10 +71,18 @@ std::vector<Range> cut_by_tokens(std::span<const Pair> pairs, int64_t tokens, in
 std::vector<Batch> micro_batches(std::span<const Pair> pairs, const RunSettings& settings, int replica,
                                  int copies, int64_t most_tokens) {
   const Layout& layout = settings.layout;
-  const Range share = share_of_replica(pairs, layout.data, replica);
+  const int64_t tokens = std::min(bound_of(settings), most_tokens);
+  const std::vector<Range> shares = shares_of_replicas(pairs, layout.data);
+  const auto pairs_in = [&](Range range) { return pairs.subspan(range.begin, range.size()); };
+  int64_t common_count = 0;
+  for (const Range other : shards_weights(settings) ? std::span(shares) : std::span<const Range>())
+    common_count = std::max(
+        common_count, round_up(std::ssize(fill_greedily(pairs_in(other), tokens)), multiple_of(settings)));
+
+  const Range share = shares[replica];
   std::vector<Batch> batches;
-  for (const Range range : cut_by_tokens(pairs.subspan(share.begin, share.size()),
-                                         std::min(bound_of(settings), most_tokens), multiple_of(settings))) {
+  for (const Range range :
+       cut_by_tokens(pairs_in(share), tokens, std::max(common_count, multiple_of(settings)))) {
     Batch& batch = batches.emplace_back();
     batch.copies = copies;
     for (int copy = 0; copy < copies; ++copy) {
@@ -82,6 +91,7 @@ std::vector<Batch> micro_batches(std::span<const Pair> pairs, const RunSettings&
     }
     batch.pad(layout.tensor);
   }
+  batches.resize(std::max({std::ssize(batches), common_count, int64_t{1}}));
   return batches;
 }
 

@@ -9,15 +9,16 @@
 
 namespace heddle {
 
-/// One replica's range of the pairs. All have about as many tokens, and some may be empty.
-Range share_of_replica(std::span<const Pair> pairs, int replicas, int replica);
+/// Each replica's range of the pairs. All have about as many tokens, and some may be empty.
+std::vector<Range> shares_of_replicas(std::span<const Pair> pairs, int replicas);
 
 /// The fewest ranges that hold at most `tokens` on each side, or else a single pair, as even as they can be.
 /// As far as the pairs allow, their number is then raised to a multiple.
 std::vector<Range> cut_by_tokens(std::span<const Pair> pairs, int64_t tokens, int64_t multiple = 1);
 
 /// A replica's micro-batches. Sentences keep their numbers in `pairs`, which key their dropout masks.
-/// The numbers of their second copies follow those.
+/// The numbers of their second copies follow those. Every replica has a micro-batch, and under ZeRO-3 all
+/// have as many, so the last ones may be empty.
 std::vector<Batch> micro_batches(std::span<const Pair> pairs, const RunSettings& settings, int replica,
                                  int copies = 1, int64_t most_tokens = std::numeric_limits<int64_t>::max());
 

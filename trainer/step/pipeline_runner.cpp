@@ -1,5 +1,6 @@
 #include "trainer/step/pipeline_runner.hpp"
 
+#include <numeric>
 #include <utility>
 
 namespace heddle {
@@ -47,7 +48,12 @@ void PipelineRunner::reserve(const Schedule& schedule) {
 void PipelineRunner::run(const Schedule& schedule, const Inputs& inputs) {
   reserve(schedule);
   for (Chunk& chunk : chunks_) chunk.micro_batches = std::vector<MicroBatch>(inputs.micro_batches.size());
+  data_parallel_.expect_blocks(blocks_read(schedule));
   for (const Action action : schedule) {
+    if (inputs.micro_batches[action.micro_batch].target.empty()) {
+      join_other_replicas(action, inputs);
+      continue;
+    }
     Chunk& chunk = chunks_[action.chunk / pipeline_.size()];
     MicroBatch& active = chunk.micro_batches[action.micro_batch];
     if (!active.state) take_p2p_buffer(chunk, action.micro_batch, inputs);
@@ -55,6 +61,35 @@ void PipelineRunner::run(const Schedule& schedule, const Inputs& inputs) {
   }
   for (Chunk& chunk : chunks_) {
     for (int64_t i = 0; i < std::ssize(chunk.micro_batches); ++i) await_sends(chunk, i);
+  }
+}
+
+/// In the order in which a computation comes to them.
+std::vector<int64_t> PipelineRunner::blocks_of(Action action) const {
+  const Range range = chunks_[action.chunk / pipeline_.size()].model.blocks();
+  std::vector<int64_t> blocks(action.computes() ? range.size() : 0);
+  std::iota(blocks.begin(), blocks.end(), range.begin);
+  if (action.kind != forward) std::ranges::reverse(blocks);
+  return blocks;
+}
+
+std::vector<int64_t> PipelineRunner::blocks_read(const Schedule& schedule) const {
+  std::vector<int64_t> blocks;
+  for (const Action action : schedule) {
+    if (action.kind != weights) std::ranges::copy(blocks_of(action), std::back_inserter(blocks));
+  }
+  return blocks;
+}
+
+/// For an empty micro-batch: the data-parallel calls that the model would make, and nothing else.
+void PipelineRunner::join_other_replicas(Action action, const Inputs& inputs) {
+  const bool last = action.micro_batch + 1 == std::ssize(inputs.micro_batches);
+  const bool defers = settings_.pipeline.schedule == ScheduleKind::zero_bubble;
+  for (const int64_t block : blocks_of(action)) {
+    if (action.kind != weights) data_parallel_.await_weights(block);
+    if (action.kind != (defers ? weights : backward)) continue;
+    data_parallel_.begin_gradients(block, last);
+    data_parallel_.end_gradients(block, last);
   }
 }
 
@@ -104,14 +139,15 @@ void PipelineRunner::open_context(Chunk& chunk, int64_t micro_batch, const Input
   }
   const LayerContext::Mode mode{.dropout_stream = inputs.dropout_stream,
                                 .recompute = settings_.train.recompute ? &layer_ : nullptr,
-                                .timeline = &timeline_};
+                                .timeline = &timeline_,
+                                .overlap = settings_.communication.overlap};
   LayerContext& context = chunk.micro_batches[micro_batch].context.emplace(
       engine_, chunk.activations[micro_batch % chunk.activations.size()], scratch_,
       inputs.micro_batches[micro_batch], mode);
   context.before_weights = [this](int64_t block) { data_parallel_.await_weights(block); };
-  if (micro_batch + 1 == std::ssize(inputs.micro_batches)) {
-    context.after_gradients = [this](int64_t block) { data_parallel_.start_reducing(block); };
-  }
+  const bool last = micro_batch + 1 == std::ssize(inputs.micro_batches);
+  context.before_gradients = [this, last](int64_t block) { data_parallel_.begin_gradients(block, last); };
+  context.after_gradients = [this, last](int64_t block) { data_parallel_.end_gradients(block, last); };
 }
 
 void PipelineRunner::await_sends(Chunk& chunk, int64_t micro_batch) {

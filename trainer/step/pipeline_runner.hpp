@@ -49,6 +49,9 @@ class PipelineRunner {
     std::vector<MicroBatch> micro_batches;
   };
 
+  std::vector<int64_t> blocks_of(Action action) const;
+  std::vector<int64_t> blocks_read(const Schedule& schedule) const;
+  void join_other_replicas(Action action, const Inputs& inputs);
   void compute(Action action, Chunk& chunk, const Inputs& inputs);
   void transfer(Action action, MicroBatch& active);
   void take_p2p_buffer(Chunk& chunk, int64_t micro_batch, const Inputs& inputs);

@@ -14,6 +14,7 @@ RankModel::RankModel(const RunSettings& settings, MeshCoordinate coordinates)
   for (size_t chunk = coordinates.stage; chunk < ranges.size(); chunk += settings.layout.pipeline) {
     chunks.emplace_back(parameters, settings.model, ranges[chunk]);
   }
+  if (shards_weights(settings)) parameters.shard_matrices({1, block_count(settings.model) - 1});
 }
 
 std::vector<Range> chunks_of(const RunSettings& settings) {

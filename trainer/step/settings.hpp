@@ -103,6 +103,11 @@ struct RunSettings {
   std::set<std::string> chosen;  ///< the keys of those values
 };
 
+/// Whether ZeRO-3 is in effect, which it is not for a single replica.
+inline bool shards_weights(const RunSettings& settings) {
+  return settings.communication.zero == 3 && settings.layout.data > 1;
+}
+
 inline bool due(int64_t step, int64_t every) { return every > 0 && step % every == 0; }
 
 /// Whether enough checkpoints are saved before the end for background saving to be worth its memory.
@@ -121,6 +126,7 @@ struct Workload {
   int64_t epoch_tokens = 135'000'000;  ///< target tokens, after which a batch must end
   int readers = 1;                     ///< threads of each rank that fetch it
   int64_t window_bytes = 0;            ///< that a rank's host holds of it
+  int64_t stored_bytes = 0;            ///< of all the training pairs
 };
 
 /// The source tokens that validation translates at a time, so that a search's memory follows training's.

@@ -7,17 +7,18 @@ namespace heddle {
 
 StepStats over_all_ranks(const StepStats& own, const Communicator& everyone, Layout layout) {
   using Numbers = std::array<double, sizeof(StepStats) / sizeof(double)>;
-  const std::vector<double> gathered = everyone.all_gather(std::bit_cast<Numbers>(own));
-  Numbers sums{};
-  Numbers maxima{};
-  for (size_t i = 0; i < gathered.size(); ++i) {
-    sums[i % sums.size()] += gathered[i];
-    maxima[i % sums.size()] = std::max(maxima[i % sums.size()], gathered[i]);
-  }
-  auto all = std::bit_cast<StepStats>(sums);
+  constexpr size_t count = Numbers().size();
+  std::array<double, 2 * count> sums_then_maxima{};
+  for (const size_t first : {size_t{0}, count})
+    std::ranges::copy(std::bit_cast<Numbers>(own), sums_then_maxima.begin() + first);
+  everyone.all_reduce(sums_then_maxima, [](std::span<double> earlier, std::span<const double> later) {
+    for (size_t i = 0; i < earlier.size(); ++i)
+      earlier[i] = i < count ? earlier[i] + later[i] : std::max(earlier[i], later[i]);
+  });
+  auto [all, maxima] = std::bit_cast<std::array<StepStats, 2>>(sums_then_maxima);
   const double mean_seconds = all.seconds / everyone.size();
-  all.seconds = std::bit_cast<StepStats>(maxima).seconds;
-  all.peak_bytes = std::bit_cast<StepStats>(maxima).peak_bytes;
+  all.seconds = maxima.seconds;
+  all.peak_bytes = maxima.peak_bytes;
   for (double& wait : all.waits) wait /= everyone.size();
   const Activity axis = layout.pipeline > 1 ? Activity::pipeline
                         : layout.data > 1   ? Activity::data

@@ -27,7 +27,7 @@ struct StepStats {
   Timeline::Waits waits{};
 };
 
-/// Sums in the order of the ranks, so that all get the same bits; the largest peak and time; the mean waits.
+/// Sums in a fixed order, with the same bits on all; the largest peak and time; the mean waits.
 /// A rank that is ahead waits here for the others, which counts for the outermost axis that is split.
 StepStats over_all_ranks(const StepStats& own, const Communicator& everyone, Layout layout);
 

@@ -1,6 +1,6 @@
 #include "trainer/step/trainer.hpp"
 
-#include "parallel/data/zero1.hpp"
+#include "parallel/data/zero3.hpp"
 
 namespace heddle {
 
@@ -32,6 +32,46 @@ void add_results(const StepStats& stats, double labels, StepMetrics& metrics) {
   metrics.peak_bytes = static_cast<int64_t>(stats.peak_bytes);
 }
 
+/// For DataParallel::expect_tokens. A batch with more tokens than the vocabulary is not worth the search.
+std::vector<bool> tokens_embedded(const GlobalBatch& batch, const RunSettings& settings) {
+  const ModelConfig& model = settings.model;
+  if (settings.layout.data == 1 || batch.ids->target_tokens() > model.vocabulary) return {};
+  std::vector<bool> embedded(model.vocabulary);
+  if (model.start_token >= 0) embedded.at(model.start_token) = true;
+  for (const Pair& pair : batch.pairs) {
+    for (const std::span<const int32_t> ids : {pair.source, pair.input.empty() ? pair.target : pair.input}) {
+      for (const int32_t id : ids) {
+        if (id >= 0) embedded.at(id) = true;
+      }
+    }
+  }
+  return embedded;
+}
+
+Replicas::Copies copies_by(Kernels& kernels) {
+  using Rows = std::span<const int32_t>;
+  return {[&kernels](Tensor from, Tensor to) {
+            kernels.run(Convert{from, to});
+          },
+          [&kernels](Tensor from, Tensor to) {
+            kernels.run(Add{from, to});
+          },
+          [&kernels](Tensor from, Rows rows, Tensor to) {
+            kernels.run(GatherRows{from, rows, to});
+          },
+          [&kernels](Tensor from, Rows rows, Tensor to) {
+            kernels.run(ScatterRows{from, rows, to});
+          }};
+}
+
+std::unique_ptr<DataParallel> data_parallel_for(Parameters& parameters, const Replicas& replicas,
+                                                const RunSettings& settings) {
+  const FirstChunk first{chunks_of(settings).front().end - 1,
+                         settings.pipeline.schedule == ScheduleKind::zero_bubble};
+  if (shards_weights(settings)) return std::make_unique<Zero3>(parameters, replicas, first);
+  return std::make_unique<Zero1>(parameters, replicas, first);
+}
+
 DistributedOptimizer optimizer_for(std::span<const OwnedSlice> owned, const RunSettings& settings,
                                    const DeviceMesh& mesh, const Engine& engine, Timeline& timeline) {
   const OptimizerSettings& optimizer = settings.train.optimizer;
@@ -61,12 +101,8 @@ Trainer::Trainer(const World& world, const Backend& backend, const DeviceMesh& m
       kernels_(*backend.kernels, timeline_),
       engine_{*backend.device, kernels_, *mesh.tensor, settings.train.precision},
       model_(settings, settings.layout.coordinates(world.everyone().rank())),
-      data_parallel_(std::make_unique<Zero1>(
-          model_.parameters, mesh, settings.communication, engine_.device,
-          [this](Tensor from, Tensor to) {
-            engine_.kernels.run(Convert{from, to});
-          },
-          timeline_)),
+      replicas_{mesh, settings.communication, engine_.device, copies_by(kernels_), timeline_},
+      data_parallel_(data_parallel_for(model_.parameters, replicas_, settings)),
       optimizer_(optimizer_for(data_parallel_->owned(), settings, mesh, engine_, timeline_)),
       runner_(engine_, model_.chunks, *mesh.pipeline, *data_parallel_, settings, timeline_,
               sizes_.most_tokens),
@@ -83,7 +119,7 @@ Trainer::Step Trainer::step(const std::function<ControlFlags()>& poll_flags) {
   rethrow_read_error();
   const double began = host_seconds();
   const Phase phase(&timeline_, {.name = "step", .number = ++progress_.step});
-  const auto [batch, own_micro_batches] = std::move(prefetched_);
+  const auto [batch, own_micro_batches, embedded] = std::exchange(prefetched_, {});
   progress_.cursor = batch.next;
   StepMetrics metrics{.step = progress_.step, .lr = learning_rate(settings_.train.lr, progress_.step)};
   count_tokens(batch.pairs, model_flops_, metrics);
@@ -99,6 +135,7 @@ Trainer::Step Trainer::step(const std::function<ControlFlags()>& poll_flags) {
   optimizer_.add_squared_norm(sums_.slice_rows(norm_rows));
   const StepStats stats = reduce_stats(began, poll_flags);
   add_results(stats, labels, metrics);
+  data_parallel_->expect_tokens(prefetched_.embedded);
   if (!metrics.skipped) update_weights(metrics);
 
   metrics.seconds = host_seconds() - began;
@@ -125,9 +162,9 @@ const Schedule& Trainer::schedule(ScheduleKind kind, int64_t micro_batches) {
 
 void Trainer::prefetch_batch() try {
   const Phase phase(&timeline_, {"next batch", Activity::input});
-  prefetched_.first = next_batch_();
-  prefetched_.second =
-      micro_batches(prefetched_.first.pairs, settings_, mesh_.data->rank(), settings_.train.copies());
+  const GlobalBatch& batch = prefetched_.batch = next_batch_();
+  prefetched_.own = micro_batches(batch.pairs, settings_, mesh_.data->rank(), settings_.train.copies());
+  prefetched_.embedded = tokens_embedded(batch, settings_);
 } catch (const Error&) {
   read_error_ = std::current_exception();
 }
@@ -180,10 +217,11 @@ void Trainer::resume(const ShardSource& checkpoint, Progress progress) {
 }
 
 void Trainer::prepare_first_step() {
+  prefetch_batch();
   world_.together([&] {
-    prefetch_batch();
     if (read_error_) std::rethrow_exception(read_error_);
   });
+  data_parallel_->expect_tokens(prefetched_.embedded);
   data_parallel_->publish_weights();
   synchronize();
 }

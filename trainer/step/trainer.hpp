@@ -6,7 +6,7 @@
 #include "io/data/batch_sampler.hpp"
 #include "model/backend/backend.hpp"
 #include "model/inference/model_view.hpp"
-#include "parallel/mesh/device_mesh.hpp"
+#include "parallel/data/bucket.hpp"
 #include "parallel/mesh/world.hpp"
 #include "trainer/optim/distributed_optimizer.hpp"
 #include "trainer/step/micro_batches.hpp"
@@ -34,7 +34,7 @@ class Trainer {
     ControlFlags flags;  ///< of all ranks; one that could not read the next batch sets `stop`
   };
 
-  /// Gives the run's batches in order, from the cursor on.
+  /// Gives the run's batches in order, from the cursor on. All ranks call it together.
   using NextBatch = std::function<GlobalBatch()>;
 
   /// Takes the memory that training will need. The arguments must outlive it.
@@ -44,6 +44,10 @@ class Trainer {
   /// With these weights, or else with random ones.
   void start_afresh(const ShardSource& weights = {});
   void resume(const ShardSource& checkpoint, Progress progress);
+  /// What `resume` will ask the checkpoint for, in this order.
+  std::vector<TensorShard> shards_to_resume(const Progress& progress) const {
+    return shards_of(optimizer_.state_to_load(progress.ema_updates > 0));
+  }
   std::vector<ShardView> state() const { return optimizer_.state(); }
 
   /// A step whose gradient is not finite leaves the weights as they are. The new weights may still be in
@@ -64,8 +68,8 @@ class Trainer {
 
   /// The weights in training, for inference.
   ModelView view(const Vocabulary& vocabulary, const std::optional<TrainingDataStats>& trained_on = {}) {
-    return {world_,        settings_.layout, engine_,         *mesh_.pipeline,
-            model_.chunks, vocabulary,       settings_.model, trained_on};
+    return {world_,     settings_.layout, engine_,    *mesh_.pipeline,     model_.chunks,
+            vocabulary, settings_.model,  trained_on, data_parallel_.get()};
   }
 
   const Progress& progress() const { return progress_; }
@@ -73,6 +77,12 @@ class Trainer {
   Timeline& timeline() { return timeline_; }
 
  private:
+  struct Prefetched {
+    GlobalBatch batch;
+    std::vector<Batch> own;      ///< this replica's micro-batches
+    std::vector<bool> embedded;  ///< as DataParallel::expect_tokens takes them
+  };
+
   void prepare_first_step();
   void prefetch_batch();
   const Schedule& schedule(ScheduleKind kind, int64_t micro_batches);
@@ -91,6 +101,7 @@ class Trainer {
   TracedKernels kernels_;
   Engine engine_;
   RankModel model_;
+  Replicas replicas_;
   std::unique_ptr<DataParallel> data_parallel_;
   DistributedOptimizer optimizer_;
   PipelineRunner runner_;
@@ -99,7 +110,7 @@ class Trainer {
   std::map<std::pair<ScheduleKind, int64_t>, Schedule> schedules_;
   Progress progress_;
   NextBatch next_batch_;
-  std::pair<GlobalBatch, std::vector<Batch>> prefetched_;  ///< with this replica's micro-batches
+  Prefetched prefetched_;
   std::exception_ptr read_error_;
   bool stopping_ = false;
 };

@@ -7,6 +7,7 @@
 #include "parallel/groups/cuda/nccl_group.hpp"
 #include "parallel/groups/cuda/staged_group.hpp"
 #include "parallel/groups/single_rank_group.hpp"
+#include "parallel/mesh/cpu_affinity.hpp"
 
 namespace heddle {
 
@@ -34,6 +35,11 @@ std::string identify(const cudaDeviceProp& properties) {
   return id;
 }
 
+std::string pci_folder_of(const cudaDeviceProp& properties) {
+  return fmt::format("/sys/bus/pci/devices/{:04x}:{:02x}:{:02x}.0", properties.pciDomainID,
+                     properties.pciBusID, properties.pciDeviceID);
+}
+
 }  // namespace
 
 Gpus find_gpus() {
@@ -45,7 +51,7 @@ Gpus find_gpus() {
     cudaDeviceProp properties{};
     check(cudaGetDeviceProperties(&properties, ordinal));
     if (properties.major >= least_compute_capability) {
-      gpus.usable.push_back({ordinal, identify(properties)});
+      gpus.usable.push_back({ordinal, identify(properties), is_near(pci_folder_of(properties))});
     } else {
       gpus.why_unusable =
           fmt::format("{} has compute capability {}.{}, and heddle needs {}.0", properties.name,

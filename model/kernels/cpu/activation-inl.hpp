@@ -64,6 +64,17 @@ void multiply(const Multiply& op) {
   });
 }
 
+template <class From, class To>
+void add(const Add& op) {
+  in_parallel(op.to.rows, [&](Range rows, int) HWY_ATTR {
+    for (int64_t r = rows.begin; r < rows.end; ++r) {
+      const Row<From> from(op.from, r);
+      const Row<To> to(op.to, r);
+      for (int64_t i = 0; i < op.to.cols; i += lanes) to.add(i, from[i]);
+    }
+  });
+}
+
 HWY_INLINE Floats through(Activation activation, Floats input, Floats gradient) {
   if (activation == Activation::relu) return hn::IfThenElseZero(hn::Gt(input, all(0)), gradient);
   if (activation == Activation::tanh)

@@ -116,6 +116,11 @@ class CpuKernels final : public Kernels {
   void compute(const Convert& op) {
     (half(op.to) ? convert<float, Half> : convert<Half, float>)(op.from, op.to);
   }
+  void compute(const Add& op) {
+    if (half(op.to)) return (half(op.from) ? add<Half, Half> : add<float, Half>)(op);
+    (half(op.from) ? add<Half, float> : add<float, float>)(op);
+  }
+  void compute(const GatherRows& op) { (half(op.to) ? gather_rows<Half> : gather_rows<float>)(op); }
   void compute(const ScatterRows& op) { (half(op.to) ? scatter_rows<Half> : scatter_rows<float>)(op); }
   void compute(const SquaredNorm& op) { squared_norm(op, memory_); }
   void compute(const Adam& op) { adam(op); }

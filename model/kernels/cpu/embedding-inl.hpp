@@ -45,6 +45,14 @@ void embed_gradient(const EmbedGradient& op) {
 }
 
 template <class T>
+void gather_rows(const GatherRows& op) {
+  in_parallel(std::ssize(op.rows), [&](Range rows, int) {
+    for (int64_t r = rows.begin; r < rows.end; ++r)
+      std::copy_n(op.from.row<T>(op.rows[r]), op.from.cols, op.to.row<T>(r));
+  });
+}
+
+template <class T>
 void scatter_rows(const ScatterRows& op) {
   in_parallel(std::ssize(op.rows), [&](Range rows, int) {
     for (int64_t r = rows.begin; r < rows.end; ++r)

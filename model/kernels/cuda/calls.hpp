@@ -20,6 +20,8 @@ void run(const CrossEntropy& op, const Launcher& launcher);
 void run(const TopLogits& op, const Launcher& launcher);
 void run(const Sample& op, const Launcher& launcher);
 void run(const Convert& op, const Launcher& launcher);
+void run(const Add& op, const Launcher& launcher);
+void run(const GatherRows& op, const Launcher& launcher);
 void run(const ScatterRows& op, const Launcher& launcher);
 void run(const SquaredNorm& op, const Launcher& launcher);
 void run(const Adam& op, const Launcher& launcher);

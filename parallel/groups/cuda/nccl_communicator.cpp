@@ -2,7 +2,6 @@
 
 #include <charconv>
 #include <cstdlib>
-#include <cstring>
 
 #include "parallel/core/messages.hpp"
 
@@ -51,8 +50,7 @@ void configure_nccl() {
 ncclUniqueId id_from_first(const Communicator& ranks) {
   ncclUniqueId id{};
   if (ranks.rank() == 0) check(ncclGetUniqueId(&id));
-  const std::string own(id.internal, ranks.rank() == 0 ? sizeof id.internal : 0);
-  std::memcpy(id.internal, ranks.all_gather(own).front().data(), sizeof id.internal);
+  ranks.broadcast_bytes(std::as_writable_bytes(std::span(id.internal)));
   return id;
 }
 

@@ -39,6 +39,9 @@ struct cudaDeviceProp {
   int major;
   int minor;
   int multiProcessorCount;
+  int pciBusID;
+  int pciDeviceID;
+  int pciDomainID;
 };
 
 cudaError_t cudaDriverGetVersion(int* version);

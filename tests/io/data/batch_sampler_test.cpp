@@ -111,7 +111,7 @@ std::vector<int32_t> sources_of(const GlobalBatch& batch) {
 
 /// Saved runs go on in this order, so it must never change.
 TEST(BatchSampler, FollowThePermutationOfTheSeedAndTheEpochAcrossWindows) {
-  const int64_t size = 2 * EpochShuffle::window_pairs + 100;
+  const int64_t size = 2 * DataSource::usual_window_pairs + 100;
   const std::vector<int32_t> found = draw_pass(corpus_of(std::vector(size, 2)), 3, 1000, 7).order;
   const Permutation order(size, Random(7).at("order").at(3));
   ASSERT_EQ(std::ssize(found), size);
@@ -142,7 +142,7 @@ TEST(BatchSampler, FetchOneWindowToGoOnFromDeepInAHugeCorpus) {
                         }};
   const DataCursor next = BatchSampler({data}, {{5, size / 2, size / 2}}, 100, 1).next().next;
   EXPECT_EQ(next, (DataCursor{{5, size / 2 + 100, size / 2 + 100}}));
-  EXPECT_EQ(fetched, EpochShuffle::window_pairs);
+  EXPECT_EQ(fetched, DataSource::usual_window_pairs);
 }
 
 TEST(BatchSampler, RefuseACursorFromOtherData) {

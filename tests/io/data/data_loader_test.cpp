@@ -1,5 +1,6 @@
 #include "io/data/data_loader.hpp"
 
+#include <barrier>
 #include <cmath>
 
 #include "io/data/preparation.hpp"
@@ -118,6 +119,34 @@ TEST_F(DataLoaders, GiveTheSameBatchesWithAnyNumberOfReaders) {
   DataLoader one(data, {}, 700, 1);
   DataLoader several(data, {}, 700, 1, 3);
   for (int i = 0; i < 20; ++i) EXPECT_EQ(ids_of(several.next().pairs), ids_of(one.next().pairs)) << i;
+}
+
+TEST_F(DataLoaders, ShareTheReadingAmongRanksAndGiveTheSameBatchesFromFilesOrMemory) {
+  constexpr int ranks = 3;
+  const Mixture data = mixture({prepare("news", text("news", 9000), 2000), prepare("law", text("law", 2))});
+  DataLoader alone(data, {}, 7000, 1);
+  std::vector<Ids> expected(20);
+  for (Ids& ids : expected) ids = ids_of(alone.next().pairs);
+
+  std::vector<std::string> messages(ranks);
+  std::barrier all(ranks);
+  std::vector<std::jthread> threads;
+  for (int rank = 0; rank < ranks; ++rank) {
+    threads.emplace_back([&, rank] {
+      const auto all_gather = [&](const std::string& own) {
+        messages[rank] = own;
+        all.arrive_and_wait();
+        std::vector<std::string> gathered = messages;
+        all.arrive_and_wait();
+        return gathered;
+      };
+      DataLoader loader(data, {}, 7000, 1, 1, {rank, ranks, /*holds_in_memory=*/rank != 1, all_gather});
+      for (const Ids& ids : expected) {
+        EXPECT_TRUE(ids_of(loader.next().pairs) == ids) << rank;
+        all.arrive_and_wait();
+      }
+    });
+  }
 }
 
 TEST_F(DataLoaders, NeverGiveAPairWithAFlippedBit) {

@@ -125,13 +125,5 @@ TEST(FineTuning, InheritsTheModelsSettingsThatAreNotGiven) {
   EXPECT_THAT(inherit_model({{"model.layers", "2"}}, model), Not(Contains(Key("model.decoder-layers"))));
 }
 
-TEST(RanksSettings, MayDifferOnlyInTheirThreads) {
-  const std::string first = to_ini({});
-  EXPECT_NO_THROW(check_agreement(std::array{first, to_ini({.machine = {.threads = 9}})}));
-  const std::array configs{first, first, to_ini({.log_every = 9})};
-  EXPECT_THAT([&] { check_agreement(configs); },
-              Refuses<InputError>("train.log-every is 100 on rank 0 but 9 on rank 2"));
-}
-
 }  // namespace
 }  // namespace heddle

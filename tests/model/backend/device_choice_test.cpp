@@ -1,5 +1,6 @@
 #include "model/backend/device_choice.hpp"
 
+#include "parallel/mesh/cpu_affinity.hpp"
 #include "parallel/mesh/world.hpp"
 #include "tests/support/scratch.hpp"
 
@@ -36,6 +37,23 @@ TEST(DeviceChoice, RanksThatSeeAllOfTheirHostsGpusTakeOneEach) {
     EXPECT_EQ(choice.ranks_per_gpu, 1);
     EXPECT_EQ(choice.message, "");
   }
+}
+
+TEST(DeviceChoice, EachRankTakesAGpuOfItsOwnNumaNode) {
+  std::vector ranks(4, sees("abcd"));
+  for (size_t rank = 0; rank < ranks.size(); ++rank) {
+    for (Gpu& gpu : ranks[rank].gpus.usable) gpu.near = (gpu.ordinal >= 2) == (rank % 2 == 0);
+  }
+  EXPECT_THAT(choose(ranks).ordinals, ElementsAre(2, 0, 3, 1));
+}
+
+TEST(DeviceChoice, AGpuIsNearIfItsCpusIncludeOneOfThisRanks) {
+  const Scratch device;
+  EXPECT_FALSE(is_near(device.path()));
+  device.write("local_cpus", "ffffffff,ffffffff,ffffffff,ffffffff,ffffffff,ffffffff,ffffffff,ffffffff\n");
+  EXPECT_TRUE(is_near(device.path()));
+  device.write("local_cpus", "00000000\n");
+  EXPECT_FALSE(is_near(device.path()));
 }
 
 TEST(DeviceChoice, RanksThatSeeOneGpuEachDoNotShareIt) {

@@ -84,6 +84,34 @@ TEST_P(KernelTest, ConvertRoundsToBf16AndWidensExactly) {
   }
 }
 
+TEST_P(KernelTest, AddAddsToEitherType) {
+  for (const auto& [rows, cols] : shapes) {
+    const Matrix from = random(rows, cols);
+    Matrix expected = random(rows, cols);
+    const Tensor wide = put_fp32(expected);
+    const Tensor alike = put(expected, 3);
+    kernels().run(Add{put(from), wide});
+    kernels().run(Add{put(from), alike});
+    for (size_t i = 0; i < from.values.size(); ++i) expected.values[i] += from.values[i];
+    EXPECT_TRUE(matches(wide, expected)) << cols;
+    EXPECT_TRUE(matches(alike, expected)) << cols;
+  }
+}
+
+TEST_P(KernelTest, GatherRowsCopiesTheNamedRows) {
+  const std::vector<int32_t> places{7, 0, 4, 7};
+  for (const int64_t cols : {1, 37, 300}) {
+    const Matrix from = random(9, cols);
+    Matrix expected = random(4, cols);
+    const Tensor to = put(expected);
+    kernels().run(GatherRows{put(from, 3), put(places), to});
+    for (int64_t r = 0; r < std::ssize(places); ++r) {
+      for (int64_t c = 0; c < cols; ++c) expected(r, c) = from(places[r], c);
+    }
+    EXPECT_EQ(get(to).values, expected.values) << cols;
+  }
+}
+
 TEST_P(KernelTest, ScatterRowsWritesTheNamedRowsAndNoOthers) {
   const std::vector<int32_t> places{7, 0, 4};
   for (const int64_t cols : {1, 37, 300}) {

@@ -14,9 +14,8 @@ const Words impatient = {"--parallel.timeout", "2"};
 class Failure : public testing::Test {
  protected:
   /// Three stages, so that an innocent rank waits for another that waits.
-  Job& start_training() {
-    job_.emplace(3, program() + small.training("run") + until_step(1000000) + impatient +
-                        Words{"--parallel.pipeline", "3"});
+  Job& start_training(const Words& layout = {"--parallel.pipeline", "3"}) {
+    job_.emplace(3, program() + small.training("run") + until_step(1000000) + impatient + layout);
     EXPECT_TRUE(eventually([&] { return small.steps_logged("run") >= 3; }));
     return *job_;
   }
@@ -51,6 +50,12 @@ TEST_F(Failure, AFrozenRankIsNamedWithWhoWaitsForIt) {
       FailsWithOnly("^heddle: rank 2 on [^,]*: no answer for 2 s.*; rank 0 waits for .* in step [0-9]+$"));
 }
 
+TEST_F(SlowFailure, AFrozenRankIsNamedUnderZero3) {
+  kill(start_training({"--parallel.zero", "3"}).rank(1), SIGSTOP);
+  EXPECT_THAT(job().wait(),
+              FailsWithOnly("^heddle: rank 1 on [^,]*: no answer for 2 s.*; rank 0 waits for .* in step"));
+}
+
 TEST_F(SlowFailure, AFrozenLeaderIsNamed) {
   kill(start_training().rank(0), SIGSTOP);
   EXPECT_THAT(job().wait(),
@@ -62,8 +67,7 @@ TEST_F(SlowFailure, AKilledRankIsNamedByTheLauncherAndNoOtherIsBlamed) {
     std::filesystem::remove_all(small.path("run"));
     kill(start_training().rank(1), signal);
     const Outcome outcome = job().wait();
-    EXPECT_THAT(outcome,
-                Exits(128 + signal, "process rank 1 ", "exited on signal " + std::to_string(signal)));
+    EXPECT_THAT(outcome, LosesRank(1, signal));
     EXPECT_THAT(messages_of(outcome), testing::Each(testing::StartsWith("heddle: rank 1 on ")));
   }
 }

@@ -35,21 +35,22 @@ class LostHost : public testing::Test {
   Words mpirun_on_node1() const {
     // The agent joins its words into a line for a shell, and passes on no environment.
     const std::string line = R"sh(exec "$0/rsh" node1 exec "$(printf '%q ' "$@")")sh";
-    return on_head() + Words{"bash", "-c", line, folder_} + launcher(6) +
-           Words{"--host", "node1:2,node2:2,node3:2", "--mca", "plm_rsh_agent", folder_ + "/rsh",
-                 "--mca",  "orte_tmpdir_base",        folder_, "--mca",         "mpi_yield_when_idle",
-                 "1"};
+    const char* other = std::getenv("HEDDLE_MPIRUN");
+    return on_head() +
+           Words{"bash",  "-c",  line,
+                 folder_, "env", std::string("HEDDLE_MPIRUN=") + (other != nullptr ? other : "")} +
+           launcher(6) + Words{"--host", "node1:2,node2:2,node3:2"};
   }
 
   Words srun(int ranks_per_host = 2) const {
-    return on_head() +
-           Words{"srun", "--mpi=pmix", "--nodes=3", "--ntasks-per-node=" + std::to_string(ranks_per_host)};
+    return on_head() + Words{"srun", "--mpi=" + usual_pmi(), "--nodes=3",
+                             "--ntasks-per-node=" + std::to_string(ranks_per_host)};
   }
 
-  Job& start(const Words& launcher, const std::string& timeout = "3", int ranks = 6) {
-    job_.emplace(
-        launcher, ranks,
-        program() + small_.training("run") + until_step(1000000) + Words{"--parallel.timeout", timeout});
+  Job& start(const Words& launcher, const std::string& timeout = "3", int ranks = 6, const Words& more = {}) {
+    job_.emplace(launcher, ranks,
+                 program() + small_.training("run") + until_step(1000000) +
+                     Words{"--parallel.timeout", timeout} + more);
     EXPECT_TRUE(eventually([&] { return small_.steps_logged("run") >= 3; }));
     return *job_;
   }
@@ -66,6 +67,12 @@ class LostHost : public testing::Test {
 
 TEST_F(LostHost, HugeJobNamesTheRanksBehindACutLinkAndEndsOnBothSides) {
   Job& job = start(mpirun_on_node1());
+  cut("node3");
+  EXPECT_THAT(job.wait(), FailsWithOnly("^heddle: rank 4 on node3, rank 5 on node3: no answer.*cut off"));
+}
+
+TEST_F(LostHost, HugeJobUnderZero3NamesTheRanksBehindACutLink) {
+  Job& job = start(mpirun_on_node1(), "3", 6, {"--parallel.zero", "3"});
   cut("node3");
   EXPECT_THAT(job.wait(), FailsWithOnly("^heddle: rank 4 on node3, rank 5 on node3: no answer.*cut off"));
 }

@@ -9,7 +9,8 @@ namespace {
 class InjectedFault : public testing::Test {
  protected:
   Outcome inject(const std::string& what, const std::string& rank) const {
-    return Job(3, {HEDDLE_INJECT_FAULT, what, rank, heard}).wait();
+    const char* other = std::getenv("HEDDLE_INJECT_FAULT");
+    return Job(3, {other != nullptr ? other : HEDDLE_INJECT_FAULT, what, rank, heard}).wait();
   }
 
   Scratch folder;

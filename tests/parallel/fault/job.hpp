@@ -47,7 +47,8 @@ class Job {
   Job(const Words& launcher, int ranks, const Words& command)
       : ranks_(ranks),
         process_(Words{"timeout", "--kill-after=5", "120"} + launcher +
-                 Words{"sh", "-c", R"(echo $$ $PPID > "$0/.$$"; mv "$0/.$$" "$0/$PMIX_RANK"; exec "$@")",
+                 Words{"sh", "-c",
+                       R"(echo $$ $PPID > "$0/.$$"; mv "$0/.$$" "$0"/)" + rank_variable + R"(; exec "$@")",
                        ids_.path()} +
                  command) {}
 

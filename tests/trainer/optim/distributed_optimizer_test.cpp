@@ -69,7 +69,8 @@ class OneMatrix {
   DeviceMesh mesh_{{}, {}, [](const Communicator& ranks) { return std::make_unique<MpiGroup>(ranks); }};
   Parameters parameters_{1, 0, DType::fp32};
   const Parameter& matrix_ = parameters_.declare({{whole("matrix", {3, 2})}, {.mean = 10}});
-  Zero1 zero1_{parameters_, mesh_, {}, device_, {}, timeline_};
+  Replicas replicas_{mesh_, {}, device_, {}, timeline_};
+  Zero1 zero1_{parameters_, replicas_};
   int64_t updates_ = 0;
 
  public:

@@ -20,9 +20,15 @@ RC_GTEST_PROP(MicroBatches, HoldEveryPairOnceWithinTheBoundAndKeepItsNumber, ())
   settings.layout.pipeline = *rc::gen::inRange(1, 5);
   settings.pipeline.chunks = *rc::gen::inRange(1, 3);
 
+  settings.communication.zero = *rc::gen::element(1, 3);
+
   size_t next = 0;
   for (int replica = 0; replica < layout.data; ++replica) {
-    for (const Batch& batch : micro_batches(pairs, settings, replica)) {
+    std::vector<Batch> batches = micro_batches(pairs, settings, replica);
+    RC_ASSERT(!batches.empty());
+    if (shards_weights(settings)) RC_ASSERT(batches.size() == micro_batches(pairs, settings, 0).size());
+    while (!batches.empty() && batches.back().target.empty()) batches.pop_back();
+    for (const Batch& batch : batches) {
       RC_ASSERT(batch.source.size() % layout.tensor == 0U && batch.target.size() % layout.tensor == 0U);
       const size_t first = next;
       int64_t sources = 0, targets = 0;
@@ -55,8 +61,7 @@ TEST(MicroBatches, FillWholeGroupsAsFarAsThePairsAllow) {
 TEST(MicroBatches, ReplicasGetEqualTokensAndNotEqualPairs) {
   std::vector pairs(5, pair_of(10, 10));
   pairs.push_back(pair_of(50, 50));
-  EXPECT_EQ(share_of_replica(pairs, 2, 0), (Range{0, 5}));
-  EXPECT_EQ(share_of_replica(pairs, 2, 1), (Range{5, 6}));
+  EXPECT_EQ(shares_of_replicas(pairs, 2), (std::vector<Range>{{0, 5}, {5, 6}}));
 }
 
 }  // namespace
