@@ -45,8 +45,8 @@ std::vector<DataSource> DataLoader::sources_for(const Mixture& mixture, int64_t 
   return sources;
 }
 
-/// It makes an exchange if this batch or the next needs one. That does not depend on the threads' speeds, so
-/// all ranks make it in the same call.
+/// A batch's first exchange is made in the call for the batch before it, and any others in its own call. That
+/// does not depend on the threads' speeds, so all ranks make each in the same call.
 GlobalBatch DataLoader::next() {
   std::unique_lock lock(mutex_);
   for (bool has_batch = false; !has_batch;) {

@@ -36,3 +36,10 @@ endfunction()
 plain_library(dnnl oneapi/dnnl/dnnl.hpp)
 plain_library(sentencepiece sentencepiece_processor.h)
 plain_library(sentencepiece_train sentencepiece_trainer.h)
+
+# From 0.2.2 on, SentencePiece's calls return Abseil's statuses.
+file(STRINGS ${sentencepiece_INCLUDE_DIR}/sentencepiece_processor.h returns_abseil_status REGEX "absl/status/status.h")
+if(returns_abseil_status)
+  find_package(absl REQUIRED)
+  target_link_libraries(sentencepiece INTERFACE absl::status)
+endif()

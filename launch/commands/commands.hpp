@@ -2,17 +2,11 @@
 #pragma once
 
 #include "launch/options/command_line.hpp"
+#include "launch/options/exit_status.hpp"
 
 namespace heddle {
 
 class World;
-
-namespace exit_status {
-constexpr int done = 0;
-constexpr int failed = 1;
-constexpr int bad_input = 2;
-constexpr int stopped_and_saved = 75;
-}  // namespace exit_status
 
 int prepare_command(Arguments arguments);
 int train_command(Arguments arguments, const World& world);

@@ -55,8 +55,8 @@ Backend usable_backend(const DoctorOptions& options, const World& world, Diagnos
 
 std::string launch_advice() {
   const MpiLibrary library = mpi_library();
-  return fmt::format("It runs on {}; start it with that MPI's mpirun, or with srun --mpi={}.", library.name,
-                     library.usual_pmi());
+  return fmt::format("heddle is built for {}; start it with that MPI's mpirun, or with srun --mpi={}.",
+                     library.name, library.usual_pmi());
 }
 
 void print_report(const ClusterReport& report) {

@@ -10,6 +10,7 @@
 #include "launch/commands/result_writer.hpp"
 #include "launch/outputs/output_path.hpp"
 #include "launch/settings/config_file.hpp"
+#include "launch/slurm/programs.hpp"
 #include "launch/slurm/queue.hpp"
 #include "launch/submit/submission.hpp"
 #include "trainer/run/job_lock.hpp"
@@ -18,7 +19,6 @@ namespace heddle {
 
 namespace {
 
-using Words = std::vector<std::string>;
 using JobMaker = std::optional<PreparedJob> (*)(const Submission&, const World&);
 
 bool is_a_stream(const fs::path& path) { return path == "-" || fs::is_other(path); }
@@ -48,7 +48,7 @@ std::optional<PreparedJob> prepare_inference(const Submission& submission, const
   const fs::path output = whole_path(options.output);
   SlurmSettings slurm = submission.slurm;
   slurm.provide(options.threads.value_or(1),
-                options.load.device.value_or(slurm.gpus_per_node > 0 ? DeviceKind::cuda : DeviceKind::cpu) ==
+                options.load.device.value_or(slurm.has_gpus() ? DeviceKind::cuda : DeviceKind::cpu) ==
                     DeviceKind::cuda);
   return PreparedJob{{.name = "heddle-" + output.filename().string(),
                       .slurm = slurm,
@@ -61,7 +61,7 @@ std::optional<PreparedJob> prepare_dataset_job(const Submission& submission, con
   const PrepareOptions options = read_prepare_options(submission.arguments);
   SlurmSettings slurm = submission.slurm;
   if (slurm.ranks() > 1)
-    throw InputError("prepare is one process; give it one node and rank, and --cpus-per-rank");
+    throw InputError("prepare is one process; give it --nodes 1, --ranks-per-node 1 and --cpus-per-rank N");
   for (const fs::path& input : options.inputs()) {
     if (is_a_stream(input))
       throw InputError("a job has no standard streams or pipes; give prepare a file for {}", input.string());

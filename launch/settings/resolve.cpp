@@ -258,6 +258,10 @@ std::vector<ParallelPlan> possible_plans(const RunSettings& settings, const Envi
   const AutoSettings is_auto = left_to_the_planner(settings);
   std::vector<ParallelPlan> plans =
       plan_all_layouts(settings, is_auto, environment.ranks, environment.workload, environment.hardware);
+  if (const int on_a_node = environment.hardware.ranks_per_host;
+      !settings.tensor_across_nodes && is_auto.tensor && environment.ranks > on_a_node)
+    std::erase_if(plans,
+                  [&](const ParallelPlan& one) { return on_a_node % one.settings.layout.tensor != 0; });
   if (!plans.empty()) return plans;
   if (!is_auto.data && !is_auto.pipeline && !is_auto.tensor)
     layout_for_ranks(environment.ranks, settings.layout, false);

@@ -156,6 +156,8 @@ std::vector<Setting> training_rows() {
         "benchmark the cluster, and give the axes that are not set the sizes that heddle plan ranks first"),
     row("parallel.fit", harmless, FIELD(fitted_layout), Switch{},
         "the same from typical hardware figures: nothing is measured, so the same ranks always get the same layout"),
+    row("parallel.tensor-across-nodes", harmless, FIELD(tensor_across_nodes), Switch{},
+        "whether those two may put a tensor-parallel group on several nodes; submit sets it from its own option"),
     or_auto(row("parallel.data", placement, FIELD(layout.data), ranks,
                 "data-parallel size: replicas that split each batch and shard the optimizer state; "
                 "auto: the ranks left over")),

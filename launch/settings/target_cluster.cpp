@@ -50,7 +50,8 @@ void TargetClusterOptions::read_slurm(const SlurmOverrides& files) {
   SlurmSettings job = slurm_settings_of(slurm);
   if (ranks_per_node) job.given_ranks_per_node = ranks_per_node;
   cpus_per_rank = job.cpus_per_rank;
-  if (gpu.empty() && job.gpus_per_node > 0) gpu = gpu_preset_for(job.gpu_type);
+  gpu_is_from_slurm = gpu.empty() && job.has_gpus();
+  if (gpu_is_from_slurm) gpu = gpu_preset_for(job.gpu_type);
   if (!has("nodes") && !has("ranks-per-node") && job.gpus_per_node == 0) return;
   ranks_per_node = job.ranks_per_node();
   ranks = ranks.value_or(job.ranks());
@@ -75,6 +76,7 @@ Environment TargetCluster::environment(const Overrides& overrides) {
   const auto on_a_node = [&](int usual) {
     return std::min(ranks(), options_.ranks_per_node.value_or(usual));
   };
+  if (wanted == DeviceKind::cpu && options_.gpu_is_from_slurm) options_.gpu.clear();
   if (!options_.gpu.empty()) {
     if (wanted == DeviceKind::cpu) throw SharedError("give either --gpu or --device cpu", true);
     return {.ranks = ranks(),

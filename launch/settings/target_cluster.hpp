@@ -14,7 +14,8 @@ struct TargetClusterOptions {
   std::string gpu;
   std::string network;
   std::optional<int> cpus_per_rank = {};
-  SlurmOverrides slurm = {};  ///< the same in submit's words
+  SlurmOverrides slurm = {};       ///< the same in submit's words
+  bool gpu_is_from_slurm = false;  ///< and so gives way to --device cpu
 
   void add_to(CommandLine& line);
   /// Once the flags are parsed: fills in what submit's words say. Those of `files` count unless --ranks is

@@ -5,6 +5,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "launch/options/exit_status.hpp"
 #include "parallel/core/messages.hpp"
 
 namespace heddle {
@@ -13,9 +14,6 @@ namespace {
 
 using JobState = OwnJob::State;
 using RunStatus = Status::State;
-
-constexpr int exit_for_bad_input = 2;
-constexpr int exit_after_saving = 75;
 
 std::atomic<bool> is_signalled = false;
 
@@ -39,7 +37,7 @@ int Attempt::run(const std::string& predecessor) {
   on_stop_signals([](int) { is_signalled = true; });
   if (OwnJob::was_cancelled(predecessor))
     return end_as_cancelled(fmt::format("job {} was cancelled, and so is this one", predecessor));
-  if (const End over = fs::exists(folder_.tries()) ? end_if_run_is_over() : End()) return *over;
+  if (const End over = !first_steps().empty() ? end_if_run_is_over() : End()) return *over;
   if (const End over = end_if_no_attempt_should_follow()) return *over;
 
   // Each attempt notes the step that it starts from, so that one which dies with its node counts too.
@@ -81,7 +79,7 @@ int Attempt::launch(int number) {
 }
 
 int Attempt::follow_up(int code) {
-  if (const End over = code == exit_for_bad_input ? end_if_input_is_bad() : End()) return *over;
+  if (const End over = code == exit_status::bad_input ? end_if_input_is_bad() : End()) return *over;
   if (const End over = end_if_run_is_over()) return *over;
   // A full disk may have had no room for the status.
   std::error_code absent;
@@ -95,7 +93,7 @@ int Attempt::follow_up(int code) {
   if (job_.state() == JobState::cancelled || OwnJob::was_cancelled(job_.successor()))
     return end_as_cancelled(fmt::format("cancelled at step {}", newest_step()));
   if (next_.empty()) return give_up("Slurm would neither requeue the job nor take a successor");
-  const bool has_failed = code != exit_after_saving && job_.state() == JobState::running;
+  const bool has_failed = code != exit_status::stopped_and_saved && job_.state() == JobState::running;
   set_status(RunStatus::queued, has_failed ? failure() : "", next_);
   OwnJob::say(
       fmt::format("the launcher exited with {}; job {} goes on from step {}", code, next_, newest_step()));
@@ -131,7 +129,7 @@ Attempt::End Attempt::end_if_input_is_bad() {
   const std::vector<int64_t> steps = first_steps();
   if (is_one_ranks || steps.empty() || steps.front() != newest_step()) return std::nullopt;
   set_status(RunStatus::failed, "bad input: " + cause);
-  return end(exit_for_bad_input, "giving up: another attempt cannot mend bad input");
+  return end(exit_status::bad_input, "giving up: another attempt cannot mend bad input");
 }
 
 int Attempt::end(int code, const std::string& message) {
@@ -154,9 +152,23 @@ void Attempt::set_status(Status::State state, const std::string& cause, const st
   write_status(run_, {state, cause, job.empty() ? job_.id() : job});
 }
 
+/// A node that has lost the run's file system must still queue the next attempt, so this throws nothing.
+Status Attempt::status() const {
+  try {
+    return read_status(run_).value_or(Status{RunStatus::queued});
+  } catch (const std::exception&) {
+    return {RunStatus::queued};
+  }
+}
+
+/// Nor does this.
 int64_t Attempt::newest_step() const {
-  const std::vector<int64_t> steps = run_.steps();
-  return steps.empty() ? 0 : steps.back();
+  try {
+    const std::vector<int64_t> steps = run_.steps();
+    return steps.empty() ? 0 : steps.back();
+  } catch (const std::exception&) {
+    return 0;
+  }
 }
 
 /// Of each attempt so far.

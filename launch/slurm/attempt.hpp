@@ -28,7 +28,7 @@ class Attempt {
   int end_as_cancelled(const std::string& message);
 
   void set_status(Status::State state, const std::string& cause, const std::string& job = "") const;
-  Status status() const { return read_status(run_).value_or(Status{Status::State::queued}); }
+  Status status() const;
   int64_t newest_step() const;
   std::vector<int64_t> first_steps() const;
   std::string failure() const;

@@ -4,11 +4,11 @@
 
 #include <boost/algorithm/string.hpp>
 
+#include "launch/slurm/programs.hpp"
+
 namespace heddle {
 
 namespace {
-
-using Words = std::vector<std::string>;
 
 constexpr std::string_view launching =
 #include "launching.bash.inc"
@@ -133,7 +133,7 @@ Words sbatch_options(const Job& job) {
   options.push_back("--output=" + file_pattern(job.folder.log()));
   options.emplace_back("--open-mode=append");
   if (std::ranges::count(slurm.sbatch_options, "--no-requeue") == 0) options.emplace_back("--requeue");
-  options.insert(options.end(), slurm.sbatch_options.begin(), slurm.sbatch_options.end());
+  std::ranges::remove_copy(slurm.sbatch_options, std::back_inserter(options), "--mem=default");
   return options;
 }
 

@@ -31,7 +31,7 @@ bool slurm_does(const Words& command) {
   return output.succeeded();
 }
 
-/// Any warnings come before it. Empty if there is none.
+/// A site's wrapper may print lines before it. Empty if there is none.
 std::string answer_to(const Words& command) {
   const CommandOutput output = call_slurm(command);
   return output.succeeded() && !output.lines.empty() ? output.lines.back() : "";

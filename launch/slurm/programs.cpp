@@ -3,14 +3,14 @@
 #include <fcntl.h>
 #include <fmt/ranges.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include <array>
 #include <boost/algorithm/string.hpp>
 #include <csignal>
 #include <cstring>
-#include <sstream>
+#include <fstream>
 
 #include "parallel/core/messages.hpp"
 
@@ -18,24 +18,53 @@ namespace heddle {
 
 namespace {
 
-/// A new job inherits the environment, and its srun would take an allocation's variables for options.
-bool is_withheld(const std::string& variable) {
-  if (variable.starts_with("SQUEUE_") || variable.starts_with("SCANCEL_")) return true;
+bool is_a_default_of_the_user(const std::string& variable) {
+  return variable.starts_with("SQUEUE_") || variable.starts_with("SCANCEL_");
+}
+
+bool is_of_the_allocation(const std::string& variable) {
   constexpr std::array of_the_site{"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT"};
-  const bool in_an_allocation = std::getenv("SLURM_JOB_ID") != nullptr;
-  return in_an_allocation && std::ranges::count(of_the_site, variable) == 0 &&
+  return std::getenv("SLURM_JOB_ID") != nullptr && std::ranges::count(of_the_site, variable) == 0 &&
          (variable.starts_with("SLURM_") || variable.starts_with("PMIX_") || variable.starts_with("PMI_"));
 }
 
+Words without_variables(bool (*is_withheld)(const std::string&), const Words& command) {
+  Words words;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string variable(*entry, std::strcspn(*entry, "="));
+    if (is_withheld(variable)) words.push_back("--unset=" + variable);
+  }
+  words.insert(words.end(), command.begin(), command.end());
+  return words;
+}
+
+/// It takes a program's output in memory, since a node's /tmp may be full.
+struct Capture {
+  Capture() {
+    if (descriptor < 0) throw Error("cannot keep a program's output: {}", std::strerror(errno));
+  }
+  Capture(const Capture&) = delete;
+  Capture& operator=(const Capture&) = delete;
+  ~Capture() { close(descriptor); }
+
+  Words lines() const {
+    std::ifstream file(fmt::format("/proc/self/fd/{}", descriptor));
+    Words all;
+    for (std::string line; std::getline(file, line);) all.push_back(line);
+    return all;
+  }
+
+  int descriptor = memfd_create("output", MFD_CLOEXEC);
+};
+
 }  // namespace
 
-ChildProcess::ChildProcess(const Words& command, int output) {
+ChildProcess::ChildProcess(const Words& command, int output, int errors) {
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
-    if (output >= 0) posix_spawn_file_actions_adddup2(&files, output, stream);
-  }
+  posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&files, errors, STDERR_FILENO);
   std::vector<const char*> words{"env"};
   for (const std::string& word : command) words.push_back(word.c_str());
   words.push_back(nullptr);
@@ -65,23 +94,22 @@ void ChildProcess::signal(int number) const {
   if (!status_) kill(id_, number);
 }
 
-std::string CommandOutput::text() const { return fmt::format("{}", fmt::join(lines, "\n")); }
+std::string CommandOutput::text() const {
+  Words all = error_lines;
+  all.insert(all.end(), lines.begin(), lines.end());
+  return fmt::format("{}", fmt::join(all, "\n"));
+}
 
 CommandOutput run_command(const Words& command) {
-  Words words;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string variable(*entry, std::strcspn(*entry, "="));
-    if (is_withheld(variable)) words.push_back("--unset=" + variable);
-  }
-  words.insert(words.end(), command.begin(), command.end());
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::tmpfile(), std::fclose);
-  if (!file) throw Error("cannot make a temporary file: {}", std::strerror(errno));
-  CommandOutput output{ChildProcess(words, fileno(file.get())).wait()};
-  std::string text(lseek(fileno(file.get()), 0, SEEK_END), '\0');
-  text.resize(std::max<ssize_t>(0, pread(fileno(file.get()), text.data(), text.size(), 0)));
-  std::istringstream lines(text);
-  for (std::string line; std::getline(lines, line);) output.lines.push_back(line);
-  return output;
+  const Capture output;
+  const Capture errors;
+  ChildProcess child(without_variables(is_a_default_of_the_user, command), output.descriptor,
+                     errors.descriptor);
+  return {child.wait(), output.lines(), errors.lines()};
+}
+
+CommandOutput run_outside_the_allocation(const Words& command) {
+  return run_command(without_variables(is_of_the_allocation, command));
 }
 
 /// The id may be followed by a cluster's name, and a site may add lines of its own.

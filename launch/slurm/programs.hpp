@@ -1,7 +1,7 @@
 /// Runs other programs: Slurm's commands, and an attempt's launcher. No shell reads their words.
 #pragma once
 
-#include <sys/types.h>
+#include <unistd.h>
 
 #include <optional>
 #include <string>
@@ -13,8 +13,8 @@ using Words = std::vector<std::string>;
 
 class ChildProcess {
  public:
-  /// It reads nothing, and writes to this descriptor or else where this process does.
-  explicit ChildProcess(const Words& command, int output = -1);
+  /// It reads nothing, and writes to these descriptors.
+  explicit ChildProcess(const Words& command, int output = STDOUT_FILENO, int errors = STDERR_FILENO);
 
   /// Its exit status, or 128 + the signal that ended it.
   int wait();
@@ -31,15 +31,19 @@ class ChildProcess {
 
 struct CommandOutput {
   int status;
-  Words lines;  ///< of standard output and standard error
+  Words lines;
+  Words error_lines;
 
   bool succeeded() const { return status == 0; }
+  /// Of both streams.
   std::string text() const;
 };
 
-/// Without the variables that would change what Slurm's commands do: a user's defaults for squeue and
-/// scancel, and those of an allocation that this process runs in.
+/// Without the variables that hold a user's defaults for squeue and scancel.
 CommandOutput run_command(const Words& command);
+
+/// Nor with those of an allocation that this process runs in, which a new job's srun would take for options.
+CommandOutput run_outside_the_allocation(const Words& command);
 
 /// From the output of sbatch --parsable. Empty if it has none.
 std::string job_id_in(const std::string& line);

@@ -16,7 +16,7 @@ namespace {
 
 /// For a command on a login node.
 CommandOutput run_or_refuse(const Words& command) {
-  CommandOutput output = run_command(command);
+  CommandOutput output = run_outside_the_allocation(command);
   if (output.status == 127)
     throw InputError("there is no {} on the PATH; is this a Slurm login node?", command.front());
   return output;
@@ -52,6 +52,7 @@ std::string call_sbatch(const Job& job) {
   command.insert(command.begin(), {"sbatch", "--parsable"});
   command.push_back(job.folder.script());
   const CommandOutput output = run_or_refuse(command);
+  if (output.succeeded() && !output.error_lines.empty()) note("{}", fmt::join(output.error_lines, "\n"));
   std::string id;
   for (const std::string& line : output.lines) {
     if (!job_id_in(line).empty()) {
@@ -132,7 +133,7 @@ void check_setup(const SlurmSettings& slurm) {
 void check_launcher(const SlurmSettings& slurm) {
   if (slurm.launcher != Launcher::srun) return;
   const CommandOutput output = run_or_refuse({"srun", "--mpi=list"});
-  if (output.succeeded() && !output.lines.empty() && !boost::contains(output.text(), slurm.pmi)) {
+  if (output.succeeded() && !output.text().empty() && !boost::contains(output.text(), slurm.pmi)) {
     throw InputError(
         "srun --mpi=list shows no {}, through which the ranks of {} find each other; name another with "
         "--pmi, or use --launcher mpirun",

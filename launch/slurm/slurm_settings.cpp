@@ -65,13 +65,8 @@ bool is_asked_of_sbatch(const SlurmSettings& slurm, std::initializer_list<const 
                              [](const char* variable) { return std::getenv(variable) != nullptr; });
 }
 
-bool has_gpus_from_sbatch(const SlurmSettings& slurm) {
-  return is_asked_of_sbatch(slurm, {"--gpus", "--gres=", "--tres-per-task"},
-                            {"SBATCH_GRES", "SBATCH_GPUS", "SBATCH_GPUS_PER_NODE", "SBATCH_GPUS_PER_TASK"});
-}
-
 bool has_memory_from_sbatch(const SlurmSettings& slurm) {
-  return is_asked_of_sbatch(slurm, {"--mem=", "--mem-per-"},
+  return is_asked_of_sbatch(slurm, {"--mem=", "--mem-per-", "--exclusive"},
                             {"SBATCH_MEM_PER_NODE", "SBATCH_MEM_PER_CPU", "SBATCH_MEM_PER_GPU"});
 }
 
@@ -82,6 +77,18 @@ auto sets(T SlurmSettings::*member, Values values) {
 
 }  // namespace
 
+bool SlurmSettings::has_gpus() const {
+  const auto names_gpus = [](const std::string& option) {
+    return (option.starts_with("--gres=") || option.starts_with("--tres-per-task=")) &&
+           boost::contains(option, "gpu");
+  };
+  const char* gres = std::getenv("SBATCH_GRES");
+  return gpus_per_node > 0 || std::ranges::any_of(sbatch_options, names_gpus) ||
+         (gres != nullptr && boost::contains(gres, "gpu")) ||
+         is_asked_of_sbatch(*this, {"--gpus"},
+                            {"SBATCH_GPUS", "SBATCH_GPUS_PER_NODE", "SBATCH_GPUS_PER_TASK"});
+}
+
 void SlurmSettings::provide(int threads, bool gpu, int64_t host_bytes) {
   // The step, the data loader, MPI's progress and NCCL's proxy each keep a thread busy.
   constexpr int cores_for_a_gpu = 4;
@@ -90,7 +97,7 @@ void SlurmSettings::provide(int threads, bool gpu, int64_t host_bytes) {
   if (gpu) threads = std::max(threads, cores_for_a_gpu);
   if (!cpus_per_rank && threads > 1 && !has_option(*this, "--cpus-per-gpu")) cpus_per_rank = threads;
   if (!gpu) return;
-  if (!gpus_are_given && !has_gpus_from_sbatch(*this)) gpus_per_node = ranks_per_node();
+  if (!gpus_are_given && !has_gpus()) gpus_per_node = ranks_per_node();
   if (has_memory_from_sbatch(*this)) return;
   sbatch_options.push_back(
       fmt::format("--mem={}G", ranks_per_node() * (gibibytes_for_a_gpu + divide_up(host_bytes, 1 << 30))));
@@ -99,10 +106,9 @@ void SlurmSettings::provide(int threads, bool gpu, int64_t host_bytes) {
 void SlurmSettings::check_tensor_groups(int tensor) const {
   if (tensor_across_nodes || nodes == 1 || ranks_per_node() % tensor == 0) return;
   throw InputError(
-      "with {} ranks on each node, a group of parallel.tensor {} would lie on several, and wait for the "
-      "network "
-      "in every layer; make --ranks-per-node a multiple of it, or give --tensor-across-nodes",
-      ranks_per_node(), tensor);
+      "a group of parallel.tensor {} would lie on several nodes, and wait for the network in every layer; "
+      "make --ranks-per-node a multiple of it, or give --tensor-across-nodes",
+      tensor);
 }
 
 const std::vector<SlurmSetting>& slurm_table() {
@@ -116,8 +122,8 @@ const std::vector<SlurmSetting>& slurm_table() {
       {"gpus-per-node", "[TYPE:]N", "GPUs on each node (one for each rank with --device cuda, else 0)",
        parse_gpus},
       {"cpus-per-rank", "N",
-       "cores for each rank (the command's --threads, at least 4 with a GPU; else the site's default, mostly "
-       "1)",
+       "CPUs for each rank, as Slurm counts them (the command's --threads, at least 4 with a GPU; else the "
+       "site's default)",
        sets(&S::cpus_per_rank, Between{1, 1024})},
       {"time", "T", "time limit of each attempt, such as 4h, 240 or 4:00:00 (the partition's default)",
        [](S& to, Text text) { to.time = time_limit(text); }},

@@ -33,6 +33,8 @@ struct SlurmSettings {
 
   int ranks_per_node() const { return given_ranks_per_node.value_or(std::max(1, gpus_per_node)); }
   int ranks() const { return nodes * ranks_per_node(); }
+  /// Also by an option or a variable of sbatch's own.
+  bool has_gpus() const;
 
   /// Asks for the cores and the GPU that each rank is set to use, unless the user has said how many to ask
   /// for. A rank with a GPU also gets enough cores and memory, which includes so many `host_bytes`.

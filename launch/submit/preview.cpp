@@ -15,12 +15,18 @@ void preview_training(const Job& job, const Overrides& overrides, Mixture& data,
   TargetCluster target(options, world);
   Environment environment =
       device == DeviceKind::cuda ? target.environment(overrides) : unseen_nodes(overrides, slurm);
-  const RunSettings settings = resolve(overrides, &data, environment);
-  const ParallelPlan plan = unmeasured_plan(settings, environment);
+  RunSettings settings = resolve(overrides, &data, environment);
+  settings.tensor_across_nodes = slurm.tensor_across_nodes;
   Cluster cluster = typical_cluster(environment.hardware, settings);
   // The typical throughput is that of two cores.
   cluster.throughput = cluster.throughput.slower(2.0 / settings.machine.threads);
   if (device == DeviceKind::cuda) cluster = target.cluster(settings, environment);
+  ParallelPlan plan = unmeasured_plan(settings, environment);
+  if (settings.measured_layout) {
+    const TimedPlan best =
+        rank_plans(possible_plans(settings, environment), environment.workload, cluster).front();
+    plan = {best.settings, best.memory};
+  }
   const double seconds = forecast_time(plan.settings, environment.workload, cluster).seconds();
   note("the job's settings:\n{}", job.config);
   note(

@@ -41,12 +41,13 @@ std::vector<std::string> arguments_for_the_job(Arguments given, const TrainReque
 /// Refuses what the job would, as far as that can be told without its nodes.
 ParallelPlan plan_for_slurm(const SlurmSettings& slurm, const Overrides& overrides, Mixture& data) {
   Environment environment = unseen_nodes(overrides, slurm);
-  const RunSettings settings = resolve(overrides, &data, environment);
+  RunSettings settings = resolve(overrides, &data, environment);
   return with_context(
       fmt::format("with --nodes {} and --ranks-per-node {}", slurm.nodes, slurm.ranks_per_node()), [&] {
         if (slurm.ranks() % settings.layout.tensor == 0) slurm.check_tensor_groups(settings.layout.tensor);
         if (!settings.measured_layout && !settings.fitted_layout)
           return accept_plan(given_plan(settings, environment), environment);
+        settings.tensor_across_nodes = slurm.tensor_across_nodes;
         const auto bytes = [](const ParallelPlan& plan) { return plan.memory.reserved; };
         return accept_plan(std::ranges::min(possible_plans(settings, environment), {}, bytes), environment);
       });

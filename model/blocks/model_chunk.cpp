@@ -54,20 +54,22 @@ States ModelChunk::empty_states(const Batch& batch, const EngineShape& shape, Ar
 
 States ModelChunk::forward(States states, LayerContext& context) const {
   context.positions = positions_.rows();
-  if (first()) context.begin_forward(0);
+  if (first()) context.await_weights(0);
   if (source_embedding_) states.source = source_embedding_->forward(context);
   if (target_embedding_) states.target = target_embedding_->forward(context);
   states.source = source_stack_.forward(states.source, context);
   if (cross_attends()) context.encoder_output = context.tensor_parallel.all_gather(states.source);
   states.target = target_stack_.forward(states.target, context);
-  if (last()) context.begin_forward(blocks_.end - 1);
+  if (last()) context.await_weights(blocks_.end - 1);
   return states;
 }
 
 void ModelChunk::backward(States gradients, LayerContext& context) const {
   // The head has added to its gradients as it computed the loss.
-  if (last()) context.begin_backward(blocks_.end - 1);
-  if (last()) context.end_backward(blocks_.end - 1);
+  if (last()) {
+    context.begin_backward(blocks_.end - 1);
+    context.end_backward(blocks_.end - 1);
+  }
   if (cross_attends()) {
     // The decoder's blocks all add to the gradient of the encoder's output, which is then reduced once.
     const Arena::Scope scope = context.memory.scope();

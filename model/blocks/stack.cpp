@@ -24,11 +24,15 @@ Tensor checkpointed_forward(const Block& block, Tensor x, LayerContext& context)
   return y;
 }
 
+void block_backward(const Block& block, Tensor d, LayerContext& context) {
+  context.overlap_sublayers(d, [&] { block.backward(d, context); });
+}
+
 void checkpointed_backward(const Block& block, Tensor d, LayerContext& context) {
   const auto x = context.tape.restore<Tensor>();
   with_temporary_activations(context, [&] {
     block.forward(x, context);
-    block.backward(d, context);
+    block_backward(block, d, context);
   });
 }
 
@@ -50,7 +54,7 @@ Stack::Stack(Parameters& parameters, const ModelConfig& config, Side side, Range
 Tensor Stack::forward(Tensor x, LayerContext& context) const {
   const bool recomputes = context.mode().recompute != nullptr;
   for (int64_t i = 0; i < std::ssize(blocks_); ++i) {
-    context.begin_forward(first_ + i);
+    context.await_weights(first_ + i);
     x = recomputes ? checkpointed_forward(*blocks_[i], x, context) : blocks_[i]->forward(x, context);
   }
   if (final_norm_) x = final_norm_->forward({x}, context);
@@ -64,7 +68,7 @@ void Stack::backward(Tensor d, LayerContext& context) const {
   const bool recomputes = context.mode().recompute != nullptr;
   for (int64_t i = std::ssize(blocks_) - 1; i >= 0; --i) {
     context.begin_backward(first_ + i);
-    recomputes ? checkpointed_backward(*blocks_[i], d, context) : blocks_[i]->backward(d, context);
+    (recomputes ? checkpointed_backward : block_backward)(*blocks_[i], d, context);
     context.end_backward(first_ + i);
   }
 }

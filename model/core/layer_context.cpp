@@ -48,6 +48,23 @@ void LayerContext::run_weight_gradients() {
   deferred_.reset();
 }
 
+void LayerContext::overlap_sublayers(Tensor d, const std::function<void()>& backward) {
+  if (tensor_parallel.size() == 1 || deferred_) return backward();
+  const Arena::Scope scope = memory.scope();
+  for (Tensor& all : gathered_) all = memory.scratch(d.rows * tensor_parallel.size(), d.cols);
+  backward();
+  if (left_until_later_) std::exchange(left_until_later_, {})();
+  gathered_ = {};
+}
+
+void LayerContext::all_gather_gradient(Tensor d_y, const TensorParallel::ForRows& use,
+                                       const std::function<void(Tensor)>& use_later) {
+  if (gathered_[0].cols != d_y.cols) return use_later(tensor_parallel.all_gather_gradient(d_y, use));
+  std::swap(gathered_[0], gathered_[1]);
+  tensor_parallel.all_gather_into(gathered_[0], d_y, use, left_until_later_);
+  left_until_later_ = std::bind_front(use_later, gathered_[0]);
+}
+
 void LayerContext::reduce_scatter_gradient(Accumulator d_x,
                                            const std::function<void(Accumulator&)>& add_terms) {
   const bool holds_back = tensor_parallel.size() > 1 && !deferred_;
@@ -59,12 +76,12 @@ void LayerContext::reduce_scatter_gradient(Accumulator d_x,
   });
 }
 
-void LayerContext::begin_forward(int64_t block) const {
+void LayerContext::await_weights(int64_t block) const {
   if (before_weights) before_weights(block);
 }
 
 void LayerContext::begin_backward(int64_t block) {
-  begin_forward(block);
+  await_weights(block);
   with_weight_gradients(before_gradients, block);
 }
 

@@ -87,12 +87,21 @@ class LayerContext {
   void defer_weight_gradients();
   void run_weight_gradients();
 
+  /// Runs a block's backward, whose gradient is `d`. In it a tensor group leaves each `use_later` below until
+  /// the next sub-layer's gradient is in transit.
+  void overlap_sublayers(Tensor d, const std::function<void()>& backward);
+
+  /// Begins a sub-layer's backward. `use` gets every row of the gathered gradient once, and `use_later` gets
+  /// it whole, for a weight gradient.
+  void all_gather_gradient(Tensor d_y, const TensorParallel::ForRows& use,
+                           const std::function<void(Tensor d_all)>& use_later);
+
   /// Ends a sub-layer's backward. `add_terms` adds this rank's partial results, whose sum over the tensor
   /// group is added to `d_x`. The weight gradients that it asks for are computed while those are in transit.
   void reduce_scatter_gradient(Accumulator d_x, const std::function<void(Accumulator& d_input)>& add_terms);
 
   /// Before each block's forward, and around its backward. They call the hooks.
-  void begin_forward(int64_t block) const;
+  void await_weights(int64_t block) const;
   void begin_backward(int64_t block);
   void end_backward(int64_t block);
 
@@ -128,6 +137,8 @@ class LayerContext {
   AttentionMask target_mask_;
   AttentionMask cross_mask_;
   std::optional<std::vector<std::function<void()>>> deferred_;
+  std::array<Tensor, 2> gathered_;  ///< in `overlap_sublayers`: for a sub-layer's gradient and the one before
+  std::function<void()> left_until_later_;
 };
 
 }  // namespace heddle

@@ -139,9 +139,11 @@ CrossAttention::CrossAttention(Parameters& parameters, const ModelConfig& config
 
 /// After the prefill a decoding step's batch has no source, and every key comes from the cache.
 Tensor CrossAttention::forward(Tensor x, LayerContext& context) const {
-  const auto [input, queries] = to_queries_.gather_and_forward(x, context);
-  const Tensor keys_values =
-      context.with_cached(block_, Side::source, to_keys_values_.forward(context.encoder_output, context));
+  Tensor keys_values;
+  const auto [input, queries] = to_queries_.gather_and_forward(x, context, /*relu=*/false, [&] {
+    keys_values =
+        context.with_cached(block_, Side::source, to_keys_values_.forward(context.encoder_output, context));
+  });
   const Tensor y = attend(queries, keys_values, context.cross_mask(), context);
   context.tape.save(input);
   return y;

@@ -65,6 +65,7 @@ Embedding::Embedding(Parameters& parameters, const ModelConfig& config, const Pa
   if (config.has_embedding_norm()) norm_.emplace(parameters, config, config.stack(side) + "/input");
 }
 
+/// The trainer's tokens_embedded must name each of these ids.
 std::vector<Token> Embedding::tokens_read(const LayerContext& context) const {
   std::vector<Token> tokens = context.batch().tokens(side_);
   for (Token& token : tokens) token.id = token.id == no_token ? start_token_ : token.id;

@@ -80,11 +80,11 @@ Tensor ColumnParallelLinear::forward(Tensor x, LayerContext& context, bool relu)
   return y;
 }
 
-std::pair<Tensor, Tensor> ColumnParallelLinear::gather_and_forward(Tensor own, LayerContext& context,
-                                                                   bool relu) const {
+std::pair<Tensor, Tensor> ColumnParallelLinear::gather_and_forward(
+    Tensor own, LayerContext& context, bool relu, const TensorParallel::Meanwhile& meanwhile) const {
   const Tensor y = context.memory.keep(own.rows * context.tensor_parallel.size(), stacks_.back().columns.end);
   const Tensor x = context.tensor_parallel.all_gather(
-      own, [&](Tensor part, Range rows) { multiply(part, y.slice_rows(rows), relu, context); });
+      own, [&](Tensor part, Range rows) { multiply(part, y.slice_rows(rows), relu, context); }, meanwhile);
   return {x, y};
 }
 
@@ -144,10 +144,14 @@ Tensor RowParallelLinear::forward_and_scatter(Tensor x, LayerContext& context) c
 
 Tensor RowParallelLinear::gather_and_backward(Tensor x, Tensor d_y, LayerContext& context) const {
   const Tensor d_x = context.memory.gradient(x.rows, x.cols);
-  const Tensor d_all = context.tensor_parallel.all_gather_gradient(d_y, [&](Tensor part, Range rows) {
-    context.run(Gemm{.a = part, .b = weight_.value, .out = d_x.slice_rows(rows)});
-  });
-  add_weight_gradient(weight_, {0, d_y.cols}, x, d_all, context);
+  context.all_gather_gradient(
+      d_y,
+      [&](Tensor part, Range rows) {
+        context.run(Gemm{.a = part, .b = weight_.value, .out = d_x.slice_rows(rows)});
+      },
+      [this, x, &context](Tensor d_all) {
+        add_weight_gradient(weight_, {0, d_all.cols}, x, d_all, context);
+      });
   return d_x;
 }
 

@@ -31,7 +31,8 @@ class ColumnParallelLinear {
 
   /// The same after an all-gather of this rank's tokens, which it overlaps with. Returns x and y, of all
   /// tokens.
-  std::pair<Tensor, Tensor> gather_and_forward(Tensor own, LayerContext& context, bool relu = false) const;
+  std::pair<Tensor, Tensor> gather_and_forward(Tensor own, LayerContext& context, bool relu = false,
+                                               const TensorParallel::Meanwhile& meanwhile = {}) const;
 
   /// Adds this rank's partial result to `d_x`. If an activation followed, `d_y` is its output's gradient, and
   /// is overwritten.

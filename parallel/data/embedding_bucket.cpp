@@ -48,6 +48,7 @@ void EmbeddingBucket::await_weights(int64_t block) {
     }
   }
   if (block > 0 && std::exchange(whole_is_due_, false)) whole_.value().start_gathering();
+  // The embeddings need it unless their rows came apart, and the head may.
   if (block == 0 || block >= chunk_.last_block) whole_.value().await_weights();
 }
 
@@ -63,6 +64,7 @@ void EmbeddingBucket::begin_gradients(int64_t block) {
 }
 
 void EmbeddingBucket::end_gradients(int64_t block) {
+  // After the last block, only the embeddings' term is missing. It goes apart, or has come already.
   const bool goes_early = replicas_.settings.overlap && (splits_gradient() || chunk_.defers_weight_gradients);
   if (block == 0 && splits_gradient()) {
     replicas_.copies.gather_rows(matrix_.gradient, rows_, packed(DType::fp32));

@@ -27,6 +27,7 @@ class EmbeddingBucket {
   void begin_gradients(int64_t block);
   void end_gradients(int64_t block);
   void await_gradients();
+  void synchronize() { await_weights(chunk_.last_block); }
 
   /// Where this replica's rows of the gradient's sum then lie, until `widen_sums`.
   Tensor own_sum() const { return own_sum_; }
@@ -43,8 +44,8 @@ class EmbeddingBucket {
   const Parameter& matrix_;
   const Replicas& replicas_;
   FirstChunk chunk_;
-  std::optional<Bucket> whole_;
   Arena memory_;
+  std::optional<Bucket> whole_;
   Tensor own_sum_;
   std::byte* packed_ = nullptr;
   std::span<int32_t> room_for_rows_;

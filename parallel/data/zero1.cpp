@@ -1,7 +1,5 @@
 #include "parallel/data/zero1.hpp"
 
-#include <limits>
-
 namespace heddle {
 
 namespace {
@@ -123,7 +121,7 @@ void Zero1::publish_weights() {
 }
 
 void Zero1::synchronize() {
-  if (embedding_) embedding_->await_weights(std::numeric_limits<int64_t>::max());
+  if (embedding_) embedding_->synchronize();
   for (auto& [block, bucket] : buckets_) bucket.await_weights();
 }
 

@@ -2,14 +2,15 @@
 
 #include <utility>
 
+#include "parallel/core/messages.hpp"
 #include "parallel/groups/agreement.hpp"
 
 namespace heddle {
 
 Zero3::Zero3(Parameters& parameters, const Replicas& replicas, FirstChunk first_chunk)
     : replicas_(replicas),
-      whole_(parameters, replicas, first_chunk),
-      owned_(whole_.owned().begin(), whole_.owned().end()) {
+      unsharded_(parameters, replicas, first_chunk),
+      owned_(unsharded_.owned().begin(), unsharded_.owned().end()) {
   for (Parameter& parameter : parameters.all()) {
     if (!parameter.sharded) continue;
     Layer& layer =
@@ -76,7 +77,7 @@ Zero3::Layer* Zero3::layer_at(int64_t block) {
 }
 
 void Zero3::zero_gradients() {
-  whole_.zero_gradients();
+  unsharded_.zero_gradients();
   for (const auto& [block, layer] : layers_) {
     for (const Matrix& matrix : layer.matrices) {
       if (matrix.own_gradient) replicas_.device.zero(matrix.own_gradient);
@@ -98,17 +99,18 @@ void Zero3::start_gathering(Layer& layer) {
 
 void Zero3::await_weights(int64_t block) {
   if (Layer* layer = layer_at(block)) {
+    if (coming_.empty() || coming_.front() != layer) throw Error("block {} was not expected next", block);
     coming_.pop_front();
     start_gathering(*layer);
     if (replicas_.settings.overlap && !coming_.empty() && coming_.front()->buffer != layer->buffer)
       start_gathering(*coming_.front());
     layer->bucket.value().await_weights();
   }
-  whole_.await_weights(block);
+  unsharded_.await_weights(block);
 }
 
 void Zero3::begin_gradients(int64_t block, bool last) {
-  whole_.begin_gradients(block, last);
+  unsharded_.begin_gradients(block, last);
   const Layer* layer = layer_at(block);
   if (layer == nullptr) return;
   add_latest_sums(*layer->buffer);
@@ -123,7 +125,7 @@ void Zero3::end_gradients(int64_t block, bool last) {
     layer->buffer->is_reducing = layer;
     if (!replicas_.settings.overlap) add_latest_sums(*layer->buffer);
   }
-  whole_.end_gradients(block, last);
+  unsharded_.end_gradients(block, last);
 }
 
 void Zero3::add_latest_sums(Buffer& buffer) const {
@@ -137,12 +139,12 @@ void Zero3::add_latest_sums(Buffer& buffer) const {
 
 void Zero3::finish_reducing() {
   for (Buffer& buffer : buffers_) add_latest_sums(buffer);
-  whole_.finish_reducing();
+  unsharded_.finish_reducing();
 }
 
 void Zero3::publish_weights() {
   for (Buffer& buffer : buffers_) buffer.has_weights_of = nullptr;
-  whole_.publish_weights();
+  unsharded_.publish_weights();
 }
 
 /// Says whether any replica has another pass.

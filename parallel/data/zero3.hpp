@@ -26,9 +26,9 @@ class Zero3 final : public DataParallel {
   void begin_gradients(int64_t block, bool last) override;
   void end_gradients(int64_t block, bool last) override;
   void finish_reducing() override;
-  void expect_tokens(const std::vector<bool>& embedded) override { whole_.expect_tokens(embedded); }
+  void expect_tokens(const std::vector<bool>& embedded) override { unsharded_.expect_tokens(embedded); }
   void publish_weights() override;
-  void synchronize() override { whole_.synchronize(); }
+  void synchronize() override { unsharded_.synchronize(); }
   void begin_inference_pass() override { join_inference_pass(true); }
   void end_inference() override;
 
@@ -63,7 +63,7 @@ class Zero3 final : public DataParallel {
   bool join_inference_pass(bool has_work);
 
   const Replicas& replicas_;
-  Zero1 whole_;
+  Zero1 unsharded_;
   std::vector<OwnedSlice> owned_;
   Arena own_memory_;
   std::array<Buffer, buffers> buffers_;

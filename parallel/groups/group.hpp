@@ -41,7 +41,8 @@ struct Transfer {
 
 /// All members make the same collective calls in the same order. A call comes after the device's earlier
 /// work, and may go on beside its later work. Calls that are under way together share no tensor that one
-/// writes. Sums have the same bits on every member and in every run. Tensors may be empty.
+/// writes. Sums have the same bits on every member, and in every run with as many members on each host.
+/// Tensors may be empty.
 class Group {
  public:
   virtual ~Group() = default;

@@ -49,18 +49,35 @@ class TensorParallel {
     }
   }
 
-  /// The result is kept for the backward. `own` must be kept too. `use` gets every row once.
-  Tensor all_gather(Tensor own, const ForRows& use = {}) {
-    return all_gather(own, size() == 1 ? own : memory_.keep(own.rows * size(), own.cols), use);
+  /// `use` gets every row once.
+  Tensor all_gather_into(Tensor all, Tensor own, const ForRows& use = {}, const Meanwhile& meanwhile = {}) {
+    const bool apart = use && multiplies_own_tokens_apart();
+    const Meanwhile with_own_rows = [&] {
+      use(own, share(all.rows));
+      if (meanwhile) meanwhile();
+    };
+    communicate("all-gather", &Group::all_gather, {all, own}, apart ? with_own_rows : meanwhile);
+    if (apart) {
+      for_other_rows(all, use);
+    } else if (use) {
+      use(all, {0, all.rows});
+    }
+    return all;
+  }
+
+  /// The result is kept for the backward. `own` must be kept too.
+  Tensor all_gather(Tensor own, const ForRows& use = {}, const Meanwhile& meanwhile = {}) {
+    return all_gather_into(size() == 1 ? own : memory_.keep(own.rows * size(), own.cols), own, use,
+                           meanwhile);
   }
 
   /// The result is allocated with `memory.gradient`.
   Tensor all_gather_gradient(Tensor own, const ForRows& use = {}) {
-    return all_gather(own, size() == 1 ? own : memory_.gradient(own.rows * size(), own.cols), use);
+    return all_gather_into(size() == 1 ? own : memory_.gradient(own.rows * size(), own.cols), own, use);
   }
 
   /// This rank has written its own range of `all`.
-  void all_gather_in_place(Tensor all) { all_gather(own_rows(all), all, {}); }
+  void all_gather_in_place(Tensor all) { all_gather_into(all, own_rows(all)); }
 
   /// Sums the ranks' partial results. Returns this rank's range of `all`, which then holds its sum.
   Tensor reduce_scatter(Tensor all) {
@@ -85,17 +102,6 @@ class TensorParallel {
   using Collective = Pending (Group::*)(std::span<const SplitTensor>);
 
   Tensor own_rows(Tensor all) const { return all.slice_rows(share(all.rows)); }
-
-  Tensor all_gather(Tensor own, Tensor all, const ForRows& use) {
-    if (use && multiplies_own_tokens_apart()) {
-      communicate("all-gather", &Group::all_gather, {all, own}, [&] { use(own, share(all.rows)); });
-      for_other_rows(all, use);
-      return all;
-    }
-    communicate("all-gather", &Group::all_gather, {all, own}, {});
-    if (use) use(all, {0, all.rows});
-    return all;
-  }
 
   void communicate(const char* name, Collective collective, SplitTensor tensor, const Meanwhile& meanwhile) {
     Pending pending;

@@ -40,11 +40,13 @@ TEST(Config, AForeignFileGetsAShortMessageThatNamesIt) {
   }
 }
 
-TEST(Config, ASlurmSectionChangesNoPlanAndNoRun) {
+TEST(Config, ASlurmSectionGivesPlanItsRanksAndChangesNoRun) {
   const std::string section = "[slurm]\nnodes = 4\nsetup = a\nsetup = b\n";
   const Outcome with = plan_with(section);
   EXPECT_THAT(with, Exits(0));
-  EXPECT_EQ(with.out, plan_with("[model]\nheads = 4\n").out);
+  EXPECT_EQ(with.out, run_heddle({"plan", "--gpu", "h100", "--json", "--config", "tiny", "--ranks", "4",
+                                  "--ranks-per-node", "1"})
+                          .out);
   const SmallRun small;
   const Words step{"--train.steps", "1"};
   small.train("with", step + Words{"--config", small.folder().write("site.ini", section)});

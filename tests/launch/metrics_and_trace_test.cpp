@@ -79,28 +79,39 @@ TEST(Trace, HoldsEachRanksPhasesProperlyNestedForTheFirstSteps) {
   }
 }
 
-/// A block's gradients leave inside a backward, and its weights are awaited inside a forward.
+/// A layer's gradients leave inside a backward, and its weights are awaited inside a forward. Without overlap
+/// only the embedding's do, which keeps the order of its sums, and they are awaited at once.
 TEST(Trace, ShowsThatCommunicationOverlapsComputationUnlessOverlapIsOff) {
   const SmallRun small;
+  std::string of_the_embedding;
   const auto nested = [&](const std::string& overlap) {
     const std::string file = small.path(overlap + ".json");
     small.train(overlap, {"--parallel.overlap", overlap, "--trace", file}, 2);
     std::set<std::string> found;
+    of_the_embedding.clear();
     json outer;
     int waits = 0;
     for (const json& event : events_in(file)) {
       if (event["name"] == "forward" || event["name"] == "backward") outer = event;
       if (event.value("cat", "") != "data wait" || outer.is_null() || outer["pid"] != event["pid"]) continue;
       ++waits;
-      if (event["ts"] < outer["ts"].get<int64_t>() + outer["dur"].get<int64_t>()) {
-        found.insert(event["name"].get<std::string>() + " in " + outer["name"].get<std::string>());
+      if (event["ts"] >= outer["ts"].get<int64_t>() + outer["dur"].get<int64_t>()) continue;
+      const std::string what = event["name"].get<std::string>() + " in " + outer["name"].get<std::string>();
+      if (event["args"]["number"] == 0) {
+        of_the_embedding += what + ';';
+      } else {
+        found.insert(what);
       }
     }
     EXPECT_GT(waits, 0) << overlap;
     return found;
   };
   EXPECT_THAT(nested("on"), testing::ElementsAre("gather weights in forward", "send gradients in backward"));
+  EXPECT_THAT(of_the_embedding, testing::AllOf(testing::HasSubstr("send weights in forward"),
+                                               testing::HasSubstr("send gradients in backward")));
   EXPECT_THAT(nested("off"), testing::IsEmpty());
+  EXPECT_THAT(of_the_embedding,
+              testing::MatchesRegex("(send gradients in backward;sum gradients in backward;)+"));
 }
 
 TEST(Trace, ShowsEachKernelCallOnlyIfAsked) {

@@ -81,6 +81,21 @@ TEST_F(Retry, WaitsForAControllerThatIsAway) {
   EXPECT_THAT(calls("scontrol"), SizeIs(2));
 }
 
+TEST_F(Retry, RequeuesFromANodeThatCannotReadTheRun) {
+  ASSERT_THAT(submit(), Exits(0));
+  EXPECT_THAT(attempt_with("rm -r status.json checkpoints; ln -s status.json checkpoints .; exit 1"),
+              Exits(1, "job 101 goes on"));
+  EXPECT_THAT(calls("scontrol"), SizeIs(1));
+}
+
+TEST_F(Retry, ASuccessorKeepsTheUsersSettingsForSrun) {
+  ASSERT_THAT(submit(), Exits(0));
+  mock.write("may_requeue", "0 0");
+  mock.write("ranks", "exit 75");
+  EXPECT_THAT(run(Words{"env", "SLURM_HINT=nomultithread"} + an_attempt()), Exits(75, "job 102 goes on"));
+  EXPECT_THAT(contents(mock / "sbatch.variables"), HasSubstr("SLURM_HINT"));
+}
+
 TEST_F(Retry, AUsersDefaultsForSqueueHideNoJob) {
   ASSERT_THAT(submit(), Exits(0));
   const Words defaults{"env", "SQUEUE_PARTITION=other"};

@@ -60,6 +60,10 @@ TEST_F(Submit, AsksForEnoughCoresAndMemoryBesideEachGpuUnlessTold) {
   EXPECT_THAT(script({}), AllOf(HasSubstr("#SBATCH --cpus-per-task=4\n"), HasSubstr("#SBATCH --mem=64G\n")));
   EXPECT_THAT(script({"--sbatch", "mem-per-gpu=1G", "--cpus-per-rank", "1"}),
               AllOf(HasSubstr("#SBATCH --cpus-per-task=1\n"), Not(HasSubstr("--mem="))));
+  EXPECT_THAT(script({"--sbatch", "exclusive"}), Not(HasSubstr("--mem")));
+  EXPECT_THAT(script({"--sbatch", "mem=default"}), Not(HasSubstr("--mem")));
+  EXPECT_THAT(submit({"--dry-run", "--sbatch", "gres=gpu:1"}, {"--device", "auto"}).out,
+              AllOf(HasSubstr("#SBATCH --cpus-per-task=4\n"), HasSubstr("#SBATCH --mem=8G\n")));
   EXPECT_THAT(submit({"--dry-run"}).out, Not(HasSubstr("--mem")));
 }
 
@@ -69,6 +73,10 @@ TEST_F(Submit, RefusesTensorGroupsAcrossNodesUnlessTheyAreAskedFor) {
   EXPECT_THAT(submit(nodes, split), Exits(2, "would lie on several", "--tensor-across-nodes"));
   EXPECT_THAT(submit(nodes + Words{"--tensor-across-nodes"}, split), Exits(0));
   EXPECT_THAT(submit(nodes, {"--parallel.tensor", "3"}), Exits(0));
+  const Words chosen{"--parallel.fit", "--parallel.data", "3", "--parallel.pipeline", "1"};
+  EXPECT_THAT(submit(nodes, chosen), Exits(2, "no layout of 6 ranks"));
+  EXPECT_THAT(submit(nodes + Words{"--tensor-across-nodes"}, chosen), Exits(0));
+  EXPECT_THAT(submit(nodes, {"--parallel.auto"}).err, HasSubstr("tensor-across-nodes = false"));
 }
 
 TEST_F(Submit, FromWithinAnAllocationPassesNoneOfItsVariablesOn) {

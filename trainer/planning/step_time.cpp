@@ -51,7 +51,7 @@ class Forecaster {
   TimeForecast forecast() const {
     const std::vector<double> ends = pipeline_ends();
     const auto count = static_cast<double>(usual_.count);
-    const bool deferred = settings_.pipeline.schedule == ScheduleKind::zero_bubble;
+    const bool deferred = settings_.pipeline.defers_weight_gradients();
     TimeForecast result{0, 1};
     double late_start = 0;
     double begins = 0;
@@ -134,7 +134,7 @@ class Forecaster {
                                 : 0;
       return computing + sending - hidden;
     };
-    const bool deferred = settings_.pipeline.schedule == ScheduleKind::zero_bubble;
+    const bool deferred = settings_.pipeline.defers_weight_gradients();
     return {beside(cost.forward, gathering), beside(cost.backward, gathering + (deferred ? 0 : reducing)),
             beside(cost.weights, deferred ? reducing : 0)};
   }

@@ -229,19 +229,19 @@ std::optional<std::string> run_train_loop(const Run& run, Start& start, const st
   std::optional<DataLoader> loader;
   std::optional<Trainer> trainer;
   std::optional<TrainLoop> loop;
-  world.together([&] {
-    const TrainSettings& train = run.settings.train;
-    loader.emplace(run.data, start.state.progress.cursor, train.batch_tokens, train.seed,
-                   run.workload.readers, readers);
-    trainer.emplace(world, run.backend, mesh, run.settings, run.workload,
-                    std::bind_front(&DataLoader::next, &*loader));
-    loop.emplace(run, *trainer, start.state, trained_on,
-                 start.model ? start.model->header().imported_from : "");
-  });
-  if (world.leads()) log_summary(run);
-  load(*trainer, start, run.settings, world);
   std::exception_ptr failure;
   try {
+    world.together([&] {
+      const TrainSettings& train = run.settings.train;
+      loader.emplace(run.data, start.state.progress.cursor, train.batch_tokens, train.seed,
+                     run.workload.readers, readers);
+      trainer.emplace(world, run.backend, mesh, run.settings, run.workload,
+                      std::bind_front(&DataLoader::next, &*loader));
+      loop.emplace(run, *trainer, start.state, trained_on,
+                   start.model ? start.model->header().imported_from : "");
+    });
+    if (world.leads()) log_summary(run);
+    load(*trainer, start, run.settings, world);
     begin();
     // From here on a branch is a run like any other, whatever becomes of its parent.
     if (start.kind == branched) loop->save_now();
@@ -252,7 +252,7 @@ std::optional<std::string> run_train_loop(const Run& run, Start& start, const st
     failure = std::current_exception();
   }
   // The job may go on to another run, and no buffer is freed while an error unwinds.
-  trainer->synchronize();
+  if (trainer) trainer->synchronize();
   loop.reset();
   trainer.reset();
   std::rethrow_exception(failure);

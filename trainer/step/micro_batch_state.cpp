@@ -28,7 +28,7 @@ void MicroBatchState::backward(LayerContext& context, bool defers_weights) const
 ChunkProfile dry_run_training(const ModelChunk& chunk, const EngineShape& shape, const RunSettings& settings,
                               Batch batch) {
   batch.copies = settings.train.copies();
-  const bool defers = settings.pipeline.schedule == ScheduleKind::zero_bubble;
+  const bool defers = settings.pipeline.defers_weight_gradients();
   Arena p2p_buffer;
   MicroBatchState state(chunk, batch, shape, p2p_buffer);
   DryRun dry_run(shape);

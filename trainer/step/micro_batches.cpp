@@ -74,10 +74,13 @@ std::vector<Batch> micro_batches(std::span<const Pair> pairs, const RunSettings&
   const int64_t tokens = std::min(bound_of(settings), most_tokens);
   const std::vector<Range> shares = shares_of_replicas(pairs, layout.data);
   const auto pairs_in = [&](Range range) { return pairs.subspan(range.begin, range.size()); };
+  // Under ZeRO-3 all replicas run as many micro-batches. An empty one only joins the collectives.
   int64_t common_count = 0;
-  for (const Range other : shards_weights(settings) ? std::span(shares) : std::span<const Range>())
-    common_count = std::max(
-        common_count, round_up(std::ssize(fill_greedily(pairs_in(other), tokens)), multiple_of(settings)));
+  if (shards_weights(settings)) {
+    for (const Range other : shares)
+      common_count = std::max(common_count, std::ssize(fill_greedily(pairs_in(other), tokens)));
+    common_count = round_up(common_count, multiple_of(settings));
+  }
 
   const Range share = shares[replica];
   std::vector<Batch> batches;

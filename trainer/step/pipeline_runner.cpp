@@ -84,7 +84,7 @@ std::vector<int64_t> PipelineRunner::blocks_read(const Schedule& schedule) const
 /// For an empty micro-batch: the data-parallel calls that the model would make, and nothing else.
 void PipelineRunner::join_other_replicas(Action action, const Inputs& inputs) {
   const bool last = action.micro_batch + 1 == std::ssize(inputs.micro_batches);
-  const bool defers = settings_.pipeline.schedule == ScheduleKind::zero_bubble;
+  const bool defers = settings_.pipeline.defers_weight_gradients();
   for (const int64_t block : blocks_of(action)) {
     if (action.kind != weights) data_parallel_.await_weights(block);
     if (action.kind != (defers ? weights : backward)) continue;
@@ -107,7 +107,7 @@ void PipelineRunner::compute(Action action, Chunk& chunk, const Inputs& inputs) 
   } else {
     await(active.receiving, "receive gradients", i);
     const Phase phase(&timeline_, {.name = "backward", .number = i});
-    active.state->backward(*active.context, settings_.pipeline.schedule == ScheduleKind::zero_bubble);
+    active.state->backward(*active.context, settings_.pipeline.defers_weight_gradients());
   }
 }
 

@@ -55,6 +55,8 @@ struct PipelineSettings {
   int chunks = 1;                      ///< in each stage
   std::vector<int64_t> cuts;           ///< the block at which each chunk but the first begins
   std::vector<std::string> cut_names;  ///< the same blocks, as parallel.cuts spells them
+
+  bool defers_weight_gradients() const { return schedule == ScheduleKind::zero_bubble; }
 };
 
 /// The saves that come on top of the regular ones, and how saves are made.
@@ -100,6 +102,7 @@ struct RunSettings {
   bool fine_tuning = false;
   bool measured_layout = false;  ///< parallel.auto
   bool fitted_layout = false;    ///< parallel.fit
+  bool tensor_across_nodes = true;
   std::set<std::string> chosen;  ///< the keys of those values
 };
 

@@ -32,7 +32,8 @@ void add_results(const StepStats& stats, double labels, StepMetrics& metrics) {
   metrics.peak_bytes = static_cast<int64_t>(stats.peak_bytes);
 }
 
-/// For DataParallel::expect_tokens. A batch with more tokens than the vocabulary is not worth the search.
+/// Every id that Embedding::tokens_read will give for these pairs. A batch with more tokens than the
+/// vocabulary is not worth the search.
 std::vector<bool> tokens_embedded(const GlobalBatch& batch, const RunSettings& settings) {
   const ModelConfig& model = settings.model;
   if (settings.layout.data == 1 || batch.ids->target_tokens() > model.vocabulary) return {};
@@ -66,8 +67,7 @@ Replicas::Copies copies_by(Kernels& kernels) {
 
 std::unique_ptr<DataParallel> data_parallel_for(Parameters& parameters, const Replicas& replicas,
                                                 const RunSettings& settings) {
-  const FirstChunk first{chunks_of(settings).front().end - 1,
-                         settings.pipeline.schedule == ScheduleKind::zero_bubble};
+  const FirstChunk first{chunks_of(settings).front().end - 1, settings.pipeline.defers_weight_gradients()};
   if (shards_weights(settings)) return std::make_unique<Zero3>(parameters, replicas, first);
   return std::make_unique<Zero1>(parameters, replicas, first);
 }

@@ -46,13 +46,15 @@ TEST(Forecast, ReplicasSendAGradientAndAWeightForEachRowThatIsNotTheirOwn) {
   EXPECT_NEAR(plan_of(settings, cluster_with(free_link)).time.traffic.data / others, 2 + 2, 0.01);
 }
 
-TEST(Forecast, OverlapHidesAllButTheEmbeddingWhenComputingIsSlow) {
+TEST(Forecast, OverlapHidesAllButOneLayerAndALargeBatchsEmbeddingWhenComputingIsSlow) {
   RunSettings settings = base_on({.data = 2});
   const Link link{0, 1e10};
   const auto added = [&] {
     return plan_of(settings, cluster_with(link)).time.seconds() -
            plan_of(settings, cluster_with(free_link)).time.seconds();
   };
+  EXPECT_NEAR(added() / link.seconds(3.0 * 3'150'000), 1, 0.05);
+  settings.train.batch_tokens = 40'000;
   EXPECT_NEAR(added() / link.seconds(3.0 * (37'000 * 512 + 3'150'000)), 1, 0.05);
   settings.communication.overlap = false;
   EXPECT_NEAR(added() / link.seconds(3 * static_cast<double>(parameter_count({}))), 1, 0.01);
