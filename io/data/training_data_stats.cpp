@@ -51,9 +51,9 @@ std::set<std::string> tags_in(const Corpus& sample, const Vocabulary& vocabulary
   return 10 * tagged >= sample.size() ? tags : std::set<std::string>();
 }
 
-bool sample_has_line_ends(const Dataset& dataset) {
+bool sample_has_line_ends(const Dataset& dataset, const DataReaders& readers) {
   if (!dataset.vocabulary().keeps_layout()) return false;
-  const Corpus sample = sample_of(dataset.data_source(1));
+  const Corpus sample = sample_of(dataset.data_source(1, readers));
   const std::set<int32_t> ids(sample.targets().tokens.begin(), sample.targets().tokens.end());
   return dataset.vocabulary().decode_document(std::vector(ids.begin(), ids.end())).find('\n') !=
          std::string::npos;
@@ -61,7 +61,7 @@ bool sample_has_line_ends(const Dataset& dataset) {
 
 }  // namespace
 
-std::optional<TrainingDataStats> data_stats_of(const Mixture& data) {
+std::optional<TrainingDataStats> data_stats_of(const Mixture& data, const DataReaders& readers) {
   if (!data.labels().empty()) {
     return TrainingDataStats{
         .prefixes = {""},
@@ -69,7 +69,8 @@ std::optional<TrainingDataStats> data_stats_of(const Mixture& data) {
         .has_second_texts = std::ranges::any_of(data.datasets(), &Dataset::has_second_texts)};
   }
   if (std::ranges::all_of(data.datasets(), &Dataset::is_text)) {
-    if (std::ranges::none_of(data.datasets(), sample_has_line_ends)) return std::nullopt;
+    const auto has_line_ends = [&](const Dataset& one) { return sample_has_line_ends(one, readers); };
+    if (std::ranges::none_of(data.datasets(), has_line_ends)) return std::nullopt;
     return TrainingDataStats{
         .prefixes = {""}, .usual_source = data.training_totals().longest(), .has_line_ends = true};
   }
@@ -77,11 +78,11 @@ std::optional<TrainingDataStats> data_stats_of(const Mixture& data) {
   // A decoder writes those that come before a target, as it does the target's own tokens.
   const int64_t target_specials = std::ssize(data.vocabulary().target_specials().after);
   TrainingDataStats record;
-  const std::vector<DataSource> data_sources = data.data_sources();
+  const std::vector<DataSource> data_sources = data.data_sources(readers);
   for (size_t i = 0; i < data_sources.size(); ++i) {
     const Dataset& dataset = data.datasets()[i];
     if (data.builder_for(dataset).objective() == Objective::answer)
-      record.has_line_ends = record.has_line_ends || sample_has_line_ends(dataset);
+      record.has_line_ends = record.has_line_ends || sample_has_line_ends(dataset, readers);
     if (dataset.is_text()) continue;
     if (std::ranges::count(record.prefixes, dataset.prefix()) == 0)
       record.prefixes.push_back(dataset.prefix());

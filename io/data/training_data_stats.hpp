@@ -27,7 +27,7 @@ struct TrainingDataStats {
 
 /// Estimated from a fixed sample, which no seed or layout changes. Monolingual text has a record only if it
 /// has line ends.
-std::optional<TrainingDataStats> data_stats_of(const Mixture& data);
+std::optional<TrainingDataStats> data_stats_of(const Mixture& data, const DataReaders& readers = {});
 
 /// The record that suits both models of an ensemble. It has only the prefixes that both know.
 std::optional<TrainingDataStats> common_record(const std::optional<TrainingDataStats>& a,

@@ -58,7 +58,7 @@ void write_status(const RunFolder& run, const Status& status) {
     // A cause may name a path, which need not be UTF-8.
     write_atomically(run.status_file(),
                      Json(status).dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
     warn("{}", error.what());
   }
 }

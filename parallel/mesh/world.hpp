@@ -49,7 +49,8 @@ class World {
   /// Whether standard error ends up on a terminal, be it through mpirun.
   bool on_terminal() const;
 
-  /// Runs `work`, which must not communicate, and waits for all. If any rank threw, all throw SharedError.
+  /// Runs `work`, and waits for all. If any rank threw, all throw SharedError. So `work` must not communicate
+  /// once one rank alone may have thrown.
   void together(const std::function<void()>& work) const;
 
   /// The same for work that has a result. Each rank gets its own.

@@ -75,6 +75,7 @@ class Forecaster {
           link_between(0, layout_.pipeline - 1).seconds(stages_[0].tied_embedding_bytes, 2);
     result.working_seconds +=
         late_start + update + link_over(layout_.ranks()).latency * std::log2(layout_.ranks());
+    result.working_seconds += exchanging_pairs();
     result.bubble = std::max(0.0, result.bubble);
     return result;
   }
@@ -238,6 +239,13 @@ class Forecaster {
       if (settings_.communication.overlap) wait -= stage.seconds.*phase * block_flops_[block].*phase / flops;
     }
     return longest;
+  }
+
+  /// Each pair is read by one rank, and all-gathered: a source's and a target's tokens, of four bytes each.
+  double exchanging_pairs() const {
+    const double bytes =
+        8.0 * static_cast<double>(settings_.train.batch_tokens) * (1 - 1.0 / layout_.ranks());
+    return link_over(layout_.ranks()).seconds(bytes, std::log2(layout_.ranks()));
   }
 
   double copying(const StageWork& stage) const {

@@ -223,9 +223,14 @@ std::optional<std::string> run_train_loop(const Run& run, Start& start, const st
   const World& world = run.world;
   const DeviceMesh mesh(world.everyone(), run.settings.layout, run.backend.make_group,
                         run.settings.train.optimizer.needs_whole_matrices());
-  const std::string trained_on = world.from_leader([&] { return to_json_text(data_stats_of(run.data)); });
-  const DataReaders readers{world.everyone().rank(), world.size(), run.has_room_for_the_data,
-                            std::bind_front(&Communicator::all_gather, &world.everyone())};
+  DataReaders readers{.rank = world.everyone().rank(),
+                      .ranks = world.size(),
+                      .all_gather = std::bind_front(&Communicator::all_gather, &world.everyone())};
+  // Opening the data may fail on one rank alone, and so comes before any exchange.
+  world.together([&] { run.data.data_sources(readers); });
+  const std::string trained_on =
+      world.together([&] { return to_json_text(data_stats_of(run.data, readers)); });
+  readers.holds_in_memory = run.has_room_for_the_data;
   std::optional<DataLoader> loader;
   std::optional<Trainer> trainer;
   std::optional<TrainLoop> loop;

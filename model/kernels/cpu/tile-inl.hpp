@@ -48,6 +48,9 @@ HWY_INLINE Floats multiply_add(Floats a, Floats b, Floats sum) {
 template <class T, int64_t height>
 class Tile {
  public:
+  // An implicit constructor would not be compiled for the target's instructions, which NEON's vectors need.
+  HWY_INLINE Tile() {}  // NOLINT(modernize-use-equals-default)
+
   /// Word k of row i of `a` is at i · row_step + k · word_step.
   template <int64_t row_step, int64_t word_step>
   HWY_INLINE void multiply(const float* a, const float* b, int64_t depth, Prefetcher& prefetcher) {
