@@ -8,7 +8,7 @@ Fails unless every step matches one process in fp32. It needs root, and `launch/
 
 import sys
 
-from workbench import Hosts, Layout, execute, print_table, sized_parser, toy_ende, test_hosts
+from workbench import Hosts, Layout, execute, print_table, sized_parser, started_hosts, toy_ende
 
 FIRST, SECOND = Layout(tensor=2, pipeline=2), Layout(data=2)
 TOLERANCES = {"loss": 1e-4, "grad_norm": 1e-3}
@@ -26,7 +26,7 @@ def check_placement(hosts: Hosts) -> None:
 def main() -> None:
     options = sized_parser(__doc__, config="big", batch_tokens=512, steps=5).parse_args()
     first_steps = (options.steps + 1) // 2
-    with toy_ende(options, "--train.precision", "fp32", *QUICK_START) as bench, test_hosts() as hosts:
+    with toy_ende(options, "--train.precision", "fp32", *QUICK_START) as bench, started_hosts() as hosts:
         check_placement(hosts)
         alone = bench.train()
         begun = bench.train("--threads", 1, "--train.steps", first_steps, layout=FIRST, hosts=hosts)

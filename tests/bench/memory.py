@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Prints the largest rank's peak resident memory in bf16, over a whole run with its checkpoint and model.h5.
 
-The last rows are a deeper model, which by default has 802 million parameters and takes about 18 GB of memory in
-all and 13 GB of TMPDIR. A quick run:
+The last rows are a deeper model, which by default has 802 million parameters and takes about 18 GB of memory
+in all and 13 GB of TMPDIR. A quick run:
 
   tests/bench/memory.py --config tiny --vocab-size 2000 --deep-layers 6
 """

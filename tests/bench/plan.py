@@ -23,8 +23,8 @@ from workbench import (
     median_ratio,
     print_table,
     sized_parser,
+    started_hosts,
     toy_ende,
-    test_hosts,
 )
 
 
@@ -100,7 +100,7 @@ def main() -> None:
     parser.add_argument("--turns", type=int, default=3, help="%(default)s")
     parser.add_argument("--rate", default="1gbit", help="of the link: %(default)s")
     options = parser.parse_args()
-    with toy_ende(options, "--threads", 1) as bench, test_hosts(2, options.rate) as linked:
+    with toy_ende(options, "--threads", 1) as bench, started_hosts(2, options.rate) as linked:
         contests = [Contest(HERE, [Layout()]), Contest(HERE, TWO_RANKS), Contest(linked, TWO_RANKS)]
         for _ in range(options.turns):
             for contest in contests:

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times two ranks of one thread against one, ZeRO-3 against ZeRO-1, and how much of a slow link's cost overlap hides.
+"""Times two ranks of one thread against one, ZeRO-3 against ZeRO-1, and a slow link with and without overlap.
 
 It needs root, and `launch/setup --cluster`. A quick run:
 
@@ -8,7 +8,16 @@ It needs root, and `launch/setup --cluster`. A quick run:
 
 from statistics import median
 
-from workbench import TWO_RANKS, Bench, Layout, median_ratio, print_table, sized_parser, toy_ende, test_hosts
+from workbench import (
+    TWO_RANKS,
+    Bench,
+    Layout,
+    median_ratio,
+    print_table,
+    sized_parser,
+    started_hosts,
+    toy_ende,
+)
 
 
 def compare_layouts(bench: Bench, turns: int) -> None:
@@ -28,14 +37,16 @@ def compare_zero(bench: Bench, turns: int, replicas: int) -> None:
     for _ in range(turns):
         for stage, times in seconds.items():
             times.append(bench.train("--parallel.zero", stage, layout=Layout(data=replicas)).seconds_per_step)
-    rows = [[f"ZeRO-{n}", f"{median(s):.3f}", f"{median_ratio(seconds[1], s):.2f}"] for n, s in seconds.items()]
+    rows = [
+        [f"ZeRO-{n}", f"{median(s):.3f}", f"{median_ratio(seconds[1], s):.2f}"] for n, s in seconds.items()
+    ]
     print_table([f"data {replicas} on shared memory", "s/step", "of ZeRO-1's speed"], rows)
 
 
 def compare_overlap(bench: Bench, turns: int, rate: str, layout: Layout) -> None:
     fast: dict[str, list[float]] = {"false": [], "true": []}
     slow: dict[str, list[float]] = {"false": [], "true": []}
-    with test_hosts() as unlimited, test_hosts(2, rate) as limited:
+    with started_hosts() as unlimited, started_hosts(2, rate) as limited:
         for _ in range(turns):
             for overlap in fast:
                 for hosts, seconds in ((unlimited, fast), (limited, slow)):
@@ -60,7 +71,9 @@ def main() -> None:
     parser.add_argument("--rate", default="1gbit", help="of the slow link: %(default)s")
     parser.add_argument("--replicas", type=int, default=2, help="for the table on ZeRO: %(default)s")
     tables = ["layouts", "zero", "data-overlap", "tensor-overlap"]
-    parser.add_argument("--only", choices=tables, nargs="+", default=tables, help="the first two need no root")
+    parser.add_argument(
+        "--only", choices=tables, nargs="+", default=tables, help="the first two need no root"
+    )
     options = parser.parse_args()
     with toy_ende(options, "--threads", 1) as bench:
         if "layouts" in options.only:

@@ -151,7 +151,7 @@ HERE = Hosts()
 
 
 @contextmanager
-def test_hosts(count: int = 2, rate: str | None = None, ranks_per_host: int = 0) -> Iterator[Hosts]:
+def started_hosts(count: int = 2, rate: str | None = None, ranks_per_host: int = 0) -> Iterator[Hosts]:
     """A test cluster whose links carry at most `rate`, such as 1gbit. It is always stopped."""
     # The cluster's sockets need a short path, which TMPDIR may not be. If it fails, its logs stay there.
     folder = Path(tempfile.mkdtemp(prefix="heddle-cluster-", dir="/tmp"))

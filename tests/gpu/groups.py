@@ -22,7 +22,9 @@ class Groups:
         return {
             "one GPU, groups of 4": partial(self.groups, launch, 4, "*/staged"),
             "one GPU, tensor 2 x pipeline 2": partial(self.layout, launch, TRANSLATOR, "bf16", 1, 2, 2),
-            "one GPU, data 2 x pipeline 2, ZeRO-3": partial(self.layout, launch, TRANSLATOR, "fp32", 2, 1, 2, 3),
+            "one GPU, data 2 x pipeline 2, ZeRO-3": partial(
+                self.layout, launch, TRANSLATOR, "fp32", 2, 1, 2, 3
+            ),
             "one GPU, data 2 x tensor 2, Muon": partial(self.layout, launch, MUON, "fp32", 2, 2, 1),
         }
 
@@ -55,7 +57,14 @@ class Groups:
         return passed(launch(ranks, "test_gpu_groups", f"--gtest_filter={kinds}"))
 
     def layout(
-        self, launch: Launch, model: Model, precision: str, data: int, tensor: int, pipeline: int, zero: int = 1
+        self,
+        launch: Launch,
+        model: Model,
+        precision: str,
+        data: int,
+        tensor: int,
+        pipeline: int,
+        zero: int = 1,
     ) -> str:
         name = f"{launch.__name__}-{data}-{tensor}-{pipeline}-{zero}"
         axes = ["--parallel.tensor", tensor, "--parallel.pipeline", pipeline, "--parallel.zero", zero]
