@@ -16,6 +16,8 @@ dependencies:
   - hdf5=*=nompi*
   - libboost-devel
   - libhwloc
+  # hwloc.pc names it.
+  - libxml2-devel
   - onednn=3.*=omp*
   - libsentencepiece
   - libhwy

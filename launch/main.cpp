@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstring>
 #include <iostream>
+#include <set>
 
 #include "launch/commands/commands.hpp"
 #include "launch/options/hints.hpp"

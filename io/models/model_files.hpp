@@ -64,8 +64,8 @@ inline ModelHeader read_header(const Hdf5Reader& file) {
           file.has("imported_from") ? file.text("imported_from") : ""};
 }
 
-void to_json(nlohmann::json& json, const TensorShard& shard);
-void from_json(const nlohmann::json& json, TensorShard& shard);
+void to_json(nlohmann::json& fields, const TensorShard& shard);
+void from_json(const nlohmann::json& fields, TensorShard& shard);
 
 /// A rank's file, its checksum and its shards, as JSON text. An index holds the list of them.
 std::string manifest_entry(const FileDigest& file, std::span<const TensorShard> shards);

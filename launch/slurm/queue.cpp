@@ -131,6 +131,8 @@ void check_setup(const SlurmSettings& slurm) {
 }
 
 void check_launcher(const SlurmSettings& slurm) {
+  if (slurm.launcher == Launcher::mpirun && mpi_library().open_mpi_release >= 5)
+    warn("when Slurm ends a job, Open MPI 5's mpirun leaves no time to save; srun does");
   if (slurm.launcher != Launcher::srun) return;
   const CommandOutput output = run_or_refuse({"srun", "--mpi=list"});
   if (output.succeeded() && !output.text().empty() && !boost::contains(output.text(), slurm.pmi)) {

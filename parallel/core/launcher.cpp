@@ -76,6 +76,12 @@ void end_launcher_if_it_lingers() {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     posix_spawn_file_actions_addopen(&files, stream, "/dev/null", O_RDWR, 0);
   }
+  // Hydra also waits for its other descriptors, which a rank inherits.
+  std::error_code unknown;
+  for (const auto& open : std::filesystem::directory_iterator("/proc/self/fd", unknown)) {
+    const int descriptor = std::stoi(open.path().filename());
+    if (descriptor > STDERR_FILENO) posix_spawn_file_actions_addclose(&files, descriptor);
+  }
   const std::string id = std::to_string(*launcher);
   const std::array<const char*, 5> words{"sh", "-c", reaper, id.c_str(), nullptr};
   pid_t child = 0;

@@ -31,7 +31,6 @@ Heartbeat::Heartbeat(ProgressThread& progress_thread, const std::vector<int>& mo
   for (const int monitor : monitors) {
     if (monitor != rank) outboxes_.push_back({monitor});
   }
-  post_receive();
   // There is only ever this one receive, so only one synchronous send can end.
   if (rank == 0) check_mpi(MPI_Irecv(nullptr, 0, MPI_BYTE, MPI_ANY_SOURCE, claim_tag, handle_, &claim_));
 }
@@ -46,14 +45,22 @@ Heartbeat::~Heartbeat() {
   MPI_Comm_free(&handle_);
 }
 
-void Heartbeat::post_receive() {
-  (void)MPI_Irecv(&received_, sizeof received_, MPI_BYTE, MPI_ANY_SOURCE, report_tag, handle_, &receiving_);
+/// It probes, since MPICH 5 loses a posted receive from any source that messages match both from this host
+/// and from another.
+bool Heartbeat::has_received(MPI_Status& status) {
+  if (receiving_ == MPI_REQUEST_NULL) {
+    int found = 0;
+    MPI_Message message = MPI_MESSAGE_NULL;
+    (void)MPI_Improbe(MPI_ANY_SOURCE, report_tag, handle_, &found, &message, MPI_STATUS_IGNORE);
+    if (found != 0) (void)MPI_Imrecv(&received_, sizeof received_, MPI_BYTE, &message, &receiving_);
+  }
+  return has_ended(receiving_, &status);
 }
 
 /// Reports are sent synchronously, so the end of a send is the monitor's acknowledgement.
 std::vector<Heartbeat::Message> Heartbeat::collect() {
   std::vector<Message> messages;
-  for (MPI_Status status; has_ended(receiving_, &status); post_receive()) {
+  for (MPI_Status status; has_received(status);) {
     messages.push_back({status.MPI_SOURCE, received_});
   }
   for (Outbox& outbox : outboxes_) {
@@ -90,7 +97,8 @@ void Heartbeat::elect_announcer(std::chrono::seconds timeout) {
 /// It aborts even without the lock, which a thread that is stuck in MPI may hold.
 void Heartbeat::abort(int status) {
   const std::unique_lock lock = progress_thread_.try_lock_mpi(1s);
-  MPI_Abort(handle_, status);
+  // For any other communicator, MPICH ends only this process.
+  MPI_Abort(MPI_COMM_WORLD, status);
 }
 
 void Heartbeat::barrier() {

@@ -48,7 +48,7 @@ class Heartbeat {
     MPI_Request request = MPI_REQUEST_NULL;
   };
 
-  void post_receive();
+  bool has_received(MPI_Status& status);
   std::vector<Message> collect();
 
   ProgressThread& progress_thread_;

@@ -31,7 +31,7 @@ void inject(const std::string& what, const World& world) {
 }
 
 void run(const std::string& what, const std::string& victim, const std::string& file) {
-  const bool is_victim = victim == "all" || victim == std::getenv("PMIX_RANK");
+  const bool is_victim = victim == "all" || victim == std::to_string(find_launch().value().rank);
   if (what == "freeze-first" && is_victim) (void)raise(SIGSTOP);
   const World world(what == "freeze-first" ? 3 : World::default_timeout);
   world.on_fatal_end(
