@@ -58,6 +58,12 @@ function(tests_of folder)
   discover(test_${name})
 endfunction()
 
+# Where GNU's libiconv is installed, as under conda, its header hides the C library's.
+find_library(GNU_ICONV iconv)
+if(GNU_ICONV)
+  target_link_libraries(tests_support INTERFACE ${GNU_ICONV})
+endif()
+
 tests_of(parallel/core)
 tests_of(parallel/pipeline)
 tests_of(parallel/fault parallel/mesh)

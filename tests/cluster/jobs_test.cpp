@@ -61,8 +61,11 @@ TEST_F(Slurm, DoctorSeesBothHostsAndTheLinkBetweenThem) {
       on_head(Words{"srun", "--mpi=" + usual_pmi(), "--nodes=2", "--ntasks-per-node=2"} + program() +
               Words{"doctor", "--out", in_run(""), "--data", small.path("data")});
   EXPECT_THAT(outcome, Exits(0));
-  EXPECT_THAT(outcome.out, AllOf(ContainsRegex("\n1 +node1 [^\n]* MPI, TCP on "),
-                                 ContainsRegex("\n2 +node2 [^\n]* MPI, shared memory")));
+  EXPECT_THAT(outcome.out, ContainsRegex("\n1 +node1 [^\n]* MPI, TCP on "));
+  // Debian's MPICH 4 shares memory only through UCX, which the test cluster keeps to TCP.
+  const bool has_only_tcp = outcome.out.find("built for MPICH 4") != std::string::npos;
+  EXPECT_THAT(outcome.out, ContainsRegex(has_only_tcp ? "reaches a rank of its own host by TCP"
+                                                      : "\n2 +node2 [^\n]* MPI, shared memory"));
 }
 
 TEST_F(Slurm, AJobArrayGivesTheScoresOfALocalSweep) {
