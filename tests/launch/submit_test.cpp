@@ -142,7 +142,9 @@ TEST_F(Submit, InspectAsksSlurmWhatAJobCouldNotSayItself) {
   EXPECT_EQ(state(), "queued");
   mock.write("queued", "");
   EXPECT_EQ(state(), "stopped");
-  small.folder().write("run/status.json", R"({"state":"running","process":1,"host":")" + host_name() + "\"}");
+  small.folder().write(
+      "run/status.json",
+      nlohmann::json{{"state", "running"}, {"process", getpid()}, {"host", host_name()}}.dump());
   EXPECT_EQ(state(), "failed");
   mock.write("queued", "101");
   EXPECT_EQ(state(), "queued");
