@@ -67,9 +67,10 @@ bool RunFolder::exists() const {
 
 bool RunFolder::manages(const fs::path& path) {
   const RunFolder run("");
-  for (const fs::path& own : {run.config_file(), run.metrics_file(), run.model_file(), run.status_file(),
-                              run.origin_file(), run.overview_file(), run.data_paths_file(), run.stop_file(),
-                              run.lock_file(), run.best_link(), fs::path(next_best_link)}) {
+  for (const fs::path& own :
+       {run.config_file(), run.metrics_file(), run.model_file(), run.status_file(), run.origin_file(),
+        run.overview_file(), run.data_paths_file(), run.stop_file(), run.lock_file(), run.best_link(),
+        run.validation_pairs(), fs::path(next_best_link)}) {
     if (path == own) return true;
   }
   if (std::distance(path.begin(), path.end()) < 2) return false;
@@ -161,6 +162,8 @@ std::vector<fs::path> RunFolder::read_data_paths() const {
 fs::path RunFolder::translations(int64_t step, const std::string& set) const {
   return path_ / translations_folder / (name_of(finished, step) + (set.empty() ? "" : '.' + set) + ".txt");
 }
+
+fs::path RunFolder::validation_pairs() const { return path_ / translations_folder / "pairs.json"; }
 
 void RunFolder::write_translations(int64_t step, const std::string& set, std::string_view text) const {
   fs::create_directories(path_ / translations_folder);

@@ -68,6 +68,8 @@ class RunFolder {
 
   /// `set` is the validation set's name, or none for the first.
   fs::path translations(int64_t step, const std::string& set = "") const;
+  /// The first set's text, which is kept with its translations.
+  fs::path validation_pairs() const;
   void write_translations(int64_t step, const std::string& set, std::string_view text) const;
   void remove_translations_after(int64_t step) const;
 

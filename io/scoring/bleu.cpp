@@ -13,31 +13,39 @@ namespace {
 /// A line with one symbol for each token.
 using Sentence = std::u32string;
 
-struct Counts {
-  std::array<int64_t, Bleu::orders> matched{};
-  std::array<int64_t, Bleu::orders> proposed{};
-  int64_t reference_length = 0;
-
-  void add(const Sentence& hypothesis, std::span<const Sentence> references) {
-    // The reference nearest in length counts, and of two the shorter.
-    reference_length += std::ssize(*std::ranges::min_element(references, {}, [&](const Sentence& reference) {
-      return std::pair(std::abs(std::ssize(reference) - std::ssize(hypothesis)), reference.size());
-    }));
-    for (int order = 0; order < Bleu::orders; ++order) {
-      Ngrams allowed;
-      for (const Sentence& reference : references) {
-        for (const auto& [ngram, count] : ngrams_of(reference, order + 1)) {
-          allowed[ngram] = std::max(allowed[ngram], count);
-        }
+BleuCounts counts_of(const Sentence& hypothesis, std::span<const Sentence> references) {
+  BleuCounts counts;
+  // The reference nearest in length counts, and of two the shorter.
+  counts.reference_length =
+      std::ssize(*std::ranges::min_element(references, {}, [&](const Sentence& reference) {
+        return std::pair(std::abs(std::ssize(reference) - std::ssize(hypothesis)), reference.size());
+      }));
+  for (int order = 0; order < Bleu::orders; ++order) {
+    Ngrams allowed;
+    for (const Sentence& reference : references) {
+      for (const auto& [ngram, count] : ngrams_of(reference, order + 1)) {
+        allowed[ngram] = std::max(allowed[ngram], count);
       }
-      matched[order] += count_shared(ngrams_of(hypothesis, order + 1), allowed);
-      proposed[order] += std::max<int64_t>(0, std::ssize(hypothesis) - order);
     }
+    counts.matched[order] = count_shared(ngrams_of(hypothesis, order + 1), allowed);
+    counts.proposed[order] = std::max<int64_t>(0, std::ssize(hypothesis) - order);
   }
-};
+  return counts;
+}
+
+}  // namespace
+
+BleuCounts& BleuCounts::operator+=(const BleuCounts& other) {
+  for (int order = 0; order < Bleu::orders; ++order) {
+    matched[order] += other.matched[order];
+    proposed[order] += other.proposed[order];
+  }
+  reference_length += other.reference_length;
+  return *this;
+}
 
 /// The geometric mean of the precisions, times exp(1 - r / c) if the hypotheses are too short.
-Bleu bleu_of(const Counts& counts) {
+Bleu bleu_of(const BleuCounts& counts) {
   Bleu bleu{.hypothesis_length = counts.proposed[0], .reference_length = counts.reference_length};
   const auto c = static_cast<double>(bleu.hypothesis_length);
   const auto r = static_cast<double>(bleu.reference_length);
@@ -57,9 +65,14 @@ Bleu bleu_of(const Counts& counts) {
   return bleu;
 }
 
-}  // namespace
+Bleu bleu_of(std::span<const BleuCounts> lines) {
+  BleuCounts sum;
+  for (const BleuCounts& line : lines) sum += line;
+  return bleu_of(sum);
+}
 
-Bleu corpus_bleu(const Lines& hypotheses, std::span<const Lines> references, BleuSettings settings) {
+std::vector<BleuCounts> bleu_counts(const Lines& hypotheses, std::span<const Lines> references,
+                                    BleuSettings settings) {
   check_aligned(hypotheses, references);
   const LineTokenizer tokenizer(settings.tokenizer);
   std::unordered_map<std::u32string, char32_t> symbols;
@@ -71,13 +84,17 @@ Bleu corpus_bleu(const Lines& hypotheses, std::span<const Lines> references, Ble
     return sentence;
   };
 
-  Counts counts;
+  std::vector<BleuCounts> counts;
   for (size_t line = 0; line < hypotheses.size(); ++line) {
     std::vector<Sentence> choices;
     for (const Lines& reference : references) choices.push_back(sentence_of(reference[line]));
-    counts.add(sentence_of(hypotheses[line]), choices);
+    counts.push_back(counts_of(sentence_of(hypotheses[line]), choices));
   }
-  return bleu_of(counts);
+  return counts;
+}
+
+Bleu corpus_bleu(const Lines& hypotheses, std::span<const Lines> references, BleuSettings settings) {
+  return bleu_of(bleu_counts(hypotheses, references, settings));
 }
 
 std::string bleu_signature(int64_t references, BleuSettings settings) {

@@ -23,7 +23,23 @@ struct Bleu {
   int64_t reference_length = 0;
 };
 
-/// Each of `references` has a line for every hypothesis.
+/// All that BLEU needs to know of some lines. Those of a corpus are the sum of its lines'.
+struct BleuCounts {
+  std::array<int64_t, Bleu::orders> matched{};
+  std::array<int64_t, Bleu::orders> proposed{};
+  int64_t reference_length = 0;
+
+  BleuCounts& operator+=(const BleuCounts& other);
+};
+
+/// For each line. Each of `references` has a line for every hypothesis.
+std::vector<BleuCounts> bleu_counts(const Lines& hypotheses, std::span<const Lines> references,
+                                    BleuSettings settings = {});
+
+Bleu bleu_of(const BleuCounts& counts);
+Bleu bleu_of(std::span<const BleuCounts> lines);
+
+/// Of those lines' counts.
 Bleu corpus_bleu(const Lines& hypotheses, std::span<const Lines> references, BleuSettings settings = {});
 
 /// The settings in sacreBLEU's notation, without its version: scores compare only where these are equal.

@@ -39,7 +39,10 @@ std::optional<PreparedJob> prepare_inference(const Submission& submission, const
     }
   }
   submission.slurm.check_tensor_groups(options.load.layout.tensor);
-  open_models(options.models, options.load.needed, options.load.layout.tensor, world);
+  const DeviceKind wanted =
+      options.load.device.value_or(submission.slurm.has_gpus() ? DeviceKind::cuda : DeviceKind::cpu);
+  const auto device =
+      device_for(open_models(options.models, options.load.needed, options.load.layout.tensor, world), wanted);
 
   std::vector<Argument> for_the_job = paired(submission.arguments);
   for (auto& [flag, value] : for_the_job) {
@@ -47,9 +50,7 @@ std::optional<PreparedJob> prepare_inference(const Submission& submission, const
   }
   const fs::path output = whole_path(options.output);
   SlurmSettings slurm = submission.slurm;
-  slurm.provide(options.threads.value_or(1),
-                options.load.device.value_or(slurm.has_gpus() ? DeviceKind::cuda : DeviceKind::cpu) ==
-                    DeviceKind::cuda);
+  slurm.provide(options.threads.value_or(1), device == DeviceKind::cuda);
   return PreparedJob{{.name = "heddle-" + output.filename().string(),
                       .slurm = slurm,
                       .folder = submission.folder_in(output.string() + ".slurm"),

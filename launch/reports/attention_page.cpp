@@ -82,7 +82,7 @@ struct Kind {
   Strips columns;
 };
 
-/// The script draws the data that each figure holds.
+/// The script draws the data that each figure holds. A model without this kind has none.
 std::string figure_of(const Kind& kind, const AttentionMaps& maps) {
   nlohmann::json data;
   for (const Strip& strip : kind.rows) data["rows"].push_back(strip.label);
@@ -93,6 +93,7 @@ std::string figure_of(const Kind& kind, const AttentionMaps& maps) {
     for (const auto& head : heads->second)
       data["layers"][layer].push_back(cells_of(head, kind.rows, kind.columns));
   }
+  if (!data.contains("layers")) return "";
   return fmt::format("<h3>{}</h3>\n<figure><script type=\"application/json\">{}</script></figure>\n",
                      kind.heading, boost::replace_all_copy(data.dump(), "<", "\\u003c"));
 }

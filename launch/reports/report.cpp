@@ -22,10 +22,9 @@ struct Measure {
 
 constexpr Measure in_steps{"steps", &TrainingCost::steps};
 constexpr Measure in_flops{"FLOPs", &TrainingCost::flops};
-constexpr std::array<Measure, 4> measures{{in_steps,
-                                           {"target tokens", &TrainingCost::tokens},
-                                           in_flops,
-                                           {"seconds of training", &TrainingCost::seconds}}};
+constexpr Measure in_seconds{"seconds of training", &TrainingCost::seconds};
+constexpr std::array<Measure, 4> measures{
+    {in_steps, {"target tokens", &TrainingCost::tokens}, in_flops, in_seconds}};
 
 using Curve = std::vector<std::pair<TrainingCost, double>>;
 using CurveMaker = std::function<Curve(const History&)>;
@@ -122,7 +121,7 @@ std::string bleu_charts(const Plotter& plot) {
   std::string html;
   for (const std::string& tokenizer : tokenizers) {
     html += plot({"validation " + bleu_heading(tokenizer)}, std::bind_front(validation_bleu, tokenizer),
-                 dotted_line, std::array{in_steps, in_flops});
+                 dotted_line, std::array{in_steps, in_flops, in_seconds});
   }
   return html;
 }
@@ -184,7 +183,11 @@ std::string report_html(const Experiment& experiment, std::optional<double> flop
               no_step) +
       section("accuracy", "Accuracy", accuracy_charts(plot)) +
       section("bleu", "BLEU", bleu_charts(plot),
-              only_classifiers ? "" : "No validation has translated; train on pairs with --valid.bleu.") +
+              only_classifiers ? ""
+                               : "No validation has translated; train on pairs with --valid.bleu, or give "
+                                 "report --translate.") +
+      section("length", "BLEU by source length", bleu_by_source_length(runs, legend)) +
+      section("differences", "Whether the scores differ", tables_of_bleu_differences(runs, legend)) +
       section("throughput", "Throughput",
               plot({"target tokens a second", false, true}, throughput, line, std::array{in_steps}), no_step);
   const std::string bottom =

@@ -11,6 +11,10 @@ std::string table_of_seeds(std::span<const RunSummary> runs);
 std::string table_of_time(std::span<const RunSummary> runs, const Legend& legend);
 std::string tables_of_samples(std::span<const RunSummary> runs, const Legend& legend);
 
+/// These two compare the runs that have scored lines.
+std::string bleu_by_source_length(std::span<const RunSummary> runs, const Legend& legend);
+std::string tables_of_bleu_differences(std::span<const RunSummary> runs, const Legend& legend);
+
 /// The run to make with so many FLOPs, or with the usual multiple of the largest run's, and how sure that is.
 std::string answers(std::span<const SizeStudy> studies, std::span<const RunSummary> runs,
                     std::optional<double> flops);

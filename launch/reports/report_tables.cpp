@@ -5,37 +5,14 @@
 #include "io/scoring/language.hpp"
 #include "launch/reports/html.hpp"
 #include "launch/reports/report_sections.hpp"
+#include "launch/reports/table.hpp"
 #include "trainer/run/progress_line.hpp"
 
 namespace heddle {
 
 namespace {
 
-/// The heading and the content are HTML.
-struct Cell {
-  std::string heading;
-  std::string content;
-  std::string css_class;
-};
-
-using Row = std::vector<Cell>;
-
 constexpr const char* no_value = "–";
-
-std::string table_of(std::span<const Row> rows) {
-  if (rows.empty()) return "";
-  std::string html = R"(<div class="scrolls"><table><thead><tr>)";
-  for (const Cell& cell : rows.front())
-    html += fmt::format(R"(<th class="{}">{}</th>)", cell.css_class.empty() ? "" : "text", cell.heading);
-  html += "</tr></thead><tbody>\n";
-  for (const Row& row : rows) {
-    html += "<tr>";
-    for (const Cell& cell : row)
-      html += fmt::format(R"(<td class="{}">{}</td>)", cell.css_class, cell.content);
-    html += "</tr>\n";
-  }
-  return html + "</tbody></table></div>\n";
-}
 
 /// Pointing at it shows the parts.
 std::string parameters_of(const RunSummary& run) {
@@ -46,10 +23,10 @@ std::string parameters_of(const RunSummary& run) {
                      with_prefix(static_cast<double>(counts.all())));
 }
 
-Row row_of_run(const RunSummary& run, std::span<const std::string> varied,
-               const std::set<std::string>& tokenizers, bool with_initial, bool classifies,
-               const Legend& legend) {
-  Row row{{"run", legend.label(run), "text"}, {"status", run.state(), "text " + run.state()}};
+Cells row_of_run(const RunSummary& run, std::span<const std::string> varied,
+                    const std::set<std::string>& tokenizers, bool with_initial, bool classifies,
+                    const Legend& legend) {
+  Cells row{{"run", legend.label(run), "text"}, {"status", run.state(), "text " + run.state()}};
   for (const std::string& key : varied) {
     row.push_back({boost::replace_all_copy(escaped(key), ".", ".<wbr>"),
                    run.settings.contains(key) ? escaped(run.settings.at(key)) : no_value});
@@ -91,16 +68,17 @@ constexpr std::array<TimePart, 5> time_parts{{{"computing", &TimeSpent::compute,
                                               {"data wait", &TimeSpent::data_wait, "#1d9148"},
                                               {"input wait", &TimeSpent::input_wait, "#d1242f"}}};
 
-Row row_of_time(const RunSummary& run, const Legend& legend) {
+Cells row_of_time(const RunSummary& run, const Legend& legend) {
   const History& history = run.history;
   const TrainingCost& spent = history.total;
   const std::optional<Layout>& layout = run.layout;
-  Row row{{"run", legend.label(run), "text"},
-          {"data × pipeline × tensor",
-           layout ? fmt::format("{} × {} × {}", layout->data, layout->pipeline, layout->tensor) : no_value},
-          {"target tokens/s", with_prefix(spent.tokens / spent.seconds)},
-          {"FLOP/s", with_prefix(spent.flops / spent.seconds)},
-          {"peak GB", rounded(gigabytes(history.peak_bytes), 2)}};
+  Cells row{
+      {"run", legend.label(run), "text"},
+      {"data × pipeline × tensor",
+       layout ? fmt::format("{} × {} × {}", layout->data, layout->pipeline, layout->tensor) : no_value},
+      {"target tokens/s", with_prefix(spent.tokens / spent.seconds)},
+      {"FLOP/s", with_prefix(spent.flops / spent.seconds)},
+      {"peak GB", rounded(gigabytes(history.peak_bytes), 2)}};
   std::string bar;
   for (const auto& [name, seconds, color] : time_parts) {
     const double percent = 100 * history.time.*seconds / spent.seconds;
@@ -112,11 +90,11 @@ Row row_of_time(const RunSummary& run, const Legend& legend) {
   return row;
 }
 
-Row row_of_seeds(const SeedGroup& seeds, const std::set<std::string>& tokenizers, bool classifies) {
+Cells row_of_seeds(const SeedGroup& seeds, const std::set<std::string>& tokenizers, bool classifies) {
   SeedMeans means = seeds.means();
-  Row row{{"runs", isolated(seeds.name()), "prose"},
-          {"seeds done", std::to_string(means.nll.count)},
-          {"best valid_nll", rounded(means.nll, 4)}};
+  Cells row{{"runs", isolated(seeds.name()), "prose"},
+               {"seeds done", std::to_string(means.nll.count)},
+               {"best valid_nll", rounded(means.nll, 4)}};
   for (const std::string& tokenizer : tokenizers)
     row.push_back({escaped(bleu_heading(tokenizer)), rounded(means.bleu[tokenizer], 2)});
   if (classifies)
@@ -125,7 +103,7 @@ Row row_of_seeds(const SeedGroup& seeds, const std::set<std::string>& tokenizers
   return row;
 }
 
-Row row_of_text(std::string label, const std::string& text, const std::string& language) {
+Cells row_of_text(std::string label, const std::string& text, const std::string& language) {
   return {{"", std::move(label), "text"}, {"", isolated(text, language), "prose"}};
 }
 
@@ -143,7 +121,7 @@ std::string table_of_runs(const Experiment& experiment, const Legend& legend) {
     const bool with_initial =
         std::ranges::any_of(runs, [](const RunSummary* run) { return run->history.initial.has_value(); });
     const bool classifies = has_classifiers(runs);
-    std::vector<Row> rows;
+    std::vector<Cells> rows;
     for (const RunSummary* run : runs)
       rows.push_back(row_of_run(*run, experiment.varied, tokenizers, with_initial, classifies, legend));
     html += headed(objective, table_of(rows));
@@ -164,7 +142,7 @@ std::string table_of_seeds(std::span<const RunSummary> runs) {
   for (const auto& [objective, comparable] : by_objective(runs)) {
     const std::set<std::string> tokenizers = tokenizers_of(comparable);
     const bool classifies = has_classifiers(comparable);
-    std::vector<Row> rows;
+    std::vector<Cells> rows;
     for (const SeedGroup& seeds : by_recipe(comparable)) {
       if (seeds.runs.size() > 1) rows.push_back(row_of_seeds(seeds, tokenizers, classifies));
     }
@@ -174,7 +152,7 @@ std::string table_of_seeds(std::span<const RunSummary> runs) {
 }
 
 std::string table_of_time(std::span<const RunSummary> runs, const Legend& legend) {
-  std::vector<Row> rows;
+  std::vector<Cells> rows;
   for (const RunSummary& run : runs) {
     if (run.history.total.seconds > 0) rows.push_back(row_of_time(run, legend));
   }
@@ -184,7 +162,7 @@ std::string table_of_time(std::span<const RunSummary> runs, const Legend& legend
 std::string tables_of_samples(std::span<const RunSummary> runs, const Legend& legend) {
   struct Translated {
     std::string source;  ///< as HTML
-    std::vector<Row> rows;
+    std::vector<Cells> rows;
   };
   std::vector<Translated> samples;
   std::map<std::pair<std::string, std::string>, size_t> places;  // by source and reference

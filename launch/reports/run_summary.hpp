@@ -8,6 +8,7 @@
 #include "io/runs/data_overview.hpp"
 #include "io/runs/status.hpp"
 #include "launch/reports/history.hpp"
+#include "launch/reports/scored_lines.hpp"
 #include "model/blocks/model_chunk.hpp"
 #include "parallel/mesh/layout.hpp"
 
@@ -44,6 +45,7 @@ struct RunSummary {
   History history;
   int64_t model_step = 0;                 ///< that model.h5 ends at, if the run is done
   std::vector<std::string> translations;  ///< of the data's samples, if a report has fetched them
+  std::optional<ScoredLines> scored;      ///< the same for the whole validation set
 
   std::string state() const { return status ? name_of(status->state) : "pending"; }
   bool is(Status::State wanted) const { return status && status->state == wanted; }

@@ -53,11 +53,12 @@ Workload workload_of(const Mixture& mixture) {
 /// Without position embeddings, a zero vector stays zero through all layers of a new decoder. Each norm then
 /// multiplies its gradient by 1 / √epsilon, which overflows in a deep stack.
 bool needs_a_start_token(const ModelConfig& model) {
+  using enum Positions;
   return model.kind != ModelKind::encoder &&
-         (model.positions == Positions::rotary || model.positions == Positions::relative);
+         (model.positions == rotary || model.positions == relative || model.positions == none);
 }
 
-void resolve_model(RunSettings& settings, const Environment& environment) {
+void resolve_head_sizes(RunSettings& settings) {
   ModelConfig& model = settings.model;
   const auto is_auto = [&](const char* key) { return settings.chosen.contains(key); };
   if (model.d_model % model.heads != 0 && (is_auto("model.d-k") || is_auto("model.d-v"))) {
@@ -65,9 +66,15 @@ void resolve_model(RunSettings& settings, const Environment& environment) {
         "model.d-model {} is no multiple of model.heads {}; change one, or set model.d-k and model.d-v",
         model.d_model, model.heads);
   }
-  model.vocabulary = environment.vocabulary;
   if (is_auto("model.d-k")) model.d_k = model.d_model / model.heads;
   if (is_auto("model.d-v")) model.d_v = model.d_model / model.heads;
+}
+
+void resolve_model(RunSettings& settings, const Environment& environment) {
+  ModelConfig& model = settings.model;
+  const auto is_auto = [&](const char* key) { return settings.chosen.contains(key); };
+  if (!model.is_recurrent()) resolve_head_sizes(settings);
+  model.vocabulary = environment.vocabulary;
   if (is_auto("model.encoder-layers")) model.encoder_layers = settings.layers;
   if (is_auto("model.decoder-layers")) model.decoder_layers = settings.layers;
   // A stack that the kind lacks has no layers, whatever a config says.
@@ -146,6 +153,7 @@ void resolve_learning_rate(RunSettings& settings) {
 void resolve_machine(RunSettings& settings, Environment& environment) {
   MachineSettings& machine = settings.machine;
   Hardware& hardware = environment.hardware;
+  if (hardware.device == DeviceKind::cuda) check_runs_on_gpus(settings.model);
   if (settings.chosen.contains("train.precision")) settings.train.precision = hardware.traits.precision;
   if (settings.chosen.contains("machine.device")) machine.device = hardware.device;
   if (settings.chosen.contains("machine.threads")) machine.threads = environment.threads;

@@ -20,15 +20,4 @@ TransformerBlock::TransformerBlock(Parameters& parameters, const ModelConfig& co
   add(feed_forward, std::make_unique<FeedForward>(parameters, config, feed_forward, side));
 }
 
-Tensor TransformerBlock::forward(Tensor x, LayerContext& context) const {
-  for (const Residual& sublayer : sublayers_) x = sublayer.forward(x, context);
-  return x;
-}
-
-void TransformerBlock::backward(Tensor d, LayerContext& context) const {
-  for (auto sublayer = sublayers_.rbegin(); sublayer != sublayers_.rend(); ++sublayer) {
-    sublayer->backward(d, context);
-  }
-}
-
 }  // namespace heddle

@@ -2,6 +2,7 @@
 
 #include <limits>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "parallel/core/setting_values.hpp"
 
@@ -12,6 +13,11 @@ namespace {
 OneOf<ModelKind> model_kinds() {
   using enum ModelKind;
   return {{{"encoder-decoder", encoder_decoder}, {"decoder", decoder}, {"encoder", encoder}}};
+}
+
+OneOf<BlockKind> block_kinds() {
+  using enum BlockKind;
+  return {{{"transformer", transformer}, {"lstm", lstm}, {"lstm-attention", lstm_attention}}};
 }
 
 OneOf<Activation> activations() {
@@ -76,6 +82,9 @@ const std::vector<ModelField>& model_fields() {
     model_field("kind", shape, &C::kind, model_kinds(),
                 "which stacks the model has: both (translation, T5), the decoder alone (GPT) or the encoder alone (BERT)",
                 {.absent = ModelKind::encoder_decoder}),
+    model_field("block", shape, &C::block, block_kinds(),
+                "what a layer is: the Transformer's, an LSTM (--config rnn), or an LSTM that is bidirectional in the encoder and has "
+                "additive attention in the decoder (--config rnn-attention)", {.absent = BlockKind::transformer}),
     model_field("vocabulary", shape, &C::vocabulary, Between<int64_t>{1, std::numeric_limits<int32_t>::max()},
                 "rows of the embedding matrix, which the dataset decides", {.flag = false}),
     model_field("encoder-layers", shape, &C::encoder_layers, depths, "layers in the encoder; auto: model.layers",
@@ -101,8 +110,8 @@ const std::vector<ModelField>& model_fields() {
     model_field("positions", shape, &C::positions,
                 OneOf<Positions>{{{"sinusoidal", Positions::sinusoidal}, {"learned", Positions::learned},
                                   {"rotary", Positions::rotary}, {"relative", Positions::relative},
-                                  {"fairseq", Positions::fairseq}}},
-                "how positions are encoded: sinusoidal or learned embeddings, RoPE, T5's relative bias, or fairseq's sinusoids"),
+                                  {"fairseq", Positions::fairseq}, {"none", Positions::none}}},
+                "how positions are encoded: sinusoidal or learned embeddings, RoPE, T5's relative bias, fairseq's sinusoids, or not at all"),
     model_field("max-positions", shape, &C::max_positions, widths,
                 "number of learned position embeddings, and so the longest sequence that they allow"),
     model_field("position-offset", shape, &C::position_offset, Between<int64_t>{0, 1000},
@@ -121,7 +130,7 @@ const std::vector<ModelField>& model_fields() {
                 "an encoder's token type embeddings, which tell the two texts of a pair apart", {.absent = 0}),
     model_field("start-token", shape, &C::start_token,
                 NumberOr<int64_t>{{no_token, std::numeric_limits<int32_t>::max()}, {{{"none", no_token}, {"eos", C::eos_as_start}}}},
-                "the id that the decoder reads first; none is a zero vector. With rotary or relative positions the default is eos", {.absent = no_token}),
+                "the id that the decoder reads first; none is a zero vector. With rotary, relative or no positions the default is eos", {.absent = no_token}),
     model_field("embedding-scale", shape, &C::embedding_scale, NumberOr<double>{{0, 1e4}, {{{"sqrt", 0}}}},
                 "factor on the token embeddings; sqrt: the square root of d-model", {.absent = 0}),
     model_field("attention-scale", shape, &C::attention_scale, NumberOr<double>{{0, 1e4}, {{{"rsqrt", 0}}}},
@@ -189,6 +198,37 @@ void read_stored(ModelConfig& config, const std::string& key, const nlohmann::js
   throw InputError("this version of heddle does not know the setting {} = {}", key, value.dump());
 }
 
+/// A setting that LSTMs would ignore must keep its default.
+void check_recurrent(const ModelConfig& config) {
+  const std::string block = name_of(config.block);
+  if (!config.has_source())
+    throw InputError("model.block {} is an encoder-decoder, but model.kind is {}", block,
+                     name_of(config.kind));
+  static const std::set<std::string> of_transformers{"model.heads",
+                                                     "model.kv-heads",
+                                                     "model.d-k",
+                                                     "model.d-v",
+                                                     "model.d-ff",
+                                                     "model.attention-dropout",
+                                                     "model.activation-dropout",
+                                                     "model.attention-scale",
+                                                     "model.activation",
+                                                     "model.gated",
+                                                     "model.linear-bias",
+                                                     "model.init",
+                                                     "model.parametrization"};
+  const bool positions_in_attention =
+      config.positions == Positions::rotary || config.positions == Positions::relative;
+  for (const SettingDifference& setting : settings_that_differ(config, {})) {
+    if (of_transformers.contains(setting.key) ||
+        (setting.key == "model.positions" && positions_in_attention)) {
+      throw InputError(
+          "{} {} is for Transformers, and model.block is {}; leave it out, and start from --config {}",
+          setting.key, setting.first, block, config.block == BlockKind::lstm ? "rnn" : "rnn-attention");
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<Field<ModelConfig>> model_flags() {
@@ -204,6 +244,8 @@ std::vector<SettingDifference> settings_that_differ(const ModelConfig& first, co
 }
 
 std::string name_of(ModelKind kind) { return model_kinds().show(kind); }
+
+std::string name_of(BlockKind block) { return block_kinds().show(block); }
 
 double branch_gain(const ModelConfig& config, Side side) {
   if (config.initialization == Initialization::glorot) return 1;
@@ -224,6 +266,7 @@ ModelConfig in_standard_parametrization(ModelConfig config) {
 }
 
 void check_model(const ModelConfig& config) {
+  if (config.is_recurrent()) check_recurrent(config);
   if (config.heads % config.key_heads() != 0) {
     throw InputError("model.heads {} is no multiple of model.kv-heads {}; change one", config.heads,
                      config.kv_heads);
@@ -253,6 +296,12 @@ void check_model(const ModelConfig& config) {
 }
 
 std::optional<std::string> too_many_shards(const ModelConfig& config, int shards) {
+  if (config.is_recurrent() && shards > 1) {
+    return fmt::format(
+        "parallel.tensor is {}, but model.block {} has no tensor parallelism; use data or pipeline "
+        "parallelism",
+        shards, name_of(config.block));
+  }
   for (const auto& [count, what] :
        {std::pair(config.heads, "model.heads"), std::pair(config.d_ff, "model.d-ff"),
         std::pair(config.vocabulary, "the vocabulary")}) {
@@ -261,6 +310,13 @@ std::optional<std::string> too_many_shards(const ModelConfig& config, int shards
                        count);
   }
   return std::nullopt;
+}
+
+void check_runs_on_gpus(const ModelConfig& config) {
+  if (config.is_recurrent())
+    throw InputError(
+        "model.block {} runs only on CPUs, and not on GPUs; give --device cpu, and ask for no GPU",
+        name_of(config.block));
 }
 
 std::string to_json_text(const ModelConfig& config) {

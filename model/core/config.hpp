@@ -1,4 +1,4 @@
-/// The shape of a Transformer. The defaults are the paper's base model.
+/// The shape of a model. The defaults are the paper's base Transformer.
 #pragma once
 
 #include <optional>
@@ -13,7 +13,8 @@ namespace heddle {
 /// A model of one stack has no source: its stack runs on the target side, where the labels are.
 enum class ModelKind { encoder_decoder, decoder, encoder };
 /// `fairseq` is that library's sinusoids: all the sines, and then all the cosines, down to exactly 1 / 10000.
-enum class Positions { sinusoidal, learned, rotary, relative, fairseq };
+enum class Positions { sinusoidal, learned, rotary, relative, fairseq, none };
+enum class BlockKind { transformer, lstm, lstm_attention };
 enum class NormType { layer, rms };
 enum class HeadKind { language_model, classifier, none };
 enum class NormPlace { post, pre };
@@ -74,6 +75,7 @@ struct ModelConfig {
   int64_t base_d_model = 256;  ///< the shape at which mup equals standard
   int64_t base_layers = 2;
   int64_t base_d_k = 0;  ///< 0: as `d_k`, so that a wider model has more heads
+  BlockKind block = BlockKind::transformer;
 
   /// The sizes that the standard rules for initial weights and multipliers go by.
   bool is_mup() const { return parametrization == Parametrization::mup; }
@@ -100,6 +102,7 @@ struct ModelConfig {
   bool has_dropout() const { return dropout + attention_dropout + activation_dropout + final_dropout > 0; }
   /// Whether the head reads the embedding matrix.
   bool ties_output() const { return tied_output && head == HeadKind::language_model; }
+  bool is_recurrent() const { return block != BlockKind::transformer; }
   bool has_source() const { return kind == ModelKind::encoder_decoder; }
   /// Whether the stack on this side is the decoder, whose tokens see only the earlier ones.
   bool decodes(Side side) const { return side == Side::target && kind != ModelKind::encoder; }
@@ -123,8 +126,9 @@ std::vector<Field<ModelConfig>> model_flags();
 /// Every field in which the two differ, those without a flag too, such as model.vocabulary.
 std::vector<SettingDifference> settings_that_differ(const ModelConfig& first, const ModelConfig& second);
 
-/// As model.kind and model files spell it.
+/// As the settings and model files spell them.
 std::string name_of(ModelKind kind);
+std::string name_of(BlockKind block);
 
 /// What scales the initial weights of each sub-layer's output projection. With 1 / √(sub-layers in the
 /// stack), their sum on the residual stream has the same variance at any depth.
@@ -138,6 +142,9 @@ void check_model(const ModelConfig& config);
 
 /// Why the model cannot be split over a tensor group of this size, if it cannot.
 std::optional<std::string> too_many_shards(const ModelConfig& config, int shards);
+
+/// Throws an InputError if the model has no kernels for GPUs.
+void check_runs_on_gpus(const ModelConfig& config);
 
 /// As model.h5 and checkpoints hold it.
 std::string to_json_text(const ModelConfig& config);

@@ -71,11 +71,28 @@ class DryRun::Counter final : public Device, public Kernels, public Group {
     work.flops += flops;
     work.attention_flops += flops;
   }
-  /// It has two matrix multiplications for each of the forward's.
-  void count_call(const AttentionGradient& op) {
-    count_call(op.forward);
-    count_call(op.forward);
+  /// Attention's backward has two matrix multiplications for each of the forward's.
+  template <class Forward>
+  void count_backward(const Forward& forward) {
+    count_call(forward);
+    count_call(forward);
     work.kernels -= 1;
+  }
+  void count_call(const AttentionGradient& op) { count_backward(op.forward); }
+  void count_call(const AdditiveAttentionGradient& op) { count_backward(op.forward); }
+  /// It multiplies once for each time step, and so does its backward.
+  void count_call(const Lstm& op) {
+    count({op.weight, op.gates, op.gates, op.previous, op.cells, op.out});
+    work.flops += 2 * static_cast<double>(op.out.rows) * static_cast<double>(op.weight.size());
+  }
+  void count_call(const LstmGradient& op) { count_call(op.forward); }
+  /// It has as many multiplications as one head of that width.
+  void count_call(const AdditiveAttention& op) {
+    count_call(Attention{.queries = op.queries,
+                         .keys = op.keys,
+                         .values = op.values,
+                         .mask = {.most_keys = op.most_keys},
+                         .out = op.out});
   }
   void count_call(const Rotate& op) { count({op.x, op.x}); }
   void count_call(const Activate& op) { count({op.x, op.out}); }

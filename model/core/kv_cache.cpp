@@ -2,7 +2,7 @@
 
 namespace heddle {
 
-Tensor KvCache::of(int64_t layer, Side side, Tensor fresh) {
+Tensor KvCache::of(const std::string& layer, Side side, Tensor fresh) {
   const Tensor no_rows{fresh.data, fresh.type, 0, fresh.cols};
   return entries_.try_emplace({layer, side}, Entry{no_rows}).first->second.tensor;
 }

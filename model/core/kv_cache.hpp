@@ -1,7 +1,9 @@
 /// The KV cache: for each attention layer, the keys and values of the tokens that decoding has read so far.
+/// A recurrent layer keeps its state after each token here.
 #pragma once
 
 #include <map>
+#include <string>
 
 #include "model/core/batch.hpp"
 #include "parallel/devices/device.hpp"
@@ -14,7 +16,7 @@ class KvCache {
  public:
   /// The layer's cache, with a row for each token. The first call registers it with the type and the width of
   /// `fresh`. LayerContext::with_cached writes the rows.
-  Tensor of(int64_t layer, Side side, Tensor fresh);
+  Tensor of(const std::string& layer, Side side, Tensor fresh);
 
   /// Gives each layer at least so many rows on this side. The first `rows_to_keep` keep their contents.
   void reserve(Device& device, Side side, int64_t rows, int64_t rows_to_keep = 0);
@@ -28,7 +30,7 @@ class KvCache {
     Buffer memory;
   };
 
-  std::map<std::pair<int64_t, Side>, Entry> entries_;
+  std::map<std::pair<std::string, Side>, Entry> entries_;
 };
 
 }  // namespace heddle

@@ -94,7 +94,7 @@ void LayerContext::with_weight_gradients(const std::function<void(int64_t)>& hoo
   deferred_->emplace_back(std::bind_front(hook, block));
 }
 
-Tensor LayerContext::with_cached(int64_t layer, Side side, Tensor fresh) {
+Tensor LayerContext::with_cached(const std::string& layer, Side side, Tensor fresh) {
   if (mode_.cache == nullptr) return fresh;
   const Tensor cached = mode_.cache->of(layer, side, fresh);
   if (side == Side::target) {

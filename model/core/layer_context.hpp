@@ -39,6 +39,8 @@ struct DropoutSite {
   double rate;
 };
 
+using AnyAttention = std::variant<Attention, AdditiveAttention>;
+
 class LayerContext {
  public:
   struct Mode {
@@ -106,8 +108,8 @@ class LayerContext {
   void end_backward(int64_t block);
 
   /// Returns `fresh`, this side's keys and values. In decoding, it adds them to the KV cache and returns
-  /// that.
-  Tensor with_cached(int64_t layer, Side side, Tensor fresh);
+  /// that. `layer` is any name that no other caller has.
+  Tensor with_cached(const std::string& layer, Side side, Tensor fresh);
 
   ActivationMemory memory;
   Tape tape;
@@ -121,7 +123,7 @@ class LayerContext {
   std::function<void(int64_t block)> before_weights;
   std::function<void(int64_t block)> before_gradients;
   std::function<void(int64_t block)> after_gradients;
-  std::function<void(const std::string& name, const Attention&)> on_attention;
+  std::function<void(const std::string& name, const AnyAttention&)> on_attention;
 
  private:
   AttentionMask upload_mask(const std::vector<Span>& spans);

@@ -120,6 +120,8 @@ Conversion convert_to(const Family& family, const LazyModel& original, const Voc
 }  // namespace
 
 Conversion convert(const LazyModel& model, const Vocabulary& vocabulary, const std::string& preferred_type) {
+  if (model.config.is_recurrent())
+    throw InputError("model.block {} has no class in transformers", name_of(model.config.block));
   std::vector<Family> families = all_families();
   std::stable_partition(families.begin(), families.end(),
                         [&](const Family& family) { return family.model_type == preferred_type; });

@@ -12,6 +12,13 @@ std::vector<float> read_rows(Device& device, Tensor view, int64_t rows) {
   return read(device, Tensor{view.data, view.type, (rows - 1) * view.stride + view.cols, 1});
 }
 
+void take_softmax(std::vector<float>& row) {
+  const float most = std::ranges::max(row);
+  for (float& weight : row) weight = std::exp(weight - most);
+  const float sum = std::reduce(row.begin(), row.end());
+  for (float& weight : row) weight /= sum;
+}
+
 /// softmax(scale · q kᵀ + bias) for each of the call's heads. No kernel keeps it.
 std::vector<AttentionMaps::Weights> softmax_of(const Attention& call, Device& device) {
   const Span sentence = read(device, call.mask.spans).front();
@@ -32,14 +39,30 @@ std::vector<AttentionMaps::Weights> softmax_of(const Attention& call, Device& de
         if (call.bias.table)
           row[j] += biases[on_host.bucket_of(j - i) * call.all_heads + call.heads.begin + head];
       }
-      const float most = std::ranges::max(row);
-      for (float& weight : row) weight = std::exp(weight - most);
-      const float sum = std::reduce(row.begin(), row.end());
-      for (float& weight : row) weight /= sum;
+      take_softmax(row);
       row.resize(sentence.keys);
     }
   }
   return heads;
+}
+
+/// softmax(scorer · tanh(query + key)), as one head.
+std::vector<AttentionMaps::Weights> softmax_of(const AdditiveAttention& call, Device& device) {
+  const Span sentence = read(device, call.spans).front();
+  const std::vector<float> queries = read_rows(device, call.queries, sentence.queries);
+  const std::vector<float> keys = read_rows(device, call.keys, sentence.keys);
+  const std::vector<float> scorer = read(device, call.scorer);
+  AttentionMaps::Weights head;
+  for (int i = 0; i < sentence.queries; ++i) {
+    std::vector<float>& row = head.emplace_back(sentence.keys);
+    for (int j = 0; j < sentence.keys; ++j) {
+      for (int64_t k = 0; k < std::ssize(scorer); ++k)
+        row[j] +=
+            scorer[k] * std::tanh(queries[i * call.queries.stride + k] + keys[j * call.keys.stride + k]);
+    }
+    take_softmax(row);
+  }
+  return {head};
 }
 
 }  // namespace
@@ -50,8 +73,9 @@ AttentionMaps attention_maps(ModelRunner& runner, std::vector<int32_t> source, s
   Batch batch;
   batch.add_pair(source, target, 0);
   nlohmann::json own = nlohmann::json::object();
-  runner.run_with_hook(batch, [&](const std::string& name, const Attention& call) {
-    own[name] = softmax_of(call, model.engine.device);
+  runner.run_with_hook(batch, [&](const std::string& name, const AnyAttention& attention) {
+    own[name] =
+        std::visit([&](const auto& call) { return softmax_of(call, model.engine.device); }, attention);
   });
 
   AttentionMaps maps{std::move(source), std::move(target)};

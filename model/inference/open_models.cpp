@@ -108,6 +108,15 @@ StoredModel open_together(const fs::path& path, const World& world) {
   }
 }
 
+std::optional<DeviceKind> device_for(std::span<const StoredModel> models, std::optional<DeviceKind> wanted) {
+  for (const StoredModel& model : models) {
+    const ModelConfig config = config_from_json_text(model.header().settings, model.path().string());
+    if (wanted == DeviceKind::cuda) check_runs_on_gpus(config);
+    if (config.is_recurrent()) return DeviceKind::cpu;
+  }
+  return wanted;
+}
+
 std::vector<StoredModel> open_models(std::span<const fs::path> paths, Capability needed, int tensor_size,
                                      const World& world) {
   std::vector<StoredModel> models;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "io/models/stored_model.hpp"
+#include "model/backend/backend.hpp"
 #include "model/core/config.hpp"
 #include "parallel/mesh/world.hpp"
 
@@ -24,5 +25,9 @@ StoredModel open_together(const fs::path& path, const World& world);
 /// and models that cannot be an ensemble.
 std::vector<StoredModel> open_models(std::span<const fs::path> paths, Capability needed, int tensor_size,
                                      const World& world);
+
+/// The CPU if one of the models has no kernels for GPUs, and otherwise what is `wanted`. Refuses a wanted GPU
+/// then.
+std::optional<DeviceKind> device_for(std::span<const StoredModel> models, std::optional<DeviceKind> wanted);
 
 }  // namespace heddle

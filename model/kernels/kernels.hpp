@@ -13,6 +13,7 @@
 #include <variant>
 
 #include "model/kernels/device_traits.hpp"
+#include "model/kernels/recurrent_kernels.hpp"
 #include "model/kernels/sampling.hpp"
 #include "model/kernels/tokens.hpp"
 #include "parallel/core/tensor.hpp"
@@ -512,7 +513,8 @@ struct UpdateEma {
 using KernelCall = std::variant<Gemm, BatchedGemm, Embed, EmbedGradient, AddNorm, AddNormGradient, Attention,
                                 AttentionGradient, Rotate, Activate, Multiply, ApplyDropout, ColumnSums,
                                 SummarizeLogits, CrossEntropy, TopLogits, Sample, Convert, Add, GatherRows,
-                                ScatterRows, SquaredNorm, Adam, NesterovMomentum, Normalize, Sgd, UpdateEma>;
+                                ScatterRows, SquaredNorm, Adam, NesterovMomentum, Normalize, Sgd, UpdateEma,
+                                Lstm, LstmGradient, AdditiveAttention, AdditiveAttentionGradient>;
 
 inline const char* name_of(const KernelCall& call) {
   return std::visit([](const auto& op) { return op.name; }, call);

@@ -44,14 +44,13 @@ const Parameter& declare_relative_bias(Parameters& parameters, const ModelConfig
 
 MultiHeadAttention::MultiHeadAttention(Parameters& parameters, const ModelConfig& config,
                                        const std::string& name, Side side)
-    : block_(parameters.block()),
+    : name_(name),
       side_(side),
       all_heads_(config.heads),
       heads_(parameters.share(config.heads)),
       query_{name + "/query", {config.heads * config.d_k, heads_.scaled(config.d_k)}, query_gain(config)},
       key_{name + "/key", key_features(parameters, config, config.d_k), projection_gain},
       value_{name + "/value", key_features(parameters, config, config.d_v), projection_gain},
-      name_(name),
       group_(static_cast<int32_t>(config.heads / config.key_heads())),
       scale_(static_cast<float>(config.attention_factor())),
       dropout_(name + "/weights", config.attention_dropout),
@@ -115,7 +114,7 @@ Tensor SelfAttention::forward(Tensor x, LayerContext& context) const {
   mask.causal = causal_;
   const RelativeBias bias =
       buckets_.empty() ? RelativeBias() : RelativeBias{relative_bias_.value, context.memory.upload(buckets_)};
-  const Tensor y = attend(queries, causal_ ? context.with_cached(block_, side_, keys_values) : keys_values,
+  const Tensor y = attend(queries, causal_ ? context.with_cached(name_, side_, keys_values) : keys_values,
                           mask, context, bias);
   context.tape.save(input);
   return y;
@@ -142,7 +141,7 @@ Tensor CrossAttention::forward(Tensor x, LayerContext& context) const {
   Tensor keys_values;
   const auto [input, queries] = to_queries_.gather_and_forward(x, context, /*relu=*/false, [&] {
     keys_values =
-        context.with_cached(block_, Side::source, to_keys_values_.forward(context.encoder_output, context));
+        context.with_cached(name_, Side::source, to_keys_values_.forward(context.encoder_output, context));
   });
   const Tensor y = attend(queries, keys_values, context.cross_mask(), context);
   context.tape.save(input);

@@ -25,14 +25,13 @@ class MultiHeadAttention : public Sublayer {
                        Tensor d_bias = {}) const;
   int64_t key_value_width() const { return key_.outputs.own.size() + value_.outputs.own.size(); }
 
-  int64_t block_;  ///< its index in the list of blocks, which is its key in the KV cache
-  Side side_;      ///< of the queries
+  std::string name_;
+  Side side_;  ///< of the queries
   int64_t all_heads_;
   Range heads_;
   ColumnParallelLinear::Part query_, key_, value_;
 
  private:
-  std::string name_;
   int32_t group_;  ///< heads for each key head
   float scale_;
   DropoutSite dropout_;

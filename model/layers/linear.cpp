@@ -4,10 +4,6 @@ namespace heddle {
 
 namespace {
 
-Initializer glorot(int64_t outputs, int64_t inputs, double gain) {
-  return {0, gain * std::sqrt(2 / static_cast<double>(outputs + inputs))};
-}
-
 using Part = ColumnParallelLinear::Part;
 
 /// The weights of the parts or, without `inputs`, their biases.
@@ -34,13 +30,17 @@ bool fit_one_gemm(const std::vector<Part>& parts, const Parameters& parameters) 
 
 Tensor rows_if_given(Tensor tensor, Range rows) { return tensor ? tensor.slice_rows(rows) : tensor; }
 
+}  // namespace
+
+Initializer glorot(int64_t outputs, int64_t inputs, double gain) {
+  return {0, gain * std::sqrt(2 / static_cast<double>(outputs + inputs))};
+}
+
 void add_weight_gradient(const Parameter& weight, Range rows, Tensor x, Tensor d_y, LayerContext& context) {
   if (weight.frozen) return;
   context.add_weight_gradient(
       {.a = d_y, .b = x, .out = weight.gradient.slice_rows(rows), .transpose_a = true, .accumulate = true});
 }
-
-}  // namespace
 
 Tensor activate(Activation activation, Tensor pre_activation, LayerContext& context) {
   if (activation == Activation::relu) return pre_activation;
@@ -63,7 +63,7 @@ ColumnParallelLinear::ColumnParallelLinear(Parameters& parameters, const std::ve
   for (size_t i = 0; i < parts.size(); i += together) {
     const std::span some = std::span(parts).subspan(i, together);
     Parameter matrix = stacked(some, inputs);
-    matrix.initial = glorot(parts.front().outputs.all, inputs, 1);
+    matrix.initial = glorot(parts.front().outputs.all, inputs);
     matrix.type = parameters.matrix_type();
     matrix.linear = true;
     const Parameter& weight = parameters.declare(std::move(matrix));

@@ -13,6 +13,10 @@ struct Features {
   bool overlaps = false;  ///< whether any two ranks' parts do
 };
 
+inline Features unsplit(int64_t size) { return {size, {0, size}}; }
+
+Initializer glorot(int64_t outputs, int64_t inputs, double gain = 1);
+
 /// Each rank computes some of the output features, from all of the input ones.
 class ColumnParallelLinear {
  public:
@@ -79,7 +83,10 @@ class RowParallelLinear {
 /// has applied. The result is kept.
 Tensor activate(Activation activation, Tensor pre_activation, LayerContext& context);
 
-/// The backward of y = x Wᵀ: d_x = d_y W (+= with `accumulate`), and d_W += d_yᵀ x unless W is frozen.
+/// For y = x Wᵀ, where W is these rows of the `weight`: d_W += d_yᵀ x, unless it is frozen.
+void add_weight_gradient(const Parameter& weight, Range rows, Tensor x, Tensor d_y, LayerContext& context);
+
+/// The backward of y = x Wᵀ: d_x = d_y W (+= with `accumulate`), and W's gradient.
 /// W is as many rows of the `weight` as y has columns, from `first_row` on.
 void linear_backward(const Parameter& weight, Tensor x, Tensor d_y, Tensor d_x, bool accumulate,
                      LayerContext& context, int64_t first_row = 0);

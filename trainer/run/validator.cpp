@@ -5,33 +5,18 @@
 #include "io/scoring/chrf.hpp"
 #include "io/scoring/language.hpp"
 #include "io/scoring/tokenizer.hpp"
-#include "io/storage/checksum.hpp"
 #include "io/text/unicode.hpp"
 #include "model/inference/classify.hpp"
 #include "model/inference/model.hpp"
+#include "trainer/run/validation_text.hpp"
 #include "trainer/step/objective.hpp"
 
 namespace heddle {
 
 namespace {
 
-std::vector<std::string> side_of(const ValidationSet& set, std::string TextPair::*side) {
-  std::vector<std::string> lines;
-  for (const TextPair& pair : set.text) lines.push_back(pair.*side);
-  return lines;
-}
-
 Tokenizer tokenizer_of(const ValidationSet& set, const RunSettings& settings) {
-  return tokenizer_for(settings.valid_tokenizer, side_of(set, &TextPair::target));
-}
-
-std::string fingerprint_of(const ValidationSet& set) {
-  Checksum checksum;
-  for (const auto& [source, target] : set.text) {
-    const std::string lines = fmt::format("{}\n{}\n", source, target);
-    checksum.add(std::as_bytes(std::span(lines)));
-  }
-  return checksum.hex();
+  return tokenizer_for(settings.valid_tokenizer, side_of(set.text, &TextPair::target));
 }
 
 bool has_pairs(const Mixture& data) { return std::ranges::any_of(data.datasets(), &Dataset::is_parallel); }
@@ -80,7 +65,7 @@ std::vector<ValidationScores> Validator::validate(Trainer& trainer) const {
     const ModelView view = trainer.view(vocabulary_, trained_on_);
     const std::vector<TranslatedLine> translated =
         Model({view}, search_tokens(settings_))
-            .translate(side_of(set, &TextPair::source), {.search = {.beam = settings_.valid_beam}});
+            .translate(side_of(set.text, &TextPair::source), {.search = {.beam = settings_.valid_beam}});
     // Both sides are compared in NFC, the only form that a model learns to write.
     std::string text;
     Lines hypotheses;
@@ -94,7 +79,10 @@ std::vector<ValidationScores> Validator::validate(Trainer& trainer) const {
     scores.tokenizer = name_of(tokenizer);
     scores.bleu = corpus_bleu(hypotheses, references, {tokenizer}).score;
     scores.chrf = corpus_chrf(hypotheses, references);
-    view.world.on_leader([&] { folder_.write_translations(trainer.progress().step, scores.set, text); });
+    view.world.on_leader([&] {
+      folder_.write_translations(trainer.progress().step, scores.set, text);
+      if (scores.set.empty()) keep_validation_text(folder_, set.text);
+    });
   }
   return all;
 }
@@ -116,7 +104,7 @@ std::string validation_basis(const Mixture& data, const RunSettings& settings) {
   const std::vector<ValidationSet> sets = data.validation_sets();
   if (sets.empty()) return "";
   const ValidationSet& set = sets.front();
-  std::string basis = fingerprint_of(set);
+  std::string basis = fingerprint_of(set.text);
   const ModelKind kind = settings.model.kind;
   if (!set.has_sources && objective_on_text(kind, settings.train.objective) != objective_on_text(kind))
     basis += ' ' + name_of_loss(kind, settings.train.objective, false, true);
@@ -139,10 +127,10 @@ DataOverview overview_of(const Mixture& data) {
                         .classes = std::ssize(data.labels())};
   const std::vector<ValidationSet> sets = data.validation_sets();
   if (sets.empty()) return overview;
-  overview.validation = fingerprint_of(sets.front());
+  overview.validation = fingerprint_of(sets.front().text);
   if (!sets.front().has_sources) return overview;
-  overview.sources = side_of(sets.front(), &TextPair::source);
-  overview.references = side_of(sets.front(), &TextPair::target);
+  overview.sources = side_of(sets.front().text, &TextPair::source);
+  overview.references = side_of(sets.front().text, &TextPair::target);
   overview.source_language = language_by_script(overview.sources);
   overview.reference_language = language_by_script(overview.references);
   const size_t samples = std::min(overview.sources.size(), DataOverview::most_samples);

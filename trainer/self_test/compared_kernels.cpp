@@ -58,6 +58,14 @@ struct ListResults {
   Results operator()(const Normalize& op) const { return {{op.out}}; }
   Results operator()(const Sgd& op) const { return all_of(op.chunks); }
   Results operator()(const UpdateEma& op) const { return all_of(op.chunks); }
+  Results operator()(const Lstm& op) const { return {{op.gates, op.previous, op.cells, op.out}}; }
+  Results operator()(const LstmGradient& op) const {
+    return {{op.forward.gates, op.d_initial_hidden, op.d_initial_cell}};
+  }
+  Results operator()(const AdditiveAttention& op) const { return {{op.out}}; }
+  Results operator()(const AdditiveAttentionGradient& op) const {
+    return {{op.d_queries, op.d_keys, op.d_values, op.d_scorer}};
+  }
 
   template <class T>
   static Results exact(std::span<T> values) {

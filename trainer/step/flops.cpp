@@ -40,18 +40,23 @@ std::vector<ChunkCost> block_flops(const RunSettings& settings, const Workload& 
 }
 
 ModelFlops::ModelFlops(const ModelConfig& config, const TrainSettings& train)
-    : source_(per_token(config, train.optimizer.frozen, Side::source)),
-      target_(per_token(config, train.optimizer.frozen, Side::target)),
+    : source_(per_token(config, train.optimizer.frozen, {Side::source})),
+      target_(per_token(config, train.optimizer.frozen, {Side::target})),
+      cross_attention_(
+          config.has_source()
+              ? per_token(config, train.optimizer.frozen, {Side::source, Side::target}).attention -
+                    source_.attention - target_.attention
+              : 0),
       causal_(config.decodes(Side::target)),
       copies_(train.copies()) {}
 
-/// The batch is one tile of sequences of one token, all on this side and all labelled.
+/// The batch is one tile of sequences of one token, on these sides, and all labelled.
 ModelFlops::PerToken ModelFlops::per_token(const ModelConfig& config, const std::vector<std::string>& frozen,
-                                           Side side) {
+                                           std::initializer_list<Side> sides) {
   // A multiplication comes with an addition, and with two more of each in the backward.
   constexpr double flops_per_weight = 6;
-  const int64_t sources = side == Side::source ? tile_rows : 0;
-  const Batch batch = Batch::of_size(sources, tile_rows - sources, tile_rows, 1);
+  const auto tokens = [&](Side side) { return tile_rows * std::ranges::count(sides, side); };
+  const Batch batch = Batch::of_size(tokens(Side::source), tokens(Side::target), tile_rows, 1);
   const RunSettings settings{.model = config, .train = {.optimizer = {.frozen = frozen}}};
   std::vector<double> weights;
   double attention = 0;
@@ -69,12 +74,12 @@ ModelFlops::PerToken ModelFlops::per_token(const ModelConfig& config, const std:
   return {flops_per_weight * std::reduce(weights.begin(), weights.end()), attention, classifier};
 }
 
-/// Cross-attention costs as much for each key as self-attention.
 double ModelFlops::of_pair(double source_tokens, double target_tokens) const {
   const double seen = causal_ ? (target_tokens + 1) / 2 : target_tokens;
   return copies_ *
          (source_tokens * (source_.gemms + source_.attention * source_tokens) +
-          target_tokens * (target_.gemms + target_.attention * (seen + source_tokens)) + target_.classifier);
+          target_tokens * (target_.gemms + target_.attention * seen + cross_attention_ * source_tokens) +
+          target_.classifier);
 }
 
 }  // namespace heddle

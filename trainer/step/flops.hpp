@@ -29,10 +29,12 @@ class ModelFlops {
     double classifier;  ///< for the one token that it reads
   };
 
-  static PerToken per_token(const ModelConfig& config, const std::vector<std::string>& frozen, Side side);
+  static PerToken per_token(const ModelConfig& config, const std::vector<std::string>& frozen,
+                            std::initializer_list<Side> sides);
 
   PerToken source_;
   PerToken target_;
+  double cross_attention_;  ///< for each target token and each source token
   bool causal_;
   int copies_;
 };

@@ -41,6 +41,10 @@ HWY_INLINE Floats activated(Activation activation, Floats x) {
   return hn::Mul(x, distribution_of(activation, x).cdf);
 }
 
+/// The derivatives, from the functions' values.
+HWY_INLINE Floats tanh_slope(Floats value) { return hn::NegMulAdd(value, value, all(1)); }
+HWY_INLINE Floats logistic_slope(Floats value) { return hn::NegMulAdd(value, value, value); }
+
 template <class T>
 void activate(const Activate& op) {
   in_parallel(op.x.rows, [&](Range rows, int) HWY_ATTR {

@@ -13,6 +13,7 @@
 #include "model/kernels/cpu/prefetch.hpp"
 #include "model/kernels/cpu/relative_bias.hpp"
 #include "model/kernels/cpu/thread_memory.hpp"
+#include "model/kernels/cpu/time_steps.hpp"
 #include "model/kernels/top_candidates.hpp"
 #include "parallel/devices/arena.hpp"
 
@@ -48,8 +49,12 @@ HWY_BEFORE_NAMESPACE();
 #include "model/kernels/cpu/muon-inl.hpp"
 #include "model/kernels/cpu/rotate-inl.hpp"
 
+#include "model/kernels/cpu/additive_attention-inl.hpp"
 #include "model/kernels/cpu/attention-inl.hpp"
 #include "model/kernels/cpu/batched_gemm-inl.hpp"
+#include "model/kernels/cpu/step_gemm-inl.hpp"
+
+#include "model/kernels/cpu/lstm-inl.hpp"
 
 namespace heddle::HWY_NAMESPACE {
 
@@ -128,6 +133,16 @@ class CpuKernels final : public Kernels {
   void compute(const Normalize& op) { (half(op.out) ? divide_by_norm<Half> : divide_by_norm<float>)(op); }
   void compute(const Sgd& op) { sgd(op); }
   void compute(const UpdateEma& op) { update_ema(op); }
+  void compute(const Lstm& op) { (half(op.out) ? lstm<Half> : lstm<float>)(op, memory_); }
+  void compute(const LstmGradient& op) {
+    (half(op.d_out) ? lstm_gradient<Half> : lstm_gradient<float>)(op, memory_);
+  }
+  void compute(const AdditiveAttention& op) {
+    (half(op.out) ? additive_attention<Half> : additive_attention<float>)(op, memory_);
+  }
+  void compute(const AdditiveAttentionGradient& op) {
+    (half(op.d_out) ? additive_attention_gradient<Half> : additive_attention_gradient<float>)(op, memory_);
+  }
 
   static bool half(const Tensor& tensor) { return tensor.type == DType::bf16; }
 

@@ -31,7 +31,11 @@ class CudaKernels final : public Kernels {
 
   template <class Call>
   void launch(const Call& op) {
-    gpu::run(op, launcher_);
+    if constexpr (is_recurrent_call<Call>) {
+      throw Error("GPUs have no kernel {}", Call::name);
+    } else {
+      gpu::run(op, launcher_);
+    }
   }
 
   DeviceTraits traits_;

@@ -1,0 +1,94 @@
+#include "io/scoring/bootstrap.hpp"
+#include "launch/reports/html.hpp"
+#include "launch/reports/report_sections.hpp"
+#include "launch/reports/table.hpp"
+
+namespace heddle {
+
+namespace {
+
+/// Scores compare only on one validation set, and with one tokeniser. In the order of their first runs.
+std::vector<RunList> by_validation_set(std::span<const RunSummary> runs) {
+  std::vector<RunList> groups;
+  std::map<std::pair<std::string, std::string>, size_t> places;
+  for (const RunSummary& run : runs) {
+    if (!run.scored) continue;
+    const auto [place, is_new] =
+        places.try_emplace({run.data.validation, run.scored->tokenizer}, groups.size());
+    if (is_new) groups.emplace_back();
+    groups[place->second].push_back(&run);
+  }
+  return groups;
+}
+
+std::string heading_of(const RunSummary& first) {
+  return fmt::format("{} on the {} validation lines of {}", bleu_heading(first.scored->tokenizer),
+                     first.scored->counts.size(), first.name);
+}
+
+TableCell cell_of(const LengthBucket& bucket) {
+  const std::string lengths = bucket.shortest == bucket.longest
+                                  ? std::to_string(bucket.longest)
+                                  : fmt::format("{}–{}", bucket.shortest, bucket.longest);
+  return {fmt::format("{}<br>{} line{}", lengths, bucket.lines, bucket.lines == 1 ? "" : "s"),
+          rounded(bucket.bleu, 2)};
+}
+
+/// From the best run down. Of many runs, only the best is compared with the others.
+std::string table_of_differences(const RunList& runs, const Legend& legend) {
+  constexpr size_t most_for_all_pairs = 5;
+  std::vector<std::pair<const RunSummary*, ResampledBleu>> ranked;
+  for (const RunSummary* run : runs) ranked.emplace_back(run, ResampledBleu(run->scored->counts));
+  std::ranges::stable_sort(ranked, std::greater(), [](const auto& one) { return one.second.score; });
+  std::vector<Cells> rows;
+  for (size_t i = 0; i < (runs.size() <= most_for_all_pairs ? runs.size() : 1); ++i) {
+    for (size_t j = i + 1; j < runs.size(); ++j) {
+      const BleuDifference test(ranked[i].second, ranked[j].second);
+      rows.push_back({{"run", legend.label(*ranked[i].first), "text"},
+                      {"against", legend.label(*ranked[j].first), "text"},
+                      {"difference", rounded(test.difference, 2)},
+                      {"95% interval", rounded(test.low, 2) + " to " + rounded(test.high, 2)},
+                      {"p", rounded(test.p_value, 3)},
+                      {"p &lt; 0.05", test.p_value < 0.05 ? "yes" : "no"}});
+    }
+  }
+  return table_of(rows);
+}
+
+}  // namespace
+
+std::string bleu_by_source_length(std::span<const RunSummary> runs, const Legend& legend) {
+  std::string html;
+  for (const RunList& group : by_validation_set(runs)) {
+    const ScoredLines& first = *group.front()->scored;
+    Chart chart{{first.length_unit + " in the source"},
+                {"validation " + bleu_heading(first.tokenizer), false, true}};
+    std::vector<Cells> rows;
+    for (const RunSummary* run : group) {
+      Cells& row = rows.emplace_back(Cells{{chart.x.label, legend.label(*run), "text"}});
+      std::vector<Point> points;
+      for (const LengthBucket& bucket : bleu_by_length(*run->scored)) {
+        row.push_back(cell_of(bucket));
+        points.push_back({bucket.mean_length, bucket.bleu});
+      }
+      row.push_back({"all", rounded(bleu_of(run->scored->counts).score, 2)});
+      chart.series.push_back(legend.series(*run, Series::Shape::dotted_line, points));
+    }
+    html += headed(heading_of(*group.front()), chart.svg() + table_of(rows));
+  }
+  return html;
+}
+
+std::string tables_of_bleu_differences(std::span<const RunSummary> runs, const Legend& legend) {
+  std::string html;
+  for (const RunList& group : by_validation_set(runs))
+    html += headed(heading_of(*group.front()), table_of_differences(group, legend));
+  if (html.empty()) return html;
+  return fmt::format(
+      "<p class=\"aside\">A paired bootstrap test, with {} resamples of the lines. A small p says that other "
+      "lines of this kind "
+      "would rank the two models the same way. It does not say that another seed would.</p>\n{}",
+      ResampledBleu::resamples, html);
+}
+
+}  // namespace heddle

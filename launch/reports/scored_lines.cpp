@@ -1,0 +1,62 @@
+#include "launch/reports/scored_lines.hpp"
+
+#include "io/text/unicode.hpp"
+#include "trainer/run/validation_text.hpp"
+
+namespace heddle {
+
+namespace {
+
+Lines composed_lines(Lines lines) {
+  for (std::string& line : lines) line = composed(line);
+  return lines;
+}
+
+TokenizerChoice tokenizer_named(const std::string& name) {
+  for (const auto& [its_name, choice] : tokenizer_choices()) {
+    if (its_name == name) return choice;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+ScoredLines::ScoredLines(const Lines& translations, std::span<const TextPair> text,
+                         const std::string& tokenizer_name) {
+  const std::array references{composed_lines(side_of(text, &TextPair::target))};
+  const Tokenizer for_targets = tokenizer_for(tokenizer_named(tokenizer_name), references.front());
+  tokenizer = name_of(for_targets);
+  counts = bleu_counts(composed_lines(translations), references, {for_targets});
+
+  const Lines sources = composed_lines(side_of(text, &TextPair::source));
+  const Tokenizer for_sources = tokenizer_for({}, sources);
+  length_unit = for_sources == Tokenizer::v13a ? "words" : "characters";
+  const LineTokenizer splitter(for_sources == Tokenizer::v13a ? Tokenizer::none : Tokenizer::characters);
+  for (const std::string& source : sources) source_lengths.push_back(std::ssize(splitter.tokenize(source)));
+}
+
+std::vector<LengthBucket> bleu_by_length(const ScoredLines& scored) {
+  std::vector<int64_t> sorted = scored.source_lengths;
+  std::ranges::sort(sorted);
+  std::vector<LengthBucket> buckets;
+  for (const int64_t percent : {20, 40, 60, 80, 95, 100}) {
+    const int64_t shorter = buckets.empty() ? -1 : buckets.back().longest;
+    const int64_t longest = sorted.at(divide_up(percent * std::ssize(sorted), 100) - 1);
+    if (longest == shorter) continue;
+    LengthBucket& bucket =
+        buckets.emplace_back(LengthBucket{*std::ranges::upper_bound(sorted, shorter), longest});
+    BleuCounts counts;
+    for (size_t i = 0; i < sorted.size(); ++i) {
+      const int64_t length = scored.source_lengths[i];
+      if (length <= shorter || length > longest) continue;
+      counts += scored.counts[i];
+      bucket.mean_length += static_cast<double>(length);
+      ++bucket.lines;
+    }
+    bucket.mean_length /= static_cast<double>(bucket.lines);
+    bucket.bleu = bleu_of(counts).score;
+  }
+  return buckets;
+}
+
+}  // namespace heddle
