@@ -20,7 +20,7 @@ string(JOIN : heavy_tests *all_three* *AllThreeAxes* */*idle_replicas */a_stage_
   Damage.OfOneBit* Damage.ToACheckpoint* Damage.ToADataset* Sweep.UnderMpirun*
   *LabelsAndAnswers.* Sweep.KilledAndStopped* AnyConfig.*Emulated* EmulatedDoctor.* EmulatedText.* OneLanguage.OnSeveralRanks*
   LawFit.IntervalsHold* *CoordinateCheck.IsFlat* Fit.PrintsACommand* Trunk.ASweeps*
-  Zero3.* FileCalls.NoFile*)
+  Zero3.* RecurrentOnRanks.* FileCalls.NoFile*)
 
 # Registers each test of a GoogleTest program. Two run at a time, so none may spin while it waits for a core.
 # Tests whose names begin with Huge are for tests/run --long.
@@ -117,7 +117,7 @@ add_library(kernel_tests OBJECT ${kernel_tests} model/kernels/kernel_fixture.cpp
 target_include_directories(kernel_tests PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_options(kernel_tests PRIVATE -O1)
 target_link_libraries(kernel_tests PUBLIC model_kernels parallel_devices GTest::gtest_main)
-add_executable(test_cpu_kernels model/kernels/cpu_targets.cpp)
+add_executable(test_cpu_kernels model/kernels/cpu_targets.cpp model/kernels/cpu/recurrent_test.cpp)
 target_link_libraries(test_cpu_kernels PRIVATE kernel_tests model_kernels_cpu)
 discover(test_cpu_kernels)
 

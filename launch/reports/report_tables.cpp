@@ -24,8 +24,8 @@ std::string parameters_of(const RunSummary& run) {
 }
 
 Cells row_of_run(const RunSummary& run, std::span<const std::string> varied,
-                    const std::set<std::string>& tokenizers, bool with_initial, bool classifies,
-                    const Legend& legend) {
+                 const std::set<std::string>& tokenizers, bool with_initial, bool classifies,
+                 const Legend& legend) {
   Cells row{{"run", legend.label(run), "text"}, {"status", run.state(), "text " + run.state()}};
   for (const std::string& key : varied) {
     row.push_back({boost::replace_all_copy(escaped(key), ".", ".<wbr>"),
@@ -72,13 +72,12 @@ Cells row_of_time(const RunSummary& run, const Legend& legend) {
   const History& history = run.history;
   const TrainingCost& spent = history.total;
   const std::optional<Layout>& layout = run.layout;
-  Cells row{
-      {"run", legend.label(run), "text"},
-      {"data × pipeline × tensor",
-       layout ? fmt::format("{} × {} × {}", layout->data, layout->pipeline, layout->tensor) : no_value},
-      {"target tokens/s", with_prefix(spent.tokens / spent.seconds)},
-      {"FLOP/s", with_prefix(spent.flops / spent.seconds)},
-      {"peak GB", rounded(gigabytes(history.peak_bytes), 2)}};
+  Cells row{{"run", legend.label(run), "text"},
+            {"data × pipeline × tensor",
+             layout ? fmt::format("{} × {} × {}", layout->data, layout->pipeline, layout->tensor) : no_value},
+            {"target tokens/s", with_prefix(spent.tokens / spent.seconds)},
+            {"FLOP/s", with_prefix(spent.flops / spent.seconds)},
+            {"peak GB", rounded(gigabytes(history.peak_bytes), 2)}};
   std::string bar;
   for (const auto& [name, seconds, color] : time_parts) {
     const double percent = 100 * history.time.*seconds / spent.seconds;
@@ -93,8 +92,8 @@ Cells row_of_time(const RunSummary& run, const Legend& legend) {
 Cells row_of_seeds(const SeedGroup& seeds, const std::set<std::string>& tokenizers, bool classifies) {
   SeedMeans means = seeds.means();
   Cells row{{"runs", isolated(seeds.name()), "prose"},
-               {"seeds done", std::to_string(means.nll.count)},
-               {"best valid_nll", rounded(means.nll, 4)}};
+            {"seeds done", std::to_string(means.nll.count)},
+            {"best valid_nll", rounded(means.nll, 4)}};
   for (const std::string& tokenizer : tokenizers)
     row.push_back({escaped(bleu_heading(tokenizer)), rounded(means.bleu[tokenizer], 2)});
   if (classifies)

@@ -53,9 +53,12 @@ Overrides values_of(const RunSettings& settings) {
   return values;
 }
 
-std::optional<DeviceKind> wanted_device(const Overrides& overrides) {
-  if (is_unset(overrides, "machine.device")) return std::nullopt;
-  return settings_of(overrides).machine.device;
+std::optional<DeviceKind> wanted_device(const Overrides& overrides, bool given_gpus) {
+  const RunSettings settings = settings_of(overrides);
+  const bool is_set = !is_unset(overrides, "machine.device");
+  if (is_set ? settings.machine.device == DeviceKind::cuda : given_gpus) check_runs_on_gpus(settings.model);
+  if (is_set) return settings.machine.device;
+  return settings.model.is_recurrent() ? std::optional(DeviceKind::cpu) : std::nullopt;
 }
 
 }  // namespace heddle

@@ -29,6 +29,8 @@ Overrides over(Overrides upper, Overrides lower);
 RunSettings settings_of(const Overrides& overrides);
 Overrides values_of(const RunSettings& settings);
 
-std::optional<DeviceKind> wanted_device(const Overrides& overrides);
+/// A model that has no kernels for GPUs wants the CPU, and is refused if it is set to use GPUs, or is
+/// `given_gpus`.
+std::optional<DeviceKind> wanted_device(const Overrides& overrides, bool given_gpus = false);
 
 }  // namespace heddle

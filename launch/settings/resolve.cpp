@@ -153,7 +153,6 @@ void resolve_learning_rate(RunSettings& settings) {
 void resolve_machine(RunSettings& settings, Environment& environment) {
   MachineSettings& machine = settings.machine;
   Hardware& hardware = environment.hardware;
-  if (hardware.device == DeviceKind::cuda) check_runs_on_gpus(settings.model);
   if (settings.chosen.contains("train.precision")) settings.train.precision = hardware.traits.precision;
   if (settings.chosen.contains("machine.device")) machine.device = hardware.device;
   if (settings.chosen.contains("machine.threads")) machine.threads = environment.threads;

@@ -72,7 +72,8 @@ std::string gpu_preset_for(const std::string& type) {
 }
 
 Environment TargetCluster::environment(const Overrides& overrides) {
-  const std::optional<DeviceKind> wanted = wanted_device(overrides);
+  const std::optional<DeviceKind> wanted =
+      world_.together([&] { return wanted_device(overrides, !options_.gpu.empty()); });
   const auto on_a_node = [&](int usual) {
     return std::min(ranks(), options_.ranks_per_node.value_or(usual));
   };

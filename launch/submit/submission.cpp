@@ -10,7 +10,8 @@
 namespace heddle {
 
 DeviceKind device_for(const Overrides& overrides, const SlurmSettings& slurm) {
-  return wanted_device(overrides).value_or(slurm.has_gpus() ? DeviceKind::cuda : DeviceKind::cpu);
+  return wanted_device(overrides, slurm.has_gpus())
+      .value_or(slurm.has_gpus() ? DeviceKind::cuda : DeviceKind::cpu);
 }
 
 Environment unseen_nodes(const Overrides& overrides, const SlurmSettings& slurm) {

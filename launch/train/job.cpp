@@ -88,7 +88,7 @@ Ending train_as_requested(const TrainRequest& request, const World& world, doubl
   const Overrides overrides = inherited_overrides(world, request, start, world.size());
 
   // Resolve the settings for this hardware and data.
-  const Backend backend = open_backend(wanted_device(overrides), world);
+  const Backend backend = open_backend(world.together([&] { return wanted_device(overrides); }), world);
   Environment environment{
       .ranks = world.size(), .threads = cores.threads, .hardware = survey_hardware(world, backend)};
   const RunSettings settings = resolve_together(world, overrides, *data, environment);

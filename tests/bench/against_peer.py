@@ -56,6 +56,8 @@ WORKLOADS = {
     "tiny": Workload(["tiny"], "multi30k", 10_000, 4096, 48),
     "base": Workload(["base"], "toy-ende", 37_000, 2048, 12),
     "big": Workload(["big"], "toy-ende", 37_000, 2048, 6),
+    "rnn": Workload(["rnn"], "multi30k", 4000, 2048, 24),
+    "rnn-attention": Workload(["rnn-attention"], "multi30k", 4000, 2048, 24),
     "decoder": Workload(
         ["gpt2-small", str(ROOT / "tests/bench/small-decoder.ini")], "multi30k", 8000, 8192, 4, 2048
     ),
@@ -157,6 +159,8 @@ class Contest:
         precisions = [options.peer_precision] if options.peer_precision else ["fp32"] + ["bf16"] * bf16
         compiled = [False, True] if options.compile is None else [options.compile]
         modes = [TorchMode(precision, compile) for precision in precisions for compile in compiled]
+        if options.size.startswith("rnn"):
+            modes += [TorchMode(precision, compiled=False, packed=True) for precision in precisions]
         return [Peer(str(mode), partial(self.torch, mode), self.work.steps) for mode in modes]
 
     def marian_peers(self) -> list[Peer]:

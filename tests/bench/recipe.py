@@ -18,6 +18,7 @@ class Recipe:
     batch_tokens: int  # target tokens in a step
     warmup: int
     learning_rate: float  # at its peak
+    block: str = "transformer"
 
 
 def read_recipe(*names: str) -> Recipe:
@@ -30,11 +31,12 @@ def read_recipe(*names: str) -> Recipe:
     return Recipe(
         layers=int(model["layers"]),
         d_model=d_model,
-        heads=int(model["heads"]),
-        d_ff=int(model["d-ff"]),
+        heads=model.getint("heads", 0),
+        d_ff=model.getint("d-ff", 0),
         dropout=float(model["dropout"]),
         label_smoothing=float(train["label-smoothing"]),
         batch_tokens=int(train["batch-tokens"]),
         warmup=warmup,
         learning_rate=train.getfloat("learning-rate", (d_model * warmup) ** -0.5),
+        block=model.get("block", "transformer"),
     )

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""The paper's Transformer as a careful PyTorch user would train it: the baseline to beat.
+"""The paper's Transformer as a careful PyTorch user would train it: the baseline to beat. Or an LSTM.
 
 It uses length-sorted token batches, fused QKV, scaled_dot_product_attention, fused Adam, bf16 autocast and,
 with --compile, torch.compile. Each line that it prints is a JSON object. The jobs:
@@ -27,6 +27,7 @@ from pathlib import Path
 
 import torch
 from peer_corpus import PAD, Batch, Corpus, Vocabulary, epoch, learn_pieces
+from peer_lstm import Recurrent
 from peer_model import Transformer
 from recipe import read_recipe
 from torch._dynamo.utils import calculate_time_spent
@@ -44,7 +45,11 @@ class Trainer:
         pieces = options.pieces.read_bytes() if options.pieces else learn_pieces(self.corpus, options.vocab)
         self.vocabulary = Vocabulary(pieces)
         self.pairs = self.vocabulary.pairs(self.corpus, "train")
-        self.model = Transformer(self.recipe, self.vocabulary.size).to(options.device)
+        self.model: torch.nn.Module = (
+            Transformer(self.recipe, self.vocabulary.size)
+            if self.recipe.block == "transformer"
+            else Recurrent(self.recipe, self.vocabulary.size, options.packed)
+        ).to(options.device)
         self.loss = torch.compile(self.model, dynamic=True) if options.compile else self.model
         self.adam = torch.optim.Adam(self.model.parameters(), betas=(0.9, 0.98), eps=1e-9, fused=True)
 
@@ -98,7 +103,7 @@ def bench(trainer: Trainer, options: argparse.Namespace) -> Rows:
 
 
 @torch.no_grad()
-def nll(model: Transformer, batches: Sequence[Batch]) -> float:
+def nll(model: torch.nn.Module, batches: Sequence[Batch]) -> float:
     """Unsmoothed nats per target token, EOS included, as heddle's `valid_nll` is."""
     model.eval()
     counts = [int((batch.target[:, 1:] != PAD).sum()) for batch in batches]
@@ -145,7 +150,12 @@ def start_torch() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("job", choices=JOBS)
-    parser.add_argument("--size", choices=["tiny", "base", "big"], default="base", help="a file of configs/")
+    parser.add_argument(
+        "--size",
+        choices=["tiny", "base", "big", "rnn", "rnn-attention"],
+        default="base",
+        help="a file of configs/",
+    )
     add_corpora(parser)
     parser.add_argument("--corpus", default="multi30k", help="%(default)s")
     parser.add_argument("--form", default="", help=".lc.norm.tok for Multi30k's tokenised files")
@@ -155,6 +165,7 @@ def main() -> None:
     parser.add_argument("--peak-lr", type=float, dest="learning_rate", help="if not the config's")
     parser.add_argument("--warmup", type=int, help="if not the config's")
     add_mode(parser)
+    parser.add_argument("--packed", action="store_true", help="give nn.LSTM packed sequences")
     parser.add_argument("--steps", type=int, default=12, help="of bench: %(default)s")
     parser.add_argument("--minutes", type=float, default=20, help="of curve: %(default)s")
     parser.add_argument("--valid-every", type=int, default=50, help="steps, in curve: %(default)s")

@@ -53,12 +53,13 @@ TWO_RANKS = [Layout(data=2), Layout(tensor=2), Layout(pipeline=2)]
 class TorchMode:
     precision: str
     compiled: bool
+    packed: bool = False  # the sequences that nn.LSTM is given
 
     def flags(self) -> list[str]:
-        return ["--precision", self.precision] + ["--compile"] * self.compiled
+        return ["--precision", self.precision] + ["--compile"] * self.compiled + ["--packed"] * self.packed
 
     def __str__(self) -> str:
-        return f"PyTorch ({self.precision}, {'compiled' if self.compiled else 'eager'})"
+        return f"PyTorch ({self.precision}, {'compiled' if self.compiled else 'eager'}{', packed' * self.packed})"
 
 
 @dataclass

@@ -183,6 +183,23 @@ TEST(Gradients, MatchFiniteDifferencesWithRDropInEachHead) {
   check_gradients(config, 2);
 }
 
+TEST(Gradients, MatchFiniteDifferencesInLstms) {
+  for (const auto& [block, norm] : {std::pair(BlockKind::lstm, NormPlace::pre),
+                                    {BlockKind::lstm_attention, NormPlace::pre},
+                                    {BlockKind::lstm_attention, NormPlace::post}}) {
+    SCOPED_TRACE(name_of(block));
+    check_gradients({.vocabulary = 13,
+                     .encoder_layers = 2,
+                     .decoder_layers = 2,
+                     .d_model = 9,
+                     .dropout = 0.2,
+                     .positions = Positions::none,
+                     .norm = norm,
+                     .block = block},
+                    norm == NormPlace::post ? 2 : 1);
+  }
+}
+
 TEST(AnyConfig, HasTheGradientsOfFiniteDifferences) {
   for (const std::string& file : configs_to_check()) {
     SCOPED_TRACE(file);

@@ -30,6 +30,25 @@ def heddle():
 
 
 @pytest.fixture(scope="session")
+def pairs():
+    """Made-up words, and most of them backwards in capitals."""
+    generator = random.Random(1)
+    words = [first + second for first in "bdkmrst" for second in "aiu"]
+    sources = [generator.choices(words, k=generator.randint(1, 20)) for _ in range(16)]
+    return [(" ".join(source), " ".join(reversed(source[:-2] or source)).upper()) for source in sources]
+
+
+@pytest.fixture
+def prepared_pairs(heddle, pairs, tmp_path):
+    """Their dataset, beside the files src and tgt."""
+    for name, lines in zip(["src", "tgt"], zip(*pairs, strict=True), strict=True):
+        (tmp_path / name).write_text("\n".join(lines) + "\n")
+    files = ["--train-src", tmp_path / "src", "--train-tgt", tmp_path / "tgt"]
+    heddle("prepare", *files, "--vocab-size", 331, "--out", tmp_path / "data")
+    return tmp_path / "data"
+
+
+@pytest.fixture(scope="session")
 def small(heddle, tmp_path_factory):
     """Options that train a small model on made-up words and their mirror image in Hangul."""
     folder = tmp_path_factory.mktemp("small")

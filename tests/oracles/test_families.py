@@ -210,11 +210,13 @@ def test_the_factors_of_mup_are_folded_into_the_exported_weights(heddle, texts, 
 
 
 def shipped_configs():
-    """One name for each architecture, once the sizes and the dropout are left out."""
+    """One name for each Transformer, once the sizes and the dropout are left out."""
     sizes = r"(layers|d-model|heads|d-ff|.*dropout) ="
     found = {}
     for file in sorted((ROOT / "configs").glob("*.ini")):
         for section in re.findall(r"^\[model\]\n(.*?)^$", file.read_text(), re.MULTILINE | re.DOTALL):
+            if "block = lstm" in section:
+                continue
             found.setdefault(
                 tuple(line for line in section.split("\n") if not re.match(sizes, line)), file.stem
             )

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy
 import pytest
+from sacrebleu.metrics import BLEU
 from scipy.optimize import least_squares
 from selenium import webdriver
 from selenium.webdriver.common.action_chains import ActionChains
@@ -124,6 +125,48 @@ def test_the_table_agrees_with_the_csv(browser, sweep):
         if row["status"] == "done":
             assert float(shown["best valid_nll"]) == pytest.approx(float(row["valid_nll"]), abs=5e-5)
             assert shown["model.d-model"] == row["model.d-model"]
+
+
+def test_bleu_by_length_and_the_bootstrap_agree_with_sacrebleu(heddle, small, browser, tmp_path):
+    for name, steps in [("short", 100), ("long", 400)]:
+        heddle("train", *small, "--train.steps", steps, "--valid.bleu", "--out", tmp_path / name)
+    heddle("report", tmp_path / "short", tmp_path / "long", "--out", tmp_path / "lengths.html")
+    browser.open(tmp_path / "lengths.html")
+    folder = small[1].parent
+    sources, references = (
+        numpy.array((folder / f"valid.{side}").read_text().splitlines()) for side in ("src", "tgt")
+    )
+    lengths = numpy.array([len(source.split()) for source in sources])
+    short, long = (
+        numpy.array(next((tmp_path / name / "validation").glob("step-*")).read_text().splitlines())
+        for name in ("short", "long")
+    )
+    bleu = BLEU(tokenize="char")
+
+    def score(lines, chosen):
+        return bleu.corpus_score(list(lines[chosen]), [list(references[chosen])]).score
+
+    buckets = [
+        list(map(int, re.findall(r"\d+", text))) for text in browser.each("#length th", "e.innerText")[1:-1]
+    ]
+    assert len(buckets) > 3
+    assert sum(bucket[-1] for bucket in buckets) == len(sources)
+    rows = browser.each("#length tbody tr", "[...e.cells].slice(1, -1).map(cell => +cell.textContent)")
+    for lines, shown in zip([short, long], rows, strict=True):
+        expected = [score(lines, (bucket[0] <= lengths) & (lengths <= bucket[-2])) for bucket in buckets]
+        assert shown == pytest.approx(expected, abs=0.0051)
+
+    better, worse, difference, interval, p_value, _ = browser.texts("#differences td")
+    assert (Path(better.strip()).name, Path(worse.strip()).name) == ("long", "short")
+    observed = score(long, slice(None)) - score(short, slice(None))
+    assert float(difference) == pytest.approx(observed, abs=0.0051)
+    resamples = numpy.random.default_rng(1).integers(len(sources), size=(1000, len(sources)))
+    differences = numpy.array([score(long, chosen) - score(short, chosen) for chosen in resamples])
+    ends = [float(end) for end in interval.split(" to ")]
+    assert ends == pytest.approx(numpy.percentile(differences, [2.5, 97.5]), abs=0.5 * differences.std())
+    assert float(p_value) == pytest.approx(
+        numpy.mean(abs(differences - differences.mean()) >= observed), abs=0.06
+    )
 
 
 def test_twenty_runs_look_different_and_no_label_covers_another(browser, sweep):

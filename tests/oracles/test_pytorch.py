@@ -4,7 +4,6 @@ Everything is read as an outsider would read it: with h5py and SentencePiece, by
 """
 
 import json
-import random
 import re
 
 import h5py
@@ -102,27 +101,13 @@ class Reference(nn.Module):
         return functional.cross_entropy(logits, labels, label_smoothing=smoothing, reduction=reduction)
 
 
-@pytest.fixture(scope="module")
-def pairs():
-    generator = random.Random(1)
-    words = [first + second for first in "bdkmrst" for second in "aiu"]
-    sources = [generator.choices(words, k=generator.randint(1, 20)) for _ in range(16)]
-    return [(" ".join(source), " ".join(reversed(source[:-2] or source)).upper()) for source in sources]
-
-
 @pytest.fixture(params=VARIANTS)
-def train(request, heddle, pairs, tmp_path):
+def train(request, heddle, prepared_pairs, tmp_path):
     """Trains with the whole corpus as every step's batch, and gives the run's metrics."""
-    for name, lines in zip(["src", "tgt"], zip(*pairs, strict=True), strict=True):
-        (tmp_path / name).write_text("\n".join(lines) + "\n")
-    files = ["--train-src", tmp_path / "src", "--train-tgt", tmp_path / "tgt"]
-    heddle("prepare", *files, "--vocab-size", 331, "--out", tmp_path / "data")
 
     def run(name, steps, rate, *more):
         settings = [*RUN.split(), *VARIANTS[request.param].split(), "--train.learning-rate", rate, *more]
-        heddle(
-            "train", "--data", tmp_path / "data", "--out", tmp_path / name, "--train.steps", steps, *settings
-        )
+        heddle("train", "--data", prepared_pairs, "--out", tmp_path / name, "--train.steps", steps, *settings)
         return [json.loads(line) for line in (tmp_path / name / "metrics.jsonl").read_text().splitlines()]
 
     return run

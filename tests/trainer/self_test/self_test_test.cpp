@@ -34,9 +34,15 @@ TEST(SelfTest, PassesSoundKernels) {
   EXPECT_EQ(find_fault(device, none, {DType::bf16, /*long_sequences=*/true}), std::nullopt);
 }
 
+template <class... Calls>
+constexpr std::array<bool, sizeof...(Calls)> gpus_have(const std::variant<Calls...>& /*any*/) {
+  return {!is_recurrent_call<Calls>...};
+}
+
 TEST(SelfTest, NamesWhicheverKernelIsWrong) {
   CpuDevice device;
   for (size_t kernel = 0; kernel < std::variant_size_v<KernelCall>; ++kernel) {
+    if (!gpus_have(KernelCall())[kernel]) continue;
     Skipping kernels(kernel);
     const std::string fault = find_fault(device, kernels, {DType::bf16}).value_or("");
     EXPECT_THAT(fault, testing::HasSubstr("computes wrongly: in bf16, the kernel " + kernels.name + ' '))
