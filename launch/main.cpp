@@ -56,7 +56,7 @@ std::vector<Command> commands() {
       {"bleu", "score translations against references, as sacreBLEU does", once(bleu_command)},
       {"average", "write the mean of several checkpoints", once(average_command)},
       {"export", "write a model for Hugging Face's transformers and CTranslate2", once(export_command)},
-      {"import", "read such a model, as OPUS-MT publishes them", once(import_command)},
+      {"import", "store a model of transformers as a model.h5", once(import_command)},
       {"doctor", "check the ranks of a job, their links and a folder", doctor_command, true},
       {"inspect", "describe a dataset, a model, a checkpoint or a run", once(inspect_command)},
   };

@@ -32,12 +32,13 @@ void Overlap::report(bool one_language) const {
   for (const auto& [name, set] : sets_) {
     if (set.same_source == 0) continue;
     const int64_t others = set.same_source - set.same_pair;
+    const bool only_sources = set.same_pair == 0;
     warn(
-        "{} of the {} validation {}{} are also in the training set{}; --drop overlap leaves them out of "
+        "{}{} of the {} validation {}{} are also in the training set{}; --drop overlap leaves them out of "
         "training",
-        set.same_pair, set.pairs, one_language ? "texts" : "pairs",
-        name == main_validation ? "" : " of " + name,
-        others == 0 ? "" : fmt::format(", and the sources of {} more", others));
+        only_sources ? "the sources of " : "", only_sources ? others : set.same_pair, set.pairs,
+        one_language ? "texts" : "pairs", name == main_validation ? "" : " of " + name,
+        others == 0 || only_sources ? "" : fmt::format(", and the sources of {} more", others));
   }
 }
 

@@ -4,6 +4,7 @@
 #include "launch/commands/commands.hpp"
 #include "launch/experiments/experiment.hpp"
 #include "launch/outputs/output_path.hpp"
+#include "launch/settings/overrides.hpp"
 #include "launch/slurm/queue.hpp"
 #include "model/inference/model.hpp"
 #include "parallel/core/threads.hpp"
@@ -27,27 +28,61 @@ bool can_translate(const RunSummary& summary) {
          (!run.steps().empty() || fs::exists(run.model_file()));
 }
 
-Lines translated_by(const RunFolder& run, const Lines& sources, const World& world) {
-  Model model = Model::load(std::array{run.path()}, world, {Capability::translate, DeviceKind::cpu});
+/// As the run's config has it, or else as a run has it by default.
+std::string setting_of(const RunSummary& summary, const std::string& key) {
+  return summary.settings.contains(key) ? summary.settings.at(key) : default_of(find_setting(key));
+}
+
+/// As validation would translate them.
+Lines translated_now(const RunSummary& summary, const Lines& sources, const World& world) {
+  Model model =
+      Model::load(std::array{summary.folder.path()}, world, {Capability::translate, DeviceKind::cpu});
+  const TranslateSettings settings{.search = {.beam = std::stoll(setting_of(summary, "valid.beam"))}};
   Lines lines;
-  for (const TranslatedLine& line : model.translate(sources, {})) lines.push_back(line.best.front().text);
+  for (const TranslatedLine& line : model.translate(sources, settings))
+    lines.push_back(line.best.front().text);
   return lines;
 }
 
-/// Takes those that validation has kept, or else the model's now: of the samples, or of `all` lines.
-void add_translations(RunSummary& summary, bool all, const World& world) {
-  const std::optional<Lines> kept = kept_translations(summary);
-  if (!kept && !can_translate(summary)) return;
-  summary.translations = kept ? *kept : translated_by(summary.folder, summary.data.sources, world);
-  if (summary.data.sources.empty() || (!kept && !all)) return;
-  const std::vector<TextPair> text = find_validation_text(summary.folder, summary.data.validation);
-  if (!kept) summary.translations = translated_by(summary.folder, side_of(text, &TextPair::source), world);
-  const Scores logged = summary.scores();
-  ScoredLines scored(summary.translations, text, logged.tokenizer);
+ScoredLines score_kept(const RunSummary& summary) {
+  const History::Validation& logged = *summary.final_validation();
+  ScoredLines scored(summary.translations, find_validation_text(summary.folder, summary.data.validation),
+                     logged.tokenizer);
   // The run may have been given another validation set since.
-  if (kept && std::abs(bleu_of(scored.counts).score - logged.bleu.value_or(0)) > 0.01)
+  if (std::abs(bleu_of(scored.counts).score - logged.bleu.value_or(0)) > 0.01)
     throw InputError("its last translations do not give the BLEU in its log on its present validation set");
-  summary.scored = std::move(scored);
+  scored.made_by = fmt::format("step {}, beam {}", logged.by.steps, setting_of(summary, "valid.beam"));
+  return scored;
+}
+
+void translate_and_score(RunSummary& summary, const World& world) {
+  const std::vector<TextPair> text = find_validation_text(summary.folder, summary.data.validation);
+  summary.translations = translated_now(summary, side_of(text, &TextPair::source), world);
+  summary.scored.emplace(summary.translations, text, setting_of(summary, "valid.tokenize")).made_by =
+      fmt::format("{}, beam {}", summary.is(Status::State::done) ? "model.h5" : "latest checkpoint",
+                  setting_of(summary, "valid.beam"));
+}
+
+/// Takes those that validation has kept, or else the model's now: of `all` lines, or of the samples.
+void add_translations(RunSummary& summary, bool all, const World& world) {
+  const auto attempt = [&](const char* what, const std::function<void()>& work) {
+    try {
+      work();
+    } catch (const Error& error) {
+      warn("{} has no {}: {}", summary.name, what, error.what());
+    }
+  };
+  attempt("sample translations", [&] {
+    if (const std::optional<Lines> kept = kept_translations(summary)) {
+      summary.translations = *kept;
+      if (!summary.data.sources.empty())
+        attempt("BLEU by length", [&] { summary.scored = score_kept(summary); });
+    } else if (can_translate(summary)) {
+      if (all) attempt("BLEU by length", [&] { translate_and_score(summary, world); });
+      if (summary.translations.empty())
+        summary.translations = translated_now(summary, summary.data.sources, world);
+    }
+  });
 }
 
 }  // namespace
@@ -78,12 +113,7 @@ int report_command(Arguments arguments, const World& world) {
   start_threads(survey_cores(world.host()).threads);
   for (RunSummary& summary : experiment.runs) {
     if (summary.status) summary.status = with_slurm_state(*summary.status, summary.folder);
-    try {
-      add_translations(summary, translate, world);
-    } catch (const Error& error) {
-      warn("{} has no {}: {}", summary.name,
-           summary.translations.empty() ? "sample translations" : "BLEU by length", error.what());
-    }
+    add_translations(summary, translate, world);
   }
   write_atomically(out, report_html(experiment, flops));
   note("wrote {}", out.string());

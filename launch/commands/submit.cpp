@@ -41,8 +41,8 @@ std::optional<PreparedJob> prepare_inference(const Submission& submission, const
   submission.slurm.check_tensor_groups(options.load.layout.tensor);
   const DeviceKind wanted =
       options.load.device.value_or(submission.slurm.has_gpus() ? DeviceKind::cuda : DeviceKind::cpu);
-  const auto device =
-      device_for(open_models(options.models, options.load.needed, options.load.layout.tensor, world), wanted);
+  const auto device = usable_device(
+      open_models(options.models, options.load.needed, options.load.layout.tensor, world), wanted);
 
   std::vector<Argument> for_the_job = paired(submission.arguments);
   for (auto& [flag, value] : for_the_job) {

@@ -132,7 +132,8 @@ int translate_command(Arguments arguments, const World& world) {
   Model model = load_model(request.options, world);
   model.check_prefix(request.settings.prefix);
   if (!request.attention.empty() && model.view().config.block == BlockKind::lstm)
-    throw SharedError("--attention: model.block lstm has none to draw; --config rnn-attention has", true);
+    throw SharedError(
+        "--attention draws the first model, and model.block lstm has none; --config rnn-attention has", true);
   processor.make_resumable(model, result_settings(request, model));
 
   std::vector<AttentionMaps> maps;

@@ -74,7 +74,7 @@ constexpr std::initializer_list<Synonyms> synonyms = {
     {"model.norm", "encoder-normalize-before decoder-normalize-before pre-norm"},
     {"model.activation", "activation-fn activation-function hidden-act transformer-ffn-activation"},
     {"model.gated", "swiglu"},
-    {"config model.kind", "arch architecture model-type"},
+    {"config model.kind", "arch architecture model-type type"},
     {"valid.every",
      "eval-interval eval-steps validate-interval validate-interval-updates valid-freq valid-steps"},
     {"valid.bleu", "eval-bleu predict-with-generate"},

@@ -163,6 +163,9 @@ std::string report_html(const Experiment& experiment, std::optional<double> flop
   const bool only_classifiers =
       std::ranges::all_of(runs, [](const RunSummary& run) { return run.data.classes > 0; });
 
+  const bool any_scored =
+      std::ranges::any_of(runs, [](const RunSummary& run) { return run.scored.has_value(); });
+
   const std::string top =
       fmt::format(
           "<h1>{}</h1>\n<p class=\"aside\">Runs: {}. Losses are in nats for each target token or labelled "
@@ -183,9 +186,10 @@ std::string report_html(const Experiment& experiment, std::optional<double> flop
               no_step) +
       section("accuracy", "Accuracy", accuracy_charts(plot)) +
       section("bleu", "BLEU", bleu_charts(plot),
-              only_classifiers ? ""
-                               : "No validation has translated; train on pairs with --valid.bleu, or give "
-                                 "report --translate.") +
+              only_classifiers || any_scored
+                  ? ""
+                  : "No validation has translated; train on pairs with --valid.bleu, or give "
+                    "report --translate.") +
       section("length", "BLEU by source length", bleu_by_source_length(runs, legend)) +
       section("differences", "Whether the scores differ", tables_of_bleu_differences(runs, legend)) +
       section("throughput", "Throughput",

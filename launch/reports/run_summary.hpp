@@ -43,9 +43,10 @@ struct RunSummary {
   double learning_rate = 0;            ///< at its peak
   std::optional<Objective> objective;  ///< as train.objective has it
   History history;
-  int64_t model_step = 0;                 ///< that model.h5 ends at, if the run is done
-  std::vector<std::string> translations;  ///< of the data's samples, if a report has fetched them
-  std::optional<ScoredLines> scored;      ///< the same for the whole validation set
+  int64_t model_step = 0;  ///< that model.h5 ends at, if the run is done
+  std::vector<std::string>
+      translations;                   ///< of the validation set or its samples, if a report has fetched them
+  std::optional<ScoredLines> scored;  ///< if they are of the whole set
 
   std::string state() const { return status ? name_of(status->state) : "pending"; }
   bool is(Status::State wanted) const { return status && status->state == wanted; }

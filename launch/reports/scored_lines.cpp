@@ -12,6 +12,14 @@ Lines composed_lines(Lines lines) {
   return lines;
 }
 
+Lines without_shared_words(Lines lines) {
+  if (lines.size() < 2) return lines;
+  const auto [first, last] = std::ranges::minmax(lines);
+  const std::string shared(first.begin(), std::ranges::mismatch(first, last).in1);
+  for (std::string& line : lines) line.erase(0, shared.rfind(' ') + 1);
+  return lines;
+}
+
 TokenizerChoice tokenizer_named(const std::string& name) {
   for (const auto& [its_name, choice] : tokenizer_choices()) {
     if (its_name == name) return choice;
@@ -23,12 +31,15 @@ TokenizerChoice tokenizer_named(const std::string& name) {
 
 ScoredLines::ScoredLines(const Lines& translations, std::span<const TextPair> text,
                          const std::string& tokenizer_name) {
-  const std::array references{composed_lines(side_of(text, &TextPair::target))};
-  const Tokenizer for_targets = tokenizer_for(tokenizer_named(tokenizer_name), references.front());
+  const std::array targets{composed_lines(side_of(text, &TextPair::target))};
+  const Tokenizer for_targets = tokenizer_for(tokenizer_named(tokenizer_name), targets.front());
+  std::vector<TextPair> without_sources;
+  for (const std::string& target : targets.front()) without_sources.push_back({"", target});
+  references = fingerprint_of(without_sources);
   tokenizer = name_of(for_targets);
-  counts = bleu_counts(composed_lines(translations), references, {for_targets});
+  counts = bleu_counts(composed_lines(translations), targets, {for_targets});
 
-  const Lines sources = composed_lines(side_of(text, &TextPair::source));
+  const Lines sources = without_shared_words(composed_lines(side_of(text, &TextPair::source)));
   const Tokenizer for_sources = tokenizer_for({}, sources);
   length_unit = for_sources == Tokenizer::v13a ? "words" : "characters";
   const LineTokenizer splitter(for_sources == Tokenizer::v13a ? Tokenizer::none : Tokenizer::characters);

@@ -14,9 +14,12 @@ struct ScoredLines {
 
   std::string tokenizer;
   std::vector<BleuCounts> counts;
-  /// In words, or for Chinese, Japanese and Korean in characters, so that no run's vocabulary matters.
+  /// In words, or for Chinese, Japanese and Korean in characters, so that no run's vocabulary matters. Words
+  /// that all sources begin with, such as a task's prefix, do not count.
   std::vector<int64_t> source_lengths;
   std::string length_unit;
+  std::string references;  ///< their fingerprint
+  std::string made_by;     ///< such as "step 500, beam 4"
 };
 
 struct LengthBucket {

@@ -5,6 +5,7 @@
 namespace heddle {
 
 int64_t width_step(const ModelConfig& model) {
+  if (model.is_recurrent()) return 1;
   return model.d_model / std::gcd(model.d_model, model.key_heads());
 }
 
@@ -22,6 +23,7 @@ Overrides at_width(const ModelConfig& model, int64_t width) {
     sizes[key] = with_context(key, [&] { return checked(find_setting(key), std::to_string(scaled)); });
   };
   scale("model.d-model", model.d_model);
+  if (model.is_recurrent()) return sizes;
   scale("model.heads", model.heads);
   scale("model.d-ff", model.d_ff);
   if (model.kv_heads > 0) scale("model.kv-heads", model.kv_heads);

@@ -272,9 +272,11 @@ std::vector<ParallelPlan> possible_plans(const RunSettings& settings, const Envi
   if (!plans.empty()) return plans;
   if (!is_auto.data && !is_auto.pipeline && !is_auto.tensor)
     layout_for_ranks(environment.ranks, settings.layout, false);
-  const std::optional<std::string> error = layout_error(settings, is_auto);
-  throw InputError("no layout of {} ranks suits both the model and the parallel settings that are given{}",
-                   environment.ranks, error ? ": " + *error : "");
+  std::optional<std::string> error = layout_error(settings, is_auto);
+  if (const int least = settings.layout.ranks(); !error && least > environment.ranks)
+    error = fmt::format("they take at least {} ranks, which plan takes as --ranks", least);
+  throw InputError("no layout of {} rank{} suits both the model and the parallel settings that are given{}",
+                   environment.ranks, environment.ranks > 1 ? "s" : "", error ? ": " + *error : "");
 }
 
 ParallelPlan unmeasured_plan(const RunSettings& settings, const Environment& environment) {

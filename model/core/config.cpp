@@ -223,8 +223,8 @@ void check_recurrent(const ModelConfig& config) {
     if (of_transformers.contains(setting.key) ||
         (setting.key == "model.positions" && positions_in_attention)) {
       throw InputError(
-          "{} {} is for Transformers, and model.block is {}; leave it out, and start from --config {}",
-          setting.key, setting.first, block, config.block == BlockKind::lstm ? "rnn" : "rnn-attention");
+          "{} {} is for Transformers, and model.block is {}; leave it out, and any config that sets it",
+          setting.key, setting.first, block);
     }
   }
 }

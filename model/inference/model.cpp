@@ -17,7 +17,8 @@ struct Model::Loaded {
 Model Model::load(std::span<const fs::path> paths, const World& world, const LoadOptions& options) {
   const Layout& layout = options.layout;
   std::vector<StoredModel> files = open_models(paths, options.needed, layout.tensor, world);
-  const std::optional<DeviceKind> device = world.together([&] { return device_for(files, options.device); });
+  const std::optional<DeviceKind> device =
+      world.together([&] { return usable_device(files, options.device); });
   const auto loaded = std::make_shared<Loaded>(Loaded{open_backend(device, world), std::move(files)});
   const Backend& backend = loaded->backend;
   loaded->tensor =

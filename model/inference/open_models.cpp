@@ -108,7 +108,8 @@ StoredModel open_together(const fs::path& path, const World& world) {
   }
 }
 
-std::optional<DeviceKind> device_for(std::span<const StoredModel> models, std::optional<DeviceKind> wanted) {
+std::optional<DeviceKind> usable_device(std::span<const StoredModel> models,
+                                        std::optional<DeviceKind> wanted) {
   for (const StoredModel& model : models) {
     const ModelConfig config = config_from_json_text(model.header().settings, model.path().string());
     if (wanted == DeviceKind::cuda) check_runs_on_gpus(config);

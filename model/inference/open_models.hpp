@@ -28,6 +28,7 @@ std::vector<StoredModel> open_models(std::span<const fs::path> paths, Capability
 
 /// The CPU if one of the models has no kernels for GPUs, and otherwise what is `wanted`. Refuses a wanted GPU
 /// then.
-std::optional<DeviceKind> device_for(std::span<const StoredModel> models, std::optional<DeviceKind> wanted);
+std::optional<DeviceKind> usable_device(std::span<const StoredModel> models,
+                                        std::optional<DeviceKind> wanted);
 
 }  // namespace heddle

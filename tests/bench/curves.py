@@ -6,10 +6,11 @@ from itertools import accumulate
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+from matplotlib.axes import Axes
 from workbench import print_table
 
 # The plot has no background, and these stand out from both white and GitHub's near-black.
-COLOURS = ["#2f81f7", "#d1600f"]
+COLOURS = ["#2f81f7", "#d1600f", "#1d9148"]
 INK = "#737c87"
 
 Points = list[dict[str, float]]  # each has a step, the seconds of training up to it, and valid_nll
@@ -53,11 +54,22 @@ def report(curves: Sequence[Curve]) -> None:
     print_table(["", "minutes", "steps", "last loss", "lowest", f"minutes to {goal:.3f}"], rows)
 
 
-def plot(curves: Sequence[Curve], path: Path) -> None:
-    """One curve, or two."""
+def set_style() -> None:
     plt.rc("axes", labelcolor=INK, edgecolor=INK)
     plt.rc("font", size=12)
     plt.rc("svg", fonttype="none", hashsalt="heddle")
+
+
+def style_axes(axes: Axes) -> None:
+    axes.locator_params(steps=[1, 2, 5, 10])
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.tick_params(colors=INK)
+    axes.grid(axis="y", color=INK, alpha=0.25)
+
+
+def plot(curves: Sequence[Curve], path: Path) -> None:
+    """One curve, or two."""
+    set_style()
     figure, axes = plt.subplots(figsize=(7.2, 4), layout="constrained")
     for curve, colour, style in zip(curves, COLOURS, ["-", "--"], strict=False):
         minutes = [point["seconds"] / 60 for point in curve.points]
@@ -65,9 +77,6 @@ def plot(curves: Sequence[Curve], path: Path) -> None:
         label = f"{curve.name}, ending at {losses[-1]:.2f}"
         axes.plot(minutes, losses, style, color=colour, linewidth=2, label=label)
     axes.set(xlabel="minutes of training", ylabel="validation loss (nats per token)", xlim=0)
-    axes.locator_params(steps=[1, 2, 5, 10])
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.tick_params(colors=INK)
-    axes.grid(axis="y", color=INK, alpha=0.25)
+    style_axes(axes)
     axes.legend(frameon=False, labelcolor="linecolor")
     figure.savefig(path, transparent=True, metadata={"Date": None})

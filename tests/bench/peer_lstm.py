@@ -1,6 +1,6 @@
 """The PyTorch peer's recurrent models, which are those of configs/rnn.ini and rnn-attention.ini.
 
-Padded batches take oneDNN's fused LSTM on a CPU. Packed ones skip the padding, and take a loop over the steps.
+Padded batches take oneDNN's fused LSTM on a CPU. Packed ones skip the padding, in a plain loop.
 """
 
 import torch

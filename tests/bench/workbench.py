@@ -59,7 +59,8 @@ class TorchMode:
         return ["--precision", self.precision] + ["--compile"] * self.compiled + ["--packed"] * self.packed
 
     def __str__(self) -> str:
-        return f"PyTorch ({self.precision}, {'compiled' if self.compiled else 'eager'}{', packed' * self.packed})"
+        how = "compiled" if self.compiled else "eager"
+        return f"PyTorch ({self.precision}, {how}{', packed' * self.packed})"
 
 
 @dataclass

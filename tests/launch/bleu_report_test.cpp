@@ -35,11 +35,13 @@ TEST_F(BleuReport, TakesTheValidationSetFromTheRunOrElseFromItsDataset) {
 }
 
 TEST_F(BleuReport, TranslatesForRunsWithoutBleuIfAsked) {
-  small.train("one", with_bleu);
-  small.train("other", until_step(2));
+  small.train("one", with_bleu + Words{"--valid.tokenize=char"});
+  small.train("other", until_step(2) + Words{"--valid.tokenize=char", "--valid.beam=2"});
   const Words both{small.path("one"), small.path("other")};
-  EXPECT_THAT(page(both), Not(HasSubstr("bootstrap")));
-  EXPECT_THAT(page(both + Words{"--translate"}), AllOf(has_lengths, HasSubstr("bootstrap")));
+  EXPECT_THAT(page(both), AllOf(Not(HasSubstr("bootstrap")), ContainsRegex("no scored translations.*other")));
+  EXPECT_THAT(page(both + Words{"--translate"}),
+              AllOf(has_lengths, HasSubstr("bootstrap"), HasSubstr("(step 2, beam 1)"),
+                    HasSubstr("(model.h5, beam 2)")));
 }
 
 TEST_F(BleuReport, TestsNoScoresOfDifferentTokenisers) {
@@ -48,6 +50,24 @@ TEST_F(BleuReport, TestsNoScoresOfDifferentTokenisers) {
   EXPECT_THAT(
       page({small.path("one"), small.path("other")}),
       AllOf(HasSubstr("BLEU (13a) on the"), HasSubstr("BLEU (char) on the"), Not(HasSubstr("bootstrap"))));
+}
+
+TEST_F(BleuReport, ComparesRunsWithAndWithoutAPrefix) {
+  small.train("one", with_bleu);
+  fs::remove_all(small.path("data"));
+  small.prepare("data", 200, {"--vocab-size=331", "--prefix", "turn this round:"});
+  small.train("other", with_bleu);
+  EXPECT_THAT(page({small.path("one"), small.path("other")}), HasSubstr("95% interval"));
+}
+
+TEST_F(BleuReport, TestsNoDifferenceOnAFewLines) {
+  fs::remove_all(small.path("data"));
+  small.folder().write("valid.src", "ba du\n");
+  small.folder().write("valid.tgt", "DU BA\n");
+  small.prepare("data", 200, {"--vocab-size=331"});
+  for (const char* name : {"one", "other"}) small.train(name, with_bleu);
+  EXPECT_THAT(page({small.path("one"), small.path("other")}),
+              AllOf(has_lengths, HasSubstr("at least 20 lines"), Not(HasSubstr("95% interval"))));
 }
 
 TEST_F(BleuReport, LeavesOutTranslationsOfOtherLines) {

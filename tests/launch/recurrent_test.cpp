@@ -85,7 +85,8 @@ TEST(Recurrent, LeavesFrozenWeightsAlone) {
   small.train("run", frozen + until_step(3));
   const Tensors begun = tensors_of(small.path("begun/model.h5"));
   for (const auto& [name, values] : tensors_of(small.path("run/model.h5")))
-    EXPECT_EQ(values == begun.at(name), name.ends_with("/recurrent/weight") || name.ends_with("/scorer")) << name;
+    EXPECT_EQ(values == begun.at(name), name.ends_with("/recurrent/weight") || name.ends_with("/scorer"))
+        << name;
 }
 
 TEST(Recurrent, ResumesWithTheSameBits) {
@@ -159,6 +160,20 @@ TEST(Recurrent, RefusesByNameWhatItCannotDo) {
               Exits(2, "model.block lstm is an encoder-decoder"));
   for (const char* name : {"new", "exported", "maps.html"})
     EXPECT_FALSE(fs::exists(small.path(name))) << name;
+}
+
+TEST(Recurrent, IsSweptOverWidthsAndBesideATransformerOfItsSize) {
+  const SmallRun small;
+  const Words brief{
+      "--data",     small.path("data"), "--train.steps=1", "--train.batch-tokens=50", "--valid.bleu=false",
+      "--threads=1"};
+  output_of(Words{"sweep", "--config=rnn", "--vary=width=5,9", "--out", small.path("widths")} + brief);
+  EXPECT_THAT(small.results("widths"), AllOf(SizeIs(2), Each(Contains(Pair("status", "done")))));
+
+  output_of(Words{"sweep", "--file=generations", "--out", small.path("three")} + brief);
+  std::vector<double> sizes;
+  for (const ResultRow& row : small.results("three")) sizes.push_back(std::stod(row.at("parameters")));
+  EXPECT_THAT(sizes, AllOf(SizeIs(3), Each(DoubleNear(sizes.back(), 0.04 * sizes.back()))));
 }
 
 using RecurrentJob = WithMockSlurm;

@@ -14,15 +14,17 @@ from conftest import PROGRAM, ROOT
 # Later flags win. So each command is run as it is written, and then made small.
 STAND_INS = {
     "heddle": f"""
-        words=("${{@/step-8000/step-2}}")
-        words=("${{words[@]/#train.tokens=*/train.steps=1,2}}")
-        small=(--model.layers 1 --model.d-ff 16 --train.steps 2 --train.warmup 1
+        words=("${{@/#train.tokens=*/train.steps=1,2}}")
+        small=(--model.d-ff 16 --model.layers 1 --train.steps 2 --train.warmup 1
           --train.batch-tokens 200 --checkpoint.average 1)
         case "$*" in
           *tiny-text*--init*) words+=("${{small[@]}}" --model.d-model 16 --model.heads 4) ;;
           *--init*) words=("${{words[@]/train.epochs/train.steps}}"
             --train.steps 2 --train.batch-tokens 200) ;;
           *--from*) ;;
+          # An LSTM has no heads and no d-ff.
+          train*"--config rnn"* | sweep*generations*)
+            words+=("${{small[@]:2}}" --model.d-model 16 --valid.beam 1) ;;
           # The small models know few letters.
           prepare*"--vocab bert"* | prepare*"--vocab t5"*) words+=(--max-unknown 100) ;;
           submit*) words=(submit --dry-run "${{@:2}}") ;;

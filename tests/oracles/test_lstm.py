@@ -1,4 +1,4 @@
-"""The LSTMs' losses, gradients, translations and attention are those of torch.nn.LSTM, one sentence at a time."""
+"""The LSTMs' losses, gradients, translations and attention are those of torch.nn.LSTM."""
 
 import json
 import re

@@ -128,13 +128,19 @@ def test_the_table_agrees_with_the_csv(browser, sweep):
 
 
 def test_bleu_by_length_and_the_bootstrap_agree_with_sacrebleu(heddle, small, browser, tmp_path):
+    for side in ("src", "tgt"):
+        lines = (small[1].parent / f"train.{side}").read_text().splitlines(keepends=True)
+        (tmp_path / f"valid.{side}").write_text("".join(lines[:30]))
+    files = [f"--train-{side}={small[1].parent}/train.{side}" for side in ("src", "tgt")]
+    files += [f"--valid-{side}={tmp_path}/valid.{side}" for side in ("src", "tgt")]
+    heddle("prepare", *files, "--vocab", small[1], "--out", tmp_path / "data")
+    settings = ["--data", tmp_path / "data", *small[2:]]
     for name, steps in [("short", 100), ("long", 400)]:
-        heddle("train", *small, "--train.steps", steps, "--valid.bleu", "--out", tmp_path / name)
+        heddle("train", *settings, "--train.steps", steps, "--valid.bleu", "--out", tmp_path / name)
     heddle("report", tmp_path / "short", tmp_path / "long", "--out", tmp_path / "lengths.html")
     browser.open(tmp_path / "lengths.html")
-    folder = small[1].parent
     sources, references = (
-        numpy.array((folder / f"valid.{side}").read_text().splitlines()) for side in ("src", "tgt")
+        numpy.array((tmp_path / f"valid.{side}").read_text().splitlines()) for side in ("src", "tgt")
     )
     lengths = numpy.array([len(source.split()) for source in sources])
     short, long = (
@@ -147,17 +153,18 @@ def test_bleu_by_length_and_the_bootstrap_agree_with_sacrebleu(heddle, small, br
         return bleu.corpus_score(list(lines[chosen]), [list(references[chosen])]).score
 
     buckets = [
-        list(map(int, re.findall(r"\d+", text))) for text in browser.each("#length th", "e.innerText")[1:-1]
+        list(map(int, re.findall(r"\d+", text))) for text in browser.each("#length th", "e.innerText")[1:-2]
     ]
     assert len(buckets) > 3
     assert sum(bucket[-1] for bucket in buckets) == len(sources)
-    rows = browser.each("#length tbody tr", "[...e.cells].slice(1, -1).map(cell => +cell.textContent)")
+    rows = browser.each("#length tbody tr", "[...e.cells].slice(1, -2).map(cell => +cell.textContent)")
     for lines, shown in zip([short, long], rows, strict=True):
         expected = [score(lines, (bucket[0] <= lengths) & (lengths <= bucket[-2])) for bucket in buckets]
         assert shown == pytest.approx(expected, abs=0.0051)
 
     better, worse, difference, interval, p_value, _ = browser.texts("#differences td")
-    assert (Path(better.strip()).name, Path(worse.strip()).name) == ("long", "short")
+    assert better.endswith("long (step 400, beam 4)")
+    assert worse.endswith("short (step 100, beam 4)")
     observed = score(long, slice(None)) - score(short, slice(None))
     assert float(difference) == pytest.approx(observed, abs=0.0051)
     resamples = numpy.random.default_rng(1).integers(len(sources), size=(1000, len(sources)))

@@ -273,6 +273,12 @@ Ending train(const Run& run, Start start) {
   const bool finished = start.kind == resumed && state.is_final(run.settings);
   if (!finished) world.together([&] { reset_best_if_incomparable(run, state); });
 
+  if (start.kind == branched && state.is_final(run.settings) && world.leads())
+    warn(
+        "the branch begins at step {}, where its budget ends, so it takes no step; raise --train.steps to go "
+        "on",
+        state.progress.step);
+
   bool begun = false;
   const auto begin = [&] {
     world.on_leader([&] {

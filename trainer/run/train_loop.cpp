@@ -70,8 +70,9 @@ std::optional<std::string> TrainLoop::run_steps(bool validates_first) {
   });
   progress_line_.clear();
   if (run_.world.leads() && pauses_.size() > 1) {
-    note("training paused {:.3f} s in total for {} intermediate checkpoints",
-         std::accumulate(pauses_.begin(), pauses_.end() - 1, 0.0), pauses_.size() - 1);
+    note("training paused {:.3f} s in total for {} intermediate checkpoint{}",
+         std::accumulate(pauses_.begin(), pauses_.end() - 1, 0.0), pauses_.size() - 1,
+         pauses_.size() > 2 ? "s" : "");
   }
   if (state_.is_final(settings_)) return std::nullopt;
   trainer_.rethrow_read_error();
