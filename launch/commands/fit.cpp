@@ -80,7 +80,8 @@ SizeStudy study_of_runs(const FitRequest& request, const Experiment& experiment)
   if (request.worst_dropped > 0)
     throw InputError("--drop-worst is for a CSV; of a sweep, give the runs to keep");
   const std::vector<SizeStudy> studies = size_studies(experiment);
-  if (studies.empty()) throw InputError("the runs cannot carry a fit: all have one size");
+  if (studies.empty())
+    throw InputError("the runs cannot carry a fit: all have one size, or one for each model.block");
   if (studies.size() > 1)
     throw InputError("the runs follow different laws, such as {} and {}; give those of one",
                      studies[0].subject, studies[1].subject);

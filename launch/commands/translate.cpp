@@ -131,7 +131,7 @@ int translate_command(Arguments arguments, const World& world) {
   });
   Model model = load_model(request.options, world);
   model.check_prefix(request.settings.prefix);
-  if (!request.attention.empty() && model.view().config.block == BlockKind::lstm)
+  if (!request.attention.empty() && !model.view().config.has_attention())
     throw SharedError(
         "--attention draws the first model, and model.block lstm has none; --config rnn-attention has", true);
   processor.make_resumable(model, result_settings(request, model));

@@ -40,6 +40,8 @@ void take_settings(Reading& reading, const ConfigFile& config) {
   RunSettings settings = config.settings();
   summary.settings = config.completed();
   reading.requested = ConfigFile{summary.settings, config.chosen}.requested();
+  std::erase_if(summary.settings, [&](const auto& entry) { return ignores(settings.model, entry.first); });
+  summary.block = settings.model.block;
   summary.fraction = settings.data.fraction;
   summary.seed = settings.train.seed;
   summary.kind = settings.model.kind;

@@ -100,7 +100,8 @@ std::string bleu_by_source_length(std::span<const RunSummary> runs, const Legend
       row.push_back({"translated with", escaped(run->scored->made_by), "text"});
       chart.series.push_back(legend.series(*run, Series::Shape::dotted_line, points));
     }
-    html += headed(heading_of(*group.front()), chart.svg() + table_of(rows));
+    html += headed(heading_of(*group.front()),
+                   "<div class=\"charts\">\n" + chart.svg() + "</div>\n" + table_of(rows));
   }
   return html.empty() ? html : html + runs_left_out(runs);
 }

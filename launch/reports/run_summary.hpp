@@ -39,6 +39,7 @@ struct RunSummary {
   std::string recipe;   ///< the same for runs that differ in the seed alone
   uint64_t seed = 0;
   ModelKind kind = ModelConfig().kind;
+  BlockKind block = ModelConfig().block;
   bool is_mup = false;
   double learning_rate = 0;            ///< at its peak
   std::optional<Objective> objective;  ///< as train.objective has it

@@ -187,11 +187,11 @@ std::vector<std::string> SizeStudy::cautions_on(RunSize run) const {
 }
 
 std::vector<SizeStudy> size_studies(const Experiment& experiment) {
-  std::set<int64_t> sizes;
+  std::map<BlockKind, std::set<int64_t>> sizes;
   for (const RunSummary& run : experiment.runs) {
-    if (run.parameters) sizes.insert(run.parameters->with_output());
+    if (run.parameters) sizes[run.block].insert(run.parameters->with_output());
   }
-  if (sizes.size() < 2) return {};
+  if (std::ranges::all_of(sizes, [](const auto& one) { return one.second.size() < 2; })) return {};
   const RunList runs = usable_runs(experiment.runs);
   if (runs.empty()) return {{.fit = "no run with a validation loss is done"}};
 
@@ -199,6 +199,7 @@ std::vector<SizeStudy> size_studies(const Experiment& experiment) {
   const bool by_data = count_different(runs, data_of) > 1;
   const bool by_fraction = count_different(runs, &RunSummary::fraction) > 1;
   const bool by_parametrization = count_different(runs, &RunSummary::is_mup) > 1;
+  const bool by_block = count_different(runs, &RunSummary::block) > 1;
   std::map<std::string, RunList> families;
   for (const RunSummary* run : runs) {
     std::vector<std::string> subject;
@@ -206,6 +207,7 @@ std::vector<SizeStudy> size_studies(const Experiment& experiment) {
     if (by_data)
       subject.push_back(fmt::format("data {:.8}/{:.8}", run->data.fingerprint, run->data.validation));
     if (by_fraction) subject.push_back(fmt::format("data.fraction {}", run->fraction));
+    if (by_block) subject.push_back(name_of(run->block));
     if (by_parametrization) subject.emplace_back(run->is_mup ? "mup" : "standard");
     families[fmt::format("{}", fmt::join(subject, ", "))].push_back(run);
   }

@@ -12,7 +12,7 @@ LstmBlock::LstmBlock(Parameters& parameters, const ModelConfig& config, Side sid
   const std::string layer = fmt::format("{}/{}/", config.stack(side), index);
   const std::string lstm = layer + "lstm";
   const std::string cross = layer + "cross_attention";
-  const bool attends = config.block == BlockKind::lstm_attention;
+  const bool attends = config.has_attention();
   if (side == Side::source) {
     add(lstm, std::make_unique<EncoderLstm>(parameters, lstm, config.d_model, /*bidirectional=*/attends));
     return;

@@ -204,24 +204,10 @@ void check_recurrent(const ModelConfig& config) {
   if (!config.has_source())
     throw InputError("model.block {} is an encoder-decoder, but model.kind is {}", block,
                      name_of(config.kind));
-  static const std::set<std::string> of_transformers{"model.heads",
-                                                     "model.kv-heads",
-                                                     "model.d-k",
-                                                     "model.d-v",
-                                                     "model.d-ff",
-                                                     "model.attention-dropout",
-                                                     "model.activation-dropout",
-                                                     "model.attention-scale",
-                                                     "model.activation",
-                                                     "model.gated",
-                                                     "model.linear-bias",
-                                                     "model.init",
-                                                     "model.parametrization"};
   const bool positions_in_attention =
       config.positions == Positions::rotary || config.positions == Positions::relative;
   for (const SettingDifference& setting : settings_that_differ(config, {})) {
-    if (of_transformers.contains(setting.key) ||
-        (setting.key == "model.positions" && positions_in_attention)) {
+    if (ignores(config, setting.key) || (setting.key == "model.positions" && positions_in_attention)) {
       throw InputError(
           "{} {} is for Transformers, and model.block is {}; leave it out, and any config that sets it",
           setting.key, setting.first, block);
@@ -263,6 +249,23 @@ ModelConfig in_standard_parametrization(ModelConfig config) {
   if (config.logit_factor() != own.logit_factor()) config.logit_scale = own.logit_factor();
   if (config.attention_factor() != own.attention_factor()) config.attention_scale = own.attention_factor();
   return config;
+}
+
+bool ignores(const ModelConfig& config, const std::string& key) {
+  static const std::set<std::string> of_transformers{"model.heads",
+                                                     "model.kv-heads",
+                                                     "model.d-k",
+                                                     "model.d-v",
+                                                     "model.d-ff",
+                                                     "model.attention-dropout",
+                                                     "model.activation-dropout",
+                                                     "model.attention-scale",
+                                                     "model.activation",
+                                                     "model.gated",
+                                                     "model.linear-bias",
+                                                     "model.init",
+                                                     "model.parametrization"};
+  return config.is_recurrent() && of_transformers.contains(key);
 }
 
 void check_model(const ModelConfig& config) {

@@ -103,6 +103,7 @@ struct ModelConfig {
   /// Whether the head reads the embedding matrix.
   bool ties_output() const { return tied_output && head == HeadKind::language_model; }
   bool is_recurrent() const { return block != BlockKind::transformer; }
+  bool has_attention() const { return block != BlockKind::lstm; }
   bool has_source() const { return kind == ModelKind::encoder_decoder; }
   /// Whether the stack on this side is the decoder, whose tokens see only the earlier ones.
   bool decodes(Side side) const { return side == Side::target && kind != ModelKind::encoder; }
@@ -136,6 +137,9 @@ double branch_gain(const ModelConfig& config, Side side);
 
 /// The same model with mup's multipliers written out as its scales.
 ModelConfig in_standard_parametrization(ModelConfig config);
+
+/// Whether the model's blocks have no use for a setting, as an LSTM has none for model.heads.
+bool ignores(const ModelConfig& config, const std::string& key);
 
 /// Refuses settings that contradict each other, such as a stack without layers in a kind that has it.
 void check_model(const ModelConfig& config);

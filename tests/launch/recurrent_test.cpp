@@ -174,6 +174,10 @@ TEST(Recurrent, IsSweptOverWidthsAndBesideATransformerOfItsSize) {
   std::vector<double> sizes;
   for (const ResultRow& row : small.results("three")) sizes.push_back(std::stod(row.at("parameters")));
   EXPECT_THAT(sizes, AllOf(SizeIs(3), Each(DoubleNear(sizes.back(), 0.04 * sizes.back()))));
+  EXPECT_THAT(small.results("three"),
+              ElementsAre(Contains(Pair("model.heads", "")), _, Contains(Pair("model.heads", "4"))));
+  output_of({"report", small.path("three"), "--out", small.path("three.html")});
+  EXPECT_THAT(contents(small.path("three.html")), Not(HasSubstr("scaling law")));
 }
 
 using RecurrentJob = WithMockSlurm;
