@@ -25,7 +25,7 @@ class Lstm(nn.Module):
             (lengths - 1 - torch.arange(steps)[:, None]) % steps * sentences + torch.arange(sentences)
         ).flatten()
         if self.reverse:
-            x = x.flatten(0, 1).index_select(0, rows).unflatten(0, (steps, sentences))
+            x = x.flatten(0, 1).index_select(0, rows).view(x.shape)
         y: Tensor
         if self.packs:
             y = pad_packed_sequence(

@@ -184,7 +184,7 @@ def test_twenty_runs_look_different_and_no_label_covers_another(browser, sweep):
     charts = browser.each(
         ".chart", "[e, ...e.querySelectorAll('text')].map(t => t.getBoundingClientRect().toJSON())"
     )
-    assert len(charts) == 14
+    assert len(charts) == 16
     for frame, *labels in charts:
         assert len(labels) >= 8
         assert not any(overlap(a, b) for a, b in itertools.combinations(labels, 2))
