@@ -1,5 +1,6 @@
 /// No command loses a file of the user's or of heddle's, or hides that it could not write one.
 #include "tests/support/folder_listing.hpp"
+#include "tests/support/saved_text.hpp"
 #include "tests/support/small_run.hpp"
 
 namespace heddle {
@@ -61,7 +62,7 @@ TEST_F(Outputs, AModelReplacesAnotherFileOnlyWithForce) {
 
 TEST_F(Outputs, TextReplacesOnlyTextAndOnlyOnceItIsWhole) {
   fs::copy(small.path("data/vocabulary.model"), small.path("pieces"));
-  small.folder().write("corpus.gz", run({"gzip"}, "a corpus\n").out);
+  small.folder().write("corpus.gz", gzip("a corpus\n"));
   for (const char* name : {"pieces", "corpus.gz"})
     EXPECT_THAT(heddle(score + Words{name}), Exits(2, name, "would overwrite"));
 

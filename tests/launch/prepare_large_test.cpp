@@ -5,6 +5,7 @@
 #include "io/text/unicode.hpp"
 #include "parallel/core/messages.hpp"
 #include "tests/support/folder_listing.hpp"
+#include "tests/support/saved_text.hpp"
 #include "tests/support/small_run.hpp"
 
 namespace heddle {
@@ -83,7 +84,7 @@ TEST_F(PrepareLarge, ReadsManyFilesAsIfTheyWereJoined) {
       training(write("all", {a.first + b.first + c.first, a.second + b.second + c.second})) + options);
 
   const Words first = write("a", {a.first + "\n\n", a.second});
-  const Words second = write("b", {run({"gzip"}, b.first).out, b.second.substr(0, b.second.size() - 1)});
+  const Words second = write("b", {gzip(b.first), b.second.substr(0, b.second.size() - 1)});
   const Words empty = write("empty", {"", ""});
   const Words third = write("c", c);
   EXPECT_TRUE(files_from(training(first) + training(second) + training(empty) + training(third) + options) ==

@@ -168,14 +168,14 @@ TEST(Recurrent, IsSweptOverWidthsAndBesideATransformerOfItsSize) {
       "--data",     small.path("data"), "--train.steps=1", "--train.batch-tokens=50", "--valid.bleu=false",
       "--threads=1"};
   output_of(Words{"sweep", "--config=rnn", "--vary=width=5,9", "--out", small.path("widths")} + brief);
-  EXPECT_THAT(small.results("widths"), AllOf(SizeIs(2), Each(Contains(Pair("status", "done")))));
+  EXPECT_THAT(small.results("widths"), AllOf(SizeIs(2), Each(Contains(testing::Pair("status", "done")))));
 
   output_of(Words{"sweep", "--file=generations", "--out", small.path("three")} + brief);
   std::vector<double> sizes;
   for (const ResultRow& row : small.results("three")) sizes.push_back(std::stod(row.at("parameters")));
   EXPECT_THAT(sizes, AllOf(SizeIs(3), Each(DoubleNear(sizes.back(), 0.04 * sizes.back()))));
-  EXPECT_THAT(small.results("three"),
-              ElementsAre(Contains(Pair("model.heads", "")), _, Contains(Pair("model.heads", "4"))));
+  EXPECT_THAT(small.results("three"), ElementsAre(Contains(testing::Pair("model.heads", "")), _,
+                                                  Contains(testing::Pair("model.heads", "4"))));
   output_of({"report", small.path("three"), "--out", small.path("three.html")});
   EXPECT_THAT(contents(small.path("three.html")), Not(HasSubstr("scaling law")));
 }

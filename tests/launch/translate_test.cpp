@@ -2,6 +2,7 @@
 #include <regex>
 
 #include "io/data/dataset.hpp"
+#include "tests/support/saved_text.hpp"
 #include "tests/support/small_run.hpp"
 
 namespace heddle {
@@ -197,7 +198,7 @@ TEST_F(Translate, ResumesAfterTheLastWholeLineWhereverItWasCut) {
     ASSERT_EQ(another_job.try_lock(), File::Lock::taken);
     EXPECT_THAT(run(program() + translating(files)), Exits(2, "another job"));
   }
-  small.folder().write("out", run({"gzip"}, "packed\n").out);
+  small.folder().write("out", gzip("packed\n"));
   EXPECT_THAT(run(program() + translating(files)), Exits(2, "not plain UTF-8"));
   EXPECT_THAT(run(program() + translating({"--resume"})), Exits(2, "needs an --output"));
 }

@@ -1,5 +1,6 @@
 /// Untidy text through the commands that use a model. prepare_test.cpp has it through `prepare`.
 #include "io/text/unicode.hpp"
+#include "tests/support/saved_text.hpp"
 #include "tests/support/small_run.hpp"
 
 namespace heddle {
@@ -18,8 +19,8 @@ TEST(UntidyText, IsTranslatedAndScoredAsTheCleanTextWithItsBlankLinesAtTheEnd) {
   const Words expected = results(clean);
   ASSERT_EQ(expected.size(), 3 + 3);
   EXPECT_EQ(results("\uFEFFba\u0308\tdi\r\nku\r\n\r\n"), expected);
-  EXPECT_EQ(results(run({"iconv", "-f", "utf-8", "-t", "utf-16"}, clean).out), expected);
-  EXPECT_EQ(results(run({"gzip"}, "bä d").out + run({"gzip"}, "i\nku\n\n").out), expected);
+  EXPECT_EQ(results(in_encoding(clean, "utf-16")), expected);
+  EXPECT_EQ(results(gzip("bä d") + gzip("i\nku\n\n")), expected);
   EXPECT_EQ(results("b\xE4 di\nku\n\n", {"--encoding", "latin1"}), expected);
 
   const std::string bad = small.folder().write("bad", "ba\nb\xE4\n");

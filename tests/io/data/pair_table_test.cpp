@@ -2,6 +2,7 @@
 #include "parallel/core/messages.hpp"
 #include "tests/support/program.hpp"
 #include "tests/support/property.hpp"
+#include "tests/support/saved_text.hpp"
 
 namespace heddle {
 namespace {
@@ -182,11 +183,11 @@ TEST(Tmx, GivesTheTextOfItsSegmentsHoweverItWasSaved) {
             "<bpt i=\"1\">&lt;b></bpt>cat<ept i=\"1\">&lt;/b></ept> &amp;<ph>&lt;br/></ph><hi>dog</hi>"}}) +
       unit_of({{"en-US", "two\nlines<ph>{1}<sub>x</sub></ph>"}, {"JA-jp", "<![CDATA[<二>]]>&#x884C;"}});
   const auto in = [&](const std::string& encoding, const std::string& declared) {
-    return run({"iconv", "-f", "utf-8", "-t", encoding}, tmx_of(units, declared)).out;
+    return in_encoding(tmx_of(units, declared), encoding);
   };
   for (const std::string& form :
        {tmx_of(units), "\uFEFF" + tmx_of(units), tmx_of(units, "UTF-16"), in("utf-16", "UTF-16"),
-        in("utf-16be", "UTF-16"), in("shift_jis", "Shift_JIS"), run({"gzip"}, in("utf-16", "UTF-16")).out}) {
+        in("utf-16be", "UTF-16"), in("shift_jis", "Shift_JIS"), gzip(in("utf-16", "UTF-16"))}) {
     EXPECT_EQ(table_of(form), (Table{{"cat & dog", "猫と犬"}, {"two lines", "<二>行"}})) << form;
   }
 }

@@ -4,6 +4,7 @@
 #include "tests/support/program.hpp"
 #include "tests/support/property.hpp"
 #include "tests/support/reader_laws.hpp"
+#include "tests/support/saved_text.hpp"
 
 namespace heddle {
 namespace {
@@ -20,11 +21,6 @@ auto reading(const std::string& bytes, const std::string& encoding = "utf-8") {
   return [=] { read(bytes, encoding); };
 }
 
-std::string gzip(const std::string& bytes) { return run({"gzip"}, bytes).out; }
-std::string iconv(const std::string& text, const std::string& to) {
-  return run({"iconv", "-f", "UTF-8", "-t", to}, text).out;
-}
-
 std::string repeat(const std::string& text, int times) {
   std::string result;
   for (int i = 0; i < times; ++i) result += text;
@@ -35,8 +31,9 @@ TEST(LineReader, ReadsEveryFormOfAFileAsTheCleanOne) {
   const std::string clean = "Grüße\n\n한국어 😀\n";
   const std::string marked = "\uFEFF" + clean;
   for (const std::string& form :
-       {clean, marked, "Grüße\r\n\r\n한국어 😀\r\n"s, "Grüße\n\n한국어 😀"s, iconv(marked, "UTF-16LE"),
-        iconv(marked, "UTF-16BE"), iconv(marked, "UTF-32LE"), gzip(clean), gzip(iconv(marked, "UTF-16LE")),
+       {clean, marked, "Grüße\r\n\r\n한국어 😀\r\n"s, "Grüße\n\n한국어 😀"s, in_encoding(marked, "UTF-16LE"),
+        in_encoding(marked, "UTF-16BE"), in_encoding(marked, "UTF-32LE"), gzip(clean),
+        gzip(in_encoding(marked, "UTF-16LE")),
         gzip("Grü") + gzip("") + gzip("ße\n\n") + gzip("\uFEFF한국어 😀\n")}) {
     EXPECT_THAT(read(form), ElementsAre("Grüße", "", "한국어 😀")) << testing::PrintToString(form);
   }
@@ -63,7 +60,7 @@ TEST(LineReader, EndsLinesAtCarriageReturnsInAFileWithoutLineFeeds) {
 
 TEST(LineReader, JoinsCharactersAndLineEndsThatStraddleBlocks) {
   const std::string text = repeat("ä한😀\r\n", 40000);
-  for (const std::string& form : {"x" + text, iconv("\uFEFFx" + text, "UTF-16LE"), gzip("x" + text)}) {
+  for (const std::string& form : {"x" + text, in_encoding("\uFEFFx" + text, "UTF-16LE"), gzip("x" + text)}) {
     const std::vector<std::string> lines = read(form);
     EXPECT_EQ(lines.size(), 40000);
     EXPECT_EQ(std::ranges::count(lines, "ä한😀"), 39999);
@@ -105,7 +102,7 @@ TEST(LineReader, RefusesWhatOnlyLooksLikeUnicode) {
 }
 
 TEST(LineReader, RefusesUtf16WithoutAMarkUnlessItIsNamed) {
-  const std::string bytes = iconv("one\ntwo\n", "UTF-16LE");
+  const std::string bytes = in_encoding("one\ntwo\n", "UTF-16LE");
   EXPECT_THAT(reading(bytes), Refuses<InputError>("text:1:", "--encoding utf-16le"));
   EXPECT_THAT(read(bytes, "utf-16le"), ElementsAre("one", "two"));
 }
@@ -149,7 +146,8 @@ TEST(LineReader, ReadsAPipe) {
 }
 
 TEST(LineReader, IsReadyOnceAWholeLineHasComeEvenByteByByte) {
-  for (const std::string& form : {"\nä\n"s, iconv("\uFEFF\nä\n", "UTF-16BE"), gzip("\n") + gzip("ä\n")}) {
+  for (const std::string& form :
+       {"\nä\n"s, in_encoding("\uFEFF\nä\n", "UTF-16BE"), gzip("\n") + gzip("ä\n")}) {
     std::array<int, 2> ends{};
     ASSERT_EQ(pipe(ends.data()), 0);
     LineReader reader("/dev/fd/" + std::to_string(ends[0]));
