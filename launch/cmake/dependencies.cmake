@@ -17,10 +17,9 @@ pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2)
 pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy>=1.0.3)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
-# conda-forge's h5cc repeats the definitions of its own build, under which no precompiled header could be used.
-list(FILTER HDF5_DEFINITIONS EXCLUDE REGEX "NDEBUG|_FORTIFY_SOURCE")
-list(TRANSFORM HDF5_DEFINITIONS REPLACE ^-D "")
-set_target_properties(HDF5::HDF5 PROPERTIES INTERFACE_COMPILE_DEFINITIONS "${HDF5_DEFINITIONS}")
+# h5cc repeats the definitions of HDF5's own build. Its headers need none on 64-bit Linux, and no precompiled
+# header could be used with them.
+set_target_properties(HDF5::HDF5 PROPERTIES INTERFACE_COMPILE_DEFINITIONS "")
 
 # Only MPI's C interface is used.
 target_compile_definitions(MPI::MPI_C INTERFACE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
