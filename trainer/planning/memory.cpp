@@ -122,8 +122,10 @@ MemoryForecast memory_to_train(const RunSettings& settings, const Workload& work
   const std::vector<Schedule> schedules =
       schedules_of(settings, block_flops(settings, workload), settings.pipeline.schedule,
                    std::min(sizes.high_count, steady_count(layout)));
-  const auto of_size = [&](int64_t tokens) {
-    return Batch::of_size(settings.model.has_source() ? tokens : 0, tokens, 1, layout.tensor);
+  const bool has_source = settings.model.has_source();
+  // An LSTM's bridge and a classifier also keep rows for each sentence.
+  const auto of_size = [&](int64_t tokens, int64_t sentences) {
+    return Batch::of_size(has_source ? tokens : 0, tokens, sentences, layout.tensor);
   };
   const int64_t compiled = compiled_bytes(settings, sizes, hardware);
   const int64_t steps = settings.train.steps;
@@ -140,14 +142,16 @@ MemoryForecast memory_to_train(const RunSettings& settings, const Workload& work
     };
     checkpoint_copies.push_back(saved_bytes(part.parameters, settings, stage));
     if (hardware.device == DeviceKind::cuda) {
-      peaks.push_back(reserved.emplace_back(with(sizes.high_count + 1, of_size(sizes.most_tokens))));
+      const Batch largest = Batch::largest(sizes.most_tokens, has_source, layout.tensor);
+      peaks.push_back(reserved.emplace_back(with(sizes.high_count + 1, largest)));
       continue;
     }
     // A host's pages cost nothing until they are touched, and new counts of tokens soon grow rare.
     peaks.push_back(with(sizes.coarse.count, sizes.coarse.batch(layout.tensor)) +
                     compiled * steps / (steps + 10));
-    reserved.push_back(compiled + std::max(with(sizes.usual.count + 1, of_size(sizes.fullest_tokens)),
-                                           with(1, of_size(settings.train.copies() * workload.longest))));
+    const Batch fullest = of_size(sizes.fullest_tokens, sizes.coarse.sentences);
+    const Batch longest = of_size(settings.train.copies() * workload.longest, 1);
+    reserved.push_back(compiled + std::max(with(sizes.usual.count + 1, fullest), with(1, longest)));
   }
   const auto forecast = [&](int64_t copy) {
     const int64_t needed = pooled(reserved, layout, hardware.ranks_per_memory);

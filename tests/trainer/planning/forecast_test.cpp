@@ -90,6 +90,20 @@ TEST(Forecast, OnACpuALongValidationLineCountsOnceAndLaterStepsChangeNoChoice) {
   EXPECT_GT(plan_layout(settings, {}, workload, host).memory.reserved, usual);
 }
 
+TEST(Forecast, AnLstmReservesItsInitialStatesForEachSentence) {
+  Hardware host = cluster_with(free_link).hardware;
+  host.device = DeviceKind::cpu;
+  RunSettings settings = base_on({});
+  settings.model.block = BlockKind::lstm;
+  settings.train.micro_batch_tokens = 1024;
+  const auto reserved = [&](double sentence_length) {
+    return plan_layout(settings, {.micro_batch = false}, {.target_tokens = sentence_length}, host)
+        .memory.reserved;
+  };
+  // Each of 6 layers keeps a row of the encoder's output, a hidden state and a cell state, in bf16.
+  EXPECT_GT(reserved(2) - reserved(8), 0.9 * (1024 / 2 - 1024 / 8) * 6 * 3 * 512 * 2);
+}
+
 TEST(Forecast, RecomputingTradesAForwardOfTheLayersForMostOfTheActivations) {
   RunSettings settings = base_on({});
   settings.train.micro_batch_tokens = 15'000;
