@@ -4,6 +4,7 @@
 #include "launch/commands/commands.hpp"
 #include "launch/experiments/experiment.hpp"
 #include "launch/outputs/output_path.hpp"
+#include "launch/settings/machine.hpp"
 #include "launch/settings/overrides.hpp"
 #include "launch/slurm/queue.hpp"
 #include "model/inference/model.hpp"
@@ -93,6 +94,7 @@ int report_command(Arguments arguments, const World& world) {
   fs::path out;
   std::optional<double> flops;
   bool translate = false;
+  std::optional<int> threads;
   CommandLine line(
       "heddle report PATH... --out FILE.html",
       "Draws runs and sweeps, finished or not, as one page that needs no other file: scores, curves, speed,\n"
@@ -105,12 +107,14 @@ int report_command(Arguments arguments, const World& world) {
   line.flag("translate",
             "translate the validation set for runs without valid.bleu, for BLEU by length and its test",
             translate);
+  line.option("threads", "N|auto", "that translate (auto: one for each core)",
+              into(threads, OrAuto{thread_counts}));
   line.parse(arguments);
 
   Experiment experiment = read_experiment(paths);
   check_output_path("--out", out, OutputKind::page);
   make_writable_folder(fs::absolute(out).parent_path());
-  start_threads(survey_cores(world.host()).threads);
+  start_threads(threads.value_or(survey_cores(world.host()).threads));
   for (RunSummary& summary : experiment.runs) {
     if (summary.status) summary.status = with_slurm_state(*summary.status, summary.folder);
     add_translations(summary, translate, world);

@@ -39,7 +39,7 @@ TEST_F(BleuReport, TranslatesForRunsWithoutBleuIfAsked) {
   small.train("other", until_step(2) + Words{"--valid.tokenize=char", "--valid.beam=2"});
   const Words both{small.path("one"), small.path("other")};
   EXPECT_THAT(page(both), AllOf(Not(HasSubstr("bootstrap")), ContainsRegex("no scored translations.*other")));
-  EXPECT_THAT(page(both + Words{"--translate"}),
+  EXPECT_THAT(page(both + Words{"--translate", "--threads=1"}),
               AllOf(has_lengths, HasSubstr("bootstrap"), HasSubstr("(step 2, beam 1)"),
                     HasSubstr("(model.h5, beam 2)")));
 }
