@@ -279,13 +279,17 @@ std::vector<ParallelPlan> possible_plans(const RunSettings& settings, const Envi
                    environment.ranks, environment.ranks > 1 ? "s" : "", error ? ": " + *error : "");
 }
 
-ParallelPlan unmeasured_plan(const RunSettings& settings, const Environment& environment) {
-  if (!settings.fitted_layout && !settings.measured_layout) return given_plan(settings, environment);
+ParallelPlan fastest_plan(const RunSettings& settings, const Environment& environment,
+                          const Cluster& cluster) {
   const std::vector<ParallelPlan> plans = possible_plans(settings, environment);
   if (plans.size() == 1) return plans.front();
-  const TimedPlan best =
-      rank_plans(plans, environment.workload, typical_cluster(environment.hardware, settings)).front();
+  const TimedPlan best = rank_plans(plans, environment.workload, cluster).front();
   return {best.settings, best.memory};
+}
+
+ParallelPlan unmeasured_plan(const RunSettings& settings, const Environment& environment) {
+  if (!settings.fitted_layout && !settings.measured_layout) return given_plan(settings, environment);
+  return fastest_plan(settings, environment, typical_cluster(environment.hardware, settings));
 }
 
 ParallelPlan accept_plan(ParallelPlan plan, const Environment& environment) {

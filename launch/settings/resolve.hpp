@@ -36,6 +36,10 @@ ParallelPlan given_plan(const RunSettings& settings, const Environment& environm
 /// One for every layout that the given axes allow. Refuses if there is none.
 std::vector<ParallelPlan> possible_plans(const RunSettings& settings, const Environment& environment);
 
+/// Of those, the one with the shortest forecast step on that cluster.
+ParallelPlan fastest_plan(const RunSettings& settings, const Environment& environment,
+                          const Cluster& cluster);
+
 /// The plan that needs no benchmark: the given one, or the one that parallel.fit takes.
 ParallelPlan unmeasured_plan(const RunSettings& settings, const Environment& environment);
 

@@ -21,12 +21,8 @@ void preview_training(const Job& job, const Overrides& overrides, Mixture& data,
   // The typical throughput is that of two cores.
   cluster.throughput = cluster.throughput.slower(2.0 / settings.machine.threads);
   if (device == DeviceKind::cuda) cluster = target.cluster(settings, environment);
-  ParallelPlan plan = unmeasured_plan(settings, environment);
-  if (settings.measured_layout) {
-    const TimedPlan best =
-        rank_plans(possible_plans(settings, environment), environment.workload, cluster).front();
-    plan = {best.settings, best.memory};
-  }
+  const ParallelPlan plan = settings.measured_layout ? fastest_plan(settings, environment, cluster)
+                                                     : unmeasured_plan(settings, environment);
   const double seconds = forecast_time(plan.settings, environment.workload, cluster).seconds();
   note("the job's settings:\n{}", job.config);
   note(
