@@ -51,9 +51,9 @@ void log_summary(const Run& run) {
     }
   }
   const double epochs = epochs_of(run);
-  note("{} steps of up to {} target tokens come to about {} epochs", settings.train.steps,
-       settings.train.batch_tokens,
-       epochs < 100 ? fmt::format("{:.3g}", epochs) : fmt::format("{:.0f}", epochs));
+  const std::string rounded = epochs < 100 ? fmt::format("{:.3g}", epochs) : fmt::format("{:.0f}", epochs);
+  note("{} steps of up to {} target tokens come to about {} epoch{}", settings.train.steps,
+       settings.train.batch_tokens, rounded, rounded == "1" ? "" : "s");
   note("ranks: data {}{} x pipeline {} x tensor {}; threads in each: {}", layout.data,
        shards_weights(settings) ? " (ZeRO-3)" : "", layout.pipeline, layout.tensor, thread_count());
   if (layout.pipeline > 1) {
