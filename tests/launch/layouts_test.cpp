@@ -195,7 +195,7 @@ TEST(Layout, OneThatDoesNotFitIsRefusedOnce) {
 
 TEST(Layout, RanksThatSeeOtherSettingsOrDataAreRefused) {
   const SmallRun small;
-  const Words first = {"mpirun", "--allow-run-as-root", "--oversubscribe", "-np", "1"};
+  const Words first = {in_source("tests/support/any-mpirun"), "-np", "1"};
   const Words both = first + program() + small.training("run") + Words{":", "-np", "1"} + program();
   EXPECT_THAT(run(both + small.training("run") + Words{"--train.seed", "2"}),
               Exits(2, "train.seed is 1 on rank 0 but 2 on rank 1"));
