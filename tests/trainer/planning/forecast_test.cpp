@@ -101,7 +101,7 @@ TEST(Forecast, AnLstmReservesItsInitialStatesForEachSentence) {
         .memory.reserved;
   };
   // Each of 6 layers keeps a row of the encoder's output, a hidden state and a cell state, in bf16.
-  EXPECT_GT(reserved(2) - reserved(8), 0.9 * (1024 / 2 - 1024 / 8) * 6 * 3 * 512 * 2);
+  EXPECT_GT(reserved(2) - reserved(8), 0.9 * (1024.0 / 2 - 1024.0 / 8) * 6 * 3 * 512 * 2);
 }
 
 TEST(Forecast, RecomputingTradesAForwardOfTheLayersForMostOfTheActivations) {
