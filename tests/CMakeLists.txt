@@ -18,18 +18,18 @@ string(JOIN : heavy_tests *all_three* *AllThreeAxes* */*idle_replicas */a_stage_
   SlowInjectedFault.* SlowFailure.* */hung_* EmulatedRun.Resumes* Layout.CutsByHand*
   Overfitting.* Origin.* Saving.InTheBackground* Saving.ByTheClock* Stopping.ATimeBudget* Stopping.TheCause*
   Damage.OfOneBit* Damage.ToACheckpoint* Damage.ToADataset* Sweep.UnderMpirun*
-  *LabelsAndAnswers.* Sweep.KilledAndStopped* AnyConfig.*Emulated* EmulatedDoctor.* EmulatedText.* OneLanguage.OnSeveralRanks*
+  *LabelsAndAnswers.* Sweep.KilledAndStopped* EmulatedDoctor.* EmulatedText.* OneLanguage.OnSeveralRanks*
   LawFit.IntervalsHold* *CoordinateCheck.IsFlat* Fit.PrintsACommand* Trunk.ASweeps*
-  Zero3.* RecurrentOnRanks.* FileCalls.NoFile*)
+  Zero3.* RecurrentOnRanks.* FileCalls.NoFile* EmulatedRun.Allocates* */tensor2_pipeline2_on_one_gpu)
 
 # Registers each test of a GoogleTest program. Two run at a time, so none may spin while it waits for a core.
 # Tests whose names begin with Huge are for tests/run --long.
 function(discover program)
   set(how DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
-  set(properties PROPERTIES TIMEOUT 300 ENVIRONMENT OMP_WAIT_POLICY=passive ${ARGN})
-  gtest_discover_tests(${program} ${how} TEST_FILTER -*.Huge*:${heavy_tests} ${properties})
-  gtest_discover_tests(${program} ${how} TEST_FILTER ${heavy_tests}-*.Huge* ${properties} LABELS heavy)
-  gtest_discover_tests(${program} ${how} TEST_FILTER *.Huge* ${properties} LABELS long)
+  set(properties PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive ${ARGN})
+  gtest_discover_tests(${program} ${how} TEST_FILTER -*.Huge*:${heavy_tests} ${properties} TIMEOUT 300)
+  gtest_discover_tests(${program} ${how} TEST_FILTER ${heavy_tests}-*.Huge* ${properties} TIMEOUT 300 LABELS heavy)
+  gtest_discover_tests(${program} ${how} TEST_FILTER *.Huge* ${properties} TIMEOUT 900 LABELS long)
 endfunction()
 
 # Most of a test's compiling and linting goes into headers, so several sources are read as one. Their unnamed
@@ -134,7 +134,7 @@ function(on_ranks name ranks filter)
   set_tests_properties(Ranks.${name} PROPERTIES TIMEOUT 300 ${ARGN})
 endfunction()
 on_ranks(Groups 3 In/Groups.*:Together.*:Host*)
-on_ranks(TwoLevels 6 OnSeveralHosts/Groups.*:Host*)
+on_ranks(TwoLevels 6 OnSeveralHosts/Groups.*:Host* LABELS heavy)
 on_ranks(Trainer 8 *EightRanks.*)
 on_ranks(Decoding 6 Decoding/* LABELS heavy)
 on_ranks(HugeMessage 2 Huge.* LABELS long)

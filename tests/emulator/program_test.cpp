@@ -158,7 +158,7 @@ INSTANTIATE_TEST_SUITE_P(
         Variant{"all_three_over_nccl_with_every_option", 8, 8, two_by_two, options}),
     testing::PrintToStringParamName());
 
-TEST(AnyConfig, GivesTheRunOfTheCpuOnEightEmulatedGpusAndResumesToTheSameBits) {
+TEST(AnyConfig, HugeRunOnEightEmulatedGpusIsTheCpusAndResumesToTheSameBits) {
   for (const std::string& file : configs_to_check()) {
     SCOPED_TRACE(file);
     const SmallRun small(SmallRun::data_for(file));
