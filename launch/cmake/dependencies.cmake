@@ -17,9 +17,13 @@ pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2)
 pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy>=1.0.3)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
-# h5cc repeats the definitions of HDF5's own build. Its headers need none on 64-bit Linux, and no precompiled
-# header could be used with them.
-set_target_properties(HDF5::HDF5 PROPERTIES INTERFACE_COMPILE_DEFINITIONS "")
+# h5cc and HDF5's CMake package repeat the definitions of HDF5's own build. Its headers need none on 64-bit Linux,
+# and no precompiled header could be used with them.
+foreach(target HDF5::HDF5 hdf5-shared)
+  if(TARGET ${target})
+    set_target_properties(${target} PROPERTIES INTERFACE_COMPILE_DEFINITIONS "")
+  endif()
+endforeach()
 
 # Only MPI's C interface is used.
 target_compile_definitions(MPI::MPI_C INTERFACE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
