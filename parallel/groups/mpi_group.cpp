@@ -35,13 +35,13 @@ MpiGroup::MpiGroup(Communicator communicator)
 Pending MpiGroup::all_gather(std::span<const SplitTensor> tensors) {
   CollectiveAlgorithm::Rounds rounds;
   algorithm_->add_all_gather(tensors, rounds);
-  return communicator_.start(rounds, "an all-gather");
+  return start(std::move(rounds), "an all-gather");
 }
 
 Pending MpiGroup::reduce_scatter(std::span<const SplitTensor> tensors) {
   CollectiveAlgorithm::Rounds rounds;
   algorithm_->add_reduce_scatter(tensors, rounds);
-  return communicator_.start(rounds, "a reduce-scatter");
+  return start(std::move(rounds), "a reduce-scatter");
 }
 
 Pending MpiGroup::all_reduce(Tensor tensor) {
@@ -49,7 +49,13 @@ Pending MpiGroup::all_reduce(Tensor tensor) {
   CollectiveAlgorithm::Rounds rounds;
   algorithm_->add_reduce_scatter(in_place, rounds);
   algorithm_->add_all_gather(in_place, rounds);
-  return communicator_.start(rounds, "an all-reduce");
+  return start(std::move(rounds), "an all-reduce");
+}
+
+/// The operation owns the algorithm too, since one that an error abandons may still receive into its buffers.
+Pending MpiGroup::start(CollectiveAlgorithm::Rounds rounds, const char* what) const {
+  rounds.push_back({.then = [algorithm = algorithm_] {}});
+  return communicator_.start(rounds, what);
 }
 
 }  // namespace heddle

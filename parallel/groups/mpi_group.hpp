@@ -21,8 +21,10 @@ class MpiGroup final : public Group {
   }
 
  private:
+  Pending start(CollectiveAlgorithm::Rounds rounds, const char* what) const;
+
   Communicator communicator_;
-  std::unique_ptr<CollectiveAlgorithm> algorithm_;
+  std::shared_ptr<const CollectiveAlgorithm> algorithm_;
 };
 
 }  // namespace heddle

@@ -19,7 +19,7 @@ struct ProgressThread::Request {
   ~Request() {
     if (std::uncaught_exceptions() == 0) progress_thread.wait_for(*this);
     const std::unique_lock lock = progress_thread.lock_mpi();
-    if (!done) progress_thread.tasks_.clear();
+    if (!done) progress_thread.abandon_all();
   }
 
   ProgressThread& progress_thread;
@@ -63,7 +63,7 @@ void ProgressThread::poll_all() {
     tasks_.remove_if([](const Task& task) { return *task.done = task.poll(); });
   } catch (...) {
     failure_ = std::current_exception();
-    tasks_.clear();
+    abandon_all();
   }
 }
 

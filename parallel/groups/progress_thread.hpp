@@ -48,6 +48,7 @@ class ProgressThread {
 
   void poll_in_background(const std::stop_token& stop);
   void poll_all();
+  void abandon_all() { abandoned_.splice(abandoned_.end(), tasks_); }
   void wait_for(const Request& request);
 
   Liveness liveness_;
@@ -55,6 +56,7 @@ class ProgressThread {
   std::atomic<int> urgent_lockers_ = 0;
   std::condition_variable_any started_;
   std::list<Task> tasks_;
+  std::list<Task> abandoned_;  ///< never polled again, but MPI may still write to what they own
   std::exception_ptr failure_;
   std::jthread thread_;
 };

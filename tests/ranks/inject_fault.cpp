@@ -7,6 +7,8 @@
 #include <fstream>
 #include <thread>
 
+#include "parallel/devices/cpu_device.hpp"
+#include "parallel/groups/mpi_group.hpp"
 #include "parallel/mesh/world.hpp"
 
 namespace heddle {
@@ -30,6 +32,18 @@ void inject(const std::string& what, const World& world) {
   world.set_task("the test's end");
 }
 
+/// The others' terms arrive once the victim's group is gone, and before it reports its error.
+void abandon_a_sum(const World& world, bool is_victim) try {
+  MpiGroup group(world.everyone().split(0));
+  const Buffer values = CpuDevice().allocate(3 * sizeof(float), {"the test's values", ""});
+  if (!is_victim) std::this_thread::sleep_for(300ms);
+  const Pending sum = group.all_reduce({values.get(), DType::fp32, 3, 1});
+  if (is_victim) throw Error("the disk is full");
+} catch (const Error&) {
+  std::this_thread::sleep_for(1s);
+  throw;
+}
+
 void run(const std::string& what, const std::string& victim, const std::string& file) {
   const bool is_victim = victim == "all" || victim == std::to_string(find_launch().value().rank);
   if (what == "freeze-first" && is_victim) (void)raise(SIGSTOP);
@@ -40,6 +54,7 @@ void run(const std::string& what, const std::string& victim, const std::string& 
   world.set_timeout(timeout);
   try {
     if (is_victim) inject(what, world);
+    if (what == "abandon") abandon_a_sum(world, is_victim);
     if (what == "read") world.with_user([] { std::this_thread::sleep_for(very_long); });
     world.everyone().split(0).barrier();
     if (what == "freeze-last" && is_victim) (void)raise(SIGSTOP);

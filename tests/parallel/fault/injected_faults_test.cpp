@@ -25,6 +25,10 @@ TEST_F(InjectedFault, RanksThatAllRunOutOfMemoryGiveOneMessageAndTheListenerHear
   EXPECT_EQ("heddle: " + contents(heard), messages_of(outcome).front() + '\n');
 }
 
+TEST_F(InjectedFault, ARankThatFailsDuringASumReportsItsErrorAndDoesNotCrash) {
+  EXPECT_THAT(inject("abandon", "1"), FailsWithOnly("^heddle: rank 1: the disk is full$"));
+}
+
 TEST_F(SlowInjectedFault, AListenerThatHangsKeepsNoProcessAlive) {
   ASSERT_EQ(mkfifo(heard.c_str(), 0600), 0);
   EXPECT_THAT(inject("freeze", "2"),
