@@ -50,6 +50,8 @@ void JobAbort::raise(const std::string& message, int status) noexcept {
   Heartbeat* heartbeat = heartbeat_;
   if (heartbeat != nullptr) heartbeat->elect_announcer(std::chrono::seconds(seconds_to_defer));
   announce(message);
+  // MPICH's launcher drops the output that it has not yet forwarded when an abort reaches it.
+  std::this_thread::sleep_for(100ms);
   end_launcher_if_it_lingers();
   if (peer_monitor_) peer_monitor_->signal_orderly_exit();
   // srun leaves the other ranks running after a mere exit.
