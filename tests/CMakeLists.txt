@@ -26,10 +26,10 @@ string(JOIN : heavy_tests *all_three* *AllThreeAxes* */*idle_replicas */a_stage_
 # Tests whose names begin with Huge are for tests/run --long.
 function(discover program)
   set(how DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
-  set(properties PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive ${ARGN})
-  gtest_discover_tests(${program} ${how} TEST_FILTER -*.Huge*:${heavy_tests} ${properties} TIMEOUT 300)
-  gtest_discover_tests(${program} ${how} TEST_FILTER ${heavy_tests}-*.Huge* ${properties} TIMEOUT 300 LABELS heavy)
-  gtest_discover_tests(${program} ${how} TEST_FILTER *.Huge* ${properties} TIMEOUT 900 LABELS long)
+  set(properties PROPERTIES TIMEOUT 300 ENVIRONMENT OMP_WAIT_POLICY=passive ${ARGN})
+  gtest_discover_tests(${program} ${how} TEST_FILTER -*.Huge*:${heavy_tests} ${properties})
+  gtest_discover_tests(${program} ${how} TEST_FILTER ${heavy_tests}-*.Huge* ${properties} LABELS heavy)
+  gtest_discover_tests(${program} ${how} TEST_FILTER *.Huge* ${properties} LABELS long)
 endfunction()
 
 # Most of a test's compiling and linting goes into headers, so several sources are read as one. Their unnamed
